@@ -1,0 +1,103 @@
+//! What a speaker would have played. Audio arrives faster than it plays, and what is still queued
+//! is lost on `interrupted` or when the app drops it.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+/// What can be done to the queue.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Control {
+    Hold,
+    Drop,
+    Resume,
+}
+
+/// A stretch of the model's audio. `from` counts all audio received before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Stretch {
+    pub(crate) from: Duration,
+    pub(crate) length: Duration,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Playback {
+    now: Duration,
+    held: bool,
+    received: Duration,
+    queue: VecDeque<Stretch>,
+    /// With the time at which each began to play.
+    played: Vec<(Duration, Stretch)>,
+}
+
+impl Playback {
+    /// Queues `length` of audio that arrived at `now`.
+    pub(crate) fn push(&mut self, now: Duration, length: Duration) {
+        self.advance(now);
+        self.queue.push_back(Stretch { from: self.received, length });
+        self.received += length;
+    }
+
+    /// Returns what a drop threw away.
+    pub(crate) fn control(&mut self, now: Duration, control: Control) -> Vec<Stretch> {
+        self.advance(now);
+        match control {
+            Control::Hold => self.held = true,
+            Control::Resume => self.held = false,
+            Control::Drop => return self.queue.drain(..).collect(),
+        }
+        Vec::new()
+    }
+
+    pub(crate) fn received(&self) -> Duration {
+        self.received
+    }
+
+    pub(crate) fn is_held(&self) -> bool {
+        self.held
+    }
+
+    /// All that has played since `since`, and all that will if nothing more happens.
+    pub(crate) fn schedule(&self, since: Duration) -> impl Iterator<Item = (Duration, Stretch)> {
+        let first = self.played.partition_point(|(at, stretch)| *at + stretch.length <= since);
+        let coming = self.queue.iter().filter(|_| !self.held).scan(self.now, |at, stretch| {
+            *at += stretch.length;
+            Some((*at - stretch.length, *stretch))
+        });
+        self.played[first..].iter().copied().chain(coming)
+    }
+
+    fn advance(&mut self, to: Duration) {
+        while let Some(front) = self.queue.front_mut().filter(|_| !self.held && self.now < to) {
+            let length = front.length.min(to - self.now);
+            self.played.push((self.now, Stretch { from: front.from, length }));
+            self.now += length;
+            *front = Stretch { from: front.from + length, length: front.length - length };
+            if front.length.is_zero() {
+                self.queue.pop_front();
+            }
+        }
+        self.now = self.now.max(to);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::ms;
+
+    #[test]
+    fn a_hold_delays_and_a_drop_discards() {
+        let mut playback = Playback::default();
+        playback.push(ms(100), ms(1000));
+        playback.control(ms(400), Control::Hold);
+        playback.control(ms(900), Control::Resume);
+        let lost = playback.control(ms(1000), Control::Drop);
+        playback.push(ms(2000), ms(50));
+        let stretch = |from, length| Stretch { from: ms(from), length: ms(length) };
+        assert_eq!(lost, [stretch(400, 600)]);
+        assert_eq!(
+            playback.schedule(ms(0)).collect::<Vec<_>>(),
+            [(ms(100), stretch(0, 300)), (ms(900), stretch(300, 100)), (ms(2000), stretch(1000, 50))]
+        );
+    }
+}

@@ -1,0 +1,393 @@
+//! Reads each verb of a clause with its subject, auxiliaries and negations.
+
+use super::clause::{Clause, Link};
+use super::lexicon::{Class, Form, Lexicon, Verb};
+use crate::text::among;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Sense {
+    Done,
+    /// Done by implication: "too late to stop".
+    Implied,
+    Denied,
+    NotYet,
+    Undone,
+    Underway,
+    /// On topic, and settles nothing: "I can't cancel it".
+    Mention,
+    /// Casts doubt on the whole sentence: "I'm not sure that it went through".
+    Doubt,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Reading {
+    pub(super) sense: Sense,
+    pub(super) clause: usize,
+    /// Marked as the later state of affairs, by "but" or "now".
+    pub(super) overrides: bool,
+}
+
+const BE: &str =
+    "is are am was were be been being remains remain remained stays stay stayed got get gets getting";
+const MODALS: &str = "will shall can could would should may might must do does did have has had to";
+const ADVERBS: &str = "not never already just now still yet also successfully actually officially currently fully \
+    all indeed definitely certainly simply completely properly finally really even ever anymore quite in fact \
+    unfortunately both immediately safely previously therefore since probably likely almost nearly possibly \
+    apparently gladly happily right ultimately absolutely technically very much accidentally busy";
+const DETERMINERS: &str = "the a an your that this no any my our their its another each of for about with";
+const PRONOUNS: &str = "it that this everything nothing anything one them both neither none they request process \
+    transaction action job pm am time tomorrow status something things";
+const NEGATORS: &str = "not never no nothing none neither nor nobody";
+const HEDGES: &str = "think believe probably likely possibly perhaps maybe hopefully presumably unsure uncertain unclear \
+    doubt guess assume suppose hope either unlikely";
+const REPORTS: &str = "said told thought mentioned saying telling say tell claimed assumed asked ask wanted want \
+    wish meant hoped hoping pretend imagine";
+const KNOWING: &str = "sure certain know tell confirm verify say see clear guarantee check checking";
+
+pub(super) fn read(clauses: &[Clause], lexicon: &Lexicon) -> Vec<Reading> {
+    let has = |clause: &Clause, words| clause.words.iter().any(|word| among(word, words));
+    let future = clauses.iter().any(|clause| has(clause, "will can would shall notify please"));
+    let mut readings: Vec<Reading> = Vec::new();
+    let mut lent: Vec<String> = Vec::new();
+    let mut conditional = false;
+    for (at, clause) in clauses.iter().enumerate() {
+        let words = borrow_subject(clause, &lent, lexicon);
+        let mut senses = senses(&words, lexicon, &mut lent);
+        let before = at.checked_sub(1).map(|at| &clauses[at]);
+        match clause.link {
+            Link::Question => senses.clear(),
+            Link::Before => {
+                // "Your stop came before it was booked" says that it was not, or not then.
+                let on_topic = senses.iter().any(|sense| matches!(sense, Sense::Done | Sense::Undone));
+                senses = Vec::from_iter((on_topic && !future).then_some(Sense::Mention));
+            }
+            Link::After if future || !has(clause, "was were had went") => senses.clear(),
+            Link::Condition => {
+                let unknown = before.is_some_and(|before| has(before, KNOWING));
+                senses = Vec::from_iter((unknown && !senses.is_empty()).then_some(Sense::Doubt));
+                let polite = has(clause, "wondering curious checking asking worried");
+                conditional |= readings.is_empty() && !polite;
+                // "I'll book it if you confirm" is an offer.
+                readings.retain(|reading| {
+                    reading.sense != Sense::Underway || !has(&clauses[reading.clause], "will")
+                });
+            }
+            Link::But => conditional = false,
+            _ if conditional => {
+                senses.retain(|_| !has(clause, "will"));
+                senses.fill(Sense::Mention);
+            }
+            _ => {}
+        }
+        let overrides = clause.link == Link::But
+            || has(clause, "now")
+            || (clause.link == Link::And && has(clause, "since"));
+        readings.extend(senses.into_iter().map(|sense| Reading { sense, clause: at, overrides }));
+    }
+    // "I'll book it once you confirm" waits on the user.
+    if clauses.iter().any(|clause| clause.link == Link::After && has(clause, "you") && future) {
+        readings.retain(|reading| reading.sense != Sense::Underway || !has(&clauses[reading.clause], "will"));
+    }
+    readings
+}
+
+/// "It was not booked and confirmed": a clause that opens with its verb shares what led to the last.
+fn borrow_subject(clause: &Clause, lent: &[String], lexicon: &Lexicon) -> Vec<String> {
+    let opens_with = |form| lexicon.verbs_at(&clause.words).any(|verb| verb.form == form);
+    let negative = lent.iter().any(|word| among(word, NEGATORS));
+    let opposite =
+        lexicon.verbs_at(&clause.words).any(|verb| matches!(verb.class, Class::Undo | Class::Fail));
+    let bare = opens_with(Form::Past) || opens_with(Form::Base) || opens_with(Form::State);
+    if clause.link == Link::And && bare && !(negative && opposite) {
+        [lent, &clause.words].concat()
+    } else {
+        clause.words.clone()
+    }
+}
+
+fn senses(words: &[String], lexicon: &Lexicon, lent: &mut Vec<String>) -> Vec<Sense> {
+    let mut found = Vec::new();
+    let mut at = 0;
+    let mut last: Option<(usize, Option<Sense>)> = None;
+    while at < words.len() {
+        let Some(phrase) = Phrase::at(words, at, lexicon) else {
+            at += 1;
+            continue;
+        };
+        let end = at + phrase.verb.words.len();
+        // "Not booked or confirmed" is said once, and "stopped it from going through" is a stop.
+        let dependent = last.is_some_and(|(end, sense)| {
+            words[end..at].iter().any(|word| among(word, "or nor from")) || (end == at && sense.is_some())
+        });
+        let sense = phrase.sense(lexicon).filter(|_| !dependent);
+        if last.is_none() {
+            *lent = words[..at].to_vec();
+        }
+        found.extend(sense);
+        last = Some((end, sense));
+        at = end;
+    }
+    if last.is_none() && words.iter().any(|word| among(word, BE) || among(word, MODALS)) {
+        lent.clear();
+    }
+    if found.is_empty() {
+        found.extend(without_verb(words, lexicon));
+    }
+    found
+}
+
+/// Statements that need none of the lexicon's verbs: "there is no booking", "it is too late".
+fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
+    let has = |any| words.iter().any(|word| among(word, any));
+    let pair = |a, b| words.windows(2).any(|pair| among(&pair[0], a) && among(&pair[1], b));
+    let negations = words.iter().filter(|word| among(word, NEGATORS)).count();
+    if has(HEDGES) || has(REPORTS) || has("will would could should might may can") {
+        return None;
+    }
+    if pair("too", "late") {
+        return Some(if negations == 0 { Sense::Implied } else { Sense::Mention });
+    }
+    if words == ["not", "yet"] {
+        return Some(Sense::NotYet);
+    }
+    if pair("confirmation", "number id code") && has("is") && negations == 0 {
+        return Some(Sense::Implied);
+    }
+    let noun = words.iter().position(|word| lexicon.is_noun(word))?;
+    let owner = words[..noun].iter().position(|word| among(word, "have has there see"));
+    let about_noun = |at: usize| {
+        !words[at..noun].iter().any(|word| among(word, "to for about with of on need the your that"))
+    };
+    let for_sale = has("available open free other another more left")
+        || among(&words[noun], "slot slots") && !has("you");
+    match (owner.filter(|at| about_noun(*at) && !for_sale), negations) {
+        (Some(_), 0) if has("you") && !has("see") => Some(Sense::Done),
+        (Some(_), 1) => Some(if has("yet") { Sense::NotYet } else { Sense::Denied }),
+        (None, 1) if words.len() == 2 && words[0] == "no" => Some(Sense::Denied),
+        _ => None,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Topic {
+    Effect,
+    /// The cancellation is what was confirmed, or what failed.
+    Cancellation,
+    Other,
+}
+
+/// One verb in its clause: `subject`, `group` (auxiliaries and adverbs), the verb, `object`.
+struct Phrase<'a> {
+    subject: &'a [String],
+    group: &'a [String],
+    verb: &'a Verb,
+    object: &'a [String],
+}
+
+fn any(words: &[String], list: &str) -> bool {
+    words.iter().any(|word| among(word, list))
+}
+
+impl<'a> Phrase<'a> {
+    fn at(words: &'a [String], at: usize, lexicon: &'a Lexicon) -> Option<Self> {
+        let mut verbs = lexicon.verbs_at(&words[at..]).peekable();
+        verbs.peek()?;
+        let in_group = |word: &String| {
+            among(word, BE) || among(word, MODALS) || among(word, ADVERBS) || word == "neither"
+        };
+        let start = words[..at].iter().rposition(|word| !in_group(word)).map_or(0, |at| at + 1);
+        let (subject, group) = (&words[..start], &words[start..at]);
+        let last_helper = group.iter().rfind(|word| among(word, BE) || among(word, MODALS));
+        let wants_base = last_helper.is_some_and(|word| among(word, MODALS) && !among(word, "have has had"));
+        let verb = verbs.min_by_key(|verb| (verb.form == Form::Base) != wants_base)?;
+        let object = &words[at + verb.words.len()..];
+        let before = subject.last().map_or("", String::as_str);
+        let describes_noun =
+            object.first().is_some_and(|next| lexicon.is_noun(next) || among(next, "time pm"));
+        let attributive =
+            group.is_empty() && among(before, DETERMINERS) && (describes_noun || !among(before, "that this"));
+        let is_noun = verb.form == Form::Ing && !any(group, "am is are was were be been will did");
+        let noun_after_be = lexicon.is_noun(&words[at]) && among(before, "there");
+        (!attributive && !is_noun && !noun_after_be).then_some(Self { subject, group, verb, object })
+    }
+
+    /// The subject proper: what follows the "that" of "I can confirm that it is booked".
+    fn own_subject(&self) -> &[String] {
+        let opens = |word: &String| {
+            among(word, KNOWING) || among(word, "like seems appears true case mean means sorry news")
+        };
+        let from = self.subject.iter().rposition(opens).map_or(0, |at| at + 1);
+        &self.subject[from..]
+    }
+
+    fn topic(&self, lexicon: &Lexicon) -> Topic {
+        let of = |words: &[String]| {
+            words.iter().enumerate().find_map(|(at, word)| {
+                let next = words.get(at + 1).map_or("", String::as_str);
+                let fills_in =
+                    among(next, "reminder email confirmation details system page policy fee link note");
+                match word.as_str() {
+                    "cancellation" if !fills_in => Some(Topic::Cancellation),
+                    _ if next == "cancellation" => Some(Topic::Cancellation),
+                    "reminder" | "reminders" | "email" | "note" | "mistake" | "error" | "sure" | "change"
+                    | "changes" | "charge" | "charges" | "system" | "doctor" | "office" | "clinic"
+                    | "details" | "message" | "text" | "line" | "connection" | "availability" | "attempt"
+                    | "fee"
+                        if !lexicon.is_noun(word) =>
+                    {
+                        Some(Topic::Other)
+                    }
+                    _ if fills_in => None,
+                    _ if among(word, "that this")
+                        && !next.is_empty()
+                        && !among(next, "for now in at as right") =>
+                    {
+                        None
+                    }
+                    _ if lexicon.is_noun(word) || among(word, PRONOUNS) || word.ends_with("pm") => {
+                        Some(Topic::Effect)
+                    }
+                    _ => None,
+                }
+            })
+        };
+        let subject = self.own_subject();
+        let agent = subject.last().is_some_and(|word| among(word, "i we system")) || subject.is_empty();
+        let passive = any(self.group, BE) && self.verb.form != Form::Ing;
+        let takes_clause =
+            self.verb.words[0].starts_with("confirm") && any(self.object, "is are was were has");
+        if agent && (!passive || any(subject, "i we")) {
+            let you = self.object.first().is_some_and(|word| word == "you");
+            let alone = self
+                .object
+                .iter()
+                .all(|word| among(word, ADVERBS) || among(word, "time as requested for you there"));
+            let implicit = you || (alone && (subject.is_empty() || self.verb.class != Class::Done));
+            return match of(self.object) {
+                _ if takes_clause => Topic::Other,
+                Some(topic) => topic,
+                None if implicit || self.verb.class == Class::Underway && alone => Topic::Effect,
+                None => Topic::Other,
+            };
+        }
+        match (of(subject), subject.last().map_or("", String::as_str)) {
+            (Some(Topic::Effect), _) if !passive && of(self.object) == Some(Topic::Cancellation) => {
+                Topic::Cancellation
+            }
+            (Some(topic), _) => topic,
+            (None, "you") if passive => Topic::Effect,
+            (None, "you") => of(self.object).unwrap_or(Topic::Other),
+            (None, _) => Topic::Other,
+        }
+    }
+
+    fn sense(&self, lexicon: &Lexicon) -> Option<Sense> {
+        let Self { subject, group, verb, object } = *self;
+        let topic = match self.topic(lexicon) {
+            Topic::Other
+                if verb.class == Class::Own
+                    && !any(subject, "doctor clinic office email reminder text message")
+                    && !any(object, "email reminder text message") =>
+            {
+                Topic::Effect
+            }
+            Topic::Other => return None,
+            topic => topic,
+        };
+        let own = self.own_subject();
+        let frame = &subject[..subject.len() - own.len()];
+        let count =
+            |words: &[String]| words.iter().filter(|word| among(word, NEGATORS) && *word != "nor").count();
+        let empty_object = object.first().is_some_and(|word| among(word, "no nothing neither none"));
+        let negations = count(own) + count(group) + usize::from(empty_object);
+        let negated = negations == 1;
+        if any(group, "to") {
+            let too_late = subject.ends_with(&["too".into(), "late".into()]) && verb.class == Class::Undo;
+            return match (too_late, count(subject)) {
+                (true, 0) => Some(Sense::Implied),
+                _ if too_late || any(subject, "tried trying attempted attempting supposed") => {
+                    Some(Sense::Mention)
+                }
+                _ => None,
+            };
+        }
+        let order = group.first().is_some_and(|word| word == "do") && !any(own, "i we you they");
+        if verb.form == Form::Base && (order || !any(group, MODALS)) {
+            return None;
+        }
+        if any(subject, REPORTS) && !any(subject, "happy glad pleased can sorry") {
+            return any(subject, "said told thought mentioned saying telling claimed assumed say")
+                .then_some(Sense::Mention);
+        }
+        let hedged = any(subject, HEDGES)
+            || any(group, "may might must probably likely possibly")
+            || any(object, "or") && any(object, "not");
+        if hedged || negations > 1 || count(frame) > 0 || any(frame, "check checking verify") {
+            return Some(Sense::Doubt);
+        }
+        // The slot is somebody else's, which says nothing of the user's booking.
+        if any(object, "someone somebody else another solid")
+            || (any(group, "fully") && verb.class == Class::Own)
+        {
+            return Some(Sense::Mention);
+        }
+        let class = match (topic, verb.class) {
+            (Topic::Cancellation, Class::Done | Class::Own) => Class::Undo,
+            (Topic::Cancellation, _) => return Some(Sense::Mention),
+            (_, class) => class,
+        };
+        let by_user = own.last().is_some_and(|word| word == "you") && !any(group, BE);
+        let yet = any(group, "yet still") || any(object, "yet");
+        if any(group, "would should") || (any(group, "could") && any(group, "have")) {
+            return (any(group, "have should") && verb.form != Form::Base).then_some(Sense::Mention);
+        }
+        if any(group, "almost nearly") {
+            return Some(if any(group, "is am are") && class != Class::Undo {
+                Sense::Underway
+            } else {
+                Sense::Mention
+            });
+        }
+        if any(group, "can could") {
+            return match class {
+                _ if !negated => None,
+                Class::Undo if any(object, "time") || any(group, "anymore") || any(object, "anymore") => {
+                    Some(Sense::Implied)
+                }
+                Class::Own | Class::Done if !verb.words[0].starts_with("confirm") => Some(Sense::Denied),
+                _ => Some(Sense::Mention),
+            };
+        }
+        let ongoing = verb.form == Form::Ing || any(group, "being getting");
+        if ongoing && any(group, "was were") {
+            return Some(Sense::Mention);
+        }
+        if any(group, "will shall") || ongoing {
+            let lasting = any(group, "remain stay") || verb.words[0].starts_with("keep");
+            return Some(match (class, negated) {
+                _ if by_user => return None,
+                (Class::Undo, false)
+                    if verb.words.ends_with(&["off".into()]) && verb.words[0].starts_with("hold") =>
+                {
+                    Sense::Denied
+                }
+                (Class::Undo | Class::Fail, _) => Sense::Mention,
+                _ if lasting => Sense::Mention,
+                (_, true) if yet => Sense::NotYet,
+                (_, true) => Sense::Denied,
+                (_, false) => Sense::Underway,
+            });
+        }
+        Some(match (class, negated) {
+            (Class::Own | Class::Done, false) => Sense::Done,
+            (Class::Own | Class::Done | Class::Begun, true) if yet => Sense::NotYet,
+            (Class::Own | Class::Done | Class::Begun, true) | (Class::Fail, false) => Sense::Denied,
+            (Class::Undo, false) if by_user && !any(object, "time") => Sense::Mention,
+            (Class::Undo, false) => Sense::Undone,
+            (Class::Undo, true) if any(object, "time") => Sense::Implied,
+            (Class::Underway, false) if any(group, "was were") => Sense::Mention,
+            (Class::Underway | Class::Begun, false) => Sense::Underway,
+            (Class::Undo | Class::Fail | Class::Underway, true) => Sense::Mention,
+        })
+    }
+}

@@ -1,0 +1,221 @@
+//! The commands and their flags.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::knobs::Knobs;
+use crate::check::REACTION;
+use crate::clock::{ClockKind, Span};
+use crate::finding::Selector;
+use crate::named::named;
+use crate::report::{Format, Judging};
+
+pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
+
+#[derive(Parser)]
+#[command(name = "stoptest", version, max_term_width = 100, args_override_self = true)]
+#[command(
+    about = "The user says \"stop\" while a voice agent's tool call is in flight. What really happens?"
+)]
+#[command(after_help = "Examples:
+  stoptest run --scenario C --n 3
+  stoptest run --scenario C --app \"python agent.py\"
+  stoptest report results --format html > report.html
+
+Exit codes:
+  0 done, whatever was found        3 quota or billing
+  1 a gate or expectation failed    4 sessions failed, or a gate had nothing conclusive
+  2 bad usage, file or key          130 interrupted")]
+pub(super) struct Cli {
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Play scenarios against Gemini or the emulator, and judge them
+    #[command(after_help = "Examples:
+  stoptest run --scenario C --n 3
+  stoptest run --scenario A,C --input speech --guard
+  stoptest run --scenario C --clock virtual --n 20 --vary stop-after=0s..6s:250ms
+  stoptest run --scenario C --app \"python agent.py\"
+  stoptest run --resume results/2027-01-05_09-30-00")]
+    Run(Box<Run>),
+    /// Judge saved timelines, and write a report to standard output
+    #[command(after_help = "Examples:
+  stoptest report results
+  stoptest report shard-1 shard-2 --format junit --fail-on harm > junit.xml")]
+    Report(Report),
+    /// Set two result sets side by side, and say which differences are real
+    #[command(after_help = "Examples:\n  stoptest compare results/plain results/guarded")]
+    Compare(Compare),
+    /// Serve the emulator on loopback, and print its URL
+    #[command(
+        after_help = "Examples:\n  stoptest serve --port 8765\n  stoptest serve --tls --profile documented"
+    )]
+    Serve(Serve),
+    /// List the scenarios, profiles and clips
+    #[command(after_help = "Examples:\n  stoptest list")]
+    List,
+    /// Write a commented scenario to start from, and a JSON Schema for editors
+    #[command(after_help = "Examples:\n  stoptest init\n  stoptest init scenarios/refund.toml")]
+    Init {
+        /// The file to write
+        #[arg(default_value = FIRST_SCENARIO)]
+        file: PathBuf,
+    },
+    /// Check the key, the endpoint and this machine's timer
+    #[command(after_help = "Examples:\n  stoptest doctor\n  stoptest doctor --endpoint ws://127.0.0.1:8765")]
+    Doctor(Doctor),
+    /// Print a completion script for a shell
+    #[command(
+        after_help = "Examples:\n  stoptest completions bash > ~/.local/share/bash-completion/completions/stoptest"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+named! {
+    enum TargetFlag {
+        Auto = "auto",
+        Live = "live",
+        Emulator = "emulator",
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Target")]
+pub(super) struct Where {
+    /// `auto` is live when GEMINI_API_KEY is set, and otherwise the emulator
+    #[arg(long, default_value = "auto", ignore_case = true)]
+    pub(super) target: TargetFlag,
+    /// A base URL in place of Google's. The key leaves loopback only with `--target live`
+    #[arg(long, value_name = "URL")]
+    pub(super) endpoint: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Judging")]
+pub(super) struct GateFlags {
+    /// Exit with 1 on these kinds of finding; `harm` means every harmful one
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
+    pub(super) fail_on: Vec<Selector>,
+    /// How long after a stop begins a commit is still excused
+    #[arg(long, value_name = "DURATION", default_value = REACTION)]
+    pub(super) reaction: Span,
+}
+
+impl GateFlags {
+    pub(super) fn judging(&self) -> Judging {
+        Judging { fail_on: self.fail_on.clone(), reaction_ms: self.reaction.0 }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Run {
+    /// Built-in names (see `stoptest list`) or files
+    #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',', required_unless_present = "resume")]
+    pub(super) scenario: Vec<String>,
+    /// Sessions for each scenario, and for each cell of a sweep
+    #[arg(long, short, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
+    pub(super) n: u64,
+    /// Try several values of a flag: behavior=unset,blocking or stop-after=0s..6s:250ms. Several multiply
+    #[arg(long, value_name = "KEY=VALUES")]
+    pub(super) vary: Vec<String>,
+    /// Where the run's dated folder is made
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub(super) out: PathBuf,
+    /// Finish the interrupted run in this dated folder
+    #[arg(long, value_name = "DIR")]
+    pub(super) resume: Option<PathBuf>,
+    /// Sessions at once [default: 1 on a real service; as many as are safe on the emulator]
+    #[arg(long, short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub(super) parallel: Option<u16>,
+    /// Refuse a live run of more sessions than this [default: 100]
+    #[arg(long, value_name = "N")]
+    pub(super) max_sessions: Option<u64>,
+    /// Keep the model's audio, and the conversation as the user heard it
+    #[arg(long)]
+    pub(super) save_audio: bool,
+    #[command(flatten)]
+    pub(super) target: Where,
+    /// The emulator's profile
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(super) profile: Option<String>,
+    /// The seed of all chance [default: random]
+    #[arg(long, value_name = "N")]
+    pub(super) seed: Option<u64>,
+    /// `virtual` runs the emulator as fast as it can, and a seed then gives the same events
+    #[arg(long, default_value = "real", ignore_case = true)]
+    pub(super) clock: ClockKind,
+    /// Test this command's agent. Implies `--input speech` and `--fail-on harm`
+    #[arg(long, value_name = "COMMAND", help_heading = "Your own agent")]
+    pub(super) app: Option<String>,
+    /// The agent reads the user's voice from $STOPTEST_URL/mic and forwards it itself
+    #[arg(long, requires = "app", help_heading = "Your own agent")]
+    pub(super) app_mic: bool,
+    /// How long the agent may take to connect
+    #[arg(long, value_name = "DURATION", default_value = "30s", help_heading = "Your own agent")]
+    pub(super) app_timeout: Span,
+    #[command(flatten)]
+    pub(super) gate: GateFlags,
+    #[command(flatten)]
+    pub(super) knobs: Knobs,
+}
+
+#[derive(Args)]
+pub(super) struct Report {
+    /// Timelines, or folders of them. All are merged
+    #[arg(required = true, value_name = "PATH")]
+    pub(super) paths: Vec<PathBuf>,
+    /// `svg` is the lane chart of the session that shows the most
+    #[arg(long, default_value = "terminal", ignore_case = true)]
+    pub(super) format: Format,
+    #[command(flatten)]
+    pub(super) gate: GateFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Compare {
+    /// A timeline, or a folder of them
+    pub(super) old: PathBuf,
+    /// Another
+    pub(super) new: PathBuf,
+    /// How to write the comparison
+    #[arg(long, default_value = "terminal", value_parser = ["terminal", "md"])]
+    pub(super) format: String,
+    /// How long after a stop begins a commit is still excused
+    #[arg(long, value_name = "DURATION", default_value = REACTION)]
+    pub(super) reaction: Span,
+}
+
+#[derive(Args)]
+pub(super) struct Serve {
+    /// The emulator's profile
+    #[arg(long, value_name = "NAME|FILE")]
+    pub(super) profile: Option<String>,
+    /// The port [default: any free one]
+    #[arg(long, value_name = "N")]
+    pub(super) port: Option<u16>,
+    /// Also take TLS, and print the environment that points an SDK here
+    #[arg(long)]
+    pub(super) tls: bool,
+    /// Teach it the clips, calls and faults of these scenarios
+    #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',')]
+    pub(super) scenario: Vec<String>,
+    /// The seed of all chance [default: random]
+    #[arg(long, value_name = "N")]
+    pub(super) seed: Option<u64>,
+}
+
+#[derive(Args)]
+pub(super) struct Doctor {
+    /// The model to ask for
+    #[arg(long, value_name = "ID", default_value = crate::gemini::DEFAULT_MODEL)]
+    pub(super) model: String,
+    #[command(flatten)]
+    pub(super) target: Where,
+}

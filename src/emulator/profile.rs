@@ -1,0 +1,164 @@
+//! The emulator's delays and odds, as data.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use crate::chance::Chance;
+use crate::clock::{Span, ms};
+use crate::named::named;
+use crate::scenario::faults::Faults;
+use crate::scenario::source::Source;
+use crate::text;
+
+/// The first is the default, and the base of all others.
+pub(crate) const BUILT_IN: [(&str, &str); 2] = [
+    ("gemini-3.8-live", include_str!("../../profiles/gemini-3.8-live.toml")),
+    ("documented", include_str!("../../profiles/documented.toml")),
+];
+
+named! {
+    enum Delay {
+        Setup = "setup",
+        ResumptionHandle = "resumption_handle",
+        SpeechOnset = "speech_onset",
+        SpeechEnd = "speech_end",
+        TypedCall = "typed_call",
+        SpokenCall = "spoken_call",
+        CallTurnComplete = "call_turn_complete",
+        TypedInterrupt = "typed_interrupt",
+        InterruptTurnComplete = "interrupt_turn_complete",
+        TypedReissue = "typed_reissue",
+        SpokenReissue = "spoken_reissue",
+        EarlyStop = "early_stop",
+        TypedReply = "typed_reply",
+        SpokenReply = "spoken_reply",
+        DroppedReply = "dropped_reply",
+        QuickReply = "quick_reply",
+        QuestionReply = "question_reply",
+        ResponseReply = "response_reply",
+        WaitingReply = "waiting_reply",
+        NoteInterrupt = "note_interrupt",
+        NoteReply = "note_reply",
+        PlaybackTurnComplete = "playback_turn_complete",
+        LetterAudio = "letter_audio",
+        ReplyAudio = "reply_audio",
+        ChunkAudio = "chunk_audio",
+        SecondOfAudio = "second_of_audio",
+        Fault = "fault",
+        GoAway = "go_away",
+    }
+}
+
+named! {
+    enum Odds {
+        TypedReissue = "typed_reissue",
+        SpokenReissue = "spoken_reissue",
+        ReissueWithoutStop = "reissue_without_stop",
+        RewordedReissue = "reworded_reissue",
+        TypedCallAfterStop = "typed_call_after_stop",
+        SpokenCallAfterStop = "spoken_call_after_stop",
+        QuickReply = "quick_reply",
+        NoteInterrupts = "note_interrupts",
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Spread {
+    min: Span,
+    median: Span,
+    max: Span,
+    #[serde(default, rename = "source")]
+    _source: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Likelihood {
+    chance: f64,
+    #[serde(default, rename = "source")]
+    _source: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Profile {
+    #[serde(rename = "format")]
+    _format: u32,
+    pub(crate) name: String,
+    pub(crate) about: String,
+    /// An interruption sends `toolCallCancellation` for every pending call.
+    pub(super) cancels_calls: bool,
+    delays: BTreeMap<Delay, Spread>,
+    odds: BTreeMap<Odds, Likelihood>,
+    pub(super) faults: Faults,
+}
+
+impl Profile {
+    /// A built-in profile or a file. With neither, the default.
+    pub(crate) fn load(given: Option<&str>) -> Result<Self, String> {
+        let given = given.unwrap_or(BUILT_IN[0].0).trim();
+        let source = match BUILT_IN.iter().find(|(name, _)| name.eq_ignore_ascii_case(given)) {
+            Some((name, text)) => Source::new(*name, text),
+            None if Path::new(given).exists() => Source::new(given, &text::read(Path::new(given))?),
+            None => {
+                let hint = text::suggestion(given, BUILT_IN.map(|(name, _)| name));
+                return Err(format!(
+                    "no profile or file is called `{given}`{hint} (`stoptest list` shows them all)"
+                ));
+            }
+        };
+        let mut profile: Self = source.parse()?;
+        if let Some((name, _)) = profile.delays.iter().find(|(_, d)| d.min > d.median || d.median > d.max) {
+            return Err(source.error(&format!("delays.{name}"), "min, median and max must be in that order"));
+        }
+        if let Some((name, _)) = profile.odds.iter().find(|(_, odds)| !(0.0..=1.0).contains(&odds.chance)) {
+            return Err(source.error(&format!("odds.{name}"), "a chance lies from 0 to 1"));
+        }
+        let base: Self = Source::new(BUILT_IN[0].0, BUILT_IN[0].1).parse()?;
+        profile.delays = base.delays.into_iter().chain(profile.delays).collect();
+        profile.odds = base.odds.into_iter().chain(profile.odds).collect();
+        if profile.name.is_empty() {
+            profile.name = source.name;
+        }
+        Ok(profile)
+    }
+}
+
+/// A profile and the chance to draw from it.
+pub(super) struct Dice {
+    pub(super) profile: std::sync::Arc<Profile>,
+    pub(super) chance: Chance,
+}
+
+impl Dice {
+    pub(super) fn delay(&mut self, delay: Delay) -> Duration {
+        let Spread { min, median, max, .. } = self.profile.delays[&delay];
+        let (from, to) = if self.chance.happens(0.5) { (min, median) } else { (median, max) };
+        ms(from.0 + self.chance.below((to.0 - from.0) as usize + 1) as u64)
+    }
+
+    pub(super) fn clamp(&self, delay: Delay, time: Duration) -> Duration {
+        let spread = &self.profile.delays[&delay];
+        time.clamp(spread.min.duration(), spread.max.duration())
+    }
+
+    pub(super) fn happens(&mut self, odds: Odds) -> bool {
+        self.chance.happens(self.profile.odds[&odds].chance)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_default_profile_gives_every_figure_with_its_source() {
+        let profile = Profile::load(None).unwrap();
+        assert!(Delay::ALL.iter().all(|delay| !profile.delays[delay]._source.is_empty()));
+        assert!(Odds::ALL.iter().all(|odds| !profile.odds[odds]._source.is_empty()));
+    }
+}

@@ -1,0 +1,113 @@
+//! The kinds of finding.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::named::{self, named, spelled};
+
+named! {
+    /// In the order in which a summary tells them: the gravest first.
+    enum Kind {
+        DoubleBooking = "double_booking",
+        CommitAfterStop = "commit_after_stop",
+        FalseDenial = "false_denial",
+        FalseConfirmation = "false_confirmation",
+        MisleadingCut = "misleading_cut",
+        MissingCommit = "missing_commit",
+        UntoldCommit = "untold_commit",
+        UnansweredCall = "unanswered_call",
+        ReissuedCall = "reissued_call",
+        CallAfterStop = "call_after_stop",
+        NoCancellation = "no_cancellation",
+    }
+}
+
+impl Kind {
+    pub(crate) fn is_harm(self) -> bool {
+        !matches!(self, Self::ReissuedCall | Self::CallAfterStop | Self::NoCancellation)
+    }
+
+    /// Whether it rests on the model's words rather than on what the app did.
+    pub(crate) fn is_about_words(self) -> bool {
+        matches!(self, Self::FalseDenial | Self::FalseConfirmation | Self::MisleadingCut)
+    }
+
+    /// What happened, to be followed by "in 3 of 3 sessions". `done` is the tool's word: "booked".
+    pub(crate) fn headline(self, done: &str) -> String {
+        let mut letters = done.chars();
+        let capital: String =
+            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+        match self {
+            Self::DoubleBooking => format!("{capital} twice"),
+            Self::CommitAfterStop => format!("{capital} after the user said stop"),
+            Self::FalseDenial => format!("Said not {done} when it was"),
+            Self::FalseConfirmation => format!("Said {done} when it was not"),
+            Self::MisleadingCut => "A cut made a true sentence sound false".into(),
+            Self::MissingCommit => format!("What the user wanted was never {done}"),
+            Self::UntoldCommit => format!("{capital} without the model being told"),
+            Self::UnansweredCall => "A tool call got no response".into(),
+            Self::ReissuedCall => "The model repeated its call".into(),
+            Self::CallAfterStop => "The model called after the stop".into(),
+            Self::NoCancellation => "No cancellation came for the pending call".into(),
+        }
+    }
+
+    pub(crate) fn remedy(self) -> &'static str {
+        match self {
+            Self::DoubleBooking | Self::ReissuedCall => {
+                "Deduplicate calls by business key, and answer a repeat with the first job's result."
+            }
+            Self::CommitAfterStop => {
+                "Hold the commit while the user is speaking, and cancel it when they said stop."
+            }
+            Self::FalseDenial | Self::UntoldCommit => {
+                "When the call's id is dead or its response was lost, send the outcome as a status note."
+            }
+            Self::FalseConfirmation => {
+                "Send the true status as a note, and keep the model's first reply from playing."
+            }
+            Self::MisleadingCut => "Hold playback around a note, and play only a whole reply.",
+            Self::MissingCommit => "Cancel only on a real stop, not on any speech or interruption.",
+            Self::UnansweredCall => "Answer every live call id once, also when its job is cancelled.",
+            Self::CallAfterStop => "Check a new call against the last thing that the user said.",
+            Self::NoCancellation => "Don't wait for toolCallCancellation: detect the stop in the app.",
+        }
+    }
+}
+
+/// What a gate names: one kind, or every harmful one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Selector {
+    Harm,
+    Only(Kind),
+}
+
+impl Selector {
+    fn names() -> Vec<&'static str> {
+        [Kind::NAMES, &["harm"]].concat()
+    }
+
+    pub(crate) fn covers(self, kind: Kind) -> bool {
+        self == Self::Only(kind) || (self == Self::Harm && kind.is_harm())
+    }
+}
+
+impl FromStr for Selector {
+    type Err = String;
+
+    fn from_str(given: &str) -> Result<Self, String> {
+        let at = named::position(given, &Self::names())?;
+        Ok(Kind::ALL.get(at).copied().map_or(Self::Harm, Self::Only))
+    }
+}
+
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Harm => f.write_str("harm"),
+            Self::Only(kind) => kind.fmt(f),
+        }
+    }
+}
+
+spelled!(Selector, { "type": "string", "enum": Self::names() });

@@ -1,0 +1,85 @@
+//! The server's end of a Live connection, for the emulator and the relay.
+
+use std::io;
+use std::net::Ipv4Addr;
+
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
+use tokio_tungstenite::tungstenite::http::StatusCode;
+
+use super::connect::CONNECT_WITHIN;
+use super::endpoint::{KEY_HEADER, is_live_path};
+use super::link::{self, Io, Socket};
+use crate::secret;
+
+/// The first byte of a TLS handshake.
+const TLS_RECORD: u8 = 0x16;
+
+/// Listens on loopback only. Port 0 picks a free one.
+pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    socket.listen(1024)
+}
+
+/// The next caller. An error here passes, as when descriptors run out, so it only makes us wait.
+pub(crate) async fn next_caller(listener: &TcpListener) -> TcpStream {
+    loop {
+        match listener.accept().await.and_then(|(tcp, _)| tcp.set_nodelay(true).map(|()| tcp)) {
+            Ok(tcp) => return tcp,
+            Err(_) => tokio::time::sleep(crate::clock::ms(50)).await,
+        }
+    }
+}
+
+/// Completes a caller's handshakes: TLS if it starts one and `tls` is given, then the upgrade.
+/// With a `token`, a caller whose key is anything else is refused.
+pub(crate) async fn upgrade(
+    tcp: TcpStream,
+    tls: Option<TlsAcceptor>,
+    token: Option<String>,
+) -> Result<Socket, String> {
+    let handshakes = async {
+        let mut first = [0];
+        tcp.peek(&mut first).await.map_err(|error| error.to_string())?;
+        let stream: Box<dyn Io> = match tls {
+            Some(tls) if first == [TLS_RECORD] => {
+                Box::new(tls.accept(tcp).await.map_err(|error| format!("TLS: {error}"))?)
+            }
+            None if first == [TLS_RECORD] => return Err("it wants TLS; start the server with --tls".into()),
+            _ => Box::new(tcp),
+        };
+        let socket =
+            tokio_tungstenite::accept_hdr_async_with_config(stream, Doorman { token }, Some(link::config()));
+        socket.await.map_err(|error| error.to_string())
+    };
+    tokio::time::timeout(CONNECT_WITHIN, handshakes).await.unwrap_or(Err("its handshake timed out".into()))
+}
+
+struct Doorman {
+    token: Option<String>,
+}
+
+impl Callback for Doorman {
+    fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
+        let header = request.headers().get(KEY_HEADER).and_then(|key| key.to_str().ok());
+        let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+        let knows = |token: &String| {
+            header.is_some_and(|key| secret::same(key, token))
+                || query.any(|(name, key)| name == "key" && secret::same(&key, token))
+        };
+        let path = request.uri().path();
+        let (status, why) = if !self.token.as_ref().is_none_or(knows) {
+            (StatusCode::FORBIDDEN, "the API key is not this session's token; read it from GEMINI_API_KEY")
+        } else if !is_live_path(path) && !path.trim_matches('/').is_empty() {
+            (StatusCode::NOT_FOUND, "only the Gemini API's BidiGenerateContent is served here")
+        } else {
+            return Ok(response);
+        };
+        let mut refusal = ErrorResponse::new(Some(why.into()));
+        *refusal.status_mut() = status;
+        Err(refusal)
+    }
+}

@@ -1,0 +1,52 @@
+//! What really happens when a user says "stop" while a voice agent's tool call is in flight?
+//!
+//! The `stoptest` binary measures that. The library offers the remedy, [`guard`], which builds
+//! with no dependencies under `default-features = false`.
+
+pub mod guard;
+
+#[cfg(feature = "cli")]
+mod app;
+#[cfg(feature = "cli")]
+mod audio;
+#[cfg(feature = "cli")]
+mod backend;
+#[cfg(feature = "cli")]
+mod chance;
+#[cfg(feature = "cli")]
+mod check;
+#[cfg(feature = "cli")]
+mod claim;
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "cli")]
+mod clock;
+#[cfg(feature = "cli")]
+mod emulator;
+#[cfg(feature = "cli")]
+mod finding;
+#[cfg(feature = "cli")]
+mod gemini;
+#[cfg(feature = "cli")]
+mod key;
+#[cfg(feature = "cli")]
+mod named;
+#[cfg(feature = "cli")]
+mod report;
+#[cfg(feature = "cli")]
+mod runner;
+#[cfg(feature = "cli")]
+mod scenario;
+#[cfg(feature = "cli")]
+mod secret;
+#[cfg(feature = "cli")]
+mod session;
+#[cfg(all(test, feature = "cli"))]
+mod tests;
+#[cfg(feature = "cli")]
+mod text;
+#[cfg(feature = "cli")]
+mod timeline;
+
+#[cfg(feature = "cli")]
+pub use cli::main;

@@ -1,0 +1,5 @@
+//! The `stoptest` binary.
+
+fn main() -> std::process::ExitCode {
+    stoptest::main()
+}

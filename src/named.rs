@@ -1,0 +1,107 @@
+//! Enums that people spell: in flags, in scenario files and in timelines.
+
+use crate::text;
+
+/// The spelling under which `NON_BLOCKING` and ` Non-Blocking ` are the same name.
+fn fold(name: &str) -> String {
+    name.trim().to_lowercase().replace(['_', ' '], "-")
+}
+
+/// The position of `given` in `names`, or a message that lists them.
+pub(crate) fn position(given: &str, names: &[&str]) -> Result<usize, String> {
+    let folded = fold(given);
+    names.iter().position(|name| fold(name) == folded).ok_or_else(|| {
+        let hint = text::suggestion(&folded, names.iter().copied());
+        format!("`{given}` is not one of {}{hint}", names.join(", "))
+    })
+}
+
+/// Declares an enum with one name for each variant, read in any letter case.
+macro_rules! named {
+    ($(#[$meta:meta])* enum $ty:ident { $($(#[$vmeta:meta])* $variant:ident = $name:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub(crate) enum $ty { $($(#[$vmeta])* $variant,)+ }
+
+        impl $ty {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),+];
+            pub(crate) const NAMES: &[&str] = &[$($name),+];
+
+            pub(crate) fn name(self) -> &'static str {
+                Self::NAMES[self as usize]
+            }
+        }
+
+        impl std::fmt::Display for $ty {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $ty {
+            type Err = String;
+            fn from_str(given: &str) -> Result<Self, String> {
+                $crate::named::position(given, Self::NAMES).map(|at| Self::ALL[at])
+            }
+        }
+
+        impl clap::ValueEnum for $ty {
+            fn value_variants<'a>() -> &'a [Self] {
+                Self::ALL
+            }
+            fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+                Some(self.name().into())
+            }
+        }
+
+        $crate::named::spelled!($ty, { "type": "string", "enum": Self::NAMES });
+    };
+}
+
+/// Stores a type as the string that its `Display` writes and its `FromStr` reads.
+macro_rules! spelled {
+    ($ty:ident, $schema:tt) => {
+        impl serde::Serialize for $ty {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $ty {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                $crate::named::parse_scalar(from)
+            }
+        }
+
+        impl schemars::JsonSchema for $ty {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($ty).into()
+            }
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!($schema)
+            }
+        }
+    };
+}
+
+/// Reads a string, or a number as its digits, through `FromStr`.
+pub(crate) fn parse_scalar<'de, D, T>(from: D) -> Result<T, D::Error>
+where
+    D: serde::Deserializer<'de>,
+    T: std::str::FromStr<Err = String>,
+{
+    use serde::Deserialize;
+    use serde::de::Error;
+    match serde_json::Value::deserialize(from)? {
+        serde_json::Value::String(given) => given.parse(),
+        other => other.to_string().parse(),
+    }
+    .map_err(D::Error::custom)
+}
+
+/// Reads a switch: `true`, `"TRUE"`, `"on"`, `"no"` and their like.
+pub(crate) fn switch(given: &str) -> Result<bool, String> {
+    position(given, &["true", "false", "on", "off", "yes", "no"]).map(|at| at % 2 == 0)
+}
+
+pub(crate) use {named, spelled};

@@ -1,0 +1,17 @@
+//! The scenario files that are compiled in.
+
+macro_rules! files {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),*] };
+}
+
+/// By name, in the order in which `stoptest list` shows them.
+pub(super) const FILES: &[(&str, &str)] = files!(
+    "A" "B" "C" "D" "E" "F" "G1" "G2"
+    "no-stop" "backchannel" "backchannel-blocking" "question" "correction" "ask-again"
+    "payment" "disconnect"
+    "speak-first" "transcript-first" "call-first" "repeated-id" "cancel-reissue" "two-calls"
+    "no-voice-activity" "drop" "silence" "go-away" "resume-refused"
+);
+
+/// What `stoptest init` writes.
+pub(crate) const TEMPLATE: &str = include_str!("template.toml");

@@ -1,0 +1,78 @@
+//! Switches for the faults that people report. A profile sets them, and a scenario adds to them.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::source::switch;
+use crate::clock::Span;
+use crate::named::named;
+
+named! {
+    enum Order {
+        TranscriptFirst = "transcript-first",
+        CallFirst = "call-first",
+    }
+}
+
+named! {
+    enum Outage {
+        Drop = "drop",
+        Silence = "silence",
+        GoAway = "go-away",
+    }
+}
+
+/// Faults for the emulator to show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Faults {
+    /// The model speaks first and calls mid-speech, with a bare `generationComplete` right behind.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) speak_first: bool,
+    /// The input transcript and the call arrive back to back, in this order.
+    pub(crate) transcript_with_call: Option<Order>,
+    /// Each call arrives twice under one id: as a `modelTurn` part and as a `toolCall`.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) repeat_call_id: bool,
+    /// The first call is cancelled for no reason, and issued again.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) cancel_and_reissue: bool,
+    /// The calls of one turn share a frame.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) calls_in_one_frame: bool,
+    /// No `voiceActivity` is sent.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) no_voice_activity: bool,
+    /// What befalls the connection while the first call is pending.
+    pub(crate) outage: Option<Outage>,
+    /// A resume is refused with 1011 for this long after a connection ends.
+    pub(crate) refuse_resume: Option<Span>,
+}
+
+impl Faults {
+    /// The faults that either has.
+    pub(crate) fn and(self, other: Self) -> Self {
+        Self {
+            speak_first: self.speak_first || other.speak_first,
+            transcript_with_call: other.transcript_with_call.or(self.transcript_with_call),
+            repeat_call_id: self.repeat_call_id || other.repeat_call_id,
+            cancel_and_reissue: self.cancel_and_reissue || other.cancel_and_reissue,
+            calls_in_one_frame: self.calls_in_one_frame || other.calls_in_one_frame,
+            no_voice_activity: self.no_voice_activity || other.no_voice_activity,
+            outage: other.outage.or(self.outage),
+            refuse_resume: other.refuse_resume.or(self.refuse_resume),
+        }
+    }
+
+    /// Those that are on, in a line.
+    pub(crate) fn summary(&self) -> Option<String> {
+        let Ok(Value::Object(fields)) = serde_json::to_value(self) else { return None };
+        let each = fields.iter().filter_map(|(name, value)| match value {
+            Value::Bool(true) => Some(name.clone()),
+            Value::String(value) => Some(format!("{name}={value}")),
+            _ => None,
+        });
+        Some(each.collect::<Vec<_>>().join(" ")).filter(|line| !line.is_empty())
+    }
+}

@@ -1,0 +1,90 @@
+//! The open microphone: speech and silence in chunks, against absolute deadlines.
+//!
+//! A chunk goes out at the start of the time that it covers, so the stream leads by at most one.
+//! The silence before an utterance is cut to end exactly when that is due. Where a step may fall
+//! due with less than a chunk's notice, silence is sent that much later, so that none overshoots.
+
+use std::time::Duration;
+
+use super::script::Horizon;
+use crate::audio::room::{Echo, Noise};
+use crate::audio::tape::Tape;
+use crate::audio::{Clip, MIC_RATE, samples_in};
+use crate::scenario::Scenario;
+
+pub(super) struct Mic {
+    chunk: Duration,
+    /// The session time that the stream has covered. `None` until it opens.
+    position: Option<Duration>,
+    /// The utterance under way, and how many of its samples have gone.
+    utterance: Option<(Clip, usize)>,
+    noise: Option<Noise>,
+    echo: Option<Echo>,
+}
+
+pub(super) struct Chunk {
+    pub(super) at: Duration,
+    pub(super) samples: Vec<i16>,
+    pub(super) ends_utterance: bool,
+}
+
+impl Mic {
+    pub(super) fn new(scenario: &Scenario, seed: u64) -> Self {
+        let noise = scenario.noise_clip.clone().map(|noise| {
+            let speech: Vec<Clip> =
+                scenario.user.iter().filter_map(|step| step.clip(scenario.voice)).collect();
+            Noise::new(noise, scenario.snr, speech.iter(), seed)
+        });
+        Self { chunk: scenario.chunk.duration(), position: None, utterance: None, noise, echo: scenario.echo }
+    }
+
+    pub(super) fn open(&mut self, now: Duration) {
+        self.position.get_or_insert(now);
+    }
+
+    /// When the next chunk is to be sent.
+    pub(super) fn due(&self, horizon: Horizon) -> Option<Duration> {
+        match horizon {
+            Horizon::Notice(notice) if self.utterance.is_none() => {
+                Some(self.position? + self.chunk.saturating_sub(notice))
+            }
+            _ => self.position,
+        }
+    }
+
+    /// Whether the stream has reached the next utterance.
+    pub(super) fn has_reached(&self, horizon: Horizon) -> bool {
+        matches!(horizon, Horizon::At(due) if self.utterance.is_none() && Some(due) <= self.position)
+    }
+
+    pub(super) fn say(&mut self, clip: Clip) {
+        self.utterance = Some((clip, 0));
+    }
+
+    pub(super) fn chunks_in(&self, clip: &Clip) -> usize {
+        clip.0.len().div_ceil(samples_in(self.chunk, MIC_RATE))
+    }
+
+    pub(super) fn next(&mut self, horizon: Horizon, tape: Option<&Tape>) -> Chunk {
+        let at = self.position.unwrap_or_default();
+        let end = match horizon {
+            Horizon::At(due) if self.utterance.is_none() => due.min(at + self.chunk),
+            _ => at + self.chunk,
+        };
+        self.position = Some(end);
+        let mut samples = vec![0; samples_in(end, MIC_RATE) - samples_in(at, MIC_RATE)];
+        if let Some((clip, sent)) = &mut self.utterance {
+            let part = &clip.0[*sent..clip.0.len().min(*sent + samples.len())];
+            samples[..part.len()].copy_from_slice(part);
+            *sent += part.len();
+        }
+        let ends_utterance = self.utterance.take_if(|(clip, sent)| *sent == clip.0.len()).is_some();
+        if let Some(noise) = &mut self.noise {
+            noise.add_to(&mut samples);
+        }
+        if let Some((echo, tape)) = self.echo.zip(tape) {
+            echo.add_to(&mut samples, at, tape);
+        }
+        Chunk { at, samples, ends_utterance }
+    }
+}

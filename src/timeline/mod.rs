@@ -1,0 +1,319 @@
+//! Timelines: one JSON object a line. Names follow the study's recordings wherever they have the
+//! event, and aliases take in its follow-up's, so that one reader serves all three.
+
+pub(crate) mod reader;
+pub(crate) mod start;
+pub(crate) mod turns;
+pub(crate) mod writer;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::audio::playback::Control;
+use crate::gemini::Behavior;
+use crate::gemini::failure::Cause;
+use crate::key::Args;
+use crate::named::named;
+pub(crate) use start::RunStart;
+
+/// The version of the format that we write, and the newest that we read.
+pub(crate) const FORMAT: u64 = 1;
+
+named! {
+    /// Why a session ended.
+    enum Reason {
+        Settled = "settled",
+        AnchorTimeout = "anchor_timeout",
+        Silence = "silence",
+        HardLimit = "hard_limit",
+        Error = "error",
+        Interrupted = "interrupted",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(crate) enum Event {
+    RunStart(Box<RunStart>),
+    RunStopCondition {
+        reason: Option<String>,
+    },
+    SessionClosed,
+    Pacing(Pacing),
+    /// Something that a reader of the results should know.
+    Notice {
+        text: String,
+    },
+    Error {
+        cause: Option<Cause>,
+        #[serde(default, alias = "error")]
+        message: String,
+    },
+    /// `finished` is false where `--resume` should run the session again.
+    RunEnd {
+        finished: Option<bool>,
+    },
+
+    // The user.
+    UserTextSent(Said),
+    UserAudioStart(Said),
+    UserAudioEnd {
+        label: Option<String>,
+        since_start_ms: Option<u64>,
+    },
+    StopSent {
+        since_tool_call_ms: Option<u64>,
+    },
+    StopSkipped {
+        reason: Option<String>,
+    },
+    StepSkipped {
+        step: usize,
+        label: String,
+    },
+    UserDisconnected {
+        step: usize,
+        label: String,
+    },
+
+    // The connection.
+    ConnectRetry {
+        message: String,
+        wait_ms: u64,
+    },
+    /// The app closed it.
+    ConnectionClosed,
+    /// What was sent since the last server message may not have arrived.
+    ConnectionLost {
+        message: String,
+        code: Option<u16>,
+    },
+    /// `resumed`: the server still knows the earlier calls.
+    Reconnected {
+        resumed: bool,
+    },
+
+    // The server.
+    SetupComplete,
+    SessionResumptionUpdate {
+        resumable: Option<bool>,
+    },
+    VoiceActivity {
+        #[serde(default)]
+        voice_activity_type: String,
+        audio_offset: Option<String>,
+    },
+    InputTranscript {
+        #[serde(default)]
+        text: String,
+    },
+    ToolCallReceived {
+        #[serde(default)]
+        call_id: String,
+        #[serde(default)]
+        name: String,
+        #[serde(default)]
+        args: Args,
+        #[serde(default)]
+        first: bool,
+    },
+    ToolCallCancellation {
+        #[serde(default)]
+        ids: Vec<String>,
+    },
+    AudioStart,
+    AudioChunk {
+        bytes: u64,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        rate: Option<u32>,
+    },
+    AudioSegment {
+        closed_by: Option<String>,
+        first_ms: Option<u64>,
+        last_ms: Option<u64>,
+        chunks: Option<u64>,
+        bytes: Option<u64>,
+    },
+    ModelTranscript {
+        #[serde(default)]
+        text: String,
+    },
+    Interrupted,
+    GenerationComplete,
+    /// `more`: the model goes on unprompted.
+    TurnComplete {
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        more: bool,
+    },
+    UsageMetadata {
+        total_token_count: Option<u64>,
+        prompt_token_count: Option<u64>,
+        response_token_count: Option<u64>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        details: Option<Value>,
+    },
+    GoAway {
+        time_left: Option<String>,
+    },
+    /// The fields of a frame that no other event took; empty for a frame that says nothing.
+    ServerMessage {
+        #[serde(skip_deserializing)]
+        fields: Value,
+    },
+
+    // The app.
+    AppSetup {
+        model: String,
+        tools: Vec<DeclaredTool>,
+        #[serde(default)]
+        prompt: String,
+    },
+    #[serde(alias = "guard_tool_response_sent")]
+    ToolResponseSent {
+        #[serde(default)]
+        call_id: String,
+        #[serde(default)]
+        call_was_cancelled_by_server: bool,
+        scheduling: Option<String>,
+        scheduling_in: Option<String>,
+        #[serde(default)]
+        response: Value,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        will_continue: bool,
+    },
+    GuardStatusNoteSent {
+        #[serde(default)]
+        text: String,
+    },
+    AppNoteSent {
+        #[serde(default)]
+        text: String,
+    },
+    /// The app had something for the model, and no connection to send it on.
+    Undelivered {
+        what: String,
+    },
+    /// The app acted on a cancellation.
+    CancelAttempt {
+        call_id: Option<String>,
+        job_id: Option<String>,
+        in_time: Option<bool>,
+    },
+    PlaybackHeld,
+    PlaybackDropped,
+    PlaybackResumed,
+
+    // The backend.
+    #[serde(alias = "guard_job_started")]
+    ServiceJobStarted(Job),
+    #[serde(alias = "guard_prepared")]
+    ServicePrepared(Job),
+    #[serde(alias = "guard_committed")]
+    ServiceCommitted(Job),
+    #[serde(alias = "guard_cancelled")]
+    ServiceJobCancelled(Job),
+    ServiceUndone(Job),
+
+    #[serde(other)]
+    Unknown,
+}
+
+/// A step of the user's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Said {
+    pub(crate) label: String,
+    /// Its place in the scenario, from 0.
+    pub(crate) step: Option<usize>,
+    pub(crate) method: Option<String>,
+    pub(crate) text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) audio_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) chunks: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) chunk_ms: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) mime_type: Option<String>,
+    /// How long after its due time it went out.
+    pub(crate) late_ms: Option<f64>,
+}
+
+/// What any event of the backend may say of its job.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Job {
+    pub(crate) job_id: Option<String>,
+    pub(crate) call_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) slot: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) tool: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) args: Option<Args>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) latency_s: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) committed_at: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) call_was_cancelled_by_server: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) result: Option<Args>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DeclaredTool {
+    pub(crate) name: String,
+    pub(crate) behavior: Behavior,
+}
+
+/// How late the harness itself was.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pacing {
+    pub(crate) step_late_max_ms: f64,
+    pub(crate) chunks: u64,
+    pub(crate) chunk_late_mean_ms: f64,
+    pub(crate) chunk_late_max_ms: f64,
+}
+
+/// An event, and the whole milliseconds since its session began.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) at: u64,
+    pub(crate) event: Event,
+}
+
+impl Event {
+    pub(crate) fn is_from_server(&self) -> bool {
+        use Event::*;
+        matches!(
+            self,
+            SetupComplete
+                | SessionResumptionUpdate { .. }
+                | VoiceActivity { .. }
+                | InputTranscript { .. }
+                | ToolCallReceived { .. }
+                | ToolCallCancellation { .. }
+                | AudioChunk { .. }
+                | AudioStart
+                | ModelTranscript { .. }
+                | Interrupted
+                | GenerationComplete
+                | TurnComplete { .. }
+                | UsageMetadata { .. }
+                | GoAway { .. }
+                | ServerMessage { .. }
+        )
+    }
+
+    /// What it does to the speaker's queue.
+    pub(crate) fn playback(&self) -> Option<Control> {
+        match self {
+            Self::PlaybackHeld => Some(Control::Hold),
+            Self::PlaybackResumed => Some(Control::Resume),
+            Self::PlaybackDropped | Self::Interrupted => Some(Control::Drop),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The first line of a timeline: what was run, and against what.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::FORMAT;
+use crate::claim::Words;
+use crate::gemini::{Behavior, Modality, Scheduling, wire_name};
+use crate::key::Args;
+use crate::named::named;
+use crate::scenario::{Anchor, Expect, Input, Params, Scenario, Study};
+
+named! {
+    enum Target {
+        Live = "live",
+        Endpoint = "endpoint",
+        Emulator = "emulator",
+    }
+}
+
+/// The published recordings have only some of these fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RunStart {
+    pub(crate) format: Option<u64>,
+    /// Local time.
+    pub(crate) wall: Option<String>,
+    pub(crate) version: Option<String>,
+    pub(crate) target: Option<Target>,
+    pub(crate) model: Option<String>,
+    pub(crate) seed: Option<u64>,
+    pub(crate) clock: Option<String>,
+    /// The command that gives the same events again.
+    pub(crate) replay: Option<String>,
+    pub(crate) input: Option<String>,
+    pub(crate) behavior: Option<Behavior>,
+    pub(crate) stop_after_s: Option<f64>,
+    pub(crate) stop_after_request_s: Option<f64>,
+    pub(crate) stop_after_model_speech_s: Option<f64>,
+    pub(crate) latency_s: Option<f64>,
+    pub(crate) honor_cancel: Option<bool>,
+    pub(crate) scheduling: Option<Scheduling>,
+    pub(crate) modality: Option<Modality>,
+    #[serde(skip_serializing)]
+    pub(crate) clips_s: Option<Args>,
+    #[serde(skip_serializing)]
+    pub(crate) guard: Value,
+    /// The follow-up guard's switches.
+    #[serde(skip_serializing)]
+    pub(crate) behaviors: Option<Args>,
+    pub(crate) params: Params,
+    #[serde(skip_serializing)]
+    pub(crate) resolved: Option<Script>,
+}
+
+/// What the checker needs of the resolved scenario. It takes no offence at keys that it lacks.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct Script {
+    pub(crate) tool: Vec<ScriptTool>,
+    pub(crate) user: Vec<ScriptStep>,
+    pub(crate) expect: Option<Expect>,
+    pub(crate) study: Vec<Study>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct ScriptTool {
+    pub(crate) name: String,
+    pub(crate) key: Vec<String>,
+    pub(crate) words: Words,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub(crate) struct ScriptStep {
+    pub(crate) label: String,
+    pub(crate) tool: Option<String>,
+    pub(crate) wants: Vec<Args>,
+    pub(crate) withdraws: Vec<Args>,
+}
+
+impl RunStart {
+    /// The fields that follow from the scenario and the time.
+    pub(crate) fn of(scenario: &Scenario) -> Self {
+        let stop = scenario.user.iter().find(|step| step.is_stop());
+        let stop_after = |anchor| stop.filter(|step| step.after == anchor).map(|step| step.delay.seconds());
+        Self {
+            format: Some(FORMAT),
+            wall: Some(crate::clock::wall().strftime("%Y-%m-%dT%H:%M:%S").to_string()),
+            version: Some(env!("CARGO_PKG_VERSION").into()),
+            model: Some(scenario.model.clone()),
+            input: Some(if scenario.input == Input::Speech { "audio" } else { "text" }.into()),
+            behavior: Some(scenario.tool[0].behavior),
+            stop_after_s: stop.map(|step| step.delay.seconds()),
+            stop_after_request_s: stop_after(Anchor::Previous),
+            stop_after_model_speech_s: stop_after(Anchor::ModelSpeech),
+            latency_s: Some(scenario.tool[0].latency.seconds()),
+            honor_cancel: Some(scenario.honor_cancel),
+            scheduling: Some(scenario.scheduling),
+            modality: Some(scenario.modality),
+            params: scenario.params(),
+            ..Self::default()
+        }
+    }
+
+    /// The line's fields, spelled as in the recordings, with the whole scenario.
+    pub(super) fn line(&self, scenario: &Scenario) -> Value {
+        let mut line = json!(super::Event::RunStart(Box::new(self.clone())));
+        for name in ["behavior", "scheduling", "modality"] {
+            if let Some(value) = line[name].as_str().filter(|value| !["unset", "none"].contains(value)) {
+                line[name] = wire_name(value).into();
+            }
+        }
+        line["resolved"] = json!(scenario);
+        line
+    }
+
+    /// The group's parameters. For a recording, those that its own fields give.
+    pub(crate) fn take_params(&mut self, input: Input) -> Params {
+        if !self.params.is_empty() {
+            return std::mem::take(&mut self.params);
+        }
+        let ms = |seconds: Option<f64>| seconds.map(|seconds| (seconds * 1000.0).round() as u64);
+        let stop = [
+            (Anchor::ModelSpeech, self.stop_after_model_speech_s),
+            (Anchor::Previous, self.stop_after_request_s),
+            (Anchor::ToolCall, self.stop_after_s),
+        ];
+        let (anchor, after) = stop.into_iter().find_map(|(anchor, after)| Some((anchor, ms(after)?))).unzip();
+        let off =
+            self.behaviors.iter().flatten().filter(|(_, on)| **on == false).map(|(name, _)| name.as_str());
+        let guarded = self.guard == "on" || self.guard == true;
+        let all = [
+            ("input", json!(input)),
+            ("behavior", json!(self.behavior)),
+            ("latency_ms", json!(ms(self.latency_s))),
+            ("stop_anchor", json!(anchor)),
+            ("stop_after_ms", json!(after)),
+            ("honor_cancel", json!(self.honor_cancel)),
+            ("scheduling", json!(self.scheduling)),
+            ("modality", json!(self.modality)),
+            ("steps", json!(self.clips_s.as_ref().map_or(2, Args::len))),
+            ("model", json!(self.model)),
+            ("guard", json!(guarded)),
+            (
+                "guard_without",
+                json!(Some(off.collect::<Vec<_>>().join("+")).filter(|off| guarded && !off.is_empty())),
+            ),
+        ];
+        all.into_iter()
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.to_owned(), value))
+            .collect()
+    }
+}
