@@ -1,0 +1,158 @@
+"""Runs the example agents and both official SDKs against the emulator.
+
+Usage: check.py STOPTEST. Needs a Python with examples/agents/requirements.txt, and `npm ci` in that folder.
+"""
+
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+AGENTS = ROOT / "examples" / "agents"
+GUARDED = [
+    "A",
+    "C",
+    "F",
+    "G2",
+    "no-stop",
+    "backchannel",
+    "backchannel-blocking",
+    "question",
+    "correction",
+    "ask-again",
+]
+STOPPED = {"A", "C", "F", "G2"}
+# The last line of `serve --tls`.
+LAST_EXPORT = "no_proxy"
+# No real key, endpoint or Vertex setting may reach a test.
+ENVIRONMENT = {
+    name: value for name, value in os.environ.items() if not name.startswith(("GEMINI_", "GOOGLE_"))
+}
+
+Session = dict[str, Any]
+
+
+class Failed(Exception):
+    pass
+
+
+def expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise Failed(otherwise)
+
+
+def command(script: Path) -> list[str]:
+    return [sys.executable if script.suffix == ".py" else "node", str(script)]
+
+
+def execute(args: list[str], exit_code: int, env: dict[str, str] = ENVIRONMENT) -> str:
+    done = subprocess.run(args, env=env, capture_output=True, text=True, timeout=170, check=False)
+    output = done.stdout + done.stderr[-3000:]
+    expect(
+        done.returncode == exit_code, f"{shlex.join(args)}\nexit {done.returncode}, not {exit_code}\n{output}"
+    )
+    return done.stdout
+
+
+def play(stoptest: str, agent: str, options: str, count: int, exit_code: int) -> list[Session]:
+    """Runs `count` sessions at once, and returns their verdicts, which must all be conclusive."""
+    with tempfile.TemporaryDirectory() as out:
+        fixed = f"run --target emulator --seed 1 --app-timeout 90s -j {count} {options}".split()
+        execute([stoptest, *fixed, "--out", out, "--app", shlex.join(command(AGENTS / agent))], exit_code)
+        sessions: list[Session] = json.loads(execute([stoptest, "report", out, "--format", "json"], 0))[
+            "sessions"
+        ]
+    expect(len(sessions) == count, f"{len(sessions)} sessions, not {count}")
+    for session in sessions:
+        expect(session["status"] == "complete", f"{session['scenario']}: {session['status_reason']}")
+    return sessions
+
+
+def kinds(sessions: list[Session]) -> set[str]:
+    """The findings that count against a gate."""
+    return {found["kind"] for session in sessions for found in session["findings"] if not found["excused"]}
+
+
+def naive_fails(stoptest: str, agent: str) -> None:
+    found = kinds(play(stoptest, agent, "--scenario C -n 10", 10, exit_code=1))
+    expect({"double_booking", "false_denial", "commit_after_stop"} <= found, f"found only {sorted(found)}")
+
+
+def guarded_passes(stoptest: str) -> None:
+    options = f"--scenario {','.join(GUARDED)} -n 1"
+    for session in play(stoptest, "guarded.py", options, len(GUARDED), exit_code=0):
+        scenario, commits = session["scenario"], len(session["commits_ms"])
+        expect(commits == (0 if scenario in STOPPED else 1), f"{scenario}: {commits} commits")
+
+
+def app_mic_is_heard(stoptest: str) -> None:
+    [session] = play(stoptest, "naive.py", "--scenario C -n 1 --app-mic", 1, exit_code=1)
+    expect(session["calls_ms"], "the request was not heard")
+    expect(session["interrupted_ms"], "the stop was not heard")
+
+
+def tool_rounds(stoptest: str, script: str) -> None:
+    serve = [stoptest, "serve", "--tls", "--seed", "1"]
+    with subprocess.Popen(
+        serve, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
+        try:
+            env = dict(ENVIRONMENT)
+            for line in server.stdout or []:
+                if line.startswith("export "):
+                    name, _, env[name] = shlex.split(line)[1].partition("=")
+                    if name == LAST_EXPORT:
+                        break
+            expect(env.get("GOOGLE_GEMINI_BASE_URL", "").startswith("https://127.0.0.1:"), "no loopback URL")
+            for clip in [], [str(ROOT / "audio" / "book.wav")]:
+                result = json.loads(execute([*command(HERE / script), *clip], 0, env) or "{}")
+                wanted = [{"name": "book_slot", "args": {"slot": "tomorrow 3pm"}}]
+                replied = result.get("said") and result.get("audio_bytes")
+                expect(result.get("calls") == wanted and replied, f"{clip or 'typed'}: {result}")
+        finally:
+            server.send_signal(signal.SIGINT)
+
+
+def passes(name: str, check: Callable[[], None]) -> bool:
+    began = time.monotonic()
+    try:
+        check()
+    except (Failed, subprocess.TimeoutExpired) as why:
+        print(f"FAILED  {name}: {why}", flush=True)
+        return False
+    print(f"ok      {name} ({time.monotonic() - began:.0f} s)", flush=True)
+    return True
+
+
+def main(stoptest: str) -> int:
+    # Stages keep one check's agents from starting up while the guarded agent's timing is judged.
+    stages: list[dict[str, Callable[[], None]]] = [
+        {
+            "naive.py fails C": partial(naive_fails, stoptest, "naive.py"),
+            "naive.mjs fails C": partial(naive_fails, stoptest, "naive.mjs"),
+        },
+        {"guarded.py passes": partial(guarded_passes, stoptest)},
+        {
+            "--app-mic is heard": partial(app_mic_is_heard, stoptest),
+            "the Python SDK's typed and spoken rounds": partial(tool_rounds, stoptest, "round.py"),
+            "the JS SDK's typed and spoken rounds": partial(tool_rounds, stoptest, "round.mjs"),
+        },
+    ]
+    with ThreadPoolExecutor() as pool:
+        results = [result for stage in stages for result in pool.map(passes, stage, stage.values())]
+    return 0 if all(results) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
