@@ -1,0 +1,243 @@
+"""Measures stoptest, and a client on the official SDK, and prints a Markdown table. See run.sh."""
+
+import argparse
+import json
+import math
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from harness import BenchError, Harness, Heard, Usage, harness
+
+HERE = Path(__file__).resolve().parent
+PARTS = ("single", "load", "virtual", "report", "relay")
+# What "flat" and "in proportion" allow.
+TOLERANCE = 1.25
+LONG_LISTEN = "40s"
+RELAY_SCENARIO = """
+name = "relay"
+
+[[user]]
+say = "Book me the 3pm slot tomorrow, please."
+audio = "book.wav"
+"""
+
+
+@dataclass(frozen=True)
+class Sizes:
+    in_turn: int = 6
+    at_once: int = 500
+    virtual: int = 10_000
+    frames: int = 1000
+
+
+QUICK = Sizes(in_turn=1, at_once=20, virtual=200, frames=100)
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    unit: str
+    figure: float
+    baseline: float | None = None
+    most: float | None = None
+    most_ratio: float | None = None
+
+    def __str__(self) -> str:
+        ratio = self.figure / self.baseline if self.baseline else None
+        target, met = "", None
+        if self.most is not None:
+            target, met = f"≤ {self.most:g} {self.unit}", self.figure <= self.most
+        elif self.most_ratio is not None:
+            target, met = f"ratio ≤ {self.most_ratio:g}", ratio is not None and ratio <= self.most_ratio
+        cells = [
+            self.measure,
+            self.amount(self.figure),
+            "" if self.baseline is None else self.amount(self.baseline),
+            "" if ratio is None else number(ratio),
+            target,
+            "" if met is None else "met" if met else "**missed**",
+        ]
+        return f"| {' | '.join(cells)} |"
+
+    def amount(self, value: float) -> str:
+        return f"{number(value)} {self.unit}".strip()
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def p99(values: list[float]) -> float:
+    """By nearest rank, so the largest of fewer than 100 values."""
+    return sorted(values)[math.ceil(0.99 * len(values)) - 1]
+
+
+@dataclass(frozen=True)
+class Played:
+    used: Usage
+    heard: Heard
+
+    @property
+    def server_share(self) -> float:
+        return 100 * self.heard.cpu_s / self.used.wall_s
+
+
+class Bench:
+    """Each of PARTS is a method that yields its rows."""
+
+    def __init__(self, harness: Harness, stoptest: Path, sizes: Sizes) -> None:
+        self.harness, self.stoptest, self.sizes = harness, stoptest, sizes
+        self.folder = harness.folder
+        self.endpoint = f"wss://{harness.address}"
+        self.virtual_runs: dict[int, Usage] = {}
+
+    def play_ours(self, sessions: int, parallel: int, scenario: object = "C") -> Played:
+        used = self.harness.run(
+            *(self.stoptest, "run", "--endpoint", self.endpoint, "--scenario", scenario),
+            *("--input", "speech", "--n", sessions, "--parallel", parallel),
+        )
+        heard = self.harness.heard()
+        if heard.finished != sessions:
+            raise BenchError(f"stoptest finished {heard.finished} of {sessions} sessions")
+        return Played(used, heard)
+
+    def play_baseline(self, sessions: int, parallel: int) -> Played:
+        """It may lose sessions under load, which the table then shows."""
+        used = self.harness.run(
+            *(sys.executable, HERE / "baseline.py", "--endpoint", f"https://{self.harness.address}"),
+            *("--n", sessions, "--parallel", parallel, "--out", "baseline"),
+            allow=(0, 1) if parallel > 1 else (0,),
+        )
+        heard = self.harness.heard()
+        if not heard.finished:
+            raise BenchError("the baseline finished no session")
+        return Played(used, heard)
+
+    def play_virtual(self, sessions: int) -> Usage:
+        if sessions not in self.virtual_runs:
+            self.virtual_runs[sessions] = self.harness.run(
+                *(self.stoptest, "run", "--target", "emulator", "--clock", "virtual", "--seed", 1),
+                *("--scenario", "C", "--input", "speech", "--n", sessions, "--out", f"virtual-{sessions}"),
+            )
+        return self.virtual_runs[sessions]
+
+    @staticmethod
+    def lateness(
+        title: str, ours: Heard, theirs: Heard, median_ratio: float | None, p99_ratio: float
+    ) -> Iterator[Row]:
+        for what, us, them in (
+            ("stop", ours.stop_late_ms, theirs.stop_late_ms),
+            ("chunk", ours.chunk_late_ms, theirs.chunk_late_ms),
+        ):
+            name = f"{title}: {what} lateness"
+            yield Row(f"{name}, median", "ms", median(us), median(them), most_ratio=median_ratio)
+            tail = "p99" if len(us) >= 100 else f"worst of {len(us)}"
+            yield Row(f"{name}, {tail}", "ms", p99(us), p99(them), most_ratio=p99_ratio)
+
+    def single(self) -> Iterator[Row]:
+        ours, theirs = self.play_ours(self.sizes.in_turn, 1), self.play_baseline(self.sizes.in_turn, 1)
+        yield from self.lateness("One session", ours.heard, theirs.heard, 0.5, 0.5)
+
+    def load(self) -> Iterator[Row]:
+        n = self.sizes.at_once
+        title = f"{n} at once"
+        ours, theirs = self.play_ours(n, n), self.play_baseline(n, n)
+        yield Row(f"{title}: sessions finished", "", ours.heard.finished, theirs.heard.finished)
+        yield Row(f"{title}: wall time", "s", ours.used.wall_s, theirs.used.wall_s)
+        yield from self.lateness(title, ours.heard, theirs.heard, None, 0.2)
+        yield Row(f"{title}: CPU time", "s", ours.used.cpu_s, theirs.used.cpu_s, most_ratio=0.2)
+        yield Row(f"{title}: the server's share of one core", "%", ours.server_share, theirs.server_share)
+        us, them = ours.used.peak_mb, theirs.used.peak_mb
+        yield Row(f"{title}: peak RSS / {n}", "MB", us / n, them / n, most=0.5)
+        us -= self.play_ours(1, 1).used.peak_mb
+        them -= self.play_baseline(1, 1).used.peak_mb
+        yield Row(f"{title}: peak RSS for each added session", "MB", us / (n - 1), them / (n - 1), most=0.5)
+        scenario = self.folder / "long.toml"
+        scenario.write_text(f'listen = "{LONG_LISTEN}"\n' + (HERE.parent / "scenarios/C.toml").read_text())
+        long = self.play_ours(n, n, scenario)
+        times = len(long.heard.chunk_late_ms) / len(ours.heard.chunk_late_ms)
+        measure = f"{title}: peak RSS with sessions {times:.1f} times as long, against the usual"
+        yield Row(measure, "MB", long.used.peak_mb, ours.used.peak_mb, most_ratio=TOLERANCE)
+
+    def virtual(self) -> Iterator[Row]:
+        n = self.sizes.virtual
+        few, many = self.play_virtual(n // 10), self.play_virtual(n)
+        yield Row(f"Virtual clock, {n // 10:,} sessions: time", "s", few.wall_s)
+        yield Row(f"Virtual clock, {n:,} sessions: time", "s", many.wall_s, most=60)
+        measure = f"Virtual clock, {n:,} sessions: peak RSS, against {n // 10:,}"
+        yield Row(measure, "MB", many.peak_mb, few.peak_mb, most_ratio=TOLERANCE)
+
+    def report(self) -> Iterator[Row]:
+        n = self.sizes.virtual
+        self.play_virtual(n)
+        timelines = list(self.folder.glob(f"virtual-{n}/*/*.jsonl"))
+        if len(timelines) != n:
+            raise BenchError(f"{n} sessions left {len(timelines)} timelines")
+        copies = [self.folder / f"copy-{copy}" for copy in range(10)]
+        for copy in copies:
+            copy.mkdir()
+            for timeline in timelines:
+                os.link(timeline, copy / timeline.name)
+        few, many = self.judge(copies[:1], n), self.judge(copies, 10 * n)
+        yield Row(f"Report, {n:,} timelines: time", "s", few.wall_s, most=3)
+        yield Row(f"Report, {n:,} timelines: peak RSS", "MB", few.peak_mb, most=200)
+        title, against = f"Report, {10 * n:,} timelines", f"against {n:,}"
+        yield Row(f"{title}: time, {against}", "s", many.wall_s, few.wall_s, most_ratio=10 * TOLERANCE)
+        yield Row(f"{title}: peak RSS, {against}", "MB", many.peak_mb, few.peak_mb)
+
+    def judge(self, folders: list[Path], timelines: int) -> Usage:
+        used = self.harness.run(self.stoptest, "report", *folders)
+        if str(timelines) not in used.output.replace(",", ""):
+            raise BenchError(f"the report does not count {timelines} sessions:\n{used.output[:2000]}")
+        return used
+
+    def relay(self) -> Iterator[Row]:
+        scenario, result = self.folder / "relay.toml", self.folder / "relay.json"
+        scenario.write_text(RELAY_SCENARIO)
+        agent = (
+            sys.executable,
+            HERE / "pingpong.py",
+            self.endpoint,
+            self.harness.ca,
+            self.sizes.frames,
+            result,
+        )
+        self.harness.run(
+            *(self.stoptest, "run", "--endpoint", self.endpoint, "--scenario", scenario, "--n", 1),
+            *("--app", shlex.join(map(str, agent)), "--app-mic"),
+        )
+        trips = json.loads(result.read_text())
+        relayed, direct = median(trips["relay"]), median(trips["direct"])
+        yield Row("Relay: median round trip, against a direct connection", "ms", relayed, direct)
+        yield Row("Relay: added to a frame, one way", "ms", (relayed - direct) / 2, most=0.5)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
+    parser.add_argument("--stoptest", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--server", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
+    parser.add_argument("--quick", action="store_true", help="small runs, to check that the benchmark works")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, harness(Path(folder), args.server.resolve()) as running:
+        bench = Bench(running, args.stoptest.resolve(), QUICK if args.quick else Sizes())
+        print("| Measure | stoptest | Baseline | Ratio | Target | Result |")
+        print("|---|--:|--:|--:|---|---|", flush=True)
+        for part in args.only or PARTS:
+            for row in getattr(bench, part)():
+                print(row, flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except BenchError as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
