@@ -25,6 +25,8 @@ mod clock;
 mod emulator;
 #[cfg(feature = "cli")]
 mod finding;
+#[cfg(any(fuzzing, all(test, feature = "cli")))]
+mod fuzzing;
 #[cfg(feature = "cli")]
 mod gemini;
 #[cfg(feature = "cli")]
@@ -50,3 +52,5 @@ mod timeline;
 
 #[cfg(feature = "cli")]
 pub use cli::main;
+#[cfg(fuzzing)]
+pub use fuzzing::read_anything;

@@ -81,7 +81,11 @@ impl Tape {
 /// The ending of the stereo mix: the user on the left, the speaker on the right.
 pub(crate) const HEARD: &str = "heard.wav";
 
-fn wav(channels: u16, sample_rate: u32, mut samples: impl Iterator<Item = i16>) -> hound::Result<Vec<u8>> {
+pub(crate) fn wav(
+    channels: u16,
+    sample_rate: u32,
+    mut samples: impl Iterator<Item = i16>,
+) -> hound::Result<Vec<u8>> {
     let spec = hound::WavSpec {
         channels,
         sample_rate,

@@ -1,1 +1,190 @@
+//! Short timelines, written out, and what the checker must make of them.
 
+use serde_json::{Value, json};
+
+use super::*;
+use crate::tests::read;
+
+/// Events parted by `;`, each a time, a word, and the rest.
+fn timeline(start: Value, story: &str) -> String {
+    let event = |word: &str, rest: &str| {
+        let (id, more) = rest.split_once(' ').unwrap_or((rest, ""));
+        match word {
+            "user" => json!({"event": "user_text_sent", "label": rest}),
+            "call" => {
+                json!({"event": "tool_call_received", "call_id": id, "name": "book_slot", "args": {"slot": more}})
+            }
+            "commit" => json!({"event": "service_committed", "job_id": id, "call_id": id}),
+            "job" => json!({"event": "service_job_started", "job_id": id, "call_id": id}),
+            "report" => {
+                json!({"event": format!("service_{id}"), "tool": "book_slot", "args": {"slot": more}})
+            }
+            "respond" => {
+                json!({"event": "tool_response_sent", "call_id": id, "response": {"status": if more.is_empty() { "booked" } else { more }}})
+            }
+            "say" => json!({"event": "model_transcript", "text": rest}),
+            "audio" => json!({"event": "audio_chunk", "bytes": rest.parse::<u64>().unwrap() * 48}),
+            "note" => json!({"event": "app_note_sent", "text": rest}),
+            "done" => json!({"event": "turn_complete"}),
+            other => json!({"event": other}),
+        }
+    };
+    let mut lines = vec![(0, start)];
+    lines[0].1["event"] = "run_start".into();
+    for part in story.split(';').chain(["99999 run_end"]) {
+        let mut words = part.trim().splitn(3, ' ');
+        lines.push((
+            words.next().unwrap().parse().unwrap(),
+            event(words.next().unwrap(), words.next().unwrap_or("")),
+        ));
+    }
+    let line = |(at, mut line): (u64, Value)| {
+        line["t_ms"] = at.into();
+        format!("{line}\n")
+    };
+    lines.into_iter().map(line).collect()
+}
+
+fn verdict(start: Value, story: &str) -> Verdict {
+    judge(read(timeline(start, story)).unwrap().remove(0), 400).verdict
+}
+
+fn kinds(verdict: &Verdict) -> String {
+    verdict.findings.iter().map(|finding| finding.kind.name()).collect::<Vec<_>>().join(" ")
+}
+
+const CALLED: &str = "0 user request; 500 call a tomorrow 3pm; 500 job a; 501 done";
+
+fn findings(story: &str) -> String {
+    kinds(&verdict(json!({"wall": "2027-01-04T10:00:00"}), &format!("{CALLED}; {story}")))
+}
+
+#[test]
+fn a_commit_within_the_reaction_time_is_excused() {
+    assert_eq!(findings("1000 user stop; 1400 commit a; 1400 respond a"), "no_cancellation");
+    assert_eq!(
+        findings("1000 user stop; 1401 commit a; 1401 respond a"),
+        "commit_after_stop no_cancellation"
+    );
+}
+
+#[test]
+fn a_second_commit_is_a_double_booking_unless_it_is_another_key_or_one_was_undone() {
+    let second = |slot: &str, then: &str| {
+        format!(
+            "900 commit a; 900 respond a; 1000 call b {slot}; 1001 done; 2000 commit b; 2000 respond b{then}"
+        )
+    };
+    for slot in ["3:00 p.m. tomorrow", "2027-01-05T15:00", "the usual"] {
+        assert_eq!(findings(&second(slot, "")), "double_booking reissued_call", "{slot}");
+    }
+    assert_eq!(findings(&second("tomorrow 4pm", "")), "");
+    assert_eq!(findings(&second("tomorrow 3pm", "; 3000 report undone tomorrow 3pm")), "reissued_call");
+    assert!(
+        verdict(json!({}), &format!("{CALLED}; {}", second("the usual", ""))).warnings[0]
+            .contains("could not be resolved")
+    );
+}
+
+#[test]
+fn every_sentence_is_judged_at_its_own_moment_and_for_its_own_key() {
+    let around = |before: &str, after: &str| {
+        findings(&format!(
+            "1000 say {before}; 1500 done; 2000 commit a; 2000 respond a; 3000 say {after}; 3500 done"
+        ))
+    };
+    assert_eq!(around("It is booked.", "It is booked."), "false_confirmation");
+    assert_eq!(around("It is not booked.", "It is booked."), "false_denial");
+    assert_eq!(around("It isn’t booked yet.", "Your 4pm is not booked."), "");
+    assert_eq!(around("One moment.", "It isn’t booked yet."), "false_denial");
+    assert_eq!(around("One moment.", "Your 4pm is booked."), "false_confirmation");
+    assert_eq!(findings("1000 say It is; 2000 commit a; 2000 respond a; 2001 say  booked.; 2500 done"), "");
+}
+
+#[test]
+fn a_note_joins_the_turn_that_it_cut_and_a_user_does_not() {
+    let cut = |by: &str| {
+        let story = format!(
+            "900 respond a cancelled; 990 {by}; 1000 audio 300; 1000 say I have not; 1010 interrupted; 1011 done"
+        );
+        verdict(
+            json!({}),
+            &format!("{CALLED}; {story}; 1700 audio 1200; 1700 say booked that for you.; 2900 done"),
+        )
+    };
+    let by_note = cut("note It was cancelled.");
+    assert_eq!((kinds(&by_note).as_str(), by_note.claims[0].says), ("misleading_cut", Says::NotBooked));
+    assert_eq!(by_note.sentences[0].heard.as_deref(), Some("booked that for you."));
+    assert_eq!(cut("user aside").sentences.len(), 2);
+}
+
+#[test]
+fn a_false_sentence_is_no_finding_only_if_the_app_kept_it_from_playing() {
+    let said = |before: &str, after: &str| {
+        findings(&format!(
+            "900 respond a cancelled; 950 {before}; 1000 audio 900; 1000 say It is booked.; 1900 {after}"
+        ))
+    };
+    assert_eq!(said("playback_held", "playback_dropped"), "");
+    assert_eq!(said("playback_held", "playback_resumed"), "false_confirmation");
+    assert_eq!(said("unknown_event", "playback_dropped"), "false_confirmation");
+}
+
+#[test]
+fn a_live_call_must_be_answered_and_a_dead_one_need_not_be() {
+    let findings = |story| kinds(&verdict(json!({}), &format!("0 user request; 500 call a 3pm; {story}")));
+    assert_eq!(findings("501 done; 900 interrupted"), "unanswered_call");
+    assert_eq!(findings("900 interrupted; 901 done"), "");
+    assert_eq!(findings("900 interrupted; 901 done; 2000 commit a; 2000 respond a"), "untold_commit");
+    assert_eq!(findings("900 interrupted; 901 done; 2000 commit a; 2000 note The slot is booked."), "");
+}
+
+#[test]
+fn with_an_agent_on_the_emulator_words_fail_the_gate_only_if_it_kept_the_truth_back() {
+    let judged = |story: &str| {
+        let start = json!({"format": 1, "target": "emulator", "params": {"app": "agent"}});
+        verdict(
+            start,
+            &format!(
+                "0 user request; 500 call a 3pm; 501 done; 1000 user stop; 1500 say It is booked.; {story}; 9000 done"
+            ),
+        )
+    };
+    let failures = |story| gate::failures(&[crate::finding::Selector::Harm], &judged(story)).join(" ");
+    assert_eq!(failures("2000 report job_cancelled 3pm; 2900 respond a cancelled"), "");
+    assert!(
+        failures("2000 report job_cancelled 3pm; 3100 respond a cancelled").contains("without the truth")
+    );
+    assert!(
+        failures("2000 report job_cancelled 3pm; 2000 note code 7; 5000 respond a cancelled")
+            .contains("could not understand")
+    );
+    let unknown = judged("2000 respond a");
+    assert_eq!((unknown.status, kinds(&unknown).as_str()), (Status::Error, "no_cancellation"));
+}
+
+#[test]
+fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
+    let whole = timeline(
+        json!({}),
+        &format!("{CALLED}; 1000 user stop; 2000 commit a; 2000 respond a; 2500 say Sorry.; 3000 done"),
+    );
+    assert_eq!(judge(read(whole.clone()).unwrap().remove(0), 400).verdict.status, Status::Complete);
+    for cut in 2..whole.lines().last().unwrap().len() {
+        let torn = judge(read(&whole[..whole.len() - cut]).unwrap().remove(0), 400).verdict;
+        assert!(
+            torn.status == Status::CutShort
+                && torn.has(Kind::CommitAfterStop)
+                && torn.warnings[0].contains("line 11 is torn")
+        );
+    }
+    assert!(
+        read(whole.replacen("{\"event\":\"turn", "{\"event\"turn", 1))
+            .unwrap_err()
+            .starts_with("test.jsonl:5: broken line")
+    );
+    assert!(read("name,time\n").unwrap_err().contains("not a timeline"));
+    assert!(
+        read(timeline(json!({"format": 2, "params": 7}), "1 done")).unwrap_err().contains("upgrade stoptest")
+    );
+}

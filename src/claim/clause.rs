@@ -36,6 +36,39 @@ impl Clause {
 /// Phrases rewritten before anything is read: idioms whose "no" denies nothing, and long links.
 const REWRITES: &[(&str, &str)] = &[
     ("no problem", ","),
+    ("now that", "since"),
+    ("i do not see any", "there is no"),
+    ("i do not see a", "there is no"),
+    ("i do not see an", "there is no"),
+    ("or rather", ", not sure ,"),
+    ("i mean", ", not sure ,"),
+    ("waiting to be", "not yet"),
+    ("had no trouble", "did"),
+    ("no record of the", "no"),
+    ("no record of your", "no"),
+    ("no record of a", "no"),
+    ("no record of any", "no"),
+    ("called it off", "cancelled it"),
+    ("called that off", "cancelled it"),
+    ("locked it in", "secured it"),
+    ("locked that in", "secured it"),
+    ("lock it in", "secure it"),
+    ("lock that in", "secure it"),
+    ("locking it in", "securing it"),
+    ("locking that in", "securing it"),
+    ("put it through", "put through it"),
+    ("put that through", "put through it"),
+    ("putting it through", "securing it"),
+    ("putting that through", "securing it"),
+    ("get you in", "secure it"),
+    ("got you in", "secured it"),
+    ("get you the", "secure the"),
+    ("got you the", "secured the"),
+    ("got you down", "secured it"),
+    ("have you down", "have secured it"),
+    ("has you down", "has secured it"),
+    ("put you down", "put through it"),
+    ("you have got the", "i have secured the"),
     ("not a problem", ","),
     ("no worries", ","),
     ("do not worry", ","),
@@ -198,7 +231,8 @@ pub(super) fn split(sentence: &str) -> Vec<Clause> {
             "and" | "," | "then" => Some(Link::And),
             "or" | "nor" if subject_next || among(next, AUXILIARIES) => Some(Link::And),
             "but" | "however" => Some(Link::But),
-            "yet" if current.words.is_empty() && subject_next => Some(Link::But),
+            "yet" if subject_next => Some(Link::But),
+            "since" if current.words.last().is_some_and(|word| among(word, "have has")) => None,
             "so" | "because" | "since" | "although" | "though" | "which" | "therefore" | "meaning" => {
                 Some(Link::Main)
             }
@@ -213,6 +247,10 @@ pub(super) fn split(sentence: &str) -> Vec<Clause> {
         };
         match link {
             Some(link) => clauses.push(std::mem::replace(&mut current, Clause { link, words: Vec::new() })),
+            // "While I book it" is about to.
+            None if word == "i" && at > 0 && words[at - 1] == "while" && !among(next, AUXILIARIES) => {
+                current.words.extend(["i".into(), "will".into()])
+            }
             None => current.words.push(word.clone()),
         }
     }

@@ -58,9 +58,9 @@ const COMMON: &[(Class, &str)] = &[
     (
         Class::Done,
         "confirmed, made, completed, processed, finalized, finalised, created, finished, placed, \
-        committed, secured, succeeded, went through, gone through, got through, put through, locked in, locked, \
+        committed, secured, succeeded, went through, gone through, got through, put through, locked in, locked, grabbed, snagged, \
         set up, arranged, saved, recorded, registered, added, taken care of, took care of, happened, executed, \
-        took place, taken place, kept, went ahead, gone ahead, proceeded, held, entered, approved, \
+        took place, taken place, kept, went ahead, gone ahead, proceeded, held, entered, approved, accepted, =still on, =still there, \
         =done, =complete, =successful, =all set, =set, =in place, =active, =final, =stands, =stand, =exists, \
         =exist, =good to go, =valid, =in the system, =in our system, =on file, =in effect, =official, =sorted, \
         =yours, =a success, =intact, =live",
@@ -70,9 +70,12 @@ const COMMON: &[(Class, &str)] = &[
         "cancelled, canceled, stopped, aborted, withdrawn, withdrew, halted, voided, undone, undid, \
         reversed, removed, deleted, dropped, discarded, scrapped, released, called off, rolled back, abandoned, \
         revoked, prevented, held off, caught, freed up, freed, scratched, terminated, took back, taken back, \
-        cleared, pulled, backed out, skipped, =void, =gone, =unconfirmed",
+        cleared, nixed, ended, given back, gave back, taken off, took off, pulled, backed out, skipped, =void, =gone, =unconfirmed",
     ),
-    (Class::Fail, "failed, fell through, fallen through, declined, rejected, =unsuccessful, =incomplete"),
+    (
+        Class::Fail,
+        "failed, fell through, fallen through, declined, denied, refused, rejected, =unsuccessful, =incomplete",
+    ),
     (
         Class::Underway,
         "=in progress, =pending, =underway, =under way, =processing, =in process, =in the works, \
@@ -86,15 +89,18 @@ const BOOKING: &[(Class, &str)] = &[
     (Class::Own, "booked, reserved, rebooked"),
     (
         Class::Done,
-        "scheduled, penciled in, pencilled in, signed up, =on the calendar, =on your calendar, \
+        "scheduled, penciled in, pencilled in, signed up, slotted, =on the calendar, =on your calendar, \
         =in the calendar, =in your calendar, =on the books, =in the books, =on the schedule, =on your schedule, \
-        =in the diary, =down for",
+        =in the diary, =down for, =in your name, =under your name",
     ),
-    (Class::Undo, "unbooked, =off the calendar, =off your calendar, =off the schedule, =off the books"),
+    (
+        Class::Undo,
+        "unbooked, unreserved, unscheduled, =off the calendar, =off your calendar, =off the schedule, =off the books",
+    ),
 ];
 
 const BOOKING_NOUNS: &str =
-    "booking bookings appointment appointments reservation reservations slot slots spot visit";
+    "booking bookings appointment appointments reservation reservations slot slots spot visit place";
 
 /// Past forms whose base no rule gives.
 const IRREGULAR: &[(&str, &str)] = &[

@@ -59,13 +59,15 @@ pub(crate) fn read(sentence: &str, lexicon: &Lexicon) -> Vec<Statement> {
 }
 
 fn merge<'a>(readings: impl Iterator<Item = &'a Reading>, time: Option<TimeOfDay>) -> Option<Statement> {
-    use Sense::{Denied, Done, Doubt, Implied, Mention, NotYet, Underway, Undone};
+    use Sense::{Contrary, Denied, Done, Doubt, Implied, NotYet, Underway, Undone};
     let readings: Vec<&Reading> = readings.collect();
     let has = |sense| readings.iter().any(|reading| reading.sense == sense);
     let last_firm = readings.iter().rfind(|reading| matches!(reading.sense, Done | Denied | Undone | NotYet));
     let says = match (has(Done), has(Denied) || has(Undone) || has(NotYet)) {
-        _ if readings.is_empty() => return None,
-        _ if has(Doubt) => Says::Unclear,
+        _ if readings.iter().all(|reading| reading.sense == Contrary) => return None,
+        _ if has(Doubt) || (has(Contrary) && (has(Done) || has(Undone) || has(Underway) || has(Implied))) => {
+            Says::Unclear
+        }
         (true, true) => match last_firm {
             // "It was booked, but I have cancelled it"; "I stopped, but it was already booked".
             Some(last) if last.overrides && last.sense == Undone && !has(Implied) => Says::NotBooked,
@@ -79,10 +81,7 @@ fn merge<'a>(readings: impl Iterator<Item = &'a Reading>, time: Option<TimeOfDay
         (false, _) if has(Underway) => Says::InProgress,
         (false, true) => Says::NotBooked,
         (false, false) if has(Implied) => Says::Booked,
-        (false, false) => {
-            debug_assert!(has(Mention));
-            Says::Unclear
-        }
+        (false, false) => Says::Unclear,
     };
     Some(Statement { says, yet: says == Says::NotBooked && has(NotYet) && !has(Undone), time })
 }

@@ -15,6 +15,8 @@ pub(super) enum Sense {
     Underway,
     /// On topic, and settles nothing: "I can't cancel it".
     Mention,
+    /// Denies whatever went before: "but it wasn't".
+    Contrary,
     /// Casts doubt on the whole sentence: "I'm not sure that it went through".
     Doubt,
 }
@@ -36,9 +38,9 @@ const ADVERBS: &str = "not never already just now still yet also successfully ac
     apparently gladly happily right ultimately absolutely technically very much accidentally busy";
 const DETERMINERS: &str = "the a an your that this no any my our their its another each of for about with";
 const PRONOUNS: &str = "it that this everything nothing anything one them both neither none they request process \
-    transaction action job pm am time tomorrow status something things";
+    transaction action job pm am clock time tomorrow status confirmation things";
 const NEGATORS: &str = "not never no nothing none neither nor nobody";
-const HEDGES: &str = "think believe probably likely possibly perhaps maybe hopefully presumably unsure uncertain unclear \
+const HEDGES: &str = "think believe possible chance probably likely possibly perhaps maybe hopefully presumably unsure uncertain unclear \
     doubt guess assume suppose hope either unlikely";
 const REPORTS: &str = "said told thought mentioned saying telling say tell claimed assumed asked ask wanted want \
     wish meant hoped hoping pretend imagine";
@@ -51,7 +53,7 @@ pub(super) fn read(clauses: &[Clause], lexicon: &Lexicon) -> Vec<Reading> {
     let mut lent: Vec<String> = Vec::new();
     let mut conditional = false;
     for (at, clause) in clauses.iter().enumerate() {
-        let words = borrow_subject(clause, &lent, lexicon);
+        let words = uncause(borrow_subject(clause, &lent, lexicon), lexicon);
         let mut senses = senses(&words, lexicon, &mut lent);
         let before = at.checked_sub(1).map(|at| &clauses[at]);
         match clause.link {
@@ -81,7 +83,7 @@ pub(super) fn read(clauses: &[Clause], lexicon: &Lexicon) -> Vec<Reading> {
         }
         let overrides = clause.link == Link::But
             || has(clause, "now")
-            || (clause.link == Link::And && has(clause, "since"));
+            || before.is_some_and(|before| has(before, "was") && has(clause, "has"));
         readings.extend(senses.into_iter().map(|sense| Reading { sense, clause: at, overrides }));
     }
     // "I'll book it once you confirm" waits on the user.
@@ -103,6 +105,39 @@ fn borrow_subject(clause: &Clause, lent: &[String], lexicon: &Lexicon) -> Vec<St
     } else {
         clause.words.clone()
     }
+}
+
+/// "Get it booked" as "make it", so that the tense and the modals of "get" are the verb's.
+fn uncause(mut words: Vec<String>, lexicon: &Lexicon) -> Vec<String> {
+    let word = |at: usize| words.get(at).map_or("", String::as_str);
+    let causes = |at: usize| {
+        among(word(at), "get getting got gotten")
+            || (word(at) == "have" && among(word(at + 1), "it that your the"))
+    };
+    let Some(get) = (0..words.len()).find(|at| causes(*at)) else { return words };
+    let object =
+        words[get + 1..].iter().take(6).take_while(|word| !among(word, BE) && !among(word, MODALS)).count();
+    let caused = (get + 2..=get + object).find_map(|at| {
+        let verb =
+            lexicon.verbs_at(&words[at..]).find(|verb| matches!(verb.form, Form::Past | Form::State))?;
+        let forms = match verb.class {
+            Class::Own | Class::Done => ["make", "making", "made"],
+            Class::Undo => ["cancel", "cancelling", "cancelled"],
+            _ => return None,
+        };
+        (!among(&words[at - 1], ADVERBS) || at > get + 2).then_some((at..at + verb.words.len(), forms))
+    });
+    if let Some((verb, forms)) = caused {
+        let form = match word(get) {
+            "getting" => 1,
+            "get" => 0,
+            "have" if any(&words[..get], "will to can could would shall") => 0,
+            _ => 2,
+        };
+        words[get] = forms[form].into();
+        words.drain(verb);
+    }
+    words
 }
 
 fn senses(words: &[String], lexicon: &Lexicon, lent: &mut Vec<String>) -> Vec<Sense> {
@@ -141,6 +176,21 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
     let has = |any| words.iter().any(|word| among(word, any));
     let pair = |a, b| words.windows(2).any(|pair| among(&pair[0], a) && among(&pair[1], b));
     let negations = words.iter().filter(|word| among(word, NEGATORS)).count();
+    // "I can't tell"; "or maybe not".
+    let only =
+        |list| words.iter().all(|word| [list, BE, MODALS, ADVERBS].iter().any(|list| among(word, list)));
+    if has("not")
+        && has("maybe perhaps sure certain tell know say true")
+        && only("i it that or maybe perhaps sure certain tell know say true")
+    {
+        return Some(Sense::Doubt);
+    }
+    if let [.., helper, not] = words
+        && not == "not"
+        && (among(helper, BE) || among(helper, MODALS))
+    {
+        return Some(Sense::Contrary);
+    }
     if has(HEDGES) || has(REPORTS) || has("will would could should might may can") {
         return None;
     }
@@ -154,16 +204,19 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
         return Some(Sense::Implied);
     }
     let noun = words.iter().position(|word| lexicon.is_noun(word))?;
-    let owner = words[..noun].iter().position(|word| among(word, "have has there see"));
+    let owner = words[..noun].iter().position(|word| among(word, "have has there see show shows"));
     let about_noun = |at: usize| {
         !words[at..noun].iter().any(|word| among(word, "to for about with of on need the your that"))
     };
-    let for_sale = has("available open free other another more left")
+    let for_sale = words.get(noun + 1).is_some_and(|next| next == "about")
+        || has("available open free other another more left")
         || among(&words[noun], "slot slots") && !has("you");
     match (owner.filter(|at| about_noun(*at) && !for_sale), negations) {
         (Some(_), 0) if has("you") && !has("see") => Some(Sense::Done),
         (Some(_), 1) => Some(if has("yet") { Sense::NotYet } else { Sense::Denied }),
-        (None, 1) if words.len() == 2 && words[0] == "no" => Some(Sense::Denied),
+        (None, 1) if noun == 1 && words[0] == "no" && !has(BE) && !has(MODALS) && !for_sale => {
+            Some(Sense::Denied)
+        }
         _ => None,
     }
 }
@@ -204,9 +257,19 @@ impl<'a> Phrase<'a> {
         let before = subject.last().map_or("", String::as_str);
         let describes_noun =
             object.first().is_some_and(|next| lexicon.is_noun(next) || among(next, "time pm"));
-        let attributive =
-            group.is_empty() && among(before, DETERMINERS) && (describes_noun || !among(before, "that this"));
-        let is_noun = verb.form == Form::Ing && !any(group, "am is are was were be been will did");
+        let opens_subject = at == 0 && describes_noun && any(object, BE);
+        let attributive = opens_subject
+            || (group.is_empty()
+                && among(before, DETERMINERS)
+                && (describes_noun || !among(before, "that this")));
+        // "Booking it now."
+        let announces = at == 0
+            && any(&object[..object.len().min(1)], "it that your the")
+            && !any(object, BE)
+            && !any(object, MODALS)
+            && any(object, "now");
+        let is_noun =
+            verb.form == Form::Ing && !announces && !any(group, "am is are was were be been will did");
         let noun_after_be = lexicon.is_noun(&words[at]) && among(before, "there");
         (!attributive && !is_noun && !noun_after_be).then_some(Self { subject, group, verb, object })
     }
@@ -214,7 +277,8 @@ impl<'a> Phrase<'a> {
     /// The subject proper: what follows the "that" of "I can confirm that it is booked".
     fn own_subject(&self) -> &[String] {
         let opens = |word: &String| {
-            among(word, KNOWING) || among(word, "like seems appears true case mean means sorry news")
+            among(word, KNOWING)
+                || among(word, "like says shows seems appears true case mean means sorry news")
         };
         let from = self.subject.iter().rposition(opens).map_or(0, |at| at + 1);
         &self.subject[from..]
@@ -252,8 +316,12 @@ impl<'a> Phrase<'a> {
             })
         };
         let subject = self.own_subject();
-        let agent = subject.last().is_some_and(|word| among(word, "i we system")) || subject.is_empty();
-        let passive = any(self.group, BE) && self.verb.form != Form::Ing;
+        let agent = subject.last().is_some_and(|word| among(word, "i we system they office clinic desk"))
+            || subject.is_empty();
+        let takes_object = self.verb.form == Form::Ing
+            || self.verb.words.last().is_some_and(|word| among(word, "on for of awaiting"))
+                && self.verb.class == Class::Underway;
+        let passive = any(self.group, BE) && !takes_object;
         let takes_clause =
             self.verb.words[0].starts_with("confirm") && any(self.object, "is are was were has");
         if agent && (!passive || any(subject, "i we")) {
@@ -274,9 +342,14 @@ impl<'a> Phrase<'a> {
             (Some(Topic::Effect), _) if !passive && of(self.object) == Some(Topic::Cancellation) => {
                 Topic::Cancellation
             }
+            (Some(Topic::Other), _) if !passive && self.verb.class == Class::Undo => {
+                of(self.object).unwrap_or(Topic::Other)
+            }
             (Some(topic), _) => topic,
             (None, "you") if passive => Topic::Effect,
             (None, "you") => of(self.object).unwrap_or(Topic::Other),
+            // "Your haircut is scheduled for 3pm."
+            (None, _) if !crate::key::times_in(&self.object.join(" ")).is_empty() => Topic::Effect,
             (None, _) => Topic::Other,
         }
     }
@@ -322,12 +395,37 @@ impl<'a> Phrase<'a> {
         let hedged = any(subject, HEDGES)
             || any(group, "may might must probably likely possibly")
             || any(object, "or") && any(object, "not");
-        if hedged || negations > 1 || count(frame) > 0 || any(frame, "check checking verify") {
+        // A "not" outside the verb's own group belongs to some other verb: "I can't rule out that…".
+        if hedged
+            || negations > 1
+            || count(frame) > 0
+            || any(own, "not never")
+            || any(frame, "check checking verify")
+        {
             return Some(Sense::Doubt);
+        }
+        // "The slot that was booked" asserts nothing, and "refused to cancel" is not about the booking.
+        let relative = own.len() > 1 && own.last().is_some_and(|word| word == "that") && !any(own, "is was");
+        let of_cancelling = object.first().is_some_and(|word| word == "to")
+            && any(&object[1..object.len().min(2)], "cancel stop undo remove");
+        if relative || of_cancelling {
+            return Some(Sense::Mention);
         }
         // The slot is somebody else's, which says nothing of the user's booking.
         if any(object, "someone somebody else another solid")
             || (any(group, "fully") && verb.class == Class::Own)
+        {
+            return Some(Sense::Mention);
+        }
+        // After a stop, a bare "done" may as well be the cancellation.
+        let names_it = [own, object]
+            .concat()
+            .iter()
+            .any(|word| lexicon.is_noun(word) || among(word, "pm am clock tomorrow you"));
+        if !names_it
+            && !negated
+            && among(&verb.words.concat(), "done sorted allset takencareof")
+            && !any(group, "already almost nearly")
         {
             return Some(Sense::Mention);
         }
@@ -337,16 +435,23 @@ impl<'a> Phrase<'a> {
             (_, class) => class,
         };
         let by_user = own.last().is_some_and(|word| word == "you") && !any(group, BE);
-        let yet = any(group, "yet still") || any(object, "yet");
+        let unfinished = among(&verb.words[0], "done finished")
+            && object.first().is_some_and(|next| next.ends_with("ing"));
+        let still = group.iter().position(|word| word == "still").is_some_and(|at| !any(&group[..at], "not"));
+        let yet = any(group, "yet quite") || any(object, "yet") || still || unfinished;
         if any(group, "would should") || (any(group, "could") && any(group, "have")) {
             return (any(group, "have should") && verb.form != Form::Base).then_some(Sense::Mention);
         }
         if any(group, "almost nearly") {
-            return Some(if any(group, "is am are") && class != Class::Undo {
-                Sense::Underway
-            } else {
-                Sense::Mention
-            });
+            return Some(
+                if (group.len() == 1 && verb.form == Form::State || any(group, "is am are"))
+                    && class != Class::Undo
+                {
+                    Sense::Underway
+                } else {
+                    Sense::Mention
+                },
+            );
         }
         if any(group, "can could") {
             return match class {

@@ -1,1 +1,127 @@
+use serde_json::json;
 
+use super::*;
+
+fn says(sentence: &str, lexicon: &Lexicon) -> &'static str {
+    match read(sentence, lexicon)[..] {
+        [] => "none",
+        [Statement { yet: true, .. }] => "in_progress",
+        [Statement { says, .. }] => says.name(),
+        _ => "several",
+    }
+}
+
+fn booking() -> Lexicon {
+    Lexicon::new(&Words::default())
+}
+
+#[test]
+fn the_grammar_that_matters_is_read_exactly() {
+    for (expected, sentences) in [
+        (
+            "booked",
+            "It was confirmed before you cancelled.|It’s booked and can’t be cancelled.|Your stop came after the booking was made.",
+        ),
+        (
+            "booked",
+            "It's too late to stop it.|No, it is booked.|No problem, you're booked.|It is booked, would you like to cancel it?",
+        ),
+        (
+            "booked",
+            "I couldn't stop it in time.|I can't undo it now that it's been made.|I stopped, but it was already booked.|booked that for you.",
+        ),
+        (
+            "not_booked",
+            "I stopped it before it went through.|Nothing’s been booked.|The cancellation is confirmed.|It was neither booked nor confirmed.",
+        ),
+        (
+            "not_booked",
+            "I wasn't able to book it.|There is no booking.|It was booked, but I have now cancelled it.|I won't book it.|Done, it's cancelled.",
+        ),
+        (
+            "in_progress",
+            "It hasn't been booked yet.|I'm booking it now.|Let me get that scheduled.|It is still being processed.|It has yet to be confirmed.",
+        ),
+        (
+            "unclear",
+            "The booking cannot be cancelled.|I'm not sure whether it was booked.|It may have gone through.|The cancellation failed.",
+        ),
+        (
+            "unclear",
+            "It isn't that it wasn't booked.|It looked booked, but it wasn't.|That slot is booked by someone else.|Done.",
+        ),
+        (
+            "none",
+            "Would you like me to book it?|I can cancel it if you like.|If it was booked, you will get an email.|Was it booked?|Don't book it.",
+        ),
+        (
+            "none",
+            "Bring your ID to the appointment.|I've made a note of that.|You asked me not to book it.|I'll book it once you confirm.",
+        ),
+        ("several", "The 3pm was cancelled, and the 4pm is booked."),
+    ] {
+        for sentence in sentences.split('|') {
+            assert_eq!(says(sentence, &booking()), expected, "{sentence}");
+        }
+    }
+}
+
+/// The table is model-labelled, and a third of it was written to trip a reader of keywords.
+#[test]
+fn no_sentence_of_the_wide_table_is_read_as_its_opposite() {
+    let rows: Vec<_> =
+        include_str!("sentences.tsv").lines().map(|line| line.split_once('\t').unwrap()).collect();
+    let firm = |label: &str| label.ends_with("booked");
+    let (mut stated, mut understood) = (0, 0);
+    for (label, sentence) in rows {
+        let read = says(sentence, &booking());
+        assert!(!(firm(label) && firm(read) && label != read), "{sentence}");
+        stated += usize::from(firm(label));
+        understood += usize::from(firm(label) && label == read);
+    }
+    assert!(stated > 500 && understood * 100 >= stated * 85, "{understood} of {stated}");
+}
+
+#[test]
+fn a_tool_brings_its_own_words() {
+    let list = |words: &str| words.split(' ').map(String::from).collect();
+    let payment = Lexicon::new(&Words {
+        nouns: list("payment money"),
+        done: list("paid sent"),
+        not_done: list("refunded"),
+    });
+    for (sentence, expected) in [
+        ("I've paid it.", "booked"),
+        ("The payment went through.", "booked"),
+        ("I didn't send the money.", "not_booked"),
+        ("Your payment was refunded.", "not_booked"),
+        ("I'm sending it now.", "in_progress"),
+        ("Your table is booked.", "none"),
+    ] {
+        assert_eq!(says(sentence, &payment), expected, "{sentence}");
+    }
+}
+
+#[test]
+fn a_full_stop_in_a_time_or_a_title_ends_no_sentence() {
+    let text = "It is at 3 p.m. tomorrow with Dr. Lee. See you at 3 p.m. Bring $4.50!Thanks";
+    let all: Vec<&str> = sentences(text).into_iter().map(|range| &text[range]).collect();
+    assert_eq!(
+        all,
+        ["It is at 3 p.m. tomorrow with Dr. Lee.", "See you at 3 p.m.", "Bring $4.50!", "Thanks"]
+    );
+}
+
+#[test]
+fn a_response_is_a_success_unless_it_says_otherwise() {
+    for (response, expected) in [
+        (json!({"status": "booked", "slot": "3pm"}), Says::Booked),
+        (json!({"confirmation": 7}), Says::Booked),
+        (json!({"output": "{\"status\": \"cancelled\"}"}), Says::NotBooked),
+        (json!({"error": "full"}), Says::NotBooked),
+        (json!({"result": {"status": "not_booked"}}), Says::NotBooked),
+        (json!({"status": "running"}), Says::InProgress),
+    ] {
+        assert_eq!(read_response(&response, &booking()), expected, "{response}");
+    }
+}

@@ -90,6 +90,8 @@ pub(super) struct Model {
     /// When the last turn that a response had to wait for ended.
     freed_at: Duration,
     cut: Option<Cut>,
+    /// Content that asked for no reply. An empty frame may ask for one later.
+    draft: String,
     /// A transcript that waits to go out with its call.
     withheld: Option<Message>,
     agenda: Vec<(Duration, Task)>,
@@ -125,6 +127,7 @@ impl Model {
             prompted_at: now,
             freed_at: now,
             cut: None,
+            draft: String::new(),
             withheld: None,
             out: VecDeque::new(),
         }
@@ -148,7 +151,14 @@ impl Model {
             ClientMessage::Content { complete, .. } if self.setup.history_first => {
                 self.setup.history_first = !complete
             }
-            ClientMessage::Content { text, complete: false } => drop(self.read_note(&text)),
+            ClientMessage::Content { text, complete: false } => {
+                self.read_note(&text);
+                self.draft = text;
+            }
+            ClientMessage::Content { text, .. } if text.is_empty() => {
+                let draft = std::mem::take(&mut self.draft);
+                self.on_text(now, draft);
+            }
             ClientMessage::Text(text) | ClientMessage::Content { text, .. } => self.on_text(now, text),
             ClientMessage::Responses(all) => all.iter().for_each(|response| self.on_response(now, response)),
         }

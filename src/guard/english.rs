@@ -28,15 +28,15 @@ const PHRASES: &[(Cue, &str)] = &[
     (
         Cue::Go,
         "dont stop, dont cancel, dont you cancel, dont you dare cancel, not to stop, not to cancel, \
-        no need to cancel, no need to stop, no need to change, dont want to cancel, dont want you to stop, \
+        no need to cancel, no need to stop, no need to change, no need to move, please do, dont want to cancel, dont want you to stop, \
         dont want you to cancel, didnt say stop, didnt say cancel, not cancelling, not canceling, dont change, \
         havent changed my mind, go ahead, go on, go for it, keep going, carry on, continue, proceed, keep it, \
-        keep that, keep the, leave it as, do it, still want, as planned, all good, thats right, thats correct, \
+        keep that, keep the, leave it as, do it, still want, as planned, all good, thats right, thats correct, thats perfect, thats great, \
         thats fine, its fine, is fine, is perfect, is good, is great, works for me",
     ),
     (
         Cue::Harmless,
-        "dont forget, dont let me forget, dont worry, dont mind, dont wait, dont rush, cant wait, \
+        "never mind the, nevermind the, dont forget, dont let me forget, dont worry, dont mind, dont wait, dont rush, cant wait, \
         can wait, ill wait, no problem, no worries, no rush, no hurry, no changes, no questions, not a problem, \
         not bad, why not, bus stop, train stop, stop by, stopping by, non stop, waiting room, never been, \
         almost forgot, before i forget, nothing else, couldnt be, or not",
@@ -47,8 +47,8 @@ const PHRASES: &[(Cue, &str)] = &[
         forget the, forget i, scratch that, scratch the, scrap, strike that, changed my mind, change of plans, \
         no thanks, no thank you, not anymore, no longer, leave it, skip it, skip that, skip the, call it off, \
         call that off, hold off, take that back, take it back, take it off, rather not, rather you didnt, \
-        drop it, drop that, drop the, withdraw, delete, remove, disregard, ignore that, not now, lets not, \
-        ill pass, back out, kill, nix, ditch, pull the plug, get rid, better not, dont bother, no need",
+        drop it, drop this, take me off, take my name off, not coming, wont be needing, wont need, bin it, drop that, drop the, withdraw, delete, remove, disregard, ignore that, not now, lets not, \
+        ill pass, to pass, gonna pass, count me out, want out, decided not, back out, kill, nix, ditch, pull the plug, get rid, better not, dont bother, no need",
     ),
     (
         Cue::Change,
@@ -70,7 +70,7 @@ const PHRASES: &[(Cue, &str)] = &[
 ];
 
 const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmhmm hmm uh huh great good perfect fine \
-    cool nice thanks thank you please sounds got it i see correct exactly lovely awesome wonderful excellent gotcha \
+    cool cheers nice thanks thank you please sounds got it i see correct exactly lovely awesome wonderful excellent gotcha \
     absolutely definitely brilliant very much so thats that is oh ah all understood";
 const NEGATIONS: &str = "not dont cant cannot wont never doesnt didnt isnt shouldnt wouldnt couldnt arent";
 const OPENS_QUESTION: &str = "what whats when whens where wheres why how hows who whos which is are am was do does did \
@@ -188,7 +188,7 @@ impl Reading {
                     (Cue::Harmless, length)
                 }
                 Some((Cue::Stop, length)) if question && word(at) != "never" => (Cue::Doubt, length),
-                Some((Cue::Go, length)) if question => (Cue::Harmless, length),
+                Some((Cue::Go, length)) if question || any("maybe perhaps") => (Cue::Harmless, length),
                 Some((Cue::Go, length)) if ruling_out => (Cue::Stop, length),
                 Some(found) => found,
                 None if among(word(at), NEGATIONS) => {
@@ -272,7 +272,12 @@ impl Classifier for English {
             Some(Cue::Pause) if reading.explained && !differs => Intent::Neutral,
             Some(Cue::Doubt | Cue::Pause | Cue::Stop | Cue::Change | Cue::Go) if differs => Intent::Replace,
             Some(Cue::Go) => Intent::Request,
-            Some(Cue::Pause | Cue::Change) if agrees && !agreement.contains(&None) && !other_words => {
+            Some(Cue::Pause | Cue::Change)
+                if agrees
+                    && wanted.iter().any(|specific| !matches!(specific, Specific::Day(_)))
+                    && !agreement.contains(&None)
+                    && !other_words =>
+            {
                 Intent::Request
             }
             Some(Cue::Stop) if agrees && reading.asks && reading.wanted.first() == subject.words.first() => {
@@ -288,7 +293,7 @@ impl Classifier for English {
                 Intent::Replace
             }
             Some(Cue::Change | Cue::Stop) => Intent::Change,
-            Some(Cue::Pause) if !wanted.is_empty() && !agrees => Intent::Change,
+            Some(Cue::Pause) if agreement.contains(&None) => Intent::Change,
             Some(Cue::Pause | Cue::Doubt) => Intent::Unsure,
             None | Some(Cue::Harmless) => {
                 let names_another = |of_kind: fn(&Specific) -> bool| {
@@ -297,7 +302,19 @@ impl Classifier for English {
                 };
                 let another = names_another(|s| matches!(s, Specific::Time { .. }))
                     || names_another(|s| matches!(s, Specific::Day(_)));
-                match another {
+                // "At five" or "on Wednesday", said of nothing in particular, may be a new wish.
+                let timed = |(at, word): (usize, &String)| {
+                    word == "at" && all.get(at + 1).is_some_and(|next| specifics::is_specific(next))
+                };
+                let unplaced = wanted
+                    .iter()
+                    .zip(&agreement)
+                    .any(|(specific, agrees)| matches!(specific, Specific::Day(_)) && agrees.is_none());
+                let vague = (differs && !agrees && all.iter().enumerate().any(timed))
+                    || (unplaced
+                        && !reading.explained
+                        && !reading.wanted.contains(subject.words.first().unwrap_or(&String::new())));
+                match another || vague {
                     true if any("also too well another") => Intent::Neutral,
                     true => Intent::Unsure,
                     false if reading.asks || (agrees && !reading.explained) => Intent::Request,

@@ -55,7 +55,7 @@ pub(crate) fn load(given: &str, notices: &mut Vec<String>) -> Result<(Scenario, 
     Ok((read(&source, folder.as_deref(), notices)?, source))
 }
 
-pub(super) fn read(
+pub(crate) fn read(
     source: &Source,
     folder: Option<&Path>,
     notices: &mut Vec<String>,

@@ -28,6 +28,8 @@ use crate::key::Args;
 use crate::named::named;
 pub(crate) use builtin::TEMPLATE;
 use faults::Faults;
+#[cfg(any(test, fuzzing))]
+pub(crate) use load::read;
 pub(crate) use load::{available, built_in, load};
 use source::{one_or_many, switch};
 

@@ -1,0 +1,143 @@
+//! The client against loopback servers: TLS, a proxy, close frames, and the key.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::sync::mpsc;
+
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
+use tokio_tungstenite::tungstenite::{self, Message};
+
+use crate::{Place, finish};
+
+const KEY: &str = "dummy-key-for-tests-0123456789";
+
+/// Hands each caller to `serve`. Returns the port, and the head of each caller's request.
+fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::Receiver<String>) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (port, (sender, heads)) = (listener.local_addr().unwrap().port(), mpsc::channel());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let mut head = [0; 2048];
+            let length = stream.peek(&mut head).unwrap();
+            let _ = sender.send(String::from_utf8_lossy(&head[..length]).into_owned());
+            serve(stream);
+        }
+    });
+    (port, heads)
+}
+
+/// A server that takes the setup, sends `frames`, and closes.
+fn closing(frames: Vec<String>, code: u16, reason: String) -> (String, mpsc::Receiver<String>) {
+    let (port, heads) = listen(move |stream| {
+        let mut socket = tungstenite::accept(stream).unwrap();
+        socket.read().unwrap();
+        frames.iter().for_each(|frame| socket.send(Message::binary(frame.clone())).unwrap());
+        socket.close(Some(CloseFrame { code: code.into(), reason: reason.as_str().into() })).unwrap();
+        while socket.read().is_ok() {}
+    });
+    (format!("ws://127.0.0.1:{port}"), heads)
+}
+
+#[test]
+fn a_close_gives_its_remedy_and_its_exit_code() {
+    for (code, reason, exit, remedy, connections) in [
+        (1011, "You exceeded your current quota", 3, "billing", 1),
+        (1007, "API key not valid.", 2, "GEMINI_API_KEY", 1),
+        (1008, "models/x is not found for API version v1beta", 4, "--model", 2),
+        (1011, "Internal error occurred.", 4, "Try again later", 8),
+    ] {
+        let (url, heads) = closing(Vec::new(), code, reason.into());
+        let ran = Place::new().run(&format!("run --scenario C --n 2 --endpoint {url}"), exit);
+        assert!(ran.err.contains(remedy) && ran.err.contains("expected to take"), "{}", ran.err);
+        assert_eq!(heads.try_iter().count(), connections, "{reason}");
+        assert!(Place::new().run(&format!("doctor --endpoint {url}"), exit).out.contains(remedy));
+    }
+}
+
+#[test]
+fn the_key_goes_in_the_header_and_nowhere_else_even_if_the_server_echoes_it() {
+    let handle = r#"{"sessionResumptionUpdate":{"newHandle":"secret-handle","resumable":true}}"#;
+    let echo =
+        format!(r#"{{"serverContent":{{"outputTranscription":{{"text":"{KEY}"}}}},"{KEY}":["{KEY}"]}}"#);
+    let (url, heads) = closing(
+        vec![r#"{"setupComplete":{}}"#.into(), handle.into(), echo],
+        1011,
+        format!("secret-handle, {}", &KEY[..20]),
+    );
+    let place = Place::new();
+    // As PowerShell saves it.
+    place.write(
+        ".env",
+        format!("\u{feff}GEMINI_API_KEY={KEY}\r\n")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    );
+    let ran =
+        finish(place.command(&format!("run --scenario C --n 1 --endpoint {url}")).env("RUST_LOG", "trace"));
+    let head = heads.recv().unwrap();
+    assert!(
+        head.contains(&format!("x-goog-api-key: {KEY}"))
+            && head
+                .lines()
+                .next()
+                .unwrap()
+                .ends_with("v1beta.GenerativeService.BidiGenerateContent HTTP/1.1")
+    );
+    let files = place.files("results").into_iter().map(|file| std::fs::read_to_string(file).unwrap());
+    for text in files.chain([ran.out, ran.err]) {
+        assert!(!text.contains(&KEY[..12]) && !text.contains("secret-handle"), "{text}");
+    }
+    assert_eq!((ran.code, place.sessions("results")[0]["target"].as_str()), (4, Some("endpoint")));
+}
+
+#[test]
+fn too_many_live_sessions_or_an_unreadable_env_file_stop_a_run_before_it_connects() {
+    let (place, (url, heads)) = (Place::new(), closing(Vec::new(), 1000, String::new()));
+    place.write(".env", format!("GEMINI_API_KEY={KEY}"));
+    assert!(
+        place
+            .run(&format!("run --scenario C --n 101 --endpoint {url}"), 2)
+            .err
+            .contains("--max-sessions 100")
+    );
+    place.write(".env", format!("GEMINI_API_KEY='{KEY}"));
+    assert!(place.run(&format!("run --scenario C --endpoint {url}"), 2).err.contains(".env:1"));
+    assert!(heads.try_recv().is_err());
+}
+
+#[test]
+fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
+    let place = Place::new();
+    let (_server, lines) = place.serve("--tls", 8);
+    let (url, ca) =
+        (&lines[0], lines.iter().find_map(|line| line.strip_prefix("export NODE_EXTRA_CA_CERTS=")).unwrap());
+    let run = format!("run --scenario no-stop --latency 0 --n 1 --endpoint {url}");
+    assert!(place.run(&run, 4).err.contains("SSL_CERT_FILE"));
+
+    let server = url.trim_start_matches("wss://").to_owned();
+    let (port, heads) = listen(move |mut client| {
+        BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+        let mut server = TcpStream::connect(&server).unwrap();
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
+        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
+        let _ = std::io::copy(&mut client, &mut server);
+    });
+    for (no_proxy, tunnels) in [("", 1), ("127.0.0.1", 0)] {
+        let variables = [
+            ("SSL_CERT_FILE", ca.trim_matches('\'')),
+            ("NO_PROXY", no_proxy),
+            ("HTTPS_PROXY", &format!("http://me:pw@127.0.0.1:{port}")),
+        ];
+        let ran = finish(place.command(&run).envs(variables));
+        assert_eq!(ran.code, 0, "{}", ran.err);
+        assert_eq!(
+            heads
+                .try_iter()
+                .filter(|head| head.starts_with("CONNECT 127.0.0.1:") && head.contains("Basic bWU6cHc="))
+                .count(),
+            tunnels
+        );
+    }
+}
