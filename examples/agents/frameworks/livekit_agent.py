@@ -16,8 +16,11 @@ async def main(fix: str) -> None:
     session: AgentSession[None] = AgentSession(llm=model)
 
     async def send_note(text: str) -> None:
-        session.interrupt()  # or the note waits for the reply that it is to correct
-        session.generate_reply(user_input=text)
+        # generate_reply(user_input=text) would hold the note until the current reply has played.
+        context = session.current_agent.chat_ctx.copy()
+        context.add_message(role="user", content=text)
+        await session.current_agent.update_chat_ctx(context)
+        session.generate_reply()
 
     # LiveKit has an option of its own for duplicates.
     bookings = Bookings("none" if fix == "dedupe" else fix, send_note)
