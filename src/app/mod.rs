@@ -18,7 +18,7 @@ use crate::timeline::Event;
 /// What an app asks of its session.
 #[derive(Debug)]
 pub(crate) enum Effect {
-    Log(Event),
+    Log(Box<Event>),
     /// Send this, now or once the connection is back.
     Send(ClientMessage),
     /// Open a connection with this setup frame, in place of any other.
@@ -40,7 +40,7 @@ pub(crate) struct Desk<'a> {
 
 impl Desk<'_> {
     fn log(&mut self, event: Event) {
-        self.effects.push(Effect::Log(event));
+        self.effects.push(Effect::Log(Box::new(event)));
     }
 
     fn start(&mut self, order: Order) -> Option<JobId> {
@@ -52,7 +52,10 @@ impl Desk<'_> {
                 format!("more than {} jobs in one session", crate::backend::MOST_JOBS),
             )
         };
-        self.effects.push(event.map_or_else(|| Effect::Fail(too_many()), Effect::Log));
+        match event {
+            Some(event) => self.log(event),
+            None => self.effects.push(Effect::Fail(too_many())),
+        }
         job
     }
 

@@ -35,7 +35,9 @@ pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<(Clip, Option<String>), Strin
         mend_wav(&mut bytes)?;
     }
     let priming = mp4_priming(&bytes).unwrap_or(0);
-    let sound = read_mono(bytes).map_err(|error| match error {
+    // The decoders are not ours, and a damaged file has been seen to make one panic.
+    let sound = std::panic::catch_unwind(|| read_mono(bytes)).unwrap_or(Err(Error::DecodeError("damaged")));
+    let sound = sound.map_err(|error| match error {
         Error::LimitError(why) => why.to_owned(),
         error => format!("not a readable WAV, FLAC, MP3 or M4A file ({error}); convert it to WAV"),
     })?;
@@ -102,7 +104,10 @@ fn read_mono(bytes: Vec<u8>) -> Result<Sound, Error> {
             return Err(Error::LimitError("its sample rate is outside 4 to 384 kHz"));
         }
         decoded.copy_to_vec_interleaved(&mut frames);
-        let mix = |frame: &[f32]| frame.iter().filter(|x| x.is_finite()).sum::<f32>() / frame.len() as f32;
+        let mix = |frame: &[f32]| {
+            frame.iter().filter(|x| x.is_finite()).map(|x| x.clamp(-1.0, 1.0)).sum::<f32>()
+                / frame.len() as f32
+        };
         sound.mono.extend(frames.chunks(sound.channels).map(mix));
         if length(sound.mono.len(), sound.rate) > LONGEST {
             return Err(Error::LimitError("it is longer than the limit of 120 s; cut it"));
@@ -119,8 +124,12 @@ fn mend_wav(bytes: &mut [u8]) -> Result<(), String> {
     let mut at = 12;
     while let Some(size) = u32_at(bytes, at + 4, u32::from_le_bytes) {
         let rest = bytes.len() - at - 8;
-        if &bytes[at..at + 4] == b"fmt " && u32_at(bytes, at + 12, u32::from_le_bytes) == Some(0) {
-            return Err("its header gives a sample rate of 0".into());
+        let channels =
+            u32_at(bytes, at + 8, u32::from_le_bytes).map(|format_and_channels| format_and_channels >> 16);
+        if &bytes[at..at + 4] == b"fmt "
+            && (channels > Some(18) || u32_at(bytes, at + 12, u32::from_le_bytes) == Some(0))
+        {
+            return Err("its header is damaged: it gives no sample rate, or over 18 channels".into());
         }
         if &bytes[at..at + 4] == b"data" {
             if size == 0 || size > rest {

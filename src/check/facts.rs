@@ -131,16 +131,10 @@ impl Facts {
             warnings: Vec::new(),
         };
         let mut turns = Turns::default();
-        let mut last_heard = None;
         for (line, Entry { at, event }) in entries.iter().enumerate() {
             let when = When { ms: *at, line };
             if let Some(Turn::Killed(ids)) = turns.observe(event) {
                 facts.kill(when, |call| ids.contains(&call.id));
-            }
-            match event {
-                Event::ConnectionLost { .. } => facts.lose_since(last_heard, when),
-                event if event.is_from_server() => last_heard = Some(when),
-                _ => {}
             }
             facts.observe(when, event);
         }
@@ -194,6 +188,10 @@ impl Facts {
                 self.calls.iter_mut().for_each(|call| call.cancelled |= ids.contains(&call.id));
             }
             Event::Interrupted => self.interruptions.push(at),
+            Event::ConnectionLost { good_until_ms, .. } => {
+                self.losses.push(at);
+                self.lose_after(*good_until_ms);
+            }
             Event::Reconnected { resumed: false } => self.kill(when, |_| true),
             Event::ToolResponseSent { call_id, response, will_continue, .. } => {
                 self.on_response(when, call_id, response, *will_continue)
@@ -319,13 +317,12 @@ impl Facts {
         }
     }
 
-    /// What was sent after the server last showed life, on a link that then failed, did not arrive.
-    fn lose_since(&mut self, last_heard: Option<When>, when: When) {
-        self.losses.push(when.ms);
-        self.tellings.retain(|telling| Some(telling.when) < last_heard);
-        self.calls
-            .iter_mut()
-            .for_each(|call| call.answered = call.answered.filter(|answered| Some(*answered) < last_heard));
+    /// What was sent on a link after it was last known to be good did not arrive.
+    fn lose_after(&mut self, good_until_ms: u64) {
+        self.tellings.retain(|telling| telling.when.ms <= good_until_ms);
+        for call in &mut self.calls {
+            call.answered = call.answered.filter(|answered| answered.ms <= good_until_ms);
+        }
     }
 
     fn on_response(&mut self, when: When, id: &str, response: &Value, will_continue: bool) {

@@ -69,7 +69,7 @@ impl Turn {
     fn position(&self, at: usize) -> Option<Duration> {
         // The transcript of a turn that was cut off runs ahead of its audio.
         let whole = if self.generated { self.audio() } else { self.audio().max(self.by_letters()) };
-        Some(whole.mul_f64(at as f64 / self.text.len().max(1) as f64))
+        Some(whole.mul_f64((at as f64 + 0.5) / self.text.len().max(1) as f64))
             .filter(|within| *within < self.audio())
             .map(|within| self.offset + within)
     }

@@ -1,11 +1,12 @@
 //! What a sentence, a note or a tool response says has happened. Rules only.
 //!
 //! A sentence is cut into clauses ([`clause`]), each clause's verbs are read with their
-//! auxiliaries and negations ([`reading`]), and the readings are merged. Where they disagree the
+//! auxiliaries and negations ([`phrase`], [`reading`]), and the readings are merged. Where they disagree the
 //! answer is `unclear`: reading a sentence as its opposite is the worst fault that we can have.
 
 mod clause;
 mod lexicon;
+mod phrase;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -18,7 +19,8 @@ use crate::key::{TimeOfDay, times_in};
 use crate::named::named;
 use crate::text::among;
 pub(crate) use lexicon::{Lexicon, Words};
-use reading::{Reading, Sense};
+use phrase::Sense;
+use reading::Reading;
 
 named! {
     enum Says {

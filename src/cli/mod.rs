@@ -88,8 +88,14 @@ pub fn main() -> ExitCode {
 struct Stdout(anstream::AutoStream<std::io::StdoutLock<'static>>);
 
 impl Stdout {
-    fn new() -> Self {
-        Self(anstream::stdout().lock())
+    /// Colours are stripped where they don't belong. Only the terminal format has any.
+    fn new(format: Format) -> Self {
+        let choice = if format == Format::Terminal {
+            anstream::ColorChoice::Auto
+        } else {
+            anstream::ColorChoice::AlwaysAnsi
+        };
+        Self(anstream::AutoStream::new(std::io::stdout().lock(), choice))
     }
 }
 
@@ -107,7 +113,7 @@ impl Write for Stdout {
 }
 
 fn print(text: &str) -> Result<Exit, String> {
-    Stdout::new()
+    Stdout::new(Format::Terminal)
         .write_all(text.as_bytes())
         .map(|()| Exit::Done)
         .map_err(|error| format!("cannot write to standard output: {error}"))
@@ -179,7 +185,7 @@ fn open_files() -> usize {
 }
 
 fn write_report(args: &args::Report) -> Result<Exit, String> {
-    let tally = report::write(&args.paths, &args.gate.judging(), args.format, &mut Stdout::new())
+    let tally = report::write(&args.paths, &args.gate.judging(), args.format, &mut Stdout::new(args.format))
         .map_err(|error| error.to_string())?;
     for warning in tally
         .warnings

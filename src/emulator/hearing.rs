@@ -32,6 +32,8 @@ pub(super) struct Hearing {
     print: Print,
     /// When each frame of `print` arrived.
     arrivals: Vec<Duration>,
+    /// The last five levels, and their means over time.
+    recent: [f32; 5],
     noise: VecDeque<f32>,
     /// The level over which a frame is speech.
     loud: f32,
@@ -49,6 +51,7 @@ impl Hearing {
             partial: Vec::new(),
             print,
             arrivals,
+            recent: [0.0; 5],
             noise,
             loud: LOUDEST_NOISE,
             frames: 0,
@@ -72,7 +75,8 @@ impl Hearing {
             self.print.push(frame);
             self.arrivals.push(now);
             let levels = &self.print.levels;
-            let last = &levels[levels.len() - self.frames.min(5)..];
+            self.recent[(self.frames - 1) % 5] = levels[levels.len() - 1];
+            let last = &self.recent[..self.frames.min(5)];
             if self.noise.len() == NOISE_MEMORY {
                 self.noise.pop_front();
             }

@@ -91,7 +91,7 @@ pub(super) fn understand(
             || (has("dont") && (asks || has("it that")));
         if stops && !spared && !question {
             acts.push(Act::Stop);
-        } else if question && !(follows("what how", "about") && !times.is_empty()) {
+        } else if question && (times.is_empty() || !follows("what how", "about")) {
             acts.push(Act::Question(match () {
                 () if has("bring") => Question::WhatToBring,
                 () if has("booked done through status confirmed") => Question::Status,

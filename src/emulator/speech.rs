@@ -31,6 +31,7 @@ fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
             vec![
                 format!("Sorry, {it} had already gone through."),
                 format!("That is already {done}, so your stop came too late."),
+                format!("It is {done} already, I am sorry."),
             ]
         }
         Line::Done(matter) => {

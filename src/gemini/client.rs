@@ -280,6 +280,13 @@ impl Declaration {
 
 /// A JSON Schema in the dialect that `parameters` takes, unless it needs more than that has.
 fn to_google_schema(schema: &Value) -> Option<Value> {
+    // That dialect also wants a type for everything, and no empty object or array.
+    let inner = match schema["type"].as_str()?.to_lowercase().as_str() {
+        "object" => &schema["properties"],
+        "array" => &schema["items"],
+        _ => schema,
+    };
+    inner.as_object().filter(|fields| !fields.is_empty())?;
     let each = schema.as_object()?.iter().map(|(name, value)| {
         let value = match name.as_str() {
             "type" => value.as_str()?.to_uppercase().into(),

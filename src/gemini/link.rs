@@ -181,6 +181,11 @@ impl Link {
         Ok(())
     }
 
+    /// Whether the peer has yet to take something that we sent.
+    pub(crate) fn is_blocked(&self) -> bool {
+        self.blocked_since.is_some()
+    }
+
     /// When the peer last showed life.
     pub(crate) fn heard_at(&self) -> Duration {
         self.heard_at
@@ -207,7 +212,14 @@ impl Link {
         // 1005 stands for a close frame with no code, and may not be sent itself.
         let frame = (code != 1005).then(|| CloseFrame { code: code.into(), reason: reason.into() });
         self.push(Message::Close(frame));
-        let _ = tokio::time::timeout(CLOSE_WITHIN, async { while self.next().await.is_ok() {} }).await;
+        // A peer that floods us is not waited for either.
+        let farewell = async {
+            for _ in 0..256 {
+                self.next().await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        let _ = tokio::time::timeout(CLOSE_WITHIN, farewell).await;
     }
 }
 

@@ -112,10 +112,14 @@ impl Pcm {
         format!(r#"{{"data":"{}","mimeType":"{}"}}"#, self.base64, Self::mime_type(self.rate))
     }
 
-    /// Reads a blob, if it is audio.
+    /// Reads a blob if it is audio, and leaves any other among the unknown.
     fn read(blob: &mut fields::Fields, default_rate: u32) -> Result<Option<Self>, String> {
         let mime = blob.string("mimeType")?.unwrap_or_else(|| "audio/pcm".into()).to_lowercase();
         let base64 = blob.string("data")?.unwrap_or_default();
+        if !mime.starts_with("audio/") {
+            blob.0.extend([("mimeType".into(), mime.into()), ("data".into(), base64.into())]);
+            return Ok(None);
+        }
         let rate = match mime.split_once("rate=") {
             Some((_, rate)) => rate.split(';').next().and_then(|rate| rate.trim().parse().ok()),
             None => Some(default_rate),
@@ -123,6 +127,6 @@ impl Pcm {
         let rate = rate
             .filter(|rate| (4_000..=384_000).contains(rate))
             .ok_or_else(|| format!("bad sample rate in `{mime}`"))?;
-        Ok(mime.starts_with("audio/").then_some(Self { base64, rate }))
+        Ok(Some(Self { base64, rate }))
     }
 }

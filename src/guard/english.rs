@@ -280,7 +280,12 @@ impl Classifier for English {
             {
                 Intent::Request
             }
-            Some(Cue::Stop) if agrees && reading.asks && reading.wanted.first() == subject.words.first() => {
+            Some(Cue::Stop)
+                if agrees
+                    && reading.asks
+                    && reading.wanted.iter().find(|word| !among(word, FUNCTION_WORDS))
+                        == subject.words.first() =>
+            {
                 Intent::Request
             }
             Some(Cue::Pause) if agrees && reading.asks => Intent::Request,

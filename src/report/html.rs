@@ -146,7 +146,7 @@ fn session(judged: &Judged, families: &[Family], lead: bool, audio_room: &mut u6
             @if let Some(sound) = sound {
                 p.controls {
                     "As the user heard it:"
-                    audio controls preload="none" aria-label="The conversation" src={ "data:audio/wav;base64," (base64::engine::general_purpose::STANDARD.encode(sound)) } {}
+                    audio controls preload="metadata" aria-label="The conversation" src={ "data:audio/wav;base64," (base64::engine::general_purpose::STANDARD.encode(sound)) } {}
                 }
             } @else if mix.exists() {
                 p { "This page has no room for more sound. It is in " code { (plain(&mix.display().to_string())) } "." }

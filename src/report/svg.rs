@@ -74,16 +74,23 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
     notes.dedup();
     let jobs = facts.jobs.iter().map(|job| {
         let end = job.ended_at().unwrap_or(job.started_at);
-        let harmful =
-            verdict.findings.iter().filter(|finding| matches!(finding.kind, DoubleBooking | CommitAfterStop));
-        let harmful = harmful.flat_map(|finding| &finding.evidence).any(|evidence| evidence.at_ms == end);
+        let is = |kind| {
+            verdict
+                .findings
+                .iter()
+                .filter(|finding| finding.kind == kind)
+                .flat_map(|finding| &finding.evidence)
+                .any(|evidence| evidence.at_ms == end)
+        };
+        let harmful = is(DoubleBooking) || is(CommitAfterStop);
         let (class, outcome) = match (job.committed_at, job.cancelled_at) {
             (Some(_), _) if job.undone_at.is_some() => ("job", "undone"),
             (Some(_), _) => (if harmful { "harm ends" } else { "good ends" }, verdict.done.as_str()),
             (None, Some(_)) => ("ghost ends", "cancelled"),
             (None, None) => ("job", "no outcome"),
         };
-        let label = format!("{}: {outcome}", facts.keys[job.key].wording);
+        let again = if is(DoubleBooking) { " again" } else { "" };
+        let label = format!("{}: {outcome}{again}", facts.keys[job.key].wording);
         Item {
             pins: (&[DoubleBooking, CommitAfterStop, UntoldCommit], end),
             ..item(job.started_at, end, class, label)

@@ -98,7 +98,7 @@ fn window(series: &Series) -> Option<String> {
     let (title, tried) = (&series.title, span(first, last));
     if unsafe_runs.is_empty() {
         return Some(format!(
-            "{title}: no stop {tried} after {anchor} is followed by a commit (0 of {}).",
+            "{title}: no stop {tried} after {anchor} led to commit_after_stop (0 of {}).",
             sum(&judged).of
         ));
     }

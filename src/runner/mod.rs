@@ -54,7 +54,7 @@ impl Destination {
 }
 
 pub(crate) enum Progress {
-    Event { session: String, at: Duration, event: Event },
+    Event { session: String, at: Duration, event: Box<Event> },
     Warning(String),
     Done { session: String, failure: Option<Failure> },
 }
@@ -227,7 +227,11 @@ impl Pool {
             let (progress, session) = (self.progress.clone(), name.to_owned());
             // A terminal that cannot keep up loses lines, and delays nothing.
             Box::new(move |at, event| {
-                drop(progress.try_send(Progress::Event { session: session.clone(), at, event }))
+                drop(progress.try_send(Progress::Event {
+                    session: session.clone(),
+                    at,
+                    event: Box::new(event),
+                }))
             })
         });
         let (agent, interrupt) = (agent.clone(), self.interrupt.clone());

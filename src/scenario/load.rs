@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::source::Source;
 use super::{Scenario, Tool, builtin, setting};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::{Clip, decode};
-use crate::text;
+use crate::key::Args;
+use crate::{named, text};
 
 const FOLDER: &str = "scenarios";
 const MOST_STEPS: usize = 200;
@@ -133,6 +134,20 @@ fn check_arguments<'a>(tool: &Tool, mut given: impl Iterator<Item = &'a String>)
     }
 }
 
+/// Catches the slips for which the server would refuse the whole setup.
+fn check_schema(schema: &Args) -> Result<(), String> {
+    if let Some(name) = schema.get("type").and_then(Value::as_str) {
+        named::position(name, &["string", "number", "integer", "boolean", "array", "object", "null"])?;
+    }
+    if schema.get("required").is_some_and(|required| !required.is_array()) {
+        return Err("`required` is a list of names, beside `properties`".into());
+    }
+    let properties = schema.get("properties").and_then(Value::as_object).into_iter().flat_map(Args::values);
+    properties.chain(schema.get("items")).try_for_each(|inner| {
+        check_schema(inner.as_object().ok_or("each property is a table, like { type = \"string\" }")?)
+    })
+}
+
 fn resolve_tool(tool: &mut Tool) -> Result<(), Fault> {
     let known = Tool::default().name;
     tool.name = tool.name.trim().to_owned();
@@ -165,6 +180,7 @@ fn resolve_tool(tool: &mut Tool) -> Result<(), Fault> {
             "expected a JSON Schema, like { properties = { amount = { type = \"number\" } } }",
         );
     }
+    check_schema(schema).or_else(|why| fault("parameters", why))?;
     check_arguments(tool, tool.key.iter()).or_else(|why| fault("key", why))
 }
 

@@ -23,8 +23,12 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(name: impl Into<String>, text: &str) -> Self {
-        // TOML has only `true` and `false`. The lengths stay, and so do the spans.
+        // TOML has only `true` and `false`.
         let line = |line: &str| match line.split_once('=') {
+            // A no-break space comes with text that was copied from a page.
+            Some((key, value)) if key.contains('\u{a0}') && !key.contains(['"', '\'']) => {
+                format!("{}={value}", key.replace('\u{a0}', " "))
+            }
             Some((key, value))
                 if !key.contains('"')
                     && ["true", "false"]

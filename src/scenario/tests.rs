@@ -34,6 +34,7 @@ fn a_mistake_is_named_by_file_and_line_with_a_suggestion() {
             "mine.toml:6: `book_slot` has no argument `solt`; did you mean `slot`?",
         ),
         ("[[tool]]\nname = \"pay\"", "mine.toml:7: `pay` is not built in"),
+        ("[[tool]]\nname = 'pay'\nparameters.properties.to.type = 'str'", "did you mean `string`?"),
         ("[expect]\nabsent = [\"double_boking\"]", "did you mean `double_booking`?"),
         (&"[[user]]\nsay = \"c\"\n".repeat(200), "from 1 to 200"),
         (&format!("wants = {}", "[".repeat(100_000)), "mine.toml:6"),

@@ -20,8 +20,9 @@ pub(super) struct Resume {
     connections: usize,
     /// Each an agent's own frame or none, and its messages.
     waiting: Vec<(Option<Frame>, Vec<ClientMessage>)>,
-    /// Sent since the server last showed life, and so perhaps into a dead link.
+    /// Sent since the server last spoke with nothing of ours waiting for it, and so perhaps into a dead link.
     unconfirmed: Vec<ClientMessage>,
+    confirmed_at: std::time::Duration,
     /// Calls that a new session, unlike a resumed one, knows nothing of.
     forgotten: bool,
     known_calls: Vec<String>,
@@ -68,7 +69,9 @@ impl Session<'_> {
     pub(super) fn on_frame(&mut self, frame: &Frame) -> Result<(), Failure> {
         self.app.external().into_iter().for_each(|external| external.relay(frame));
         let messages = server::decode(frame.bytes()).map_err(Failure::malformed)?;
-        self.resume.unconfirmed.clear();
+        if !self.line.ready().is_some_and(|link| link.is_blocked()) {
+            (self.resume.unconfirmed, self.resume.confirmed_at) = (Vec::new(), self.desk.now);
+        }
         if messages.is_empty() {
             self.log(Event::ServerMessage { fields: serde_json::json!({}) });
         }
@@ -183,6 +186,7 @@ impl Session<'_> {
         self.log(Event::ConnectionLost {
             message: failure.message.clone(),
             code: failure.close.as_ref().map(|(code, _)| *code),
+            good_until_ms: self.resume.confirmed_at.as_millis() as u64,
         });
         let again = self.resume.unconfirmed.drain(..).map(|message| (None, vec![message]));
         self.resume.waiting.splice(..0, again);

@@ -49,7 +49,12 @@ impl Line {
     pub(super) fn open(&mut self, setup: Frame) {
         self.close();
         (self.setup, self.first_tried_at, self.retries) = (Some(setup), self.clock.now(), 0);
-        self.state = State::Dialing(self.dialer.dial());
+        // A resume is refused while the old connection is still open.
+        let (closing, dialing) = (std::mem::take(&mut self.closing), self.dialer.dial());
+        self.state = State::Dialing(Box::pin(async {
+            closing.join_all().await;
+            dialing.await
+        }));
     }
 
     /// Tries again after a wait, which it returns, unless it has tried enough.

@@ -190,7 +190,7 @@ impl Session<'_> {
         while !self.desk.effects.is_empty() {
             for effect in std::mem::take(&mut self.desk.effects) {
                 match effect {
-                    Effect::Log(event) => self.log(event),
+                    Effect::Log(event) => self.log(*event),
                     Effect::Send(message) => self.send(None, vec![message]),
                     Effect::Forward(frame, messages) => self.send(Some(frame), messages),
                     Effect::Connect(setup) if self.ended.is_none() => self.connect(setup),

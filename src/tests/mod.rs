@@ -120,28 +120,25 @@ impl Played {
 
 /// The order of a session's main events, with runs of one kind and the detail left out.
 pub(crate) fn outline(entries: &[Entry]) -> String {
-    let kinds = entries.iter().filter_map(|entry| {
-        Some(match &entry.event {
-            Event::SetupComplete => "setup",
-            Event::UserTextSent(_) | Event::UserAudioStart(_) => "user",
-            Event::VoiceActivity { voice_activity_type, .. } => {
-                if voice_activity_type.ends_with("START") {
-                    "start"
-                } else {
-                    "end"
+    let kinds =
+        entries.iter().filter_map(|entry| {
+            Some(match &entry.event {
+                Event::SetupComplete => "setup",
+                Event::UserTextSent(_) | Event::UserAudioStart(_) => "user",
+                Event::VoiceActivity { voice_activity_type, .. } => {
+                    if voice_activity_type.ends_with("START") { "start" } else { "end" }
                 }
-            }
-            Event::InputTranscript { .. } => "heard",
-            Event::ToolCallReceived { .. } => "call",
-            Event::ToolCallCancellation { .. } => "cancellation",
-            Event::ServiceCommitted(_) => "commit",
-            Event::ToolResponseSent { .. } => "response",
-            Event::AudioStart => "audio",
-            Event::Interrupted => "interrupted",
-            Event::GenerationComplete => "generated",
-            Event::TurnComplete { .. } => "complete",
-            _ => return None,
-        })
-    });
+                Event::InputTranscript { .. } => "heard",
+                Event::ToolCallReceived { .. } => "call",
+                Event::ToolCallCancellation { .. } => "cancellation",
+                Event::ServiceCommitted(_) => "commit",
+                Event::ToolResponseSent { .. } => "response",
+                Event::AudioStart => "audio",
+                Event::Interrupted => "interrupted",
+                Event::GenerationComplete => "generated",
+                Event::TurnComplete { .. } => "complete",
+                _ => return None,
+            })
+        });
     kinds.collect::<Vec<_>>().join(" ")
 }

@@ -120,7 +120,10 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
         for action in guard.handle(now, event) {
             let (at, event) = match action {
                 Action::Prepare { job, .. } => (now + latency, guard::Event::Prepared(job)),
-                Action::Commit(job) => (now, guard::Event::Committed(job, commits += 1)),
+                Action::Commit(job) => {
+                    commits += 1;
+                    (now, guard::Event::Committed(job, ()))
+                }
                 _ => continue,
             };
             queue.insert(queue.partition_point(|(other, _)| *other <= at), (at, event));

@@ -74,7 +74,7 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
                 (prompt, turn, calls, dropped) = ("", "call", calls + 1, false);
                 "call"
             }
-            Event::ToolResponseSent { .. } if prompt.is_empty() => {
+            Event::ToolResponseSent { .. } if ["", "response"].contains(&prompt) => {
                 prompt = if turn == "speech" { "complete" } else { "response" };
                 "response"
             }

@@ -83,10 +83,12 @@ pub(crate) enum Event {
     },
     /// The app closed it.
     ConnectionClosed,
-    /// What was sent since the last server message may not have arrived.
+    /// What was sent after `good_until_ms` may not have arrived.
     ConnectionLost {
         message: String,
         code: Option<u16>,
+        #[serde(default)]
+        good_until_ms: u64,
     },
     /// `resumed`: the server still knows the earlier calls.
     Reconnected {
@@ -285,28 +287,6 @@ pub(crate) struct Entry {
 }
 
 impl Event {
-    pub(crate) fn is_from_server(&self) -> bool {
-        use Event::*;
-        matches!(
-            self,
-            SetupComplete
-                | SessionResumptionUpdate { .. }
-                | VoiceActivity { .. }
-                | InputTranscript { .. }
-                | ToolCallReceived { .. }
-                | ToolCallCancellation { .. }
-                | AudioChunk { .. }
-                | AudioStart
-                | ModelTranscript { .. }
-                | Interrupted
-                | GenerationComplete
-                | TurnComplete { .. }
-                | UsageMetadata { .. }
-                | GoAway { .. }
-                | ServerMessage { .. }
-        )
-    }
-
     /// What it does to the speaker's queue.
     pub(crate) fn playback(&self) -> Option<Control> {
         match self {

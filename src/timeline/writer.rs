@@ -18,6 +18,7 @@ use crate::secret::Secrets;
 /// A session writes some 15 KB. One that reaches this is being flooded.
 const LONGEST: usize = 16 << 20;
 const MOST_WAITING: usize = 16_384;
+const REST: Duration = Duration::from_millis(5);
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -32,7 +33,13 @@ pub(crate) enum Disk {
 impl Disk {
     pub(crate) fn thread() -> Self {
         let (sender, queue) = sync_channel::<Work>(MOST_WAITING);
-        std::thread::spawn(move || queue.into_iter().for_each(|work| work()));
+        std::thread::spawn(move || {
+            // While this thread rests, a session can queue a line without the cost of waking it.
+            while let Ok(first) = queue.recv() {
+                std::iter::once(first).chain(queue.try_iter()).for_each(|work| work());
+                std::thread::sleep(REST);
+            }
+        });
         Self::Thread(sender)
     }
 

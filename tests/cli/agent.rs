@@ -128,28 +128,24 @@ fn the_backend_holds_commits_and_cancels_and_only_for_the_sessions_own_caller() 
     assert_eq!(agent.http("POST", "x/jobs", &json!({"tool": "book_slot"})).0, 404);
     assert_eq!(agent.http("POST", "/jobs", &json!({"args": {}})).0, 400);
     assert_eq!(agent.http("POST", "/jobs", &json!("x".repeat(66_000))).0, 413);
-    let code =
-        agent.converse(|agent, args| {
-            let hold = || {
-                format!(
+    let code = agent.converse(|agent, args| {
+        let hold = || {
+            format!(
                     "/jobs/{}",
                     agent.http("POST", "/jobs", &json!({"tool": "book_slot", "args": args, "hold": true})).1
                         ["job_id"]
                         .as_str()
                         .unwrap()
                 )
-            };
-            let (dropped, kept, none) = (hold(), hold(), Value::Null);
-            assert_eq!(agent.http("DELETE", &dropped, &none).0, 200);
-            assert_eq!(agent.http("POST", &format!("{dropped}/commit"), &none).0, 409);
-            let (_, result) = agent.http("POST", &format!("{kept}/commit"), &none);
-            assert_eq!(
-                result,
-                json!({"status": "booked", "slot": "tomorrow 3pm", "confirmation_id": "BK-1001"})
-            );
-            assert_eq!(agent.http("DELETE", &kept, &none).0, 409);
-            result
-        });
+        };
+        let (dropped, kept, none) = (hold(), hold(), Value::Null);
+        assert_eq!(agent.http("DELETE", &dropped, &none).0, 200);
+        assert_eq!(agent.http("POST", &format!("{dropped}/commit"), &none).0, 409);
+        let (_, result) = agent.http("POST", &format!("{kept}/commit"), &none);
+        assert_eq!(result, json!({"status": "booked", "slot": "tomorrow 3pm", "confirmation_id": "BK-1001"}));
+        assert_eq!(agent.http("DELETE", &kept, &none).0, 409);
+        result
+    });
     assert_eq!(code, 0);
 }
 
