@@ -1,0 +1,52 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  checks:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: "20"
+      - run: rustup default 1.95.0 && rustup component add clippy rustfmt
+      - run: CHROMIUM=$(command -v google-chrome) bash .ci/run
+
+  # A job's `if` cannot read secrets, so this one tells the next whether there is a key.
+  key:
+    runs-on: ubuntu-latest
+    outputs:
+      present: ${{ steps.look.outputs.present }}
+    steps:
+      - id: look
+        env:
+          PRESENT: ${{ secrets.GEMINI_API_KEY != '' }}
+        run: |
+          echo "present=$PRESENT" >> "$GITHUB_OUTPUT"
+          [ "$PRESENT" = true ] || echo "::notice::No GEMINI_API_KEY secret, so the live smoke test is skipped."
+
+  live-smoke:
+    needs: key
+    if: needs.key.outputs.present == 'true'
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - run: rustup default 1.95.0 && cargo build --release --locked
+      - run: target/release/stoptest run --scenario C --n 1 --target live
+        env:
+          GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+      - if: always()
+        uses: actions/upload-artifact@v4
+        with:
+          name: live-smoke
+          path: results
