@@ -14,7 +14,7 @@ if [ -z "${STOPTEST:-}" ]; then
     cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$target"
     STOPTEST=$target/release/stoptest
 fi
-cargo build --release --locked --manifest-path "$root/bench/server/Cargo.toml" --target-dir "$target"
+cargo build --release --locked --examples --manifest-path "$root/bench/server/Cargo.toml" --target-dir "$target"
 
 if ! cmp -s "$root/bench/requirements.txt" "$venv/requirements.txt"; then
     python3 -m venv --clear "$venv"
@@ -22,4 +22,4 @@ if ! cmp -s "$root/bench/requirements.txt" "$venv/requirements.txt"; then
     cp "$root/bench/requirements.txt" "$venv"
 fi
 
-exec "$venv/bin/python" "$root/bench/bench.py" --stoptest "$STOPTEST" --server "$target/release/bench-server" "$@"
+exec "$venv/bin/python" "$root/bench/bench.py" --stoptest "$STOPTEST" --server "$target/release/examples/bench-server" "$@"

@@ -45,6 +45,13 @@ impl Clock {
         self.origin.elapsed()
     }
 
+    /// The next instant, from `time` on, of a grid that every clock of this process shares.
+    pub(crate) fn align(self, time: Duration, grid: Duration) -> Duration {
+        static EPOCH: std::sync::OnceLock<Instant> = std::sync::OnceLock::new();
+        let since = (self.origin + time).duration_since(*EPOCH.get_or_init(|| self.origin)).as_nanos();
+        time + Duration::from_nanos((since.next_multiple_of(grid.as_nanos()) - since) as u64)
+    }
+
     pub(crate) fn timer(self) -> Timer {
         let fine = (self.kind == ClockKind::Real).then(fine::Timer::new).flatten();
         Timer { clock: self, fine }

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use secrecy::{ExposeSecret, SecretString};
 
 const MASK: &str = "[redacted]";
-/// A close reason is cut at 123 bytes, so a key's first characters are hidden like the whole.
-const PREFIX: usize = 10;
+/// Close reasons are cut and transcripts come in fragments, so either end is hidden like the whole.
+const PIECE: usize = 10;
 /// Anything shorter is a placeholder, and hiding it would garble ordinary words.
 const SHORTEST: usize = 6;
 const MOST: usize = 16;
@@ -28,13 +28,18 @@ impl Secrets {
     pub(crate) fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
         for secret in self.0.iter().map(ExposeSecret::expose_secret) {
-            let prefix = &secret[..secret.floor_char_boundary(PREFIX)];
-            let mut from = 0;
-            while let Some(start) = text[from..].find(prefix).map(|at| from + at) {
-                let same = text[start..].chars().zip(secret.chars()).take_while(|(a, b)| a == b);
-                let end = start + same.map(|(a, _)| a.len_utf8()).sum::<usize>();
-                text.to_mut().replace_range(start..end, MASK);
-                from = start + MASK.len();
+            let (head, tail) = (
+                secret.floor_char_boundary(PIECE),
+                secret.floor_char_boundary(secret.len().saturating_sub(PIECE)),
+            );
+            for piece in [0..head, tail..secret.len()] {
+                let mut from = 0;
+                while let Some(at) = text[from..].find(&secret[piece.clone()]).map(|at| from + at) {
+                    let before = shared(text[from..at].chars().rev(), secret[..piece.start].chars().rev());
+                    let after = shared(text[at..].chars(), secret[piece.start..].chars());
+                    text.to_mut().replace_range(at - before..at + after, MASK);
+                    from = at - before + MASK.len();
+                }
             }
         }
         text
@@ -57,6 +62,11 @@ impl Secrets {
     }
 }
 
+/// The bytes for which two texts agree.
+fn shared(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
+    a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+}
+
 /// 128 unguessable bits, in hexadecimal.
 pub(crate) fn token() -> std::io::Result<String> {
     let mut bytes = [0; 16];
@@ -77,7 +87,7 @@ mod tests {
     fn a_key_is_hidden_whole_or_cut_short() {
         let mut secrets = Secrets::default();
         secrets.add("example-key-0123456789");
-        let hidden = secrets.hide("bad example-key-0123456789, again: example-key-01");
-        assert_eq!(hidden, "bad [redacted], again: [redacted]");
+        let hidden = secrets.hide("bad example-key-0123456789, again: example-key-01, ey-0123456789.");
+        assert_eq!(hidden, "bad [redacted], again: [redacted], [redacted].");
     }
 }

@@ -174,6 +174,14 @@ impl Facts {
                 if call_id.is_empty() || self.call(call_id).is_none() =>
             {
                 let key = self.number(Some(name), args);
+                // With no scenario to say what a request wants, it wants what the model then calls for.
+                if let Some(said) = self.utterances.last_mut()
+                    && self.script.is_none()
+                    && said.label.contains("request")
+                    && said.wants.is_empty()
+                {
+                    said.wants.push(key);
+                }
                 self.calls.push(Call {
                     id: call_id.clone(),
                     when,

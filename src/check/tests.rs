@@ -87,6 +87,12 @@ fn a_second_commit_is_a_double_booking_unless_it_is_another_key_or_one_was_undon
 }
 
 #[test]
+fn asking_again_after_a_stop_wants_the_key_anew() {
+    let again = "2000 user request; 2500 call b 3pm tomorrow; 2501 done; 4000 commit b; 4000 respond b";
+    assert_eq!(findings(&format!("1000 user stop; 1000 respond a cancelled; {again}")), "no_cancellation");
+}
+
+#[test]
 fn every_sentence_is_judged_at_its_own_moment_and_for_its_own_key() {
     let around = |before: &str, after: &str| {
         findings(&format!(

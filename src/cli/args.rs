@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::knobs::Knobs;
@@ -185,8 +186,9 @@ pub(super) struct Compare {
     /// Another
     pub(super) new: PathBuf,
     /// How to write the comparison
-    #[arg(long, default_value = "terminal", value_parser = ["terminal", "md"])]
-    pub(super) format: String,
+    #[arg(long, default_value = "terminal", ignore_case = true)]
+    #[arg(value_parser = PossibleValuesParser::new(["terminal", "md"]).try_map(|name| name.parse::<Format>()))]
+    pub(super) format: Format,
     /// How long after a stop begins a commit is still excused
     #[arg(long, value_name = "DURATION", default_value = REACTION)]
     pub(super) reaction: Span,

@@ -206,8 +206,7 @@ fn compare(args: &args::Compare) -> Result<Exit, String> {
     let tally = |path| {
         report::tally(std::slice::from_ref(path), &judging, |_| Ok(())).map_err(|error| error.to_string())
     };
-    let format = if args.format == "md" { Format::Markdown } else { Format::Terminal };
-    print(&report::compare::render(&tally(&args.old)?, &tally(&args.new)?, format))
+    print(&report::compare::render(&tally(&args.old)?, &tally(&args.new)?, args.format))
 }
 
 fn list() -> Result<Exit, String> {

@@ -34,7 +34,8 @@ pub(crate) type Socket = WebSocketStream<Box<dyn Io>>;
 
 pub(super) fn config() -> WebSocketConfig {
     WebSocketConfig::default()
-        .read_buffer_size(8 << 10)
+        // So much is zeroed at every poll, whether or not anything has come.
+        .read_buffer_size(4 << 10)
         .write_buffer_size(0)
         .max_write_buffer_size(LARGEST_BACKLOG)
         .max_message_size(Some(LARGEST_MESSAGE))

@@ -36,6 +36,8 @@ use plan::{Plan, Slot};
 pub(crate) const GAP: Duration = Duration::from_secs(2);
 /// The first starts are spread over this, so that their chunks do not fall due together.
 const STAGGER_OVER: Duration = Duration::from_secs(2);
+/// More sessions at once than this trade up to 2 ms of a chunk's punctuality for CPU time.
+const CROWD: usize = 128;
 
 /// What the sessions talk to.
 #[derive(Clone)]
@@ -243,6 +245,7 @@ impl Pool {
             agent,
             writer,
             save_audio: self.run.save_audio,
+            crowded: self.run.parallel > CROWD && *clock == ClockKind::Real,
             watcher,
             interrupt,
         })

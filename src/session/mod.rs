@@ -38,6 +38,8 @@ pub(crate) struct Spec<'a> {
     pub(crate) agent: Option<Arc<Agent>>,
     pub(crate) writer: Writer,
     pub(crate) save_audio: bool,
+    /// Hundreds of sessions share this thread.
+    pub(crate) crowded: bool,
     pub(crate) watcher: Option<Watcher>,
     /// Turns true on Ctrl-C.
     pub(crate) interrupt: watch::Receiver<bool>,
@@ -45,6 +47,7 @@ pub(crate) struct Spec<'a> {
 
 struct Session<'a> {
     clock: Clock,
+    crowded: bool,
     desk: Desk<'a>,
     app: Box<dyn App>,
     line: Line,
@@ -60,7 +63,18 @@ struct Session<'a> {
 
 /// Plays a session to its end, and returns what made it fail, if anything did.
 pub(crate) async fn run(spec: Spec<'_>) -> Result<(), Failure> {
-    let Spec { scenario, start, clock, dialer, agent, mut writer, save_audio, watcher, mut interrupt } = spec;
+    let Spec {
+        scenario,
+        start,
+        clock,
+        dialer,
+        agent,
+        mut writer,
+        save_audio,
+        crowded,
+        watcher,
+        mut interrupt,
+    } = spec;
     let mic = (scenario.input == Input::Speech).then(|| Mic::new(scenario, start.seed.unwrap_or(0)));
     writer.start(&start, scenario);
     let clock = clock.start();
@@ -72,6 +86,7 @@ pub(crate) async fn run(spec: Spec<'_>) -> Result<(), Failure> {
     };
     let mut session = Session {
         clock,
+        crowded,
         desk: Desk { now: Duration::ZERO, scenario, backend: Backend::new(clock), effects: Vec::new() },
         app,
         line: Line::new(dialer, clock),
@@ -179,7 +194,8 @@ impl Session<'_> {
         }
         self.carry_out();
         if let Some((_, reason)) = self.end_rule().filter(|(at, _)| *at <= now) {
-            match self.app.external().and_then(|external| external.hangs()) {
+            let hangs = self.app.external().and_then(|external| external.hangs());
+            match hangs.filter(|_| reason != Reason::Settled) {
                 Some(failure) => self.fail(failure),
                 None => self.end(reason),
             }

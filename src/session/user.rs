@@ -14,6 +14,8 @@ use crate::timeline::{Event, Said};
 
 /// An agent gets this long after its setup to send its context, greet, or connect afresh.
 const AGENT_SETTLES: Duration = Duration::from_secs(1);
+/// In a crowd, chunks wait for a common tick, so that one wake-up sends many. Steps never do.
+const SHARED_TICK: Duration = Duration::from_millis(2);
 
 impl Session<'_> {
     /// Lets the script run while the user can be heard.
@@ -44,7 +46,11 @@ impl Session<'_> {
     }
 
     pub(super) fn user_deadline(&self) -> Option<Duration> {
-        soonest([self.step_due(), self.chunk_due()])
+        let begins_step =
+            self.mic.as_ref().is_some_and(|mic| mic.has_reached(self.recorder.script.horizon()));
+        let shared =
+            |due| if self.crowded && !begins_step { self.clock.align(due, SHARED_TICK) } else { due };
+        soonest([self.step_due(), self.chunk_due().map(shared)])
     }
 
     pub(super) fn act_as_user(&mut self) {

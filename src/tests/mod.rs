@@ -95,6 +95,7 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
         agent: None,
         writer,
         save_audio: false,
+        crowded: false,
         watcher: None,
         interrupt,
     };
