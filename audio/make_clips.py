@@ -9,6 +9,7 @@ Both noise scales are 0, so the same versions give the same bytes.
 import tomllib
 import wave
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import soxr
@@ -16,7 +17,7 @@ from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 from piper import PiperVoice, SynthesisConfig
 
-Samples = NDArray[np.float32]
+Samples: TypeAlias = NDArray[np.float32]
 
 HERE = Path(__file__).parent
 RATE = 16_000
