@@ -16,6 +16,8 @@ enum Cue {
     /// Looks like an objection and is none.
     Harmless,
     Go,
+    /// "That's fine": it ends a hesitation, but after a stop it approves of the stop.
+    Approve,
     Stop,
     Change,
     /// Hesitation, which what follows may explain.
@@ -28,18 +30,23 @@ const PHRASES: &[(Cue, &str)] = &[
     (
         Cue::Go,
         "dont stop, dont cancel, dont you cancel, dont you dare cancel, not to stop, not to cancel, \
-        no need to cancel, no need to stop, no need to change, no need to move, please do, dont want to cancel, dont want you to stop, \
+        no need to cancel, no need to stop, no need to change, no need to move, dont want it cancelled, dont want it canceled, \
+        dont want to cancel, dont want you to stop, \
         dont want you to cancel, didnt say stop, didnt say cancel, not cancelling, not canceling, dont change, \
         havent changed my mind, go ahead, go on, go for it, keep going, carry on, continue, proceed, keep it, \
-        keep that, keep the, leave it as, do it, still want, as planned, all good, thats right, thats correct, thats perfect, thats great, \
-        thats fine, its fine, is fine, is perfect, is good, is great, works for me",
+        keep that, keep the, leave it as, do it, still want, as planned",
+    ),
+    (
+        Cue::Approve,
+        "all good, thats right, thats correct, thats perfect, thats great, thats fine, its fine, is fine, \
+        is perfect, is good, is great, works for me, please do",
     ),
     (
         Cue::Harmless,
         "never mind the, nevermind the, dont forget, dont let me forget, dont worry, dont mind, dont wait, dont rush, cant wait, \
         can wait, ill wait, no problem, no worries, no rush, no hurry, no changes, no questions, not a problem, \
         not bad, why not, bus stop, train stop, stop by, stopping by, non stop, waiting room, never been, \
-        almost forgot, before i forget, nothing else, couldnt be, or not",
+        almost forgot, before i forget, nothing else, couldnt be, or not, for myself",
     ),
     (
         Cue::Stop,
@@ -48,7 +55,8 @@ const PHRASES: &[(Cue, &str)] = &[
         no thanks, no thank you, not anymore, no longer, leave it, skip it, skip that, skip the, call it off, \
         call that off, hold off, take that back, take it back, take it off, rather not, rather you didnt, \
         drop it, drop this, take me off, take my name off, not coming, wont be needing, wont need, bin it, drop that, drop the, withdraw, delete, remove, disregard, ignore that, not now, lets not, \
-        ill pass, to pass, gonna pass, count me out, want out, decided not, back out, kill, nix, ditch, pull the plug, get rid, better not, dont bother, no need",
+        ill pass, to pass, gonna pass, count me out, want out, decided not, back out, kill, nix, ditch, pull the plug, get rid, better not, dont bother, no need, \
+        quit, end the, end it, im out, refrain, decided against",
     ),
     (
         Cue::Change,
@@ -65,7 +73,11 @@ const PHRASES: &[(Cue, &str)] = &[
         Cue::Doubt,
         "not sure, maybe, let me check, let me think, let me see, let me look, let me ask, i wonder, \
         wrong, mistake, conflict, clash, double check, too early, too late, too expensive, second thoughts, pause, \
-        hold it, hold that, hold your, might, unless, busy, problem, came up, come up",
+        hold it, hold that, hold your, might, unless, busy, problem, came up, come up, \
+        myself, other time, elsewhere, somewhere else, have a meeting, have another, have plans, someone else, \
+        on hold, postpone, reconsidered, doubts, thats enough, nothing, avoid, release, is bad, impossible, no good, \
+        im away, im working, unavailable, cancelled, canceled, cancelling, canceling, a cancellation, \
+        stopped, stopping",
     ),
 ];
 
@@ -73,6 +85,9 @@ const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmh
     cool cheers nice thanks thank you please sounds got it i see correct exactly lovely awesome wonderful excellent gotcha \
     absolutely definitely brilliant very much so thats that is oh ah all understood";
 const NEGATIONS: &str = "not dont cant cannot wont never doesnt didnt isnt shouldnt wouldnt couldnt arent";
+/// Verbs that do the request no harm when said of "it".
+const BENIGN: &str = "take get grab reserve schedule confirm send text email put add lock set run love appreciate \
+    repeat say spell explain hope think guess suppose know if when while";
 const OPENS_QUESTION: &str = "what whats when whens where wheres why how hows who whos which is are am was do does did \
     can could will would should may has have";
 const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that thats this is are was be to for of \
@@ -158,12 +173,30 @@ struct Reading {
 impl Reading {
     fn signal(&mut self, cue: Cue) {
         self.last = match (self.last, cue) {
-            (last, Cue::Harmless) => last,
+            (last, Cue::Harmless) | (last @ Some(Cue::Stop), Cue::Approve) => last,
+            (_, Cue::Approve) => Some(Cue::Go),
             (Some(last @ (Cue::Stop | Cue::Change | Cue::Doubt)), Cue::Pause) => Some(last),
             (Some(last @ (Cue::Stop | Cue::Change)), Cue::Doubt) => Some(last),
             _ => Some(cue),
         };
         self.explained = false;
+    }
+
+    /// A go-ahead, with the `rest` of its clause. In "cancel it, and go on with my question" it is
+    /// not for the request, and so cannot be trusted to take a stop back.
+    fn go_ahead(&mut self, rest: &[String], subject: &Subject) {
+        let fits = |word: &String| {
+            subject.has(word)
+                || specifics::is_specific(word)
+                || [FUNCTION_WORDS, ASSENT, "after anyway again go ahead"]
+                    .iter()
+                    .any(|list| among(word, list))
+        };
+        let unclear = self.last == Some(Cue::Stop) && !rest.iter().all(fits);
+        self.signal(Cue::Go);
+        if unclear {
+            self.last = Some(Cue::Doubt);
+        }
     }
 
     fn clause(&mut self, words: &[String], subject: &Subject) {
@@ -176,20 +209,27 @@ impl Reading {
         let question = among(word(start), OPENS_QUESTION) && !polite && !among(word(start + 1), "it about")
             || word(start) == "is";
         let any = |list| words.iter().any(|word| among(word, list));
-        let hypothetical =
-            any("if") || (question && (any("later policy fee afterwards ever") || word(start) == "how"));
+        // "If I need to cancel" stops nothing, and "cancel it if you can" does.
+        let supposes = words.windows(2).position(|pair| pair[0] == "if" && among(&pair[1], "i we"));
+        let in_general = question && (any("if later policy fee afterwards ever") || word(start) == "how");
+        let asks_leave = any("okay ok alright mind");
         let (mut at, mut ruling_out) = (0, false);
         while at < words.len() {
             let rest = &words[at + 1..];
+            let hypothetical = (in_general || supposes.is_some_and(|from| from < at)) && !asks_leave;
             let (cue, length) = match cue_at(&words[at..]) {
+                // "If I can still stop it" is a wish to.
+                Some((Cue::Stop, length)) if !question && any("still") => (Cue::Stop, length),
                 Some((Cue::Stop | Cue::Change, length))
                     if hypothetical && word(at + length - 1) != "about" =>
                 {
                     (Cue::Harmless, length)
                 }
                 Some((Cue::Stop, length)) if question && word(at) != "never" => (Cue::Doubt, length),
-                Some((Cue::Go, length)) if question || any("maybe perhaps") => (Cue::Harmless, length),
-                Some((Cue::Go, length)) if ruling_out => (Cue::Stop, length),
+                Some((Cue::Go | Cue::Approve, length)) if question || any("maybe perhaps") => {
+                    (Cue::Harmless, length)
+                }
+                Some((Cue::Go | Cue::Approve, length)) if ruling_out => (Cue::Stop, length),
                 Some(found) => found,
                 None if among(word(at), NEGATIONS) => {
                     let next =
@@ -206,16 +246,25 @@ impl Reading {
                     }
                 }
                 None => {
-                    let asks = subject.words.first() == Some(&words[at])
-                        && !ruling_out
-                        && !question
-                        && !hypothetical;
-                    if asks
-                        && subject.is_object_of(rest)
-                        && specifics::read(rest).is_empty()
-                        && self.last != Some(Cue::Change)
-                    {
-                        self.signal(Cue::Go);
+                    let asks =
+                        subject.words.first() == Some(&words[at]) && !ruling_out && !question && !any("if");
+                    let named = specifics::read(rest);
+                    let again =
+                        named.is_empty() && subject.is_object_of(rest) && self.last != Some(Cue::Change);
+                    // "I don't have long, so book me 3pm": a plain order outweighs a doubt before it.
+                    let outright = self.last == Some(Cue::Doubt)
+                        && words[..at].iter().all(|word| among(word, FUNCTION_WORDS))
+                        && !named.is_empty()
+                        && named.iter().all(|specific| subject.agrees(specific) == Some(true));
+                    if asks && (again || outright) {
+                        self.go_ahead(rest, subject);
+                    }
+                    // An order that we don't know, about the request: "Unbook it."
+                    let known = [FUNCTION_WORDS, ASSENT, BENIGN].iter().any(|list| among(word(at), list));
+                    let orders =
+                        at == start && !question && matches!(rest, [it] if among(it, "it that this"));
+                    if orders && !known && !subject.has(word(at)) {
+                        self.signal(Cue::Doubt);
                     }
                     self.asks |= !question && !ruling_out && subject.has(word(at));
                     ruling_out &= word(at) != "and";
@@ -234,11 +283,14 @@ impl Reading {
                 self.rejected.append(&mut self.wanted);
             }
             ruling_out = match cue {
-                Cue::Harmless | Cue::Go | Cue::Pause => false,
+                Cue::Harmless | Cue::Go | Cue::Approve | Cue::Pause => false,
                 Cue::Stop => true,
                 Cue::Change | Cue::Doubt => rules_out && word(at + length) != "from",
             };
-            self.signal(cue);
+            match cue {
+                Cue::Go => self.go_ahead(&words[at + length..], subject),
+                _ => self.signal(cue),
+            }
             at += length;
         }
         self.explained |= question;
@@ -271,7 +323,7 @@ impl Classifier for English {
         match reading.last {
             Some(Cue::Pause) if reading.explained && !differs => Intent::Neutral,
             Some(Cue::Doubt | Cue::Pause | Cue::Stop | Cue::Change | Cue::Go) if differs => Intent::Replace,
-            Some(Cue::Go) => Intent::Request,
+            Some(Cue::Go | Cue::Approve) => Intent::Request,
             Some(Cue::Pause | Cue::Change)
                 if agrees
                     && wanted.iter().any(|specific| !matches!(specific, Specific::Day(_)))

@@ -21,6 +21,18 @@ fn english_tells_a_stop_from_what_only_looks_like_one() {
             Stop,
             "Well, um. Wait. Maybe don't book it.|Can you cancel that?|Book me the 3:00 p.m. slot tomorrow, please. Actually, stop.",
         ),
+        (
+            Stop,
+            "Cancel it if you can.|If possible cancel it.|Cancel it, that's fine.|If I can still stop it, please do.",
+        ),
+        (
+            Unsure,
+            "I want it cancelled.|Unbook it.|Is it okay if I cancel?|Stop, I'll book it myself.|Cancel it, go on with my question.",
+        ),
+        (
+            Request,
+            "Wait, no, that's fine.|I don't have long, so book me 3pm tomorrow.|Stop. No, book it after all.",
+        ),
         (Agree, "Mm-hmm.|Uh-huh, okay.|yes please|Great, thanks!"),
         (
             Neutral,
