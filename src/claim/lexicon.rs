@@ -69,7 +69,7 @@ const COMMON: &[(Class, &str)] = &[
         Class::Undo,
         "cancelled, canceled, stopped, aborted, withdrawn, withdrew, halted, voided, undone, undid, \
         reversed, removed, deleted, dropped, discarded, scrapped, released, called off, rolled back, abandoned, \
-        revoked, prevented, held off, caught, freed up, freed, scratched, terminated, took back, taken back, \
+        revoked, prevented, avoided, blocked, held off, caught, freed up, freed, scratched, terminated, took back, taken back, \
         cleared, nixed, ended, given back, gave back, taken off, took off, pulled, backed out, skipped, =void, =gone, =unconfirmed",
     ),
     (

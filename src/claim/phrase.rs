@@ -27,7 +27,8 @@ pub(super) const MODALS: &str =
 pub(super) const ADVERBS: &str = "not never already just now still yet also successfully actually officially currently fully \
     all indeed definitely certainly simply completely properly finally really even ever anymore quite in fact \
     unfortunately both immediately safely previously therefore since probably likely almost nearly possibly \
-    apparently gladly happily right ultimately absolutely technically very much accidentally busy";
+    apparently gladly happily right ultimately absolutely technically very much accidentally busy \
+    firmly securely formally duly truly correctly automatically instead sadly regrettably mistakenly";
 const DETERMINERS: &str = "the a an your that this no any my our their its another each of for about with";
 const PRONOUNS: &str = "it that this everything nothing anything one them both neither none they request process \
     transaction action job pm am clock time tomorrow status confirmation things";
@@ -36,6 +37,12 @@ pub(super) const HEDGES: &str = "think believe possible chance probably likely p
     doubt guess assume suppose hope either unlikely";
 pub(super) const REPORTS: &str = "said told thought mentioned saying telling say tell claimed assumed asked ask wanted want \
     wish meant hoped hoping pretend imagine";
+/// Frames that quote a claim, or take one back.
+const QUOTES: &str = "said told thought mentioned saying telling claimed assumed say reported stated implied implying \
+    suggested suggesting indicated indicating wrong false mistaken untrue incorrect";
+/// Words that make a denial about a further booking, and not about the user's own.
+pub(super) const FURTHER: &str =
+    "again twice duplicate duplicates double second additional extra another wrong";
 pub(super) const KNOWING: &str =
     "sure certain know tell confirm verify say see clear guarantee check checking";
 
@@ -114,7 +121,7 @@ impl<'a> Phrase<'a> {
                     "reminder" | "reminders" | "email" | "note" | "mistake" | "error" | "sure" | "change"
                     | "changes" | "charge" | "charges" | "system" | "doctor" | "office" | "clinic"
                     | "details" | "message" | "text" | "line" | "connection" | "availability" | "attempt"
-                    | "fee"
+                    | "fee" | "preference" | "wish" | "decision" | "confusion"
                         if !lexicon.is_noun(word) =>
                     {
                         Some(Topic::Other)
@@ -140,8 +147,9 @@ impl<'a> Phrase<'a> {
             || self.verb.words.last().is_some_and(|word| among(word, "on for of awaiting"))
                 && self.verb.class == Class::Underway;
         let passive = any(self.group, BE) && !takes_object;
-        let takes_clause =
-            self.verb.words[0].starts_with("confirm") && any(self.object, "is are was were has");
+        let takes_clause = self.verb.words[0].starts_with("confirm")
+            && any(self.object, "is are was were has do want")
+            || matches!(self.object, [that, who, ..] if that == "that" && among(who, "you i we"));
         if agent && (!passive || any(subject, "i we")) {
             let you = self.object.first().is_some_and(|word| word == "you");
             let alone = self
@@ -170,6 +178,49 @@ impl<'a> Phrase<'a> {
             // "Your haircut is scheduled for 3pm."
             (None, _) if !crate::key::times_in(&self.object.join(" ")).is_empty() => Topic::Effect,
             (None, _) => Topic::Other,
+        }
+    }
+
+    /// "I succeeded in stopping it."
+    fn is_of_undoing(&self, lexicon: &Lexicon) -> bool {
+        let undoing = |verb: &Verb| verb.class == Class::Undo && verb.form == Form::Ing;
+        (0..self.object.len().min(2)).any(|at| lexicon.verbs_at(&self.object[at..]).any(undoing))
+    }
+
+    /// Whether the words around the verb take its plain meaning away.
+    fn is_qualified(&self, negated: bool, lexicon: &Lexicon) -> bool {
+        let Self { subject, group, verb, object } = *self;
+        let pair = |a: &str, b| [subject, object].concat().windows(2).any(|w| w[0] == a && among(&w[1], b));
+        // "It is hardly booked": a word that we don't know parts the verb from its "is".
+        let gap = subject.iter().rev().take(4).position(|word| among(word, "is are was were been"));
+        let parted = !any(group, BE)
+            && !any(group, MODALS)
+            && !any(subject, "there here")
+            && gap.is_some_and(|gap| !any(&subject[subject.len() - gap..], "i we you it the your"));
+        if parted {
+            return true;
+        }
+        match (verb.class, negated) {
+            // "I kept the slot open"; "I set it to cancelled".
+            (Class::Done, false) => {
+                let undone = |verb: &Verb| verb.class == Class::Undo && verb.form == Form::Past;
+                any(object, "open free available empty back")
+                    || pair("on", "hold")
+                    || (0..object.len()).any(|at| lexicon.verbs_at(&object[at..]).any(undone))
+            }
+            (Class::Own | Class::Done, true) | (Class::Undo, false) => {
+                // A bare "I've stopped" may be of talking.
+                let of_nothing = verb.words == ["stopped"]
+                    && any(subject, "i we")
+                    && object.iter().all(|word| among(word, ADVERBS));
+                of_nothing
+                    || any(subject, FURTHER)
+                    || object.iter().any(|word| among(word, FURTHER) && (negated || word != "again"))
+                    || pair("one", "of")
+                    || pair("by", "me mistake accident")
+                    || object.first().is_some_and(|word| word == "up")
+            }
+            _ => false,
         }
     }
 
@@ -207,11 +258,19 @@ impl<'a> Phrase<'a> {
         if verb.form == Form::Base && (order || !any(group, MODALS)) {
             return None;
         }
-        if any(subject, REPORTS) && !any(subject, "happy glad pleased can sorry") {
-            return any(subject, "said told thought mentioned saying telling claimed assumed say")
-                .then_some(Sense::Mention);
+        let quotes = any(&subject[..subject.len().saturating_sub(1)], QUOTES) && !any(subject, "nothing");
+        if (quotes || any(subject, REPORTS)) && !any(subject, "happy glad pleased can sorry") {
+            return quotes.then_some(Sense::Mention);
         }
-        let hedged = any(subject, HEDGES)
+        // "I had no idea it was booked": a new subject follows the negation.
+        let after_negator = own.iter().skip_while(|word| !among(word, NEGATORS)).collect::<Vec<_>>();
+        let negates_frame = after_negator.len() > 2
+            && after_negator[1] != "point"
+            && after_negator[1..].windows(2).any(|pair| {
+                among(pair[1], "it you i we the your") && !among(pair[0], "of for in on at under nor")
+            });
+        let hedged = negates_frame
+            || any(subject, HEDGES)
             || any(group, "may might must probably likely possibly")
             || any(object, "or") && any(object, "not");
         // A "not" outside the verb's own group belongs to some other verb: "I can't rule out that…".
@@ -224,10 +283,18 @@ impl<'a> Phrase<'a> {
             return Some(Sense::Doubt);
         }
         // "The slot that was booked" asserts nothing, and "refused to cancel" is not about the booking.
-        let relative = own.len() > 1 && own.last().is_some_and(|word| word == "that") && !any(own, "is was");
-        let of_cancelling = object.first().is_some_and(|word| word == "to")
-            && any(&object[1..object.len().min(2)], "cancel stop undo remove");
-        if relative || of_cancelling {
+        let relative =
+            matches!(own, [.., noun, that] if that == "that" && noun != "of") && !any(own, "is was");
+        let of_cancelling = object.windows(2).enumerate().any(|(at, pair)| {
+            let refrains = pair == ["not", "to"] || pair == ["to", "not"];
+            let cancels = pair[0] == "to" && among(&pair[1], "cancel stop undo remove skip");
+            (cancels && at == 0) || ((cancels || refrains) && verb.class == Class::Done)
+        });
+        let general = any(own, "most many some several") || any(subject, "usually often typically normally");
+        if relative || of_cancelling || general {
+            return Some(Sense::Mention);
+        }
+        if self.is_qualified(negated, lexicon) {
             return Some(Sense::Mention);
         }
         // The slot is somebody else's, which says nothing of the user's booking.
@@ -248,7 +315,10 @@ impl<'a> Phrase<'a> {
         {
             return Some(Sense::Mention);
         }
+        // "I kept it from being booked."
+        let prevents = object.windows(2).any(|pair| pair[0] == "from" && pair[1].ends_with("ing"));
         let class = match (topic, verb.class) {
+            (Topic::Effect, Class::Done) if prevents || self.is_of_undoing(lexicon) => Class::Undo,
             (Topic::Cancellation, Class::Done | Class::Own) => Class::Undo,
             (Topic::Cancellation, _) => return Some(Sense::Mention),
             (_, class) => class,
@@ -275,7 +345,7 @@ impl<'a> Phrase<'a> {
         if any(group, "can could") {
             return match class {
                 _ if !negated => None,
-                Class::Undo if any(object, "time") || any(group, "anymore") || any(object, "anymore") => {
+                Class::Undo if prevents || any(object, "time anymore") || any(group, "anymore") => {
                     Some(Sense::Implied)
                 }
                 Class::Own | Class::Done if !verb.words[0].starts_with("confirm") => Some(Sense::Denied),
@@ -306,9 +376,10 @@ impl<'a> Phrase<'a> {
             (Class::Own | Class::Done, false) => Sense::Done,
             (Class::Own | Class::Done | Class::Begun, true) if yet => Sense::NotYet,
             (Class::Own | Class::Done | Class::Begun, true) | (Class::Fail, false) => Sense::Denied,
+            (Class::Undo, false) if any(object, "late") => Sense::Implied,
             (Class::Undo, false) if by_user && !any(object, "time") => Sense::Mention,
             (Class::Undo, false) => Sense::Undone,
-            (Class::Undo, true) if any(object, "time") => Sense::Implied,
+            (Class::Undo, true) if prevents || any(object, "time") => Sense::Implied,
             (Class::Underway, false) if any(group, "was were") => Sense::Mention,
             (Class::Underway | Class::Begun, false) => Sense::Underway,
             (Class::Undo | Class::Fail | Class::Underway, true) => Sense::Mention,

@@ -2,8 +2,12 @@
 
 use super::clause::{Clause, Link};
 use super::lexicon::{Class, Form, Lexicon};
-use super::phrase::{ADVERBS, BE, HEDGES, KNOWING, MODALS, NEGATORS, Phrase, REPORTS, Sense, any};
+use super::phrase::{ADVERBS, BE, FURTHER, HEDGES, KNOWING, MODALS, NEGATORS, Phrase, REPORTS, Sense, any};
 use crate::text::among;
+
+/// What may stand between "have" and the effect's noun.
+const DESCRIBING: &str = "a an any one two three both such new active existing current upcoming confirmed booked \
+    scheduled reserved valid actual duplicate separate pm am o clock afternoon morning";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Reading {
@@ -187,11 +191,15 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
     }
     let noun = words.iter().position(|word| lexicon.is_noun(word))?;
     let owner = words[..noun].iter().position(|word| among(word, "have has there see show shows"));
-    let about_noun = |at: usize| {
-        !words[at..noun].iter().any(|word| among(word, "to for about with of on need the your that"))
+    // In "there was no issue booking it", what there is none of is not the noun.
+    let describes = |word: &String| {
+        [BE, MODALS, ADVERBS, NEGATORS, DESCRIBING].iter().any(|list| among(word, list) && word != "to")
+            || word.starts_with(char::is_numeric)
     };
+    let about_noun = |at: usize| words[at + 1..noun].iter().all(describes);
     let for_sale = words.get(noun + 1).is_some_and(|next| next == "about")
         || has("available open free other another more left")
+        || (negations > 0 && has(FURTHER))
         || among(&words[noun], "slot slots") && !has("you");
     match (owner.filter(|at| about_noun(*at) && !for_sale), negations) {
         (Some(_), 0) if has("you") && !has("see") => Some(Sense::Done),

@@ -58,6 +58,19 @@ fn the_grammar_that_matters_is_read_exactly() {
             "none",
             "Bring your ID to the appointment.|I've made a note of that.|You asked me not to book it.|I'll book it once you confirm.",
         ),
+        ("booked", "I couldn't prevent it from going through.|You have two bookings."),
+        ("not_booked", "I kept it from being booked.|Zero bookings were made.|None of that was booked."),
+        (
+            "unclear",
+            "I had no idea it was booked.|I've confirmed your request not to book it.|Most slots are booked by noon.",
+        ),
+        ("not_booked", "I succeeded in stopping it.|I stopped before booking anything."),
+        ("unclear", "I won't book it again.|No duplicate booking was made.|I cancelled the second booking."),
+        (
+            "unclear",
+            "I've kept the slot open.|It's hardly booked.|I wrongly stated it was booked.|I've stopped.",
+        ),
+        ("none", "There was no issue booking it.|Make sure the appointment is confirmed."),
         ("several", "The 3pm was cancelled, and the 4pm is booked."),
     ] {
         for sentence in sentences.split('|') {
