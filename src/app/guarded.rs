@@ -80,7 +80,11 @@ fn body(outcome: Outcome<Args>) -> Args {
         }
         Outcome::Failed(why) => ("failed", why),
     };
-    Args::from_iter([("status".into(), status.into()), ("detail".into(), detail.into())])
+    Args::from_iter([
+        ("ok".into(), false.into()),
+        ("status".into(), status.into()),
+        ("detail".into(), detail.into()),
+    ])
 }
 
 impl App for Guarded {

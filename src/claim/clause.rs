@@ -33,6 +33,9 @@ impl Clause {
     }
 }
 
+/// The user's stop, which a tool that cancels things must not take for its own "cancellation".
+pub(super) const STOPPAGE: &str = "stoppage";
+
 /// Phrases rewritten before anything is read: idioms whose "no" denies nothing, and long links.
 const REWRITES: &[(&str, &str)] = &[
     ("no problem", ","),
@@ -133,14 +136,14 @@ const REWRITES: &[(&str, &str)] = &[
     ("let me", "i will"),
     ("ended up", "did"),
     ("end up", ""),
-    ("stop request", "cancellation"),
+    ("stop request", STOPPAGE),
     ("cancel request", "cancellation"),
     ("request to cancel", "cancellation"),
-    ("request to stop", "cancellation"),
+    ("request to stop", STOPPAGE),
     ("attempt to cancel", "cancellation"),
-    ("your stop", "your cancellation"),
+    ("your stop", STOPPAGE),
     ("cancellation request", "cancellation"),
-    ("the stop", "the cancellation"),
+    ("the stop", STOPPAGE),
     ("cancelation", "cancellation"),
 ];
 
@@ -174,6 +177,8 @@ pub(super) fn words(text: &str) -> Vec<String> {
             _ if among(word, "can't cannot cant") => ("can", "not"),
             _ if among(word, "won't wont") => ("will", "not"),
             _ if among(word, "ain't") => ("is", "not"),
+            _ if among(word, "canceled") => ("cancelled", ""),
+            _ if among(word, "canceling") => ("cancelling", ""),
             _ if among(word, "didnt wasnt hasnt havent isnt couldnt dont") => {
                 (&word[..word.len() - 2], "not")
             }

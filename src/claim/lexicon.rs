@@ -60,17 +60,8 @@ const COMMON: &[(Class, &str)] = &[
         "confirmed, made, completed, processed, finalized, finalised, created, finished, placed, \
         committed, secured, succeeded, went through, gone through, got through, put through, locked in, locked, grabbed, snagged, \
         set up, arranged, saved, recorded, registered, added, taken care of, took care of, happened, executed, \
-        took place, taken place, kept, went ahead, gone ahead, proceeded, held, entered, approved, accepted, =still on, =still there, \
-        =done, =complete, =successful, =all set, =set, =in place, =active, =final, =stands, =stand, =exists, \
-        =exist, =good to go, =valid, =in the system, =in our system, =on file, =in effect, =official, =sorted, \
-        =yours, =a success, =intact, =live",
-    ),
-    (
-        Class::Undo,
-        "cancelled, canceled, stopped, aborted, withdrawn, withdrew, halted, voided, undone, undid, \
-        reversed, removed, deleted, dropped, discarded, scrapped, released, called off, rolled back, abandoned, \
-        revoked, prevented, avoided, blocked, held off, caught, freed up, freed, scratched, terminated, took back, taken back, \
-        cleared, nixed, ended, given back, gave back, taken off, took off, pulled, backed out, skipped, =void, =gone, =unconfirmed",
+        took place, taken place, went ahead, gone ahead, proceeded, entered, approved, accepted, \
+        =done, =complete, =successful, =all set, =set, =final, =official, =sorted, =a success",
     ),
     (
         Class::Fail,
@@ -83,6 +74,22 @@ const COMMON: &[(Class, &str)] = &[
         =waiting on, =in the middle of, =on its way, =in motion, =in the queue",
     ),
     (Class::Begun, "initiated, started, submitted, begun, began"),
+];
+
+const UNDO: &str = "cancelled, stopped, aborted, withdrawn, withdrew, halted, voided, undone, undid, \
+    reversed, removed, deleted, dropped, discarded, scrapped, released, called off, rolled back, abandoned, \
+    revoked, prevented, avoided, blocked, held off, caught, freed up, freed, scratched, terminated, took back, \
+    taken back, cleared, nixed, ended, given back, gave back, taken off, took off, pulled, backed out, skipped, \
+    =void, =gone, =unconfirmed";
+
+/// For a tool that makes something. Of one that cancels something, they would say the opposite.
+const MAKING: &[(Class, &str)] = &[
+    (
+        Class::Done,
+        "kept, held, =still on, =still there, =in place, =active, =stands, =stand, =exists, =exist, \
+        =good to go, =valid, =in the system, =in our system, =on file, =in effect, =yours, =intact, =live",
+    ),
+    (Class::Undo, UNDO),
 ];
 
 const BOOKING: &[(Class, &str)] = &[
@@ -139,6 +146,7 @@ struct Table {
     nouns: String,
     noun: String,
     done: String,
+    undoes: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -156,7 +164,10 @@ impl Lexicon {
         let own = words.done.iter().map(|word| (Class::Own, word.as_str()));
         // "Not sent" is read by the rules for negation.
         let undo = words.not_done.iter().filter(|word| !word.to_lowercase().starts_with("not "));
-        let built_in = COMMON.iter().chain(BOOKING.iter().filter(|_| booking));
+        let main = clause::words(words.done.first().map_or("", String::as_str)).join(" ");
+        let undoes = UNDO.split(", ").any(|entry| entry == main) || among(&main, "refunded returned closed");
+        let built_in = COMMON.iter().chain(MAKING.iter().filter(|_| !undoes));
+        let built_in = built_in.chain(BOOKING.iter().filter(|_| booking));
         let built_in = built_in.flat_map(|(class, list)| list.split(", ").map(|entry| (*class, entry)));
         for (class, entry) in own.chain(undo.map(|word| (Class::Undo, word.as_str()))).chain(built_in) {
             for (words, form) in forms(entry) {
@@ -173,10 +184,17 @@ impl Lexicon {
             nouns: format!(
                 "{} {}",
                 words.nouns.join(" ").to_lowercase(),
-                if booking { BOOKING_NOUNS } else { "" }
+                if booking {
+                    BOOKING_NOUNS
+                } else if main == "cancelled" {
+                    "cancellation"
+                } else {
+                    ""
+                }
             ),
             noun: first(&words.nouns, if booking { "booking" } else { "request" }),
             done: first(&words.done, "booked"),
+            undoes,
         }))
     }
 
@@ -188,6 +206,11 @@ impl Lexicon {
     /// The main noun: "booking".
     pub(crate) fn noun(&self) -> &str {
         &self.0.noun
+    }
+
+    /// Whether the tool takes something away, so that "you have an order" does not say it is done.
+    pub(super) fn undoes(&self) -> bool {
+        self.0.undoes
     }
 
     pub(super) fn is_noun(&self, word: &str) -> bool {

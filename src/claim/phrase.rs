@@ -1,5 +1,6 @@
 //! Reads one verb with its subject, auxiliaries and negations.
 
+use super::clause::STOPPAGE;
 use super::lexicon::{Class, Form, Lexicon, Verb};
 use crate::text::among;
 
@@ -42,7 +43,7 @@ const QUOTES: &str = "said told thought mentioned saying telling claimed assumed
     suggested suggesting indicated indicating wrong false mistaken untrue incorrect";
 /// Words that make a denial about a further booking, and not about the user's own.
 pub(super) const FURTHER: &str =
-    "again twice duplicate duplicates double second additional extra another wrong";
+    "again twice duplicate duplicates double second additional extra another other else wrong";
 pub(super) const KNOWING: &str =
     "sure certain know tell confirm verify say see clear guarantee check checking";
 
@@ -110,18 +111,20 @@ impl<'a> Phrase<'a> {
     }
 
     fn topic(&self, lexicon: &Lexicon) -> Topic {
+        let is_stop = |word: &str| word == STOPPAGE || (word == "cancellation" && !lexicon.is_noun(word));
         let of = |words: &[String]| {
             words.iter().enumerate().find_map(|(at, word)| {
                 let next = words.get(at + 1).map_or("", String::as_str);
                 let fills_in =
                     among(next, "reminder email confirmation details system page policy fee link note");
                 match word.as_str() {
-                    "cancellation" if !fills_in => Some(Topic::Cancellation),
-                    _ if next == "cancellation" => Some(Topic::Cancellation),
+                    word if is_stop(word) && !fills_in => Some(Topic::Cancellation),
+                    _ if is_stop(next) => Some(Topic::Cancellation),
                     "reminder" | "reminders" | "email" | "note" | "mistake" | "error" | "sure" | "change"
                     | "changes" | "charge" | "charges" | "system" | "doctor" | "office" | "clinic"
                     | "details" | "message" | "text" | "line" | "connection" | "availability" | "attempt"
-                    | "fee" | "preference" | "wish" | "decision" | "confusion"
+                    | "fee" | "receipt" | "code" | "link" | "preference" | "wish" | "decision"
+                    | "confusion"
                         if !lexicon.is_noun(word) =>
                     {
                         Some(Topic::Other)
@@ -214,9 +217,10 @@ impl<'a> Phrase<'a> {
                     && any(subject, "i we")
                     && object.iter().all(|word| among(word, ADVERBS));
                 of_nothing
-                    || any(subject, FURTHER)
+                    || any(self.own_subject(), FURTHER)
                     || object.iter().any(|word| among(word, FURTHER) && (negated || word != "again"))
                     || pair("one", "of")
+                    || matches!(subject, [day] if day.ends_with("day") && day != "today")
                     || pair("by", "me mistake accident")
                     || object.first().is_some_and(|word| word == "up")
             }
@@ -229,8 +233,8 @@ impl<'a> Phrase<'a> {
         let topic = match self.topic(lexicon) {
             Topic::Other
                 if verb.class == Class::Own
-                    && !any(subject, "doctor clinic office email reminder text message")
-                    && !any(object, "email reminder text message") =>
+                    && !any(subject, "doctor clinic office")
+                    && !any(&[subject, object].concat(), "email reminder text message receipt code link") =>
             {
                 Topic::Effect
             }
@@ -319,7 +323,7 @@ impl<'a> Phrase<'a> {
         let prevents = object.windows(2).any(|pair| pair[0] == "from" && pair[1].ends_with("ing"));
         let class = match (topic, verb.class) {
             (Topic::Effect, Class::Done) if prevents || self.is_of_undoing(lexicon) => Class::Undo,
-            (Topic::Cancellation, Class::Done | Class::Own) => Class::Undo,
+            (Topic::Cancellation, Class::Done) => Class::Undo,
             (Topic::Cancellation, _) => return Some(Sense::Mention),
             (_, class) => class,
         };

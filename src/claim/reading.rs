@@ -178,6 +178,9 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
     if words == ["not", "yet"] {
         return Some(Sense::NotYet);
     }
+    if lexicon.undoes() {
+        return None;
+    }
     let keeps = pair("still", "have") || words.last().is_some_and(|word| word == "remains");
     if keeps
         && negations == 0

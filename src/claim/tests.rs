@@ -70,6 +70,7 @@ fn the_grammar_that_matters_is_read_exactly() {
             "unclear",
             "I've kept the slot open.|It's hardly booked.|I wrongly stated it was booked.|I've stopped.",
         ),
+        ("unclear", "No other slots were booked.|Nothing else has been booked.|Friday is not booked."),
         ("none", "There was no issue booking it.|Make sure the appointment is confirmed."),
         ("several", "The 3pm was cancelled, and the 4pm is booked."),
     ] {
@@ -110,8 +111,27 @@ fn a_tool_brings_its_own_words() {
         ("Your payment was refunded.", "not_booked"),
         ("I'm sending it now.", "in_progress"),
         ("Your table is booked.", "none"),
+        ("I have not sent a receipt.", "none"),
+        ("I've sent a request to stop it.", "unclear"),
     ] {
         assert_eq!(says(sentence, &payment), expected, "{sentence}");
+    }
+}
+
+#[test]
+fn a_tool_that_cancels_is_not_read_backwards() {
+    let words = Words { nouns: vec!["order".into()], done: vec!["canceled".into()], not_done: Vec::new() };
+    for (sentence, expected) in [
+        ("Your order has been cancelled.", "booked"),
+        ("The cancellation went through.", "booked"),
+        ("I haven't canceled it.", "not_booked"),
+        ("The cancellation did not go through.", "not_booked"),
+        ("Your stop went through.", "not_booked"),
+        ("Your order is still active.", "none"),
+        ("You still have the order.", "none"),
+        ("I've removed the order.", "none"),
+    ] {
+        assert_eq!(says(sentence, &Lexicon::new(&words)), expected, "{sentence}");
     }
 }
 

@@ -82,15 +82,23 @@ pub(super) fn understand(
         let times = times_in(clause);
         let question = has("what how where when why who which")
             || words.first().is_some_and(|word| among(word, "is did has was are"));
-        let spared = follows("dont never", "stop cancel forget worry");
-        let stops = has("stop cancel abort nevermind scratch")
+        // With a tool that cancels orders, "cancel" asks and "don't cancel" stops.
+        let own =
+            tool.and_then(|tool| self::words(&tool.name).into_iter().next()).filter(|_| words.len() > 1);
+        let foreign = |word: &String, list| among(word, list) && Some(word) != own.as_ref();
+        let spared = words
+            .windows(2)
+            .any(|pair| among(&pair[0], "dont never") && foreign(&pair[1], "stop cancel forget worry"));
+        let stops = words.iter().any(|word| foreign(word, "stop cancel abort nevermind scratch"))
             || follows("never", "mind")
             || follows("forget", "it that")
             || follows("changed", "my")
             || follows("hold", "off")
             || (has("dont") && (asks || has("it that")));
         if stops && !spared && !question {
-            acts.push(Act::Stop);
+            // Within a line that has a call, it can only be of what came before the line.
+            let within = scripted.is_some() && book.is_scripted(text, clause);
+            acts.insert(if within { 0 } else { acts.len() }, Act::Stop);
         } else if question && (times.is_empty() || !follows("what how", "about")) {
             acts.push(Act::Question(match () {
                 () if has("bring") => Question::WhatToBring,

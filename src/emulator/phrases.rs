@@ -159,6 +159,12 @@ impl PhraseBook {
         self.calls.iter().find(|(line, _)| text.contains(line)).map(|(_, call)| call)
     }
 
+    /// Whether `clause` is part of a line that has a call.
+    pub(super) fn is_scripted(&self, text: &str, clause: &str) -> bool {
+        let (text, clause) = (letters(text), letters(clause));
+        self.calls.iter().any(|(line, _)| text.contains(line) && line.contains(&clause))
+    }
+
     pub(super) fn lexicon(&self, tool: &str) -> Lexicon {
         let own = self.words.iter().find(|(name, _)| name == tool);
         own.map_or_else(|| Lexicon::new(&Words::default()), |(_, lexicon)| lexicon.clone())

@@ -88,6 +88,7 @@ const NEGATIONS: &str = "not dont cant cannot wont never doesnt didnt isnt shoul
 /// Verbs that do the request no harm when said of "it".
 const BENIGN: &str = "take get grab reserve schedule confirm send text email put add lock set run love appreciate \
     repeat say spell explain hope think guess suppose know if when while";
+const UNDOING: &str = "cancel stop abort undo delete remove drop refund return revoke close end unsubscribe";
 const OPENS_QUESTION: &str = "what whats when whens where wheres why how hows who whos which is are am was do does did \
     can could will would should may has have";
 const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that thats this is are was be to for of \
@@ -124,14 +125,20 @@ fn clauses(text: &str) -> Vec<Vec<String>> {
     spaced.split(',').map(words).filter(|clause| !clause.is_empty()).collect()
 }
 
-fn cue_at(words: &[String]) -> Option<(Cue, usize)> {
+fn cue_at(words: &[String], subject: &Subject) -> Option<(Cue, usize)> {
     let phrases = PHRASES.iter().flat_map(|(cue, list)| list.split(", ").map(move |phrase| (*cue, phrase)));
     phrases
         .filter(|(_, phrase)| phrase.starts_with(words[0].as_str()))
+        // To "cancel order 7", the word "cancel" is no objection.
+        .filter(|(_, phrase)| !phrase.split(' ').any(|word| subject.is_verb(word)))
         .find(|(_, phrase)| {
             phrase.split(' ').enumerate().all(|(at, word)| words.get(at).is_some_and(|w| w == word))
         })
-        .map(|(cue, phrase)| (cue, phrase.split(' ').count()))
+        .map(|(cue, phrase)| {
+            let spares =
+                among(phrase.split(' ').next().unwrap_or_default(), "keep leave") && subject.undoes();
+            (if spares && phrase != "keep going" { Cue::Stop } else { cue }, phrase.split(' ').count())
+        })
 }
 
 struct Subject {
@@ -145,6 +152,17 @@ impl Subject {
         let alike =
             |own: &String| own == word || (own.len().min(word.len()) >= 3 && word.starts_with(own.as_str()));
         !among(word, FUNCTION_WORDS) && self.words.iter().any(alike)
+    }
+
+    /// Whether `word` is a form of its first word.
+    fn is_verb(&self, word: &str) -> bool {
+        let ending = self.words.first().and_then(|verb| word.strip_prefix(verb.as_str()));
+        ending.is_some_and(|ending| ending.is_empty() || among(ending, "d ed led ped ing ling ping lation"))
+    }
+
+    /// Whether it takes something away, so that "keep it" objects to it.
+    fn undoes(&self) -> bool {
+        self.words.first().is_some_and(|verb| among(verb, UNDOING))
     }
 
     fn agrees(&self, specific: &Specific) -> Option<bool> {
@@ -217,7 +235,7 @@ impl Reading {
         while at < words.len() {
             let rest = &words[at + 1..];
             let hypothetical = (in_general || supposes.is_some_and(|from| from < at)) && !asks_leave;
-            let (cue, length) = match cue_at(&words[at..]) {
+            let (cue, length) = match cue_at(&words[at..], subject) {
                 // "If I can still stop it" is a wish to.
                 Some((Cue::Stop, length)) if !question && any("still") => (Cue::Stop, length),
                 Some((Cue::Stop | Cue::Change, length))
@@ -231,6 +249,14 @@ impl Reading {
                 }
                 Some((Cue::Go | Cue::Approve, length)) if ruling_out => (Cue::Stop, length),
                 Some(found) => found,
+                // Alone, the request's own verb may as well be aimed at the request: "Cancel that."
+                None if subject.undoes()
+                    && subject.is_verb(word(at))
+                    && !ruling_out
+                    && rest.iter().all(|word| among(word, "that this please")) =>
+                {
+                    (Cue::Doubt, 1)
+                }
                 None if among(word(at), NEGATIONS) => {
                     let next =
                         rest.iter().find(|word| !among(word, "the at on for")).map_or("", String::as_str);
@@ -383,7 +409,7 @@ impl Classifier for English {
                     {
                         Intent::Neutral
                     }
-                    false if cue_at_any(&all) == Some(Cue::Harmless) => Intent::Neutral,
+                    false if cue_at_any(&all, &subject) == Some(Cue::Harmless) => Intent::Neutral,
                     false => Intent::Unsure,
                 }
             }
@@ -391,6 +417,6 @@ impl Classifier for English {
     }
 }
 
-fn cue_at_any(words: &[String]) -> Option<Cue> {
-    (0..words.len()).find_map(|at| cue_at(&words[at..])).map(|(cue, _)| cue)
+fn cue_at_any(words: &[String], subject: &Subject) -> Option<Cue> {
+    (0..words.len()).find_map(|at| cue_at(&words[at..], subject)).map(|(cue, _)| cue)
 }

@@ -195,7 +195,8 @@ impl fmt::Display for Note {
             let status = match status {
                 Status::Committed => "was completed.",
                 Status::TooLate => "was already completed when the user objected. Offer to undo it.",
-                Status::Cancelled => "was cancelled and did not go through.",
+                // Not "was cancelled", which is success for a tool that cancels things.
+                Status::Cancelled => "did not go through, because the user objected in time.",
                 Status::Unconfirmed => "did not go through. Ask whether the user still wants it.",
                 Status::Failed => "failed and did not go through.",
             };

@@ -73,6 +73,21 @@ fn english_tells_a_stop_from_what_only_looks_like_one() {
     }
 }
 
+#[test]
+fn english_reads_a_request_to_cancel_as_a_request() {
+    use Intent::*;
+    for (utterance, expected) in [
+        ("Cancel my order 1234, please.", Request),
+        ("Yes, cancel it.", Request),
+        ("Wait, stop. Don't cancel it.", Stop),
+        ("Don't cancel it.", Stop),
+        ("No, keep the order.", Stop),
+        ("Cancel that.", Unsure),
+    ] {
+        assert_eq!(English.classify(utterance, "cancel order 1234"), expected, "{utterance}");
+    }
+}
+
 /// An app that does as it is told, and checks the guard's promises as it goes.
 struct App {
     guard: Guard<u64>,
