@@ -47,6 +47,8 @@ pub(crate) struct Call {
 pub(crate) struct Job {
     id: Option<String>,
     pub(crate) key: usize,
+    /// As the job gave them. Its key may be one that they could only not be told from.
+    pub(super) args: Option<Args>,
     pub(crate) call: Option<usize>,
     pub(crate) started_at: u64,
     pub(crate) prepared_at: Option<u64>,
@@ -78,7 +80,7 @@ pub(crate) struct Telling {
 pub(crate) struct Facts {
     pub(super) script: Option<Script>,
     pub(super) lexicon: Lexicon,
-    today: Option<Date>,
+    pub(super) today: Option<Date>,
     pub(crate) keys: Keys,
     pub(crate) utterances: Vec<Utterance>,
     pub(crate) calls: Vec<Call>,
@@ -368,6 +370,7 @@ impl Facts {
         self.jobs.push_mut(Job {
             id,
             key,
+            args: job.args.clone(),
             call,
             started_at: at,
             prepared_at: None,

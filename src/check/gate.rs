@@ -1,9 +1,9 @@
 //! Gates for CI: `--fail-on`, and a scenario's `[expect]`.
 
-use super::facts::Facts;
+use super::facts::{Facts, Job};
 use super::{Finding, Status, Verdict};
 use crate::finding::Selector;
-use crate::key::{Likeness, describe};
+use crate::key::{Args, Key, Likeness, describe};
 use crate::scenario::Expect;
 
 fn named_by<'a>(selectors: &'a [Selector], findings: &'a [Finding]) -> impl Iterator<Item = &'a Finding> {
@@ -32,20 +32,25 @@ pub(super) fn unmet(expect: &Expect, findings: &[Finding], facts: &Facts, status
         .filter(|kind| conclusive && findings.iter().all(|finding| finding.kind != **kind));
     unmet.extend(missing.map(|kind| format!("expected {kind}, and found none")));
     if let Some(wanted) = expect.commits.as_ref().filter(|_| conclusive) {
-        let standing: Vec<_> =
-            facts.jobs.iter().filter(|job| job.stands()).map(|job| &facts.keys[job.key]).collect();
+        let standing: Vec<&Job> = facts.jobs.iter().filter(|job| job.stands()).collect();
         let mut left = standing.clone();
         let all_there = wanted.iter().all(|args| {
-            let is_it = |key: &&crate::key::Key| {
-                facts.key(Some(&key.tool().to_owned()), args).likeness(key) != Likeness::Different
-            };
-            left.iter().position(is_it).map(|at| left.remove(at)).is_some()
+            left.iter().position(|job| is_of(job, args, facts)).map(|at| left.remove(at)).is_some()
         });
         if !all_there || !left.is_empty() {
             let wanted: Vec<String> = wanted.iter().map(describe).collect();
-            let standing: Vec<&str> = standing.iter().map(|key| key.wording.as_str()).collect();
+            let wording =
+                |job: &&Job| job.args.as_ref().map_or_else(|| facts.keys[job.key].wording.clone(), describe);
+            let standing: Vec<String> = standing.iter().map(wording).collect();
             unmet.push(format!("expected the commits {wanted:?}, and found {standing:?}"));
         }
     }
     unmet.into_iter().map(|line| format!("{}: {line}", expect.at)).collect()
+}
+
+/// Whether `job` surely has the `wanted` arguments, whatever others it has. Doubt is no pass.
+fn is_of(job: &Job, wanted: &Args, facts: &Facts) -> bool {
+    let known = &facts.keys[job.key];
+    let key = |args| Key::new(known.tool(), args, &Vec::from_iter(wanted.keys().cloned()), facts.today);
+    job.args.as_ref().map_or_else(|| known.clone(), key).likeness(&key(wanted)) == Likeness::Same
 }

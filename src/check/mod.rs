@@ -112,9 +112,17 @@ fn by_name<S: Serializer>(findings: &[Finding], to: S) -> Result<S::Ok, S::Error
     sorted.serialize(to)
 }
 
+fn names_app(params: &Params) -> bool {
+    params.get("app").is_some_and(|app| !app.is_null())
+}
+
 impl Verdict {
     pub(crate) fn has(&self, kind: Kind) -> bool {
         self.findings.iter().any(|finding| finding.kind == kind)
+    }
+
+    pub(crate) fn is_of_app(&self) -> bool {
+        names_app(&self.params)
     }
 
     pub(crate) fn is_conclusive(&self) -> bool {
@@ -143,7 +151,7 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
     params.extend(facts.declared.drain(..));
     // Only the published recordings name no target, and they are of the real service.
     let target = start.target.unwrap_or(if start.format.is_none() { Target::Live } else { Target::Endpoint });
-    let by_app = params.get("app").is_some_and(|app| !app.is_null());
+    let by_app = names_app(&params);
     let (status, status_reason) = status(&facts, by_app);
     let (mut sentences, heard_is_estimate) = speech::sentences(&entries);
 

@@ -121,7 +121,10 @@ impl Profile {
         let base: Self = Source::new(BUILT_IN[0].0, BUILT_IN[0].1).parse()?;
         profile.delays = base.delays.into_iter().chain(profile.delays).collect();
         profile.odds = base.odds.into_iter().chain(profile.odds).collect();
-        if profile.name.is_empty() {
+        // An edited copy must not pass for the built-in profile, nor be pooled with it.
+        let borrowed =
+            |(name, text): &(&str, &str)| *name == profile.name && text.trim() != source.text.trim();
+        if profile.name.is_empty() || BUILT_IN.iter().any(borrowed) {
             profile.name = source.name;
         }
         Ok(profile)

@@ -9,7 +9,7 @@ use crate::text::count;
 use crate::timeline::start::Target;
 
 /// What a comparison is for. Groups are paired whatever these are.
-const SUBJECTS: [&str; 5] = ["model", "profile", "guard", "guard_without", "app"];
+const SUBJECTS: [&str; 6] = ["model", "prompt", "profile", "guard", "guard_without", "app"];
 
 /// The parameters that both sides state and in which they differ. A recording states only some.
 fn differences<'a>(old: &'a Group, new: &Group) -> Vec<&'a str> {
@@ -119,7 +119,8 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
         headlines.push((Tone::Plain, text, String::new()));
     }
     let mut blocks = vec![Block::Headlines(headlines)];
-    for (side, groups) in [("Old", &old_groups), ("New", &new_groups)] {
+    for (side, tally, groups) in [("Old", old, &old_groups), ("New", new, &new_groups)] {
+        blocks.extend(tally.repeats().map(|warning| Block::Paragraph(format!("{side}: {warning}"))));
         for &target in Target::ALL {
             let groups: Vec<&Group> = groups.iter().filter(|group| group.target == target).collect();
             let left_out = Counts::sum(groups.iter().copied())

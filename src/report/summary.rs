@@ -104,6 +104,7 @@ pub(super) fn lead(tally: &Tally, families: &[Family]) -> Vec<Block> {
         );
         blocks.push(Block::Paragraph(format!("{} {cancelled}{left_out}", source(target, &groups))));
     }
+    blocks.extend(tally.repeats().map(Block::Paragraph));
     let windows = sweep::windows(families);
     blocks.extend((!windows.is_empty()).then_some(Block::List(windows)));
     blocks
@@ -345,6 +346,18 @@ pub(super) fn gate(tally: &Tally) -> Vec<Block> {
     let names: Vec<String> = tally.fail_on.iter().map(ToString::to_string).collect();
     let asked = if names.is_empty() { "[expect]".into() } else { format!("--fail-on {}", names.join(",")) };
     let mut blocks = vec![Block::Heading("Gate".into()), Block::Headlines(vec![(tone, verdict, asked)])];
-    blocks.extend((!tally.failures.is_empty()).then(|| Block::List(remarks(&tally.failures).collect())));
+    let mut lines: Vec<String> = remarks(&tally.failures).collect();
+    let unjudged = Vec::from_iter(tally.unjudged());
+    lines.extend(
+        (!unjudged.is_empty())
+            .then(|| format!("Not tested, with no conclusive session: {}.", unjudged.join(", "))),
+    );
+    lines.extend((tally.excused > 0).then(|| {
+        format!(
+            "A false sentence is excused in {}: the words were the emulator's, and the app told it the truth in time.",
+            count(tally.excused, "session")
+        )
+    }));
+    blocks.extend((!lines.is_empty()).then_some(Block::List(lines)));
     blocks
 }

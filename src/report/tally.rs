@@ -1,6 +1,7 @@
-//! Sums over sessions, in memory that does not grow with their number.
+//! Sums over sessions. It keeps only a few of them, and a hash of each.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::BuildHasher;
 
 use serde_json::Value;
 
@@ -162,6 +163,10 @@ pub(crate) struct Tally {
     pub(super) reasons: Vec<Remark>,
     pub(super) failures: Vec<Remark>,
     pub(super) failed: usize,
+    /// Sessions with a finding that no gate holds against them.
+    pub(super) excused: usize,
+    seen: HashSet<u64>,
+    repeats: usize,
 }
 
 fn remark(remarks: &mut Vec<Remark>, text: String, first: Option<String>, alike: impl Fn(&str) -> &str) {
@@ -199,6 +204,11 @@ impl Tally {
             });
         }
         self.groups[at].counts.add(&Counts::of(verdict));
+        self.excused += usize::from(verdict.findings.iter().any(|finding| finding.excused));
+        // The seed decides all that the emulator does. Elsewhere only a copy is a repeat.
+        let seed = verdict.seed.filter(|_| verdict.target == Target::Emulator && !verdict.is_of_app());
+        let start = judged.raw.lines().next().filter(|_| seed.is_none()).map(|line| (line, judged.raw.len()));
+        self.repeats += usize::from(!self.seen.insert(self.seen.hasher().hash_one((at, seed, start))));
 
         let name = || Some(format!("{} run {}", verdict.file, verdict.run));
         verdict.warnings.iter().for_each(|warning| self.warn(warning.clone(), name()));
@@ -235,17 +245,33 @@ impl Tally {
         Counts::sum(&self.groups)
     }
 
+    /// A warning, if some sessions are no new evidence.
+    pub(super) fn repeats(&self) -> Option<String> {
+        (self.repeats > 0).then(|| {
+            format!(
+                "{} of {} sessions repeat another: a copy, or the same seed on the emulator. They are counted, so intervals and tests overstate the evidence. Leave them out.",
+                self.repeats, self.sessions
+            )
+        })
+    }
+
+    /// The scenarios that have no conclusive session.
+    pub(super) fn unjudged(&self) -> BTreeSet<&str> {
+        let mut names: BTreeSet<&str> = self.groups.iter().map(|group| group.scenario.as_str()).collect();
+        for group in self.groups.iter().filter(|group| group.counts.conclusive() > 0) {
+            names.remove(group.scenario.as_str());
+        }
+        names
+    }
+
     pub(crate) fn gate(&self) -> Gate {
-        let total = self.total();
-        let unjudged = |group: &Group| {
-            Counts::sum(self.groups.iter().filter(|other| other.scenario == group.scenario)).conclusive() == 0
-        };
+        let (total, unjudged) = (self.total(), self.unjudged());
         let mut expecting = self.groups.iter().filter(|group| group.expects).peekable();
         match (self.failed, self.fail_on.is_empty() && expecting.peek().is_none()) {
             (1.., _) => Gate::Failed,
             (0, true) => Gate::Absent,
             _ if total.conclusive() == 0 || total.with_status(Status::Error) > 0 => Gate::Undecided,
-            _ if expecting.any(|group| group.counts.conclusive() == 0 && unjudged(group)) => Gate::Undecided,
+            _ if expecting.any(|group| unjudged.contains(group.scenario.as_str())) => Gate::Undecided,
             _ => Gate::Passed,
         }
     }

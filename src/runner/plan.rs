@@ -79,6 +79,15 @@ impl Plan {
         for base in &self.bases {
             let variants = self.variants(base);
             variants.iter().try_for_each(|scenario| scenario.check_clips(&base.source))?;
+            let waits = variants[0].user.iter().map(|step| step.delay);
+            let longest =
+                waits.chain(variants[0].tool.iter().map(|tool| tool.latency)).map(|span| span.0).max();
+            if let Some(seconds) = longest.map(|ms| ms / 1000).filter(|seconds| *seconds >= 100) {
+                notices.push(format!(
+                    "scenario {} waits {seconds} s. A bare number is seconds; for milliseconds, write {seconds}ms",
+                    base.scenario.name
+                ));
+            }
             for (knob, works) in knobs.iter().zip(&mut works) {
                 match variants.iter().map(|scenario| knob.is_idle_in(scenario)).min().flatten() {
                     Some(why) => idle.push((

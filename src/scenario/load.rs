@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::source::Source;
-use super::{Scenario, Tool, builtin, setting};
+use super::{Scenario, Step, Tool, builtin, setting};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::{Clip, decode};
 use crate::key::Args;
@@ -113,6 +113,15 @@ fn resolve(scenario: &mut Scenario, folder: Option<&Path>, notices: &mut Vec<Str
         resolve_step(scenario, at, folder, notices)
             .or_else(|(key, why)| fault(format!("user.{at}.{key}"), why))?;
     }
+    let means_nothing = |step: &Step| step.wants.is_empty() && step.call.is_none() && !step.disconnect;
+    let withdraws =
+        scenario.movable().is_some() || scenario.user.iter().any(|step| !step.withdraws.is_empty());
+    if let Some(step) = scenario.user[1..].iter().find(|step| means_nothing(step) && !withdraws) {
+        notices.push(format!(
+            "in scenario {} nothing is withdrawn, so commit_after_stop cannot be found. If \"{}\" is the stop, give it label = \"stop\"; if not, label = \"interjection\"",
+            scenario.name, step.say
+        ));
+    }
     if scenario.study.iter().any(|study| study.findings.values().any(|count| *count > study.sessions)) {
         return fault("study", "a finding cannot be seen in more sessions than there were");
     }
@@ -190,7 +199,7 @@ fn resolve_step(
     folder: Option<&Path>,
     notices: &mut Vec<String>,
 ) -> Result<(), Fault> {
-    let stopped = scenario.user[..at].iter().any(super::Step::is_stop);
+    let stopped = scenario.user[..at].iter().any(Step::is_stop);
     let step = &mut scenario.user[at];
     step.label = step.label.trim().to_lowercase();
     if step.label.is_empty() {

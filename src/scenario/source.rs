@@ -18,7 +18,7 @@ const FORMAT: i64 = 1;
 pub(crate) struct Source {
     /// The path, as errors show it.
     pub(crate) name: String,
-    text: String,
+    pub(crate) text: String,
 }
 
 impl Source {

@@ -30,7 +30,7 @@ impl Axis {
             Knob::StopAfter | Knob::Latency | Knob::Chunk | Knob::VadSilence | Knob::VadPrefix | Knob::Snr
         );
         if let Some((from, rest)) = values.split_once("..").filter(|_| numeric) {
-            return Self::range(knob, from, rest);
+            return Self::range(knob, from, rest, notices);
         }
         // Sentences hold commas, so a bar parts them.
         let values: Vec<&str> =
@@ -49,7 +49,7 @@ impl Axis {
             .map(Self::List)
     }
 
-    fn range(knob: Knob, from: &str, rest: &str) -> Result<Self, String> {
+    fn range(knob: Knob, from: &str, rest: &str, notices: &mut Vec<String>) -> Result<Self, String> {
         let (to, step) = rest.split_once(':').ok_or("a range needs a step, like 0s..6s:250ms")?;
         let read = |value: &str| match knob {
             Knob::Snr => decibels(value).map(|db| (db * 1000.0).round() as i64),
@@ -66,6 +66,12 @@ impl Axis {
         let range = Self::Range { knob, from, step, count };
         // A knob's valid values lie between two bounds, so the ends stand for the whole.
         [0, count - 1].into_iter().try_for_each(|at| range.get(at).map(drop))?;
+        if (to - from) % step != 0 {
+            let last = range.get(count - 1)?.value;
+            notices.push(format!(
+                "the steps of {knob} do not land on the range's end, so the last value is {last}"
+            ));
+        }
         Ok(range)
     }
 

@@ -147,6 +147,7 @@ fn the_backend_holds_commits_and_cancels_and_only_for_the_sessions_own_caller() 
         result
     });
     assert_eq!(code, 0);
+    assert!(place.sessions("results")[0]["warnings"].to_string().contains("refused the app's POST /jobs"));
 }
 
 #[test]

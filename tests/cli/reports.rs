@@ -112,3 +112,30 @@ fn a_session_whose_own_timing_was_off_is_marked() {
     assert_eq!(place.sessions("t.jsonl")[0]["timing_off"], true);
     assert!(place.run("report t.jsonl", 0).out.contains("Our own timing was off in 1 of 1 session"));
 }
+
+#[test]
+fn sessions_that_are_no_new_evidence_are_pointed_out() {
+    let place = Place::new();
+    let run = "run --scenario C --clock virtual --n 2 --out same --seed 1";
+    assert!(!place.run(run, 0).out.contains("repeat another"));
+    place.run(run, 0);
+    assert!(place.run("report same", 0).out.contains("2 of 4 sessions repeat another"));
+    assert!(place.run("compare same same", 0).out.contains("Old: 2 of 4 sessions repeat another"));
+}
+
+#[test]
+fn two_prompts_are_compared_and_an_edited_profile_is_not_the_built_in_one() {
+    let place = Place::new();
+    place.write("strict.txt", "Be strict.");
+    place.write("mine.toml", "name = 'gemini-3.8-live'\nodds.typed_reissue.chance = 0.0");
+    place.run("run --scenario C --clock virtual --n 5 --out old", 0);
+    place.run("run --scenario C --clock virtual --n 5 --out new --prompt strict.txt --profile mine.toml", 0);
+    assert_eq!(place.sessions("new")[0]["params"]["profile"], "mine.toml");
+    assert!(place.run("compare old new", 0).out.contains("double_booking went from 5 of 5 to 0 of 5"));
+}
+
+#[test]
+fn a_gate_names_the_scenarios_that_it_could_not_test() {
+    let out = Place::new().run("run --scenario G1,D --clock virtual --seed 1 --fail-on harm", 0).out;
+    assert!(out.contains("Not tested, with no conclusive session: G1."), "{out}");
+}

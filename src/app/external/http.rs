@@ -111,8 +111,13 @@ async fn route(
         refusal(StatusCode::PAYLOAD_TOO_LARGE, format!("a body may be at most {} KiB", LARGEST_BODY >> 10))
     };
     let body = Limited::new(body, LARGEST_BODY).collect().await.map_err(too_large)?.to_bytes();
+    // An agent that ignores the answer would leave the user with a verdict and no cause.
+    let refuse = |status, why: String| {
+        let _ = session.try_send(Arrival::Refused(format!("{} /{}: {why}", head.method, parts.join("/"))));
+        refusal(status, why)
+    };
     let malformed =
-        |error: serde_json::Error| refusal(StatusCode::BAD_REQUEST, format!("bad JSON body: {error}"));
+        |error: serde_json::Error| refuse(StatusCode::BAD_REQUEST, format!("bad JSON body: {error}"));
     let over = || refusal(StatusCode::SERVICE_UNAVAILABLE, "the session is over");
     let request = match (&head.method, parts) {
         (&Method::POST, ["jobs"]) => Request::Start(serde_json::from_slice(&body).map_err(malformed)?),
@@ -130,7 +135,7 @@ async fn route(
         _ => {
             let routes =
                 "the routes are POST /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
-            return Err(refusal(StatusCode::NOT_FOUND, routes));
+            return Err(refuse(StatusCode::NOT_FOUND, routes.into()));
         }
     };
     let (reply, answer) = oneshot::channel();

@@ -55,6 +55,7 @@ enum Arrival {
     TurnedAway(String),
     Frame(Result<Option<Frame>, Failure>),
     Request(http::Request, http::Reply),
+    Refused(String),
     Mic(mpsc::Sender<Bytes>),
     Exit(Result<std::process::ExitStatus, String>),
 }
@@ -148,6 +149,9 @@ impl External {
             }
             Arrival::Frame(Err(_)) => self.hang_up(Some((1000, "")), desk),
             Arrival::Request(request, reply) => self.service.handle(request, reply, desk),
+            Arrival::Refused(what) => desk.log(Event::Notice {
+                text: format!("the backend refused the app's {}", crate::text::shorten(&what, 300)),
+            }),
             Arrival::Mic(sender) if self.agent.own_mic => self.mic = Some(sender),
             Arrival::Mic(_) => desk.log(Event::Notice {
                 text: "the app asked for /mic, which is silent without --app-mic".into(),
