@@ -60,7 +60,11 @@ impl Process {
             .spawn()?;
         let (tail, (report, output)) = (Arc::default(), oneshot::channel());
         let kept = Arc::clone(&tail);
-        std::thread::spawn(move || report.send(copy(reader, file, &secrets, &kept).err()));
+        std::thread::spawn(move || {
+            let _ = report.send(copy(&reader, file, &secrets, &kept).err());
+            // A closed pipe would kill the app, and its exit would pass for the cause.
+            io::copy(&mut &reader, &mut io::sink())
+        });
         Ok(Self { group: child.id(), child, log, tail, output: Some(output) })
     }
 
