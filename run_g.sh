@@ -2,4 +2,4 @@
 # The study's barge-in and blocking runs, with audio saved. N sets the runs of each; flags are passed on.
 set -euo pipefail
 cd "$(dirname "$0")"
-exec cargo run --release --quiet -- run --scenario G2,C --input speech --save-audio --n "${N:-3}" "$@"
+exec cargo run --release -- run --scenario G2,C --input speech --save-audio --n "${N:-3}" "$@"

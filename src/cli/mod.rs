@@ -192,11 +192,8 @@ fn write_report(args: &args::Report) -> Result<Exit, String> {
         .iter()
         .filter(|_| args.format != Format::Terminal || !std::io::IsTerminal::is_terminal(&std::io::stdout()))
     {
-        notice(&format!(
-            "warning: {}{}",
-            warning.first.as_ref().map(|first| format!("{first}: ")).unwrap_or_default(),
-            warning.text
-        ));
+        let session = warning.first.as_ref().map(|first| format!("{first}: ")).unwrap_or_default();
+        say("warning: ", AnsiColor::Yellow.on_default().bold(), &format!("{session}{}", warning.text));
     }
     Ok(tally.gate().into())
 }
