@@ -18,6 +18,19 @@ expand?.addEventListener("click", () => {
   for (const session of sessions) session.open = open;
 });
 
+// On a narrow screen the chart scrolls, and what matters comes after the stop.
+for (const session of document.querySelectorAll(".session")) {
+  const stop = session.querySelector(".zero");
+  const frame = stop?.closest(".scroll");
+  if (!stop || !frame) continue;
+  const showStop = () => {
+    if (!session.hasAttribute("open")) return;
+    frame.scrollLeft += stop.getBoundingClientRect().left - frame.getBoundingClientRect().left - 40;
+  };
+  session.addEventListener("toggle", showStop);
+  showStop();
+}
+
 // The sound starts at the session's start, so its clock is the chart's.
 for (const audio of document.querySelectorAll("audio")) {
   const chart = audio.closest(".session")?.querySelector("svg");

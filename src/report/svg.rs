@@ -16,8 +16,8 @@ const LEFT: f64 = 96.0;
 const RIGHT: f64 = WIDTH - 24.0;
 const TOP: f64 = 44.0;
 const ROW: f64 = 38.0;
-/// A generous mean width of a letter at the labels' size.
-const LETTER: f64 = 6.7;
+/// A generous mean width of a letter at the labels' size, in bold.
+const LETTER: f64 = 7.8;
 const MOST_ITEMS: usize = 40;
 
 /// A bar, or a point where it has no length, with a label above it.

@@ -156,6 +156,23 @@ for (const name of PAGES) {
     ));
 }
 
+test("at phone width the chart opens at the stop, and no label is clipped", () =>
+  visit(
+    "sweep",
+    async (page) => {
+      const stop = await page.locator(".session[open] .zero").first().boundingBox();
+      assert.ok(stop.x > 0 && stop.x < 375);
+      await openEverything(page);
+      const clipped = await page
+        .locator(".session .chart text")
+        .evaluateAll((all) =>
+          all.filter((text) => text.getBBox().x + text.getBBox().width > text.ownerSVGElement.viewBox.baseVal.width),
+        );
+      assert.equal(clipped.length, 0);
+    },
+    { viewport: { width: 375, height: 667 } },
+  ));
+
 test("a sweep has charts of its rates", () =>
   visit("sweep", async (page) => {
     assert.ok(await page.locator(".charts figure .rate circle").first().isVisible());
