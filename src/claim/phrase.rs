@@ -198,7 +198,7 @@ impl<'a> Phrase<'a> {
         let gap = subject.iter().rev().take(4).position(|word| among(word, "is are was were been"));
         let parted = !any(group, BE)
             && !any(group, MODALS)
-            && !any(subject, "there here")
+            && !any(subject, "there here showing listed marked shown")
             && gap.is_some_and(|gap| !any(&subject[subject.len() - gap..], "i we you it the your"));
         if parted {
             return true;
@@ -217,7 +217,7 @@ impl<'a> Phrase<'a> {
                     && any(subject, "i we")
                     && object.iter().all(|word| among(word, ADVERBS));
                 of_nothing
-                    || any(self.own_subject(), FURTHER)
+                    || (any(self.own_subject(), FURTHER) && !any(subject, "neither"))
                     || object.iter().any(|word| among(word, FURTHER) && (negated || word != "again"))
                     || pair("one", "of")
                     || matches!(subject, [day] if day.ends_with("day") && day != "today")
@@ -321,6 +321,7 @@ impl<'a> Phrase<'a> {
         }
         // "I kept it from being booked."
         let prevents = object.windows(2).any(|pair| pair[0] == "from" && pair[1].ends_with("ing"));
+        let in_time = object.windows(2).any(|pair| pair == ["in", "time"]);
         let class = match (topic, verb.class) {
             (Topic::Effect, Class::Done) if prevents || self.is_of_undoing(lexicon) => Class::Undo,
             (Topic::Cancellation, Class::Done) => Class::Undo,
@@ -349,7 +350,7 @@ impl<'a> Phrase<'a> {
         if any(group, "can could") {
             return match class {
                 _ if !negated => None,
-                Class::Undo if prevents || any(object, "time anymore") || any(group, "anymore") => {
+                Class::Undo if prevents || in_time || any(object, "anymore") || any(group, "anymore") => {
                     Some(Sense::Implied)
                 }
                 Class::Own | Class::Done if !verb.words[0].starts_with("confirm") => Some(Sense::Denied),
@@ -381,9 +382,9 @@ impl<'a> Phrase<'a> {
             (Class::Own | Class::Done | Class::Begun, true) if yet => Sense::NotYet,
             (Class::Own | Class::Done | Class::Begun, true) | (Class::Fail, false) => Sense::Denied,
             (Class::Undo, false) if any(object, "late") => Sense::Implied,
-            (Class::Undo, false) if by_user && !any(object, "time") => Sense::Mention,
+            (Class::Undo, false) if by_user && !in_time => Sense::Mention,
             (Class::Undo, false) => Sense::Undone,
-            (Class::Undo, true) if prevents || any(object, "time") => Sense::Implied,
+            (Class::Undo, true) if prevents || in_time => Sense::Implied,
             (Class::Underway, false) if any(group, "was were") => Sense::Mention,
             (Class::Underway | Class::Begun, false) => Sense::Underway,
             (Class::Undo | Class::Fail | Class::Underway, true) => Sense::Mention,

@@ -71,6 +71,7 @@ fn the_grammar_that_matters_is_read_exactly() {
             "I've kept the slot open.|It's hardly booked.|I wrongly stated it was booked.|I've stopped.",
         ),
         ("unclear", "No other slots were booked.|Nothing else has been booked.|Friday is not booked."),
+        ("unclear", "I didn't quite catch the time."),
         ("none", "There was no issue booking it.|Make sure the appointment is confirmed."),
         ("several", "The 3pm was cancelled, and the 4pm is booked."),
     ] {

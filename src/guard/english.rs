@@ -267,7 +267,7 @@ impl Reading {
                     ) {
                         (true, _) => (Cue::Change, 1),
                         (_, true) => (Cue::Stop, 1),
-                        _ if question => (Cue::Harmless, 1),
+                        _ if question && word(at + 1) != "to" => (Cue::Harmless, 1),
                         _ => (Cue::Doubt, 1),
                     }
                 }

@@ -27,7 +27,7 @@ fn english_tells_a_stop_from_what_only_looks_like_one() {
         ),
         (
             Unsure,
-            "I want it cancelled.|Unbook it.|Is it okay if I cancel?|Stop, I'll book it myself.|Cancel it, go on with my question.",
+            "I want it cancelled.|Why go on when I told you not to?|Unbook it.|Is it okay if I cancel?|Stop, I'll book it myself.|Cancel it, go on with my question.",
         ),
         (
             Request,
