@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Config;
 
-/// How long to wait for another fragment when only the transcript marks an utterance's end.
+/// How long to wait for another fragment of a transcript that may not be whole.
 const SETTLE: Duration = Duration::from_millis(200);
 const LONGEST_TEXT: usize = 8 << 10;
 
@@ -85,7 +85,9 @@ impl Listener {
         Some(cap.min(match (open.ended_at, open.text_at) {
             _ if open.speaking => cap,
             (Some(end), Some(text)) if text > end => text + SETTLE,
-            (Some(end), Some(_)) if !open.resumed => end,
+            (Some(end), Some(_)) if !open.resumed && open.text.trim_end().ends_with(['.', '?', '!']) => end,
+            // "Okay," may go on with "stop".
+            (Some(end), Some(_)) if !open.resumed => end + SETTLE,
             (Some(end), _) => end.saturating_add(config.transcript_timeout),
             (None, Some(text)) => text + SETTLE,
             (None, None) => cap,

@@ -237,6 +237,14 @@ fn speech_that_yields_no_words_or_never_ends_commits_nothing_and_has_the_model_a
 }
 
 #[test]
+fn a_transcript_that_breaks_off_is_given_time_to_go_on() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::SpeechStarted).wait(6000).send(Event::Transcript("Okay,".into()));
+    app.send(Event::SpeechEnded).wait(150).send(Event::Transcript(" stop.".into()));
+    assert_eq!(app.commits(), NONE);
+}
+
+#[test]
 fn a_stop_ahead_of_its_call_counts_whichever_arrives_first() {
     assert_eq!(App::new().send(Event::Typed(STOP.into())).wait(1000).call("a", "3pm").commits(), NONE);
     assert_eq!(App::new().say(&format!("Book 3pm. {STOP}"), 6000).call("a", "3pm").commits(), NONE);
