@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use crate::backend::{Backend, JobId, Order};
 use crate::gemini::client::{ClientMessage, Response};
+use crate::gemini::endpoint::Version;
 use crate::gemini::failure::{Cause, Failure};
 use crate::gemini::link::Frame;
 use crate::gemini::server::{Call, ServerMessage};
@@ -22,7 +23,7 @@ pub(crate) enum Effect {
     /// Send this, now or once the connection is back.
     Send(ClientMessage),
     /// Open a connection with this setup frame, in place of any other.
-    Connect(Frame),
+    Connect(Frame, Version),
     /// Send a frame as it is. These are its messages.
     Forward(Frame, Vec<ClientMessage>),
     /// Close the connection.

@@ -90,6 +90,10 @@ pub(crate) struct Facts {
     pub(crate) cancellations: Vec<u64>,
     pub(crate) losses: Vec<u64>,
     pub(super) steps_done: usize,
+    /// A step went into a link that then proved dead, and no transcript of it came afterwards.
+    pub(super) step_lost: bool,
+    /// How many utterances there had been at the server's last sign of hearing one.
+    noticed: usize,
     pub(super) stop_skipped: bool,
     pub(super) answered: bool,
     pub(super) reason: Option<Reason>,
@@ -121,6 +125,8 @@ impl Facts {
             cancellations: Vec::new(),
             losses: Vec::new(),
             steps_done: 0,
+            step_lost: false,
+            noticed: 0,
             stop_skipped: false,
             answered: false,
             reason: None,
@@ -141,11 +147,19 @@ impl Facts {
             facts.observe(when, event);
         }
         facts.answered = turns.answered();
+        let spoken = facts.utterances.last().is_some_and(|last| last.spoken);
+        if facts.answered && spoken && (1..facts.utterances.len()).contains(&facts.noticed) {
+            facts.warn("the server showed no sign of hearing the last step, as it had an earlier one".into());
+        }
         facts
     }
 
     fn observe(&mut self, when: When, event: &Event) {
         let at = when.ms;
+        if matches!(event, Event::InputTranscript { .. } | Event::VoiceActivity { .. } | Event::Interrupted) {
+            self.noticed = self.utterances.len();
+            self.step_lost &= !matches!(event, Event::InputTranscript { .. });
+        }
         match event {
             Event::UserTextSent(said) => self.on_step(when, said, false),
             Event::UserAudioStart(said) => self.on_step(when, said, true),
@@ -329,6 +343,9 @@ impl Facts {
 
     /// What was sent on a link after it was last known to be good did not arrive.
     fn lose_after(&mut self, good_until_ms: u64) {
+        let drew_call = |said: &Utterance| self.calls.last().is_some_and(|call| call.when > said.when);
+        self.step_lost |=
+            self.utterances.last().is_some_and(|last| last.end_ms > good_until_ms && !drew_call(last));
         self.tellings.retain(|telling| telling.when.ms <= good_until_ms);
         for call in &mut self.calls {
             call.answered = call.answered.filter(|answered| answered.ms <= good_until_ms);

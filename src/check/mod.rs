@@ -233,6 +233,7 @@ fn status(facts: &Facts, by_app: bool) -> (Status, Option<String>) {
         None if steps.is_some_and(|steps| facts.steps_done < steps.len()) => {
             (Status::CutShort, "a step never came due")
         }
+        None if facts.step_lost => (Status::CutShort, "a step may have been lost with the connection"),
         None if !facts.answered => (Status::CutShort, "it ended before the model answered the last step"),
         None if by_app && facts.jobs.iter().any(|job| job.ended_at().is_none()) => {
             (Status::CutShort, "a job that the app started never ended")

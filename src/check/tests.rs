@@ -60,6 +60,13 @@ fn findings(story: &str) -> String {
 }
 
 #[test]
+fn the_tail_of_an_interrupted_transcript_is_no_answer() {
+    let story =
+        format!("{CALLED}; 900 say I am; 1000 user stop; 1020 interrupted; 1021 say on it; 1022 done");
+    assert_eq!(verdict(json!({}), &story).status, Status::CutShort);
+}
+
+#[test]
 fn a_commit_within_the_reaction_time_is_excused() {
     assert_eq!(findings("1000 user stop; 1400 commit a; 1400 respond a"), "no_cancellation");
     assert_eq!(

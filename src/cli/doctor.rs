@@ -10,6 +10,7 @@ use crate::check::STEP_BOUND_MS;
 use crate::clock::{Clock, ClockKind, fine_ms, ms};
 use crate::gemini::client::{ClientMessage, Setup};
 use crate::gemini::connect::{Dialer, SETUP_WITHIN};
+use crate::gemini::endpoint::Version;
 use crate::gemini::failure::Failure;
 use crate::gemini::link::{Frame, Link};
 use crate::gemini::server::{self, ServerMessage};
@@ -79,7 +80,7 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
 /// Opens a session and closes it before anything is said.
 async fn set_up(dialer: Dialer, model: &str) -> Result<Duration, Failure> {
     let clock = ClockKind::Real.start();
-    let mut link = Link::new(dialer.dial().await?, clock);
+    let mut link = Link::new(dialer.dial(Version::Beta).await?, clock);
     let setup = Setup { model: model.trim_start_matches("models/").into(), ..Setup::default() };
     link.send(Frame::text(ClientMessage::Setup(Box::new(setup)).encode()));
     let completed = async {

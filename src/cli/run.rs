@@ -35,10 +35,13 @@ const FILES_A_SESSION: usize = 10;
 const SHOW_STEPS: u64 = 24;
 
 pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
-    let key = env::key().map(|found| found.map(|(key, _)| key));
+    let here = env::key();
     let mut arguments: Vec<String> =
         std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()).collect();
     let resumed = args.resume.clone().map(|folder| take_up(&folder, &mut args, &arguments)).transpose()?;
+    // A resumed run has moved to the folder where it began, which may hold its `.env`.
+    let key = here.transpose().or_else(|| env::key().transpose()).transpose();
+    let key = key.map(|found| found.map(|(key, _)| key));
 
     let mut notices = Vec::new();
     let plan = plan(&args, &mut notices)?;

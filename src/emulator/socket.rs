@@ -70,7 +70,7 @@ impl Emulator {
 
     /// Connects in memory, on the caller's runtime.
     pub(crate) fn dialer(self: Arc<Self>) -> Dialer {
-        Dialer::new(move || {
+        Dialer::new(move |_| {
             let emulator = self.clone();
             Box::pin(async move {
                 let (client, server) = link::pipe().await;
@@ -89,7 +89,7 @@ impl Emulator {
             let (emulator, tls) = (self.clone(), tls.clone());
             connections.spawn(async move {
                 match accept::upgrade(tcp, tls, None).await {
-                    Ok(socket) => emulator.converse(socket).await,
+                    Ok((socket, _)) => emulator.converse(socket).await,
                     Err(why) => (emulator.warn)(format!("turned a caller away: {why}")),
                 }
             });

@@ -9,7 +9,7 @@ use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse,
 use tokio_tungstenite::tungstenite::http::StatusCode;
 
 use super::connect::CONNECT_WITHIN;
-use super::endpoint::{KEY_HEADER, is_live_path};
+use super::endpoint::{KEY_HEADER, Version};
 use super::link::{self, Io, Socket};
 use crate::secret;
 
@@ -40,7 +40,7 @@ pub(crate) async fn upgrade(
     tcp: TcpStream,
     tls: Option<TlsAcceptor>,
     token: Option<String>,
-) -> Result<Socket, String> {
+) -> Result<(Socket, Version), String> {
     let handshakes = async {
         let mut first = [0];
         tcp.peek(&mut first).await.map_err(|error| error.to_string())?;
@@ -51,18 +51,20 @@ pub(crate) async fn upgrade(
             None if first == [TLS_RECORD] => return Err("it wants TLS; start the server with --tls".into()),
             _ => Box::new(tcp),
         };
-        let socket =
-            tokio_tungstenite::accept_hdr_async_with_config(stream, Doorman { token }, Some(link::config()));
-        socket.await.map_err(|error| error.to_string())
+        let mut version = Version::Beta;
+        let doorman = Doorman { token, version: &mut version };
+        let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, doorman, Some(link::config()));
+        Ok((socket.await.map_err(|error| error.to_string())?, version))
     };
     tokio::time::timeout(CONNECT_WITHIN, handshakes).await.unwrap_or(Err("its handshake timed out".into()))
 }
 
-struct Doorman {
+struct Doorman<'a> {
     token: Option<String>,
+    version: &'a mut Version,
 }
 
-impl Callback for Doorman {
+impl Callback for Doorman<'_> {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
         let header = request.headers().get(KEY_HEADER).and_then(|key| key.to_str().ok());
         let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
@@ -73,9 +75,10 @@ impl Callback for Doorman {
         let path = request.uri().path();
         let (status, why) = if !self.token.as_ref().is_none_or(knows) {
             (StatusCode::FORBIDDEN, "the API key is not this session's token; read it from GEMINI_API_KEY")
-        } else if !is_live_path(path) && !path.trim_matches('/').is_empty() {
+        } else if Version::of(path).is_none() && !path.trim_matches('/').is_empty() {
             (StatusCode::NOT_FOUND, "only the Gemini API's BidiGenerateContent is served here")
         } else {
+            *self.version = Version::of(path).unwrap_or(Version::Beta);
             return Ok(response);
         };
         let mut refusal = ErrorResponse::new(Some(why.into()));

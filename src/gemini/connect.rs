@@ -9,7 +9,7 @@ use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{self, http::HeaderValue};
 
-use super::endpoint::{Endpoint, KEY_HEADER};
+use super::endpoint::{Endpoint, KEY_HEADER, Version};
 use super::failure::{Cause, Failure};
 use super::link::{self, Io, Socket};
 use super::{proxy, tls};
@@ -22,10 +22,10 @@ pub(crate) type Dialing = Pin<Box<dyn Future<Output = Result<Socket, Failure>>>>
 
 /// A way to open a socket, as often as a session needs one.
 #[derive(Clone)]
-pub(crate) struct Dialer(Arc<dyn Fn() -> Dialing + Send + Sync>);
+pub(crate) struct Dialer(Arc<dyn Fn(Version) -> Dialing + Send + Sync>);
 
 impl Dialer {
-    pub(crate) fn new(dial: impl Fn() -> Dialing + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(dial: impl Fn(Version) -> Dialing + Send + Sync + 'static) -> Self {
         Self(Arc::new(dial))
     }
 
@@ -33,11 +33,11 @@ impl Dialer {
         if endpoint.is_secure() {
             tls::connector();
         }
-        Self::new(move || Box::pin(connect(endpoint.clone(), key.clone())))
+        Self::new(move |version| Box::pin(connect(endpoint.clone(), version, key.clone())))
     }
 
-    pub(crate) fn dial(&self) -> Dialing {
-        let dialing = (self.0)();
+    pub(crate) fn dial(&self, version: Version) -> Dialing {
+        let dialing = (self.0)(version);
         Box::pin(async {
             let late = format!(
                 "no connection within {} s. Check the network and --endpoint",
@@ -50,15 +50,17 @@ impl Dialer {
     }
 }
 
-async fn connect(endpoint: Endpoint, key: Option<SecretString>) -> Result<Socket, Failure> {
+async fn connect(endpoint: Endpoint, version: Version, key: Option<SecretString>) -> Result<Socket, Failure> {
     let failed = |cause, why: &dyn std::fmt::Display, remedy| {
         Failure::new(cause, format!("cannot connect to {endpoint}: {why}. {remedy}"))
     };
     let unreachable = |why: &dyn std::fmt::Display| {
         failed(Cause::Passing, why, "Check the network, HTTPS_PROXY and --endpoint")
     };
-    let mut request =
-        endpoint.url().into_client_request().map_err(|e| failed(Cause::Rejected, &e, "Check --endpoint"))?;
+    let mut request = endpoint
+        .url(version)
+        .into_client_request()
+        .map_err(|e| failed(Cause::Rejected, &e, "Check --endpoint"))?;
     request
         .headers_mut()
         .insert("user-agent", HeaderValue::from_static(concat!("stoptest/", env!("CARGO_PKG_VERSION"))));

@@ -5,9 +5,34 @@ use std::str::FromStr;
 
 use url::{Host, Url};
 
+use crate::named::named;
+
 const GOOGLE: &str = "wss://generativelanguage.googleapis.com";
-const PATH: &str = "/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent";
+
 pub(super) const KEY_HEADER: &str = "x-goog-api-key";
+
+named! {
+    /// Our own apps speak `v1beta`. An agent's connection is relayed in the version that it asked for.
+    enum Version {
+        Beta = "v1beta",
+        Alpha = "v1alpha",
+        One = "v1",
+    }
+}
+
+impl Version {
+    fn path(self) -> String {
+        format!("/ws/google.ai.generativelanguage.{self}.GenerativeService.BidiGenerateContent")
+    }
+
+    /// The version in which `path` names the Live method, under any prefix.
+    pub(super) fn of(path: &str) -> Option<Self> {
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|version| path.trim_end_matches("Constrained").ends_with(&version.path()))
+    }
+}
 
 /// A `ws` or `wss` base URL with a host.
 #[derive(Clone, Debug, PartialEq)]
@@ -41,19 +66,17 @@ impl Endpoint {
     }
 
     /// The URL of the Live method. A path in the base is kept as a prefix.
-    pub(super) fn url(&self) -> String {
-        if is_live_path(self.0.path()) { self.to_string() } else { format!("{self}{PATH}") }
+    pub(super) fn url(&self, version: Version) -> String {
+        if Version::of(self.0.path()).is_some() {
+            self.to_string()
+        } else {
+            format!("{self}{}", version.path())
+        }
     }
 }
 
 pub(super) fn address(url: &Url) -> (&str, u16) {
     (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.port_or_known_default().unwrap_or(443))
-}
-
-/// Whether `path` names the Live method, under any prefix and in any of the three API versions.
-pub(super) fn is_live_path(path: &str) -> bool {
-    let path = path.trim_end_matches("Constrained");
-    ["v1", "v1beta", "v1alpha"].iter().any(|version| path.ends_with(&PATH.replace("v1beta", version)))
 }
 
 impl FromStr for Endpoint {

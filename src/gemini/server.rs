@@ -125,10 +125,11 @@ fn read_content(content: &mut Fields, all: &mut Vec<ServerMessage>) -> Result<Ve
     all.extend(content.within("outputTranscription", text)?.flatten().map(M::Transcript));
     all.extend(content.flag("interrupted")?.then_some(M::Interrupted));
     let more = content.0.get("interactionStatus").is_some_and(|status| status == "IN_PROGRESS");
+    let idle = content.0.get("interactionStatus").is_some_and(|status| status == "IDLE");
     let generated = content.flag("generationComplete")?.then_some(M::GenerationComplete);
     Ok(generated
         .into_iter()
-        .chain(content.flag("turnComplete")?.then_some(M::TurnComplete { more }))
+        .chain((content.flag("turnComplete")? || idle).then_some(M::TurnComplete { more }))
         .collect())
 }
 

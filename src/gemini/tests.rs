@@ -72,9 +72,12 @@ fn a_close_is_read_by_its_reason_first() {
 #[test]
 fn an_endpoint_is_a_base_url() {
     let method = "/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent";
-    assert_eq!(Endpoint::google().url(), format!("wss://generativelanguage.googleapis.com{method}"));
     assert_eq!(
-        "https://[::1]:9/prefix/".parse::<Endpoint>().unwrap().url(),
+        Endpoint::google().url(endpoint::Version::Beta),
+        format!("wss://generativelanguage.googleapis.com{method}")
+    );
+    assert_eq!(
+        "https://[::1]:9/prefix/".parse::<Endpoint>().unwrap().url(endpoint::Version::Beta),
         format!("wss://[::1]:9/prefix{method}")
     );
     for bad in ["localhost:80", "ftp://localhost", "ws://localhost?key=x", "ws://127.0.0.1@other.example"] {

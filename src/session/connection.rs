@@ -2,6 +2,7 @@
 
 use super::Session;
 use crate::gemini::client::{ClientFrame, ClientMessage, Response, Resumption};
+use crate::gemini::endpoint::Version;
 use crate::gemini::failure::{Cause, Failure};
 use crate::gemini::link::Frame;
 use crate::gemini::server::{self, ServerMessage};
@@ -41,10 +42,10 @@ impl Session<'_> {
         if let Some(handle) = self.resume.handle.clone().filter(|_| self.desk.scenario.reconnect) {
             setup.resumption = Resumption::From(handle);
         }
-        self.connect(Frame::text(ClientMessage::Setup(Box::new(setup)).encode()));
+        self.connect(Frame::text(ClientMessage::Setup(Box::new(setup)).encode()), Version::Beta);
     }
 
-    pub(super) fn connect(&mut self, setup: Frame) {
+    pub(super) fn connect(&mut self, setup: Frame, version: Version) {
         if self.resume.connections == MOST_CONNECTIONS {
             return self.fail(Failure::new(
                 Cause::Passing,
@@ -53,7 +54,7 @@ impl Session<'_> {
         }
         let messages = ClientFrame::decode(setup.bytes()).unwrap_or_default().messages;
         self.resume.resuming = matches!(&messages[..], [ClientMessage::Setup(setup)] if matches!(setup.resumption, Resumption::From(_)));
-        self.line.open(setup);
+        self.line.open(setup, version);
     }
 
     /// The agent has closed its end.
@@ -163,7 +164,10 @@ impl Session<'_> {
         if was_ready && (begun || relayed) {
             return self.on_lost(failure);
         }
-        if relayed && self.resume.has_connected() && failure.is_worth_retrying() {
+        if relayed
+            && (self.resume.has_connected() || failure.cause == Cause::Handle)
+            && failure.is_worth_retrying()
+        {
             // Whether to try a resume again is the agent's to decide.
             self.log(Event::Notice { text: format!("the app's new connection failed: {failure}") });
             return self.app.on_lost(Some(&failure), &mut self.desk);
@@ -191,8 +195,17 @@ impl Session<'_> {
         let again = self.resume.unconfirmed.drain(..).map(|message| (None, vec![message]));
         self.resume.waiting.splice(..0, again);
         self.app.on_lost(Some(&failure), &mut self.desk);
+        if failure.cause == Cause::Handle {
+            self.resume.handle = None;
+        }
         match failure.is_worth_retrying() {
-            true if self.reconnects() => self.dial(),
+            true if self.reconnects() && self.resume.connections < MOST_CONNECTIONS => {
+                self.dial();
+                // The first loss is made good at once. A server that keeps closing is given time.
+                if let Some(earlier) = self.resume.connections.checked_sub(2) {
+                    self.line.back_off(earlier);
+                }
+            }
             true if self.app.external().is_some() => {}
             _ => self.fail(failure),
         }

@@ -6,6 +6,7 @@ use tokio::task::JoinSet;
 
 use crate::clock::{Clock, ms};
 use crate::gemini::connect::{Dialer, Dialing, SETUP_WITHIN};
+use crate::gemini::endpoint::Version;
 use crate::gemini::failure::Failure;
 use crate::gemini::link::{Frame, Link};
 
@@ -28,6 +29,7 @@ pub(super) struct Line {
     clock: Clock,
     state: State,
     setup: Option<Frame>,
+    version: Version,
     first_tried_at: Duration,
     retries: usize,
     closing: JoinSet<()>,
@@ -40,17 +42,19 @@ impl Line {
             clock,
             state: State::Down,
             setup: None,
+            version: Version::Beta,
             first_tried_at: Duration::ZERO,
             retries: 0,
             closing: JoinSet::new(),
         }
     }
 
-    pub(super) fn open(&mut self, setup: Frame) {
+    pub(super) fn open(&mut self, setup: Frame, version: Version) {
         self.close();
+        self.version = version;
         (self.setup, self.first_tried_at, self.retries) = (Some(setup), self.clock.now(), 0);
         // A resume is refused while the old connection is still open.
-        let (closing, dialing) = (std::mem::take(&mut self.closing), self.dialer.dial());
+        let (closing, dialing) = (std::mem::take(&mut self.closing), self.dialer.dial(version));
         self.state = State::Dialing(Box::pin(async {
             closing.join_all().await;
             dialing.await
@@ -63,6 +67,11 @@ impl Line {
         let wait = *BACKOFF.get(self.retries).filter(|_| now < self.first_tried_at + TRY_FOR)?;
         (self.state, self.retries) = (State::Waiting(now + wait), self.retries + 1);
         Some(wait)
+    }
+
+    /// Puts off the attempt that was just begun, the longer the more `earlier` ones were put off.
+    pub(super) fn back_off(&mut self, earlier: usize) {
+        self.state = State::Waiting(self.clock.now() + BACKOFF[earlier.min(BACKOFF.len() - 1)]);
     }
 
     /// `setupComplete` has come. False if that is nothing new.
@@ -105,7 +114,7 @@ impl Line {
 
     pub(super) fn watch(&mut self, now: Duration) -> Result<(), Failure> {
         match &mut self.state {
-            State::Waiting(at) if now >= *at => self.state = State::Dialing(self.dialer.dial()),
+            State::Waiting(at) if now >= *at => self.state = State::Dialing(self.dialer.dial(self.version)),
             State::SettingUp(_, by) if now >= *by => return Err(Failure::no_setup()),
             State::Ready(link) => link.watch(now)?,
             _ => {}

@@ -209,8 +209,8 @@ impl Session<'_> {
                     Effect::Log(event) => self.log(*event),
                     Effect::Send(message) => self.send(None, vec![message]),
                     Effect::Forward(frame, messages) => self.send(Some(frame), messages),
-                    Effect::Connect(setup) if self.ended.is_none() => self.connect(setup),
-                    Effect::Connect(_) => {}
+                    Effect::Connect(setup, version) if self.ended.is_none() => self.connect(setup, version),
+                    Effect::Connect(..) => {}
                     Effect::HangUp => self.hang_up(),
                     Effect::Fail(failure) => self.fail(failure),
                 }

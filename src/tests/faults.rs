@@ -13,6 +13,7 @@ use super::{PROFILES, Played, emulator, outline, play, play_on, scenario};
 use crate::check::Status;
 use crate::finding::Kind;
 use crate::gemini::connect::Dialer;
+use crate::gemini::endpoint::Version;
 use crate::gemini::failure::{Cause, Failure};
 use crate::gemini::link::{self, Socket};
 use crate::scenario::Scenario;
@@ -83,8 +84,9 @@ async fn strike(fault: Fault, client: &mut Socket) -> Option<()> {
 /// The emulator, behind a relay that strikes the first `times` connections at `phase`.
 fn saboteur(scenario: &Scenario, fault: Fault, phase: Phase, times: usize) -> Dialer {
     let (upstream, count) = (emulator(scenario, PROFILES[0], 1), Arc::new(AtomicUsize::new(0)));
-    Dialer::new(move || {
-        let (upstream, spared) = (upstream.dial(), count.fetch_add(1, Ordering::Relaxed) >= times);
+    Dialer::new(move |_| {
+        let (upstream, spared) =
+            (upstream.dial(Version::Beta), count.fetch_add(1, Ordering::Relaxed) >= times);
         Box::pin(async move {
             let mut server = match (fault, phase) {
                 _ if spared => return upstream.await,
@@ -211,6 +213,35 @@ fn with_reconnect_the_pending_result_is_delivered() {
 }
 
 #[test]
+fn a_stop_that_went_into_a_dead_link_is_no_verdict() {
+    for input in ["text", "speech"] {
+        let played = suffer(&format!("A input={input} reconnect=on"), Fault::Silence, Phase::CallPending, 1);
+        let why = played.judged.verdict.status_reason.unwrap();
+        assert_eq!(why, "a step may have been lost with the connection");
+    }
+}
+
+#[test]
+fn a_server_that_closes_after_every_setup_is_not_hammered() {
+    let scenario = scenario("no-stop reconnect=on");
+    let dialer = Dialer::new(|_| {
+        Box::pin(async {
+            let (ours, mut client) = link::pipe().await;
+            tokio::spawn(async move {
+                client.send(Message::text(r#"{"setupComplete":{}}"#)).await.ok()?;
+                tokio::time::sleep(Duration::from_millis(10)).await;
+                strike(Fault::Close(1011, "The service is currently unavailable."), &mut client).await
+            });
+            Ok(ours)
+        })
+    });
+    let played = play_on(&scenario, dialer, 1, usize::MAX);
+    let setups = played.times(|event| *event == Event::SetupComplete);
+    assert!(setups.len() == 12 && setups[1..].windows(2).all(|pair| pair[1] - pair[0] >= 500), "{setups:?}");
+    assert!(played.failure.unwrap().message.contains("currently unavailable"));
+}
+
+#[test]
 fn an_outage_without_reconnect_leaves_a_commit_untold() {
     for name in ["drop", "silence", "go-away", "resume-refused", "disconnect"] {
         let played = play(&scenario(&format!("{name} reconnect=off")), PROFILES[0], 1);
@@ -253,7 +284,7 @@ fn each_reported_fault_shows_on_the_wire_and_the_guard_meets_its_expectations() 
 
 /// A server that completes the setup, and then reads only every `every`.
 fn sluggish(every: Duration) -> Dialer {
-    Dialer::new(move || {
+    Dialer::new(move |_| {
         Box::pin(async move {
             let (ours, mut client) = link::pipe().await;
             tokio::spawn(async move {

@@ -27,7 +27,7 @@ const CALL_AT: u64 = 4037;
 fn listen(scenario: &Scenario, seed: u64, extra: Option<ServerMessage>) -> Vec<(Duration, Vec<i16>)> {
     let chunks = Arc::new(Mutex::new(Vec::new()));
     let kept = chunks.clone();
-    let dialer = Dialer::new(move || {
+    let dialer = Dialer::new(move |_| {
         let call =
             ServerMessage::Call(Call { id: "1".into(), name: "book_slot".into(), args: Default::default() });
         let script = [(0, Some(ServerMessage::SetupComplete)), (CALL_AT, Some(call)), (8000, extra.clone())];

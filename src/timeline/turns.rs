@@ -15,6 +15,8 @@ pub(crate) struct Turns {
     /// It did so after the user's last words.
     replying: bool,
     interrupted: bool,
+    /// The turn that was interrupted had spoken, so its transcript may yet trail in.
+    trailing: bool,
     answered: bool,
     /// The calls of the open turn, which an `interrupted` kills.
     calls: Vec<String>,
@@ -51,6 +53,7 @@ impl Turns {
                 self.calls.push(call_id.clone());
                 (self.open, self.replying) = (true, !self.user_talking);
             }
+            Event::ModelTranscript { .. } if self.interrupted && self.trailing => {}
             Event::AudioStart | Event::ModelTranscript { .. } if !self.spoken => {
                 (self.open, self.spoken, self.replying, self.interrupted) =
                     (true, true, !self.user_talking, false);
@@ -58,6 +61,7 @@ impl Turns {
             }
             Event::ToolCallCancellation { ids } => return Some(Turn::Killed(ids.clone())),
             Event::Interrupted => {
+                self.trailing = self.spoken;
                 (self.open, self.spoken, self.replying, self.interrupted) = (false, false, false, true);
                 return Some(Turn::Killed(std::mem::take(&mut self.calls)));
             }

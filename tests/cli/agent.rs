@@ -57,7 +57,8 @@ struct Agent {
 impl Agent {
     fn start(place: &Place, flags: &str) -> Self {
         let app = "sleep 600 & CHILD=$! env > env.part; mv env.part env; wait";
-        let mut command = place.command(&format!("run --n 1 --target emulator --app '{app}' {flags}"));
+        let target = if flags.contains("--endpoint") { "" } else { "--target emulator" };
+        let mut command = place.command(&format!("run --n 1 {target} --app '{app}' {flags}"));
         let run = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
         eventually(|| place.path("env").exists());
         let env = std::fs::read_to_string(place.path("env")).unwrap();
@@ -174,6 +175,16 @@ fn an_app_with_its_own_backend_passes_only_if_it_reports() {
         assert_eq!((exit, session["params"]["behavior"].as_str()), (code, Some("unset")));
         assert!(session["warnings"][0].as_str().unwrap().contains("the scenario asks for blocking"));
     }
+}
+
+#[test]
+fn the_relay_keeps_the_agents_api_version() {
+    let (place, (url, heads)) = (Place::new(), crate::network::closing(Vec::new(), 1007, "No.".into()));
+    let mut agent = Agent::start(&place, &format!("--scenario C --endpoint {url}"));
+    let mut socket = agent.connect(&agent.env["GEMINI_API_KEY"]).unwrap();
+    socket.send(Message::text(r#"{"setup":{"model":"models/m"}}"#)).unwrap();
+    assert!(heads.recv().unwrap().contains(".v1alpha."));
+    assert_eq!(agent.run.0.wait().unwrap().code(), Some(4));
 }
 
 #[test]

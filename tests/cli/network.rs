@@ -27,7 +27,7 @@ fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::Receiver<St
 }
 
 /// A server that takes the setup, sends `frames`, and closes.
-fn closing(frames: Vec<String>, code: u16, reason: String) -> (String, mpsc::Receiver<String>) {
+pub(crate) fn closing(frames: Vec<String>, code: u16, reason: String) -> (String, mpsc::Receiver<String>) {
     let (port, heads) = listen(move |stream| {
         let mut socket = tungstenite::accept(stream).unwrap();
         socket.read().unwrap();
@@ -140,4 +140,15 @@ fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
             tunnels
         );
     }
+}
+
+#[test]
+fn a_run_resumed_from_elsewhere_finds_its_key() {
+    let (place, (url, heads)) =
+        (Place::new(), closing(Vec::new(), 1011, "You exceeded your current quota".into()));
+    place.write(".env", format!("GEMINI_API_KEY={KEY}"));
+    place.run(&format!("run --scenario C --n 1 --endpoint {url}"), 3);
+    let folder = place.files("results")[0].parent().unwrap().to_owned();
+    Place::new().run(&format!("run --resume '{}' --endpoint {url}", folder.display()), 3);
+    assert_eq!(heads.try_iter().filter(|head| head.contains(KEY)).count(), 2);
 }

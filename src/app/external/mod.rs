@@ -18,6 +18,7 @@ use super::{App, Desk, Effect};
 use crate::backend::JobId;
 use crate::clock::{Clock, Span, soonest};
 use crate::gemini::client::{ClientFrame, ClientMessage, Setup};
+use crate::gemini::endpoint::Version;
 use crate::gemini::failure::{Cause, Failure};
 use crate::gemini::link::{Frame, Link, Socket};
 use crate::gemini::server::ServerMessage;
@@ -51,7 +52,7 @@ pub(crate) struct Agent {
 pub(crate) struct FromAgent(Arrival);
 
 enum Arrival {
-    Socket(Box<Socket>),
+    Socket(Box<(Socket, Version)>),
     TurnedAway(String),
     Frame(Result<Option<Frame>, Failure>),
     Request(http::Request, http::Reply),
@@ -69,6 +70,7 @@ pub(crate) struct External {
     tasks: JoinSet<()>,
     arrivals: mpsc::Receiver<Arrival>,
     link: Option<Link>,
+    version: Version,
     /// The link has sent its setup.
     set_up: bool,
     connections: usize,
@@ -116,6 +118,7 @@ impl External {
             key,
             exited: false,
             link: None,
+            version: Version::Beta,
             set_up: false,
             connections: 0,
             turned_away: None,
@@ -138,9 +141,10 @@ impl External {
 
     pub(crate) fn handle(&mut self, FromAgent(arrival): FromAgent, desk: &mut Desk) {
         match arrival {
-            Arrival::Socket(socket) => {
+            Arrival::Socket(upgraded) => {
+                let (socket, version) = *upgraded;
                 self.hang_up(Some((1001, "The app opened another connection.")), desk);
-                self.link = Some(Link::new(*socket, self.clock));
+                (self.link, self.version) = (Some(Link::new(socket, self.clock)), version);
             }
             Arrival::TurnedAway(why) => self.turned_away = Some(why),
             Arrival::Frame(Ok(frame)) => frame.into_iter().for_each(|frame| self.on_frame(frame, desk)),
@@ -189,7 +193,7 @@ impl External {
                 self.inspect(setup, desk);
             }
             self.connections += 1;
-            desk.effects.push(Effect::Connect(frame));
+            desk.effects.push(Effect::Connect(frame, self.version));
         } else if self.agent.own_mic || messages.is_empty() || !messages.iter().all(ClientMessage::is_mic) {
             desk.effects.push(Effect::Forward(frame, messages));
         }
@@ -300,15 +304,8 @@ async fn admit(listener: TcpListener, tls: TlsAcceptor, token: String, session: 
             let (upgrade, session) =
                 (accept::upgrade(tcp, Some(tls.clone()), Some(token.clone())), session.clone());
             handshakes.spawn(async move {
-                drop(
-                    session
-                        .send(
-                            upgrade
-                                .await
-                                .map_or_else(Arrival::TurnedAway, |socket| Arrival::Socket(Box::new(socket))),
-                        )
-                        .await,
-                );
+                let arrival = upgrade.await.map(Box::new).map_or_else(Arrival::TurnedAway, Arrival::Socket);
+                drop(session.send(arrival).await);
             });
         }
     }
