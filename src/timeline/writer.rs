@@ -18,7 +18,7 @@ use crate::secret::Secrets;
 /// A session writes some 15 KB. One that reaches this is being flooded.
 const LONGEST: usize = 16 << 20;
 const MOST_WAITING: usize = 16_384;
-const REST: Duration = Duration::from_millis(5);
+const REST: Duration = Duration::from_millis(20);
 
 type Work = Box<dyn FnOnce() + Send>;
 
