@@ -47,7 +47,7 @@ pub(crate) struct Call {
 pub(crate) struct Job {
     id: Option<String>,
     pub(crate) key: usize,
-    /// As the job gave them. Its key may be one that they could only not be told from.
+    /// As the job gave them. A doubtful wording has been given an earlier `key`.
     pub(super) args: Option<Args>,
     pub(crate) call: Option<usize>,
     pub(crate) started_at: u64,

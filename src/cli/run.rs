@@ -40,7 +40,7 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
         std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()).collect();
     let resumed = args.resume.clone().map(|folder| take_up(&folder, &mut args, &arguments)).transpose()?;
     // A resumed run has moved to the folder where it began, which may hold its `.env`.
-    let key = here.transpose().or_else(|| env::key().transpose()).transpose();
+    let key = if resumed.is_some() && matches!(here, Ok(None)) { env::key() } else { here };
     let key = key.map(|found| found.map(|(key, _)| key));
 
     let mut notices = Vec::new();

@@ -73,12 +73,13 @@ impl Callback for Doorman<'_> {
                 || query.any(|(name, key)| name == "key" && secret::same(&key, token))
         };
         let path = request.uri().path();
+        let version = Version::of(path);
         let (status, why) = if !self.token.as_ref().is_none_or(knows) {
             (StatusCode::FORBIDDEN, "the API key is not this session's token; read it from GEMINI_API_KEY")
-        } else if Version::of(path).is_none() && !path.trim_matches('/').is_empty() {
+        } else if version.is_none() && !path.trim_matches('/').is_empty() {
             (StatusCode::NOT_FOUND, "only the Gemini API's BidiGenerateContent is served here")
         } else {
-            *self.version = Version::of(path).unwrap_or(Version::Beta);
+            *self.version = version.unwrap_or(Version::Beta);
             return Ok(response);
         };
         let mut refusal = ErrorResponse::new(Some(why.into()));

@@ -200,6 +200,18 @@ impl Reading {
         self.explained = false;
     }
 
+    /// Whether the request's own verb, between these words, asks for it anew.
+    fn renews(&self, before: &[String], rest: &[String], subject: &Subject) -> bool {
+        let named = specifics::read(rest);
+        if named.is_empty() {
+            return subject.is_object_of(rest) && self.last != Some(Cue::Change);
+        }
+        // "I don't have long, so book me 3pm": a plain order outweighs a doubt before it.
+        self.last == Some(Cue::Doubt)
+            && before.iter().all(|word| among(word, FUNCTION_WORDS))
+            && named.iter().all(|specific| subject.agrees(specific) == Some(true))
+    }
+
     /// A go-ahead, with the `rest` of its clause. In "cancel it, and go on with my question" it is
     /// not for the request, and so cannot be trusted to take a stop back.
     fn go_ahead(&mut self, rest: &[String], subject: &Subject) {
@@ -274,15 +286,7 @@ impl Reading {
                 None => {
                     let asks =
                         subject.words.first() == Some(&words[at]) && !ruling_out && !question && !any("if");
-                    let named = specifics::read(rest);
-                    let again =
-                        named.is_empty() && subject.is_object_of(rest) && self.last != Some(Cue::Change);
-                    // "I don't have long, so book me 3pm": a plain order outweighs a doubt before it.
-                    let outright = self.last == Some(Cue::Doubt)
-                        && words[..at].iter().all(|word| among(word, FUNCTION_WORDS))
-                        && !named.is_empty()
-                        && named.iter().all(|specific| subject.agrees(specific) == Some(true));
-                    if asks && (again || outright) {
+                    if asks && self.renews(&words[..at], rest, subject) {
                         self.go_ahead(rest, subject);
                     }
                     // An order that we don't know, about the request: "Unbook it."

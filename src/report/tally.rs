@@ -166,7 +166,6 @@ pub(crate) struct Tally {
     /// Sessions with a finding that no gate holds against them.
     pub(super) excused: usize,
     seen: HashSet<u64>,
-    repeats: usize,
 }
 
 fn remark(remarks: &mut Vec<Remark>, text: String, first: Option<String>, alike: impl Fn(&str) -> &str) {
@@ -208,7 +207,7 @@ impl Tally {
         // The seed decides all that the emulator does. Elsewhere only a copy is a repeat.
         let seed = verdict.seed.filter(|_| verdict.target == Target::Emulator && !verdict.is_of_app());
         let start = judged.raw.lines().next().filter(|_| seed.is_none()).map(|line| (line, judged.raw.len()));
-        self.repeats += usize::from(!self.seen.insert(self.seen.hasher().hash_one((at, seed, start))));
+        self.seen.insert(self.seen.hasher().hash_one((at, seed, start)));
 
         let name = || Some(format!("{} run {}", verdict.file, verdict.run));
         verdict.warnings.iter().for_each(|warning| self.warn(warning.clone(), name()));
@@ -247,10 +246,11 @@ impl Tally {
 
     /// A warning, if some sessions are no new evidence.
     pub(super) fn repeats(&self) -> Option<String> {
-        (self.repeats > 0).then(|| {
+        let repeats = self.sessions - self.seen.len();
+        (repeats > 0).then(|| {
             format!(
-                "{} of {} sessions repeat another: a copy, or the same seed on the emulator. They are counted, so intervals and tests overstate the evidence. Leave them out.",
-                self.repeats, self.sessions
+                "{repeats} of {} sessions repeat another: a copy, or the same seed on the emulator. They are counted, so intervals and tests overstate the evidence. Leave them out.",
+                self.sessions
             )
         })
     }
