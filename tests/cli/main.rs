@@ -5,6 +5,7 @@ mod agent;
 mod network;
 mod reports;
 mod runs;
+mod snapshots;
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
