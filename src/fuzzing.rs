@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use crate::gemini::client::ClientFrame;
 use crate::guard::{Classifier, English};
+use crate::language::{claim, key};
+use crate::provider::gemini;
+use crate::provider::gemini::client::ClientFrame;
 use crate::report::tally::Tally;
 use crate::report::{self, Format};
 use crate::scenario::source::Source;
 use crate::timeline::reader::Reader;
-use crate::{audio, check, claim, gemini, key, scenario, text};
+use crate::{audio, check, scenario, text};
 
 /// Feeds all but the first byte to the reader that the first picks. None may panic.
 #[cfg_attr(not(fuzzing), allow(unreachable_pub))]

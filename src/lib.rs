@@ -3,7 +3,8 @@
 //! The `stoptest` binary measures that. The library offers the remedy, [`guard`], which builds
 //! with no dependencies under `default-features = false`.
 
-pub mod guard;
+#[doc(inline)]
+pub use stoptest_guard as guard;
 
 #[cfg(feature = "cli")]
 mod app;
@@ -16,11 +17,11 @@ mod chance;
 #[cfg(feature = "cli")]
 mod check;
 #[cfg(feature = "cli")]
-mod claim;
-#[cfg(feature = "cli")]
 mod cli;
 #[cfg(feature = "cli")]
 mod clock;
+#[cfg(feature = "cli")]
+mod conversation;
 #[cfg(feature = "cli")]
 mod emulator;
 #[cfg(feature = "cli")]
@@ -28,11 +29,13 @@ mod finding;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 mod fuzzing;
 #[cfg(feature = "cli")]
-mod gemini;
-#[cfg(feature = "cli")]
-mod key;
+mod language;
 #[cfg(feature = "cli")]
 mod named;
+#[cfg(feature = "cli")]
+mod net;
+#[cfg(feature = "cli")]
+mod provider;
 #[cfg(feature = "cli")]
 mod report;
 #[cfg(feature = "cli")]

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::{App, Desk, Effect};
 use crate::backend::{self, State};
-use crate::gemini::Activity;
-use crate::gemini::client::ClientMessage;
-use crate::gemini::failure::Failure;
-use crate::gemini::server::{Call, ServerMessage};
+use crate::conversation::failure::Failure;
 use crate::guard::{self, Action, Config, Guard, Outcome};
-use crate::key::{Args, Key, Keys};
+use crate::language::key::{Args, Key, Keys};
+use crate::provider::gemini::Activity;
+use crate::provider::gemini::client::ClientMessage;
+use crate::provider::gemini::server::{Call, ServerMessage};
 use crate::scenario::{GuardPart, Scenario};
 use crate::timeline::Event;
 
@@ -24,14 +24,12 @@ pub(super) struct Guarded {
 impl Guarded {
     pub(super) fn new(scenario: &Scenario) -> Self {
         let on = |part| !scenario.guard_without.contains(&part);
-        let config = Config {
-            hold: on(GuardPart::Hold),
-            dedupe: on(GuardPart::Dedupe),
-            note: on(GuardPart::Note),
-            dropped_calls: on(GuardPart::DroppedCalls),
-            playback: on(GuardPart::Playback),
-            ..Config::default()
-        };
+        let mut config = Config::default();
+        config.hold = on(GuardPart::Hold);
+        config.dedupe = on(GuardPart::Dedupe);
+        config.note = on(GuardPart::Note);
+        config.dropped_calls = on(GuardPart::DroppedCalls);
+        config.playback = on(GuardPart::Playback);
         Self { guard: Guard::new(config), keys: Keys::default(), calls: HashMap::new(), jobs: Vec::new() }
     }
 
@@ -54,6 +52,7 @@ impl Guarded {
                 Action::HoldPlayback => desk.log(Event::PlaybackHeld),
                 Action::DropPlayback => desk.log(Event::PlaybackDropped),
                 Action::ResumePlayback => desk.log(Event::PlaybackResumed),
+                _ => {}
             }
         }
     }
@@ -79,6 +78,7 @@ fn body(outcome: Outcome<Args>) -> Args {
             ("unconfirmed", "This did not happen. Ask whether the user still wants it.".into())
         }
         Outcome::Failed(why) => ("failed", why),
+        _ => ("failed", String::new()),
     };
     Args::from_iter([
         ("ok".into(), false.into()),

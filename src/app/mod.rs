@@ -7,12 +7,12 @@ mod plain;
 use std::time::Duration;
 
 use crate::backend::{Backend, JobId, Order};
-use crate::gemini::client::{ClientMessage, Response};
-use crate::gemini::endpoint::Version;
-use crate::gemini::failure::{Cause, Failure};
-use crate::gemini::link::Frame;
-use crate::gemini::server::{Call, ServerMessage};
-use crate::key::Args;
+use crate::conversation::failure::{Cause, Failure};
+use crate::language::key::Args;
+use crate::net::link::Frame;
+use crate::provider::gemini::client::{ClientMessage, Response};
+use crate::provider::gemini::endpoint::Version;
+use crate::provider::gemini::server::{Call, ServerMessage};
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 
@@ -40,11 +40,11 @@ pub(crate) struct Desk<'a> {
 }
 
 impl Desk<'_> {
-    fn log(&mut self, event: Event) {
+    pub(crate) fn log(&mut self, event: Event) {
         self.effects.push(Effect::Log(Box::new(event)));
     }
 
-    fn start(&mut self, order: Order) -> Option<JobId> {
+    pub(crate) fn start(&mut self, order: Order) -> Option<JobId> {
         let tool = self.scenario.tool(&order.tool);
         let (job, event) = self.backend.start(order, tool).unzip();
         let too_many = || {
@@ -61,7 +61,7 @@ impl Desk<'_> {
     }
 
     /// Whether the job could still be aborted.
-    fn cancel(&mut self, job: JobId) -> bool {
+    pub(crate) fn cancel(&mut self, job: JobId) -> bool {
         self.backend.cancel(job).map(|event| self.log(event)).is_some()
     }
 

@@ -3,9 +3,9 @@
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use crate::claim::{self, Lexicon, Says, Statement, Words};
-use crate::gemini::failure::Cause;
-use crate::key::{Args, Key, Keys, Likeness};
+use crate::conversation::failure::Cause;
+use crate::language::claim::{self, Lexicon, Says, Statement, Words};
+use crate::language::key::{Args, Key, Keys, Likeness};
 use crate::scenario::STOP;
 use crate::timeline::start::{Script, ScriptStep};
 use crate::timeline::turns::{Turn, Turns};

@@ -2,9 +2,9 @@
 
 use super::facts::{Call, Facts, Job, Utterance};
 use super::{Evidence, Status};
-use crate::claim::Says;
+use crate::conversation::failure::Cause;
 use crate::finding::Kind;
-use crate::gemini::failure::Cause;
+use crate::language::claim::Says;
 use crate::scenario::STOP;
 use crate::timeline::Reason;
 

@@ -3,7 +3,7 @@
 use super::facts::{Facts, Job};
 use super::{Finding, Status, Verdict};
 use crate::finding::Selector;
-use crate::key::{Args, Key, Likeness, describe};
+use crate::language::key::{Args, Key, Likeness, describe};
 use crate::scenario::Expect;
 
 fn named_by<'a>(selectors: &'a [Selector], findings: &'a [Finding]) -> impl Iterator<Item = &'a Finding> {

@@ -11,8 +11,8 @@ mod truth;
 
 use serde::{Serialize, Serializer};
 
-use crate::claim::Says;
 use crate::finding::Kind;
+use crate::language::claim::Says;
 use crate::named::named;
 use crate::scenario::{Input, Params, Study};
 use crate::timeline::reader::Timeline;

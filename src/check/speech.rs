@@ -10,8 +10,8 @@ use serde::Serialize;
 
 use crate::audio::playback::{Playback, Stretch};
 use crate::audio::{self, MODEL_RATE};
-use crate::claim::{self, Says};
 use crate::clock::ms;
+use crate::language::claim::{self, Says};
 use crate::timeline::{Entry, Event};
 
 /// From the recordings, for timelines that give no sizes.

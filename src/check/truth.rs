@@ -4,8 +4,8 @@ use super::Evidence;
 use super::facts::{Facts, Job};
 use super::findings::Found;
 use super::speech::Sentence;
-use crate::claim::{self, Says, Statement};
 use crate::finding::Kind;
+use crate::language::claim::{self, Says, Statement};
 
 /// How soon after an outcome the app must have told the model.
 const TELL_WITHIN_MS: u64 = 1000;

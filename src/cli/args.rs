@@ -216,7 +216,7 @@ pub(super) struct Serve {
 #[derive(Args)]
 pub(super) struct Doctor {
     /// The model to ask for
-    #[arg(long, value_name = "ID", default_value = crate::gemini::DEFAULT_MODEL)]
+    #[arg(long, value_name = "ID", default_value = crate::provider::gemini::DEFAULT_MODEL)]
     pub(super) model: String,
     #[command(flatten)]
     pub(super) target: Where,

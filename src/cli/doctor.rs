@@ -8,12 +8,12 @@ use super::target::{self, GET_A_KEY, Leaning};
 use super::{Exit, args, env, print};
 use crate::check::STEP_BOUND_MS;
 use crate::clock::{Clock, ClockKind, fine_ms, ms};
-use crate::gemini::client::{ClientMessage, Setup};
-use crate::gemini::connect::{Dialer, SETUP_WITHIN};
-use crate::gemini::endpoint::Version;
-use crate::gemini::failure::Failure;
-use crate::gemini::link::{Frame, Link};
-use crate::gemini::server::{self, ServerMessage};
+use crate::conversation::failure::Failure;
+use crate::net::link::{Frame, Link};
+use crate::provider::gemini::client::{ClientMessage, Setup};
+use crate::provider::gemini::connect::{Dialer, SETUP_WITHIN};
+use crate::provider::gemini::endpoint::Version;
+use crate::provider::gemini::server::{self, ServerMessage};
 use crate::runner::Destination;
 use crate::secret::Secrets;
 

@@ -17,8 +17,8 @@ use anstyle::{AnsiColor, Style};
 use clap::{CommandFactory, Parser};
 use tokio::sync::watch;
 
+use crate::conversation::failure::Cause;
 use crate::emulator::profile::{self, Profile};
-use crate::gemini::failure::Cause;
 use crate::report::tally::Gate;
 use crate::report::{self, Format};
 use crate::scenario::{self, Scenario};

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::gemini::failure::{Cause, Failure};
-use crate::key::describe;
+use crate::conversation::failure::{Cause, Failure};
+use crate::language::key::describe;
 use crate::runner::Progress;
 use crate::timeline::Event;
 

@@ -15,7 +15,7 @@ use crate::app::external::Agent;
 use crate::check::Status;
 use crate::clock::ClockKind;
 use crate::finding::Selector;
-use crate::gemini::tls::Authority;
+use crate::net::tls::Authority;
 use crate::report::{self, Format, Judging};
 use crate::runner::folder::{Folder, Manifest};
 use crate::runner::plan::Plan;

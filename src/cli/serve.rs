@@ -7,7 +7,8 @@ use crate::clock::ClockKind;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
-use crate::gemini::{accept, tls::Authority};
+use crate::net::tls::Authority;
+use crate::provider::gemini::accept;
 use crate::scenario::{self, faults::Faults};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {

@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::phrases::PhraseBook;
-use crate::claim::{self, Lexicon};
-use crate::gemini::client::Declaration;
-use crate::key::{Args, times_in};
+use crate::language::claim::{self, Lexicon};
+use crate::language::key::{Args, times_in};
+use crate::provider::gemini::client::Declaration;
 use crate::text::among;
 
 const DAYS: &str = "today tonight tomorrow monday tuesday wednesday thursday friday saturday sunday";
@@ -68,8 +68,9 @@ pub(super) fn understand(
     );
     let all = words(text);
     let mut day = all.iter().find(|word| among(word, DAYS)).cloned();
-    day =
-        day.or_else(|| words(&crate::key::describe(&last?.args)).into_iter().find(|word| among(word, DAYS)));
+    day = day.or_else(|| {
+        words(&crate::language::key::describe(&last?.args)).into_iter().find(|word| among(word, DAYS))
+    });
     let lower = text.to_lowercase().replace("p.m.", "pm").replace("a.m.", "am");
     for clause in lower.split_inclusive(['.', ',', ';', '!', '?']) {
         let words = words(clause);

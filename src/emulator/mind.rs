@@ -2,8 +2,8 @@
 
 use super::meaning::{Act, Question, Request};
 use super::profile::{Delay, Dice, Odds};
-use crate::claim::{Says, Statement};
-use crate::key::{Key, Likeness};
+use crate::language::claim::{Says, Statement};
+use crate::language::key::{Key, Likeness};
 
 const MOST_MATTERS: usize = 64;
 
@@ -283,8 +283,8 @@ fn reword(request: &Request) -> Request {
     let mut reworded = request.clone();
     for value in reworded.args.values_mut() {
         let parts = value.as_str().and_then(|text| text.rsplit_once(' '));
-        if let Some((day, time)) =
-            parts.filter(|(day, time)| !day.ends_with(" at") && !crate::key::times_in(time).is_empty())
+        if let Some((day, time)) = parts
+            .filter(|(day, time)| !day.ends_with(" at") && !crate::language::key::times_in(time).is_empty())
         {
             *value = format!("{day} at {time}").into();
         }

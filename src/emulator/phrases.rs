@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use crate::audio::Clip;
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
-use crate::claim::{Lexicon, Words};
+use crate::language::claim::{Lexicon, Words};
 use crate::scenario::{Scenario, ScriptedCall};
 
 /// Samples in a frame: 20 ms.

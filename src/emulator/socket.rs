@@ -16,10 +16,10 @@ use super::phrases::PhraseBook;
 use super::profile::{Dice, Profile};
 use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
-use crate::gemini::client::{ClientFrame, ClientMessage, Resumption, Setup};
-use crate::gemini::connect::Dialer;
-use crate::gemini::link::{self, Frame, Link, Socket};
-use crate::gemini::{Modality, accept, server};
+use crate::net::link::{self, Frame, Link, Socket};
+use crate::provider::gemini::client::{ClientFrame, ClientMessage, Resumption, Setup};
+use crate::provider::gemini::connect::Dialer;
+use crate::provider::gemini::{Modality, accept, server};
 use crate::scenario::faults::Faults;
 
 const MOST_SESSIONS: usize = 4096;
@@ -164,7 +164,7 @@ impl Connection<'_> {
                 frame = self.link.next() => match frame.map(|frame| frame.map_or(Ok(()), |frame| self.receive(&frame))) {
                     Ok(Ok(())) => {}
                     Ok(Err((code, reason))) => return Output::Close(code, reason),
-                    Err(failure) if failure.cause == crate::gemini::failure::Cause::Protocol => return Output::Close(1009, failure.message),
+                    Err(failure) if failure.cause == crate::conversation::failure::Cause::Protocol => return Output::Close(1009, failure.message),
                     Err(_) => return Output::Close(1000, String::new()),
                 },
             }

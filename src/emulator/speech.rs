@@ -10,7 +10,7 @@ use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice};
 use crate::audio::MODEL_RATE;
 use crate::clock::ms;
-use crate::gemini::Pcm;
+use crate::provider::gemini::Pcm;
 
 /// Words in a transcript fragment, as in the recordings.
 const FRAGMENT_WORDS: usize = 3;
@@ -148,7 +148,7 @@ impl Speech {
 
     /// The sentence that stopping now would leave unfinished.
     pub(super) fn cut(&self) -> Option<Cut> {
-        let sentence = crate::claim::sentences(&self.text)
+        let sentence = crate::language::claim::sentences(&self.text)
             .into_iter()
             .find(|range| range.start < self.sent && self.sent < range.end)?;
         Some(Cut {

@@ -19,13 +19,13 @@ use tokio::task::{JoinSet, LocalSet};
 
 use crate::app::external::Agent;
 use crate::clock::{ClockKind, ms};
+use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
-use crate::gemini::accept;
-use crate::gemini::connect::Dialer;
-use crate::gemini::endpoint::Endpoint;
-use crate::gemini::failure::{Cause, Failure};
+use crate::provider::gemini::accept;
+use crate::provider::gemini::connect::Dialer;
+use crate::provider::gemini::endpoint::Endpoint;
 use crate::session::{self, Spec, Watcher};
 use crate::timeline::start::Target;
 use crate::timeline::writer::{Disk, Writer};

@@ -9,7 +9,7 @@ use super::source::Source;
 use super::{Scenario, Step, Tool, builtin, setting};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::{Clip, decode};
-use crate::key::Args;
+use crate::language::key::Args;
 use crate::{named, text};
 
 const FOLDER: &str = "scenarios";

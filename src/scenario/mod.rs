@@ -19,13 +19,13 @@ use serde_json::{Value, json};
 use crate::audio::Clip;
 use crate::audio::builtin::Voice;
 use crate::audio::room::Echo;
-use crate::claim::Words;
 use crate::clock::Span;
 use crate::finding::{Kind, Selector};
-use crate::gemini::client::{Declaration, Resumption, Setup, Vad};
-use crate::gemini::{Behavior, DEFAULT_MODEL, Modality, Scheduling};
-use crate::key::Args;
+use crate::language::claim::Words;
+use crate::language::key::Args;
 use crate::named::named;
+use crate::provider::gemini::client::{Declaration, Resumption, Setup, Vad};
+use crate::provider::gemini::{Behavior, DEFAULT_MODEL, Modality, Scheduling};
 pub(crate) use builtin::TEMPLATE;
 use faults::Faults;
 #[cfg(any(test, fuzzing))]

@@ -167,9 +167,9 @@ fn is_none(value: &str) -> bool {
 pub(super) fn model(given: &str) -> Result<String, String> {
     let id = given.trim().trim_start_matches("models/").to_lowercase();
     let valid = !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c));
-    valid
-        .then_some(id)
-        .ok_or_else(|| format!("`{given}` is not a model id, such as {}", crate::gemini::DEFAULT_MODEL))
+    valid.then_some(id).ok_or_else(|| {
+        format!("`{given}` is not a model id, such as {}", crate::provider::gemini::DEFAULT_MODEL)
+    })
 }
 
 pub(super) fn chunk(span: Span) -> Result<Span, String> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use crate::key::Args;
+use crate::language::key::Args;
 use crate::{named, text};
 
 /// The newest version of the scenario and profile formats.

@@ -1,11 +1,11 @@
 //! The session as a client: frames in and out, and what to do when the connection fails.
 
 use super::Session;
-use crate::gemini::client::{ClientFrame, ClientMessage, Response, Resumption};
-use crate::gemini::endpoint::Version;
-use crate::gemini::failure::{Cause, Failure};
-use crate::gemini::link::Frame;
-use crate::gemini::server::{self, ServerMessage};
+use crate::conversation::failure::{Cause, Failure};
+use crate::net::link::Frame;
+use crate::provider::gemini::client::{ClientFrame, ClientMessage, Response, Resumption};
+use crate::provider::gemini::endpoint::Version;
+use crate::provider::gemini::server::{self, ServerMessage};
 use crate::timeline::Event;
 
 const MOST_CONNECTIONS: usize = 12;

@@ -5,10 +5,10 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use crate::clock::{Clock, ms};
-use crate::gemini::connect::{Dialer, Dialing, SETUP_WITHIN};
-use crate::gemini::endpoint::Version;
-use crate::gemini::failure::Failure;
-use crate::gemini::link::{Frame, Link};
+use crate::conversation::failure::Failure;
+use crate::net::link::{Frame, Link};
+use crate::provider::gemini::connect::{Dialer, Dialing, SETUP_WITHIN};
+use crate::provider::gemini::endpoint::Version;
 
 /// The waits before each new attempt. They outlast a resume that is refused for 1.5 s.
 const BACKOFF: [Duration; 3] = [ms(500), ms(1000), ms(2000)];

@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::Session;
 use crate::audio::MIC_RATE;
 use crate::clock::soonest;
-use crate::gemini::Pcm;
-use crate::gemini::client::ClientMessage;
-use crate::gemini::failure::{Cause, Failure};
-use crate::gemini::link::Frame;
+use crate::conversation::failure::{Cause, Failure};
+use crate::net::link::Frame;
+use crate::provider::gemini::Pcm;
+use crate::provider::gemini::client::ClientMessage;
 use crate::scenario::{SendMethod, Step};
 use crate::timeline::{Event, Said};
 

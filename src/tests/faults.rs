@@ -11,11 +11,11 @@ use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
 use super::{PROFILES, Played, emulator, outline, play, play_on, scenario};
 use crate::check::Status;
+use crate::conversation::failure::{Cause, Failure};
 use crate::finding::Kind;
-use crate::gemini::connect::Dialer;
-use crate::gemini::endpoint::Version;
-use crate::gemini::failure::{Cause, Failure};
-use crate::gemini::link::{self, Socket};
+use crate::net::link::{self, Socket};
+use crate::provider::gemini::connect::Dialer;
+use crate::provider::gemini::endpoint::Version;
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 

@@ -2,8 +2,8 @@
 
 use super::{PROFILES, Played, play, read, scenario};
 use crate::check::{self, Status};
-use crate::claim::Says;
 use crate::finding::Kind;
+use crate::language::claim::Says;
 
 const STUDY: [&str; 8] = ["A", "B", "C", "D", "E", "F", "G1", "G2"];
 const CONTROLS: [&str; 5] = ["backchannel", "backchannel-blocking", "question", "correction", "ask-again"];

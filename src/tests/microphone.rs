@@ -12,10 +12,11 @@ use crate::audio::{Clip, MODEL_RATE, rms};
 use crate::chance::{Chance, Stream};
 use crate::check::Status;
 use crate::clock::ms;
-use crate::gemini::client::{ClientFrame, ClientMessage};
-use crate::gemini::connect::Dialer;
-use crate::gemini::server::{self, Call, ServerMessage};
-use crate::gemini::{Pcm, link};
+use crate::net::link;
+use crate::provider::gemini::Pcm;
+use crate::provider::gemini::client::{ClientFrame, ClientMessage};
+use crate::provider::gemini::connect::Dialer;
+use crate::provider::gemini::server::{self, Call, ServerMessage};
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 

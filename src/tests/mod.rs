@@ -13,11 +13,11 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use crate::check::{self, Judged};
 use crate::clock::ClockKind;
+use crate::conversation::failure::Failure;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
-use crate::gemini::connect::Dialer;
-use crate::gemini::failure::Failure;
+use crate::provider::gemini::connect::Dialer;
 use crate::scenario::setting::Setting;
 use crate::scenario::{self, Scenario};
 use crate::session::{self, Spec};

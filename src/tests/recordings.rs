@@ -10,9 +10,9 @@ use super::{PROFILES, outline, play, scenario};
 use crate::check;
 use crate::clock::ms;
 use crate::finding::Kind;
-use crate::gemini::client::{ClientFrame, ClientMessage};
 use crate::guard::{self, Action, Config, Guard};
-use crate::key::{Key, Keys};
+use crate::language::key::{Key, Keys};
+use crate::provider::gemini::client::{ClientFrame, ClientMessage};
 use crate::timeline::reader::{self, Reader, Timeline};
 use crate::timeline::{Entry, Event};
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{PROFILES, Played, outline, play, scenario, with};
 use crate::check::Status;
-use crate::claim::Says;
+use crate::language::claim::Says;
 use crate::scenario::source::Source;
 use crate::timeline::{Entry, Event};
 

@@ -4,10 +4,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::FORMAT;
-use crate::claim::Words;
-use crate::gemini::{Behavior, Modality, Scheduling, wire_name};
-use crate::key::Args;
+use crate::language::claim::Words;
+use crate::language::key::Args;
 use crate::named::named;
+use crate::provider::gemini::{Behavior, Modality, Scheduling, wire_name};
 use crate::scenario::{Anchor, Expect, Input, Params, Scenario, Study};
 
 named! {

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Event, RunStart};
-use crate::gemini::failure::{Cause, Failure};
+use crate::conversation::failure::{Cause, Failure};
 use crate::scenario::Scenario;
 use crate::secret::Secrets;
 

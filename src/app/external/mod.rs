@@ -1,8 +1,6 @@
 //! The user's own agent: a process, a relay for its frames, and a backend that it can call.
 
-mod http;
 mod process;
-mod service;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,19 +14,20 @@ use tokio_rustls::TlsAcceptor;
 
 use super::{App, Desk, Effect};
 use crate::backend::JobId;
+use crate::backend::routes as http;
+use crate::backend::service::Service;
 use crate::clock::{Clock, Span, soonest};
-use crate::gemini::client::{ClientFrame, ClientMessage, Setup};
-use crate::gemini::endpoint::Version;
-use crate::gemini::failure::{Cause, Failure};
-use crate::gemini::link::{Frame, Link, Socket};
-use crate::gemini::server::ServerMessage;
-use crate::gemini::tls::Authority;
-use crate::gemini::{Behavior, accept};
+use crate::conversation::failure::{Cause, Failure};
+use crate::net::link::{Frame, Link, Socket};
+use crate::net::tls::Authority;
+use crate::provider::gemini::client::{ClientFrame, ClientMessage, Setup};
+use crate::provider::gemini::endpoint::Version;
+use crate::provider::gemini::server::ServerMessage;
+use crate::provider::gemini::{Behavior, accept};
 use crate::scenario::{Input, Scenario};
 use crate::secret::{self, Secrets};
 use crate::timeline::{DeclaredTool, Event};
 use process::Process;
-use service::Service;
 
 /// How long after a call's latency the agent may still report its job.
 const REPORT_WITHIN: Duration = Duration::from_millis(1500);
@@ -51,7 +50,7 @@ pub(crate) struct Agent {
 /// Something from the agent's side.
 pub(crate) struct FromAgent(Arrival);
 
-enum Arrival {
+pub(crate) enum Arrival {
     Socket(Box<(Socket, Version)>),
     TurnedAway(String),
     Frame(Result<Option<Frame>, Failure>),

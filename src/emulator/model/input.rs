@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use super::{INVALID, Model, Output, Task, Turn};
-use crate::claim::{self, Says};
 use crate::clock::ms;
 use crate::emulator::hearing::Patience;
 use crate::emulator::meaning::{self, Act};
 use crate::emulator::mind::{Input, Line};
 use crate::emulator::profile::{Delay, Odds};
-use crate::gemini::client::Response;
-use crate::gemini::server::ServerMessage as Message;
-use crate::gemini::{Activity, Pcm, Scheduling};
+use crate::language::claim::{self, Says};
+use crate::provider::gemini::client::Response;
+use crate::provider::gemini::server::ServerMessage as Message;
+use crate::provider::gemini::{Activity, Pcm, Scheduling};
 
 /// The server's default for the silence that ends a turn.
 const SILENCE: Duration = ms(800);
@@ -107,7 +107,7 @@ impl Model {
         self.inputs.extend(acts.into_iter().map(Input::Typed));
     }
 
-    pub(super) fn read_note(&mut self, text: &str) -> Vec<crate::key::Key> {
+    pub(super) fn read_note(&mut self, text: &str) -> Vec<crate::language::key::Key> {
         let statements = claim::read_note(text, &self.lexicon());
         self.mind.note(&statements)
     }

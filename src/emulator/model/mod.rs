@@ -14,9 +14,9 @@ use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice};
 use super::speech::{Cut, Speech};
 use crate::clock::soonest;
-use crate::gemini::Activity;
-use crate::gemini::client::{ClientMessage, Setup};
-use crate::gemini::server::ServerMessage as Message;
+use crate::provider::gemini::Activity;
+use crate::provider::gemini::client::{ClientMessage, Setup};
+use crate::provider::gemini::server::ServerMessage as Message;
 use crate::scenario::faults::{Faults, Outage};
 
 const MOST_WAITING: usize = 256;

@@ -4,14 +4,10 @@ pub(crate) mod accept;
 pub(crate) mod client;
 pub(crate) mod connect;
 pub(crate) mod endpoint;
-pub(crate) mod failure;
 mod fields;
-pub(crate) mod link;
-mod proxy;
 pub(crate) mod server;
 #[cfg(test)]
 mod tests;
-pub(crate) mod tls;
 
 use std::sync::LazyLock;
 
@@ -80,9 +76,10 @@ pub(crate) struct Pcm {
 }
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-static BASE64: LazyLock<base64::engine::Simd> = LazyLock::new(|| base64::engine::Simd::standard(LENIENT));
+pub(crate) static BASE64: LazyLock<base64::engine::Simd> =
+    LazyLock::new(|| base64::engine::Simd::standard(LENIENT));
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-static BASE64: LazyLock<base64::engine::GeneralPurpose> =
+pub(crate) static BASE64: LazyLock<base64::engine::GeneralPurpose> =
     LazyLock::new(|| base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, LENIENT));
 const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
     .with_decode_padding_mode(DecodePaddingMode::Indifferent)

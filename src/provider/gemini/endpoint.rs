@@ -75,7 +75,7 @@ impl Endpoint {
     }
 }
 
-pub(super) fn address(url: &Url) -> (&str, u16) {
+pub(crate) fn address(url: &Url) -> (&str, u16) {
     (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.port_or_known_default().unwrap_or(443))
 }
 

@@ -83,7 +83,7 @@ impl Failure {
     }
 
     /// The upgrade was answered with something other than 101.
-    pub(super) fn refused(status: u16, body: &str) -> Self {
+    pub(crate) fn refused(status: u16, body: &str) -> Self {
         let by_status = match status {
             401 | 403 => (Cause::Key, NEW_KEY),
             402 | 429 => (Cause::Quota, BILLING),
@@ -102,7 +102,7 @@ impl Failure {
     }
 
     pub(crate) fn no_setup() -> Self {
-        let seconds = super::connect::SETUP_WITHIN.as_secs();
+        let seconds = crate::provider::gemini::connect::SETUP_WITHIN.as_secs();
         Self::new(
             Cause::Passing,
             format!("the server did not complete the setup within {seconds} s. {LATER}"),

@@ -2,9 +2,10 @@ use serde_json::json;
 
 use super::client::{ClientFrame, ClientMessage};
 use super::endpoint::Endpoint;
-use super::failure::{Cause, Failure};
 use super::server::{self, ServerMessage};
 use super::*;
+use crate::conversation::failure::{Cause, Failure};
+use crate::net::proxy;
 
 #[test]
 fn a_frame_may_say_several_things_or_nothing_and_keeps_what_we_do_not_know() {

@@ -179,7 +179,7 @@ impl<'a> Phrase<'a> {
             (None, "you" | "") if passive => Topic::Effect,
             (None, "you") => of(self.object).unwrap_or(Topic::Other),
             // "Your haircut is scheduled for 3pm."
-            (None, _) if !crate::key::times_in(&self.object.join(" ")).is_empty() => Topic::Effect,
+            (None, _) if !crate::language::key::times_in(&self.object.join(" ")).is_empty() => Topic::Effect,
             (None, _) => Topic::Other,
         }
     }

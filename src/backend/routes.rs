@@ -13,11 +13,11 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::Arrival;
+use crate::app::external::Arrival;
 use crate::audio::MIC_RATE;
-use crate::gemini::{Pcm, accept};
-use crate::key::Args;
+use crate::language::key::Args;
 use crate::named::named;
+use crate::provider::gemini::{Pcm, accept};
 use crate::secret;
 
 const LARGEST_BODY: usize = 64 << 10;
@@ -35,39 +35,39 @@ named! {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct NewJob {
-    pub(super) tool: String,
+pub(crate) struct NewJob {
+    pub(crate) tool: String,
     #[serde(default)]
-    pub(super) args: Args,
+    pub(crate) args: Args,
     #[serde(default)]
-    pub(super) hold: bool,
+    pub(crate) hold: bool,
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Report {
-    pub(super) event: Change,
-    pub(super) tool: String,
+pub(crate) struct Report {
+    pub(crate) event: Change,
+    pub(crate) tool: String,
     #[serde(default)]
-    pub(super) args: Args,
+    pub(crate) args: Args,
 }
 
 #[derive(Debug)]
-pub(super) enum Request {
+pub(crate) enum Request {
     Start(NewJob),
     Commit(String),
     Cancel(String),
     Report(Report),
 }
 
-pub(super) type Answer = (StatusCode, Value);
-pub(super) type Reply = oneshot::Sender<Answer>;
+pub(crate) type Answer = (StatusCode, Value);
+pub(crate) type Reply = oneshot::Sender<Answer>;
 type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
 
-pub(super) fn refusal(status: StatusCode, why: impl Into<String>) -> Answer {
+pub(crate) fn refusal(status: StatusCode, why: impl Into<String>) -> Answer {
     (status, json!({"error": why.into()}))
 }
 
-pub(super) async fn serve(listener: TcpListener, path: String, session: mpsc::Sender<Arrival>) {
+pub(crate) async fn serve(listener: TcpListener, path: String, session: mpsc::Sender<Arrival>) {
     let mut connections = JoinSet::new();
     loop {
         let tcp = accept::next_caller(&listener).await;

@@ -1,14 +1,17 @@
 //! The fake service. Each job is a task that prepares for its latency, then commits when released.
 
+pub(crate) mod routes;
+pub(crate) mod service;
+
 use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
-use crate::claim::Lexicon;
 use crate::clock::Clock;
-use crate::key::Args;
+use crate::language::claim::Lexicon;
+use crate::language::key::Args;
 use crate::scenario::Tool;
 use crate::timeline::{self, Event};
 

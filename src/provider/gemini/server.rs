@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::fields::{Fields, present};
 use super::{Activity, Pcm};
 use crate::audio::MODEL_RATE;
-use crate::key::Args;
+use crate::language::key::Args;
 
 /// One thing that a frame says. A frame may say several, or nothing.
 #[derive(Clone, Debug, PartialEq)]

@@ -7,13 +7,13 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use url::Url;
 
-use super::endpoint;
-use super::failure::{Cause, Failure};
+use crate::conversation::failure::{Cause, Failure};
+use crate::provider::gemini::endpoint;
 
 const LONGEST_REPLY: usize = 16 << 10;
 
 /// The proxy that the environment names for `host`, if any.
-pub(super) fn for_host(host: &str, port: u16) -> Result<Option<Url>, Failure> {
+pub(crate) fn for_host(host: &str, port: u16) -> Result<Option<Url>, Failure> {
     let variable = |name: &str| {
         [name.to_owned(), name.to_lowercase()]
             .iter()
@@ -28,7 +28,7 @@ pub(super) fn for_host(host: &str, port: u16) -> Result<Option<Url>, Failure> {
     url.map(Some).ok_or_else(|| Failure::new(Cause::Rejected, "HTTPS_PROXY must look like http://host:port"))
 }
 
-pub(super) fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
+pub(crate) fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
     let in_range = |entry: &str| {
         let (network, bits) = entry.split_once('/')?;
         let (a, b, width) = match (network.parse().ok()?, host.parse().ok()?) {
@@ -45,7 +45,7 @@ pub(super) fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
     })
 }
 
-pub(super) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStream, Failure> {
+pub(crate) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStream, Failure> {
     let (proxy_host, proxy_port) = endpoint::address(proxy);
     let failed = |cause, why: &dyn std::fmt::Display| {
         Failure::new(
@@ -58,7 +58,8 @@ pub(super) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStre
     if !proxy.username().is_empty() {
         let login = format!("{}:{}", proxy.username(), proxy.password().unwrap_or_default());
         let login: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();
-        request += &format!("Proxy-Authorization: Basic {}\r\n", super::BASE64.encode(login));
+        request +=
+            &format!("Proxy-Authorization: Basic {}\r\n", crate::provider::gemini::BASE64.encode(login));
     }
     let exchange = async {
         let mut stream = TcpStream::connect((proxy_host, proxy_port)).await?;

@@ -13,7 +13,7 @@
 //! fixed moment, carry out the [`Action`]s in order, and send [`Event::Tick`] at
 //! [`Guard::deadline`].
 //!
-#![doc = include_str!("../../docs/guard-example.md")]
+#![doc = include_str!("../example.md")]
 
 mod engine;
 mod english;

@@ -15,7 +15,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use crate::key::{TimeOfDay, times_in};
+use crate::language::key::{TimeOfDay, times_in};
 use crate::named::named;
 use crate::text::among;
 pub(crate) use lexicon::{Lexicon, Words};

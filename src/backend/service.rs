@@ -3,19 +3,19 @@
 use hyper::StatusCode;
 use serde_json::json;
 
-use super::http::{Answer, Change, NewJob, Reply, Report, Request, refusal};
+use super::routes::{Answer, Change, NewJob, Reply, Report, Request, refusal};
 use crate::app::Desk;
 use crate::backend::{JobId, Order, State};
 use crate::timeline::{Event, Job};
 
 #[derive(Default)]
-pub(super) struct Service {
+pub(crate) struct Service {
     /// Requests that are answered when their job next moves on.
     waiting: Vec<(JobId, Reply)>,
 }
 
 impl Service {
-    pub(super) fn handle(&mut self, request: Request, reply: Reply, desk: &mut Desk) {
+    pub(crate) fn handle(&mut self, request: Request, reply: Reply, desk: &mut Desk) {
         let find = |id: &str| {
             let job = desk.backend.ids().find(|job| job.to_string() == id);
             job.ok_or_else(|| refusal(StatusCode::NOT_FOUND, format!("there is no job `{id}`")))
@@ -65,7 +65,7 @@ impl Service {
         (StatusCode::OK, json!({"ok": true}))
     }
 
-    pub(super) fn on_job(&mut self, job: JobId, desk: &Desk) {
+    pub(crate) fn on_job(&mut self, job: JobId, desk: &Desk) {
         for (_, reply) in self.waiting.extract_if(.., |(waiting, _)| *waiting == job) {
             let _ = reply.send(match desk.backend.state(job) {
                 State::Committed(result) => (StatusCode::OK, result.clone().into()),

@@ -8,7 +8,7 @@ use super::fields::{Fields, present};
 use super::{Activity, Behavior, Modality, Pcm, Scheduling, Sensitivity, wire_name};
 use crate::audio::MIC_RATE;
 use crate::clock::Span;
-use crate::key::Args;
+use crate::language::key::Args;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ClientMessage {

@@ -20,7 +20,7 @@ fn roots() -> Vec<CertificateDer<'static>> {
 }
 
 /// The first call reads the roots from disk, so make it before any clock is running.
-pub(super) fn connector() -> TlsConnector {
+pub(crate) fn connector() -> TlsConnector {
     static CONFIG: LazyLock<Arc<rustls::ClientConfig>> = LazyLock::new(|| {
         let mut store = rustls::RootCertStore::empty();
         store.add_parsable_certificates(roots());
@@ -97,6 +97,7 @@ fn issue() -> Result<Issued, rcgen::Error> {
 }
 
 fn pem(cert: &CertificateDer<'_>) -> String {
-    let lines: Vec<String> = cert.chunks(48).map(|line| super::BASE64.encode(line)).collect();
+    let lines: Vec<String> =
+        cert.chunks(48).map(|line| crate::provider::gemini::BASE64.encode(line)).collect();
     format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
 }

@@ -1,12 +1,10 @@
 //! Business keys: whether two calls ask for the same thing, however they are worded.
 
-mod when;
-
 use jiff::civil::Date;
 use serde_json::{Map, Value};
 
-use when::When;
-pub(crate) use when::{TimeOfDay, times_in};
+use super::time::When;
+pub(crate) use super::time::{TimeOfDay, times_in};
 
 pub(crate) type Args = Map<String, Value>;
 
@@ -21,7 +19,7 @@ pub(crate) enum Likeness {
 
 impl Likeness {
     /// Compares two parts that either side may have left out.
-    fn of<T>(a: Option<T>, b: Option<T>, compare: impl FnOnce(T, T) -> Self) -> Self {
+    pub(super) fn of<T>(a: Option<T>, b: Option<T>, compare: impl FnOnce(T, T) -> Self) -> Self {
         match (a, b) {
             (Some(a), Some(b)) => compare(a, b),
             (None, None) => Self::Same,
@@ -29,7 +27,7 @@ impl Likeness {
         }
     }
 
-    fn exact<T: PartialEq>(a: T, b: T) -> Self {
+    pub(super) fn exact<T: PartialEq>(a: T, b: T) -> Self {
         if a == b { Self::Same } else { Self::Different }
     }
 }

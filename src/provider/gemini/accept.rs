@@ -10,7 +10,7 @@ use tokio_tungstenite::tungstenite::http::StatusCode;
 
 use super::connect::CONNECT_WITHIN;
 use super::endpoint::{KEY_HEADER, Version};
-use super::link::{self, Io, Socket};
+use crate::net::link::{self, Io, Socket};
 use crate::secret;
 
 /// The first byte of a TLS handshake.

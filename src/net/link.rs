@@ -12,8 +12,8 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::error::{Error, ProtocolError};
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 
-use super::failure::{Cause, Failure};
 use crate::clock::{Clock, soonest};
+use crate::conversation::failure::{Cause, Failure};
 
 /// The largest message, whole or in fragments. Google's audio frames are some 20 KB.
 const LARGEST_MESSAGE: usize = 4 << 20;
@@ -32,7 +32,7 @@ impl<T: AsyncRead + AsyncWrite + Unpin + Send> Io for T {}
 
 pub(crate) type Socket = WebSocketStream<Box<dyn Io>>;
 
-pub(super) fn config() -> WebSocketConfig {
+pub(crate) fn config() -> WebSocketConfig {
     WebSocketConfig::default()
         // So much is zeroed at every poll, whether or not anything has come.
         .read_buffer_size(4 << 10)

@@ -10,9 +10,9 @@ use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{self, http::HeaderValue};
 
 use super::endpoint::{Endpoint, KEY_HEADER, Version};
-use super::failure::{Cause, Failure};
-use super::link::{self, Io, Socket};
-use super::{proxy, tls};
+use crate::conversation::failure::{Cause, Failure};
+use crate::net::link::{self, Io, Socket};
+use crate::net::{proxy, tls};
 
 pub(crate) const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// From sending `setup` to `setupComplete`, which took at most 0.8 s in any recording.

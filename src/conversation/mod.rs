@@ -1,0 +1,3 @@
+//! What a session says and hears, whatever the provider.
+
+pub(crate) mod failure;

@@ -1,0 +1,5 @@
+//! TLS, proxies and sockets.
+
+pub(crate) mod link;
+pub(crate) mod proxy;
+pub(crate) mod tls;

@@ -1,0 +1,3 @@
+//! Each provider's wire.
+
+pub(crate) mod gemini;
