@@ -4,8 +4,7 @@ use std::path::Path;
 
 use crate::guard::{Classifier, English};
 use crate::language::{claim, key};
-use crate::provider::gemini;
-use crate::provider::gemini::client::ClientFrame;
+use crate::provider::Wire;
 use crate::report::tally::Tally;
 use crate::report::{self, Format};
 use crate::scenario::source::Source;
@@ -31,7 +30,7 @@ pub fn read_anything(input: &[u8]) {
                 report::render(&tally, format);
             }
         }
-        2 => drop((gemini::server::decode(bytes), ClientFrame::decode(bytes))),
+        2 => drop((Wire::default().decode_server(bytes), Wire::default().decode_client(bytes))),
         3 => drop(audio::decode::decode(bytes.to_vec())),
         _ => {
             claim::read_note(&text, &claim::Lexicon::new(&claim::Words::default()));

@@ -99,6 +99,11 @@ where
     .map_err(D::Error::custom)
 }
 
+/// A name as the wires and the published recordings spell it: `NON_BLOCKING`.
+pub(crate) fn upper_snake(name: impl std::fmt::Display) -> String {
+    name.to_string().to_uppercase().replace('-', "_")
+}
+
 /// Reads a switch: `true`, `"TRUE"`, `"on"`, `"no"` and their like.
 pub(crate) fn switch(given: &str) -> Result<bool, String> {
     position(given, &["true", "false", "on", "off", "yes", "no"]).map(|at| at % 2 == 0)

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use super::{App, Desk, Effect};
 use crate::backend::{self, State};
+use crate::conversation::Activity;
+use crate::conversation::ClientMessage;
 use crate::conversation::failure::Failure;
+use crate::conversation::{Call, ServerMessage};
 use crate::guard::{self, Action, Config, Guard, Outcome};
 use crate::language::key::{Args, Key, Keys};
-use crate::provider::gemini::Activity;
-use crate::provider::gemini::client::ClientMessage;
-use crate::provider::gemini::server::{Call, ServerMessage};
 use crate::scenario::{GuardPart, Scenario};
 use crate::timeline::Event;
 

@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use crate::backend::{Backend, JobId, Order};
 use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::{Call, ServerMessage};
+use crate::conversation::{ClientMessage, Response};
 use crate::language::key::Args;
 use crate::net::link::Frame;
-use crate::provider::gemini::client::{ClientMessage, Response};
-use crate::provider::gemini::endpoint::Version;
-use crate::provider::gemini::server::{Call, ServerMessage};
+use crate::provider::Wire;
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 
@@ -23,7 +23,7 @@ pub(crate) enum Effect {
     /// Send this, now or once the connection is back.
     Send(ClientMessage),
     /// Open a connection with this setup frame, in place of any other.
-    Connect(Frame, Version),
+    Connect(Frame, Wire),
     /// Send a frame as it is. These are its messages.
     Forward(Frame, Vec<ClientMessage>),
     /// Close the connection.

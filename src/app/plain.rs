@@ -2,7 +2,7 @@
 
 use super::{App, Desk};
 use crate::backend::{JobId, State};
-use crate::provider::gemini::server::ServerMessage;
+use crate::conversation::ServerMessage;
 use crate::timeline::Event;
 
 #[derive(Default)]

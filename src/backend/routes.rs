@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use bytes::Bytes;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, Limited, StreamBody};
-use hyper::body::{Frame, Incoming};
+use hyper::body::Frame;
 use hyper::{Method, StatusCode, header};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -13,11 +13,11 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::app::external::Arrival;
 use crate::audio::MIC_RATE;
+use crate::conversation::Pcm;
 use crate::language::key::Args;
 use crate::named::named;
-use crate::provider::gemini::{Pcm, accept};
+use crate::net::listen;
 use crate::secret;
 
 const LARGEST_BODY: usize = 64 << 10;
@@ -59,6 +59,15 @@ pub(crate) enum Request {
     Report(Report),
 }
 
+/// What the routes hand to the session.
+pub(crate) enum Incoming {
+    Request(Request, Reply),
+    /// A request that was refused, and why.
+    Refused(String),
+    /// The agent wants the microphone's chunks.
+    Mic(mpsc::Sender<Bytes>),
+}
+
 pub(crate) type Answer = (StatusCode, Value);
 pub(crate) type Reply = oneshot::Sender<Answer>;
 type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
@@ -67,10 +76,10 @@ pub(crate) fn refusal(status: StatusCode, why: impl Into<String>) -> Answer {
     (status, json!({"error": why.into()}))
 }
 
-pub(crate) async fn serve(listener: TcpListener, path: String, session: mpsc::Sender<Arrival>) {
+pub(crate) async fn serve(listener: TcpListener, path: String, session: mpsc::Sender<Incoming>) {
     let mut connections = JoinSet::new();
     loop {
-        let tcp = accept::next_caller(&listener).await;
+        let tcp = listen::next_caller(&listener).await;
         while connections.try_join_next().is_some() {}
         if connections.len() < MOST_CONNECTIONS {
             let (path, session) = (path.clone(), session.clone());
@@ -98,9 +107,9 @@ fn json_response((status, body): Answer) -> Response {
 }
 
 async fn route(
-    request: hyper::Request<Incoming>,
+    request: hyper::Request<hyper::body::Incoming>,
     path: &str,
-    session: &mpsc::Sender<Arrival>,
+    session: &mpsc::Sender<Incoming>,
 ) -> Result<Response, Answer> {
     let (head, body) = request.into_parts();
     let parts: Vec<&str> = head.uri.path().split('/').filter(|part| !part.is_empty()).collect();
@@ -113,7 +122,7 @@ async fn route(
     let body = Limited::new(body, LARGEST_BODY).collect().await.map_err(too_large)?.to_bytes();
     // An agent that ignores the answer would leave the user with a verdict and no cause.
     let refuse = |status, why: String| {
-        let _ = session.try_send(Arrival::Refused(format!("{} /{}: {why}", head.method, parts.join("/"))));
+        let _ = session.try_send(Incoming::Refused(format!("{} /{}: {why}", head.method, parts.join("/"))));
         refusal(status, why)
     };
     let malformed =
@@ -126,7 +135,7 @@ async fn route(
         (&Method::POST, ["events"]) => Request::Report(serde_json::from_slice(&body).map_err(malformed)?),
         (&Method::GET, ["mic"]) => {
             let (sender, mut chunks) = mpsc::channel(MIC_BACKLOG);
-            session.send(Arrival::Mic(sender)).await.map_err(|_| over())?;
+            session.send(Incoming::Mic(sender)).await.map_err(|_| over())?;
             let frames = futures_util::stream::poll_fn(move |cx| {
                 chunks.poll_recv(cx).map(|chunk| chunk.map(|pcm| Ok(Frame::data(pcm))))
             });
@@ -139,6 +148,6 @@ async fn route(
         }
     };
     let (reply, answer) = oneshot::channel();
-    session.send(Arrival::Request(request, reply)).await.map_err(|_| over())?;
+    session.send(Incoming::Request(request, reply)).await.map_err(|_| over())?;
     Ok(json_response(answer.await.map_err(|_| over())?))
 }

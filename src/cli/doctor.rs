@@ -8,12 +8,12 @@ use super::target::{self, GET_A_KEY, Leaning};
 use super::{Exit, args, env, print};
 use crate::check::STEP_BOUND_MS;
 use crate::clock::{Clock, ClockKind, fine_ms, ms};
+use crate::conversation::ServerMessage;
 use crate::conversation::failure::Failure;
-use crate::net::link::{Frame, Link};
-use crate::provider::gemini::client::{ClientMessage, Setup};
-use crate::provider::gemini::connect::{Dialer, SETUP_WITHIN};
-use crate::provider::gemini::endpoint::Version;
-use crate::provider::gemini::server::{self, ServerMessage};
+use crate::conversation::{ClientMessage, Setup};
+use crate::net::link::Link;
+use crate::provider::Wire;
+use crate::provider::connect::{Dialer, SETUP_WITHIN};
 use crate::runner::Destination;
 use crate::secret::Secrets;
 
@@ -80,21 +80,24 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
 /// Opens a session and closes it before anything is said.
 async fn set_up(dialer: Dialer, model: &str) -> Result<Duration, Failure> {
     let clock = ClockKind::Real.start();
-    let mut link = Link::new(dialer.dial(Version::Beta).await?, clock);
+    let mut link = Link::new(dialer.dial(Wire::default()).await?, clock);
     let setup = Setup { model: model.trim_start_matches("models/").into(), ..Setup::default() };
-    link.send(Frame::text(ClientMessage::Setup(Box::new(setup)).encode()));
+    link.send(Wire::default().encode_client(&ClientMessage::Setup(Box::new(setup))));
     let completed = async {
         loop {
-            let Some(frame) = link.next().await? else { continue };
-            let messages = server::decode(frame.bytes()).map_err(Failure::malformed)?;
+            let Some(frame) = link.next().await.map_err(|ended| Wire::default().explain(ended))? else {
+                continue;
+            };
+            let messages = Wire::default().decode_server(frame.bytes())?;
             if messages.contains(&ServerMessage::SetupComplete) {
                 return Ok(clock.now());
             }
         }
     };
-    let took =
-        tokio::time::timeout(SETUP_WITHIN, completed).await.unwrap_or_else(|_| Err(Failure::no_setup()));
-    link.close(1000, "").await;
+    let took = tokio::time::timeout(SETUP_WITHIN, completed)
+        .await
+        .unwrap_or_else(|_| Err(crate::provider::connect::no_setup()));
+    link.close(crate::conversation::failure::Close::normal()).await;
     took
 }
 

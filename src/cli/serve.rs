@@ -7,8 +7,8 @@ use crate::clock::ClockKind;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
+use crate::net::listen;
 use crate::net::tls::Authority;
-use crate::provider::gemini::accept;
 use crate::scenario::{self, faults::Faults};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
@@ -26,7 +26,7 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
     let runtime = ClockKind::Real.runtime().map_err(|error| error.to_string())?;
     let _inside = runtime.enter();
     let port = args.port.unwrap_or(0);
-    let listening = accept::listen(port).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let listening = listen::listen(port).and_then(|listener| Ok((listener.local_addr()?, listener)));
     let (address, listener) = listening
         .map_err(|error| format!("cannot listen on port {port}: {error}. Give another --port, or none"))?;
     let authority = args
@@ -37,8 +37,9 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
     let mut interrupt = super::interrupts()?;
 
     let mut lines = format!("{}://{address}\n", if args.tls { "wss" } else { "ws" });
-    for (name, value) in
-        authority.iter().flat_map(|authority| authority.environment(address.port(), "emulator"))
+    for (name, value) in authority
+        .iter()
+        .flat_map(|authority| crate::provider::environment(authority, address.port(), "emulator"))
     {
         let plain = value.chars().all(|c| c.is_alphanumeric() || ":/.,_-".contains(c));
         lines += &format!(

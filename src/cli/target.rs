@@ -6,7 +6,7 @@ use secrecy::SecretString;
 
 use super::args::{TargetFlag, Where};
 use crate::emulator::profile::Profile;
-use crate::provider::gemini::endpoint::Endpoint;
+use crate::provider::endpoint::Endpoint;
 use crate::runner::Destination;
 use crate::timeline::start::Target;
 

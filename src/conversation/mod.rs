@@ -1,3 +1,15 @@
-//! What a session says and hears, whatever the provider.
+//! What a client and a model say to each other, whatever the provider.
+//!
+//! A provider's wire is translated to and from these messages, so nothing above it knows a
+//! provider's field names.
 
+mod client;
 pub(crate) mod failure;
+mod pcm;
+mod server;
+
+pub(crate) use client::{
+    Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption, Scheduling, Setup, Vad,
+};
+pub(crate) use pcm::Pcm;
+pub(crate) use server::{Activity, Call, Refusal, ServerMessage, Usage};

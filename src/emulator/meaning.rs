@@ -4,9 +4,9 @@
 use serde_json::{Value, json};
 
 use super::phrases::PhraseBook;
+use crate::conversation::Declaration;
 use crate::language::claim::{self, Lexicon};
 use crate::language::key::{Args, times_in};
-use crate::provider::gemini::client::Declaration;
 use crate::text::among;
 
 const DAYS: &str = "today tonight tomorrow monday tuesday wednesday thursday friday saturday sunday";

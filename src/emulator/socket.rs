@@ -16,17 +16,20 @@ use super::phrases::PhraseBook;
 use super::profile::{Dice, Profile};
 use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
+use crate::conversation::Modality;
+use crate::conversation::Refusal;
+use crate::conversation::failure::Close;
+use crate::conversation::{ClientFrame, ClientMessage, Resumption, Setup};
 use crate::net::link::{self, Frame, Link, Socket};
-use crate::provider::gemini::client::{ClientFrame, ClientMessage, Resumption, Setup};
-use crate::provider::gemini::connect::Dialer;
-use crate::provider::gemini::{Modality, accept, server};
+use crate::net::listen;
+use crate::provider::Wire;
+use crate::provider::accept;
+use crate::provider::connect::Dialer;
 use crate::scenario::faults::Faults;
 
 const MOST_SESSIONS: usize = 4096;
 /// How long a connection that has gone silent is kept before it is dropped.
 const MUTE_FOR: Duration = Duration::from_secs(120);
-
-type Close = (u16, String);
 
 struct Saved {
     handle: String,
@@ -84,7 +87,7 @@ impl Emulator {
     pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener, tls: Option<TlsAcceptor>) {
         let mut connections = JoinSet::new();
         loop {
-            let tcp = accept::next_caller(&listener).await;
+            let tcp = listen::next_caller(&listener).await;
             while connections.try_join_next().is_some() {}
             let (emulator, tls) = (self.clone(), tls.clone());
             connections.spawn(async move {
@@ -110,7 +113,8 @@ impl Emulator {
         let ending = connection.run().await;
         connection.save(Some(Instant::now()));
         match ending {
-            Output::Close(code, reason) => connection.link.close(code, &reason).await,
+            Output::Refuse(refusal) => connection.link.close(Wire::default().refuse(refusal)).await,
+            Output::Close => connection.link.close(Close::normal()).await,
             Output::Mute => tokio::time::sleep(MUTE_FOR).await,
             _ => {}
         }
@@ -121,19 +125,17 @@ impl Emulator {
     }
 
     /// The mind that a new connection starts with, or why it is refused.
-    fn admit(&self, setup: &Setup) -> Result<Mind, Close> {
+    fn admit(&self, setup: &Setup) -> Result<Mind, Refusal> {
         if setup.modality == Modality::Text {
-            let why =
-                "The requested combination of response modalities (TEXT) is not supported by the model.";
-            return Err((1007, format!("{why} models/{}", setup.model)));
+            return Err(Refusal::TextModality { model: setup.model.clone() });
         }
         let Resumption::From(handle) = &setup.resumption else { return Ok(Mind::default()) };
         let saved = self.saved();
         let saved = saved.iter().find(|saved| saved.handle == *handle);
-        let saved = saved.ok_or((1008, "BidiGenerateContent session not found or expired".to_owned()))?;
+        let saved = saved.ok_or(Refusal::UnknownHandle)?;
         match self.faults.refuse_resume {
             Some(span) if saved.left_at.is_none_or(|at| at.elapsed() < span.duration()) => {
-                Err((1011, "Internal error encountered.".into()))
+                Err(Refusal::ResumeRefused)
             }
             _ => Ok(saved.mind.clone()),
         }
@@ -163,9 +165,9 @@ impl Connection<'_> {
                 () = timer.until(self.model.as_ref().and_then(Model::deadline)) => {}
                 frame = self.link.next() => match frame.map(|frame| frame.map_or(Ok(()), |frame| self.receive(&frame))) {
                     Ok(Ok(())) => {}
-                    Ok(Err((code, reason))) => return Output::Close(code, reason),
-                    Err(failure) if failure.cause == crate::conversation::failure::Cause::Protocol => return Output::Close(1009, failure.message),
-                    Err(_) => return Output::Close(1000, String::new()),
+                    Ok(Err(refusal)) => return Output::Refuse(refusal),
+                    Err(link::Ended::Failed(failure)) if failure.cause == crate::conversation::failure::Cause::Protocol => return Output::Refuse(Refusal::BadFrame(failure.message)),
+                    Err(_) => return Output::Close,
                 },
             }
             let Some(model) = &mut self.model else { continue };
@@ -174,8 +176,9 @@ impl Connection<'_> {
             while let Some(output) = model.out.pop_front() {
                 match output {
                     Output::Frame(messages) => {
-                        changed |= !matches!(messages[..], [] | [server::ServerMessage::Audio(_), ..]);
-                        self.link.send(Frame::binary(server::encode(&messages)));
+                        changed |=
+                            !matches!(messages[..], [] | [crate::conversation::ServerMessage::Audio(_), ..]);
+                        self.link.send(Wire::default().encode_server(&messages));
                     }
                     Output::Warning(warning) => (self.emulator.warn)(warning),
                     ending => return ending,
@@ -187,9 +190,8 @@ impl Connection<'_> {
         }
     }
 
-    fn receive(&mut self, frame: &Frame) -> Result<(), Close> {
-        let ClientFrame { messages, unknown } =
-            ClientFrame::decode(frame.bytes()).map_err(|why| (1007, why))?;
+    fn receive(&mut self, frame: &Frame) -> Result<(), Refusal> {
+        let ClientFrame { messages, unknown } = Wire::default().decode_client(frame.bytes())?;
         if let Some(unknown) = unknown.filter(|_| !std::mem::replace(&mut self.warned, true)) {
             (self.emulator.warn)(format!(
                 "ignored fields that it does not know: {}",
@@ -215,10 +217,7 @@ impl Connection<'_> {
                     ));
                 }
                 (None, _) => {
-                    return Err((
-                        1007,
-                        "Request contains an invalid argument. The first message must be setup.".into(),
-                    ));
+                    return Err(Refusal::NoSetup);
                 }
             }
         }

@@ -10,7 +10,7 @@ use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice};
 use crate::audio::MODEL_RATE;
 use crate::clock::ms;
-use crate::provider::gemini::Pcm;
+use crate::conversation::Pcm;
 
 /// Words in a transcript fragment, as in the recordings.
 const FRAGMENT_WORDS: usize = 3;

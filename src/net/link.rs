@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::error::{Error, ProtocolError};
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 
 use crate::clock::{Clock, soonest};
-use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::failure::{Cause, Close, Failure};
 
 /// The largest message, whole or in fragments. Google's audio frames are some 20 KB.
 const LARGEST_MESSAGE: usize = 4 << 20;
@@ -69,6 +69,13 @@ impl Frame {
             _ => &[],
         }
     }
+}
+
+/// Why a link will give no more frames.
+#[derive(Clone, Debug)]
+pub(crate) enum Ended {
+    Closed(Close),
+    Failed(Failure),
 }
 
 pub(crate) struct Link {
@@ -132,7 +139,7 @@ impl Link {
     }
 
     /// The next frame, or why there will be none. `None` is a pong. Safe to cancel.
-    pub(crate) async fn next(&mut self) -> Result<Option<Frame>, Failure> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Frame>, Ended> {
         std::future::poll_fn(|cx| {
             if self.blocked_since.is_some() {
                 self.write(cx);
@@ -140,15 +147,17 @@ impl Link {
             // Read even after a failed write: the close frame that explains it may be waiting.
             let message = match (self.socket.poll_next_unpin(cx), &self.broken) {
                 (Poll::Pending, None) => return Poll::Pending,
-                (Poll::Pending, Some(failure)) => return Poll::Ready(Err(failure.clone())),
-                (Poll::Ready(message), _) => {
-                    message.unwrap_or(Err(Error::ConnectionClosed)).map_err(failure)?
-                }
+                (Poll::Pending, Some(failure)) => return Poll::Ready(Err(Ended::Failed(failure.clone()))),
+                (Poll::Ready(message), _) => message
+                    .unwrap_or(Err(Error::ConnectionClosed))
+                    .map_err(|error| Ended::Failed(failure(error)))?,
             };
             (self.heard_at, self.pinged_at) = (self.clock.now(), None);
             Poll::Ready(match message {
-                Message::Close(Some(frame)) => Err(Failure::closed(frame.code.into(), &frame.reason)),
-                Message::Close(None) => Err(Failure::closed(1005, "")),
+                Message::Close(Some(frame)) => {
+                    Err(Ended::Closed(Close::new(frame.code.into(), frame.reason.as_str())))
+                }
+                Message::Close(None) => Err(Ended::Closed(Close::new(1005, ""))),
                 Message::Text(_) | Message::Binary(_) => Ok(Some(Frame(message))),
                 _ => Ok(None),
             })
@@ -208,7 +217,7 @@ impl Link {
     }
 
     /// Sends what is queued and a close frame, and waits briefly for the peer's.
-    pub(crate) async fn close(mut self, code: u16, reason: &str) {
+    pub(crate) async fn close(mut self, Close { code, reason }: Close) {
         let reason = &reason[..reason.floor_char_boundary(LONGEST_REASON)];
         // 1005 stands for a close frame with no code, and may not be sent itself.
         let frame = (code != 1005).then(|| CloseFrame { code: code.into(), reason: reason.into() });
@@ -218,7 +227,7 @@ impl Link {
             for _ in 0..256 {
                 self.next().await?;
             }
-            Ok::<_, Failure>(())
+            Ok::<_, Ended>(())
         };
         let _ = tokio::time::timeout(CLOSE_WITHIN, farewell).await;
     }

@@ -8,7 +8,6 @@ use tokio::net::TcpStream;
 use url::Url;
 
 use crate::conversation::failure::{Cause, Failure};
-use crate::provider::gemini::endpoint;
 
 const LONGEST_REPLY: usize = 16 << 10;
 
@@ -46,7 +45,7 @@ pub(crate) fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
 }
 
 pub(crate) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStream, Failure> {
-    let (proxy_host, proxy_port) = endpoint::address(proxy);
+    let (proxy_host, proxy_port) = super::address(proxy);
     let failed = |cause, why: &dyn std::fmt::Display| {
         Failure::new(
             cause,
@@ -59,7 +58,7 @@ pub(crate) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStre
         let login = format!("{}:{}", proxy.username(), proxy.password().unwrap_or_default());
         let login: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();
         request +=
-            &format!("Proxy-Authorization: Basic {}\r\n", crate::provider::gemini::BASE64.encode(login));
+            &format!("Proxy-Authorization: Basic {}\r\n", base64::prelude::BASE64_STANDARD.encode(login));
     }
     let exchange = async {
         let mut stream = TcpStream::connect((proxy_host, proxy_port)).await?;

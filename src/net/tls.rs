@@ -54,26 +54,8 @@ impl Authority {
         Ok(authority)
     }
 
-    fn file(&self, name: &str) -> PathBuf {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
-    }
-
-    /// The variables that point an unchanged SDK at loopback `port`, with `key` as its key.
-    pub(crate) fn environment(&self, port: u16, key: &str) -> Vec<(&'static str, String)> {
-        let inherited = ["NO_PROXY", "no_proxy"]
-            .iter()
-            .find_map(|name| std::env::var(name).ok())
-            .filter(|v| !v.is_empty());
-        let no_proxy = inherited.map_or_else(String::new, |hosts| hosts + ",") + "127.0.0.1,localhost";
-        vec![
-            ("GOOGLE_GEMINI_BASE_URL", format!("https://127.0.0.1:{port}")),
-            ("GEMINI_API_KEY", key.to_owned()),
-            ("GOOGLE_API_KEY", key.to_owned()),
-            ("SSL_CERT_FILE", self.file("bundle.pem").display().to_string()),
-            ("NODE_EXTRA_CA_CERTS", self.file("ca.pem").display().to_string()),
-            ("NO_PROXY", no_proxy.clone()),
-            ("no_proxy", no_proxy),
-        ]
     }
 }
 
@@ -98,6 +80,6 @@ fn issue() -> Result<Issued, rcgen::Error> {
 
 fn pem(cert: &CertificateDer<'_>) -> String {
     let lines: Vec<String> =
-        cert.chunks(48).map(|line| crate::provider::gemini::BASE64.encode(line)).collect();
+        cert.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line)).collect();
     format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
 }

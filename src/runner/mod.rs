@@ -23,9 +23,9 @@ use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
-use crate::provider::gemini::accept;
-use crate::provider::gemini::connect::Dialer;
-use crate::provider::gemini::endpoint::Endpoint;
+use crate::net::listen;
+use crate::provider::connect::Dialer;
+use crate::provider::endpoint::Endpoint;
 use crate::session::{self, Spec, Watcher};
 use crate::timeline::start::Target;
 use crate::timeline::writer::{Disk, Writer};
@@ -256,7 +256,7 @@ impl Pool {
 /// Serves `emulator` on a loopback port of its own, from the `server` runtime.
 fn serve(emulator: Arc<Emulator>, server: &Handle, serving: &mut JoinSet<()>) -> io::Result<Dialer> {
     let _inside = server.enter();
-    let listener = accept::listen(0)?;
+    let listener = listen::listen(0)?;
     let endpoint = Endpoint::loopback(listener.local_addr()?.port());
     serving.spawn(emulator.serve(listener, None));
     Ok(Dialer::network(endpoint, None))

@@ -20,12 +20,13 @@ use crate::audio::Clip;
 use crate::audio::builtin::Voice;
 use crate::audio::room::Echo;
 use crate::clock::Span;
+use crate::conversation::{Behavior, Modality, Scheduling};
+use crate::conversation::{Declaration, Resumption, Setup, Vad};
 use crate::finding::{Kind, Selector};
 use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
-use crate::provider::gemini::client::{Declaration, Resumption, Setup, Vad};
-use crate::provider::gemini::{Behavior, DEFAULT_MODEL, Modality, Scheduling};
+use crate::provider::gemini::DEFAULT_MODEL;
 pub(crate) use builtin::TEMPLATE;
 use faults::Faults;
 #[cfg(any(test, fuzzing))]

@@ -1,11 +1,11 @@
 //! The session as a client: frames in and out, and what to do when the connection fails.
 
 use super::Session;
+use crate::conversation::ServerMessage;
 use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::{ClientMessage, Response, Resumption};
 use crate::net::link::Frame;
-use crate::provider::gemini::client::{ClientFrame, ClientMessage, Response, Resumption};
-use crate::provider::gemini::endpoint::Version;
-use crate::provider::gemini::server::{self, ServerMessage};
+use crate::provider::Wire;
 use crate::timeline::Event;
 
 const MOST_CONNECTIONS: usize = 12;
@@ -42,19 +42,19 @@ impl Session<'_> {
         if let Some(handle) = self.resume.handle.clone().filter(|_| self.desk.scenario.reconnect) {
             setup.resumption = Resumption::From(handle);
         }
-        self.connect(Frame::text(ClientMessage::Setup(Box::new(setup)).encode()), Version::Beta);
+        self.connect(Wire::default().encode_client(&ClientMessage::Setup(Box::new(setup))), Wire::default());
     }
 
-    pub(super) fn connect(&mut self, setup: Frame, version: Version) {
+    pub(super) fn connect(&mut self, setup: Frame, wire: Wire) {
         if self.resume.connections == MOST_CONNECTIONS {
             return self.fail(Failure::new(
                 Cause::Passing,
                 format!("the connection was lost {MOST_CONNECTIONS} times. Check the network"),
             ));
         }
-        let messages = ClientFrame::decode(setup.bytes()).unwrap_or_default().messages;
+        let messages = Wire::default().decode_client(setup.bytes()).unwrap_or_default().messages;
         self.resume.resuming = matches!(&messages[..], [ClientMessage::Setup(setup)] if matches!(setup.resumption, Resumption::From(_)));
-        self.line.open(setup, version);
+        self.line.open(setup, wire);
     }
 
     /// The agent has closed its end.
@@ -69,7 +69,7 @@ impl Session<'_> {
 
     pub(super) fn on_frame(&mut self, frame: &Frame) -> Result<(), Failure> {
         self.app.external().into_iter().for_each(|external| external.relay(frame));
-        let messages = server::decode(frame.bytes()).map_err(Failure::malformed)?;
+        let messages = Wire::default().decode_server(frame.bytes())?;
         if !self.line.ready().is_some_and(|link| link.is_blocked()) {
             (self.resume.unconfirmed, self.resume.confirmed_at) = (Vec::new(), self.desk.now);
         }
@@ -132,7 +132,7 @@ impl Session<'_> {
                 {
                     *message = as_note(all);
                 }
-                link.send(Frame::text(message.encode()));
+                link.send(Wire::default().encode_client(&message));
             }
             self.resume.unconfirmed.extend(messages.iter().cloned());
         }
@@ -189,7 +189,7 @@ impl Session<'_> {
         self.recorder.close_segment(self.desk.now, "connection_end");
         self.log(Event::ConnectionLost {
             message: failure.message.clone(),
-            code: failure.close.as_ref().map(|(code, _)| *code),
+            code: failure.close.as_ref().map(|close| close.code),
             good_until_ms: self.resume.confirmed_at.as_millis() as u64,
         });
         let again = self.resume.unconfirmed.drain(..).map(|message| (None, vec![message]));

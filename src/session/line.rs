@@ -7,8 +7,8 @@ use tokio::task::JoinSet;
 use crate::clock::{Clock, ms};
 use crate::conversation::failure::Failure;
 use crate::net::link::{Frame, Link};
-use crate::provider::gemini::connect::{Dialer, Dialing, SETUP_WITHIN};
-use crate::provider::gemini::endpoint::Version;
+use crate::provider::Wire;
+use crate::provider::connect::{Dialer, Dialing, SETUP_WITHIN};
 
 /// The waits before each new attempt. They outlast a resume that is refused for 1.5 s.
 const BACKOFF: [Duration; 3] = [ms(500), ms(1000), ms(2000)];
@@ -29,7 +29,7 @@ pub(super) struct Line {
     clock: Clock,
     state: State,
     setup: Option<Frame>,
-    version: Version,
+    wire: Wire,
     first_tried_at: Duration,
     retries: usize,
     closing: JoinSet<()>,
@@ -42,19 +42,19 @@ impl Line {
             clock,
             state: State::Down,
             setup: None,
-            version: Version::Beta,
+            wire: Wire::default(),
             first_tried_at: Duration::ZERO,
             retries: 0,
             closing: JoinSet::new(),
         }
     }
 
-    pub(super) fn open(&mut self, setup: Frame, version: Version) {
+    pub(super) fn open(&mut self, setup: Frame, wire: Wire) {
         self.close();
-        self.version = version;
+        self.wire = wire;
         (self.setup, self.first_tried_at, self.retries) = (Some(setup), self.clock.now(), 0);
         // A resume is refused while the old connection is still open.
-        let (closing, dialing) = (std::mem::take(&mut self.closing), self.dialer.dial(version));
+        let (closing, dialing) = (std::mem::take(&mut self.closing), self.dialer.dial(wire));
         self.state = State::Dialing(Box::pin(async {
             closing.join_all().await;
             dialing.await
@@ -92,7 +92,9 @@ impl Line {
     pub(super) async fn next(&mut self) -> Result<Option<Frame>, Failure> {
         match &mut self.state {
             State::Down | State::Waiting(_) => std::future::pending().await,
-            State::SettingUp(link, _) | State::Ready(link) => link.next().await,
+            State::SettingUp(link, _) | State::Ready(link) => {
+                link.next().await.map_err(|ended| self.wire.explain(ended))
+            }
             State::Dialing(dialing) => {
                 let dialled = dialing.await;
                 self.state = State::Down;
@@ -114,8 +116,8 @@ impl Line {
 
     pub(super) fn watch(&mut self, now: Duration) -> Result<(), Failure> {
         match &mut self.state {
-            State::Waiting(at) if now >= *at => self.state = State::Dialing(self.dialer.dial(self.version)),
-            State::SettingUp(_, by) if now >= *by => return Err(Failure::no_setup()),
+            State::Waiting(at) if now >= *at => self.state = State::Dialing(self.dialer.dial(self.wire)),
+            State::SettingUp(_, by) if now >= *by => return Err(crate::provider::connect::no_setup()),
             State::Ready(link) => link.watch(now)?,
             _ => {}
         }
@@ -132,7 +134,7 @@ impl Line {
         if let State::SettingUp(link, _) | State::Ready(link) =
             std::mem::replace(&mut self.state, State::Down)
         {
-            self.closing.spawn(link.close(1000, ""));
+            self.closing.spawn(link.close(crate::conversation::failure::Close::normal()));
         }
     }
 

@@ -18,7 +18,7 @@ use crate::app::{self, App, Desk, Effect};
 use crate::backend::{Backend, State};
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
-use crate::provider::gemini::connect::Dialer;
+use crate::provider::connect::Dialer;
 use crate::scenario::{Input, Scenario};
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Reason, RunStart};
@@ -209,7 +209,7 @@ impl Session<'_> {
                     Effect::Log(event) => self.log(*event),
                     Effect::Send(message) => self.send(None, vec![message]),
                     Effect::Forward(frame, messages) => self.send(Some(frame), messages),
-                    Effect::Connect(setup, version) if self.ended.is_none() => self.connect(setup, version),
+                    Effect::Connect(setup, wire) if self.ended.is_none() => self.connect(setup, wire),
                     Effect::Connect(..) => {}
                     Effect::HangUp => self.hang_up(),
                     Effect::Fail(failure) => self.fail(failure),

@@ -10,9 +10,10 @@ use super::script::Script;
 use crate::audio::MODEL_RATE;
 use crate::audio::tape::Tape;
 use crate::clock::fine_ms;
-use crate::provider::gemini::client::ClientMessage;
-use crate::provider::gemini::server::ServerMessage;
-use crate::provider::gemini::{Scheduling, wire_name};
+use crate::conversation::ClientMessage;
+use crate::conversation::Scheduling;
+use crate::conversation::ServerMessage;
+use crate::named::upper_snake;
 use crate::scenario::Scenario;
 use crate::timeline::turns::Turns;
 use crate::timeline::writer::Writer;
@@ -184,7 +185,7 @@ impl<'a> Recorder<'a> {
                         call_id: response.id.clone(),
                         call_was_cancelled_by_server: self.cancelled.contains(&response.id),
                         scheduling: Some(if scheduled {
-                            wire_name(response.scheduling)
+                            upper_snake(response.scheduling)
                         } else {
                             response.scheduling.to_string()
                         }),

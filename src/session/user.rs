@@ -5,10 +5,10 @@ use std::time::Duration;
 use super::Session;
 use crate::audio::MIC_RATE;
 use crate::clock::soonest;
+use crate::conversation::ClientMessage;
+use crate::conversation::Pcm;
 use crate::conversation::failure::{Cause, Failure};
-use crate::net::link::Frame;
-use crate::provider::gemini::Pcm;
-use crate::provider::gemini::client::ClientMessage;
+use crate::provider::Wire;
 use crate::scenario::{SendMethod, Step};
 use crate::timeline::{Event, Said};
 
@@ -79,7 +79,7 @@ impl Session<'_> {
             SendMethod::Realtime => ClientMessage::Text(text),
             SendMethod::ClientContent => ClientMessage::Content { text, complete: true },
         };
-        self.line.ready().into_iter().for_each(|link| link.send(Frame::text(message.encode())));
+        self.line.ready().into_iter().for_each(|link| link.send(Wire::default().encode_client(&message)));
         let said = Said { method: Some(method.to_string()), ..self.said(number, step, due) };
         self.announce(Event::UserTextSent(said), step);
         self.app.on_typed(&step.say, &mut self.desk);
@@ -120,7 +120,8 @@ impl Session<'_> {
         if !chunk.samples.is_empty()
             && !self.app.external().is_some_and(|external| external.take_chunk(&chunk.samples))
         {
-            let frame = Frame::text(ClientMessage::Audio(Pcm::new(&chunk.samples, MIC_RATE)).encode());
+            let frame =
+                Wire::default().encode_client(&ClientMessage::Audio(Pcm::new(&chunk.samples, MIC_RATE)));
             self.line.ready().into_iter().for_each(|link| link.send(frame.clone()));
         }
         self.recorder.chunk_late(self.clock.now().saturating_sub(due));

@@ -14,8 +14,8 @@ use crate::check::Status;
 use crate::conversation::failure::{Cause, Failure};
 use crate::finding::Kind;
 use crate::net::link::{self, Socket};
-use crate::provider::gemini::connect::Dialer;
-use crate::provider::gemini::endpoint::Version;
+use crate::provider::Wire;
+use crate::provider::connect::Dialer;
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 
@@ -86,7 +86,7 @@ fn saboteur(scenario: &Scenario, fault: Fault, phase: Phase, times: usize) -> Di
     let (upstream, count) = (emulator(scenario, PROFILES[0], 1), Arc::new(AtomicUsize::new(0)));
     Dialer::new(move |_| {
         let (upstream, spared) =
-            (upstream.dial(Version::Beta), count.fetch_add(1, Ordering::Relaxed) >= times);
+            (upstream.dial(Wire::default()), count.fetch_add(1, Ordering::Relaxed) >= times);
         Box::pin(async move {
             let mut server = match (fault, phase) {
                 _ if spared => return upstream.await,

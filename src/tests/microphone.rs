@@ -12,11 +12,12 @@ use crate::audio::{Clip, MODEL_RATE, rms};
 use crate::chance::{Chance, Stream};
 use crate::check::Status;
 use crate::clock::ms;
+use crate::conversation::ClientMessage;
+use crate::conversation::Pcm;
+use crate::conversation::{Call, ServerMessage};
 use crate::net::link;
-use crate::provider::gemini::Pcm;
-use crate::provider::gemini::client::{ClientFrame, ClientMessage};
-use crate::provider::gemini::connect::Dialer;
-use crate::provider::gemini::server::{self, Call, ServerMessage};
+use crate::provider::Wire;
+use crate::provider::connect::Dialer;
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 
@@ -39,13 +40,17 @@ fn listen(scenario: &Scenario, seed: u64, extra: Option<ServerMessage>) -> Vec<(
             tokio::spawn(async move {
                 for (at, message) in script {
                     tokio::time::sleep_until(start + ms(at)).await;
-                    out.send(Message::binary(server::encode(message.as_slice()))).await.unwrap();
+                    out.send(Message::binary(
+                        Wire::default().encode_server(message.as_slice()).bytes().to_vec(),
+                    ))
+                    .await
+                    .unwrap();
                 }
             });
             tokio::spawn(async move {
                 while let Some(Ok(frame)) = frames.next().await {
                     if let [ClientMessage::Audio(pcm)] =
-                        &ClientFrame::decode(&frame.into_data()).unwrap_or_default().messages[..]
+                        &Wire::default().decode_client(&frame.into_data()).unwrap_or_default().messages[..]
                     {
                         chunks.lock().unwrap().push((start.elapsed(), pcm.samples().unwrap()));
                     }

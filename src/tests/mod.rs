@@ -17,7 +17,7 @@ use crate::conversation::failure::Failure;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
-use crate::provider::gemini::connect::Dialer;
+use crate::provider::connect::Dialer;
 use crate::scenario::setting::Setting;
 use crate::scenario::{self, Scenario};
 use crate::session::{self, Spec};

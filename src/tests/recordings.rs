@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::{PROFILES, outline, play, scenario};
 use crate::check;
 use crate::clock::ms;
+use crate::conversation::{ClientFrame, ClientMessage};
 use crate::finding::Kind;
 use crate::guard::{self, Action, Config, Guard};
 use crate::language::key::{Key, Keys};
-use crate::provider::gemini::client::{ClientFrame, ClientMessage};
+use crate::provider::Wire;
 use crate::timeline::reader::{self, Reader, Timeline};
 use crate::timeline::{Entry, Event};
 
@@ -153,7 +154,7 @@ fn reference_sdk_frames_decode_with_nothing_left_over() {
     for line in lines.lines() {
         let sample: Value = serde_json::from_str(line).unwrap();
         let ClientFrame { messages, unknown } =
-            ClientFrame::decode(sample["frame"].to_string().as_bytes()).unwrap();
+            Wire::default().decode_client(sample["frame"].to_string().as_bytes()).unwrap();
         assert_eq!(
             (unknown, messages.is_empty()),
             (None, !sample["frame"]["contextUpdate"].is_null()),

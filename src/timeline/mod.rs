@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audio::playback::Control;
+use crate::conversation::Behavior;
 use crate::conversation::failure::Cause;
 use crate::language::key::Args;
 use crate::named::named;
-use crate::provider::gemini::Behavior;
 pub(crate) use start::RunStart;
 
 /// The version of the format that we write, and the newest that we read.

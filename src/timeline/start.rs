@@ -4,10 +4,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::FORMAT;
+use crate::conversation::{Behavior, Modality, Scheduling};
 use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
-use crate::provider::gemini::{Behavior, Modality, Scheduling, wire_name};
+use crate::named::upper_snake;
 use crate::scenario::{Anchor, Expect, Input, Params, Scenario, Study};
 
 named! {
@@ -109,7 +110,7 @@ impl RunStart {
         let mut line = json!(super::Event::RunStart(Box::new(self.clone())));
         for name in ["behavior", "scheduling", "modality"] {
             if let Some(value) = line[name].as_str().filter(|value| !["unset", "none"].contains(value)) {
-                line[name] = wire_name(value).into();
+                line[name] = upper_snake(value).into();
             }
         }
         line["resolved"] = json!(scenario);

@@ -1,7 +1,7 @@
 //! Follows the model's turns. The end rule and the checker must agree on when it has answered.
 
 use super::Event;
-use crate::provider::gemini::Activity;
+use crate::conversation::Activity;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Turns {

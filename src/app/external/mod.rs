@@ -17,13 +17,15 @@ use crate::backend::JobId;
 use crate::backend::routes as http;
 use crate::backend::service::Service;
 use crate::clock::{Clock, Span, soonest};
+use crate::conversation::Behavior;
+use crate::conversation::ServerMessage;
 use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::{ClientMessage, Setup};
 use crate::net::link::{Frame, Link, Socket};
+use crate::net::listen;
 use crate::net::tls::Authority;
-use crate::provider::gemini::client::{ClientFrame, ClientMessage, Setup};
-use crate::provider::gemini::endpoint::Version;
-use crate::provider::gemini::server::ServerMessage;
-use crate::provider::gemini::{Behavior, accept};
+use crate::provider::Wire;
+use crate::provider::accept;
 use crate::scenario::{Input, Scenario};
 use crate::secret::{self, Secrets};
 use crate::timeline::{DeclaredTool, Event};
@@ -50,13 +52,11 @@ pub(crate) struct Agent {
 /// Something from the agent's side.
 pub(crate) struct FromAgent(Arrival);
 
-pub(crate) enum Arrival {
-    Socket(Box<(Socket, Version)>),
+enum Arrival {
+    Socket(Box<(Socket, Wire)>),
     TurnedAway(String),
-    Frame(Result<Option<Frame>, Failure>),
-    Request(http::Request, http::Reply),
-    Refused(String),
-    Mic(mpsc::Sender<Bytes>),
+    Frame(Result<Option<Frame>, crate::net::link::Ended>),
+    Http(http::Incoming),
     Exit(Result<std::process::ExitStatus, String>),
 }
 
@@ -68,8 +68,9 @@ pub(crate) struct External {
     /// The listeners, and links that are being closed. Dropping these ends them.
     tasks: JoinSet<()>,
     arrivals: mpsc::Receiver<Arrival>,
+    requests: mpsc::Receiver<http::Incoming>,
     link: Option<Link>,
-    version: Version,
+    wire: Wire,
     /// The link has sent its setup.
     set_up: bool,
     connections: usize,
@@ -96,8 +97,9 @@ impl External {
         let (key, token, path) = (secrets.clone(), secret::token()?, secret::token()?);
         secrets.add(&token);
         secrets.add(&path);
-        let (relay, backend) = (accept::listen(0)?, accept::listen(0)?);
-        let mut environment = agent.authority.environment(relay.local_addr()?.port(), &token);
+        let (relay, backend) = (listen::listen(0)?, listen::listen(0)?);
+        let mut environment =
+            crate::provider::environment(&agent.authority, relay.local_addr()?.port(), &token);
         environment.push(("STOPTEST_URL", format!("http://{}/{path}", backend.local_addr()?)));
         environment.push(("STOPTEST_BEHAVIOR", scenario.tool[0].behavior.to_string()));
         environment.push(("STOPTEST_APP_MIC", u8::from(agent.own_mic).to_string()));
@@ -105,6 +107,7 @@ impl External {
         let (sender, arrivals) = mpsc::channel(64);
         let mut tasks = JoinSet::new();
         tasks.spawn(admit(relay, agent.authority.acceptor.clone(), token, sender.clone()));
+        let (sender, requests) = mpsc::channel(64);
         tasks.spawn(http::serve(backend, path, sender));
         let connect_by = Some(clock.now() + agent.timeout.duration());
         Ok(Self {
@@ -113,11 +116,12 @@ impl External {
             process,
             tasks,
             arrivals,
+            requests,
             connect_by,
             key,
             exited: false,
             link: None,
-            version: Version::Beta,
+            wire: Wire::default(),
             set_up: false,
             connections: 0,
             turned_away: None,
@@ -133,6 +137,7 @@ impl External {
             biased;
             Some(frame) = async { Some(self.link.as_mut()?.next().await) } => Arrival::Frame(frame),
             Some(arrival) = self.arrivals.recv() => arrival,
+            Some(request) = self.requests.recv() => Arrival::Http(request),
             trouble = self.process.trouble(), if !self.exited => Arrival::Exit(trouble),
             else => std::future::pending().await,
         })
@@ -141,22 +146,26 @@ impl External {
     pub(crate) fn handle(&mut self, FromAgent(arrival): FromAgent, desk: &mut Desk) {
         match arrival {
             Arrival::Socket(upgraded) => {
-                let (socket, version) = *upgraded;
+                let (socket, wire) = *upgraded;
                 self.hang_up(Some((1001, "The app opened another connection.")), desk);
-                (self.link, self.version) = (Some(Link::new(socket, self.clock)), version);
+                (self.link, self.wire) = (Some(Link::new(socket, self.clock)), wire);
             }
             Arrival::TurnedAway(why) => self.turned_away = Some(why),
             Arrival::Frame(Ok(frame)) => frame.into_iter().for_each(|frame| self.on_frame(frame, desk)),
-            Arrival::Frame(Err(failure)) if failure.cause == Cause::Protocol => {
+            Arrival::Frame(Err(crate::net::link::Ended::Failed(failure)))
+                if failure.cause == Cause::Protocol =>
+            {
                 fail(desk, format!("broke the protocol: {failure}"))
             }
             Arrival::Frame(Err(_)) => self.hang_up(Some((1000, "")), desk),
-            Arrival::Request(request, reply) => self.service.handle(request, reply, desk),
-            Arrival::Refused(what) => desk.log(Event::Notice {
+            Arrival::Http(http::Incoming::Request(request, reply)) => {
+                self.service.handle(request, reply, desk)
+            }
+            Arrival::Http(http::Incoming::Refused(what)) => desk.log(Event::Notice {
                 text: format!("the backend refused the app's {}", crate::text::shorten(&what, 300)),
             }),
-            Arrival::Mic(sender) if self.agent.own_mic => self.mic = Some(sender),
-            Arrival::Mic(_) => desk.log(Event::Notice {
+            Arrival::Http(http::Incoming::Mic(sender)) if self.agent.own_mic => self.mic = Some(sender),
+            Arrival::Http(http::Incoming::Mic(_)) => desk.log(Event::Notice {
                 text: "the app asked for /mic, which is silent without --app-mic".into(),
             }),
             Arrival::Exit(trouble) => {
@@ -186,13 +195,13 @@ impl External {
 
     fn on_frame(&mut self, frame: Frame, desk: &mut Desk) {
         // What we cannot read goes on as it is, for the server to judge.
-        let messages = ClientFrame::decode(frame.bytes()).unwrap_or_default().messages;
+        let messages = Wire::default().decode_client(frame.bytes()).unwrap_or_default().messages;
         if !std::mem::replace(&mut self.set_up, true) {
             if let Some(ClientMessage::Setup(setup)) = messages.first() {
                 self.inspect(setup, desk);
             }
             self.connections += 1;
-            desk.effects.push(Effect::Connect(frame, self.version));
+            desk.effects.push(Effect::Connect(frame, self.wire));
         } else if self.agent.own_mic || messages.is_empty() || !messages.iter().all(ClientMessage::is_mic) {
             desk.effects.push(Effect::Forward(frame, messages));
         }
@@ -243,7 +252,9 @@ impl External {
     fn hang_up(&mut self, close: Option<(u16, &str)>, desk: &mut Desk) {
         if let (Some(link), Some((code, reason))) = (self.link.take(), close) {
             let reason = self.key.hide(reason).into_owned();
-            self.tasks.spawn(async move { link.close(code, &reason).await });
+            self.tasks.spawn(async move {
+                link.close(crate::conversation::failure::Close::new(code, reason)).await
+            });
         }
         if std::mem::take(&mut self.set_up) {
             self.connect_by.get_or_insert(desk.now + RECONNECT_WITHIN);
@@ -297,7 +308,7 @@ fn fail(desk: &mut Desk, what: String) {
 async fn admit(listener: TcpListener, tls: TlsAcceptor, token: String, session: mpsc::Sender<Arrival>) {
     let mut handshakes = JoinSet::new();
     loop {
-        let tcp = accept::next_caller(&listener).await;
+        let tcp = listen::next_caller(&listener).await;
         while handshakes.try_join_next().is_some() {}
         if handshakes.len() < MOST_HANDSHAKES {
             let (upgrade, session) =
@@ -329,7 +340,7 @@ impl App for External {
     fn on_lost(&mut self, failure: Option<&Failure>, desk: &mut Desk) {
         let close = failure.and_then(|failure| failure.close.as_ref());
         if self.set_up {
-            self.hang_up(close.map(|(code, reason)| (*code, reason.as_str())), desk);
+            self.hang_up(close.map(|close| (close.code, close.reason.as_str())), desk);
         }
     }
 

@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{INVALID, Model, Output, Task, Turn};
+use super::{Model, Output, Task, Turn};
 use crate::clock::ms;
+use crate::conversation::Response;
+use crate::conversation::ServerMessage as Message;
+use crate::conversation::{Activity, Pcm, Scheduling};
 use crate::emulator::hearing::Patience;
 use crate::emulator::meaning::{self, Act};
 use crate::emulator::mind::{Input, Line};
 use crate::emulator::profile::{Delay, Odds};
 use crate::language::claim::{self, Says};
-use crate::provider::gemini::client::Response;
-use crate::provider::gemini::server::ServerMessage as Message;
-use crate::provider::gemini::{Activity, Pcm, Scheduling};
 
 /// The server's default for the silence that ends a turn.
 const SILENCE: Duration = ms(800);
@@ -19,10 +19,7 @@ const SILENCE: Duration = ms(800);
 impl Model {
     pub(super) fn on_audio(&mut self, now: Duration, pcm: &Pcm) {
         let Some(samples) = pcm.samples() else {
-            return self.out.push_back(Output::Close(
-                INVALID,
-                "Invalid value at 'realtime_input.audio.data': not base64.".into(),
-            ));
+            return self.out.push_back(Output::Refuse(crate::conversation::Refusal::BadAudio));
         };
         self.hearing.feed(samples, pcm.rate);
         loop {

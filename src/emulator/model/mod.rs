@@ -14,18 +14,19 @@ use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice};
 use super::speech::{Cut, Speech};
 use crate::clock::soonest;
-use crate::provider::gemini::Activity;
-use crate::provider::gemini::client::{ClientMessage, Setup};
-use crate::provider::gemini::server::ServerMessage as Message;
+use crate::conversation::Activity;
+use crate::conversation::Refusal;
+use crate::conversation::ServerMessage as Message;
+use crate::conversation::{ClientMessage, Setup};
 use crate::scenario::faults::{Faults, Outage};
 
 const MOST_WAITING: usize = 256;
-const INVALID: u16 = 1007;
 
 #[derive(Debug)]
 pub(super) enum Output {
     Frame(Vec<Message>),
-    Close(u16, String),
+    Refuse(Refusal),
+    Close,
     /// Hang up with no close frame.
     Drop,
     /// Neither read nor write again.
@@ -137,13 +138,10 @@ impl Model {
 
     pub(super) fn handle(&mut self, now: Duration, message: ClientMessage) {
         match message {
-            ClientMessage::Setup(_) => {
-                self.out.push_back(Output::Close(INVALID, "Request contains an invalid argument.".into()))
-            }
+            ClientMessage::Setup(_) => self.out.push_back(Output::Refuse(Refusal::SecondSetup)),
             ClientMessage::Audio(pcm) => self.on_audio(now, &pcm),
             ClientMessage::Activity(_) if !self.setup.manual_activity => {
-                let why = "Explicit activity control is not supported when automatic activity detection is enabled.";
-                self.out.push_back(Output::Close(INVALID, why.into()));
+                self.out.push_back(Output::Refuse(Refusal::ManualActivity));
             }
             ClientMessage::Activity(Activity::Start) => {
                 self.hearing.open(Patience { silence: Duration::MAX, wait: Duration::MAX });
@@ -165,7 +163,7 @@ impl Model {
             ClientMessage::Responses(all) => all.iter().for_each(|response| self.on_response(now, response)),
         }
         if self.inputs.len() + self.agenda.len() > MOST_WAITING {
-            self.out.push_back(Output::Close(1008, "Too many messages are waiting for a reply.".into()));
+            self.out.push_back(Output::Refuse(Refusal::TooManyMessages));
         }
         self.advance(now);
     }
@@ -243,10 +241,7 @@ impl Model {
                 self.send(Message::GoAway { time_left: Some(format!("{}s", left.as_secs_f64())) });
                 self.agenda.push((now + left, Task::Expire));
             }
-            Task::Expire => self.out.push_back(Output::Close(
-                1008,
-                "The client did not close the connection after the GoAway signal.".into(),
-            )),
+            Task::Expire => self.out.push_back(Output::Refuse(Refusal::TimeIsUp)),
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::{Model, Output, Task, Turn};
+use crate::conversation::Behavior;
+use crate::conversation::{Call, ServerMessage as Message, Usage};
 use crate::emulator::meaning::{Act, Request};
 use crate::emulator::mind::{Input, Line, Move};
 use crate::emulator::profile::Delay;
 use crate::emulator::speech::{self, Speech};
-use crate::provider::gemini::Behavior;
-use crate::provider::gemini::server::{Call, ServerMessage as Message, Usage};
 use crate::scenario::faults::Order;
 
 const AUDIO_TOKENS_A_SECOND: f64 = 25.0;

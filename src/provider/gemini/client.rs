@@ -1,102 +1,23 @@
 //! What a client sends: written by our apps, read by the emulator and the relay.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::blob;
 use super::fields::{Fields, present};
-use super::{Activity, Behavior, Modality, Pcm, Scheduling, Sensitivity, wire_name};
 use crate::audio::MIC_RATE;
 use crate::clock::Span;
-use crate::language::key::Args;
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum ClientMessage {
-    Setup(Box<Setup>),
-    Audio(Pcm),
-    AudioEnd,
-    /// The client's own voice detection.
-    Activity(Activity),
-    Text(String),
-    /// The user's part of some turns. `complete` asks for a reply.
-    Content {
-        text: String,
-        complete: bool,
-    },
-    Responses(Vec<Response>),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Setup {
-    pub(crate) model: String,
-    pub(crate) modality: Modality,
-    pub(crate) prompt: String,
-    pub(crate) tools: Vec<Declaration>,
-    pub(crate) input_transcript: bool,
-    pub(crate) output_transcript: bool,
-    pub(crate) vad: Vad,
-    /// The server's voice detection is off.
-    pub(crate) manual_activity: bool,
-    pub(crate) no_interruption: bool,
-    /// The first content is history, and gets no reply.
-    pub(crate) history_first: bool,
-    pub(crate) resumption: Resumption,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Resumption {
-    #[default]
-    Off,
-    Wanted,
-    From(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Declaration {
-    pub(crate) name: String,
-    pub(crate) description: String,
-    /// A JSON Schema.
-    pub(crate) parameters: Value,
-    pub(crate) behavior: Behavior,
-}
-
-/// The server's voice detection. What is left out keeps the server's default.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Vad {
-    /// How readily speech is taken to start.
-    pub(crate) start: Option<Sensitivity>,
-    /// How readily speech is taken to end.
-    pub(crate) end: Option<Sensitivity>,
-    /// The silence that ends a turn.
-    pub(crate) silence: Option<Span>,
-    /// The API's prefix padding.
-    pub(crate) prefix: Option<Span>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Response {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    pub(crate) body: Args,
-    pub(crate) scheduling: Scheduling,
-    pub(crate) will_continue: bool,
-}
-
-/// One frame from a client.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct ClientFrame {
-    pub(crate) messages: Vec<ClientMessage>,
-    /// Nested fields that we do not know. Google may.
-    pub(crate) unknown: Option<Value>,
-}
+use crate::conversation::{
+    Activity, Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption, Scheduling,
+    Setup, Vad,
+};
+use crate::named::upper_snake;
 
 const TOP_LEVEL: [&str; 5] = ["setup", "realtimeInput", "clientContent", "toolResponse", "contextUpdate"];
 
 impl ClientMessage {
-    pub(crate) fn encode(&self) -> String {
+    pub(in crate::provider) fn encode(&self) -> String {
         let message = match self {
-            Self::Audio(pcm) => return [r#"{"realtimeInput":{"audio":"#, &pcm.blob(), "}}"].concat(),
+            Self::Audio(pcm) => return [r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat(),
             Self::Setup(setup) => json!({"setup": setup.encode()}),
             Self::AudioEnd => json!({"realtimeInput": {"audioStreamEnd": true}}),
             Self::Activity(Activity::Start) => json!({"realtimeInput": {"activityStart": {}}}),
@@ -111,16 +32,11 @@ impl ClientMessage {
         };
         message.to_string()
     }
-
-    /// Whether it belongs to the microphone.
-    pub(crate) fn is_mic(&self) -> bool {
-        matches!(self, Self::Audio(_) | Self::AudioEnd | Self::Activity(_))
-    }
 }
 
 impl ClientFrame {
     /// Fails in the words of Google's close reasons, which the emulator passes on.
-    pub(crate) fn decode(frame: &[u8]) -> Result<Self, String> {
+    pub(in crate::provider) fn decode(frame: &[u8]) -> Result<Self, String> {
         Self::read(frame).map_err(|why| format!("Invalid JSON payload received. {why}"))
     }
 
@@ -141,7 +57,7 @@ impl ClientFrame {
 }
 
 fn read_realtime(input: &mut Fields, messages: &mut Vec<ClientMessage>) -> Result<(), String> {
-    let audio = |blob: &mut Fields| Pcm::read(blob, MIC_RATE);
+    let audio = |blob: &mut Fields| blob::read(blob, MIC_RATE);
     messages.extend(input.take("activityStart").map(|_| ClientMessage::Activity(Activity::Start)));
     messages.extend(input.within("audio", audio)?.flatten().map(ClientMessage::Audio));
     messages.extend(input.each("mediaChunks", audio)?.into_iter().flatten().map(ClientMessage::Audio));
@@ -175,14 +91,14 @@ impl Setup {
         let declarations: Vec<Value> = self.tools.iter().map(Declaration::encode).collect();
         let Vad { start, end, silence, prefix } = self.vad;
         let detection = present(json!({
-            "startOfSpeechSensitivity": start.map(|level| format!("START_SENSITIVITY_{}", wire_name(level))),
-            "endOfSpeechSensitivity": end.map(|level| format!("END_SENSITIVITY_{}", wire_name(level))),
+            "startOfSpeechSensitivity": start.map(|level| format!("START_SENSITIVITY_{}", upper_snake(level))),
+            "endOfSpeechSensitivity": end.map(|level| format!("END_SENSITIVITY_{}", upper_snake(level))),
             "silenceDurationMs": silence.map(|span| span.0),
             "prefixPaddingMs": prefix.map(|span| span.0),
         }));
         present(json!({
             "model": format!("models/{}", self.model),
-            "generationConfig": {"responseModalities": [wire_name(self.modality)]},
+            "generationConfig": {"responseModalities": [upper_snake(self.modality)]},
             "systemInstruction": (!self.prompt.is_empty()).then(|| json!({"role": "user", "parts": [{"text": self.prompt}]})),
             "tools": (!declarations.is_empty()).then(|| json!([{"functionDeclarations": declarations}])),
             "inputAudioTranscription": self.input_transcript.then(|| json!({})),
@@ -261,7 +177,7 @@ impl Declaration {
             "description": self.description,
             "parameters": schema,
             "parametersJsonSchema": schema.is_none().then_some(&self.parameters),
-            "behavior": (self.behavior != Behavior::Unset).then(|| wire_name(self.behavior)),
+            "behavior": (self.behavior != Behavior::Unset).then(|| upper_snake(self.behavior)),
         }))
     }
 
@@ -307,20 +223,12 @@ fn to_google_schema(schema: &Value) -> Option<Value> {
 }
 
 impl Response {
-    /// A final response. The study sent `scheduling` both as the field and inside the body.
-    pub(crate) fn new(id: &str, name: &str, mut body: Args, scheduling: Scheduling) -> Self {
-        if scheduling != Scheduling::None {
-            body.insert("scheduling".into(), wire_name(scheduling).into());
-        }
-        Self { id: id.into(), name: name.into(), body, scheduling, will_continue: false }
-    }
-
     fn encode(&self) -> Value {
         present(json!({
             "id": self.id,
             "name": self.name,
             "response": self.body,
-            "scheduling": (self.scheduling != Scheduling::None).then(|| wire_name(self.scheduling)),
+            "scheduling": (self.scheduling != Scheduling::None).then(|| upper_snake(self.scheduling)),
             "willContinue": self.will_continue.then_some(true),
         }))
     }

@@ -2,59 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
+use super::blob;
 use super::fields::{Fields, present};
-use super::{Activity, Pcm};
 use crate::audio::MODEL_RATE;
-use crate::language::key::Args;
-
-/// One thing that a frame says. A frame may say several, or nothing.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum ServerMessage {
-    SetupComplete,
-    /// A handle, unless the session cannot be resumed just now.
-    Resumption(Option<String>),
-    Activity {
-        kind: Activity,
-        audio_offset: Option<String>,
-    },
-    InputTranscript(String),
-    Audio(Pcm),
-    /// The transcript of the model's audio, or in a text session its text.
-    Transcript(String),
-    Call(Call),
-    /// A call sent as a part of the model's turn.
-    CallPart(Call),
-    Cancellation(Vec<String>),
-    Interrupted,
-    GenerationComplete,
-    /// `more`: the model goes on unprompted.
-    TurnComplete {
-        more: bool,
-    },
-    Usage(Usage),
-    GoAway {
-        time_left: Option<String>,
-    },
-    /// The fields that none of the others took.
-    Unknown(Value),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Call {
-    pub(crate) id: String,
-    pub(crate) name: String,
-    pub(crate) args: Args,
-}
-
-/// Tokens of one turn.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Usage {
-    pub(crate) prompt: u64,
-    pub(crate) response: u64,
-    pub(crate) total: u64,
-    /// Everything else that came with them.
-    pub(crate) details: Option<Value>,
-}
+use crate::conversation::{Activity, Call, Pcm, ServerMessage, Usage};
 
 impl Call {
     fn read(call: &mut Fields) -> Result<Self, String> {
@@ -112,7 +63,7 @@ fn read_content(content: &mut Fields, all: &mut Vec<ServerMessage>) -> Result<Ve
         turn.skip("role");
         turn.each("parts", |part| {
             all.extend(
-                part.within("inlineData", |blob| Pcm::read(blob, MODEL_RATE))?.flatten().map(M::Audio),
+                part.within("inlineData", |blob| blob::read(blob, MODEL_RATE))?.flatten().map(M::Audio),
             );
             all.extend(part.within("functionCall", Call::read)?.map(M::CallPart));
             // A thought is not said to the user. It stays among the unknown.
@@ -139,7 +90,7 @@ pub(crate) fn encode(messages: &[ServerMessage]) -> Vec<u8> {
     if let [M::Audio(pcm)] = messages {
         let parts = [
             r#"{"serverContent":{"modelTurn":{"role":"model","parts":[{"inlineData":"#,
-            &pcm.blob(),
+            &blob::encode(pcm),
             "}]}}}",
         ];
         return parts.concat().into_bytes();

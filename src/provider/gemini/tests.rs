@@ -1,11 +1,10 @@
 use serde_json::json;
 
-use super::client::{ClientFrame, ClientMessage};
-use super::endpoint::Endpoint;
-use super::server::{self, ServerMessage};
-use super::*;
-use crate::conversation::failure::{Cause, Failure};
+use super::{close, server};
+use crate::conversation::failure::Cause;
+use crate::conversation::{ClientFrame, ClientMessage, ServerMessage, Usage};
 use crate::net::proxy;
+use crate::provider::endpoint::{self, Endpoint};
 
 #[test]
 fn a_frame_may_say_several_things_or_nothing_and_keeps_what_we_do_not_know() {
@@ -23,7 +22,7 @@ fn a_frame_may_say_several_things_or_nothing_and_keeps_what_we_do_not_know() {
         [
             ServerMessage::Transcript("Hi".into()),
             ServerMessage::TurnComplete { more: false },
-            ServerMessage::Usage(server::Usage { total: 7, ..Default::default() }),
+            ServerMessage::Usage(Usage { total: 7, ..Default::default() }),
             ServerMessage::Unknown(unknown),
         ]
     );
@@ -66,7 +65,7 @@ fn a_close_is_read_by_its_reason_first() {
         (1008, "Requested entity was not found", Cause::Passing),
         (1011, "Deadline expired before operation could complete.", Cause::Passing),
     ] {
-        assert_eq!(Failure::closed(code, reason).cause, cause, "{reason}");
+        assert_eq!(close::closed(code, reason).cause, cause, "{reason}");
     }
 }
 

@@ -1,13 +1,11 @@
 //! The server's end of a Live connection, for the emulator and the relay.
 
-use std::io;
-use std::net::Ipv4Addr;
-
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_tungstenite::tungstenite::handshake::server::{Callback, ErrorResponse, Request, Response};
 use tokio_tungstenite::tungstenite::http::StatusCode;
 
+use super::Wire;
 use super::connect::CONNECT_WITHIN;
 use super::endpoint::{KEY_HEADER, Version};
 use crate::net::link::{self, Io, Socket};
@@ -16,31 +14,13 @@ use crate::secret;
 /// The first byte of a TLS handshake.
 const TLS_RECORD: u8 = 0x16;
 
-/// Listens on loopback only. Port 0 picks a free one.
-pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
-    let socket = TcpSocket::new_v4()?;
-    socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
-    socket.listen(1024)
-}
-
-/// The next caller. An error here passes, as when descriptors run out, so it only makes us wait.
-pub(crate) async fn next_caller(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener.accept().await.and_then(|(tcp, _)| tcp.set_nodelay(true).map(|()| tcp)) {
-            Ok(tcp) => return tcp,
-            Err(_) => tokio::time::sleep(crate::clock::ms(50)).await,
-        }
-    }
-}
-
 /// Completes a caller's handshakes: TLS if it starts one and `tls` is given, then the upgrade.
 /// With a `token`, a caller whose key is anything else is refused.
 pub(crate) async fn upgrade(
     tcp: TcpStream,
     tls: Option<TlsAcceptor>,
     token: Option<String>,
-) -> Result<(Socket, Version), String> {
+) -> Result<(Socket, Wire), String> {
     let handshakes = async {
         let mut first = [0];
         tcp.peek(&mut first).await.map_err(|error| error.to_string())?;
@@ -54,7 +34,7 @@ pub(crate) async fn upgrade(
         let mut version = Version::Beta;
         let doorman = Doorman { token, version: &mut version };
         let socket = tokio_tungstenite::accept_hdr_async_with_config(stream, doorman, Some(link::config()));
-        Ok((socket.await.map_err(|error| error.to_string())?, version))
+        Ok((socket.await.map_err(|error| error.to_string())?, Wire::Gemini(version)))
     };
     tokio::time::timeout(CONNECT_WITHIN, handshakes).await.unwrap_or(Err("its handshake timed out".into()))
 }

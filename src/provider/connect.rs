@@ -9,6 +9,7 @@ use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::{self, http::HeaderValue};
 
+use super::Wire;
 use super::endpoint::{Endpoint, KEY_HEADER, Version};
 use crate::conversation::failure::{Cause, Failure};
 use crate::net::link::{self, Io, Socket};
@@ -18,14 +19,23 @@ pub(crate) const CONNECT_WITHIN: Duration = Duration::from_secs(10);
 /// From sending `setup` to `setupComplete`, which took at most 0.8 s in any recording.
 pub(crate) const SETUP_WITHIN: Duration = Duration::from_secs(10);
 
+/// `setupComplete` did not come in time.
+pub(crate) fn no_setup() -> Failure {
+    let seconds = SETUP_WITHIN.as_secs();
+    Failure::new(
+        Cause::Passing,
+        format!("the server did not complete the setup within {seconds} s. Try again later"),
+    )
+}
+
 pub(crate) type Dialing = Pin<Box<dyn Future<Output = Result<Socket, Failure>>>>;
 
 /// A way to open a socket, as often as a session needs one.
 #[derive(Clone)]
-pub(crate) struct Dialer(Arc<dyn Fn(Version) -> Dialing + Send + Sync>);
+pub(crate) struct Dialer(Arc<dyn Fn(Wire) -> Dialing + Send + Sync>);
 
 impl Dialer {
-    pub(crate) fn new(dial: impl Fn(Version) -> Dialing + Send + Sync + 'static) -> Self {
+    pub(crate) fn new(dial: impl Fn(Wire) -> Dialing + Send + Sync + 'static) -> Self {
         Self(Arc::new(dial))
     }
 
@@ -33,11 +43,11 @@ impl Dialer {
         if endpoint.is_secure() {
             tls::connector();
         }
-        Self::new(move |version| Box::pin(connect(endpoint.clone(), version, key.clone())))
+        Self::new(move |Wire::Gemini(version)| Box::pin(connect(endpoint.clone(), version, key.clone())))
     }
 
-    pub(crate) fn dial(&self, version: Version) -> Dialing {
-        let dialing = (self.0)(version);
+    pub(crate) fn dial(&self, wire: Wire) -> Dialing {
+        let dialing = (self.0)(wire);
         Box::pin(async {
             let late = format!(
                 "no connection within {} s. Check the network and --endpoint",
@@ -95,7 +105,7 @@ async fn connect(endpoint: Endpoint, version: Version, key: Option<SecretString>
         Ok((socket, _)) => Ok(socket),
         Err(tungstenite::Error::Http(reply)) => {
             let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
-            Err(Failure::refused(reply.status().as_u16(), &body))
+            Err(super::gemini::close::refused(reply.status().as_u16(), &body))
         }
         Err(error) => Err(unreachable(&error)),
     }

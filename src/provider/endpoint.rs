@@ -62,7 +62,7 @@ impl Endpoint {
 
     /// The host, without the brackets of an IPv6 address, and the port.
     pub(super) fn address(&self) -> (&str, u16) {
-        address(&self.0)
+        crate::net::address(&self.0)
     }
 
     /// The URL of the Live method. A path in the base is kept as a prefix.
@@ -73,10 +73,6 @@ impl Endpoint {
             format!("{self}{}", version.path())
         }
     }
-}
-
-pub(crate) fn address(url: &Url) -> (&str, u16) {
-    (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.port_or_known_default().unwrap_or(443))
 }
 
 impl FromStr for Endpoint {

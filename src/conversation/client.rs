@@ -1,0 +1,145 @@
+//! What a client sends.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Activity, Pcm};
+use crate::clock::Span;
+use crate::language::key::Args;
+use crate::named::{named, upper_snake};
+
+named! {
+    #[derive(Default)]
+    enum Behavior {
+        #[default]
+        Unset = "unset",
+        Blocking = "blocking",
+        NonBlocking = "non-blocking",
+    }
+}
+
+named! {
+    #[derive(Default)]
+    enum Scheduling {
+        #[default]
+        None = "none",
+        Interrupt = "interrupt",
+        WhenIdle = "when-idle",
+        Silent = "silent",
+    }
+}
+
+named! {
+    #[derive(Default)]
+    enum Modality {
+        #[default]
+        Audio = "audio",
+        Text = "text",
+    }
+}
+
+named! {
+    enum Sensitivity {
+        High = "high",
+        Low = "low",
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum ClientMessage {
+    Setup(Box<Setup>),
+    Audio(Pcm),
+    AudioEnd,
+    /// The client's own voice detection.
+    Activity(Activity),
+    Text(String),
+    /// The user's part of some turns. `complete` asks for a reply.
+    Content {
+        text: String,
+        complete: bool,
+    },
+    Responses(Vec<Response>),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Setup {
+    pub(crate) model: String,
+    pub(crate) modality: Modality,
+    pub(crate) prompt: String,
+    pub(crate) tools: Vec<Declaration>,
+    pub(crate) input_transcript: bool,
+    pub(crate) output_transcript: bool,
+    pub(crate) vad: Vad,
+    /// The server's voice detection is off.
+    pub(crate) manual_activity: bool,
+    pub(crate) no_interruption: bool,
+    /// The first content is history, and gets no reply.
+    pub(crate) history_first: bool,
+    pub(crate) resumption: Resumption,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Resumption {
+    #[default]
+    Off,
+    Wanted,
+    From(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Declaration {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    /// A JSON Schema.
+    pub(crate) parameters: Value,
+    pub(crate) behavior: Behavior,
+}
+
+/// The server's voice detection. What is left out keeps the server's default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Vad {
+    /// How readily speech is taken to start.
+    pub(crate) start: Option<Sensitivity>,
+    /// How readily speech is taken to end.
+    pub(crate) end: Option<Sensitivity>,
+    /// The silence that ends a turn.
+    pub(crate) silence: Option<Span>,
+    /// The API's prefix padding.
+    pub(crate) prefix: Option<Span>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Response {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) body: Args,
+    pub(crate) scheduling: Scheduling,
+    pub(crate) will_continue: bool,
+}
+
+/// One frame from a client.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct ClientFrame {
+    pub(crate) messages: Vec<ClientMessage>,
+    /// Nested fields that we do not know. The provider may.
+    pub(crate) unknown: Option<Value>,
+}
+
+impl ClientMessage {
+    /// Whether it belongs to the microphone.
+    pub(crate) fn is_mic(&self) -> bool {
+        matches!(self, Self::Audio(_) | Self::AudioEnd | Self::Activity(_))
+    }
+}
+
+impl Response {
+    /// A final response. The study sent `scheduling` both as the field and inside the body.
+    pub(crate) fn new(id: &str, name: &str, mut body: Args, scheduling: Scheduling) -> Self {
+        if scheduling != Scheduling::None {
+            body.insert("scheduling".into(), upper_snake(scheduling).into());
+        }
+        Self { id: id.into(), name: name.into(), body, scheduling, will_continue: false }
+    }
+}
