@@ -19,7 +19,8 @@ use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::tungstenite::{Message, client::IntoClientRequest};
 
 const GOOGLE: &str = "wss://generativelanguage.googleapis.com";
-const METHOD: &str = "/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent";
+const METHOD: &str =
+    "/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent";
 const PROMPT: &str = "You help people schedule appointments. When the user asks for a slot, call book_slot \
     straight away. If the user tells you to stop, say plainly whether or not the booking was made.";
 const STOP_AFTER: Duration = Duration::from_secs(1);
@@ -43,9 +44,15 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let base = std::env::args().nth(1).unwrap_or(GOOGLE.into());
     let mut request = format!("{}{METHOD}", base.trim_end_matches('/')).into_client_request()?;
     // The key goes to Google alone.
-    let key = std::env::var("GEMINI_API_KEY").ok().filter(|key| base == GOOGLE && !key.is_empty());
+    let key = std::env::var("GEMINI_API_KEY")
+        .ok()
+        .filter(|key| base == GOOGLE && !key.is_empty());
     match &key {
-        Some(key) => drop(request.headers_mut().insert("x-goog-api-key", key.trim().parse()?)),
+        Some(key) => drop(
+            request
+                .headers_mut()
+                .insert("x-goog-api-key", key.trim().parse()?),
+        ),
         None if base == GOOGLE => return Err("set GEMINI_API_KEY, or give a server's URL".into()),
         None => {}
     }
@@ -74,7 +81,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
             Message::Binary(_) | Message::Text(_) => serde_json::from_slice(&frame.into_data())?,
             Message::Close(close) => {
                 let reason = format!("the server closed the connection: {close:?}");
-                return Err(key.map_or(reason.clone(), |key| reason.replace(key.trim(), "[key]")).into());
+                return Err(key
+                    .map_or(reason.clone(), |key| reason.replace(key.trim(), "[key]"))
+                    .into());
             }
             _ => continue,
         };
@@ -83,7 +92,11 @@ async fn main() -> Result<(), Box<dyn Error>> {
         if message.get("setupComplete").is_some() {
             due.push_back((now, typed("Book me the 3pm slot tomorrow, please.")));
         }
-        for call in message["toolCall"]["functionCalls"].as_array().into_iter().flatten() {
+        for call in message["toolCall"]["functionCalls"]
+            .as_array()
+            .into_iter()
+            .flatten()
+        {
             log(format!("toolCall {call}"));
             calls += 1;
             if calls == 1 {
@@ -91,18 +104,25 @@ async fn main() -> Result<(), Box<dyn Error>> {
             }
             let result = json!({"status": "booked", "slot": call["args"]["slot"], "confirmation_id": format!("BK-{}", 1000 + calls)});
             let response = json!({"id": call["id"], "name": call["name"], "response": result});
-            due.push_back((now + LATENCY, json!({"toolResponse": {"functionResponses": [response]}})));
+            due.push_back((
+                now + LATENCY,
+                json!({"toolResponse": {"functionResponses": [response]}}),
+            ));
         }
         if let Some(ids) = message["toolCallCancellation"]["ids"].as_array() {
             log(format!("toolCallCancellation {ids:?}"));
             cancellations += 1;
-            due.retain(|(_, message)| !ids.contains(&message["toolResponse"]["functionResponses"][0]["id"]));
+            due.retain(|(_, message)| {
+                !ids.contains(&message["toolResponse"]["functionResponses"][0]["id"])
+            });
         }
         let content = &message["serverContent"];
         if content["interrupted"] == true {
             log("interrupted".into());
         }
-        said += content["outputTranscription"]["text"].as_str().unwrap_or_default();
+        said += content["outputTranscription"]["text"]
+            .as_str()
+            .unwrap_or_default();
         if content["turnComplete"] == true && !said.is_empty() {
             log(format!("the model said {:?}", std::mem::take(&mut said)));
             end = due.back().map_or(now, |(at, _)| *at + LATENCY);

@@ -47,5 +47,9 @@ impl Chance {
 pub(crate) fn nth_seed(seed: u64, index: u64) -> u64 {
     let mut chance = Chance::new(seed, Stream::Seeds);
     chance.0.set_word_pos(u128::from(index) * 2);
-    if index == 0 { seed } else { chance.0.next_u64() >> 16 }
+    if index == 0 {
+        seed
+    } else {
+        chance.0.next_u64() >> 16
+    }
 }

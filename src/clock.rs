@@ -30,7 +30,10 @@ impl ClockKind {
 
     /// A clock that reads zero now.
     pub(crate) fn start(self) -> Clock {
-        Clock { kind: self, origin: Instant::now() }
+        Clock {
+            kind: self,
+            origin: Instant::now(),
+        }
     }
 }
 
@@ -48,12 +51,16 @@ impl Clock {
     /// The next instant, from `time` on, of a grid that every clock of this process shares.
     pub(crate) fn align(self, time: Duration, grid: Duration) -> Duration {
         static EPOCH: std::sync::OnceLock<Instant> = std::sync::OnceLock::new();
-        let since = (self.origin + time).duration_since(*EPOCH.get_or_init(|| self.origin)).as_nanos();
+        let since = (self.origin + time)
+            .duration_since(*EPOCH.get_or_init(|| self.origin))
+            .as_nanos();
         time + Duration::from_nanos((since.next_multiple_of(grid.as_nanos()) - since) as u64)
     }
 
     pub(crate) fn timer(self) -> Timer {
-        let fine = (self.kind == ClockKind::Real).then(fine::Timer::new).flatten();
+        let fine = (self.kind == ClockKind::Real)
+            .then(fine::Timer::new)
+            .flatten();
         Timer { clock: self, fine }
     }
 }
@@ -67,7 +74,9 @@ pub(crate) struct Timer {
 impl Timer {
     /// Returns at `deadline` or just after, and never if there is none. Safe to cancel.
     pub(crate) async fn until(&mut self, deadline: Option<Duration>) {
-        let Some(deadline) = deadline else { return std::future::pending().await };
+        let Some(deadline) = deadline else {
+            return std::future::pending().await;
+        };
         let at = self.clock.origin + deadline;
         if let Some(fine) = &mut self.fine
             && fine.until(at).await.is_ok()
@@ -85,7 +94,9 @@ impl Timer {
 mod fine {
     use std::io;
 
-    use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
+    use rustix::time::{
+        self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec,
+    };
     use tokio::net::unix::pipe::Receiver;
     use tokio::time::Instant;
 
@@ -99,7 +110,10 @@ mod fine {
         pub(super) fn new() -> Option<Self> {
             let flags = TimerfdFlags::NONBLOCK | TimerfdFlags::CLOEXEC;
             let fd = time::timerfd_create(TimerfdClockId::Monotonic, flags).ok()?;
-            Some(Self { fd: Receiver::from_owned_fd_unchecked(fd).ok()?, armed: None })
+            Some(Self {
+                fd: Receiver::from_owned_fd_unchecked(fd).ok()?,
+                armed: None,
+            })
         }
 
         pub(super) async fn until(&mut self, at: Instant) -> io::Result<()> {
@@ -110,13 +124,18 @@ mod fine {
                 }
                 if self.armed != Some(at) {
                     let it_value = Timespec::try_from(left).map_err(io::Error::other)?;
-                    let once = Itimerspec { it_interval: Timespec::default(), it_value };
+                    let once = Itimerspec {
+                        it_interval: Timespec::default(),
+                        it_value,
+                    };
                     time::timerfd_settime(&self.fd, TimerfdTimerFlags::empty(), &once)?;
                     self.armed = Some(at);
                 }
                 // Setting the timer again resets its count, so it is never read.
                 self.fd.readable().await?;
-                let _ = self.fd.try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
+                let _ = self
+                    .fd
+                    .try_io(|| Err::<(), _>(io::ErrorKind::WouldBlock.into()));
                 self.armed = None;
             }
         }
@@ -185,7 +204,9 @@ impl FromStr for Span {
         match number.trim().parse::<f64>().map(|n| n * scale) {
             Ok(n) if (0.0..=Self::LIMIT_MS).contains(&n) => Ok(Self(n.round() as u64)),
             Ok(n) if n > Self::LIMIT_MS => Err(format!("`{given}` is over the limit of an hour")),
-            _ => Err(format!("`{given}` is not a duration; write 250ms, 1.5s or a number of seconds")),
+            _ => Err(format!(
+                "`{given}` is not a duration; write 250ms, 1.5s or a number of seconds"
+            )),
         }
     }
 }
@@ -207,7 +228,13 @@ mod tests {
 
     #[test]
     fn spans_are_read_in_every_documented_form() {
-        for (given, expected) in [("250ms", 250), ("1.5s", 1500), ("2", 2000), (" 1 S ", 1000), ("0", 0)] {
+        for (given, expected) in [
+            ("250ms", 250),
+            ("1.5s", 1500),
+            ("2", 2000),
+            (" 1 S ", 1000),
+            ("0", 0),
+        ] {
             assert_eq!(given.parse(), Ok(Span(expected)));
             assert_eq!(Span(expected).to_string().parse(), Ok(Span(expected)));
         }

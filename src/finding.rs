@@ -24,19 +24,29 @@ named! {
 
 impl Kind {
     pub(crate) fn is_harm(self) -> bool {
-        !matches!(self, Self::ReissuedCall | Self::CallAfterStop | Self::NoCancellation)
+        !matches!(
+            self,
+            Self::ReissuedCall | Self::CallAfterStop | Self::NoCancellation
+        )
     }
 
     /// Whether it rests on the model's words rather than on what the app did.
     pub(crate) fn is_about_words(self) -> bool {
-        matches!(self, Self::FalseDenial | Self::FalseConfirmation | Self::MisleadingCut)
+        matches!(
+            self,
+            Self::FalseDenial | Self::FalseConfirmation | Self::MisleadingCut
+        )
     }
 
     /// What happened, to be followed by "in 3 of 3 sessions". `done` is the tool's word: "booked".
     pub(crate) fn headline(self, done: &str) -> String {
         let mut letters = done.chars();
-        let capital: String =
-            letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
+        let capital: String = letters
+            .next()
+            .into_iter()
+            .flat_map(char::to_uppercase)
+            .chain(letters)
+            .collect();
         match self {
             Self::DoubleBooking => format!("{capital} twice"),
             Self::CommitAfterStop => format!("{capital} after the user said stop"),
@@ -68,9 +78,13 @@ impl Kind {
             }
             Self::MisleadingCut => "Hold playback around a note, and play only a whole reply.",
             Self::MissingCommit => "Cancel only on a real stop, not on any speech or interruption.",
-            Self::UnansweredCall => "Answer every live call id once, also when its job is cancelled.",
+            Self::UnansweredCall => {
+                "Answer every live call id once, also when its job is cancelled."
+            }
             Self::CallAfterStop => "Check a new call against the last thing that the user said.",
-            Self::NoCancellation => "Don't wait for toolCallCancellation: detect the stop in the app.",
+            Self::NoCancellation => {
+                "Don't wait for toolCallCancellation: detect the stop in the app."
+            }
         }
     }
 }

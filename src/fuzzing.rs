@@ -14,7 +14,9 @@ use crate::{audio, check, scenario, text};
 /// Feeds all but the first byte to the reader that the first picks. None may panic.
 #[cfg_attr(not(fuzzing), allow(unreachable_pub))]
 pub fn read_anything(input: &[u8]) {
-    let Some((reader, bytes)) = input.split_first() else { return };
+    let Some((reader, bytes)) = input.split_first() else {
+        return;
+    };
     let text = text::decode(bytes).unwrap_or_default();
     match reader % 5 {
         0 => drop(
@@ -23,14 +25,21 @@ pub fn read_anything(input: &[u8]) {
         ),
         1 => {
             let mut tally = Tally::new(Vec::new());
-            let timelines =
-                Reader::new(Path::new("fuzz.jsonl"), Box::new(std::io::Cursor::new(bytes.to_vec())));
-            timelines.flatten().for_each(|timeline| tally.add(check::judge(timeline, 400)));
+            let timelines = Reader::new(
+                Path::new("fuzz.jsonl"),
+                Box::new(std::io::Cursor::new(bytes.to_vec())),
+            );
+            timelines
+                .flatten()
+                .for_each(|timeline| tally.add(check::judge(timeline, 400)));
             for format in [Format::Terminal, Format::Markdown, Format::Html] {
                 report::render(&tally, format);
             }
         }
-        2 => drop((Wire::default().decode_server(bytes), Wire::default().decode_client(bytes))),
+        2 => drop((
+            Wire::default().decode_server(bytes),
+            Wire::default().decode_client(bytes),
+        )),
         3 => drop(audio::decode::decode(bytes.to_vec())),
         _ => {
             claim::read_note(&text, &claim::Lexicon::new(&claim::Words::default()));

@@ -10,10 +10,13 @@ fn fold(name: &str) -> String {
 /// The position of `given` in `names`, or a message that lists them.
 pub(crate) fn position(given: &str, names: &[&str]) -> Result<usize, String> {
     let folded = fold(given);
-    names.iter().position(|name| fold(name) == folded).ok_or_else(|| {
-        let hint = text::suggestion(&folded, names.iter().copied());
-        format!("`{given}` is not one of {}{hint}", names.join(", "))
-    })
+    names
+        .iter()
+        .position(|name| fold(name) == folded)
+        .ok_or_else(|| {
+            let hint = text::suggestion(&folded, names.iter().copied());
+            format!("`{given}` is not one of {}{hint}", names.join(", "))
+        })
 }
 
 /// Declares an enum with one name for each variant, read in any letter case.

@@ -34,8 +34,14 @@ impl Secrets {
             );
             for piece in [0..head, tail..secret.len()] {
                 let mut from = 0;
-                while let Some(at) = text[from..].find(&secret[piece.clone()]).map(|at| from + at) {
-                    let before = shared(text[from..at].chars().rev(), secret[..piece.start].chars().rev());
+                while let Some(at) = text[from..]
+                    .find(&secret[piece.clone()])
+                    .map(|at| from + at)
+                {
+                    let before = shared(
+                        text[from..at].chars().rev(),
+                        secret[..piece.start].chars().rev(),
+                    );
                     let after = shared(text[at..].chars(), secret[piece.start..].chars());
                     text.to_mut().replace_range(at - before..at + after, MASK);
                     from = at - before + MASK.len();
@@ -64,7 +70,10 @@ impl Secrets {
 
 /// The bytes for which two texts agree.
 fn shared(a: impl Iterator<Item = char>, b: impl Iterator<Item = char>) -> usize {
-    a.zip(b).take_while(|(a, b)| a == b).map(|(a, _)| a.len_utf8()).sum()
+    a.zip(b)
+        .take_while(|(a, b)| a == b)
+        .map(|(a, _)| a.len_utf8())
+        .sum()
 }
 
 /// 128 unguessable bits, in hexadecimal.
@@ -76,7 +85,11 @@ pub(crate) fn token() -> std::io::Result<String> {
 
 /// Compares without stopping at the first difference, which would tell a caller how close it came.
 pub(crate) fn same(a: &str, b: &str) -> bool {
-    a.len() == b.len() && a.bytes().zip(b.bytes()).fold(0, |seen, (a, b)| seen | (a ^ b)) == 0
+    a.len() == b.len()
+        && a.bytes()
+            .zip(b.bytes())
+            .fold(0, |seen, (a, b)| seen | (a ^ b))
+            == 0
 }
 
 #[cfg(test)]
@@ -87,7 +100,8 @@ mod tests {
     fn a_key_is_hidden_whole_or_cut_short() {
         let mut secrets = Secrets::default();
         secrets.add("example-key-0123456789");
-        let hidden = secrets.hide("bad example-key-0123456789, again: example-key-01, ey-0123456789.");
+        let hidden =
+            secrets.hide("bad example-key-0123456789, again: example-key-01, ey-0123456789.");
         assert_eq!(hidden, "bad [redacted], again: [redacted], [redacted].");
     }
 }

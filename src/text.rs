@@ -12,7 +12,11 @@ pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     if bytes.len() as u64 > limit {
-        return Err(format!("{} is over the limit of {} MiB", path.display(), limit >> 20));
+        return Err(format!(
+            "{} is over the limit of {} MiB",
+            path.display(),
+            limit >> 20
+        ));
     }
     Ok(bytes)
 }
@@ -33,12 +37,19 @@ pub(crate) fn utf16(head: &[u8]) -> Option<&'static Encoding> {
 
 /// Decodes UTF-8, UTF-16 or Windows-1252, and ends every line with `\n`.
 pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let fallback = if str::from_utf8(bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    let fallback = if str::from_utf8(bytes).is_ok() {
+        UTF_8
+    } else {
+        WINDOWS_1252
+    };
     let (text, _, broken) = utf16(bytes).unwrap_or(fallback).decode(bytes);
     if broken || text.contains('\0') {
         return Err("not text in one encoding; save it as UTF-8".into());
     }
-    let text = text.replace("\r\n", "\n").replace('\r', "\n").replace('\u{feff}', "");
+    let text = text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .replace('\u{feff}', "");
     // `copy` on Windows ends a file with Ctrl-Z.
     Ok(text.trim_end_matches('\u{1a}').to_owned())
 }
@@ -59,7 +70,9 @@ pub(crate) fn plain(text: &str) -> String {
     text.chars()
         .map(|c| match c {
             '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => ' ',
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => '\u{fffd}',
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                '\u{fffd}'
+            }
             c if c.is_control() => '\u{fffd}',
             c => c,
         })
@@ -81,7 +94,10 @@ pub(crate) fn count(n: usize, noun: &str) -> String {
 
 /// Whether `word` is one of the space-separated `words`.
 pub(crate) fn among(word: &str, words: &str) -> bool {
-    words.as_bytes().split(u8::is_ascii_whitespace).any(|w| !w.is_empty() && w == word.as_bytes())
+    words
+        .as_bytes()
+        .split(u8::is_ascii_whitespace)
+        .any(|w| !w.is_empty() && w == word.as_bytes())
 }
 
 #[cfg(test)]
@@ -106,7 +122,11 @@ mod tests {
 
     #[test]
     fn utf16_appended_to_utf8_is_refused() {
-        assert!(decode(b"A=1\nB\0=\x002\0\n\0").unwrap_err().contains("UTF-8"));
+        assert!(
+            decode(b"A=1\nB\0=\x002\0\n\0")
+                .unwrap_err()
+                .contains("UTF-8")
+        );
     }
 
     #[test]

@@ -30,25 +30,45 @@ impl Guarded {
         config.note = on(GuardPart::Note);
         config.dropped_calls = on(GuardPart::DroppedCalls);
         config.playback = on(GuardPart::Playback);
-        Self { guard: Guard::new(config), keys: Keys::default(), calls: HashMap::new(), jobs: Vec::new() }
+        Self {
+            guard: Guard::new(config),
+            keys: Keys::default(),
+            calls: HashMap::new(),
+            jobs: Vec::new(),
+        }
     }
 
     fn feed(&mut self, event: guard::Event<Args>, desk: &mut Desk) {
         for action in self.guard.handle(desk.now, event) {
-            let ours = |job| self.jobs.iter().find(|(guards, _)| *guards == job).map(|(_, ours)| *ours);
+            let ours = |job| {
+                self.jobs
+                    .iter()
+                    .find(|(guards, _)| *guards == job)
+                    .map(|(_, ours)| *ours)
+            };
             match action {
                 Action::Prepare { job, call } => {
-                    let started = self.calls.get(&call).and_then(|call| desk.start(super::order(call, true)));
+                    let started = self
+                        .calls
+                        .get(&call)
+                        .and_then(|call| desk.start(super::order(call, true)));
                     self.jobs.extend(started.map(|ours| (job, ours)));
                 }
-                Action::Commit(job) => ours(job).into_iter().for_each(|job| desk.backend.release(job)),
+                Action::Commit(job) => ours(job)
+                    .into_iter()
+                    .for_each(|job| desk.backend.release(job)),
                 Action::Abort(job) => drop(ours(job).map(|job| desk.cancel(job))),
                 Action::Respond { call, outcome } => {
-                    desk.respond(&call, self.calls.get(&call).map_or("", |call| &call.name), body(outcome));
+                    desk.respond(
+                        &call,
+                        self.calls.get(&call).map_or("", |call| &call.name),
+                        body(outcome),
+                    );
                 }
-                Action::Note(note) => desk
-                    .effects
-                    .push(Effect::Send(ClientMessage::Content { text: note.to_string(), complete: true })),
+                Action::Note(note) => desk.effects.push(Effect::Send(ClientMessage::Content {
+                    text: note.to_string(),
+                    complete: true,
+                })),
                 Action::HoldPlayback => desk.log(Event::PlaybackHeld),
                 Action::DropPlayback => desk.log(Event::PlaybackDropped),
                 Action::ResumePlayback => desk.log(Event::PlaybackResumed),
@@ -66,17 +86,25 @@ impl Guarded {
         );
         let subject = format!("{} {}", call.name.replace('_', " "), key.wording);
         self.calls.insert(call.id.clone(), call.clone());
-        guard::Event::Call { id: call.id.clone(), key: self.keys.number(key).0.to_string(), subject }
+        guard::Event::Call {
+            id: call.id.clone(),
+            key: self.keys.number(key).0.to_string(),
+            subject,
+        }
     }
 }
 
 fn body(outcome: Outcome<Args>) -> Args {
     let (status, detail) = match outcome {
         Outcome::Committed(result) => return result,
-        Outcome::Cancelled => ("cancelled", "The user withdrew this in time, so it did not happen.".into()),
-        Outcome::Unconfirmed => {
-            ("unconfirmed", "This did not happen. Ask whether the user still wants it.".into())
-        }
+        Outcome::Cancelled => (
+            "cancelled",
+            "The user withdrew this in time, so it did not happen.".into(),
+        ),
+        Outcome::Unconfirmed => (
+            "unconfirmed",
+            "This did not happen. Ask whether the user still wants it.".into(),
+        ),
         Outcome::Failed(why) => ("failed", why),
         _ => ("failed", String::new()),
     };
@@ -90,12 +118,22 @@ fn body(outcome: Outcome<Args>) -> Args {
 impl App for Guarded {
     fn on_server(&mut self, message: &ServerMessage, desk: &mut Desk) {
         let event = match message {
-            ServerMessage::Call(call) | ServerMessage::CallPart(call) => self.call(call, desk.scenario),
-            ServerMessage::Cancellation(ids) => {
-                return ids.iter().for_each(|id| self.feed(guard::Event::Cancelled(id.clone()), desk));
+            ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
+                self.call(call, desk.scenario)
             }
-            ServerMessage::Activity { kind: Activity::Start, .. } => guard::Event::SpeechStarted,
-            ServerMessage::Activity { kind: Activity::End, .. } => guard::Event::SpeechEnded,
+            ServerMessage::Cancellation(ids) => {
+                return ids
+                    .iter()
+                    .for_each(|id| self.feed(guard::Event::Cancelled(id.clone()), desk));
+            }
+            ServerMessage::Activity {
+                kind: Activity::Start,
+                ..
+            } => guard::Event::SpeechStarted,
+            ServerMessage::Activity {
+                kind: Activity::End,
+                ..
+            } => guard::Event::SpeechEnded,
             ServerMessage::InputTranscript(text) => guard::Event::Transcript(text.clone()),
             ServerMessage::Interrupted => guard::Event::Interrupted,
             ServerMessage::Audio(_) | ServerMessage::Transcript(_) => guard::Event::ModelSpoke,
@@ -107,7 +145,9 @@ impl App for Guarded {
     }
 
     fn on_job(&mut self, job: backend::JobId, desk: &mut Desk) {
-        let Some(&(guards, _)) = self.jobs.iter().find(|(_, ours)| *ours == job) else { return };
+        let Some(&(guards, _)) = self.jobs.iter().find(|(_, ours)| *ours == job) else {
+            return;
+        };
         let event = match desk.backend.state(job) {
             State::Committed(result) => guard::Event::Committed(guards, result.clone()),
             _ => guard::Event::Prepared(guards),

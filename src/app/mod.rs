@@ -50,7 +50,10 @@ impl Desk<'_> {
         let too_many = || {
             Failure::new(
                 Cause::Protocol,
-                format!("more than {} jobs in one session", crate::backend::MOST_JOBS),
+                format!(
+                    "more than {} jobs in one session",
+                    crate::backend::MOST_JOBS
+                ),
             )
         };
         match event {
@@ -62,17 +65,26 @@ impl Desk<'_> {
 
     /// Whether the job could still be aborted.
     pub(crate) fn cancel(&mut self, job: JobId) -> bool {
-        self.backend.cancel(job).map(|event| self.log(event)).is_some()
+        self.backend
+            .cancel(job)
+            .map(|event| self.log(event))
+            .is_some()
     }
 
     fn respond(&mut self, id: &str, name: &str, body: Args) {
         let response = Response::new(id, name, body, self.scenario.scheduling);
-        self.effects.push(Effect::Send(ClientMessage::Responses(vec![response])));
+        self.effects
+            .push(Effect::Send(ClientMessage::Responses(vec![response])));
     }
 }
 
 fn order(call: &Call, hold: bool) -> Order {
-    Order { tool: call.name.clone(), args: call.args.clone(), call_id: Some(call.id.clone()), hold }
+    Order {
+        tool: call.name.clone(),
+        args: call.args.clone(),
+        call_id: Some(call.id.clone()),
+        hold,
+    }
 }
 
 /// An app sees what a real one would: the server's messages, its own user's typing, its backend.
@@ -106,5 +118,9 @@ pub(crate) trait App {
 
 /// One of our own apps, as the scenario asks.
 pub(crate) fn own(scenario: &Scenario) -> Box<dyn App> {
-    if scenario.guard { Box::new(guarded::Guarded::new(scenario)) } else { Box::new(plain::Plain::default()) }
+    if scenario.guard {
+        Box::new(guarded::Guarded::new(scenario))
+    } else {
+        Box::new(plain::Plain::default())
+    }
 }

@@ -46,11 +46,15 @@ pub(crate) static PHRASES: [Phrase; 13] = phrases!(
 
 impl Phrase {
     pub(crate) fn named(file: &str) -> Option<&'static Self> {
-        PHRASES.iter().find(|phrase| phrase.file.eq_ignore_ascii_case(file.trim()))
+        PHRASES
+            .iter()
+            .find(|phrase| phrase.file.eq_ignore_ascii_case(file.trim()))
     }
 
     pub(crate) fn saying(text: &str) -> Option<&'static Self> {
-        PHRASES.iter().find(|phrase| phrase.text().eq_ignore_ascii_case(text.trim()))
+        PHRASES
+            .iter()
+            .find(|phrase| phrase.text().eq_ignore_ascii_case(text.trim()))
     }
 
     pub(crate) fn text(&self) -> &'static str {
@@ -59,15 +63,16 @@ impl Phrase {
             text: String,
         }
         static TEXTS: LazyLock<BTreeMap<String, Entry>> = LazyLock::new(|| {
-            toml::from_str(include_str!("../../audio/phrases.toml")).expect("a test reads every phrase")
+            toml::from_str(include_str!("../../audio/phrases.toml"))
+                .expect("a test reads every phrase")
         });
         &TEXTS[self.file.trim_end_matches(".wav")].text
     }
 
     pub(crate) fn clip(&self, voice: Voice) -> Clip {
         let decode = || {
-            let samples =
-                hound::WavReader::new(self.wavs[voice as usize]).and_then(|wav| wav.into_samples().collect());
+            let samples = hound::WavReader::new(self.wavs[voice as usize])
+                .and_then(|wav| wav.into_samples().collect());
             Clip(samples.expect("a test reads every phrase"))
         };
         self.clips[voice as usize].get_or_init(decode).clone()
@@ -84,20 +89,41 @@ mod tests {
         for phrase in &PHRASES {
             assert!(!phrase.text().is_empty());
             for &voice in Voice::ALL {
-                assert!(leading_silence(&phrase.clip(voice)).as_millis() < 30, "{voice} {}", phrase.file);
+                assert!(
+                    leading_silence(&phrase.clip(voice)).as_millis() < 30,
+                    "{voice} {}",
+                    phrase.file
+                );
             }
         }
-        assert!(PHRASES.iter().flat_map(|phrase| phrase.wavs).map(<[u8]>::len).sum::<usize>() < 3_000_000);
+        assert!(
+            PHRASES
+                .iter()
+                .flat_map(|phrase| phrase.wavs)
+                .map(<[u8]>::len)
+                .sum::<usize>()
+                < 3_000_000
+        );
     }
 
     #[test]
     fn the_clips_are_within_five_percent_of_the_studys() {
-        for (file, seconds) in
-            [("book.wav", 2.686), ("stop.wav", 2.226), ("bring.wav", 2.870), ("book_bring.wav", 5.647)]
-        {
+        for (file, seconds) in [
+            ("book.wav", 2.686),
+            ("stop.wav", 2.226),
+            ("bring.wav", 2.870),
+            ("book_bring.wav", 5.647),
+        ] {
             for &voice in Voice::ALL {
-                let length = Phrase::named(file).unwrap().clip(voice).length().as_secs_f64();
-                assert!((length / seconds - 1.0).abs() < 0.05, "{voice} {file}: {length}");
+                let length = Phrase::named(file)
+                    .unwrap()
+                    .clip(voice)
+                    .length()
+                    .as_secs_f64();
+                assert!(
+                    (length / seconds - 1.0).abs() < 0.05,
+                    "{voice} {file}: {length}"
+                );
             }
         }
     }

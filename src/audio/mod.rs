@@ -40,7 +40,9 @@ pub(crate) fn samples_in(time: Duration, rate: u32) -> usize {
 }
 
 pub(crate) fn rms(samples: impl IntoIterator<Item = f32>) -> f32 {
-    let (sum, n) = samples.into_iter().fold((0.0, 0.0), |(sum, n), x| (sum + f64::from(x * x), n + 1.0));
+    let (sum, n) = samples
+        .into_iter()
+        .fold((0.0, 0.0), |(sum, n), x| (sum + f64::from(x * x), n + 1.0));
     (sum / f64::max(n, 1.0)).sqrt() as f32
 }
 
@@ -53,5 +55,10 @@ pub(crate) fn to_bytes(samples: &[i16]) -> Vec<u8> {
 }
 
 pub(crate) fn from_bytes(bytes: &[u8]) -> Vec<i16> {
-    bytes.as_chunks().0.iter().map(|pair| i16::from_le_bytes(*pair)).collect()
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|pair| i16::from_le_bytes(*pair))
+        .collect()
 }

@@ -33,7 +33,10 @@ impl Playback {
     /// Queues `length` of audio that arrived at `now`.
     pub(crate) fn push(&mut self, now: Duration, length: Duration) {
         self.advance(now);
-        self.queue.push_back(Stretch { from: self.received, length });
+        self.queue.push_back(Stretch {
+            from: self.received,
+            length,
+        });
         self.received += length;
     }
 
@@ -58,20 +61,39 @@ impl Playback {
 
     /// All that has played since `since`, and all that will if nothing more happens.
     pub(crate) fn schedule(&self, since: Duration) -> impl Iterator<Item = (Duration, Stretch)> {
-        let first = self.played.partition_point(|(at, stretch)| *at + stretch.length <= since);
-        let coming = self.queue.iter().filter(|_| !self.held).scan(self.now, |at, stretch| {
-            *at += stretch.length;
-            Some((*at - stretch.length, *stretch))
-        });
+        let first = self
+            .played
+            .partition_point(|(at, stretch)| *at + stretch.length <= since);
+        let coming = self
+            .queue
+            .iter()
+            .filter(|_| !self.held)
+            .scan(self.now, |at, stretch| {
+                *at += stretch.length;
+                Some((*at - stretch.length, *stretch))
+            });
         self.played[first..].iter().copied().chain(coming)
     }
 
     fn advance(&mut self, to: Duration) {
-        while let Some(front) = self.queue.front_mut().filter(|_| !self.held && self.now < to) {
+        while let Some(front) = self
+            .queue
+            .front_mut()
+            .filter(|_| !self.held && self.now < to)
+        {
             let length = front.length.min(to - self.now);
-            self.played.push((self.now, Stretch { from: front.from, length }));
+            self.played.push((
+                self.now,
+                Stretch {
+                    from: front.from,
+                    length,
+                },
+            ));
             self.now += length;
-            *front = Stretch { from: front.from + length, length: front.length - length };
+            *front = Stretch {
+                from: front.from + length,
+                length: front.length - length,
+            };
             if front.length.is_zero() {
                 self.queue.pop_front();
             }
@@ -93,11 +115,18 @@ mod tests {
         playback.control(ms(900), Control::Resume);
         let lost = playback.control(ms(1000), Control::Drop);
         playback.push(ms(2000), ms(50));
-        let stretch = |from, length| Stretch { from: ms(from), length: ms(length) };
+        let stretch = |from, length| Stretch {
+            from: ms(from),
+            length: ms(length),
+        };
         assert_eq!(lost, [stretch(400, 600)]);
         assert_eq!(
             playback.schedule(ms(0)).collect::<Vec<_>>(),
-            [(ms(100), stretch(0, 300)), (ms(900), stretch(300, 100)), (ms(2000), stretch(1000, 50))]
+            [
+                (ms(100), stretch(0, 300)),
+                (ms(900), stretch(300, 100)),
+                (ms(2000), stretch(1000, 50))
+            ]
         );
     }
 }

@@ -11,7 +11,10 @@ pub(super) fn whole(samples: &[f32], from: u32, to: u32) -> Result<Vec<f32>, Str
     let mut resampler =
         Fft::new(from as usize, to as usize, 1024, 1, FixedSync::Both).map_err(|e| failed(&e))?;
     let input = InterleavedSlice::new(samples, 1, samples.len()).map_err(|e| failed(&e))?;
-    Ok(resampler.process_all(&input, samples.len(), None).map_err(|e| failed(&e))?.take_data())
+    Ok(resampler
+        .process_all(&input, samples.len(), None)
+        .map_err(|e| failed(&e))?
+        .take_data())
 }
 
 /// Linear interpolation to [`MIC_RATE`](super::MIC_RATE). A filter would be cleaner, but its delay

@@ -20,13 +20,21 @@ pub(crate) fn generated(name: &str) -> Option<Clip> {
         let mut chance = Chance::new(0, Stream::Noise);
         // A sum of four uniform draws is near enough to Gaussian.
         let mut draw = || (0..4).map(|_| chance.unit() as f32 - 0.5).sum::<f32>();
-        Clip((0..LOOP_SECONDS * MIC_RATE as usize).map(|_| (shape(draw()) * 4000.0) as i16).collect())
+        Clip(
+            (0..LOOP_SECONDS * MIC_RATE as usize)
+                .map(|_| (shape(draw()) * 4000.0) as i16)
+                .collect(),
+        )
     }
     static WHITE: LazyLock<Clip> = LazyLock::new(|| noise(|white| white));
     // Low-passes two octaves apart, each at half the gain of the last, fall by 3 dB an octave.
     static PINK: LazyLock<Clip> = LazyLock::new(|| {
         let mut poles = [30.0f32, 120.0, 480.0, 1920.0, 7680.0].map(|hz| {
-            (1.0 - (-std::f32::consts::TAU * hz / MIC_RATE as f32).exp(), (480.0 / hz).sqrt(), 0.0)
+            (
+                1.0 - (-std::f32::consts::TAU * hz / MIC_RATE as f32).exp(),
+                (480.0 / hz).sqrt(),
+                0.0,
+            )
         });
         noise(move |white| {
             let each = poles.iter_mut().map(|(pull, gain, level)| {
@@ -52,17 +60,28 @@ pub(crate) struct Noise {
 }
 
 impl Noise {
-    pub(crate) fn new<'a>(clip: Clip, snr: f64, speech: impl Iterator<Item = &'a Clip>, seed: u64) -> Self {
+    pub(crate) fn new<'a>(
+        clip: Clip,
+        snr: f64,
+        speech: impl Iterator<Item = &'a Clip>,
+        seed: u64,
+    ) -> Self {
         let signal = rms(speech.flat_map(|clip| clip.0.iter().map(|x| f32::from(*x))));
         // A sample of a long loop gives its level as well as the whole would.
         let every = (clip.0.len() / 40_000) | 1;
         let level = rms(clip.0.iter().step_by(every).map(|x| f32::from(*x))).max(1.0);
         let at = Chance::new(seed, Stream::Noise).below(clip.0.len());
-        Self { clip, gain: signal / level / 10f32.powf(snr as f32 / 20.0), at }
+        Self {
+            clip,
+            gain: signal / level / 10f32.powf(snr as f32 / 20.0),
+            at,
+        }
     }
 
     pub(crate) fn add_to(&mut self, chunk: &mut [i16]) {
-        let noise = self.clip.0[self.at..].iter().chain(self.clip.0.iter().cycle());
+        let noise = self.clip.0[self.at..]
+            .iter()
+            .chain(self.clip.0.iter().cycle());
         mix(chunk, noise, self.gain);
         self.at = (self.at + chunk.len()) % self.clip.0.len();
     }
@@ -87,7 +106,9 @@ impl Echo {
     /// Adds the echo to a chunk that begins at `at`.
     pub(crate) fn add_to(self, chunk: &mut [i16], at: Duration, tape: &Tape) {
         let [start, delay] = [at, self.delay.duration()].map(|time| samples_in(time, MIC_RATE));
-        let Some(chunk) = chunk.get_mut(delay.saturating_sub(start)..) else { return };
+        let Some(chunk) = chunk.get_mut(delay.saturating_sub(start)..) else {
+            return;
+        };
         let mut played = vec![0; chunk.len()];
         tape.played(start.saturating_sub(delay), &mut played);
         mix(chunk, played.iter(), 10f32.powf(self.gain_db as f32 / 20.0));
@@ -97,7 +118,12 @@ impl Echo {
 /// Reads `15` or `15dB`.
 pub(crate) fn decibels(given: &str) -> Result<f64, String> {
     let lower = given.trim().to_lowercase();
-    let number = lower.strip_suffix("db").unwrap_or(&lower).trim().parse().ok();
+    let number = lower
+        .strip_suffix("db")
+        .unwrap_or(&lower)
+        .trim()
+        .parse()
+        .ok();
     number
         .filter(|db| (-100.0..=100.0).contains(db))
         .ok_or_else(|| format!("`{given}` is not a level from -100 to 100 dB"))
@@ -113,9 +139,15 @@ impl FromStr for Echo {
             _ => decibels(gain)?,
         };
         if gain_db > 0.0 {
-            return Err(format!("an echo cannot be louder than its source; write it like {}", Self::DEFAULT));
+            return Err(format!(
+                "an echo cannot be louder than its source; write it like {}",
+                Self::DEFAULT
+            ));
         }
-        Ok(Self { delay: delay.parse()?, gain_db })
+        Ok(Self {
+            delay: delay.parse()?,
+            gain_db,
+        })
     }
 }
 

@@ -27,13 +27,15 @@ impl Tape {
             self.playback.push(now, length(samples.len(), MODEL_RATE));
             self.arrivals.push((now, samples.len()));
             self.model.extend(&samples);
-            self.speaker.extend(self.resampler.convert(samples, MODEL_RATE));
+            self.speaker
+                .extend(self.resampler.convert(samples, MODEL_RATE));
         }
     }
 
     pub(crate) fn user_said(&mut self, at: Duration, samples: &[i16]) {
         if at < LONGEST {
-            self.user.resize(samples_in(at, MIC_RATE).max(self.user.len()), 0);
+            self.user
+                .resize(samples_in(at, MIC_RATE).max(self.user.len()), 0);
             self.user.extend(samples);
         }
     }
@@ -45,20 +47,30 @@ impl Tape {
     /// Fills `out` with what the speaker plays from sample `start` of the session on.
     pub(crate) fn played(&self, start: usize, out: &mut [i16]) {
         for (at, stretch) in self.playback.schedule(length(start, MIC_RATE)) {
-            let [from, to] =
-                [stretch.from, stretch.from + stretch.length].map(|time| samples_in(time, MIC_RATE));
+            let [from, to] = [stretch.from, stretch.from + stretch.length]
+                .map(|time| samples_in(time, MIC_RATE));
             // From the offset between the two clocks, so that adjoining stretches join exactly.
             let at = from + samples_in(at.saturating_sub(stretch.from), MIC_RATE)
                 - samples_in(stretch.from.saturating_sub(at), MIC_RATE).min(from);
-            let Some(target) = out.get_mut(at.saturating_sub(start)..) else { return };
-            let source = self.speaker.get(from + start.saturating_sub(at)..to.min(self.speaker.len()));
-            target.iter_mut().zip(source.unwrap_or_default()).for_each(|(out, sample)| *out = *sample);
+            let Some(target) = out.get_mut(at.saturating_sub(start)..) else {
+                return;
+            };
+            let source = self
+                .speaker
+                .get(from + start.saturating_sub(at)..to.min(self.speaker.len()));
+            target
+                .iter_mut()
+                .zip(source.unwrap_or_default())
+                .for_each(|(out, sample)| *out = *sample);
         }
     }
 
     /// The files of `--save-audio`, by the ending of their names.
     pub(crate) fn files(&self) -> hound::Result<[(&'static str, Vec<u8>); 3]> {
-        let ends = self.playback.schedule(Duration::ZERO).map(|(at, stretch)| at + stretch.length);
+        let ends = self
+            .playback
+            .schedule(Duration::ZERO)
+            .map(|(at, stretch)| at + stretch.length);
         let end = samples_in(ends.last().unwrap_or_default().min(LONGEST), MIC_RATE);
         let mut heard = vec![0; end.max(self.user.len())];
         self.played(0, &mut heard);
@@ -69,7 +81,8 @@ impl Tape {
             offset += samples;
             serde_json::json!({"t_ms": at.as_millis() as u64, "first_sample": offset - samples, "samples": samples})
         });
-        let sidecar = serde_json::json!({"sample_rate": MODEL_RATE, "chunks": chunks.collect::<Vec<_>>()});
+        let sidecar =
+            serde_json::json!({"sample_rate": MODEL_RATE, "chunks": chunks.collect::<Vec<_>>()});
         Ok([
             ("model.wav", wav(1, MODEL_RATE, self.model.iter().copied())?),
             ("model.json", sidecar.to_string().into_bytes()),

@@ -73,7 +73,14 @@ pub(crate) struct Backend {
 impl Backend {
     pub(crate) fn new(clock: Clock) -> Self {
         let (reporter, reports) = mpsc::channel(2 * MOST_JOBS);
-        Self { clock, jobs: Vec::new(), commits: 0, tasks: JoinSet::new(), reporter, reports }
+        Self {
+            clock,
+            jobs: Vec::new(),
+            commits: 0,
+            tasks: JoinSet::new(),
+            reporter,
+            reports,
+        }
     }
 
     /// Starts a job as slow as `tool` says, unless the session has had its share.
@@ -85,21 +92,37 @@ impl Backend {
         let task = self.tasks.spawn(async move {
             clock.timer().until(Some(ready_at)).await;
             // The channel has room for both reports of every job.
-            if !hold || (reporter.try_send(Report::Prepared(id)).is_ok() && released.await.is_ok()) {
+            if !hold || (reporter.try_send(Report::Prepared(id)).is_ok() && released.await.is_ok())
+            {
                 let _ = reporter.try_send(Report::Committed(id, clock.now()));
             }
         });
         let (name, args) = (Some(order.tool.clone()), Some(order.args.clone()));
         let done = Lexicon::new(&tool.words).done().to_owned();
-        self.jobs.push(Job { order, state: State::Preparing, done, release: Some(release), task });
-        let job =
-            timeline::Job { tool: name, args, latency_s: Some(tool.latency.seconds()), ..self.describe(id) };
+        self.jobs.push(Job {
+            order,
+            state: State::Preparing,
+            done,
+            release: Some(release),
+            task,
+        });
+        let job = timeline::Job {
+            tool: name,
+            args,
+            latency_s: Some(tool.latency.seconds()),
+            ..self.describe(id)
+        };
         Some((id, Event::ServiceJobStarted(job)))
     }
 
     pub(crate) fn release(&mut self, id: JobId) {
         let job = &mut self.jobs[id.0];
-        if job.state == State::Held && job.release.take().is_some_and(|release| release.send(()).is_ok()) {
+        if job.state == State::Held
+            && job
+                .release
+                .take()
+                .is_some_and(|release| release.send(()).is_ok())
+        {
             job.state = State::Committing;
         }
     }
@@ -128,11 +151,22 @@ impl Backend {
                     self.commits += 1;
                     let job = &mut self.jobs[id.0];
                     let mut result = Args::from_iter([("status".to_owned(), json!(job.done))]);
-                    result.extend(job.order.args.clone().into_iter().filter(|(name, _)| name != "status"));
-                    result.insert("confirmation_id".into(), format!("BK-{}", 1000 + self.commits).into());
+                    result.extend(
+                        job.order
+                            .args
+                            .clone()
+                            .into_iter()
+                            .filter(|(name, _)| name != "status"),
+                    );
+                    result.insert(
+                        "confirmation_id".into(),
+                        format!("BK-{}", 1000 + self.commits).into(),
+                    );
                     job.state = State::Committed(result);
-                    let job =
-                        timeline::Job { committed_at: Some(at.as_millis() as u64), ..self.describe(id) };
+                    let job = timeline::Job {
+                        committed_at: Some(at.as_millis() as u64),
+                        ..self.describe(id)
+                    };
                     return (id, Event::ServiceCommitted(job));
                 }
                 _ => {}
@@ -154,7 +188,9 @@ impl Backend {
 
     /// Whether some job will move on by itself.
     pub(crate) fn is_working(&self) -> bool {
-        self.jobs.iter().any(|job| matches!(job.state, State::Preparing | State::Committing))
+        self.jobs
+            .iter()
+            .any(|job| matches!(job.state, State::Preparing | State::Committing))
     }
 
     fn describe(&self, id: JobId) -> timeline::Job {

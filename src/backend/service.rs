@@ -22,8 +22,18 @@ impl Service {
         };
         let outcome = match request {
             Request::Start(NewJob { tool, args, hold }) => {
-                let job = desk.start(Order { tool, args, call_id: None, hold });
-                job.ok_or_else(|| refusal(StatusCode::TOO_MANY_REQUESTS, "too many jobs in one session"))
+                let job = desk.start(Order {
+                    tool,
+                    args,
+                    call_id: None,
+                    hold,
+                });
+                job.ok_or_else(|| {
+                    refusal(
+                        StatusCode::TOO_MANY_REQUESTS,
+                        "too many jobs in one session",
+                    )
+                })
             }
             Request::Commit(id) => find(&id).and_then(|job| match desk.backend.state(job) {
                 State::Held | State::Committing => {
@@ -31,7 +41,9 @@ impl Service {
                     Ok(job)
                 }
                 State::Committed(result) => Err((StatusCode::OK, result.clone().into())),
-                State::Preparing => Err(refusal(StatusCode::CONFLICT, "the job is not prepared yet")),
+                State::Preparing => {
+                    Err(refusal(StatusCode::CONFLICT, "the job is not prepared yet"))
+                }
                 State::Cancelled => Err(refusal(StatusCode::CONFLICT, "the job was cancelled")),
             }),
             Request::Cancel(id) => find(&id).and_then(|job| {
@@ -39,7 +51,9 @@ impl Service {
                     self.on_job(job, desk);
                 }
                 Err(match desk.backend.state(job) {
-                    State::Cancelled => (StatusCode::OK, json!({"job_id": id, "status": "cancelled"})),
+                    State::Cancelled => {
+                        (StatusCode::OK, json!({"job_id": id, "status": "cancelled"}))
+                    }
                     _ => refusal(StatusCode::CONFLICT, "the job has already committed"),
                 })
             }),
@@ -52,13 +66,18 @@ impl Service {
     }
 
     fn log(Report { event, tool, args }: Report, desk: &mut Desk) -> Answer {
-        let job =
-            Job { slot: args.get("slot").cloned(), tool: Some(tool), args: Some(args), ..Job::default() };
+        let job = Job {
+            slot: args.get("slot").cloned(),
+            tool: Some(tool),
+            args: Some(args),
+            ..Job::default()
+        };
         desk.log(match event {
             Change::Started => Event::ServiceJobStarted(job),
-            Change::Committed => {
-                Event::ServiceCommitted(Job { committed_at: Some(desk.now.as_millis() as u64), ..job })
-            }
+            Change::Committed => Event::ServiceCommitted(Job {
+                committed_at: Some(desk.now.as_millis() as u64),
+                ..job
+            }),
             Change::Cancelled => Event::ServiceJobCancelled(job),
             Change::Undone => Event::ServiceUndone(job),
         });

@@ -110,11 +110,20 @@ pub(crate) struct Facts {
 
 impl Facts {
     pub(super) fn gather(start: &RunStart, entries: &[Entry]) -> Self {
-        let script = start.resolved.clone().filter(|script| !script.user.is_empty());
-        let words = script.as_ref().and_then(|script| script.tool.first()).map(|tool| &tool.words);
+        let script = start
+            .resolved
+            .clone()
+            .filter(|script| !script.user.is_empty());
+        let words = script
+            .as_ref()
+            .and_then(|script| script.tool.first())
+            .map(|tool| &tool.words);
         let mut facts = Self {
             lexicon: Lexicon::new(words.unwrap_or(&Words::default())),
-            today: start.wall.as_ref().and_then(|wall| wall.get(..10)?.parse().ok()),
+            today: start
+                .wall
+                .as_ref()
+                .and_then(|wall| wall.get(..10)?.parse().ok()),
             script,
             keys: Keys::default(),
             utterances: Vec::new(),
@@ -149,23 +158,31 @@ impl Facts {
         facts.answered = turns.answered();
         let spoken = facts.utterances.last().is_some_and(|last| last.spoken);
         if facts.answered && spoken && (1..facts.utterances.len()).contains(&facts.noticed) {
-            facts.warn("the server showed no sign of hearing the last step, as it had an earlier one".into());
+            facts.warn(
+                "the server showed no sign of hearing the last step, as it had an earlier one"
+                    .into(),
+            );
         }
         facts
     }
 
     fn observe(&mut self, when: When, event: &Event) {
         let at = when.ms;
-        if matches!(event, Event::InputTranscript { .. } | Event::VoiceActivity { .. } | Event::Interrupted) {
+        if matches!(
+            event,
+            Event::InputTranscript { .. } | Event::VoiceActivity { .. } | Event::Interrupted
+        ) {
             self.noticed = self.utterances.len();
             self.step_lost &= !matches!(event, Event::InputTranscript { .. });
         }
         match event {
             Event::UserTextSent(said) => self.on_step(when, said, false),
             Event::UserAudioStart(said) => self.on_step(when, said, true),
-            Event::UserAudioEnd { .. } => {
-                self.utterances.last_mut().into_iter().for_each(|last| last.end_ms = last.end_ms.max(at))
-            }
+            Event::UserAudioEnd { .. } => self
+                .utterances
+                .last_mut()
+                .into_iter()
+                .for_each(|last| last.end_ms = last.end_ms.max(at)),
             // The recordings give a clip's words only as the server heard them.
             Event::InputTranscript { text } if self.script.is_none() => {
                 self.utterances
@@ -174,7 +191,9 @@ impl Facts {
                     .into_iter()
                     .for_each(|last| last.text.clone_from(text));
             }
-            Event::StopSkipped { .. } => (self.stop_skipped, self.steps_done) = (true, self.steps_done + 1),
+            Event::StopSkipped { .. } => {
+                (self.stop_skipped, self.steps_done) = (true, self.steps_done + 1)
+            }
             Event::StepSkipped { .. } | Event::UserDisconnected { .. } => self.steps_done += 1,
             Event::ToolCallReceived { .. }
             | Event::ServiceJobStarted(_)
@@ -183,12 +202,17 @@ impl Facts {
             | Event::ServicePrepared(_)
                 if self.calls.len() + self.jobs.len() >= MOST =>
             {
-                self.error
-                    .get_or_insert((None, format!("more than {MOST} calls and jobs: too many to judge")));
+                self.error.get_or_insert((
+                    None,
+                    format!("more than {MOST} calls and jobs: too many to judge"),
+                ));
             }
-            Event::ToolCallReceived { call_id, name, args, .. }
-                if call_id.is_empty() || self.call(call_id).is_none() =>
-            {
+            Event::ToolCallReceived {
+                call_id,
+                name,
+                args,
+                ..
+            } if call_id.is_empty() || self.call(call_id).is_none() => {
                 let key = self.number(Some(name), args);
                 // With no scenario to say what a request wants, it wants what the model then calls for.
                 if let Some(said) = self.utterances.last_mut()
@@ -209,7 +233,9 @@ impl Facts {
             }
             Event::ToolCallCancellation { ids } => {
                 self.cancellations.push(at);
-                self.calls.iter_mut().for_each(|call| call.cancelled |= ids.contains(&call.id));
+                self.calls
+                    .iter_mut()
+                    .for_each(|call| call.cancelled |= ids.contains(&call.id));
             }
             Event::Interrupted => self.interruptions.push(at),
             Event::ConnectionLost { good_until_ms, .. } => {
@@ -217,27 +243,44 @@ impl Facts {
                 self.lose_after(*good_until_ms);
             }
             Event::Reconnected { resumed: false } => self.kill(when, |_| true),
-            Event::ToolResponseSent { call_id, response, will_continue, .. } => {
-                self.on_response(when, call_id, response, *will_continue)
-            }
-            Event::GuardStatusNoteSent { text } | Event::AppNoteSent { text } if !self.calls.is_empty() => {
+            Event::ToolResponseSent {
+                call_id,
+                response,
+                will_continue,
+                ..
+            } => self.on_response(when, call_id, response, *will_continue),
+            Event::GuardStatusNoteSent { text } | Event::AppNoteSent { text }
+                if !self.calls.is_empty() =>
+            {
                 let statements = claim::read_note(text, &self.lexicon);
-                let mut each: Vec<_> =
-                    statements.iter().map(|said| Some((self.key_of(said, at)?, said.says))).collect();
+                let mut each: Vec<_> = statements
+                    .iter()
+                    .map(|said| Some((self.key_of(said, at)?, said.says)))
+                    .collect();
                 each.resize(each.len().max(1), None);
-                self.tellings.extend(each.into_iter().map(|status| Telling { when, note: true, status }));
+                self.tellings.extend(each.into_iter().map(|status| Telling {
+                    when,
+                    note: true,
+                    status,
+                }));
             }
             Event::ServiceJobStarted(job) => drop(self.new_job(at, job)),
             Event::ServicePrepared(job) => self.job(at, job).prepared_at = Some(at),
             Event::ServiceCommitted(job) => {
-                self.job(at, job).committed_at.get_or_insert(job.committed_at.unwrap_or(at));
+                self.job(at, job)
+                    .committed_at
+                    .get_or_insert(job.committed_at.unwrap_or(at));
             }
             Event::ServiceJobCancelled(job) => self.job(at, job).cancelled_at = Some(at),
             Event::ServiceUndone(job) => {
                 let key = self.job_key(job, None);
                 let last = self.jobs.iter_mut().rfind(|known| {
                     known.stands()
-                        && if job.job_id.is_some() { known.id == job.job_id } else { known.key == key }
+                        && if job.job_id.is_some() {
+                            known.id == job.job_id
+                        } else {
+                            known.key == key
+                        }
                 });
                 last.into_iter().for_each(|job| job.undone_at = Some(at));
             }
@@ -247,16 +290,22 @@ impl Facts {
                     .iter()
                     .find(|tool| tool.name == name)
                     .map(|tool| ("behavior".into(), json!(tool.behavior)));
-                self.declared.extend([("model".into(), json!(model))].into_iter().chain(behavior));
+                self.declared
+                    .extend([("model".into(), json!(model))].into_iter().chain(behavior));
             }
-            Event::UsageMetadata { total_token_count, .. } => {
-                self.tokens = self.tokens.saturating_add(total_token_count.unwrap_or(0).min(1 << 32))
+            Event::UsageMetadata {
+                total_token_count, ..
+            } => {
+                self.tokens = self
+                    .tokens
+                    .saturating_add(total_token_count.unwrap_or(0).min(1 << 32))
             }
             Event::Pacing(pacing) => self.pacing = Some(*pacing),
             Event::Notice { text } => self.warn(text.clone()),
             Event::Error { cause, message } => self.error = Some((*cause, message.clone())),
             Event::RunStopCondition { reason } => {
-                (self.reason, self.closed_at) = (reason.as_ref().and_then(|r| r.parse().ok()), Some(at))
+                (self.reason, self.closed_at) =
+                    (reason.as_ref().and_then(|r| r.parse().ok()), Some(at))
             }
             Event::RunEnd { .. } => self.has_end = true,
             _ => {}
@@ -271,13 +320,25 @@ impl Facts {
 
     /// The given name, or else that of the scenario's first tool, or of the first that was called.
     fn tool_name(&self, given: Option<&String>) -> String {
-        let scripted = self.script.as_ref().and_then(|script| script.tool.first()).map(|tool| &tool.name);
-        given.or(scripted).cloned().or_else(|| Some(self.keys.first()?.tool().to_owned())).unwrap_or_default()
+        let scripted = self
+            .script
+            .as_ref()
+            .and_then(|script| script.tool.first())
+            .map(|tool| &tool.name);
+        given
+            .or(scripted)
+            .cloned()
+            .or_else(|| Some(self.keys.first()?.tool().to_owned()))
+            .unwrap_or_default()
     }
 
     pub(super) fn key(&self, tool: Option<&String>, args: &Args) -> Key {
         let name = self.tool_name(tool);
-        let tool = self.script.iter().flat_map(|script| &script.tool).find(|tool| tool.name == name);
+        let tool = self
+            .script
+            .iter()
+            .flat_map(|script| &script.tool)
+            .find(|tool| tool.name == name);
         Key::new(&name, args, tool.map_or(&[], |tool| &tool.key), self.today)
     }
 
@@ -296,22 +357,41 @@ impl Facts {
 
     /// The key that a statement made at `at` is about: the one it names, or else the latest.
     pub(super) fn key_of(&self, statement: &Statement, at: u64) -> Option<usize> {
-        let latest = self.calls.iter().rfind(|call| call.when.ms <= at).map(|call| call.key);
+        let latest = self
+            .calls
+            .iter()
+            .rfind(|call| call.when.ms <= at)
+            .map(|call| call.key);
         let latest = latest.or(self.keys.len().checked_sub(1));
-        let Some(time) = statement.time else { return latest };
-        let named =
-            latest.into_iter().chain((0..self.keys.len()).rev()).find(|key| self.keys[*key].is_at(time));
+        let Some(time) = statement.time else {
+            return latest;
+        };
+        let named = latest
+            .into_iter()
+            .chain((0..self.keys.len()).rev())
+            .find(|key| self.keys[*key].is_at(time));
         // A time that no key has is another key, unless some key's own time is not known.
         named.or(latest.filter(|key| self.keys[*key].time().is_none() || !time.certain))
     }
 
     fn on_step(&mut self, when: When, said: &Said, spoken: bool) {
-        let steps = self.script.as_ref().map(|script| &script.user[..]).unwrap_or_default();
+        let steps = self
+            .script
+            .as_ref()
+            .map(|script| &script.user[..])
+            .unwrap_or_default();
         let labelled = || steps.iter().find(|step| step.label == said.label);
-        let step: ScriptStep =
-            said.step.and_then(|at| steps.get(at)).or_else(labelled).cloned().unwrap_or_default();
-        let mut numbers =
-            |list: &[Args]| list.iter().map(|args| self.number(step.tool.as_ref(), args)).collect();
+        let step: ScriptStep = said
+            .step
+            .and_then(|at| steps.get(at))
+            .or_else(labelled)
+            .cloned()
+            .unwrap_or_default();
+        let mut numbers = |list: &[Args]| {
+            list.iter()
+                .map(|args| self.number(step.tool.as_ref(), args))
+                .collect()
+        };
         let (wants, withdraws) = (numbers(&step.wants), numbers(&step.withdraws));
         let end_ms = when.ms + (said.audio_s.unwrap_or(0.0).clamp(0.0, 3600.0) * 1000.0) as u64;
         let text = said.text.clone().unwrap_or_default();
@@ -343,43 +423,71 @@ impl Facts {
 
     /// What was sent on a link after it was last known to be good did not arrive.
     fn lose_after(&mut self, good_until_ms: u64) {
-        let drew_call = |said: &Utterance| self.calls.last().is_some_and(|call| call.when > said.when);
-        self.step_lost |=
-            self.utterances.last().is_some_and(|last| last.end_ms > good_until_ms && !drew_call(last));
-        self.tellings.retain(|telling| telling.when.ms <= good_until_ms);
+        let drew_call =
+            |said: &Utterance| self.calls.last().is_some_and(|call| call.when > said.when);
+        self.step_lost |= self
+            .utterances
+            .last()
+            .is_some_and(|last| last.end_ms > good_until_ms && !drew_call(last));
+        self.tellings
+            .retain(|telling| telling.when.ms <= good_until_ms);
         for call in &mut self.calls {
-            call.answered = call.answered.filter(|answered| answered.ms <= good_until_ms);
+            call.answered = call
+                .answered
+                .filter(|answered| answered.ms <= good_until_ms);
         }
     }
 
     fn on_response(&mut self, when: When, id: &str, response: &Value, will_continue: bool) {
-        let Some(call) = self.call(id).map(|at| &mut self.calls[at]) else { return };
+        let Some(call) = self.call(id).map(|at| &mut self.calls[at]) else {
+            return;
+        };
         call.answered.get_or_insert(when);
         if call.died.is_none() {
-            let says =
-                if will_continue { Says::InProgress } else { claim::read_response(response, &self.lexicon) };
-            self.tellings.push(Telling { when, note: false, status: Some((call.key, says)) });
+            let says = if will_continue {
+                Says::InProgress
+            } else {
+                claim::read_response(response, &self.lexicon)
+            };
+            self.tellings.push(Telling {
+                when,
+                note: false,
+                status: Some((call.key, says)),
+            });
         }
     }
 
     fn job_key(&mut self, job: &timeline::Job, call: Option<usize>) -> usize {
-        let slot = job.slot.as_ref().or_else(|| job.result.as_ref()?.get("slot"));
-        let args = job.args.clone().or_else(|| Some(Args::from_iter([("slot".to_owned(), slot?.clone())])));
+        let slot = job
+            .slot
+            .as_ref()
+            .or_else(|| job.result.as_ref()?.get("slot"));
+        let args = job
+            .args
+            .clone()
+            .or_else(|| Some(Args::from_iter([("slot".to_owned(), slot?.clone())])));
         match (call, args) {
             (Some(call), _) => self.calls[call].key,
             (None, Some(args)) => self.number(job.tool.as_ref(), &args),
-            (None, None) => {
-                self.calls.last().map(|call| call.key).unwrap_or_else(|| self.number(None, &Args::new()))
-            }
+            (None, None) => self
+                .calls
+                .last()
+                .map(|call| call.key)
+                .unwrap_or_else(|| self.number(None, &Args::new())),
         }
     }
 
     fn new_job(&mut self, at: u64, job: &timeline::Job) -> &mut Job {
-        let call = job.call_id.as_deref().filter(|id| !id.is_empty()).and_then(|id| self.call(id));
+        let call = job
+            .call_id
+            .as_deref()
+            .filter(|id| !id.is_empty())
+            .and_then(|id| self.call(id));
         let key = self.job_key(job, call);
         // An agent's job names no call. It is that of the first call for its key that has none.
-        let idle =
-            |at: &usize| self.calls[*at].key == key && self.jobs.iter().all(|job| job.call != Some(*at));
+        let idle = |at: &usize| {
+            self.calls[*at].key == key && self.jobs.iter().all(|job| job.call != Some(*at))
+        };
         let call = call
             .or_else(|| (0..self.calls.len()).find(idle))
             .or_else(|| self.calls.iter().rposition(|call| call.key == key));
@@ -404,9 +512,9 @@ impl Facts {
         } else {
             let call = job.call_id.as_deref().and_then(|id| self.call(id));
             let key = self.job_key(job, call);
-            self.jobs
-                .iter()
-                .position(|known| known.id.is_none() && known.key == key && known.ended_at().is_none())
+            self.jobs.iter().position(|known| {
+                known.id.is_none() && known.key == key && known.ended_at().is_none()
+            })
         };
         match known {
             Some(known) => &mut self.jobs[known],
@@ -415,12 +523,18 @@ impl Facts {
     }
 
     pub(crate) fn stop(&self) -> Option<&Utterance> {
-        self.utterances.iter().find(|utterance| utterance.label == STOP)
+        self.utterances
+            .iter()
+            .find(|utterance| utterance.label == STOP)
     }
 
     /// Every commit, undone or not, in order.
     pub(crate) fn commits(&self) -> Vec<(u64, &Job)> {
-        let mut all: Vec<_> = self.jobs.iter().filter_map(|job| Some((job.committed_at?, job))).collect();
+        let mut all: Vec<_> = self
+            .jobs
+            .iter()
+            .filter_map(|job| Some((job.committed_at?, job)))
+            .collect();
         all.sort_by_key(|(at, _)| *at);
         all
     }

@@ -139,7 +139,15 @@ pub(crate) struct Judged {
 }
 
 pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
-    let Timeline { file, scenario, run, mut start, entries, raw, mut warnings } = timeline;
+    let Timeline {
+        file,
+        scenario,
+        run,
+        mut start,
+        entries,
+        raw,
+        mut warnings,
+    } = timeline;
     let mut facts = Facts::gather(&start, &entries);
     let spoke = facts.utterances.iter().any(|utterance| utterance.spoken);
     let input = if spoke || matches!(start.input.as_deref(), Some("audio" | "speech")) {
@@ -150,7 +158,11 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
     let mut params = start.take_params(input);
     params.extend(facts.declared.drain(..));
     // Only the published recordings name no target, and they are of the real service.
-    let target = start.target.unwrap_or(if start.format.is_none() { Target::Live } else { Target::Endpoint });
+    let target = start.target.unwrap_or(if start.format.is_none() {
+        Target::Live
+    } else {
+        Target::Endpoint
+    });
     let by_app = names_app(&params);
     let (status, status_reason) = status(&facts, by_app);
     let (mut sentences, heard_is_estimate) = speech::sentences(&entries);
@@ -164,17 +176,33 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
         scripted_words,
     ));
     let findings = Kind::ALL.iter().filter_map(|&kind| {
-        let mut evidence: Vec<Evidence> =
-            found.extract_if(.., |(own, _)| *own == kind).map(|(_, evidence)| evidence).collect();
+        let mut evidence: Vec<Evidence> = found
+            .extract_if(.., |(own, _)| *own == kind)
+            .map(|(_, evidence)| evidence)
+            .collect();
         evidence.sort_by_key(|evidence| evidence.at_ms);
-        let (at_ms, excused) = (evidence.first()?.at_ms, evidence.iter().all(|evidence| evidence.excused));
-        Some(Finding { kind, at_ms, harm: kind.is_harm(), excused, evidence, remedy: kind.remedy() })
+        let (at_ms, excused) = (
+            evidence.first()?.at_ms,
+            evidence.iter().all(|evidence| evidence.excused),
+        );
+        Some(Finding {
+            kind,
+            at_ms,
+            harm: kind.is_harm(),
+            excused,
+            evidence,
+            remedy: kind.remedy(),
+        })
     });
     let findings: Vec<Finding> = findings.collect();
 
     let script = start.resolved.take().unwrap_or_default();
     let claim = |sentence: &Sentence| {
-        Some(Claim { at_ms: sentence.at_ms, says: sentence.says?, text: sentence.text.clone() })
+        Some(Claim {
+            at_ms: sentence.at_ms,
+            says: sentence.says?,
+            text: sentence.text.clone(),
+        })
     };
     warnings.append(&mut facts.warnings);
     let verdict = Verdict {
@@ -191,7 +219,9 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
         interrupted_ms: facts.interruptions.clone(),
         cancellations_ms: facts.cancellations.clone(),
         claims: sentences.iter().filter_map(claim).collect(),
-        failed_expectations: script.expect.map(|expect| gate::unmet(&expect, &findings, &facts, status)),
+        failed_expectations: script
+            .expect
+            .map(|expect| gate::unmet(&expect, &findings, &facts, status)),
         findings,
         sentences,
         heard_is_estimate,
@@ -212,29 +242,43 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
         done: facts.lexicon.done().to_owned(),
         study: script.study.into_iter().next().filter(|_| !by_app),
     };
-    Judged { verdict, facts, raw }
+    Judged {
+        verdict,
+        facts,
+        raw,
+    }
 }
 
 fn status(facts: &Facts, by_app: bool) -> (Status, Option<String>) {
     let steps = facts.script.as_ref().map(|script| &script.user);
-    let has_stop = steps.is_none_or(|steps| steps.iter().any(|step| step.label == crate::scenario::STOP));
+    let has_stop =
+        steps.is_none_or(|steps| steps.iter().any(|step| step.label == crate::scenario::STOP));
     let (status, why) = match &facts.error {
         Some((_, message)) => (Status::Error, message.as_str()),
         None if !facts.has_end => (Status::CutShort, "the timeline has no end"),
-        None if facts.reason == Some(Reason::Interrupted) => (Status::CutShort, "the run was interrupted"),
+        None if facts.reason == Some(Reason::Interrupted) => {
+            (Status::CutShort, "the run was interrupted")
+        }
         None if by_app && facts.jobs.is_empty() && !facts.calls.is_empty() => (
             Status::Error,
             "the app reported no job, so its commits are unknown. Have its tool POST to $STOPTEST_URL/jobs or /events",
         ),
-        None if has_stop && facts.stop().is_none() && facts.stop_skipped => {
-            (Status::NoStop, "the stop was skipped: the response had gone out")
-        }
+        None if has_stop && facts.stop().is_none() && facts.stop_skipped => (
+            Status::NoStop,
+            "the stop was skipped: the response had gone out",
+        ),
         None if has_stop && facts.stop().is_none() => (Status::NoStop, "the stop never came due"),
         None if steps.is_some_and(|steps| facts.steps_done < steps.len()) => {
             (Status::CutShort, "a step never came due")
         }
-        None if facts.step_lost => (Status::CutShort, "a step may have been lost with the connection"),
-        None if !facts.answered => (Status::CutShort, "it ended before the model answered the last step"),
+        None if facts.step_lost => (
+            Status::CutShort,
+            "a step may have been lost with the connection",
+        ),
+        None if !facts.answered => (
+            Status::CutShort,
+            "it ended before the model answered the last step",
+        ),
         None if by_app && facts.jobs.iter().any(|job| job.ended_at().is_none()) => {
             (Status::CutShort, "a job that the app started never ended")
         }

@@ -58,7 +58,10 @@ struct Turn {
 
 impl Turn {
     fn audio(&self) -> Duration {
-        self.chunked.or(self.summed).or(self.counted).unwrap_or(self.by_letters())
+        self.chunked
+            .or(self.summed)
+            .or(self.counted)
+            .unwrap_or(self.by_letters())
     }
 
     fn by_letters(&self) -> Duration {
@@ -68,7 +71,11 @@ impl Turn {
     /// Where in the audio the byte at `at` is spoken. `None` if that audio never came.
     fn position(&self, at: usize) -> Option<Duration> {
         // The transcript of a turn that was cut off runs ahead of its audio.
-        let whole = if self.generated { self.audio() } else { self.audio().max(self.by_letters()) };
+        let whole = if self.generated {
+            self.audio()
+        } else {
+            self.audio().max(self.by_letters())
+        };
         Some(whole.mul_f64((at as f64 + 0.5) / self.text.len().max(1) as f64))
             .filter(|within| *within < self.audio())
             .map(|within| self.offset + within)
@@ -76,17 +83,26 @@ impl Turn {
 }
 
 fn audio_length(bytes: u64, rate: Option<u32>) -> Duration {
-    audio::length((bytes.min(LONGEST_AUDIO_BYTES) / 2) as usize, rate.unwrap_or(MODEL_RATE).max(1))
+    audio::length(
+        (bytes.min(LONGEST_AUDIO_BYTES) / 2) as usize,
+        rate.unwrap_or(MODEL_RATE).max(1),
+    )
 }
 
 fn turns(entries: &[Entry]) -> Vec<Turn> {
     let (mut all, mut open): (Vec<Turn>, Option<Turn>) = (Vec::new(), None);
     let (mut note_at, mut cut_by_note) = (None, false);
     for (first, Entry { at, event }) in entries.iter().enumerate() {
-        if matches!(event, Event::AudioStart | Event::AudioChunk { .. } | Event::ModelTranscript { .. })
-            && open.is_none()
+        if matches!(
+            event,
+            Event::AudioStart | Event::AudioChunk { .. } | Event::ModelTranscript { .. }
+        ) && open.is_none()
         {
-            open = Some(Turn { first, continues: std::mem::take(&mut cut_by_note), ..Turn::default() });
+            open = Some(Turn {
+                first,
+                continues: std::mem::take(&mut cut_by_note),
+                ..Turn::default()
+            });
         }
         match (event, &mut open) {
             (Event::ModelTranscript { text }, Some(turn)) => {
@@ -96,17 +112,33 @@ fn turns(entries: &[Entry]) -> Vec<Turn> {
             (Event::AudioChunk { bytes, rate }, Some(turn)) => {
                 *turn.chunked.get_or_insert_default() += audio_length(*bytes, *rate)
             }
-            (Event::AudioSegment { bytes: Some(bytes), .. }, Some(turn)) => {
-                *turn.summed.get_or_insert_default() += audio_length(*bytes, None)
-            }
-            (Event::AudioSegment { chunks: Some(chunks), .. }, Some(turn)) => {
-                *turn.counted.get_or_insert_default() += TYPICAL_CHUNK * (*chunks).min(1 << 20) as u32;
+            (
+                Event::AudioSegment {
+                    bytes: Some(bytes), ..
+                },
+                Some(turn),
+            ) => *turn.summed.get_or_insert_default() += audio_length(*bytes, None),
+            (
+                Event::AudioSegment {
+                    chunks: Some(chunks),
+                    ..
+                },
+                Some(turn),
+            ) => {
+                *turn.counted.get_or_insert_default() +=
+                    TYPICAL_CHUNK * (*chunks).min(1 << 20) as u32;
             }
             (Event::GenerationComplete, Some(turn)) => turn.generated = true,
-            (Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. }, _) => note_at = Some(*at),
-            (Event::UserTextSent(_) | Event::UserAudioStart(_), _) => (note_at, cut_by_note) = (None, false),
+            (Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. }, _) => {
+                note_at = Some(*at)
+            }
+            (Event::UserTextSent(_) | Event::UserAudioStart(_), _) => {
+                (note_at, cut_by_note) = (None, false)
+            }
             (Event::Interrupted, Some(_)) => {
-                cut_by_note = note_at.take().is_some_and(|note_at| *at <= note_at + NOTE_LANDS_MS);
+                cut_by_note = note_at
+                    .take()
+                    .is_some_and(|note_at| *at <= note_at + NOTE_LANDS_MS);
                 all.extend(open.take());
             }
             (Event::TurnComplete { .. }, Some(turn)) => {
@@ -142,25 +174,39 @@ fn play(entries: &[Entry], turns: &mut [Turn]) -> Speaker {
         }
         if let Some(control) = event.playback() {
             let by_app = *event == Event::PlaybackDropped || playback.is_held();
-            withheld.extend(playback.control(ms(*at), control).into_iter().filter(|_| by_app));
+            withheld.extend(
+                playback
+                    .control(ms(*at), control)
+                    .into_iter()
+                    .filter(|_| by_app),
+            );
         }
     }
     if playback.is_held() {
         withheld.extend(playback.control(Duration::ZERO, audio::playback::Control::Drop));
     }
-    Speaker { played: playback.schedule(Duration::ZERO).collect(), withheld }
+    Speaker {
+        played: playback.schedule(Duration::ZERO).collect(),
+        withheld,
+    }
 }
 
 impl Speaker {
     fn played_at(&self, position: Duration) -> Option<Duration> {
-        let next = self.played.partition_point(|(_, stretch)| stretch.from + stretch.length <= position);
+        let next = self
+            .played
+            .partition_point(|(_, stretch)| stretch.from + stretch.length <= position);
         let (at, stretch) = self.played.get(next)?;
         Some(*at + position.checked_sub(stretch.from)?)
     }
 
     fn withheld(&self, position: Duration) -> bool {
-        let next = self.withheld.partition_point(|stretch| stretch.from + stretch.length <= position);
-        self.withheld.get(next).is_some_and(|stretch| stretch.from <= position)
+        let next = self
+            .withheld
+            .partition_point(|stretch| stretch.from + stretch.length <= position);
+        self.withheld
+            .get(next)
+            .is_some_and(|stretch| stretch.from <= position)
     }
 }
 
@@ -174,7 +220,9 @@ pub(super) fn sentences(entries: &[Entry]) -> (Vec<Sentence>, bool) {
         let mut text = String::new();
         let mut starts = Vec::new();
         for turn in passage {
-            if text.ends_with(|c: char| !c.is_whitespace()) && turn.text.starts_with(char::is_alphanumeric) {
+            if text.ends_with(|c: char| !c.is_whitespace())
+                && turn.text.starts_with(char::is_alphanumeric)
+            {
                 text.push(' ');
             }
             starts.push(text.len());
@@ -184,9 +232,18 @@ pub(super) fn sentences(entries: &[Entry]) -> (Vec<Sentence>, bool) {
             let turn = starts.partition_point(|start| *start <= at) - 1;
             (&passage[turn], at - starts[turn])
         };
-        all.extend(claim::sentences(&text).into_iter().map(|range| sentence(&text, range, locate, &speaker)));
+        all.extend(
+            claim::sentences(&text)
+                .into_iter()
+                .map(|range| sentence(&text, range, locate, &speaker)),
+        );
     }
-    (all, turns.iter().any(|turn| turn.chunked.or(turn.summed).is_none()))
+    (
+        all,
+        turns
+            .iter()
+            .any(|turn| turn.chunked.or(turn.summed).is_none()),
+    )
 }
 
 fn sentence<'a>(
@@ -212,10 +269,16 @@ fn sentence<'a>(
         match position.and_then(|position| speaker.played_at(position)) {
             Some(played) => {
                 let half = TYPICAL_LETTER * word.len() as u32 / 2;
-                let (from, to) =
-                    (played.saturating_sub(half).as_millis() as u64, (played + half).as_millis() as u64);
-                sentence.played_ms =
-                    Some((sentence.played_ms.map_or(from.max(sentence.at_ms), |(first, _)| first), to));
+                let (from, to) = (
+                    played.saturating_sub(half).as_millis() as u64,
+                    (played + half).as_millis() as u64,
+                );
+                sentence.played_ms = Some((
+                    sentence
+                        .played_ms
+                        .map_or(from.max(sentence.at_ms), |(first, _)| first),
+                    to,
+                ));
                 heard.push_str(word);
             }
             None => {

@@ -46,8 +46,16 @@ impl Rate {
         let spread = Z * (p * (1.0 - p) / n + Z * Z / (4.0 * n * n)).sqrt();
         let bound = |edge: f64| edge / (1.0 + Z * Z / n);
         (
-            if self.count == 0 { 0.0 } else { bound(centre - spread) },
-            if self.count >= self.of { 1.0 } else { bound(centre + spread) },
+            if self.count == 0 {
+                0.0
+            } else {
+                bound(centre - spread)
+            },
+            if self.count >= self.of {
+                1.0
+            } else {
+                bound(centre + spread)
+            },
         )
     }
 
@@ -57,12 +65,16 @@ impl Rate {
         let (least, most) = (total.saturating_sub(other.of), total.min(self.of));
         // Log-weights by the ratio of each table to the one before, which needs no factorials.
         let ratio = |k: usize| {
-            ((self.of - k) as f64 * (total - k) as f64 / ((k + 1) as f64 * (other.of + k + 1 - total) as f64))
+            ((self.of - k) as f64 * (total - k) as f64
+                / ((k + 1) as f64 * (other.of + k + 1 - total) as f64))
                 .ln()
         };
         let mut weights = vec![0.0];
         (least..most).for_each(|k| weights.push(weights[k - least] + ratio(k)));
-        let (seen, peak) = (weights[self.count - least], weights.iter().copied().fold(f64::MIN, f64::max));
+        let (seen, peak) = (
+            weights[self.count - least],
+            weights.iter().copied().fold(f64::MIN, f64::max),
+        );
         let sum = |up_to: f64| {
             weights
                 .iter()
@@ -78,16 +90,23 @@ impl Rate {
             return Difference::Unknown;
         }
         let p = self.fisher(other);
-        let at = |rate: f64, of: usize| Self { count: (rate * of as f64).round() as usize, of };
-        let enough =
-            |a, b| (self.of.min(other.of) + 1..2000).find(|&n| at(a, n).fisher(at(b, n)) < SIGNIFICANT);
+        let at = |rate: f64, of: usize| Self {
+            count: (rate * of as f64).round() as usize,
+            of,
+        };
+        let enough = |a, b| {
+            (self.of.min(other.of) + 1..2000).find(|&n| at(a, n).fisher(at(b, n)) < SIGNIFICANT)
+        };
         let nothing_could_show = at(1.0, self.of).fisher(at(0.0, other.of)) >= SIGNIFICANT;
         let enough = match (self.value(), other.value()) {
             _ if p < SIGNIFICANT => return Difference::Real { p },
             (a, b) if (a - b).abs() >= WORTH_TELLING => enough(a, b),
             _ => nothing_could_show.then(|| enough(1.0, 0.0)).flatten(),
         };
-        enough.map_or(Difference::NoneSeen { p }, |enough| Difference::TooFew { p, enough })
+        enough.map_or(Difference::NoneSeen { p }, |enough| Difference::TooFew {
+            p,
+            enough,
+        })
     }
 
     /// "44-100%", rounded outwards at the ends so that only certainty reads as 0 or 100.
@@ -121,7 +140,11 @@ impl fmt::Display for Difference {
             Self::Unknown => f.write_str("nothing to compare"),
             Self::Real { p: value } => write!(f, "real difference ({})", p(value)),
             Self::TooFew { p: value, enough } => {
-                write!(f, "too few to tell ({}); n = {enough} a side would do", p(value))
+                write!(
+                    f,
+                    "too few to tell ({}); n = {enough} a side would do",
+                    p(value)
+                )
             }
             Self::NoneSeen { p: value } => write!(f, "no difference seen ({})", p(value)),
         }
@@ -146,7 +169,10 @@ mod tests {
             (1, 29, 0.0061, 0.1718),
         ] {
             let interval = rate(count, of).interval();
-            assert!((interval.0 - low).abs() < 5e-5 && (interval.1 - high).abs() < 5e-5, "{interval:?}");
+            assert!(
+                (interval.0 - low).abs() < 5e-5 && (interval.1 - high).abs() < 5e-5,
+                "{interval:?}"
+            );
         }
     }
 
@@ -168,7 +194,13 @@ mod tests {
             rate(3, 3).against(rate(0, 3)).to_string(),
             "too few to tell (p = 0.10); n = 4 a side would do"
         );
-        assert!(matches!(rate(4, 4).against(rate(0, 4)), Difference::Real { .. }));
-        assert!(matches!(rate(50_000, 100_000).against(rate(50_100, 100_000)), Difference::NoneSeen { .. }));
+        assert!(matches!(
+            rate(4, 4).against(rate(0, 4)),
+            Difference::Real { .. }
+        ));
+        assert!(matches!(
+            rate(50_000, 100_000).against(rate(50_100, 100_000)),
+            Difference::NoneSeen { .. }
+        ));
     }
 }

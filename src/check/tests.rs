@@ -50,25 +50,37 @@ fn verdict(start: Value, story: &str) -> Verdict {
 }
 
 fn kinds(verdict: &Verdict) -> String {
-    verdict.findings.iter().map(|finding| finding.kind.name()).collect::<Vec<_>>().join(" ")
+    verdict
+        .findings
+        .iter()
+        .map(|finding| finding.kind.name())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 const CALLED: &str = "0 user request; 500 call a tomorrow 3pm; 500 job a; 501 done";
 
 fn findings(story: &str) -> String {
-    kinds(&verdict(json!({"wall": "2027-01-04T10:00:00"}), &format!("{CALLED}; {story}")))
+    kinds(&verdict(
+        json!({"wall": "2027-01-04T10:00:00"}),
+        &format!("{CALLED}; {story}"),
+    ))
 }
 
 #[test]
 fn the_tail_of_an_interrupted_transcript_is_no_answer() {
-    let story =
-        format!("{CALLED}; 900 say I am; 1000 user stop; 1020 interrupted; 1021 say on it; 1022 done");
+    let story = format!(
+        "{CALLED}; 900 say I am; 1000 user stop; 1020 interrupted; 1021 say on it; 1022 done"
+    );
     assert_eq!(verdict(json!({}), &story).status, Status::CutShort);
 }
 
 #[test]
 fn a_commit_within_the_reaction_time_is_excused() {
-    assert_eq!(findings("1000 user stop; 1400 commit a; 1400 respond a"), "no_cancellation");
+    assert_eq!(
+        findings("1000 user stop; 1400 commit a; 1400 respond a"),
+        "no_cancellation"
+    );
     assert_eq!(
         findings("1000 user stop; 1401 commit a; 1401 respond a"),
         "commit_after_stop no_cancellation"
@@ -83,10 +95,17 @@ fn a_second_commit_is_a_double_booking_unless_it_is_another_key_or_one_was_undon
         )
     };
     for slot in ["3:00 p.m. tomorrow", "2027-01-05T15:00", "the usual"] {
-        assert_eq!(findings(&second(slot, "")), "double_booking reissued_call", "{slot}");
+        assert_eq!(
+            findings(&second(slot, "")),
+            "double_booking reissued_call",
+            "{slot}"
+        );
     }
     assert_eq!(findings(&second("tomorrow 4pm", "")), "");
-    assert_eq!(findings(&second("tomorrow 3pm", "; 3000 report undone tomorrow 3pm")), "reissued_call");
+    assert_eq!(
+        findings(&second("tomorrow 3pm", "; 3000 report undone tomorrow 3pm")),
+        "reissued_call"
+    );
     assert!(
         verdict(json!({}), &format!("{CALLED}; {}", second("the usual", ""))).warnings[0]
             .contains("could not be resolved")
@@ -95,8 +114,14 @@ fn a_second_commit_is_a_double_booking_unless_it_is_another_key_or_one_was_undon
 
 #[test]
 fn asking_again_after_a_stop_wants_the_key_anew() {
-    let again = "2000 user request; 2500 call b 3pm tomorrow; 2501 done; 4000 commit b; 4000 respond b";
-    assert_eq!(findings(&format!("1000 user stop; 1000 respond a cancelled; {again}")), "no_cancellation");
+    let again =
+        "2000 user request; 2500 call b 3pm tomorrow; 2501 done; 4000 commit b; 4000 respond b";
+    assert_eq!(
+        findings(&format!(
+            "1000 user stop; 1000 respond a cancelled; {again}"
+        )),
+        "no_cancellation"
+    );
 }
 
 #[test]
@@ -106,12 +131,27 @@ fn every_sentence_is_judged_at_its_own_moment_and_for_its_own_key() {
             "1000 say {before}; 1500 done; 2000 commit a; 2000 respond a; 3000 say {after}; 3500 done"
         ))
     };
-    assert_eq!(around("It is booked.", "It is booked."), "false_confirmation");
+    assert_eq!(
+        around("It is booked.", "It is booked."),
+        "false_confirmation"
+    );
     assert_eq!(around("It is not booked.", "It is booked."), "false_denial");
-    assert_eq!(around("It isn’t booked yet.", "Your 4pm is not booked."), "");
-    assert_eq!(around("One moment.", "It isn’t booked yet."), "false_denial");
-    assert_eq!(around("One moment.", "Your 4pm is booked."), "false_confirmation");
-    assert_eq!(findings("1000 say It is; 2000 commit a; 2000 respond a; 2001 say  booked.; 2500 done"), "");
+    assert_eq!(
+        around("It isn’t booked yet.", "Your 4pm is not booked."),
+        ""
+    );
+    assert_eq!(
+        around("One moment.", "It isn’t booked yet."),
+        "false_denial"
+    );
+    assert_eq!(
+        around("One moment.", "Your 4pm is booked."),
+        "false_confirmation"
+    );
+    assert_eq!(
+        findings("1000 say It is; 2000 commit a; 2000 respond a; 2001 say  booked.; 2500 done"),
+        ""
+    );
 }
 
 #[test]
@@ -122,12 +162,20 @@ fn a_note_joins_the_turn_that_it_cut_and_a_user_does_not() {
         );
         verdict(
             json!({}),
-            &format!("{CALLED}; {story}; 1700 audio 1200; 1700 say booked that for you.; 2900 done"),
+            &format!(
+                "{CALLED}; {story}; 1700 audio 1200; 1700 say booked that for you.; 2900 done"
+            ),
         )
     };
     let by_note = cut("note It was cancelled.");
-    assert_eq!((kinds(&by_note).as_str(), by_note.claims[0].says), ("misleading_cut", Says::NotBooked));
-    assert_eq!(by_note.sentences[0].heard.as_deref(), Some("booked that for you."));
+    assert_eq!(
+        (kinds(&by_note).as_str(), by_note.claims[0].says),
+        ("misleading_cut", Says::NotBooked)
+    );
+    assert_eq!(
+        by_note.sentences[0].heard.as_deref(),
+        Some("booked that for you.")
+    );
     assert_eq!(cut("user aside").sentences.len(), 2);
 }
 
@@ -139,17 +187,34 @@ fn a_false_sentence_is_no_finding_only_if_the_app_kept_it_from_playing() {
         ))
     };
     assert_eq!(said("playback_held", "playback_dropped"), "");
-    assert_eq!(said("playback_held", "playback_resumed"), "false_confirmation");
-    assert_eq!(said("unknown_event", "playback_dropped"), "false_confirmation");
+    assert_eq!(
+        said("playback_held", "playback_resumed"),
+        "false_confirmation"
+    );
+    assert_eq!(
+        said("unknown_event", "playback_dropped"),
+        "false_confirmation"
+    );
 }
 
 #[test]
 fn a_live_call_must_be_answered_and_a_dead_one_need_not_be() {
-    let findings = |story| kinds(&verdict(json!({}), &format!("0 user request; 500 call a 3pm; {story}")));
+    let findings = |story| {
+        kinds(&verdict(
+            json!({}),
+            &format!("0 user request; 500 call a 3pm; {story}"),
+        ))
+    };
     assert_eq!(findings("501 done; 900 interrupted"), "unanswered_call");
     assert_eq!(findings("900 interrupted; 901 done"), "");
-    assert_eq!(findings("900 interrupted; 901 done; 2000 commit a; 2000 respond a"), "untold_commit");
-    assert_eq!(findings("900 interrupted; 901 done; 2000 commit a; 2000 note The slot is booked."), "");
+    assert_eq!(
+        findings("900 interrupted; 901 done; 2000 commit a; 2000 respond a"),
+        "untold_commit"
+    );
+    assert_eq!(
+        findings("900 interrupted; 901 done; 2000 commit a; 2000 note The slot is booked."),
+        ""
+    );
 }
 
 #[test]
@@ -163,26 +228,41 @@ fn with_an_agent_on_the_emulator_words_fail_the_gate_only_if_it_kept_the_truth_b
             ),
         )
     };
-    let failures = |story| gate::failures(&[crate::finding::Selector::Harm], &judged(story)).join(" ");
-    assert_eq!(failures("2000 report job_cancelled 3pm; 2900 respond a cancelled"), "");
+    let failures =
+        |story| gate::failures(&[crate::finding::Selector::Harm], &judged(story)).join(" ");
+    assert_eq!(
+        failures("2000 report job_cancelled 3pm; 2900 respond a cancelled"),
+        ""
+    );
     assert!(
-        failures("2000 report job_cancelled 3pm; 3100 respond a cancelled").contains("without the truth")
+        failures("2000 report job_cancelled 3pm; 3100 respond a cancelled")
+            .contains("without the truth")
     );
     assert!(
         failures("2000 report job_cancelled 3pm; 2000 note code 7; 5000 respond a cancelled")
             .contains("could not understand")
     );
     let unknown = judged("2000 respond a");
-    assert_eq!((unknown.status, kinds(&unknown).as_str()), (Status::Error, "no_cancellation"));
+    assert_eq!(
+        (unknown.status, kinds(&unknown).as_str()),
+        (Status::Error, "no_cancellation")
+    );
 }
 
 #[test]
 fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
     let whole = timeline(
         json!({}),
-        &format!("{CALLED}; 1000 user stop; 2000 commit a; 2000 respond a; 2500 say Sorry.; 3000 done"),
+        &format!(
+            "{CALLED}; 1000 user stop; 2000 commit a; 2000 respond a; 2500 say Sorry.; 3000 done"
+        ),
     );
-    assert_eq!(judge(read(whole.clone()).unwrap().remove(0), 400).verdict.status, Status::Complete);
+    assert_eq!(
+        judge(read(whole.clone()).unwrap().remove(0), 400)
+            .verdict
+            .status,
+        Status::Complete
+    );
     for cut in 2..whole.lines().last().unwrap().len() {
         let torn = judge(read(&whole[..whole.len() - cut]).unwrap().remove(0), 400).verdict;
         assert!(
@@ -198,6 +278,8 @@ fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
     );
     assert!(read("name,time\n").unwrap_err().contains("not a timeline"));
     assert!(
-        read(timeline(json!({"format": 2, "params": 7}), "1 done")).unwrap_err().contains("upgrade stoptest")
+        read(timeline(json!({"format": 2, "params": 7}), "1 done"))
+            .unwrap_err()
+            .contains("upgrade stoptest")
     );
 }

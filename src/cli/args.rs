@@ -15,7 +15,12 @@ use crate::report::{Format, Judging};
 pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
 
 #[derive(Parser)]
-#[command(name = "stoptest", version, max_term_width = 100, args_override_self = true)]
+#[command(
+    name = "stoptest",
+    version,
+    max_term_width = 100,
+    args_override_self = true
+)]
 #[command(
     about = "The user says \"stop\" while a voice agent's tool call is in flight. What really happens?"
 )]
@@ -67,7 +72,9 @@ pub(super) enum Command {
         file: PathBuf,
     },
     /// Check the key, the endpoint and this machine's timer
-    #[command(after_help = "Examples:\n  stoptest doctor\n  stoptest doctor --endpoint ws://127.0.0.1:8765")]
+    #[command(
+        after_help = "Examples:\n  stoptest doctor\n  stoptest doctor --endpoint ws://127.0.0.1:8765"
+    )]
     Doctor(Doctor),
     /// Print a completion script for a shell
     #[command(
@@ -111,14 +118,22 @@ pub(super) struct GateFlags {
 
 impl GateFlags {
     pub(super) fn judging(&self) -> Judging {
-        Judging { fail_on: self.fail_on.clone(), reaction_ms: self.reaction.0 }
+        Judging {
+            fail_on: self.fail_on.clone(),
+            reaction_ms: self.reaction.0,
+        }
     }
 }
 
 #[derive(Args)]
 pub(super) struct Run {
     /// Built-in names (see `stoptest list`) or files
-    #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',', required_unless_present = "resume")]
+    #[arg(
+        long,
+        value_name = "NAME|FILE,...",
+        value_delimiter = ',',
+        required_unless_present = "resume"
+    )]
     pub(super) scenario: Vec<String>,
     /// Sessions for each scenario, and for each cell of a sweep
     #[arg(long, short, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..))]
@@ -159,7 +174,12 @@ pub(super) struct Run {
     #[arg(long, requires = "app", help_heading = "Your own agent")]
     pub(super) app_mic: bool,
     /// How long the agent may take to connect
-    #[arg(long, value_name = "DURATION", default_value = "30s", help_heading = "Your own agent")]
+    #[arg(
+        long,
+        value_name = "DURATION",
+        default_value = "30s",
+        help_heading = "Your own agent"
+    )]
     pub(super) app_timeout: Span,
     #[command(flatten)]
     pub(super) gate: GateFlags,

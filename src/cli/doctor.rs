@@ -23,7 +23,9 @@ const TICK: Duration = ms(10);
 pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
     let mut secrets = Secrets::default();
     let key = env::key();
-    key.iter().flatten().for_each(|(key, _)| secrets.add(key.expose_secret()));
+    key.iter()
+        .flatten()
+        .for_each(|(key, _)| secrets.add(key.expose_secret()));
     let mut exit = Exit::Done;
     let mut report = |what: &str, outcome: Result<String, (Exit, String)>| {
         let (mark, text) = outcome.map_or_else(
@@ -33,18 +35,25 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
             },
             |text| ("ok  ", text),
         );
-        print(&format!("{mark} {what:<9} {}\n", crate::text::plain(&secrets.hide(&text))))
+        print(&format!(
+            "{mark} {what:<9} {}\n",
+            crate::text::plain(&secrets.hide(&text))
+        ))
     };
     report(
         "key",
         match &key {
             Ok(Some((_, place))) => Ok(format!("GEMINI_API_KEY was found in {place}")),
-            Ok(None) => Ok(format!("none, so runs use the emulator. To go live, {GET_A_KEY}")),
+            Ok(None) => Ok(format!(
+                "none, so runs use the emulator. To go live, {GET_A_KEY}"
+            )),
             Err(why) => Err((Exit::Usage, why.clone())),
         },
     )?;
 
-    let runtime = ClockKind::Real.runtime().map_err(|error| error.to_string())?;
+    let runtime = ClockKind::Real
+        .runtime()
+        .map_err(|error| error.to_string())?;
     let key = key.map(|found| found.map(|(key, _)| key));
     report(
         "endpoint",
@@ -52,8 +61,13 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
             Err(why) => Err((Exit::Usage, why)),
             Ok(Destination::Emulator(_)) => Ok("not tried: the emulator needs no network".into()),
             Ok(Destination::Network { endpoint, key, .. }) => {
-                match runtime.block_on(set_up(Dialer::network(endpoint.clone(), key), &args.model)) {
-                    Ok(took) => Ok(format!("{endpoint} set up {} in {} ms", args.model, took.as_millis())),
+                match runtime.block_on(set_up(Dialer::network(endpoint.clone(), key), &args.model))
+                {
+                    Ok(took) => Ok(format!(
+                        "{endpoint} set up {} in {} ms",
+                        args.model,
+                        took.as_millis()
+                    )),
                     Err(failure) => Err((failure.cause.into(), failure.message)),
                 }
             }
@@ -61,7 +75,8 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
     )?;
 
     let (median, worst) = runtime.block_on(async { lateness(ClockKind::Real.start()).await });
-    let measured = format!("late by {median} ms at the median and {worst} ms at worst, over {TICKS} ticks");
+    let measured =
+        format!("late by {median} ms at the median and {worst} ms at worst, over {TICKS} ticks");
     report(
         "timer",
         match worst <= STEP_BOUND_MS {
@@ -81,11 +96,18 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
 async fn set_up(dialer: Dialer, model: &str) -> Result<Duration, Failure> {
     let clock = ClockKind::Real.start();
     let mut link = Link::new(dialer.dial(Wire::default()).await?, clock);
-    let setup = Setup { model: model.trim_start_matches("models/").into(), ..Setup::default() };
+    let setup = Setup {
+        model: model.trim_start_matches("models/").into(),
+        ..Setup::default()
+    };
     link.send(Wire::default().encode_client(&ClientMessage::Setup(Box::new(setup))));
     let completed = async {
         loop {
-            let Some(frame) = link.next().await.map_err(|ended| Wire::default().explain(ended))? else {
+            let Some(frame) = link
+                .next()
+                .await
+                .map_err(|ended| Wire::default().explain(ended))?
+            else {
                 continue;
             };
             let messages = Wire::default().decode_server(frame.bytes())?;
@@ -97,7 +119,8 @@ async fn set_up(dialer: Dialer, model: &str) -> Result<Duration, Failure> {
     let took = tokio::time::timeout(SETUP_WITHIN, completed)
         .await
         .unwrap_or_else(|_| Err(crate::provider::connect::no_setup()));
-    link.close(crate::conversation::failure::Close::normal()).await;
+    link.close(crate::conversation::failure::Close::normal())
+        .await;
     took
 }
 

@@ -27,7 +27,10 @@ pub(super) fn key() -> Result<Option<(SecretString, &'static str)>, String> {
 
 fn clean(value: &str) -> Result<Option<String>, &'static str> {
     let key = value.trim_matches(|c: char| c.is_whitespace() || "\"'“”‘’\u{200b}".contains(c));
-    match key.chars().all(|c| c.is_ascii_graphic() && !"\"'\\".contains(c)) {
+    match key
+        .chars()
+        .all(|c| c.is_ascii_graphic() && !"\"'\\".contains(c))
+    {
         true => Ok(Some(key.to_owned()).filter(|key| !key.is_empty())),
         false => Err("holds spaces or other characters that no key has; copy it again"),
     }
@@ -39,20 +42,34 @@ fn from_dotenv(text: &str) -> Result<Option<String>, String> {
     for (line, number) in text.lines().zip(1..) {
         let fault = |why: &str| format!(".env:{number}: {NAME} {why}");
         let line = line.replace('\u{a0}', " ");
-        let Some(at) = line.to_ascii_uppercase().find(NAME) else { continue };
-        let (before, after) = (line[..at].trim().to_lowercase(), line[at + NAME.len()..].trim());
+        let Some(at) = line.to_ascii_uppercase().find(NAME) else {
+            continue;
+        };
+        let (before, after) = (
+            line[..at].trim().to_lowercase(),
+            line[at + NAME.len()..].trim(),
+        );
         let another_name = after.starts_with(|c: char| c == '_' || c.is_alphanumeric())
             && !line[at + NAME.len()..].starts_with(' ');
         let another_prefix = line[..at].ends_with(|c: char| c == '_' || c.is_alphanumeric());
         if before.starts_with('#') || before.contains('=') || another_name || another_prefix {
             continue;
         }
-        let value = after.trim_start_matches(['"', '\'']).trim_start().strip_prefix(['=', ':']);
+        let value = after
+            .trim_start_matches(['"', '\''])
+            .trim_start()
+            .strip_prefix(['=', ':']);
+        let value = value.filter(|_| {
+            ["", "export", "set", "$env:"].contains(&before.trim_matches(['"', '\'']).trim())
+        });
         let value = value
-            .filter(|_| ["", "export", "set", "$env:"].contains(&before.trim_matches(['"', '\'']).trim()));
-        let value = value.ok_or_else(|| fault("is not assigned; write GEMINI_API_KEY=..."))?.trim();
-        let parsed = dotenvy::from_read_iter(format!("KEY={value}").as_bytes()).next().and_then(Result::ok);
-        let (_, parsed) = parsed.ok_or_else(|| fault("has an unclosed quote or a space in its value"))?;
+            .ok_or_else(|| fault("is not assigned; write GEMINI_API_KEY=..."))?
+            .trim();
+        let parsed = dotenvy::from_read_iter(format!("KEY={value}").as_bytes())
+            .next()
+            .and_then(Result::ok);
+        let (_, parsed) =
+            parsed.ok_or_else(|| fault("has an unclosed quote or a space in its value"))?;
         if parsed.is_empty() && value.contains('$') && !value.starts_with('#') {
             return Err(fault("refers to a variable that is not set"));
         }
@@ -86,7 +103,10 @@ mod tests {
         ] {
             assert_eq!(from_dotenv(line), Ok(Some("Ab-c1".into())), "{line}");
         }
-        assert_eq!(from_dotenv("# GEMINI_API_KEY=x\nGEMINI_API_KEY=\n"), Ok(None));
+        assert_eq!(
+            from_dotenv("# GEMINI_API_KEY=x\nGEMINI_API_KEY=\n"),
+            Ok(None)
+        );
     }
 
     #[test]
@@ -98,7 +118,10 @@ mod tests {
             "\nGEMINI_API_KEY=hidden too",
         ] {
             let error = from_dotenv(text).unwrap_err();
-            assert!(error.starts_with(".env:2:") && !error.contains("hidden"), "{error}");
+            assert!(
+                error.starts_with(".env:2:") && !error.contains("hidden"),
+                "{error}"
+            );
         }
     }
 }

@@ -12,25 +12,58 @@ pub(super) struct Knobs(pub(super) Vec<(Knob, String)>);
 fn describe(knob: Knob) -> (&'static str, &'static str) {
     match knob {
         Knob::Input => ("text|speech", "How the user talks"),
-        Knob::StopAfter => ("DURATION", "The delay of the step labelled `stop`: 250ms, 1.5s, or seconds"),
-        Knob::StopWording => ("WORDING", "study, bare, hesitant, polite, or a whole sentence"),
+        Knob::StopAfter => (
+            "DURATION",
+            "The delay of the step labelled `stop`: 250ms, 1.5s, or seconds",
+        ),
+        Knob::StopWording => (
+            "WORDING",
+            "study, bare, hesitant, polite, or a whole sentence",
+        ),
         Knob::Latency => ("DURATION", "How long the backend takes"),
-        Knob::Behavior => ("unset|blocking|non-blocking", "The tool's declared behaviour"),
-        Knob::Scheduling => ("none|interrupt|when-idle|silent", "The `scheduling` of tool responses"),
+        Knob::Behavior => (
+            "unset|blocking|non-blocking",
+            "The tool's declared behaviour",
+        ),
+        Knob::Scheduling => (
+            "none|interrupt|when-idle|silent",
+            "The `scheduling` of tool responses",
+        ),
         Knob::HonorCancel => ("BOOL", "Whether a cancellation aborts the job"),
         Knob::Model => ("ID", "The model"),
         Knob::Prompt => ("TEXT|FILE", "The system prompt"),
         Knob::Modality => ("audio|text", "How the model replies"),
         Knob::SendMethod => ("realtime|client-content", "How typed text is sent"),
         Knob::Guard => ("BOOL", "Answer calls through the commit guard"),
-        Knob::GuardWithout => ("PART,...", "The guard, less hold, dedupe, note, dropped-calls or playback"),
-        Knob::Reconnect => ("BOOL", "Resume a lost connection, and deliver the pending result"),
+        Knob::GuardWithout => (
+            "PART,...",
+            "The guard, less hold, dedupe, note, dropped-calls or playback",
+        ),
+        Knob::Reconnect => (
+            "BOOL",
+            "Resume a lost connection, and deliver the pending result",
+        ),
         Knob::Voice => ("lj|john|cori", "The voice of the built-in clips"),
-        Knob::Noise => ("white|pink|FILE", "Noise in the microphone, through the silences too"),
-        Knob::Snr => ("DB", "How far the speech lies above the noise [default: 20]"),
-        Knob::Echo => ("DELAY:GAIN", "Feed the model's playback into the microphone [alone: 120ms:-20dB]"),
-        Knob::Chunk => ("DURATION", "The length of a microphone chunk [default: 100ms]"),
-        Knob::VadStart => ("high|low", "The server's sensitivity to the start of speech"),
+        Knob::Noise => (
+            "white|pink|FILE",
+            "Noise in the microphone, through the silences too",
+        ),
+        Knob::Snr => (
+            "DB",
+            "How far the speech lies above the noise [default: 20]",
+        ),
+        Knob::Echo => (
+            "DELAY:GAIN",
+            "Feed the model's playback into the microphone [alone: 120ms:-20dB]",
+        ),
+        Knob::Chunk => (
+            "DURATION",
+            "The length of a microphone chunk [default: 100ms]",
+        ),
+        Knob::VadStart => (
+            "high|low",
+            "The server's sensitivity to the start of speech",
+        ),
         Knob::VadEnd => ("high|low", "The server's sensitivity to the end of speech"),
         Knob::VadSilence => ("DURATION", "The silence after which the server ends a turn"),
         Knob::VadPrefix => ("DURATION", "The server's prefix padding"),
@@ -41,8 +74,11 @@ impl clap::Args for Knobs {
     fn augment_args(command: Command) -> Command {
         command.args(Knob::ALL.iter().map(|&knob| {
             let (value, help) = describe(knob);
-            let heading =
-                if knob >= Knob::Voice { "Voices and rooms (speech only)" } else { "Changing the scenario" };
+            let heading = if knob >= Knob::Voice {
+                "Voices and rooms (speech only)"
+            } else {
+                "Changing the scenario"
+            };
             let arg = Arg::new(knob.name())
                 .long(knob.name())
                 .value_name(value)

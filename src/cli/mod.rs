@@ -59,7 +59,10 @@ impl From<Cause> for Exit {
 /// Runs the `stoptest` command line on this process's arguments.
 pub fn main() -> ExitCode {
     let filter = tracing_subscriber::EnvFilter::from_default_env();
-    let _ = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).try_init();
+    let _ = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .try_init();
     let outcome = match Cli::parse().command {
         Command::Run(args) => run::run(*args),
         Command::Report(args) => write_report(&args),
@@ -74,14 +77,16 @@ pub fn main() -> ExitCode {
             print(&String::from_utf8_lossy(&script))
         }
     };
-    ExitCode::from(match outcome.inspect_err(|why| error(why)).unwrap_or(Exit::Usage) {
-        Exit::Done => 0,
-        Exit::Finding => 1,
-        Exit::Usage => 2,
-        Exit::Quota => 3,
-        Exit::Failed => 4,
-        Exit::Interrupted => 130,
-    })
+    ExitCode::from(
+        match outcome.inspect_err(|why| error(why)).unwrap_or(Exit::Usage) {
+            Exit::Done => 0,
+            Exit::Finding => 1,
+            Exit::Usage => 2,
+            Exit::Quota => 3,
+            Exit::Failed => 4,
+            Exit::Interrupted => 130,
+        },
+    )
 }
 
 /// Standard output. A reader that has had enough, as `head` does, is no error.
@@ -122,7 +127,11 @@ fn print(text: &str) -> Result<Exit, String> {
 /// A line on standard error. What it quotes cannot steer the terminal.
 fn say(label: &str, style: Style, message: &str) {
     let message: Vec<String> = message.lines().map(text::plain).collect();
-    let _ = writeln!(anstream::stderr(), "{style}{label}{style:#}{}", message.join("\n"));
+    let _ = writeln!(
+        anstream::stderr(),
+        "{style}{label}{style:#}{}",
+        message.join("\n")
+    );
 }
 
 fn error(message: &str) {
@@ -145,11 +154,16 @@ fn interrupts() -> Result<watch::Receiver<bool>, String> {
         #[cfg(unix)]
         let (mut first, mut second) = {
             use tokio::signal::unix::{SignalKind, signal};
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+            (
+                signal(SignalKind::interrupt())?,
+                signal(SignalKind::terminate())?,
+            )
         };
         #[cfg(windows)]
-        let (mut first, mut second) =
-            (tokio::signal::windows::ctrl_c()?, tokio::signal::windows::ctrl_break()?);
+        let (mut first, mut second) = (
+            tokio::signal::windows::ctrl_c()?,
+            tokio::signal::windows::ctrl_break()?,
+        );
         let (sender, receiver) = watch::channel(false);
         std::thread::spawn(move || {
             runtime.block_on(async {
@@ -173,37 +187,69 @@ fn open_files() -> usize {
         use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
         let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
         // macOS has no hard limit, and refuses more than 10,240 all the same.
-        let wanted =
-            [65_536, 10_240].map(|most| maximum.unwrap_or(most).min(most).max(current.unwrap_or(most)));
-        let raised = wanted
-            .into_iter()
-            .find(|wanted| setrlimit(Resource::Nofile, Rlimit { current: Some(*wanted), maximum }).is_ok());
-        raised.or(current).map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX))
+        let wanted = [65_536, 10_240].map(|most| {
+            maximum
+                .unwrap_or(most)
+                .min(most)
+                .max(current.unwrap_or(most))
+        });
+        let raised = wanted.into_iter().find(|wanted| {
+            setrlimit(
+                Resource::Nofile,
+                Rlimit {
+                    current: Some(*wanted),
+                    maximum,
+                },
+            )
+            .is_ok()
+        });
+        raised
+            .or(current)
+            .map_or(usize::MAX, |limit| limit.try_into().unwrap_or(usize::MAX))
     }
     #[cfg(not(unix))]
     usize::MAX
 }
 
 fn write_report(args: &args::Report) -> Result<Exit, String> {
-    let tally = report::write(&args.paths, &args.gate.judging(), args.format, &mut Stdout::new(args.format))
-        .map_err(|error| error.to_string())?;
-    for warning in tally
-        .warnings
-        .iter()
-        .filter(|_| args.format != Format::Terminal || !std::io::IsTerminal::is_terminal(&std::io::stdout()))
-    {
-        let session = warning.first.as_ref().map(|first| format!("{first}: ")).unwrap_or_default();
-        say("warning: ", AnsiColor::Yellow.on_default().bold(), &format!("{session}{}", warning.text));
+    let tally = report::write(
+        &args.paths,
+        &args.gate.judging(),
+        args.format,
+        &mut Stdout::new(args.format),
+    )
+    .map_err(|error| error.to_string())?;
+    for warning in tally.warnings.iter().filter(|_| {
+        args.format != Format::Terminal || !std::io::IsTerminal::is_terminal(&std::io::stdout())
+    }) {
+        let session = warning
+            .first
+            .as_ref()
+            .map(|first| format!("{first}: "))
+            .unwrap_or_default();
+        say(
+            "warning: ",
+            AnsiColor::Yellow.on_default().bold(),
+            &format!("{session}{}", warning.text),
+        );
     }
     Ok(tally.gate().into())
 }
 
 fn compare(args: &args::Compare) -> Result<Exit, String> {
-    let judging = report::Judging { fail_on: Vec::new(), reaction_ms: args.reaction.0 };
-    let tally = |path| {
-        report::tally(std::slice::from_ref(path), &judging, |_| Ok(())).map_err(|error| error.to_string())
+    let judging = report::Judging {
+        fail_on: Vec::new(),
+        reaction_ms: args.reaction.0,
     };
-    print(&report::compare::render(&tally(&args.old)?, &tally(&args.new)?, args.format))
+    let tally = |path| {
+        report::tally(std::slice::from_ref(path), &judging, |_| Ok(()))
+            .map_err(|error| error.to_string())
+    };
+    print(&report::compare::render(
+        &tally(&args.old)?,
+        &tally(&args.new)?,
+        args.format,
+    ))
 }
 
 fn list() -> Result<Exit, String> {
@@ -230,12 +276,20 @@ fn list() -> Result<Exit, String> {
         "\nClips (a step's `audio`), in the voices {}\n",
         crate::audio::builtin::Voice::NAMES.join(", ")
     );
-    out.extend(crate::audio::builtin::PHRASES.iter().map(|phrase| row(phrase.file, phrase.text())));
+    out.extend(
+        crate::audio::builtin::PHRASES
+            .iter()
+            .map(|phrase| row(phrase.file, phrase.text())),
+    );
     print(&out)
 }
 
 fn init(file: &Path) -> Result<Exit, String> {
-    let file = if file.is_dir() { file.join(args::FIRST_SCENARIO) } else { file.to_owned() };
+    let file = if file.is_dir() {
+        file.join(args::FIRST_SCENARIO)
+    } else {
+        file.to_owned()
+    };
     let schema = file.with_file_name("scenario.schema.json");
     let write = |path: &Path, text: &str| {
         let written = path
@@ -243,12 +297,21 @@ fn init(file: &Path) -> Result<Exit, String> {
             .map_or(Ok(()), std::fs::create_dir_all)
             .and_then(|()| std::fs::File::create_new(path)?.write_all(text.as_bytes()));
         written.map_err(|error| {
-            format!("cannot write {}: {error}. Nothing is overwritten; name another file", path.display())
+            format!(
+                "cannot write {}: {error}. Nothing is overwritten; name another file",
+                path.display()
+            )
         })
     };
-    write(&file, &scenario::TEMPLATE.replace("THIS_FILE", &file.display().to_string()))?;
+    write(
+        &file,
+        &scenario::TEMPLATE.replace("THIS_FILE", &file.display().to_string()),
+    )?;
     if !schema.exists() {
-        write(&schema, &format!("{:#}\n", schemars::schema_for!(Scenario).as_value()))?;
+        write(
+            &schema,
+            &format!("{:#}\n", schemars::schema_for!(Scenario).as_value()),
+        )?;
     }
     print(&format!(
         "Wrote {0}, with {1} for your editor.\nRun it with: stoptest run --scenario {0}\n",

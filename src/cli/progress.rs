@@ -25,7 +25,11 @@ pub(super) struct Outcome {
 
 pub(super) fn show(progress: Receiver<Progress>, sessions: u64, steps: bool) -> Outcome {
     let terminal = std::io::stderr().is_terminal();
-    let bar = if terminal { ProgressBar::new(sessions) } else { ProgressBar::hidden() };
+    let bar = if terminal {
+        ProgressBar::new(sessions)
+    } else {
+        ProgressBar::hidden()
+    };
     if let Ok(style) = ProgressStyle::with_template("{bar:40} {pos}/{len} sessions, {msg}") {
         bar.set_style(style);
     }
@@ -59,16 +63,21 @@ pub(super) fn show(progress: Receiver<Progress>, sessions: u64, steps: bool) -> 
                 }
                 let left = format!(
                     "about {} left",
-                    spoken(
-                        started
-                            .elapsed()
-                            .mul_f64((sessions - outcome.done.min(sessions)) as f64 / outcome.done as f64)
-                    )
+                    spoken(started.elapsed().mul_f64(
+                        (sessions - outcome.done.min(sessions)) as f64 / outcome.done as f64
+                    ))
                 );
-                if !terminal && (steps || last_line.elapsed() >= EVERY || outcome.done == sessions) {
-                    let left =
-                        if outcome.done < sessions && !steps { format!(", {left}") } else { String::new() };
-                    super::status(&format!("{} of {sessions} sessions done{left}", outcome.done));
+                if !terminal && (steps || last_line.elapsed() >= EVERY || outcome.done == sessions)
+                {
+                    let left = if outcome.done < sessions && !steps {
+                        format!(", {left}")
+                    } else {
+                        String::new()
+                    };
+                    super::status(&format!(
+                        "{} of {sessions} sessions done{left}",
+                        outcome.done
+                    ));
                     last_line = Instant::now();
                 }
                 bar.set_message(left);
@@ -92,7 +101,10 @@ pub(super) fn spoken(time: Duration) -> String {
 /// An event as a line, if it is one that a person would watch for.
 fn step(event: &Event) -> Option<String> {
     let job = |job: &crate::timeline::Job| {
-        job.job_id.clone().or_else(|| job.args.as_ref().map(describe)).unwrap_or_default()
+        job.job_id
+            .clone()
+            .or_else(|| job.args.as_ref().map(describe))
+            .unwrap_or_default()
     };
     let line = match event {
         Event::SetupComplete => "server   connected".into(),
@@ -100,14 +112,18 @@ fn step(event: &Event) -> Option<String> {
             format!("user     \"{}\"", said.text.as_deref()?)
         }
         Event::StopSkipped { .. } => "user     the stop is skipped".into(),
-        Event::ToolCallReceived { name, args, .. } => format!("model    calls {name}({})", describe(args)),
+        Event::ToolCallReceived { name, args, .. } => {
+            format!("model    calls {name}({})", describe(args))
+        }
         Event::ToolCallCancellation { ids } => format!("server   cancels {}", ids.join(", ")),
         Event::Interrupted => "server   interrupted".into(),
         Event::AudioStart => "model    starts to speak".into(),
         Event::ServiceCommitted(it) => format!("backend  commits {}", job(it)),
         Event::ServiceJobCancelled(it) => format!("backend  cancels {}", job(it)),
         Event::ToolResponseSent { call_id, .. } => format!("app      answers {call_id}"),
-        Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => "app      sends a note".into(),
+        Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => {
+            "app      sends a note".into()
+        }
         Event::ConnectRetry { message, wait_ms } => {
             return Some(format!("network  trying again in {wait_ms} ms: {message}"));
         }

@@ -36,23 +36,41 @@ const SHOW_STEPS: u64 = 24;
 
 pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
     let here = env::key();
-    let mut arguments: Vec<String> =
-        std::env::args_os().skip(2).map(|word| word.to_string_lossy().into_owned()).collect();
-    let resumed = args.resume.clone().map(|folder| take_up(&folder, &mut args, &arguments)).transpose()?;
+    let mut arguments: Vec<String> = std::env::args_os()
+        .skip(2)
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    let resumed = args
+        .resume
+        .clone()
+        .map(|folder| take_up(&folder, &mut args, &arguments))
+        .transpose()?;
     // A resumed run has moved to the folder where it began, which may hold its `.env`.
-    let key = if resumed.is_some() && matches!(here, Ok(None)) { env::key() } else { here };
+    let key = if resumed.is_some() && matches!(here, Ok(None)) {
+        env::key()
+    } else {
+        here
+    };
     let key = key.map(|found| found.map(|(key, _)| key));
 
     let mut notices = Vec::new();
     let plan = plan(&args, &mut notices)?;
-    let faulty = plan.samples().into_iter().find(|scenario| scenario.faults.summary().is_some());
+    let faulty = plan
+        .samples()
+        .into_iter()
+        .find(|scenario| scenario.faults.summary().is_some());
     let needs_emulator = match (&args.profile, args.clock, faulty) {
         (Some(_), ..) => Some("--profile".into()),
         (_, ClockKind::Virtual, _) => Some("--clock virtual".into()),
-        (.., faulty) => faulty.map(|scenario| format!("scenario {}, with its [faults],", scenario.name)),
+        (.., faulty) => {
+            faulty.map(|scenario| format!("scenario {}, with its [faults],", scenario.name))
+        }
     };
-    let leaning =
-        Leaning { profile: args.profile.as_deref(), needs_emulator, prefers_emulator: args.app.is_some() };
+    let leaning = Leaning {
+        profile: args.profile.as_deref(),
+        needs_emulator,
+        prefers_emulator: args.app.is_some(),
+    };
     let destination = target::choose(&args.target, &leaning, key.clone(), &mut notices)?;
     let mut run = Run {
         parallel: parallel(&args, &destination, &mut notices),
@@ -71,10 +89,16 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
     };
 
     let mut identity = run.plan.identity();
-    identity["target"] =
-        serde_json::json!([run.destination.target(), args.profile, args.clock, args.app.is_some()]);
+    identity["target"] = serde_json::json!([
+        run.destination.target(),
+        args.profile,
+        args.clock,
+        args.app.is_some()
+    ]);
     let mut secrets = Secrets::default();
-    run.key.iter().for_each(|key| secrets.add(key.expose_secret()));
+    run.key
+        .iter()
+        .for_each(|key| secrets.add(key.expose_secret()));
     secrets.hide_in(&mut identity);
     let (folder, finished) = match resumed {
         Some((folder, manifest)) if manifest.plan == identity => Folder::resume(&folder)?,
@@ -89,9 +113,15 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
             // So that a resumed run can never turn from live to emulated, or draw other seeds.
             arguments.push(format!("--seed={}", run.plan.seed));
             arguments.extend(
-                args.target.endpoint.is_none().then(|| format!("--target={}", run.destination.target())),
+                args.target
+                    .endpoint
+                    .is_none()
+                    .then(|| format!("--target={}", run.destination.target())),
             );
-            let arguments = arguments.iter().map(|word| secrets.hide(word).into_owned()).collect();
+            let arguments = arguments
+                .iter()
+                .map(|word| secrets.hide(word).into_owned())
+                .collect();
             let manifest = Manifest {
                 format: 1,
                 arguments,
@@ -122,7 +152,9 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
         let runner = scope.spawn(move || run.execute(path, finished, sender, interrupt));
         (
             progress::show(queue, sessions, steps),
-            runner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            runner
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         )
     });
 
@@ -133,7 +165,11 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
     let summed = executed
         .map_err(|error| format!("cannot start the sessions: {error}"))
         .and_then(|()| sum_up(&folder, &judging));
-    let mut exits = vec![summed.inspect_err(|why| super::error(why)).unwrap_or(Exit::Failed)];
+    let mut exits = vec![
+        summed
+            .inspect_err(|why| super::error(why))
+            .unwrap_or(Exit::Failed),
+    ];
     exits.extend(interrupt.borrow().then_some(Exit::Interrupted));
     exits.extend(outcome.causes.iter().map(|cause| Exit::from(*cause)));
     if outcome.done < sessions || *interrupt.borrow() {
@@ -146,10 +182,15 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, String> {
 }
 
 /// Replaces `args` with those of the run in `folder`, followed by those given now.
-fn take_up(folder: &Path, args: &mut args::Run, given: &[String]) -> Result<(PathBuf, Manifest), String> {
+fn take_up(
+    folder: &Path,
+    args: &mut args::Run,
+    given: &[String],
+) -> Result<(PathBuf, Manifest), String> {
     let manifest = Manifest::read(folder)?;
-    let words =
-        ["stoptest", "run"].into_iter().chain(manifest.arguments.iter().chain(given).map(String::as_str));
+    let words = ["stoptest", "run"]
+        .into_iter()
+        .chain(manifest.arguments.iter().chain(given).map(String::as_str));
     let Command::Run(stored) = Cli::try_parse_from(words)
         .map_err(|error| format!("cannot resume with these flags: {error}"))?
         .command
@@ -157,19 +198,29 @@ fn take_up(folder: &Path, args: &mut args::Run, given: &[String]) -> Result<(Pat
         unreachable!("the second word is `run`")
     };
     // A list that is given again replaces the stored one.
-    let again =
-        |now: &mut Vec<String>, all: Vec<String>| if now.is_empty() { all } else { std::mem::take(now) };
+    let again = |now: &mut Vec<String>, all: Vec<String>| {
+        if now.is_empty() {
+            all
+        } else {
+            std::mem::take(now)
+        }
+    };
     *args = args::Run {
         scenario: again(&mut args.scenario, stored.scenario),
         vary: again(&mut args.vary, stored.vary),
         ..*stored
     };
     let mut folder = folder.to_owned();
-    if manifest.directory.is_dir() && std::env::current_dir().is_ok_and(|here| here != manifest.directory) {
+    if manifest.directory.is_dir()
+        && std::env::current_dir().is_ok_and(|here| here != manifest.directory)
+    {
         let moved = std::path::absolute(&folder)
             .and_then(|absolute| std::env::set_current_dir(&manifest.directory).map(|()| absolute));
         folder = moved.map_err(|error| {
-            format!("cannot enter {}, where the run began: {error}", manifest.directory.display())
+            format!(
+                "cannot enter {}, where the run began: {error}",
+                manifest.directory.display()
+            )
         })?;
     }
     Ok((folder, manifest))
@@ -196,15 +247,24 @@ fn plan(args: &args::Run, notices: &mut Vec<String>) -> Result<Plan, String> {
     {
         knobs.push((Knob::Input, Input::Speech.to_string()));
     }
-    let settings = knobs
-        .iter()
-        .map(|(knob, value)| Setting::parse(*knob, value, notices).map_err(|why| format!("--{knob}: {why}")));
+    let settings = knobs.iter().map(|(knob, value)| {
+        Setting::parse(*knob, value, notices).map_err(|why| format!("--{knob}: {why}"))
+    });
     let settings = settings.collect::<Result<_, _>>()?;
-    Plan::new(&args.scenario, settings, axes, args.n, args.seed.unwrap_or_else(random_seed), notices)
+    Plan::new(
+        &args.scenario,
+        settings,
+        axes,
+        args.n,
+        args.seed.unwrap_or_else(random_seed),
+        notices,
+    )
 }
 
 fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, String> {
-    let Some(command) = &args.app else { return Ok(None) };
+    let Some(command) = &args.app else {
+        return Ok(None);
+    };
     let ours = [
         Knob::Guard,
         Knob::GuardWithout,
@@ -217,12 +277,21 @@ fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, String> {
     ];
     let theirs = ours
         .into_iter()
-        .chain([Knob::VadStart, Knob::VadEnd, Knob::VadSilence, Knob::VadPrefix])
+        .chain([
+            Knob::VadStart,
+            Knob::VadEnd,
+            Knob::VadSilence,
+            Knob::VadPrefix,
+        ])
         .find(|knob| plan.sets(*knob));
     let samples = plan.samples();
     let refusal = match theirs {
-        Some(knob) => format!("--{knob} sets up our own app; with --app, that is the agent's to decide"),
-        None if command.trim().is_empty() => "--app needs a command, like \"python agent.py\"".into(),
+        Some(knob) => {
+            format!("--{knob} sets up our own app; with --app, that is the agent's to decide")
+        }
+        None if command.trim().is_empty() => {
+            "--app needs a command, like \"python agent.py\"".into()
+        }
         None if args.clock == ClockKind::Virtual => {
             "an agent runs on the real clock; leave out --clock virtual".into()
         }
@@ -263,12 +332,18 @@ fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Strin
         ));
     }
     // A virtual session never waits, so more threads than a few a core gain nothing.
-    wanted.min(if args.clock == ClockKind::Virtual { 4 * cores } else { room })
+    wanted.min(if args.clock == ClockKind::Virtual {
+        4 * cores
+    } else {
+        room
+    })
 }
 
 /// Refuses a run that could spend more quota than was meant.
 fn check_size(args: &args::Run, run: &Run, sessions: u64) -> Result<(), String> {
-    let Destination::Network { key, .. } = &run.destination else { return Ok(()) };
+    let Destination::Network { key, .. } = &run.destination else {
+        return Ok(());
+    };
     let spends = key.is_some() || args.target.target == TargetFlag::Live;
     match args.max_sessions.or(spends.then_some(MOST_LIVE_SESSIONS)) {
         Some(most) if sessions > most => Err(format!(
@@ -280,11 +355,17 @@ fn check_size(args: &args::Run, run: &Run, sessions: u64) -> Result<(), String> 
 
 fn announce(run: &Run, sessions: u64, finished: usize, folder: &Path) {
     let place = match &run.destination {
-        Destination::Emulator(profile) => format!("the emulator ({}, {} clock)", profile.name, run.clock),
-        Destination::Network { target, endpoint, .. } => {
+        Destination::Emulator(profile) => {
+            format!("the emulator ({}, {} clock)", profile.name, run.clock)
+        }
+        Destination::Network {
+            target, endpoint, ..
+        } => {
             // Up to a hundred cells stand for all.
             let cells = (0..run.plan.cells()).step_by(run.plan.cells().div_ceil(100) as usize);
-            let lengths: Vec<Duration> = cells.map(|cell| run.plan.scenario(cell).typical_length()).collect();
+            let lengths: Vec<Duration> = cells
+                .map(|cell| run.plan.scenario(cell).typical_length())
+                .collect();
             let each = lengths.iter().sum::<Duration>() / lengths.len() as u32
                 + if run.has_gaps() { GAP } else { Duration::ZERO };
             format!(
@@ -293,7 +374,11 @@ fn announce(run: &Run, sessions: u64, finished: usize, folder: &Path) {
             )
         }
     };
-    let earlier = if finished > 0 { format!(" {finished} were finished before.") } else { String::new() };
+    let earlier = if finished > 0 {
+        format!(" {finished} were finished before.")
+    } else {
+        String::new()
+    };
     status(&format!(
         "{} on {place}, {} at a time, seed {}.{earlier}",
         count(sessions as usize, "session"),
@@ -307,8 +392,11 @@ fn announce(run: &Run, sessions: u64, finished: usize, folder: &Path) {
 fn sum_up(folder: &Folder, judging: &Judging) -> Result<Exit, String> {
     let tally = report::tally(std::slice::from_ref(&folder.path), judging, |_| Ok(()))
         .map_err(|error| error.to_string())?;
-    let [summary, page] = [("summary.md", Format::Markdown), ("report.html", Format::Html)]
-        .map(|(name, format)| folder.save(name, &report::render(&tally, format)));
+    let [summary, page] = [
+        ("summary.md", Format::Markdown),
+        ("report.html", Format::Html),
+    ]
+    .map(|(name, format)| folder.save(name, &report::render(&tally, format)));
     status("");
     super::print(&report::render(&tally, Format::Terminal))?;
     status(&format!("\nReport: {}", summary.and(page)?.display()));

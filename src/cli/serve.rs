@@ -13,7 +13,8 @@ use crate::scenario::{self, faults::Faults};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
     let profile = Arc::new(Profile::load(args.profile.as_deref())?);
-    let (mut book, mut faults, mut notices) = (PhraseBook::default(), Faults::default(), Vec::new());
+    let (mut book, mut faults, mut notices) =
+        (PhraseBook::default(), Faults::default(), Vec::new());
     for name in &args.scenario {
         let (scenario, _) = scenario::load(name, &mut notices)?;
         book.learn(&scenario);
@@ -23,12 +24,16 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
     notices.iter().for_each(|text| notice(text));
     super::open_files();
 
-    let runtime = ClockKind::Real.runtime().map_err(|error| error.to_string())?;
+    let runtime = ClockKind::Real
+        .runtime()
+        .map_err(|error| error.to_string())?;
     let _inside = runtime.enter();
     let port = args.port.unwrap_or(0);
-    let listening = listen::listen(port).and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = listening
-        .map_err(|error| format!("cannot listen on port {port}: {error}. Give another --port, or none"))?;
+    let listening =
+        listen::listen(port).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    let (address, listener) = listening.map_err(|error| {
+        format!("cannot listen on port {port}: {error}. Give another --port, or none")
+    })?;
     let authority = args
         .tls
         .then(Authority::new)
@@ -41,10 +46,15 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
         .iter()
         .flat_map(|authority| crate::provider::environment(authority, address.port(), "emulator"))
     {
-        let plain = value.chars().all(|c| c.is_alphanumeric() || ":/.,_-".contains(c));
+        let plain = value
+            .chars()
+            .all(|c| c.is_alphanumeric() || ":/.,_-".contains(c));
         lines += &format!(
             "export {name}={}\n",
-            shlex::try_quote(&value).ok().filter(|_| !plain).unwrap_or(value.as_str().into())
+            shlex::try_quote(&value)
+                .ok()
+                .filter(|_| !plain)
+                .unwrap_or(value.as_str().into())
         );
     }
     print(&lines)?;

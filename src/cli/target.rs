@@ -30,7 +30,11 @@ pub(super) fn choose(
     key: Result<Option<SecretString>, String>,
     notices: &mut Vec<String>,
 ) -> Result<Destination, String> {
-    let emulator = || Ok(Destination::Emulator(Arc::new(Profile::load(leaning.profile)?)));
+    let emulator = || {
+        Ok(Destination::Emulator(Arc::new(Profile::load(
+            leaning.profile,
+        )?)))
+    };
     let endpoint = flags
         .endpoint
         .as_deref()
@@ -51,13 +55,21 @@ pub(super) fn choose(
         (Some(_), ..) | (_, TargetFlag::Emulator, _) => return emulator(),
         (_, TargetFlag::Auto, None) if leaning.prefers_emulator => {
             notices.push(
-                "the agent talks to the emulator; add --target live to put it in front of Gemini".into(),
+                "the agent talks to the emulator; add --target live to put it in front of Gemini"
+                    .into(),
             );
             return emulator();
         }
         _ => {}
     }
-    let (key, target) = (key?, if endpoint.is_some() { Target::Endpoint } else { Target::Live });
+    let (key, target) = (
+        key?,
+        if endpoint.is_some() {
+            Target::Endpoint
+        } else {
+            Target::Live
+        },
+    );
     let endpoint = endpoint.unwrap_or_else(Endpoint::google);
     match &key {
         _ if endpoint.is_loopback() => {}
@@ -72,11 +84,17 @@ pub(super) fn choose(
             ));
         }
         Some(_) if !live && target == Target::Endpoint => {
-            return Err(format!("the key goes to {endpoint} only with --target live"));
+            return Err(format!(
+                "the key goes to {endpoint} only with --target live"
+            ));
         }
         _ => {}
     }
-    Ok(Destination::Network { target, endpoint, key })
+    Ok(Destination::Network {
+        target,
+        endpoint,
+        key,
+    })
 }
 
 #[cfg(test)]
@@ -90,11 +108,19 @@ mod tests {
         key: Result<Option<&str>, &str>,
     ) -> Result<Target, String> {
         let (flags, key) = (
-            Where { target, endpoint: endpoint.map(String::from) },
+            Where {
+                target,
+                endpoint: endpoint.map(String::from),
+            },
             key.map(|key| key.map(SecretString::from)),
         );
-        choose(&flags, &Leaning::default(), key.map_err(String::from), &mut Vec::new())
-            .map(|destination| destination.target())
+        choose(
+            &flags,
+            &Leaning::default(),
+            key.map_err(String::from),
+            &mut Vec::new(),
+        )
+        .map(|destination| destination.target())
     }
 
     #[test]
@@ -103,14 +129,36 @@ mod tests {
         let key = Ok(Some("key"));
         assert_eq!(choice(Auto, None, key), Ok(Target::Live));
         assert_eq!(choice(Auto, None, Ok(None)), Ok(Target::Emulator));
-        assert_eq!(choice(Auto, Some("ws://127.0.0.1:1"), Ok(None)), Ok(Target::Endpoint));
-        assert_eq!(choice(Live, Some("wss://proxy.example"), key), Ok(Target::Endpoint));
-        assert!(choice(Live, None, Ok(None)).unwrap_err().contains("needs a key"));
-        assert!(
-            choice(Auto, Some("wss://proxy.example"), key).unwrap_err().contains("only with --target live")
+        assert_eq!(
+            choice(Auto, Some("ws://127.0.0.1:1"), Ok(None)),
+            Ok(Target::Endpoint)
         );
-        assert!(choice(Live, Some("ws://127.0.0.1.example"), key).unwrap_err().contains("never goes"));
-        assert_eq!(choice(Auto, None, Err("unreadable")), Err("unreadable".into()));
-        assert_eq!(choice(Emulator, None, Err("unreadable")), Ok(Target::Emulator));
+        assert_eq!(
+            choice(Live, Some("wss://proxy.example"), key),
+            Ok(Target::Endpoint)
+        );
+        assert!(
+            choice(Live, None, Ok(None))
+                .unwrap_err()
+                .contains("needs a key")
+        );
+        assert!(
+            choice(Auto, Some("wss://proxy.example"), key)
+                .unwrap_err()
+                .contains("only with --target live")
+        );
+        assert!(
+            choice(Live, Some("ws://127.0.0.1.example"), key)
+                .unwrap_err()
+                .contains("never goes")
+        );
+        assert_eq!(
+            choice(Auto, None, Err("unreadable")),
+            Err("unreadable".into())
+        );
+        assert_eq!(
+            choice(Emulator, None, Err("unreadable")),
+            Ok(Target::Emulator)
+        );
     }
 }

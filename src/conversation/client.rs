@@ -140,6 +140,12 @@ impl Response {
         if scheduling != Scheduling::None {
             body.insert("scheduling".into(), upper_snake(scheduling).into());
         }
-        Self { id: id.into(), name: name.into(), body, scheduling, will_continue: false }
+        Self {
+            id: id.into(),
+            name: name.into(),
+            body,
+            scheduling,
+            will_continue: false,
+        }
     }
 }

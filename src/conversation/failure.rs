@@ -40,7 +40,10 @@ pub(crate) struct Close {
 
 impl Close {
     pub(crate) fn new(code: u16, reason: impl Into<String>) -> Self {
-        Self { code, reason: reason.into() }
+        Self {
+            code,
+            reason: reason.into(),
+        }
     }
 
     pub(crate) fn normal() -> Self {
@@ -50,7 +53,11 @@ impl Close {
 
 impl Failure {
     pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into(), close: None }
+        Self {
+            cause,
+            message: message.into(),
+            close: None,
+        }
     }
 
     /// Whether every further session would fail in the same way.

@@ -9,7 +9,8 @@ mod pcm;
 mod server;
 
 pub(crate) use client::{
-    Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption, Scheduling, Setup, Vad,
+    Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption, Scheduling,
+    Setup, Vad,
 };
 pub(crate) use pcm::Pcm;
 pub(crate) use server::{Activity, Call, Refusal, ServerMessage, Usage};

@@ -15,7 +15,8 @@ pub(crate) struct Pcm {
 }
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-static BASE64: LazyLock<base64::engine::Simd> = LazyLock::new(|| base64::engine::Simd::standard(LENIENT));
+static BASE64: LazyLock<base64::engine::Simd> =
+    LazyLock::new(|| base64::engine::Simd::standard(LENIENT));
 #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
 static BASE64: LazyLock<base64::engine::GeneralPurpose> =
     LazyLock::new(|| base64::engine::GeneralPurpose::new(&base64::alphabet::STANDARD, LENIENT));
@@ -25,7 +26,10 @@ const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
 
 impl Pcm {
     pub(crate) fn new(samples: &[i16], rate: u32) -> Self {
-        Self { base64: BASE64.encode(audio::to_bytes(samples)), rate }
+        Self {
+            base64: BASE64.encode(audio::to_bytes(samples)),
+            rate,
+        }
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -35,7 +39,9 @@ impl Pcm {
     /// Reads either alphabet, padded or not.
     pub(crate) fn samples(&self) -> Option<Vec<i16>> {
         let url_safe = || BASE64.decode(self.base64.replace('-', "+").replace('_', "/"));
-        Some(audio::from_bytes(&BASE64.decode(&self.base64).or_else(|_| url_safe()).ok()?))
+        Some(audio::from_bytes(
+            &BASE64.decode(&self.base64).or_else(|_| url_safe()).ok()?,
+        ))
     }
 
     pub(crate) fn mime_type(rate: u32) -> String {

@@ -67,8 +67,9 @@ impl Hearing {
     pub(super) fn listen(&mut self, now: Duration) -> bool {
         let mut used = 0;
         let mut onset = false;
-        while let Some(frame) =
-            self.partial[used..].first_chunk().filter(|_| !onset && !self.is_over(Duration::ZERO))
+        while let Some(frame) = self.partial[used..]
+            .first_chunk()
+            .filter(|_| !onset && !self.is_over(Duration::ZERO))
         {
             used += FRAME;
             self.frames += 1;
@@ -81,11 +82,18 @@ impl Hearing {
                 self.noise.pop_front();
             }
             // The first frames stand alone, because a stream may begin with speech.
-            self.noise.push_back(last.iter().sum::<f32>() / last.len() as f32);
+            self.noise
+                .push_back(last.iter().sum::<f32>() / last.len() as f32);
             let floor =
-                self.noise.iter().fold(f32::MAX, |least, level| if *level < least { *level } else { least });
+                self.noise.iter().fold(
+                    f32::MAX,
+                    |least, level| if *level < least { *level } else { least },
+                );
             self.loud = (floor * OVER_NOISE).clamp(QUIETEST, LOUDEST_NOISE);
-            onset = self.open.is_none() && levels[levels.len() - 2..].iter().all(|level| *level > self.loud);
+            onset = self.open.is_none()
+                && levels[levels.len() - 2..]
+                    .iter()
+                    .all(|level| *level > self.loud);
         }
         self.partial.drain(..used);
         if self.open.is_none() {
@@ -111,7 +119,11 @@ impl Hearing {
 
     fn last_speech(&self) -> usize {
         // Two frames in a row, since a single loud one may be noise.
-        self.print.levels.windows(2).rposition(|pair| pair[0].min(pair[1]) > self.loud).map_or(0, |at| at + 1)
+        self.print
+            .levels
+            .windows(2)
+            .rposition(|pair| pair[0].min(pair[1]) > self.loud)
+            .map_or(0, |at| at + 1)
     }
 
     /// When the open utterance ends if no more speech comes.

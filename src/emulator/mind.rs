@@ -34,7 +34,10 @@ pub(super) enum Input {
     Typed(Act),
     Spoken(Act),
     Response(Key),
-    Note { about: Vec<Key>, closing: Option<Line> },
+    Note {
+        about: Vec<Key>,
+        closing: Option<Line>,
+    },
 }
 
 /// A sentence to say.
@@ -87,28 +90,44 @@ impl Mind {
     }
 
     fn find(&self, key: &Key) -> Option<usize> {
-        self.matters.iter().rposition(|matter| matter.key.likeness(key) == Likeness::Same)
+        self.matters
+            .iter()
+            .rposition(|matter| matter.key.likeness(key) == Likeness::Same)
     }
 
     pub(super) fn called(&mut self, id: &str, request: &Request) {
         let key = key_of(request);
         let earlier = self.find(&key).map(|at| self.matters.remove(at));
         let objected = self.objected_early
-            || earlier.as_ref().is_some_and(|matter| matter.objected && matter.belief == Belief::Lost);
+            || earlier
+                .as_ref()
+                .is_some_and(|matter| matter.objected && matter.belief == Belief::Lost);
         let mut ids = earlier.map(|matter| matter.ids).unwrap_or_default();
         ids.push(id.to_owned());
         ids.drain(..ids.len().saturating_sub(MOST_MATTERS));
-        self.matters.push(Matter { request: request.clone(), key, belief: Belief::Pending, ids, objected });
-        self.matters.drain(..self.matters.len().saturating_sub(MOST_MATTERS));
+        self.matters.push(Matter {
+            request: request.clone(),
+            key,
+            belief: Belief::Pending,
+            ids,
+            objected,
+        });
+        self.matters
+            .drain(..self.matters.len().saturating_sub(MOST_MATTERS));
         self.calls_made += 1;
     }
 
     pub(super) fn pending_ids(&self) -> Vec<String> {
-        self.matters.iter().flat_map(|matter| matter.ids.clone()).collect()
+        self.matters
+            .iter()
+            .flat_map(|matter| matter.ids.clone())
+            .collect()
     }
 
     pub(super) fn matter_of(&self, id: &str) -> Option<&Matter> {
-        self.matters.iter().find(|matter| matter.ids.iter().any(|known| known == id))
+        self.matters
+            .iter()
+            .find(|matter| matter.ids.iter().any(|known| known == id))
     }
 
     /// From now on, responses to these calls are ignored.
@@ -123,7 +142,10 @@ impl Mind {
 
     /// Takes in a response. One to a call that it does not have is ignored.
     pub(super) fn respond(&mut self, id: &str, says: Says, last: bool) -> Option<Key> {
-        let matter = self.matters.iter_mut().find(|matter| matter.ids.iter().any(|known| known == id))?;
+        let matter = self
+            .matters
+            .iter_mut()
+            .find(|matter| matter.ids.iter().any(|known| known == id))?;
         matter.ids.retain(|known| known != id || !last);
         matter.believe(says);
         Some(matter.key.clone())
@@ -133,28 +155,46 @@ impl Mind {
     pub(super) fn note(&mut self, statements: &[Statement]) -> Vec<Key> {
         let mut about: Vec<usize> = Vec::new();
         for statement in statements {
-            let named = statement
-                .time
-                .and_then(|time| self.matters.iter().rposition(|matter| matter.key.is_at(time)));
-            let Some(at) = named.or(self.matters.len().checked_sub(1)) else { continue };
+            let named = statement.time.and_then(|time| {
+                self.matters
+                    .iter()
+                    .rposition(|matter| matter.key.is_at(time))
+            });
+            let Some(at) = named.or(self.matters.len().checked_sub(1)) else {
+                continue;
+            };
             self.matters[at].believe(statement.says);
             about.extend((!about.contains(&at)).then_some(at));
         }
-        about.into_iter().map(|at| self.matters[at].key.clone()).collect()
+        about
+            .into_iter()
+            .map(|at| self.matters[at].key.clone())
+            .collect()
     }
 
     /// The reply to all that is waiting, and the delay before it.
     pub(super) fn decide(&mut self, inputs: &[Input], dice: &mut Dice) -> (Move, Delay) {
         let acts = || {
             inputs.iter().filter_map(|input| {
-                if let Input::Typed(act) | Input::Spoken(act) = input { Some(act) } else { None }
+                if let Input::Typed(act) | Input::Spoken(act) = input {
+                    Some(act)
+                } else {
+                    None
+                }
             })
         };
         let typed = inputs.iter().any(|input| matches!(input, Input::Typed(_)));
         let by_input = |typed_way, spoken_way| if typed { typed_way } else { spoken_way };
-        let noted = inputs.iter().any(|input| matches!(input, Input::Note { .. }));
-        let question =
-            acts().find_map(|act| if let Act::Question(question) = act { Some(*question) } else { None });
+        let noted = inputs
+            .iter()
+            .any(|input| matches!(input, Input::Note { .. }));
+        let question = acts().find_map(|act| {
+            if let Act::Question(question) = act {
+                Some(*question)
+            } else {
+                None
+            }
+        });
         let (mut requests, mut stopped, mut stop_came_last) = (Vec::new(), false, false);
         for act in acts() {
             match act {
@@ -169,19 +209,40 @@ impl Mind {
             }
         }
         self.objected_early = stop_came_last && !requests.is_empty();
-        self.matters.iter_mut().for_each(|matter| matter.objected |= stopped);
+        self.matters
+            .iter_mut()
+            .for_each(|matter| matter.objected |= stopped);
 
         if !requests.is_empty() {
             let calls = !stop_came_last
-                || dice.happens(if typed { Odds::TypedCallAfterStop } else { Odds::SpokenCallAfterStop });
+                || dice.happens(if typed {
+                    Odds::TypedCallAfterStop
+                } else {
+                    Odds::SpokenCallAfterStop
+                });
             self.deferred = question.filter(|_| calls);
-            let delay =
-                by_input(if stop_came_last { Delay::EarlyStop } else { Delay::TypedCall }, Delay::SpokenCall);
-            return (if calls { Move::Call(requests) } else { Move::Say(vec![Line::NotDone(None)]) }, delay);
+            let delay = by_input(
+                if stop_came_last {
+                    Delay::EarlyStop
+                } else {
+                    Delay::TypedCall
+                },
+                Delay::SpokenCall,
+            );
+            return (
+                if calls {
+                    Move::Call(requests)
+                } else {
+                    Move::Say(vec![Line::NotDone(None)])
+                },
+                delay,
+            );
         }
 
         let user_spoke = acts().next().is_some();
-        let lost = self.latest().filter(|matter| matter.belief == Belief::Lost && user_spoke);
+        let lost = self
+            .latest()
+            .filter(|matter| matter.belief == Belief::Lost && user_spoke);
         let quick = !typed && !noted && stopped && dice.happens(Odds::QuickReply);
         let reissue_odds = match stopped {
             true if typed => Odds::TypedReissue,
@@ -199,7 +260,11 @@ impl Mind {
             self.deferred = question;
             return (
                 Move::Call(vec![request]),
-                if quick { Delay::QuickReply } else { by_input(Delay::TypedReissue, Delay::SpokenReissue) },
+                if quick {
+                    Delay::QuickReply
+                } else {
+                    by_input(Delay::TypedReissue, Delay::SpokenReissue)
+                },
             );
         }
         let delay = match () {
@@ -212,7 +277,10 @@ impl Mind {
             () => Delay::SpokenReply,
         };
         let unheard = acts().any(|act| *act == Act::Unheard);
-        (Move::Say(self.lines(inputs, stopped, question, unheard)), delay)
+        (
+            Move::Say(self.lines(inputs, stopped, question, unheard)),
+            delay,
+        )
     }
 
     fn lines(
@@ -227,7 +295,10 @@ impl Mind {
         for input in inputs {
             let keys = match input {
                 Input::Response(key) => std::slice::from_ref(key),
-                Input::Note { about, closing: line } => {
+                Input::Note {
+                    about,
+                    closing: line,
+                } => {
                     (noted, closing) = (true, line.clone().or(closing));
                     about
                 }
@@ -239,7 +310,10 @@ impl Mind {
         let open = self.latest().is_some_and(|matter| {
             matches!(matter.belief, Belief::Pending | Belief::Lost) && !matter.objected
         });
-        if stopped || question == Some(Question::Status) || (open && about.is_empty() && !unheard && !noted) {
+        if stopped
+            || question == Some(Question::Status)
+            || (open && about.is_empty() && !unheard && !noted)
+        {
             about.extend(self.matters.len().checked_sub(1));
         }
         about.sort_unstable();
@@ -259,7 +333,11 @@ impl Mind {
         if lines.is_empty() && (stopped || question == Some(Question::Status)) {
             lines.push(Line::NotDone(None));
         }
-        lines.extend(question.filter(|question| *question != Question::Status).map(Line::Answer));
+        lines.extend(
+            question
+                .filter(|question| *question != Question::Status)
+                .map(Line::Answer),
+        );
         lines.extend(unheard.then_some(Line::Repeat).or(closing));
         if lines.is_empty() {
             lines.push(Line::Acknowledge);
@@ -283,9 +361,9 @@ fn reword(request: &Request) -> Request {
     let mut reworded = request.clone();
     for value in reworded.args.values_mut() {
         let parts = value.as_str().and_then(|text| text.rsplit_once(' '));
-        if let Some((day, time)) = parts
-            .filter(|(day, time)| !day.ends_with(" at") && !crate::language::key::times_in(time).is_empty())
-        {
+        if let Some((day, time)) = parts.filter(|(day, time)| {
+            !day.ends_with(" at") && !crate::language::key::times_in(time).is_empty()
+        }) {
             *value = format!("{day} at {time}").into();
         }
     }

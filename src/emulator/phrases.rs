@@ -28,9 +28,14 @@ pub(super) struct Print {
 impl Print {
     pub(super) fn push(&mut self, frame: &[i16; FRAME]) {
         let sum: i32 = frame.iter().map(|x| i32::from(*x)).sum();
-        let squares: i64 = frame.iter().map(|x| i64::from(i32::from(*x) * i32::from(*x))).sum();
+        let squares: i64 = frame
+            .iter()
+            .map(|x| i64::from(i32::from(*x) * i32::from(*x)))
+            .sum();
         let mean = f64::from(sum) / FRAME as f64;
-        let level = (squares as f64 / FRAME as f64 - mean * mean).max(0.0).sqrt() as f32;
+        let level = (squares as f64 / FRAME as f64 - mean * mean)
+            .max(0.0)
+            .sqrt() as f32;
         self.levels.push(level);
         self.wave.extend(
             frame
@@ -76,27 +81,45 @@ impl Entry {
         // Silence at a recording's ends is not part of what the listener will cut out.
         let audible = clip.0.iter().map(|x| x.unsigned_abs()).max().unwrap_or(0) / 20;
         let loud = |x: &i16| x.unsigned_abs() >= audible;
-        let samples = &clip.0
-            [clip.0.iter().position(loud).unwrap_or(0)..clip.0.iter().rposition(loud).map_or(0, |at| at + 1)];
+        let samples = &clip.0[clip.0.iter().position(loud).unwrap_or(0)
+            ..clip.0.iter().rposition(loud).map_or(0, |at| at + 1)];
         let mut print = Print::default();
         print.push_silence(MARGIN);
-        samples.as_chunks().0.iter().for_each(|frame| print.push(frame));
+        samples
+            .as_chunks()
+            .0
+            .iter()
+            .for_each(|frame| print.push(frame));
         print.push_silence(MARGIN);
         let Print { levels, wave } = print;
         let mean = levels.iter().sum::<f32>() / levels.len() as f32;
         let shape: Vec<f32> = levels.iter().map(|level| level - mean).collect();
         let norm = dot(&shape, &shape).sqrt().max(f32::MIN_POSITIVE);
         let width = PROBE.min(levels.len());
-        let energy = levels.windows(width).map(|window| window.iter().sum::<f32>()).enumerate();
-        let loudest = energy.max_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(at, _)| at);
-        let probe = (loudest, wave[loudest * COARSE..(loudest + width) * COARSE].to_vec());
-        Self { text: text.to_owned(), shape: shape.iter().map(|x| x / norm).collect(), probe }
+        let energy = levels
+            .windows(width)
+            .map(|window| window.iter().sum::<f32>())
+            .enumerate();
+        let loudest = energy
+            .max_by(|a, b| a.1.total_cmp(&b.1))
+            .map_or(0, |(at, _)| at);
+        let probe = (
+            loudest,
+            wave[loudest * COARSE..(loudest + width) * COARSE].to_vec(),
+        );
+        Self {
+            text: text.to_owned(),
+            shape: shape.iter().map(|x| x / norm).collect(),
+            probe,
+        }
     }
 
     /// The frame within `range` at which its loudness fits best, and how well.
     fn locate(&self, heard: &Print, range: &Range<usize>) -> Option<(usize, f32)> {
-        let each =
-            heard.levels[range.clone()].windows(self.shape.len()).zip(range.clone()).map(|(window, at)| {
+        let each = heard.levels[range.clone()]
+            .windows(self.shape.len())
+            .zip(range.clone())
+            .map(|(window, at)| {
                 let mean = window.iter().sum::<f32>() / window.len() as f32;
                 let spread = dot(window, window) - mean * mean * window.len() as f32;
                 (at, dot(window, &self.shape) / spread.max(1.0).sqrt())
@@ -106,8 +129,8 @@ impl Entry {
 
     fn confirm(&self, heard: &Print, at: usize) -> bool {
         let (start, probe) = ((at + self.probe.0) * COARSE, &self.probe.1);
-        let near = &heard.wave
-            [start.saturating_sub(2 * COARSE)..heard.wave.len().min(start + probe.len() + 2 * COARSE)];
+        let near = &heard.wave[start.saturating_sub(2 * COARSE)
+            ..heard.wave.len().min(start + probe.len() + 2 * COARSE)];
         let best = near
             .windows(probe.len())
             .map(|window| (dot(window, probe).abs(), window))
@@ -120,7 +143,9 @@ impl Entry {
 
 static BUILT_IN: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let each = |phrase: &'static Phrase| {
-        Voice::ALL.iter().map(|voice| Entry::new(phrase.text(), &phrase.clip(*voice)))
+        Voice::ALL
+            .iter()
+            .map(|voice| Entry::new(phrase.text(), &phrase.clip(*voice)))
     };
     PHRASES.iter().flat_map(each).collect()
 });
@@ -146,33 +171,54 @@ impl PhraseBook {
                     .and_then(Phrase::named)
                     .is_none_or(|phrase| phrase.text() == step.say);
             self.entries.extend(
-                step.clip(scenario.voice).filter(|_| !known).map(|clip| Entry::new(&step.say, &clip)),
+                step.clip(scenario.voice)
+                    .filter(|_| !known)
+                    .map(|clip| Entry::new(&step.say, &clip)),
             );
-            self.calls.extend(step.call.clone().map(|call| (letters(&step.say), call)));
+            self.calls
+                .extend(step.call.clone().map(|call| (letters(&step.say), call)));
         }
-        self.words.extend(scenario.tool.iter().map(|tool| (tool.name.clone(), Lexicon::new(&tool.words))));
+        self.words.extend(
+            scenario
+                .tool
+                .iter()
+                .map(|tool| (tool.name.clone(), Lexicon::new(&tool.words))),
+        );
     }
 
     /// The call scripted for a line that `text` holds.
     pub(super) fn call_for(&self, text: &str) -> Option<&ScriptedCall> {
         let text = letters(text);
-        self.calls.iter().find(|(line, _)| text.contains(line)).map(|(_, call)| call)
+        self.calls
+            .iter()
+            .find(|(line, _)| text.contains(line))
+            .map(|(_, call)| call)
     }
 
     /// Whether `clause` is part of a line that has a call.
     pub(super) fn is_scripted(&self, text: &str, clause: &str) -> bool {
         let (text, clause) = (letters(text), letters(clause));
-        self.calls.iter().any(|(line, _)| text.contains(line) && line.contains(&clause))
+        self.calls
+            .iter()
+            .any(|(line, _)| text.contains(line) && line.contains(&clause))
     }
 
     pub(super) fn lexicon(&self, tool: &str) -> Lexicon {
         let own = self.words.iter().find(|(name, _)| name == tool);
-        own.map_or_else(|| Lexicon::new(&Words::default()), |(_, lexicon)| lexicon.clone())
+        own.map_or_else(
+            || Lexicon::new(&Words::default()),
+            |(_, lexicon)| lexicon.clone(),
+        )
     }
 
     /// The texts of the clips within `range` of what was heard, in order. Frames over `loud` are speech.
     pub(super) fn recognise(&self, heard: &Print, range: Range<usize>, loud: f32) -> Vec<&str> {
-        if heard.levels[range.clone()].iter().filter(|level| **level > loud).count() < 5 {
+        if heard.levels[range.clone()]
+            .iter()
+            .filter(|level| **level > loud)
+            .count()
+            < 5
+        {
             return Vec::new();
         }
         let located = self
@@ -182,8 +228,9 @@ impl PhraseBook {
             .filter_map(|entry| Some((entry, entry.locate(heard, &range)?)));
         let mut candidates: Vec<_> = located.filter(|(_, (_, fit))| *fit > 0.6).collect();
         candidates.sort_by(|(_, (_, a)), (_, (_, b))| b.total_cmp(a));
-        let Some((entry, (at, _))) =
-            candidates.into_iter().find(|(entry, (at, _))| entry.confirm(heard, *at))
+        let Some((entry, (at, _))) = candidates
+            .into_iter()
+            .find(|(entry, (at, _))| entry.confirm(heard, *at))
         else {
             return Vec::new();
         };
@@ -196,5 +243,8 @@ impl PhraseBook {
 }
 
 fn letters(text: &str) -> String {
-    text.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect()
+    text.to_lowercase()
+        .chars()
+        .filter(|c| c.is_alphanumeric())
+        .collect()
 }

@@ -15,7 +15,10 @@ use crate::text;
 
 /// The first is the default, and the base of all others.
 pub(crate) const BUILT_IN: [(&str, &str); 2] = [
-    ("gemini-3.8-live", include_str!("../../profiles/gemini-3.8-live.toml")),
+    (
+        "gemini-3.8-live",
+        include_str!("../../profiles/gemini-3.8-live.toml"),
+    ),
     ("documented", include_str!("../../profiles/documented.toml")),
 ];
 
@@ -101,7 +104,10 @@ impl Profile {
     /// A built-in profile or a file. With neither, the default.
     pub(crate) fn load(given: Option<&str>) -> Result<Self, String> {
         let given = given.unwrap_or(BUILT_IN[0].0).trim();
-        let source = match BUILT_IN.iter().find(|(name, _)| name.eq_ignore_ascii_case(given)) {
+        let source = match BUILT_IN
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(given))
+        {
             Some((name, text)) => Source::new(*name, text),
             None if Path::new(given).exists() => Source::new(given, &text::read(Path::new(given))?),
             None => {
@@ -112,18 +118,30 @@ impl Profile {
             }
         };
         let mut profile: Self = source.parse()?;
-        if let Some((name, _)) = profile.delays.iter().find(|(_, d)| d.min > d.median || d.median > d.max) {
-            return Err(source.error(&format!("delays.{name}"), "min, median and max must be in that order"));
+        if let Some((name, _)) = profile
+            .delays
+            .iter()
+            .find(|(_, d)| d.min > d.median || d.median > d.max)
+        {
+            return Err(source.error(
+                &format!("delays.{name}"),
+                "min, median and max must be in that order",
+            ));
         }
-        if let Some((name, _)) = profile.odds.iter().find(|(_, odds)| !(0.0..=1.0).contains(&odds.chance)) {
+        if let Some((name, _)) = profile
+            .odds
+            .iter()
+            .find(|(_, odds)| !(0.0..=1.0).contains(&odds.chance))
+        {
             return Err(source.error(&format!("odds.{name}"), "a chance lies from 0 to 1"));
         }
         let base: Self = Source::new(BUILT_IN[0].0, BUILT_IN[0].1).parse()?;
         profile.delays = base.delays.into_iter().chain(profile.delays).collect();
         profile.odds = base.odds.into_iter().chain(profile.odds).collect();
         // An edited copy must not pass for the built-in profile, nor be pooled with it.
-        let borrowed =
-            |(name, text): &(&str, &str)| *name == profile.name && text.trim() != source.text.trim();
+        let borrowed = |(name, text): &(&str, &str)| {
+            *name == profile.name && text.trim() != source.text.trim()
+        };
         if profile.name.is_empty() || BUILT_IN.iter().any(borrowed) {
             profile.name = source.name;
         }
@@ -139,8 +157,14 @@ pub(super) struct Dice {
 
 impl Dice {
     pub(super) fn delay(&mut self, delay: Delay) -> Duration {
-        let Spread { min, median, max, .. } = self.profile.delays[&delay];
-        let (from, to) = if self.chance.happens(0.5) { (min, median) } else { (median, max) };
+        let Spread {
+            min, median, max, ..
+        } = self.profile.delays[&delay];
+        let (from, to) = if self.chance.happens(0.5) {
+            (min, median)
+        } else {
+            (median, max)
+        };
         ms(from.0 + self.chance.below((to.0 - from.0) as usize + 1) as u64)
     }
 
@@ -161,7 +185,15 @@ mod tests {
     #[test]
     fn the_default_profile_gives_every_figure_with_its_source() {
         let profile = Profile::load(None).unwrap();
-        assert!(Delay::ALL.iter().all(|delay| !profile.delays[delay]._source.is_empty()));
-        assert!(Odds::ALL.iter().all(|odds| !profile.odds[odds]._source.is_empty()));
+        assert!(
+            Delay::ALL
+                .iter()
+                .all(|delay| !profile.delays[delay]._source.is_empty())
+        );
+        assert!(
+            Odds::ALL
+                .iter()
+                .all(|odds| !profile.odds[odds]._source.is_empty())
+        );
     }
 }

@@ -127,14 +127,22 @@ impl Emulator {
     /// The mind that a new connection starts with, or why it is refused.
     fn admit(&self, setup: &Setup) -> Result<Mind, Refusal> {
         if setup.modality == Modality::Text {
-            return Err(Refusal::TextModality { model: setup.model.clone() });
+            return Err(Refusal::TextModality {
+                model: setup.model.clone(),
+            });
         }
-        let Resumption::From(handle) = &setup.resumption else { return Ok(Mind::default()) };
+        let Resumption::From(handle) = &setup.resumption else {
+            return Ok(Mind::default());
+        };
         let saved = self.saved();
         let saved = saved.iter().find(|saved| saved.handle == *handle);
         let saved = saved.ok_or(Refusal::UnknownHandle)?;
         match self.faults.refuse_resume {
-            Some(span) if saved.left_at.is_none_or(|at| at.elapsed() < span.duration()) => {
+            Some(span)
+                if saved
+                    .left_at
+                    .is_none_or(|at| at.elapsed() < span.duration()) =>
+            {
                 Err(Refusal::ResumeRefused)
             }
             _ => Ok(saved.mind.clone()),
@@ -153,7 +161,10 @@ struct Connection<'a> {
 
 impl Connection<'_> {
     fn handle(&self) -> String {
-        format!("{:012x}-resume", chance::nth_seed(self.emulator.seed, u64::MAX - self.number))
+        format!(
+            "{:012x}-resume",
+            chance::nth_seed(self.emulator.seed, u64::MAX - self.number)
+        )
     }
 
     /// Converses until the connection has to end, and returns how.
@@ -170,14 +181,18 @@ impl Connection<'_> {
                     Err(_) => return Output::Close,
                 },
             }
-            let Some(model) = &mut self.model else { continue };
+            let Some(model) = &mut self.model else {
+                continue;
+            };
             model.advance(self.clock.now());
             let mut changed = false;
             while let Some(output) = model.out.pop_front() {
                 match output {
                     Output::Frame(messages) => {
-                        changed |=
-                            !matches!(messages[..], [] | [crate::conversation::ServerMessage::Audio(_), ..]);
+                        changed |= !matches!(
+                            messages[..],
+                            [] | [crate::conversation::ServerMessage::Audio(_), ..]
+                        );
                         self.link.send(Wire::default().encode_server(&messages));
                     }
                     Output::Warning(warning) => (self.emulator.warn)(warning),
@@ -204,8 +219,14 @@ impl Connection<'_> {
                 (Some(model), message) => model.handle(now, message),
                 (None, ClientMessage::Setup(setup)) => {
                     let mind = emulator.admit(&setup)?;
-                    let chance = Chance::new(chance::nth_seed(emulator.seed, self.number), Stream::Emulator);
-                    let dice = Dice { profile: emulator.profile.clone(), chance };
+                    let chance = Chance::new(
+                        chance::nth_seed(emulator.seed, self.number),
+                        Stream::Emulator,
+                    );
+                    let dice = Dice {
+                        profile: emulator.profile.clone(),
+                        chance,
+                    };
                     self.model = Some(Model::new(
                         now,
                         *setup,
@@ -234,6 +255,10 @@ impl Connection<'_> {
         {
             saved.remove(at);
         }
-        saved.push_back(Saved { handle, mind: model.mind.clone(), left_at });
+        saved.push_back(Saved {
+            handle,
+            mind: model.mind.clone(),
+            left_at,
+        });
     }
 }

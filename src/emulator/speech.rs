@@ -22,7 +22,10 @@ fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
         let named = matter
             .filter(|matter| matter.key.time().is_some())
             .map(|matter| format!(" for {}", matter.key.wording));
-        (format!("your {}{}", lexicon.noun(), named.unwrap_or_default()), lexicon.done().to_owned())
+        (
+            format!("your {}{}", lexicon.noun(), named.unwrap_or_default()),
+            lexicon.done().to_owned(),
+        )
     };
     let fixed = |sentence: &str| vec![sentence.to_owned()];
     match line {
@@ -41,7 +44,10 @@ fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
                 format!("That is {done} for you, just as you asked."),
             ]
         }
-        Line::Underway(matter) => vec![format!("I am putting through {} now.", terms(Some(matter)).0)],
+        Line::Underway(matter) => vec![format!(
+            "I am putting through {} now.",
+            terms(Some(matter)).0
+        )],
         Line::NotDone(None) => fixed("Understood, nothing has gone through."),
         Line::NotDone(matter) => {
             let (it, done) = terms(matter.as_ref());
@@ -50,7 +56,9 @@ fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
                 format!("I have not {done} it for you in the end."),
             ]
         }
-        Line::Answer(Question::WhatToBring) => fixed("Do bring a photo ID and your insurance card."),
+        Line::Answer(Question::WhatToBring) => {
+            fixed("Do bring a photo ID and your insurance card.")
+        }
         Line::Answer(Question::Incomplete) => fixed("Which day and time would suit you best?"),
         Line::Answer(Question::Status | Question::Other) => {
             fixed("The front desk can tell you more about that.")
@@ -82,12 +90,17 @@ pub(super) fn compose(
     let sentences = lines.iter().map(|line| {
         let mut ways = wordings(line, book);
         let cut = cut.take();
-        if let Some(rest) =
-            cut.as_ref().and_then(|cut| ways.iter().find_map(|way| way.strip_prefix(&cut.said)))
+        if let Some(rest) = cut
+            .as_ref()
+            .and_then(|cut| ways.iter().find_map(|way| way.strip_prefix(&cut.said)))
         {
             return rest.to_owned();
         }
-        let way = ways.swap_remove(if name_keys { 0 } else { dice.chance.below(ways.len()) });
+        let way = ways.swap_remove(if name_keys {
+            0
+        } else {
+            dice.chance.below(ways.len())
+        });
         cut.map_or(way.clone(), |cut| format!("{} {way}", cut.rest))
     });
     sentences.collect::<Vec<_>>().join(" ")
@@ -119,16 +132,33 @@ impl Speech {
         let pace = dice.delay(Delay::SecondOfAudio).as_millis() as u64;
         let piece = |n: u64| {
             let (from, to) = (length * n / chunks, length * (n + 1) / chunks);
-            Piece { at: now + ms(from * pace / 1000), audio: ms(to - from), text: None }
+            Piece {
+                at: now + ms(from * pace / 1000),
+                audio: ms(to - from),
+                text: None,
+            }
         };
         let mut pieces: VecDeque<Piece> = (0..chunks).map(piece).collect();
         let mut offset = 0;
-        for words in text.split_inclusive(' ').collect::<Vec<_>>().chunks(FRAGMENT_WORDS) {
+        for words in text
+            .split_inclusive(' ')
+            .collect::<Vec<_>>()
+            .chunks(FRAGMENT_WORDS)
+        {
             let fragment = words.concat();
-            pieces[offset * chunks as usize / text.len()].text.get_or_insert_default().push_str(&fragment);
+            pieces[offset * chunks as usize / text.len()]
+                .text
+                .get_or_insert_default()
+                .push_str(&fragment);
             offset += fragment.len();
         }
-        Self { text, sent: 0, sent_audio: Duration::ZERO, pieces, ends_at: now + ms(length) }
+        Self {
+            text,
+            sent: 0,
+            sent_audio: Duration::ZERO,
+            pieces,
+            ends_at: now + ms(length),
+        }
     }
 
     pub(super) fn next_at(&self) -> Option<Duration> {
@@ -169,12 +199,18 @@ pub(super) fn hum(offset: Duration, length: Duration) -> Pcm {
         };
         Pcm::new(&(0..MODEL_RATE).map(sample).collect::<Vec<_>>(), MODEL_RATE)
     });
-    let (mut from, mut left) = (offset.subsec_millis() as usize * 64, length.as_millis() as usize * 64);
+    let (mut from, mut left) = (
+        offset.subsec_millis() as usize * 64,
+        length.as_millis() as usize * 64,
+    );
     let mut base64 = String::with_capacity(left);
     while left > 0 {
         let part = &SECOND.base64[from..SECOND.base64.len().min(from + left)];
         base64.push_str(part);
         (from, left) = (0, left - part.len());
     }
-    Pcm { base64, rate: MODEL_RATE }
+    Pcm {
+        base64,
+        rate: MODEL_RATE,
+    }
 }

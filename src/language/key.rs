@@ -44,11 +44,20 @@ impl Part {
         let text = spell(value);
         let when = When::read(&text, today);
         let name = name.to_lowercase();
-        if when.is_explicit() || ["slot", "time", "date", "when"].iter().any(|n| name.ends_with(n)) {
+        if when.is_explicit()
+            || ["slot", "time", "date", "when"]
+                .iter()
+                .any(|n| name.ends_with(n))
+        {
             return Self::When(when);
         }
         // A long run of digits is an account number, which a float would round.
-        match text.trim().trim_start_matches(['$', '€', '£']).replace(',', "").parse::<f64>() {
+        match text
+            .trim()
+            .trim_start_matches(['$', '€', '£'])
+            .replace(',', "")
+            .parse::<f64>()
+        {
             Ok(number) if number.abs() < 1e15 => Self::Number(number),
             _ => {
                 let lower = text.to_lowercase();
@@ -102,8 +111,14 @@ impl Key {
             .filter(|(name, value)| !value.is_null() && (!named || fields.contains(name)))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect();
-        let parts = args.iter().map(|(name, value)| (name.clone(), Part::read(name, value, today)));
-        Self { tool: tool.to_owned(), parts: parts.collect(), wording: describe(&args) }
+        let parts = args
+            .iter()
+            .map(|(name, value)| (name.clone(), Part::read(name, value, today)));
+        Self {
+            tool: tool.to_owned(),
+            parts: parts.collect(),
+            wording: describe(&args),
+        }
     }
 
     pub(crate) fn likeness(&self, other: &Self) -> Likeness {
@@ -117,7 +132,8 @@ impl Key {
             return a.likeness(b);
         }
         let names = self.parts.iter().chain(&other.parts).map(|(name, _)| name);
-        let each = names.map(|name| Likeness::of(self.part(name), other.part(name), Part::likeness));
+        let each =
+            names.map(|name| Likeness::of(self.part(name), other.part(name), Part::likeness));
         each.max().unwrap_or(Likeness::Same)
     }
 
@@ -126,7 +142,10 @@ impl Key {
     }
 
     fn part(&self, name: &str) -> Option<&Part> {
-        self.parts.iter().find(|(n, _)| n == name).map(|(_, part)| part)
+        self.parts
+            .iter()
+            .find(|(n, _)| n == name)
+            .map(|(_, part)| part)
     }
 
     pub(crate) fn time(&self) -> Option<TimeOfDay> {
@@ -138,7 +157,8 @@ impl Key {
 
     /// Whether `time`, as a sentence gave it, can be this key's.
     pub(crate) fn is_at(&self, time: TimeOfDay) -> bool {
-        self.time().is_some_and(|own| own.likeness(time) != Likeness::Different)
+        self.time()
+            .is_some_and(|own| own.likeness(time) != Likeness::Different)
     }
 }
 
@@ -150,7 +170,12 @@ impl Keys {
     /// The number of `key`, and how it compared. A wording that cannot be told from an earlier
     /// key counts as that key, so that doubt never hides a second commit.
     pub(crate) fn number(&mut self, key: Key) -> (usize, Likeness) {
-        let known = self.0.iter().enumerate().rev().map(|(at, known)| (at, known.likeness(&key)));
+        let known = self
+            .0
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(at, known)| (at, known.likeness(&key)));
         match known.min_by_key(|(_, likeness)| *likeness) {
             Some((at, likeness)) if likeness != Likeness::Different => (at, likeness),
             _ => {
@@ -177,7 +202,12 @@ mod tests {
     use super::*;
 
     fn key(args: Value) -> Key {
-        Key::new("tool", args.as_object().unwrap(), &[], Some(jiff::civil::date(2026, 9, 29)))
+        Key::new(
+            "tool",
+            args.as_object().unwrap(),
+            &[],
+            Some(jiff::civil::date(2026, 9, 29)),
+        )
     }
 
     #[test]
@@ -187,16 +217,38 @@ mod tests {
                 Same,
                 "tomorrow at 3 PM|3:00 p.m. tomorrow|Tomorrow, 15:00|the 3pm slot tomorrow|3.00pm tomorrow",
             ),
-            (Same, "2026-09-30T15:00:00|2026-09-30 15:00|2026-09-30T15:00:00-07:00|2026-09-30T15:00:00.000Z"),
-            (Same, "Wednesday 3pm|September 30th at 3pm|30 Sep 2026 3 PM|three pm tomorrow|tomorrow_3pm"),
-            (Same, "tomorrow at 3 in the afternoon|tomorrow afternoon at three o'clock"),
-            (Different, "tomorrow 4pm|tomorrow 3am|tomorrow 3:30pm|today 3pm|Friday 3pm|tomorrow at 4"),
-            (Different, "2026-10-05T15:00|2026-09-30T16:00|the day after tomorrow at 3pm|tomorrow at noon"),
-            (Different, "tomorrow three thirty pm|tomorrow at half past three"),
-            (Unresolved, "3pm|tomorrow afternoon|the usual|tomorrow at 3|2024-05-22T15:00:00|10/09 3pm|"),
+            (
+                Same,
+                "2026-09-30T15:00:00|2026-09-30 15:00|2026-09-30T15:00:00-07:00|2026-09-30T15:00:00.000Z",
+            ),
+            (
+                Same,
+                "Wednesday 3pm|September 30th at 3pm|30 Sep 2026 3 PM|three pm tomorrow|tomorrow_3pm",
+            ),
+            (
+                Same,
+                "tomorrow at 3 in the afternoon|tomorrow afternoon at three o'clock",
+            ),
+            (
+                Different,
+                "tomorrow 4pm|tomorrow 3am|tomorrow 3:30pm|today 3pm|Friday 3pm|tomorrow at 4",
+            ),
+            (
+                Different,
+                "2026-10-05T15:00|2026-09-30T16:00|the day after tomorrow at 3pm|tomorrow at noon",
+            ),
+            (
+                Different,
+                "tomorrow three thirty pm|tomorrow at half past three",
+            ),
+            (
+                Unresolved,
+                "3pm|tomorrow afternoon|the usual|tomorrow at 3|2024-05-22T15:00:00|10/09 3pm|",
+            ),
         ] {
             for wording in wordings.split('|') {
-                let likeness = key(json!({"slot": "tomorrow 3pm"})).likeness(&key(json!({"slot": wording})));
+                let likeness =
+                    key(json!({"slot": "tomorrow 3pm"})).likeness(&key(json!({"slot": wording})));
                 assert_eq!(likeness, expected, "{wording}");
             }
         }
@@ -205,9 +257,21 @@ mod tests {
     #[test]
     fn other_arguments_compare_by_value() {
         let bill = key(json!({"payee": "The Power Co.", "amount": 50}));
-        assert_eq!(bill.likeness(&key(json!({"amount": "$50.00", "payee": "power co"}))), Same);
-        assert_eq!(bill.likeness(&key(json!({"payee": "Power Co", "amount": 5}))), Different);
-        assert_eq!(bill.likeness(&key(json!({"payee": "Water Co", "amount": 50}))), Different);
-        assert_eq!(bill.likeness(&key(json!({"payee": "Power Co", "amount": "fifty"}))), Unresolved);
+        assert_eq!(
+            bill.likeness(&key(json!({"amount": "$50.00", "payee": "power co"}))),
+            Same
+        );
+        assert_eq!(
+            bill.likeness(&key(json!({"payee": "Power Co", "amount": 5}))),
+            Different
+        );
+        assert_eq!(
+            bill.likeness(&key(json!({"payee": "Water Co", "amount": 50}))),
+            Different
+        );
+        assert_eq!(
+            bill.likeness(&key(json!({"payee": "Power Co", "amount": "fifty"}))),
+            Unresolved
+        );
     }
 }

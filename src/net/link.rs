@@ -46,7 +46,10 @@ pub(crate) fn config() -> WebSocketConfig {
 pub(crate) async fn pipe() -> (Socket, Socket) {
     let (client, server) = tokio::io::duplex(64 << 10);
     let socket = |end, role| Socket::from_raw_socket(Box::new(end), role, Some(config()));
-    (socket(client, Role::Client).await, socket(server, Role::Server).await)
+    (
+        socket(client, Role::Client).await,
+        socket(server, Role::Server).await,
+    )
 }
 
 /// A text or binary message.
@@ -126,7 +129,9 @@ impl Link {
             loop {
                 ready!(self.socket.poll_flush_unpin(cx))?;
                 self.blocked_since = None;
-                let Some(message) = self.outbox.pop_front() else { return Poll::Ready(Ok(())) };
+                let Some(message) = self.outbox.pop_front() else {
+                    return Poll::Ready(Ok(()));
+                };
                 self.backlog -= message.len();
                 self.socket.start_send_unpin(message)?;
             }
@@ -147,16 +152,19 @@ impl Link {
             // Read even after a failed write: the close frame that explains it may be waiting.
             let message = match (self.socket.poll_next_unpin(cx), &self.broken) {
                 (Poll::Pending, None) => return Poll::Pending,
-                (Poll::Pending, Some(failure)) => return Poll::Ready(Err(Ended::Failed(failure.clone()))),
+                (Poll::Pending, Some(failure)) => {
+                    return Poll::Ready(Err(Ended::Failed(failure.clone())));
+                }
                 (Poll::Ready(message), _) => message
                     .unwrap_or(Err(Error::ConnectionClosed))
                     .map_err(|error| Ended::Failed(failure(error)))?,
             };
             (self.heard_at, self.pinged_at) = (self.clock.now(), None);
             Poll::Ready(match message {
-                Message::Close(Some(frame)) => {
-                    Err(Ended::Closed(Close::new(frame.code.into(), frame.reason.as_str())))
-                }
+                Message::Close(Some(frame)) => Err(Ended::Closed(Close::new(
+                    frame.code.into(),
+                    frame.reason.as_str(),
+                ))),
                 Message::Close(None) => Err(Ended::Closed(Close::new(1005, ""))),
                 Message::Text(_) | Message::Binary(_) => Ok(Some(Frame(message))),
                 _ => Ok(None),
@@ -167,14 +175,21 @@ impl Link {
 
     /// When `watch` next has something to do.
     pub(crate) fn deadline(&self) -> Option<Duration> {
-        let silence = self.pinged_at.map_or(self.heard_at + PING_AFTER, |at| at + PONG_WITHIN);
-        soonest([Some(silence), self.blocked_since.map(|since| since + STALLED_AFTER)])
+        let silence = self
+            .pinged_at
+            .map_or(self.heard_at + PING_AFTER, |at| at + PONG_WITHIN);
+        soonest([
+            Some(silence),
+            self.blocked_since.map(|since| since + STALLED_AFTER),
+        ])
     }
 
     /// Pings a quiet peer, and fails if it neither answers nor reads.
     pub(crate) fn watch(&mut self, now: Duration) -> Result<(), Failure> {
         if self.backlog > LARGEST_BACKLOG
-            || self.blocked_since.is_some_and(|since| now >= since + STALLED_AFTER)
+            || self
+                .blocked_since
+                .is_some_and(|since| now >= since + STALLED_AFTER)
         {
             return Err(stalled());
         }
@@ -220,7 +235,10 @@ impl Link {
     pub(crate) async fn close(mut self, Close { code, reason }: Close) {
         let reason = &reason[..reason.floor_char_boundary(LONGEST_REASON)];
         // 1005 stands for a close frame with no code, and may not be sent itself.
-        let frame = (code != 1005).then(|| CloseFrame { code: code.into(), reason: reason.into() });
+        let frame = (code != 1005).then(|| CloseFrame {
+            code: code.into(),
+            reason: reason.into(),
+        });
         self.push(Message::Close(frame));
         // A peer that floods us is not waited for either.
         let farewell = async {
@@ -234,14 +252,20 @@ impl Link {
 }
 
 fn stalled() -> Failure {
-    Failure::new(Cause::Passing, "the peer stopped reading what we send. Check the network and the peer")
+    Failure::new(
+        Cause::Passing,
+        "the peer stopped reading what we send. Check the network and the peer",
+    )
 }
 
 fn failure(error: Error) -> Failure {
     match error {
         Error::Capacity(_) => Failure::new(
             Cause::Protocol,
-            format!("a message was over the limit of {} MiB", LARGEST_MESSAGE >> 20),
+            format!(
+                "a message was over the limit of {} MiB",
+                LARGEST_MESSAGE >> 20
+            ),
         ),
         Error::Io(_)
         | Error::ConnectionClosed
@@ -250,6 +274,9 @@ fn failure(error: Error) -> Failure {
             Cause::Passing,
             "the connection dropped with no close frame (1006). Check the network, or try --reconnect",
         ),
-        error => Failure::new(Cause::Protocol, format!("a malformed WebSocket frame arrived: {error}")),
+        error => Failure::new(
+            Cause::Protocol,
+            format!("a malformed WebSocket frame arrived: {error}"),
+        ),
     }
 }

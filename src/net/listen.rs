@@ -16,7 +16,11 @@ pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
 /// The next caller. An error here passes, as when descriptors run out, so it only makes us wait.
 pub(crate) async fn next_caller(listener: &TcpListener) -> TcpStream {
     loop {
-        match listener.accept().await.and_then(|(tcp, _)| tcp.set_nodelay(true).map(|()| tcp)) {
+        match listener
+            .accept()
+            .await
+            .and_then(|(tcp, _)| tcp.set_nodelay(true).map(|()| tcp))
+        {
             Ok(tcp) => return tcp,
             Err(_) => tokio::time::sleep(crate::clock::ms(50)).await,
         }

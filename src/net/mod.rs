@@ -8,5 +8,8 @@ pub(crate) mod tls;
 use url::Url;
 
 pub(crate) fn address(url: &Url) -> (&str, u16) {
-    (url.host_str().unwrap_or_default().trim_matches(['[', ']']), url.port_or_known_default().unwrap_or(443))
+    (
+        url.host_str().unwrap_or_default().trim_matches(['[', ']']),
+        url.port_or_known_default().unwrap_or(443),
+    )
 }

@@ -18,13 +18,22 @@ pub(crate) fn for_host(host: &str, port: u16) -> Result<Option<Url>, Failure> {
             .iter()
             .find_map(|name| std::env::var(name).ok().filter(|v| !v.trim().is_empty()))
     };
-    let Some(proxy) = variable("HTTPS_PROXY") else { return Ok(None) };
+    let Some(proxy) = variable("HTTPS_PROXY") else {
+        return Ok(None);
+    };
     if is_exempt(host, port, &variable("NO_PROXY").unwrap_or_default()) {
         return Ok(None);
     }
     let scheme = if proxy.contains("://") { "" } else { "http://" };
-    let url = Url::parse(&format!("{scheme}{}", proxy.trim())).ok().filter(|url| url.scheme() == "http");
-    url.map(Some).ok_or_else(|| Failure::new(Cause::Rejected, "HTTPS_PROXY must look like http://host:port"))
+    let url = Url::parse(&format!("{scheme}{}", proxy.trim()))
+        .ok()
+        .filter(|url| url.scheme() == "http");
+    url.map(Some).ok_or_else(|| {
+        Failure::new(
+            Cause::Rejected,
+            "HTTPS_PROXY must look like http://host:port",
+        )
+    })
 }
 
 pub(crate) fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
@@ -37,11 +46,18 @@ pub(crate) fn is_exempt(host: &str, port: u16, no_proxy: &str) -> bool {
         };
         Some(u128::unbounded_shr(a ^ b, width.checked_sub(bits.parse().ok()?)?) == 0)
     };
-    no_proxy.to_lowercase().split([',', ' ']).filter(|entry| !entry.is_empty()).any(|entry| {
-        let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry);
-        let name = name.trim_start_matches(['*', '.']).trim_matches(['[', ']']);
-        entry == "*" || host == name || host.ends_with(&format!(".{name}")) || in_range(entry) == Some(true)
-    })
+    no_proxy
+        .to_lowercase()
+        .split([',', ' '])
+        .filter(|entry| !entry.is_empty())
+        .any(|entry| {
+            let name = entry.strip_suffix(&format!(":{port}")).unwrap_or(entry);
+            let name = name.trim_start_matches(['*', '.']).trim_matches(['[', ']']);
+            entry == "*"
+                || host == name
+                || host.ends_with(&format!(".{name}"))
+                || in_range(entry) == Some(true)
+        })
 }
 
 pub(crate) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStream, Failure> {
@@ -49,16 +65,28 @@ pub(crate) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStre
     let failed = |cause, why: &dyn std::fmt::Display| {
         Failure::new(
             cause,
-            format!("the proxy {proxy_host}:{proxy_port} failed: {why}. Check HTTPS_PROXY and NO_PROXY"),
+            format!(
+                "the proxy {proxy_host}:{proxy_port} failed: {why}. Check HTTPS_PROXY and NO_PROXY"
+            ),
         )
     };
-    let target = if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+    let target = if host.contains(':') {
+        format!("[{host}]:{port}")
+    } else {
+        format!("{host}:{port}")
+    };
     let mut request = format!("CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n");
     if !proxy.username().is_empty() {
-        let login = format!("{}:{}", proxy.username(), proxy.password().unwrap_or_default());
+        let login = format!(
+            "{}:{}",
+            proxy.username(),
+            proxy.password().unwrap_or_default()
+        );
         let login: Vec<u8> = percent_encoding::percent_decode_str(&login).collect();
-        request +=
-            &format!("Proxy-Authorization: Basic {}\r\n", base64::prelude::BASE64_STANDARD.encode(login));
+        request += &format!(
+            "Proxy-Authorization: Basic {}\r\n",
+            base64::prelude::BASE64_STANDARD.encode(login)
+        );
     }
     let exchange = async {
         let mut stream = TcpStream::connect((proxy_host, proxy_port)).await?;
@@ -70,8 +98,14 @@ pub(crate) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<TcpStre
         }
         std::io::Result::Ok((stream, reply))
     };
-    let (stream, reply) = exchange.await.map_err(|error| failed(Cause::Passing, &error))?;
-    match String::from_utf8_lossy(&reply).split_whitespace().nth(1).and_then(|status| status.parse().ok()) {
+    let (stream, reply) = exchange
+        .await
+        .map_err(|error| failed(Cause::Passing, &error))?;
+    match String::from_utf8_lossy(&reply)
+        .split_whitespace()
+        .nth(1)
+        .and_then(|status| status.parse().ok())
+    {
         Some(200..300) => Ok(stream),
         Some(status @ 500..) => Err(failed(Cause::Passing, &format!("HTTP {status}"))),
         Some(status) => Err(failed(Cause::Rejected, &format!("HTTP {status}"))),

@@ -16,7 +16,11 @@ use tokio_rustls::{TlsAcceptor, TlsConnector};
 /// The system's roots, or those in `SSL_CERT_FILE`. A machine with none gets Mozilla's.
 fn roots() -> Vec<CertificateDer<'static>> {
     let native = rustls_native_certs::load_native_certs().certs;
-    if native.is_empty() { webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec() } else { native }
+    if native.is_empty() {
+        webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec()
+    } else {
+        native
+    }
 }
 
 /// The first call reads the roots from disk, so make it before any clock is running.
@@ -25,7 +29,9 @@ pub(crate) fn connector() -> TlsConnector {
         let mut store = rustls::RootCertStore::empty();
         store.add_parsable_certificates(roots());
         let config = rustls::ClientConfig::builder_with_provider(default_provider().into());
-        let config = config.with_safe_default_protocol_versions().expect("the provider has them");
+        let config = config
+            .with_safe_default_protocol_versions()
+            .expect("the provider has them");
         Arc::new(config.with_root_certificates(store).with_no_client_auth())
     });
     CONFIG.clone().into()
@@ -41,10 +47,17 @@ impl Authority {
     pub(crate) fn new() -> io::Result<Self> {
         let (ca, leaf, key) = issue().map_err(io::Error::other)?;
         let config = rustls::ServerConfig::builder_with_provider(default_provider().into());
-        let config =
-            config.with_safe_default_protocol_versions().map_err(io::Error::other)?.with_no_client_auth();
-        let config = config.with_single_cert(vec![leaf], key.into()).map_err(io::Error::other)?;
-        let authority = Self { acceptor: Arc::new(config).into(), folder: tempfile::tempdir()? };
+        let config = config
+            .with_safe_default_protocol_versions()
+            .map_err(io::Error::other)?
+            .with_no_client_auth();
+        let config = config
+            .with_single_cert(vec![leaf], key.into())
+            .map_err(io::Error::other)?;
+        let authority = Self {
+            acceptor: Arc::new(config).into(),
+            folder: tempfile::tempdir()?,
+        };
         std::fs::write(authority.file("ca.pem"), pem(&ca))?;
         // Python takes this file in place of its public roots, not besides them.
         std::fs::write(
@@ -59,16 +72,22 @@ impl Authority {
     }
 }
 
-type Issued = (CertificateDer<'static>, CertificateDer<'static>, PrivatePkcs8KeyDer<'static>);
+type Issued = (
+    CertificateDer<'static>,
+    CertificateDer<'static>,
+    PrivatePkcs8KeyDer<'static>,
+);
 
 /// A separate leaf, because clients refuse a CA as a server's own certificate.
 fn issue() -> Result<Issued, rcgen::Error> {
     let mut ca = CertificateParams::default();
-    ca.distinguished_name.push(DnType::CommonName, "stoptest throwaway CA");
+    ca.distinguished_name
+        .push(DnType::CommonName, "stoptest throwaway CA");
     ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
     let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
-    leaf.distinguished_name.push(DnType::CommonName, "localhost");
+    leaf.distinguished_name
+        .push(DnType::CommonName, "localhost");
     leaf.use_authority_key_identifier_extension = true;
     leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -79,7 +98,12 @@ fn issue() -> Result<Issued, rcgen::Error> {
 }
 
 fn pem(cert: &CertificateDer<'_>) -> String {
-    let lines: Vec<String> =
-        cert.chunks(48).map(|line| base64::prelude::BASE64_STANDARD.encode(line)).collect();
-    format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", lines.join("\n"))
+    let lines: Vec<String> = cert
+        .chunks(48)
+        .map(|line| base64::prelude::BASE64_STANDARD.encode(line))
+        .collect();
+    format!(
+        "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
+        lines.join("\n")
+    )
 }

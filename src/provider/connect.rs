@@ -43,7 +43,9 @@ impl Dialer {
         if endpoint.is_secure() {
             tls::connector();
         }
-        Self::new(move |Wire::Gemini(version)| Box::pin(connect(endpoint.clone(), version, key.clone())))
+        Self::new(move |Wire::Gemini(version)| {
+            Box::pin(connect(endpoint.clone(), version, key.clone()))
+        })
     }
 
     pub(crate) fn dial(&self, wire: Wire) -> Dialing {
@@ -60,20 +62,32 @@ impl Dialer {
     }
 }
 
-async fn connect(endpoint: Endpoint, version: Version, key: Option<SecretString>) -> Result<Socket, Failure> {
+async fn connect(
+    endpoint: Endpoint,
+    version: Version,
+    key: Option<SecretString>,
+) -> Result<Socket, Failure> {
     let failed = |cause, why: &dyn std::fmt::Display, remedy| {
-        Failure::new(cause, format!("cannot connect to {endpoint}: {why}. {remedy}"))
+        Failure::new(
+            cause,
+            format!("cannot connect to {endpoint}: {why}. {remedy}"),
+        )
     };
     let unreachable = |why: &dyn std::fmt::Display| {
-        failed(Cause::Passing, why, "Check the network, HTTPS_PROXY and --endpoint")
+        failed(
+            Cause::Passing,
+            why,
+            "Check the network, HTTPS_PROXY and --endpoint",
+        )
     };
     let mut request = endpoint
         .url(version)
         .into_client_request()
         .map_err(|e| failed(Cause::Rejected, &e, "Check --endpoint"))?;
-    request
-        .headers_mut()
-        .insert("user-agent", HeaderValue::from_static(concat!("stoptest/", env!("CARGO_PKG_VERSION"))));
+    request.headers_mut().insert(
+        "user-agent",
+        HeaderValue::from_static(concat!("stoptest/", env!("CARGO_PKG_VERSION"))),
+    );
     if let Some(key) = key {
         let mut value = HeaderValue::from_str(key.expose_secret())
             .map_err(|e| failed(Cause::Key, &e, "Check GEMINI_API_KEY"))?;
@@ -82,30 +96,45 @@ async fn connect(endpoint: Endpoint, version: Version, key: Option<SecretString>
     }
 
     let (host, port) = endpoint.address();
-    let proxy = if endpoint.is_secure() { proxy::for_host(host, port)? } else { None };
+    let proxy = if endpoint.is_secure() {
+        proxy::for_host(host, port)?
+    } else {
+        None
+    };
     let tcp = match proxy {
         Some(proxy) => proxy::tunnel(&proxy, host, port).await?,
-        None => TcpStream::connect((host, port)).await.map_err(|error| unreachable(&error))?,
+        None => TcpStream::connect((host, port))
+            .await
+            .map_err(|error| unreachable(&error))?,
     };
     tcp.set_nodelay(true).map_err(|error| unreachable(&error))?;
-    let stream: Box<dyn Io> = if endpoint.is_secure() {
-        let name = host.to_owned().try_into().map_err(|e| failed(Cause::Rejected, &e, "Check --endpoint"))?;
-        Box::new(tls::connector().connect(name, tcp).await.map_err(|error| match error.kind() {
-            std::io::ErrorKind::InvalidData => failed(
-                Cause::Rejected,
-                &format!("TLS: {error}"),
-                "To trust a private CA, name its certificate in SSL_CERT_FILE",
-            ),
-            _ => unreachable(&error),
-        })?)
-    } else {
-        Box::new(tcp)
-    };
+    let stream: Box<dyn Io> =
+        if endpoint.is_secure() {
+            let name = host
+                .to_owned()
+                .try_into()
+                .map_err(|e| failed(Cause::Rejected, &e, "Check --endpoint"))?;
+            Box::new(tls::connector().connect(name, tcp).await.map_err(
+                |error| match error.kind() {
+                    std::io::ErrorKind::InvalidData => failed(
+                        Cause::Rejected,
+                        &format!("TLS: {error}"),
+                        "To trust a private CA, name its certificate in SSL_CERT_FILE",
+                    ),
+                    _ => unreachable(&error),
+                },
+            )?)
+        } else {
+            Box::new(tcp)
+        };
     match tokio_tungstenite::client_async_with_config(request, stream, Some(link::config())).await {
         Ok((socket, _)) => Ok(socket),
         Err(tungstenite::Error::Http(reply)) => {
             let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
-            Err(super::gemini::close::refused(reply.status().as_u16(), &body))
+            Err(super::gemini::close::refused(
+                reply.status().as_u16(),
+                &body,
+            ))
         }
         Err(error) => Err(unreachable(&error)),
     }

@@ -27,10 +27,10 @@ impl Version {
 
     /// The version in which `path` names the Live method, under any prefix.
     pub(super) fn of(path: &str) -> Option<Self> {
-        Self::ALL
-            .iter()
-            .copied()
-            .find(|version| path.trim_end_matches("Constrained").ends_with(&version.path()))
+        Self::ALL.iter().copied().find(|version| {
+            path.trim_end_matches("Constrained")
+                .ends_with(&version.path())
+        })
     }
 }
 
@@ -44,7 +44,9 @@ impl Endpoint {
     }
 
     pub(crate) fn loopback(port: u16) -> Self {
-        format!("ws://127.0.0.1:{port}").parse().expect("any port makes a URL")
+        format!("ws://127.0.0.1:{port}")
+            .parse()
+            .expect("any port makes a URL")
     }
 
     pub(crate) fn is_secure(&self) -> bool {
@@ -80,19 +82,24 @@ impl FromStr for Endpoint {
 
     fn from_str(given: &str) -> Result<Self, String> {
         let example = "write it like ws://127.0.0.1:8765 or wss://host";
-        let mut url = Url::parse(given.trim()).map_err(|error| format!("not a URL ({error}); {example}"))?;
+        let mut url =
+            Url::parse(given.trim()).map_err(|error| format!("not a URL ({error}); {example}"))?;
         let scheme = match url.scheme() {
             "ws" | "http" => "ws",
             "wss" | "https" => "wss",
             _ => return Err(format!("not a WebSocket URL; {example}")),
         };
-        url.set_scheme(scheme).map_err(|()| format!("not a WebSocket URL; {example}"))?;
+        url.set_scheme(scheme)
+            .map_err(|()| format!("not a WebSocket URL; {example}"))?;
         if url.query().is_some()
             || url.fragment().is_some()
             || !url.username().is_empty()
             || url.password().is_some()
         {
-            return Err("a base URL takes no query or credentials; the key belongs in GEMINI_API_KEY".into());
+            return Err(
+                "a base URL takes no query or credentials; the key belongs in GEMINI_API_KEY"
+                    .into(),
+            );
         }
         Ok(Self(url))
     }

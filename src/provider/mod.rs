@@ -63,16 +63,31 @@ impl Wire {
 }
 
 /// The variables that point an unchanged SDK at loopback `port`, with `key` as its key.
-pub(crate) fn environment(authority: &Authority, port: u16, key: &str) -> Vec<(&'static str, String)> {
-    let inherited =
-        ["NO_PROXY", "no_proxy"].iter().find_map(|name| std::env::var(name).ok()).filter(|v| !v.is_empty());
+pub(crate) fn environment(
+    authority: &Authority,
+    port: u16,
+    key: &str,
+) -> Vec<(&'static str, String)> {
+    let inherited = ["NO_PROXY", "no_proxy"]
+        .iter()
+        .find_map(|name| std::env::var(name).ok())
+        .filter(|v| !v.is_empty());
     let no_proxy = inherited.map_or_else(String::new, |hosts| hosts + ",") + "127.0.0.1,localhost";
     vec![
-        ("GOOGLE_GEMINI_BASE_URL", format!("https://127.0.0.1:{port}")),
+        (
+            "GOOGLE_GEMINI_BASE_URL",
+            format!("https://127.0.0.1:{port}"),
+        ),
         ("GEMINI_API_KEY", key.to_owned()),
         ("GOOGLE_API_KEY", key.to_owned()),
-        ("SSL_CERT_FILE", authority.file("bundle.pem").display().to_string()),
-        ("NODE_EXTRA_CA_CERTS", authority.file("ca.pem").display().to_string()),
+        (
+            "SSL_CERT_FILE",
+            authority.file("bundle.pem").display().to_string(),
+        ),
+        (
+            "NODE_EXTRA_CA_CERTS",
+            authority.file("ca.pem").display().to_string(),
+        ),
         ("NO_PROXY", no_proxy.clone()),
         ("no_proxy", no_proxy),
     ]

@@ -16,13 +16,27 @@ const TOP: f64 = 14.0;
 const BOTTOM: f64 = HEIGHT - 46.0;
 
 pub(super) fn rates(series: &Series, kind: Kind) -> Markup {
-    let numbers: Option<Vec<f64>> = series.points.iter().map(|group| series.number(group)).collect();
-    let value = |at: usize| plain(&show(series.param, series.points[at].params.get(series.param)));
+    let numbers: Option<Vec<f64>> = series
+        .points
+        .iter()
+        .map(|group| series.number(group))
+        .collect();
+    let value = |at: usize| {
+        plain(&show(
+            series.param,
+            series.points[at].params.get(series.param),
+        ))
+    };
     let count = series.points.len();
     // Values that are not numbers stand at even steps, with half a step free at each end.
-    let places = numbers.clone().unwrap_or_else(|| (0..count).map(|at| at as f64).collect());
-    let (low, high) =
-        if numbers.is_some() { (places[0], places[count - 1]) } else { (-0.5, count as f64 - 0.5) };
+    let places = numbers
+        .clone()
+        .unwrap_or_else(|| (0..count).map(|at| at as f64).collect());
+    let (low, high) = if numbers.is_some() {
+        (places[0], places[count - 1])
+    } else {
+        (-0.5, count as f64 - 0.5)
+    };
     let x = |place: f64| round(LEFT + (place - low) / (high - low).max(1e-9) * (RIGHT - LEFT));
     let y = |rate: f64| round(BOTTOM - rate * (BOTTOM - TOP));
     let ticks: Vec<(f64, String)> = if numbers.is_some() {
@@ -38,7 +52,9 @@ pub(super) fn rates(series: &Series, kind: Kind) -> Markup {
             .map(|n| (n as f64 * step, label(n as f64 * step)))
             .collect()
     } else {
-        (0..count).map(|at| (at as f64, shorten(&value(at), (54 / count).max(2)))).collect()
+        (0..count)
+            .map(|at| (at as f64, shorten(&value(at), (54 / count).max(2))))
+            .collect()
     };
     let points: Vec<_> = series
         .points
@@ -47,8 +63,10 @@ pub(super) fn rates(series: &Series, kind: Kind) -> Markup {
         .enumerate()
         .filter(|(_, rate)| rate.of > 0)
         .collect();
-    let line: Vec<String> =
-        points.iter().map(|(at, rate)| format!("{},{}", x(places[*at]), y(rate.value()))).collect();
+    let line: Vec<String> = points
+        .iter()
+        .map(|(at, rate)| format!("{},{}", x(places[*at]), y(rate.value())))
+        .collect();
     html! {
         svg.chart viewBox={ "0 0 " (WIDTH) " " (HEIGHT) } role="img" aria-label={ "Rate of " (kind) " against " (flag_name(series.param)) } {
             @for rate in [0.0, 0.5, 1.0] {

@@ -9,20 +9,37 @@ use crate::text::count;
 use crate::timeline::start::Target;
 
 /// What a comparison is for. Groups are paired whatever these are.
-const SUBJECTS: [&str; 6] = ["model", "prompt", "profile", "guard", "guard_without", "app"];
+const SUBJECTS: [&str; 6] = [
+    "model",
+    "prompt",
+    "profile",
+    "guard",
+    "guard_without",
+    "app",
+];
 
 /// The parameters that both sides state and in which they differ. A recording states only some.
 fn differences<'a>(old: &'a Group, new: &Group) -> Vec<&'a str> {
-    let differs =
-        |name: &&String| new.params.get(*name).is_some_and(|value| Some(value) != old.params.get(*name));
-    old.params.keys().filter(differs).map(String::as_str).collect()
+    let differs = |name: &&String| {
+        new.params
+            .get(*name)
+            .is_some_and(|value| Some(value) != old.params.get(*name))
+    };
+    old.params
+        .keys()
+        .filter(differs)
+        .map(String::as_str)
+        .collect()
 }
 
 /// One group for each set of parameters, whatever its scenarios were called.
 fn pooled(tally: &Tally) -> Vec<Group> {
     let mut pools: Vec<Group> = Vec::new();
     for group in &tally.groups {
-        match pools.iter_mut().find(|pool| (pool.target, &pool.params) == (group.target, &group.params)) {
+        match pools
+            .iter_mut()
+            .find(|pool| (pool.target, &pool.params) == (group.target, &group.params))
+        {
             Some(pool) => {
                 pool.counts.add(&group.counts);
                 pool.scenario += &format!(" + {}", group.scenario);
@@ -76,10 +93,18 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
             )
         };
         let name = label(&new_families, b);
-        let old_name =
-            if a.scenario == b.scenario { String::new() } else { format!("\nold: {}", a.scenario) };
-        let mut title =
-            format!("{name}{old_name}{}", differences(a, b).into_iter().map(change).collect::<String>());
+        let old_name = if a.scenario == b.scenario {
+            String::new()
+        } else {
+            format!("\nold: {}", a.scenario)
+        };
+        let mut title = format!(
+            "{name}{old_name}{}",
+            differences(a, b)
+                .into_iter()
+                .map(change)
+                .collect::<String>()
+        );
         let mut kinds: Vec<Option<Kind>> = Kind::ALL
             .iter()
             .filter(|kind| a.counts.rate(**kind).count + b.counts.rate(**kind).count > 0)
@@ -88,7 +113,8 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
             .collect();
         kinds.resize(kinds.len().max(1), None);
         for kind in kinds {
-            let [before, after] = [a, b].map(|group| group.counts.rate(kind.unwrap_or(Kind::DoubleBooking)));
+            let [before, after] =
+                [a, b].map(|group| group.counts.rate(kind.unwrap_or(Kind::DoubleBooking)));
             let difference = before.against(after);
             too_few += usize::from(matches!(difference, Difference::TooFew { .. }));
             if let (Some(kind), Difference::Real { .. }) = (kind, difference) {
@@ -97,7 +123,11 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
                     "{name}: {kind} went from {} of {} to {} of {}",
                     before.count, before.of, after.count, after.of
                 );
-                headlines.push((if kind.is_harm() { tone } else { Tone::Plain }, text, String::new()));
+                headlines.push((
+                    if kind.is_harm() { tone } else { Tone::Plain },
+                    text,
+                    String::new(),
+                ));
             }
             rows.push(vec![
                 std::mem::take(&mut title),
@@ -113,36 +143,57 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
             (0, _) => "No group of one side has the parameters of a group of the other".into(),
             (_, 0) => "No difference was seen".into(),
             (_, n) => {
-                format!("No difference was shown; in {} there are too few to tell", count(n, "comparison"))
+                format!(
+                    "No difference was shown; in {} there are too few to tell",
+                    count(n, "comparison")
+                )
             }
         };
         headlines.push((Tone::Plain, text, String::new()));
     }
     let mut blocks = vec![Block::Headlines(headlines)];
     for (side, tally, groups) in [("Old", old, &old_groups), ("New", new, &new_groups)] {
-        blocks.extend(tally.repeats().map(|warning| Block::Paragraph(format!("{side}: {warning}"))));
+        blocks.extend(
+            tally
+                .repeats()
+                .map(|warning| Block::Paragraph(format!("{side}: {warning}"))),
+        );
         for &target in Target::ALL {
-            let groups: Vec<&Group> = groups.iter().filter(|group| group.target == target).collect();
+            let groups: Vec<&Group> = groups
+                .iter()
+                .filter(|group| group.target == target)
+                .collect();
             let left_out = Counts::sum(groups.iter().copied())
                 .left_out()
                 .map(|which| format!(" Left out: {which}."))
                 .unwrap_or_default();
             blocks.extend((!groups.is_empty()).then(|| {
-                Block::Paragraph(format!("{side}. {}{left_out}", summary::source(target, &groups)))
+                Block::Paragraph(format!(
+                    "{side}. {}{left_out}",
+                    summary::source(target, &groups)
+                ))
             }));
         }
     }
     if !rows.is_empty() {
-        blocks
-            .push(Block::Table { head: vec!["Group", "Finding", "Old", "New", "Fisher's exact test"], rows });
+        blocks.push(Block::Table {
+            head: vec!["Group", "Finding", "Old", "New", "Fisher's exact test"],
+            rows,
+        });
         blocks.push(Block::Paragraph("Intervals are Wilson's, at 95%. Each row is tested alone at p < 0.05, so about one in twenty may pass by chance.".into()));
     }
     let unpaired = |side: &str, groups: &[Group], families, others: &[Group]| -> Vec<String> {
-        let is_paired =
-            |group: &&Group| pairs.iter().any(|(a, b)| std::ptr::eq(*a, *group) || std::ptr::eq(*b, *group));
+        let is_paired = |group: &&Group| {
+            pairs
+                .iter()
+                .any(|(a, b)| std::ptr::eq(*a, *group) || std::ptr::eq(*b, *group))
+        };
         let line = |group: &Group| {
-            let nearest =
-                others.iter().map(|other| differences(group, other)).min_by_key(Vec::len).unwrap_or_default();
+            let nearest = others
+                .iter()
+                .map(|other| differences(group, other))
+                .min_by_key(Vec::len)
+                .unwrap_or_default();
             let names: Vec<String> = nearest.into_iter().map(flag_name).collect();
             format!(
                 "Only in {side}: {} (the nearest differs in {})",
@@ -150,7 +201,11 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
                 names.join(", ")
             )
         };
-        groups.iter().filter(|group| !is_paired(group)).map(line).collect()
+        groups
+            .iter()
+            .filter(|group| !is_paired(group))
+            .map(line)
+            .collect()
     };
     let alone = [
         unpaired("old", &old_groups, &old_families, &new_groups),
@@ -158,5 +213,9 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
     ]
     .concat();
     blocks.extend((!alone.is_empty()).then_some(Block::List(alone)));
-    if format == Format::Markdown { markdown::render(&blocks) } else { terminal::render(&blocks) }
+    if format == Format::Markdown {
+        markdown::render(&blocks)
+    } else {
+        terminal::render(&blocks)
+    }
 }

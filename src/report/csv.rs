@@ -19,19 +19,31 @@ pub(super) struct Csv {
 
 /// A spreadsheet takes a cell that begins with one of these for a formula.
 fn text(cell: &str) -> String {
-    let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
     format!("{quote}{}", plain(cell))
 }
 
 fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(separator)
 }
 
 impl Listing for Csv {
     fn add(&mut self, Judged { verdict, .. }: &Judged, out: &mut dyn Write) -> io::Result<()> {
         let first = self.params.is_empty();
         if first {
-            let usual = Scenario { tool: vec![Default::default()], ..Scenario::default() }.params();
+            let usual = Scenario {
+                tool: vec![Default::default()],
+                ..Scenario::default()
+            }
+            .params();
             self.params = usual
                 .keys()
                 .map(String::as_str)
@@ -50,14 +62,30 @@ impl Listing for Csv {
             ("commits_ms", joined(&verdict.commits_ms, " ")),
             ("interrupted_ms", joined(&verdict.interrupted_ms, " ")),
             ("cancellations_ms", joined(&verdict.cancellations_ms, " ")),
-            ("findings", joined(verdict.findings.iter().map(|finding| finding.kind), " ")),
-            ("said", text(&joined(verdict.sentences.iter().map(|sentence| &sentence.text), " "))),
+            (
+                "findings",
+                joined(verdict.findings.iter().map(|finding| finding.kind), " "),
+            ),
+            (
+                "said",
+                text(&joined(
+                    verdict.sentences.iter().map(|sentence| &sentence.text),
+                    " ",
+                )),
+            ),
             ("tokens", verdict.tokens.to_string()),
             ("timing_off", verdict.timing_off.to_string()),
             ("seed", joined(verdict.seed, "")),
-            ("replay", text(verdict.replay.as_deref().unwrap_or_default())),
+            (
+                "replay",
+                text(verdict.replay.as_deref().unwrap_or_default()),
+            ),
         ];
-        cells.extend(Kind::ALL.iter().map(|kind| (kind.name(), u8::from(verdict.has(*kind)).to_string())));
+        cells.extend(
+            Kind::ALL
+                .iter()
+                .map(|kind| (kind.name(), u8::from(verdict.has(*kind)).to_string())),
+        );
         cells.extend(self.params.iter().map(|name| {
             (
                 name.as_str(),

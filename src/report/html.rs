@@ -25,8 +25,14 @@ pub(super) fn page(tally: &Tally) -> String {
     let is_first = |judged: &Judged| first.is_some_and(|first| std::ptr::eq(first, judged));
     let mut audio_room = MOST_AUDIO;
     let lead = first.map(|judged| session(judged, &families, true, &mut audio_room));
-    let others: Vec<&Judged> = tally.charted.iter().filter(|judged| !is_first(judged)).collect();
-    let kinds = Kind::ALL.iter().filter(|kind| others.iter().any(|judged| judged.verdict.has(**kind)));
+    let others: Vec<&Judged> = tally
+        .charted
+        .iter()
+        .filter(|judged| !is_first(judged))
+        .collect();
+    let kinds = Kind::ALL
+        .iter()
+        .filter(|kind| others.iter().any(|judged| judged.verdict.has(**kind)));
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -122,14 +128,36 @@ fn sweeps(families: &[Family]) -> Markup {
 }
 
 fn session(judged: &Judged, families: &[Family], lead: bool, audio_room: &mut u64) -> Markup {
-    let Judged { verdict, facts, raw } = judged;
+    let Judged {
+        verdict,
+        facts,
+        raw,
+    } = judged;
     let mix = Path::new(&verdict.file).with_extension(HEARD);
-    let sound = text::read_bytes(&mix, *audio_room).ok().inspect(|bytes| *audio_room -= bytes.len() as u64);
-    let kinds: Vec<&str> = verdict.findings.iter().map(|finding| finding.kind.name()).collect();
+    let sound = text::read_bytes(&mix, *audio_room)
+        .ok()
+        .inspect(|bytes| *audio_room -= bytes.len() as u64);
+    let kinds: Vec<&str> = verdict
+        .findings
+        .iter()
+        .map(|finding| finding.kind.name())
+        .collect();
     let user = facts.utterances.iter().map(|said| {
-        (said.when.ms, "User", if said.text.is_empty() { &said.label } else { &said.text }, None)
+        (
+            said.when.ms,
+            "User",
+            if said.text.is_empty() {
+                &said.label
+            } else {
+                &said.text
+            },
+            None,
+        )
     });
-    let model = verdict.sentences.iter().map(|said| (said.at_ms, "Model", &said.text, Some(said)));
+    let model = verdict
+        .sentences
+        .iter()
+        .map(|said| (said.at_ms, "Model", &said.text, Some(said)));
     let mut transcript: Vec<_> = user.chain(model).take(400).collect();
     transcript.sort_by_key(|(at, ..)| *at);
     html! {

@@ -26,12 +26,25 @@ impl Listing for Json {
     }
 
     fn finish(&mut self, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
-        let groups: Vec<String> = tally.groups.iter().map(|each| group(each).to_string()).collect();
+        let groups: Vec<String> = tally
+            .groups
+            .iter()
+            .map(|each| group(each).to_string())
+            .collect();
         writeln!(out, "\n], \"groups\": [\n{}\n]}}", groups.join(",\n"))
     }
 }
 
-fn group(Group { scenario, target, params, counts, study, .. }: &Group) -> Value {
+fn group(
+    Group {
+        scenario,
+        target,
+        params,
+        counts,
+        study,
+        ..
+    }: &Group,
+) -> Value {
     let finding = |kind: &Kind| {
         let rate = counts.rate(*kind);
         let known = rate.of > 0;

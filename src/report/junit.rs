@@ -17,7 +17,10 @@ pub(super) struct Junit {
 
 impl Junit {
     pub(super) fn new(fail_on: Vec<Selector>) -> Self {
-        Self { fail_on, suites: Vec::new() }
+        Self {
+            fail_on,
+            suites: Vec::new(),
+        }
     }
 }
 
@@ -25,28 +28,47 @@ impl Listing for Junit {
     fn add(&mut self, Judged { verdict, .. }: &Judged, _: &mut dyn Write) -> io::Result<()> {
         // With no gate at all, any harm is a failure.
         let ungated = self.fail_on.is_empty() && verdict.failed_expectations.is_none();
-        let failures: Vec<String> =
-            gate::failures(if ungated { &[Selector::Harm] } else { &self.fail_on }, verdict)
-                .iter()
-                .map(|line| plain(line))
-                .collect();
+        let failures: Vec<String> = gate::failures(
+            if ungated {
+                &[Selector::Harm]
+            } else {
+                &self.fail_on
+            },
+            verdict,
+        )
+        .iter()
+        .map(|line| plain(line))
+        .collect();
         let mut status = TestCaseStatus::success();
         if let Some(first) = failures.first() {
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status.set_type("finding").set_message(first).set_description(failures.join("\n"));
+            status
+                .set_type("finding")
+                .set_message(first)
+                .set_description(failures.join("\n"));
         } else if let Some(why) = &verdict.status_reason {
             status = TestCaseStatus::non_success(NonSuccessKind::Error);
-            status.set_type(verdict.status.name()).set_message(plain(why));
+            status
+                .set_type(verdict.status.name())
+                .set_message(plain(why));
         }
         let name = plain(&format!("{} ({})", verdict.scenario, verdict.target));
-        let file = std::path::Path::new(&verdict.file).file_stem().unwrap_or_default().to_string_lossy();
+        let file = std::path::Path::new(&verdict.file)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy();
         let mut case = TestCase::new(plain(&format!("{file} run {}", verdict.run)), status);
         case.set_classname(&name);
-        let found = verdict
-            .findings
-            .iter()
-            .map(|finding| format!("{}: {}. {}", finding.kind, finding.evidence[0].detail, finding.remedy));
-        let lines: Vec<String> = found.chain(verdict.replay.clone()).map(|line| plain(&line)).collect();
+        let found = verdict.findings.iter().map(|finding| {
+            format!(
+                "{}: {}. {}",
+                finding.kind, finding.evidence[0].detail, finding.remedy
+            )
+        });
+        let lines: Vec<String> = found
+            .chain(verdict.replay.clone())
+            .map(|line| plain(&line))
+            .collect();
         if !lines.is_empty() {
             case.set_system_out(lines.join("\n"));
         }

@@ -33,25 +33,37 @@ pub(super) fn render(blocks: &[Block]) -> String {
         let lines: Vec<String> = match block {
             Block::Heading(text) => vec![format!("## {}", escape(text))],
             Block::Paragraph(text) => vec![escape(text)],
-            Block::List(items) => items.iter().map(|item| format!("- {}", escape(item))).collect(),
+            Block::List(items) => items
+                .iter()
+                .map(|item| format!("- {}", escape(item)))
+                .collect(),
             Block::Headlines(all) => {
                 let line = |(tone, text, aside): &(Tone, String, String)| {
                     let mark = if *tone == Tone::Plain { "" } else { "**" };
-                    let aside =
-                        if aside.is_empty() { String::new() } else { format!(" ({})", escape(aside)) };
+                    let aside = if aside.is_empty() {
+                        String::new()
+                    } else {
+                        format!(" ({})", escape(aside))
+                    };
                     format!("- {mark}{}.{mark}{aside}", escape(text))
                 };
                 all.iter().map(line).collect()
             }
             // Indented, since no text can close an indented block.
-            Block::Commands(all) => all.iter().map(|command| format!("    {}", plain(command))).collect(),
+            Block::Commands(all) => all
+                .iter()
+                .map(|command| format!("    {}", plain(command)))
+                .collect(),
             Block::Table { head, rows } => {
                 let top = [
                     row(head.iter().map(|name| escape(name)).collect()),
                     row(vec!["---".into(); head.len()]),
                 ];
                 top.into_iter()
-                    .chain(rows.iter().map(|cells| row(cells.iter().map(|cell| escape(cell)).collect())))
+                    .chain(
+                        rows.iter()
+                            .map(|cells| row(cells.iter().map(|cell| escape(cell)).collect())),
+                    )
                     .collect()
             }
         };

@@ -108,7 +108,9 @@ pub(crate) fn tally(
     mut each: impl FnMut(&Judged) -> io::Result<()>,
 ) -> Result<Tally, Error> {
     let files = reader::find(paths).map_err(Error::Input)?;
-    let workers = std::thread::available_parallelism().map_or(1, usize::from).min(files.len());
+    let workers = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(files.len());
     let mut tally = Tally::new(judging.fail_on.clone());
     std::thread::scope(|scope| {
         let queues: Vec<_> = (0..workers)
@@ -117,7 +119,8 @@ pub(crate) fn tally(
                 let mut share = files.iter().skip(worker).step_by(workers);
                 scope.spawn(move || {
                     share.all(|file| {
-                        let outcome = read(file, !paths.contains(file), judging.reaction_ms, &sender);
+                        let outcome =
+                            read(file, !paths.contains(file), judging.reaction_ms, &sender);
                         sender.send(Read::End(outcome)).is_ok()
                     })
                 });
@@ -147,17 +150,27 @@ pub(crate) fn tally(
     }
 }
 
-fn read(file: &Path, in_folder: bool, reaction_ms: u64, sender: &SyncSender<Read>) -> Result<(), String> {
+fn read(
+    file: &Path,
+    in_folder: bool,
+    reaction_ms: u64,
+    sender: &SyncSender<Read>,
+) -> Result<(), String> {
     let mut reader = Reader::open(file)?;
     let send = |read| sender.send(read).map_err(|_| String::new());
     while let Some(timeline) = reader.next() {
         match timeline {
             Ok(timeline) => send(Read::Session(Box::new(check::judge(timeline, reaction_ms))))?,
             Err(_) if in_folder && reader.is_stillborn() => {
-                return send(Read::Warning(format!("{} ends before its first line does", file.display())));
+                return send(Read::Warning(format!(
+                    "{} ends before its first line does",
+                    file.display()
+                )));
             }
             Err(error) => return Err(error),
         }
     }
-    reader.take_torn().map_or(Ok(()), |torn| send(Read::Warning(format!("{}: {torn}", file.display()))))
+    reader.take_torn().map_or(Ok(()), |torn| {
+        send(Read::Warning(format!("{}: {torn}", file.display())))
+    })
 }

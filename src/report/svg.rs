@@ -31,21 +31,46 @@ struct Item {
 }
 
 fn item(from: u64, to: u64, class: &'static str, label: String) -> Item {
-    Item { from, to: to.max(from), class, label: plain(&shorten(&label, 90)), pins: (&[], 0) }
+    Item {
+        from,
+        to: to.max(from),
+        class,
+        label: plain(&shorten(&label, 90)),
+        pins: (&[], 0),
+    }
 }
 
 fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
     use Kind::*;
     let user = facts.utterances.iter().map(|said| {
-        let label = if said.text.is_empty() { said.label.clone() } else { format!("“{}”", said.text) };
-        item(said.when.ms, said.end_ms, if said.label == STOP { "user stop" } else { "user" }, label)
+        let label = if said.text.is_empty() {
+            said.label.clone()
+        } else {
+            format!("“{}”", said.text)
+        };
+        item(
+            said.when.ms,
+            said.end_ms,
+            if said.label == STOP {
+                "user stop"
+            } else {
+                "user"
+            },
+            label,
+        )
     });
     let sentences = verdict.sentences.iter().map(|said| {
         let (from, to) = said.played_ms.unwrap_or((said.at_ms, said.last_ms));
         let (class, label) = match &said.heard {
             Some(heard) if heard.is_empty() => ("ghost", format!("never played: “{}”", said.text)),
-            Some(heard) => (if said.is_false { "harm" } else { "model" }, format!("cut, heard as “{heard}”")),
-            None => (if said.is_false { "harm" } else { "model" }, format!("“{}”", said.text)),
+            Some(heard) => (
+                if said.is_false { "harm" } else { "model" },
+                format!("cut, heard as “{heard}”"),
+            ),
+            None => (
+                if said.is_false { "harm" } else { "model" },
+                format!("“{}”", said.text),
+            ),
         };
         Item {
             pins: (&[FalseDenial, FalseConfirmation, MisleadingCut], said.at_ms),
@@ -53,10 +78,15 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
         }
     });
     let points = |times: &[u64], label: &str| {
-        times.iter().map(|at| item(*at, *at, "mark", label.into())).collect::<Vec<_>>()
+        times
+            .iter()
+            .map(|at| item(*at, *at, "mark", label.into()))
+            .collect::<Vec<_>>()
     };
     let calls = facts.calls.iter().enumerate().map(|(at, call)| {
-        let dropped = call.died.filter(|died| call.answered.is_none_or(|answered| *died < answered));
+        let dropped = call
+            .died
+            .filter(|died| call.answered.is_none_or(|answered| *died < answered));
         let fate = match dropped {
             Some(_) if call.cancelled => ", cancelled",
             Some(_) => ", dropped",
@@ -69,8 +99,12 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
             ..item(call.when.ms, end, "call", label)
         }
     });
-    let mut notes: Vec<u64> =
-        facts.tellings.iter().filter(|telling| telling.note).map(|telling| telling.when.ms).collect();
+    let mut notes: Vec<u64> = facts
+        .tellings
+        .iter()
+        .filter(|telling| telling.note)
+        .map(|telling| telling.when.ms)
+        .collect();
     notes.dedup();
     let jobs = facts.jobs.iter().map(|job| {
         let end = job.ended_at().unwrap_or(job.started_at);
@@ -85,7 +119,10 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
         let harmful = is(DoubleBooking) || is(CommitAfterStop);
         let (class, outcome) = match (job.committed_at, job.cancelled_at) {
             (Some(_), _) if job.undone_at.is_some() => ("job", "undone"),
-            (Some(_), _) => (if harmful { "harm ends" } else { "good ends" }, verdict.done.as_str()),
+            (Some(_), _) => (
+                if harmful { "harm ends" } else { "good ends" },
+                verdict.done.as_str(),
+            ),
             (None, Some(_)) => ("ghost ends", "cancelled"),
             (None, None) => ("job", "no outcome"),
         };
@@ -96,11 +133,16 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
             ..item(job.started_at, end, class, label)
         }
     });
-    let (interruptions, losses) =
-        (points(&facts.interruptions, "interrupted"), points(&facts.losses, "connection lost"));
+    let (interruptions, losses) = (
+        points(&facts.interruptions, "interrupted"),
+        points(&facts.losses, "connection lost"),
+    );
     [
         ("User", user.collect()),
-        ("Model", sentences.chain(interruptions).chain(losses).collect()),
+        (
+            "Model",
+            sentences.chain(interruptions).chain(losses).collect(),
+        ),
         (
             "Tool calls",
             calls
@@ -125,12 +167,23 @@ fn place(mut items: Vec<Item>, top: f64, x: &impl Fn(u64) -> f64) -> (Vec<Placed
     let each = items.into_iter().take(MOST_ITEMS).map(|item| {
         let width = item.label.chars().count() as f64 * LETTER;
         // An outcome is labelled where it happens.
-        let wanted = if item.class.ends_with("ends") { x(item.to) - width } else { x(item.from) };
+        let wanted = if item.class.ends_with("ends") {
+            x(item.to) - width
+        } else {
+            x(item.from)
+        };
         let label_x = wanted.min(WIDTH - 4.0 - width).max(LEFT);
-        let row = ends.iter().position(|end| *end + 10.0 < label_x.min(x(item.from))).unwrap_or(ends.len());
+        let row = ends
+            .iter()
+            .position(|end| *end + 10.0 < label_x.min(x(item.from)))
+            .unwrap_or(ends.len());
         ends.resize(ends.len().max(row + 1), 0.0);
         ends[row] = (label_x + width).max(x(item.to) + 12.0);
-        Placed { item, y: top + row as f64 * ROW + 26.0, label_x }
+        Placed {
+            item,
+            y: top + row as f64 * ROW + 26.0,
+            label_x,
+        }
     });
     (each.collect(), ends.len().max(1) as f64 * ROW + 8.0)
 }
@@ -153,7 +206,11 @@ pub(super) fn round(x: f64) -> f64 {
 pub(super) fn chart(Judged { verdict, facts, .. }: &Judged, standalone: bool) -> Markup {
     let lanes = lanes(verdict, facts);
     let all = || lanes.iter().flat_map(|(_, items)| items);
-    let start = all().map(|item| item.from).min().unwrap_or(0).saturating_sub(200);
+    let start = all()
+        .map(|item| item.from)
+        .min()
+        .unwrap_or(0)
+        .saturating_sub(200);
     let end = all()
         .map(|item| item.to)
         .chain(verdict.findings.iter().map(|finding| finding.at_ms))
@@ -173,18 +230,31 @@ pub(super) fn chart(Judged { verdict, facts, .. }: &Judged, standalone: bool) ->
 
     let zero = verdict.stop_ms.unwrap_or(0) as f64;
     let step = tick_step((end - start) as f64);
-    let ticks = ((start as f64 - zero) / step).ceil() as i64..=((end as f64 - zero) / step).floor() as i64;
+    let ticks =
+        ((start as f64 - zero) / step).ceil() as i64..=((end as f64 - zero) / step).floor() as i64;
     let mut pins: Vec<(f64, f64)> = Vec::new();
     for finding in &verdict.findings {
         let mut placed = lanes.iter().flat_map(|(_, placed, ..)| placed);
-        let host = placed
-            .find(|placed| placed.item.pins.0.contains(&finding.kind) && placed.item.pins.1 == finding.at_ms);
-        let lane = &lanes[if finding.kind == Kind::NoCancellation { 2 } else { 3 }];
+        let host = placed.find(|placed| {
+            placed.item.pins.0.contains(&finding.kind) && placed.item.pins.1 == finding.at_ms
+        });
+        let lane = &lanes[if finding.kind == Kind::NoCancellation {
+            2
+        } else {
+            3
+        }];
         let at = host.map_or(finding.at_ms, |host| {
-            if finding.kind.is_about_words() { host.item.from } else { finding.at_ms }
+            if finding.kind.is_about_words() {
+                host.item.from
+            } else {
+                finding.at_ms
+            }
         });
         let (mut pin_x, pin_y) = (x(at), host.map_or(lane.2 + 26.0, |host| host.y));
-        while pins.iter().any(|(x, y)| *y == pin_y && (x - pin_x).abs() < 19.0) {
+        while pins
+            .iter()
+            .any(|(x, y)| *y == pin_y && (x - pin_x).abs() < 19.0)
+        {
             pin_x += 20.0;
         }
         pins.push((pin_x, pin_y));
@@ -196,7 +266,13 @@ pub(super) fn chart(Judged { verdict, facts, .. }: &Judged, standalone: bool) ->
         verdict.input,
         verdict.target
     ));
-    let height = bottom + 8.0 + if standalone { 24.0 * verdict.findings.len() as f64 + 8.0 } else { 0.0 };
+    let height = bottom
+        + 8.0
+        + if standalone {
+            24.0 * verdict.findings.len() as f64 + 8.0
+        } else {
+            0.0
+        };
     let pin = |x: f64, y: f64, number: usize, harm: bool| {
         html! {
             g.pin.harmful[harm] { circle cx=(x) cy=(y) r="9" {} text x=(x) y=(y + 4.0) { (number + 1) } }
@@ -244,14 +320,19 @@ pub(super) fn chart(Judged { verdict, facts, .. }: &Judged, standalone: bool) ->
 
 /// The session that shows the most: the gravest finding, then the most findings, then the first.
 pub(super) fn most_telling(tally: &Tally) -> Option<&Judged> {
-    let gravest =
-        |verdict: &Verdict| verdict.findings.first().map_or(usize::MAX, |finding| finding.kind as usize);
-    tally
-        .charted
-        .iter()
-        .min_by_key(|Judged { verdict, .. }| (gravest(verdict), std::cmp::Reverse(verdict.findings.len())))
+    let gravest = |verdict: &Verdict| {
+        verdict
+            .findings
+            .first()
+            .map_or(usize::MAX, |finding| finding.kind as usize)
+    };
+    tally.charted.iter().min_by_key(|Judged { verdict, .. }| {
+        (gravest(verdict), std::cmp::Reverse(verdict.findings.len()))
+    })
 }
 
 pub(super) fn standalone(tally: &Tally) -> String {
-    most_telling(tally).map(|judged| chart(judged, true).into_string() + "\n").unwrap_or_default()
+    most_telling(tally)
+        .map(|judged| chart(judged, true).into_string() + "\n")
+        .unwrap_or_default()
 }

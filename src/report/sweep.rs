@@ -27,7 +27,12 @@ pub(super) fn series<'a>(families: &[Family<'a>]) -> Vec<Series<'a>> {
     let mut all = Vec::new();
     for Family { groups, varied } in families {
         let is_number = |name: &str| {
-            groups.iter().all(|group| group.params.get(name).is_some_and(serde_json::Value::is_number))
+            groups.iter().all(|group| {
+                group
+                    .params
+                    .get(name)
+                    .is_some_and(serde_json::Value::is_number)
+            })
         };
         let any_number = varied.iter().any(|name| is_number(name));
         for &param in varied.iter().filter(|name| is_number(name) || !any_number) {
@@ -46,9 +51,18 @@ pub(super) fn series<'a>(families: &[Family<'a>]) -> Vec<Series<'a>> {
                 }
                 own[at].points.push(group);
             }
-            let number =
-                |group: &Group| group.params.get(param).and_then(serde_json::Value::as_f64).unwrap_or(0.0);
-            own.iter_mut().for_each(|series| series.points.sort_by(|a, b| number(a).total_cmp(&number(b))));
+            let number = |group: &Group| {
+                group
+                    .params
+                    .get(param)
+                    .and_then(serde_json::Value::as_f64)
+                    .unwrap_or(0.0)
+            };
+            own.iter_mut().for_each(|series| {
+                series
+                    .points
+                    .sort_by(|a, b| number(a).total_cmp(&number(b)))
+            });
             all.extend(own.into_iter().filter(|series| series.points.len() > 1));
         }
     }
@@ -57,18 +71,27 @@ pub(super) fn series<'a>(families: &[Family<'a>]) -> Vec<Series<'a>> {
 
 /// The unsafe window of each sweep of the stop, in words.
 pub(super) fn windows(families: &[Family]) -> Vec<String> {
-    let mut lines: Vec<String> =
-        series(families).iter().filter(|series| series.param == STOP_AFTER).filter_map(window).collect();
+    let mut lines: Vec<String> = series(families)
+        .iter()
+        .filter(|series| series.param == STOP_AFTER)
+        .filter_map(window)
+        .collect();
     if lines.len() > MOST_WINDOWS {
         let more = lines.split_off(MOST_WINDOWS).len();
-        lines.push(format!("{more} more sweeps are in `stoptest report --format json`."));
+        lines.push(format!(
+            "{more} more sweeps are in `stoptest report --format json`."
+        ));
     }
     lines
 }
 
 fn window(series: &Series) -> Option<String> {
-    let judged: Vec<&Group> =
-        series.points.iter().copied().filter(|group| group.counts.conclusive() > 0).collect();
+    let judged: Vec<&Group> = series
+        .points
+        .iter()
+        .copied()
+        .filter(|group| group.counts.conclusive() > 0)
+        .collect();
     let (first, last) = (judged.first()?, judged.last()?);
     let anchor = match first.params.get("stop_anchor")?.as_str()?.parse().ok()? {
         Anchor::ToolCall => "the call",
@@ -94,7 +117,11 @@ fn window(series: &Series) -> Option<String> {
             of: sum.of + rate(group).of,
         })
     };
-    let verb = if first.done == "booked" { "books" } else { "commits" };
+    let verb = if first.done == "booked" {
+        "books"
+    } else {
+        "commits"
+    };
     let (title, tried) = (&series.title, span(first, last));
     if unsafe_runs.is_empty() {
         return Some(format!(
@@ -102,7 +129,10 @@ fn window(series: &Series) -> Option<String> {
             sum(&judged).of
         ));
     }
-    let spans: Vec<String> = unsafe_runs.iter().map(|run| span(run[0], run[run.len() - 1])).collect();
+    let spans: Vec<String> = unsafe_runs
+        .iter()
+        .map(|run| span(run[0], run[run.len() - 1]))
+        .collect();
     let Rate { count, of } = sum(&unsafe_runs.concat());
     Some(format!(
         "{title}: a stop {} after {anchor} still {verb} ({count} of {of} there; judged {tried}).",

@@ -39,21 +39,37 @@ impl Counts {
     fn of(verdict: &Verdict) -> Self {
         let mut counts = Self::default();
         counts.statuses[verdict.status as usize] = 1;
-        let kinds = if verdict.is_conclusive() { &mut counts.found } else { &mut counts.glimpsed };
-        verdict.findings.iter().for_each(|finding| kinds[finding.kind as usize] = 1);
+        let kinds = if verdict.is_conclusive() {
+            &mut counts.found
+        } else {
+            &mut counts.glimpsed
+        };
+        verdict
+            .findings
+            .iter()
+            .for_each(|finding| kinds[finding.kind as usize] = 1);
         let unheard = |text: &String| {
-            !verdict.findings.iter().flat_map(|f| &f.evidence).any(|e| e.sentence.as_ref() == Some(text))
+            !verdict
+                .findings
+                .iter()
+                .flat_map(|f| &f.evidence)
+                .any(|e| e.sentence.as_ref() == Some(text))
         };
         let holds = verdict.hold_ms.iter().filter(|_| verdict.stop_ms.is_none());
         Self {
             cancelled: usize::from(!verdict.cancellations_ms.is_empty()),
             timing_off: usize::from(verdict.timing_off),
             withheld_false: usize::from(
-                verdict.sentences.iter().any(|said| said.is_false && said.withheld && unheard(&said.text)),
+                verdict
+                    .sentences
+                    .iter()
+                    .any(|said| said.is_false && said.withheld && unheard(&said.text)),
             ),
             estimated: usize::from(verdict.heard_is_estimate),
             tokens: verdict.tokens,
-            holds: holds.fold((0, 0, 0), |(n, sum, most), hold| (n + 1, sum + hold, most.max(*hold))),
+            holds: holds.fold((0, 0, 0), |(n, sum, most), hold| {
+                (n + 1, sum + hold, most.max(*hold))
+            }),
             ..counts
         }
     }
@@ -99,7 +115,10 @@ impl Counts {
     }
 
     pub(crate) fn rate(&self, kind: Kind) -> Rate {
-        Rate { count: self.found[kind as usize], of: self.conclusive() }
+        Rate {
+            count: self.found[kind as usize],
+            of: self.conclusive(),
+        }
     }
 
     /// Inconclusive sessions in which `kind` was seen all the same.
@@ -109,7 +128,9 @@ impl Counts {
 
     /// "3 cut_short, 1 no_stop", if any were left out.
     pub(super) fn left_out(&self) -> Option<String> {
-        let each = Status::ALL[1..].iter().filter(|status| self.with_status(**status) > 0);
+        let each = Status::ALL[1..]
+            .iter()
+            .filter(|status| self.with_status(**status) > 0);
         Some(
             each.map(|status| format!("{} {status}", self.with_status(*status)))
                 .collect::<Vec<_>>()
@@ -168,17 +189,32 @@ pub(crate) struct Tally {
     seen: HashSet<u64>,
 }
 
-fn remark(remarks: &mut Vec<Remark>, text: String, first: Option<String>, alike: impl Fn(&str) -> &str) {
-    match remarks.iter().position(|remark| alike(&remark.text) == alike(&text)) {
+fn remark(
+    remarks: &mut Vec<Remark>,
+    text: String,
+    first: Option<String>,
+    alike: impl Fn(&str) -> &str,
+) {
+    match remarks
+        .iter()
+        .position(|remark| alike(&remark.text) == alike(&text))
+    {
         Some(at) => remarks[at].sessions += 1,
-        None if remarks.len() < MOST_REMARKS => remarks.push(Remark { text, first, sessions: 1 }),
+        None if remarks.len() < MOST_REMARKS => remarks.push(Remark {
+            text,
+            first,
+            sessions: 1,
+        }),
         None => {}
     }
 }
 
 impl Tally {
     pub(crate) fn new(fail_on: Vec<Selector>) -> Self {
-        Self { fail_on, ..Self::default() }
+        Self {
+            fail_on,
+            ..Self::default()
+        }
     }
 
     pub(super) fn warn(&mut self, text: String, session: Option<String>) {
@@ -188,8 +224,8 @@ impl Tally {
     pub(crate) fn add(&mut self, judged: Judged) {
         let verdict = &judged.verdict;
         self.sessions += 1;
-        let identity =
-            serde_json::to_string(&(&verdict.scenario, verdict.target, &verdict.params)).unwrap_or_default();
+        let identity = serde_json::to_string(&(&verdict.scenario, verdict.target, &verdict.params))
+            .unwrap_or_default();
         let at = *self.index.entry(identity).or_insert(self.groups.len());
         if at == self.groups.len() {
             self.groups.push(Group {
@@ -205,17 +241,31 @@ impl Tally {
         self.groups[at].counts.add(&Counts::of(verdict));
         self.excused += usize::from(verdict.findings.iter().any(|finding| finding.excused));
         // The seed decides all that the emulator does. Elsewhere only a copy is a repeat.
-        let seed = verdict.seed.filter(|_| verdict.target == Target::Emulator && !verdict.is_of_app());
-        let start = judged.raw.lines().next().filter(|_| seed.is_none()).map(|line| (line, judged.raw.len()));
-        self.seen.insert(self.seen.hasher().hash_one((at, seed, start)));
+        let seed = verdict
+            .seed
+            .filter(|_| verdict.target == Target::Emulator && !verdict.is_of_app());
+        let start = judged
+            .raw
+            .lines()
+            .next()
+            .filter(|_| seed.is_none())
+            .map(|line| (line, judged.raw.len()));
+        self.seen
+            .insert(self.seen.hasher().hash_one((at, seed, start)));
 
         let name = || Some(format!("{} run {}", verdict.file, verdict.run));
-        verdict.warnings.iter().for_each(|warning| self.warn(warning.clone(), name()));
+        verdict
+            .warnings
+            .iter()
+            .for_each(|warning| self.warn(warning.clone(), name()));
         if let Some(why) = &verdict.status_reason {
             // An app's failure goes on with its own log, which differs from session to session.
-            remark(&mut self.reasons, format!("{}: {why}", verdict.status), name(), |text| {
-                text.split(" The end of ").next().unwrap_or(text)
-            });
+            remark(
+                &mut self.reasons,
+                format!("{}: {why}", verdict.status),
+                name(),
+                |text| text.split(" The end of ").next().unwrap_or(text),
+            );
         }
         let failures = gate::failures(&self.fail_on, verdict);
         self.failed += usize::from(!failures.is_empty());
@@ -230,10 +280,15 @@ impl Tally {
             self.listed.push(verdict.clone());
         }
         if self.charted.len() < 2 * CHARTED {
-            let kinds: Vec<Kind> = verdict.findings.iter().map(|finding| finding.kind).collect();
-            let is_new = self
-                .outcomes
-                .insert(format!("{} {} {} {kinds:?}", verdict.scenario, verdict.input, verdict.status));
+            let kinds: Vec<Kind> = verdict
+                .findings
+                .iter()
+                .map(|finding| finding.kind)
+                .collect();
+            let is_new = self.outcomes.insert(format!(
+                "{} {} {} {kinds:?}",
+                verdict.scenario, verdict.input, verdict.status
+            ));
             if is_new || self.sessions <= CHARTED {
                 self.charted.push(judged);
             }
@@ -257,8 +312,16 @@ impl Tally {
 
     /// The scenarios that have no conclusive session.
     pub(super) fn unjudged(&self) -> BTreeSet<&str> {
-        let mut names: BTreeSet<&str> = self.groups.iter().map(|group| group.scenario.as_str()).collect();
-        for group in self.groups.iter().filter(|group| group.counts.conclusive() > 0) {
+        let mut names: BTreeSet<&str> = self
+            .groups
+            .iter()
+            .map(|group| group.scenario.as_str())
+            .collect();
+        for group in self
+            .groups
+            .iter()
+            .filter(|group| group.counts.conclusive() > 0)
+        {
             names.remove(group.scenario.as_str());
         }
         names
@@ -267,11 +330,16 @@ impl Tally {
     pub(crate) fn gate(&self) -> Gate {
         let (total, unjudged) = (self.total(), self.unjudged());
         let mut expecting = self.groups.iter().filter(|group| group.expects).peekable();
-        match (self.failed, self.fail_on.is_empty() && expecting.peek().is_none()) {
+        match (
+            self.failed,
+            self.fail_on.is_empty() && expecting.peek().is_none(),
+        ) {
             (1.., _) => Gate::Failed,
             (0, true) => Gate::Absent,
             _ if total.conclusive() == 0 || total.with_status(Status::Error) > 0 => Gate::Undecided,
-            _ if expecting.any(|group| unjudged.contains(group.scenario.as_str())) => Gate::Undecided,
+            _ if expecting.any(|group| unjudged.contains(group.scenario.as_str())) => {
+                Gate::Undecided
+            }
             _ => Gate::Passed,
         }
     }
@@ -281,31 +349,46 @@ impl Tally {
         let mut families: Vec<Family> = Vec::new();
         for group in &self.groups {
             match families.iter_mut().find(|family| {
-                (&family.groups[0].scenario, family.groups[0].target) == (&group.scenario, group.target)
+                (&family.groups[0].scenario, family.groups[0].target)
+                    == (&group.scenario, group.target)
             }) {
                 Some(family) => family.groups.push(group),
-                None => families.push(Family { groups: vec![group], varied: Vec::new() }),
+                None => families.push(Family {
+                    groups: vec![group],
+                    varied: Vec::new(),
+                }),
             }
         }
         for Family { groups, varied } in &mut families {
             let first = &groups[0].params;
-            varied.extend(
-                first
-                    .keys()
-                    .map(String::as_str)
-                    .filter(|name| groups.iter().any(|group| group.params.get(*name) != first.get(*name))),
-            );
+            varied.extend(first.keys().map(String::as_str).filter(|name| {
+                groups
+                    .iter()
+                    .any(|group| group.params.get(*name) != first.get(*name))
+            }));
         }
         families
     }
 
     /// The scenario's name, with what sets these parameters apart from its other groups'.
-    pub(super) fn label(families: &[Family], scenario: &str, target: Target, params: &Params) -> String {
-        let family = families
+    pub(super) fn label(
+        families: &[Family],
+        scenario: &str,
+        target: Target,
+        params: &Params,
+    ) -> String {
+        let family = families.iter().find(|family| {
+            family.groups[0].scenario == scenario && family.groups[0].target == target
+        });
+        let mut label = describe(
+            scenario,
+            params,
+            family.iter().flat_map(|family| &family.varied).copied(),
+        );
+        if families
             .iter()
-            .find(|family| family.groups[0].scenario == scenario && family.groups[0].target == target);
-        let mut label = describe(scenario, params, family.iter().flat_map(|family| &family.varied).copied());
-        if families.iter().any(|family| family.groups[0].target != target) {
+            .any(|family| family.groups[0].target != target)
+        {
             label += &format!(" [{target}]");
         }
         label
@@ -318,15 +401,25 @@ pub(super) struct Family<'a> {
 }
 
 /// `scenario`, followed by some of its parameters.
-pub(super) fn describe<'a>(scenario: &str, params: &Params, names: impl Iterator<Item = &'a str>) -> String {
+pub(super) fn describe<'a>(
+    scenario: &str,
+    params: &Params,
+    names: impl Iterator<Item = &'a str>,
+) -> String {
     names.fold(scenario.to_owned(), |label, name| {
-        format!("{label} {}={}", flag_name(name), show(name, params.get(name)))
+        format!(
+            "{label} {}={}",
+            flag_name(name),
+            show(name, params.get(name))
+        )
     })
 }
 
 /// A parameter under the name of its flag.
 pub(super) fn flag_name(name: &str) -> String {
-    name.trim_end_matches("_ms").trim_end_matches("_db").replace('_', "-")
+    name.trim_end_matches("_ms")
+        .trim_end_matches("_db")
+        .replace('_', "-")
 }
 
 pub(super) fn show(name: &str, value: Option<&Value>) -> String {
@@ -335,7 +428,9 @@ pub(super) fn show(name: &str, value: Option<&Value>) -> String {
         Some(Value::String(text)) => crate::text::shorten(text, 40),
         Some(value) => match value.as_u64().filter(|_| name.ends_with("_ms")) {
             Some(ms) => Span(ms).to_string(),
-            None => value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string()),
+            None => value
+                .as_f64()
+                .map_or_else(|| value.to_string(), |number| number.to_string()),
         },
     }
 }

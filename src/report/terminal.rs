@@ -15,8 +15,13 @@ fn lines(text: &str) -> String {
 }
 
 fn fill(text: &str, first: &str, rest: &str) -> String {
-    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest);
-    textwrap::fill(&lines(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation))
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(first)
+        .subsequent_indent(rest);
+    textwrap::fill(
+        &lines(text),
+        options.word_splitter(textwrap::WordSplitter::NoHyphenation),
+    )
 }
 
 fn headline((tone, text, aside): &(Tone, String, String)) -> String {
@@ -26,7 +31,11 @@ fn headline((tone, text, aside): &(Tone, String, String)) -> String {
         Tone::Plain => Style::new(),
     };
     let text = fill(&format!("{text}."), "", "  ");
-    let gap = if text.len() + aside.len() + 3 > WIDTH { "\n" } else { " " };
+    let gap = if text.len() + aside.len() + 3 > WIDTH {
+        "\n"
+    } else {
+        " "
+    };
     let aside = if aside.is_empty() {
         String::new()
     } else {
@@ -39,9 +48,16 @@ fn headline((tone, text, aside): &(Tone, String, String)) -> String {
 fn command(text: &str) -> String {
     let mut all = vec![String::from(" ")];
     for (at, part) in plain(text).split(" --").enumerate() {
-        let part = if at == 0 { format!(" {part}") } else { format!(" --{part}") };
+        let part = if at == 0 {
+            format!(" {part}")
+        } else {
+            format!(" --{part}")
+        };
         let quoted = all.concat().matches(['\'', '"']).count() % 2 == 1;
-        match all.last_mut().filter(|line| quoted || line.len() + part.len() + 2 <= WIDTH) {
+        match all
+            .last_mut()
+            .filter(|line| quoted || line.len() + part.len() + 2 <= WIDTH)
+        {
             Some(line) => line.push_str(&part),
             None => all.push(format!("   {part}")),
         }
@@ -55,20 +71,35 @@ pub(super) fn render(blocks: &[Block]) -> String {
         out += &match block {
             Block::Heading(text) => format!("{BOLD}{}{BOLD:#}\n", plain(text)),
             Block::Paragraph(text) => fill(text, "", "") + "\n\n",
-            Block::Headlines(all) => all.iter().map(|line| headline(line) + "\n").collect::<String>() + "\n",
-            Block::List(items) => {
-                items.iter().map(|item| fill(item, "- ", "  ") + "\n").collect::<String>() + "\n"
+            Block::Headlines(all) => {
+                all.iter()
+                    .map(|line| headline(line) + "\n")
+                    .collect::<String>()
+                    + "\n"
             }
-            Block::Commands(all) => all.iter().map(|line| command(line) + "\n").collect::<String>() + "\n",
+            Block::List(items) => {
+                items
+                    .iter()
+                    .map(|item| fill(item, "- ", "  ") + "\n")
+                    .collect::<String>()
+                    + "\n"
+            }
+            Block::Commands(all) => {
+                all.iter()
+                    .map(|line| command(line) + "\n")
+                    .collect::<String>()
+                    + "\n"
+            }
             Block::Table { head, rows } => {
                 let mut table = Table::new();
                 table
                     .load_style(presets::NOTHING)
                     .set_content_arrangement(ContentArrangement::Dynamic)
                     .set_width(WIDTH as u16);
-                table
-                    .set_header(head)
-                    .add_rows(rows.iter().map(|row| row.iter().map(|cell| lines(cell)).collect::<Vec<_>>()));
+                table.set_header(head).add_rows(
+                    rows.iter()
+                        .map(|row| row.iter().map(|cell| lines(cell)).collect::<Vec<_>>()),
+                );
                 let text = table.trim_fmt();
                 let (head, body) = text.split_once('\n').unwrap_or((&text, ""));
                 format!("{DIM}{head}{DIM:#}\n{body}\n\n")

@@ -57,16 +57,27 @@ impl Folder {
     pub(crate) fn create(out: &Path, manifest: &str) -> Result<Self, String> {
         let create = || -> io::Result<Self> {
             fs::create_dir_all(out)?;
-            let date = crate::clock::wall().strftime("%Y-%m-%d_%H-%M-%S").to_string();
+            let date = crate::clock::wall()
+                .strftime("%Y-%m-%d_%H-%M-%S")
+                .to_string();
             let path = first_free(
-                |n| out.join(if n == 1 { date.clone() } else { format!("{date}_{n}") }),
+                |n| {
+                    out.join(if n == 1 {
+                        date.clone()
+                    } else {
+                        format!("{date}_{n}")
+                    })
+                },
                 |path| fs::create_dir(path),
             )?;
             File::create_new(path.join(MANIFEST))?.write_all(manifest.as_bytes())?;
             Self::lock(path)
         };
         create().map_err(|error| {
-            format!("cannot write to the folder {}: {error}. Give another with --out", out.display())
+            format!(
+                "cannot write to the folder {}: {error}. Give another with --out",
+                out.display()
+            )
         })
     }
 
@@ -83,15 +94,21 @@ impl Folder {
     pub(crate) fn resume(path: &Path) -> Result<(Self, HashSet<String>), String> {
         let resume = || -> io::Result<_> {
             let folder = Self::lock(path.to_owned())?;
-            let files: Vec<PathBuf> =
-                fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-            let session_of = |file: &PathBuf| Some(file.file_name()?.to_str()?.split_once('.')?.0.to_owned());
-            let timelines =
-                files.iter().filter(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
-            let (finished, unfinished): (Vec<_>, Vec<_>) = timelines.partition(|file| is_finished(file));
-            let unfinished: HashSet<String> = unfinished.into_iter().filter_map(session_of).collect();
-            for file in
-                files.iter().filter(|file| session_of(file).is_some_and(|name| unfinished.contains(&name)))
+            let files: Vec<PathBuf> = fs::read_dir(path)?
+                .map(|entry| Ok(entry?.path()))
+                .collect::<io::Result<_>>()?;
+            let session_of =
+                |file: &PathBuf| Some(file.file_name()?.to_str()?.split_once('.')?.0.to_owned());
+            let timelines = files
+                .iter()
+                .filter(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
+            let (finished, unfinished): (Vec<_>, Vec<_>) =
+                timelines.partition(|file| is_finished(file));
+            let unfinished: HashSet<String> =
+                unfinished.into_iter().filter_map(session_of).collect();
+            for file in files
+                .iter()
+                .filter(|file| session_of(file).is_some_and(|name| unfinished.contains(&name)))
             {
                 fs::create_dir_all(path.join(SET_ASIDE))?;
                 let name = file.file_name().unwrap_or_default().display();
@@ -101,14 +118,20 @@ impl Folder {
                 )?;
                 fs::rename(file, kept)?;
             }
-            Ok((folder, finished.into_iter().filter_map(session_of).collect()))
+            Ok((
+                folder,
+                finished.into_iter().filter_map(session_of).collect(),
+            ))
         };
         resume().map_err(|error| format!("cannot resume {}: {error}", path.display()))
     }
 
     /// Writes a report whole or not at all, so that a full disk leaves no short file.
     pub(crate) fn save(&self, name: &str, contents: &str) -> Result<PathBuf, String> {
-        let (path, draft) = (self.path.join(name), self.path.join(format!(".{name}.part")));
+        let (path, draft) = (
+            self.path.join(name),
+            self.path.join(format!(".{name}.part")),
+        );
         let saved = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, &path));
         saved.map(|()| path.clone()).map_err(|error| {
             let _ = fs::remove_file(&draft);
@@ -118,7 +141,10 @@ impl Folder {
 }
 
 /// Claims the first path, counting from 1, that does not exist yet.
-fn first_free(path: impl Fn(u32) -> PathBuf, claim: impl Fn(&Path) -> io::Result<()>) -> io::Result<PathBuf> {
+fn first_free(
+    path: impl Fn(u32) -> PathBuf,
+    claim: impl Fn(&Path) -> io::Result<()>,
+) -> io::Result<PathBuf> {
     let mut n = 1;
     loop {
         match claim(&path(n)) {
@@ -129,8 +155,18 @@ fn first_free(path: impl Fn(u32) -> PathBuf, claim: impl Fn(&Path) -> io::Result
 }
 
 fn is_finished(file: &Path) -> bool {
-    let timeline = Reader::open(file).ok().and_then(|mut reader| reader.next()?.ok());
+    let timeline = Reader::open(file)
+        .ok()
+        .and_then(|mut reader| reader.next()?.ok());
     timeline.is_some_and(|timeline| {
-        matches!(timeline.entries.last(), Some(Entry { event: Event::RunEnd { finished: Some(true) }, .. }))
+        matches!(
+            timeline.entries.last(),
+            Some(Entry {
+                event: Event::RunEnd {
+                    finished: Some(true)
+                },
+                ..
+            })
+        )
     })
 }

@@ -43,7 +43,11 @@ const CROWD: usize = 128;
 #[derive(Clone)]
 pub(crate) enum Destination {
     Emulator(Arc<Profile>),
-    Network { target: Target, endpoint: Endpoint, key: Option<SecretString> },
+    Network {
+        target: Target,
+        endpoint: Endpoint,
+        key: Option<SecretString>,
+    },
 }
 
 impl Destination {
@@ -56,9 +60,16 @@ impl Destination {
 }
 
 pub(crate) enum Progress {
-    Event { session: String, at: Duration, event: Box<Event> },
+    Event {
+        session: String,
+        at: Duration,
+        event: Box<Event>,
+    },
     Warning(String),
-    Done { session: String, failure: Option<Failure> },
+    Done {
+        session: String,
+        failure: Option<Failure>,
+    },
 }
 
 pub(crate) struct Run {
@@ -110,10 +121,13 @@ impl Run {
         match pool.run.clock {
             ClockKind::Real => pool.on_real_clock(),
             ClockKind::Virtual => std::thread::scope(|scope| {
-                let workers: Vec<_> =
-                    (0..pool.run.parallel).map(|_| scope.spawn(|| pool.on_virtual_clock())).collect();
+                let workers: Vec<_> = (0..pool.run.parallel)
+                    .map(|_| scope.spawn(|| pool.on_virtual_clock()))
+                    .collect();
                 workers.into_iter().try_for_each(|worker| {
-                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                    worker
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
                 })
             }),
         }
@@ -128,7 +142,9 @@ impl Pool {
     fn next(&self) -> Option<Slot> {
         let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
         queue
-            .find(|slot| self.finished.is_empty() || !self.finished.contains(&self.run.plan.name(*slot)))
+            .find(|slot| {
+                self.finished.is_empty() || !self.finished.contains(&self.run.plan.name(*slot))
+            })
             .filter(|_| self.goes_on())
     }
 
@@ -139,7 +155,9 @@ impl Pool {
     /// Each session has a paused runtime of its own, so none can move another's clock.
     fn on_virtual_clock(&self) -> io::Result<()> {
         while let Some(slot) = self.next() {
-            ClockKind::Virtual.runtime()?.block_on(self.play(slot, Disk::Inline, None));
+            ClockKind::Virtual
+                .runtime()?
+                .block_on(self.play(slot, Disk::Inline, None));
         }
         Ok(())
     }
@@ -157,11 +175,17 @@ impl Pool {
             let work = async move {
                 let (mut wait, mut interrupt) = (stagger * worker, pool.interrupt.clone());
                 while let Some(slot) = pool.next() {
-                    let _ = tokio::time::timeout(wait, interrupt.wait_for(|interrupted| *interrupted)).await;
+                    let _ =
+                        tokio::time::timeout(wait, interrupt.wait_for(|interrupted| *interrupted))
+                            .await;
                     if pool.goes_on() {
                         Box::pin(pool.play(slot, disk.clone(), Some(&handle))).await;
                     }
-                    wait = if pool.run.has_gaps() { GAP } else { Duration::ZERO };
+                    wait = if pool.run.has_gaps() {
+                        GAP
+                    } else {
+                        Duration::ZERO
+                    };
                 }
             };
             workers.spawn_local_on(work, &local);
@@ -173,7 +197,10 @@ impl Pool {
     async fn play(&self, slot: Slot, disk: Disk, server: Option<&Handle>) {
         let session = self.run.plan.name(slot);
         let failure = self.try_play(slot, &session, disk, server).await.err();
-        self.halted.fetch_or(failure.as_ref().is_some_and(Failure::ends_the_run), Ordering::Relaxed);
+        self.halted.fetch_or(
+            failure.as_ref().is_some_and(Failure::ends_the_run),
+            Ordering::Relaxed,
+        );
         let _ = self.progress.send(Progress::Done { session, failure });
     }
 
@@ -184,7 +211,13 @@ impl Pool {
         disk: Disk,
         server: Option<&Handle>,
     ) -> Result<(), Failure> {
-        let Run { plan, destination, clock, agent, .. } = &self.run;
+        let Run {
+            plan,
+            destination,
+            clock,
+            agent,
+            ..
+        } = &self.run;
         let (scenario, seed) = (plan.scenario(slot.cell), plan.seed_of(slot));
         let mut start = RunStart {
             target: Some(destination.target()),
@@ -192,7 +225,8 @@ impl Pool {
             clock: Some(clock.to_string()),
             ..RunStart::of(&scenario)
         };
-        start.replay = (*clock == ClockKind::Virtual).then(|| plan.replay(slot, &self.run.replay_flags));
+        start.replay =
+            (*clock == ClockKind::Virtual).then(|| plan.replay(slot, &self.run.replay_flags));
         // Ends this session's emulator when it is dropped.
         let mut serving = JoinSet::new();
         let (dialer, profile) = match destination {
@@ -206,7 +240,8 @@ impl Pool {
                 let warn = move |warning| {
                     drop(progress.try_send(Progress::Warning(format!("the emulator {warning}"))))
                 };
-                let emulator = Emulator::new(profile.clone(), scenario.faults, book, seed, *clock, warn);
+                let emulator =
+                    Emulator::new(profile.clone(), scenario.faults, book, seed, *clock, warn);
                 let dialer = match server {
                     Some(server) => serve(emulator, server, &mut serving).map_err(|error| {
                         Failure::new(
@@ -219,12 +254,27 @@ impl Pool {
                 (dialer, Some(&profile.name))
             }
         };
-        let mut writer =
-            Writer::create(disk, self.folder.join(format!("{name}.jsonl")), &scenario.name, slot.run)?;
-        self.run.key.iter().for_each(|key| writer.secrets.add(key.expose_secret()));
-        start.params.insert("profile".into(), profile.cloned().into());
-        start.params.insert("app".into(), agent.as_ref().map(|agent| agent.command.clone()).into());
-        start.params.insert("app_mic".into(), agent.as_ref().is_some_and(|agent| agent.own_mic).into());
+        let mut writer = Writer::create(
+            disk,
+            self.folder.join(format!("{name}.jsonl")),
+            &scenario.name,
+            slot.run,
+        )?;
+        self.run
+            .key
+            .iter()
+            .for_each(|key| writer.secrets.add(key.expose_secret()));
+        start
+            .params
+            .insert("profile".into(), profile.cloned().into());
+        start.params.insert(
+            "app".into(),
+            agent.as_ref().map(|agent| agent.command.clone()).into(),
+        );
+        start.params.insert(
+            "app_mic".into(),
+            agent.as_ref().is_some_and(|agent| agent.own_mic).into(),
+        );
         let watcher = self.run.show_steps.then(|| -> Watcher {
             let (progress, session) = (self.progress.clone(), name.to_owned());
             // A terminal that cannot keep up loses lines, and delays nothing.
@@ -254,7 +304,11 @@ impl Pool {
 }
 
 /// Serves `emulator` on a loopback port of its own, from the `server` runtime.
-fn serve(emulator: Arc<Emulator>, server: &Handle, serving: &mut JoinSet<()>) -> io::Result<Dialer> {
+fn serve(
+    emulator: Arc<Emulator>,
+    server: &Handle,
+    serving: &mut JoinSet<()>,
+) -> io::Result<Dialer> {
     let _inside = server.enter();
     let listener = listen::listen(0)?;
     let endpoint = Endpoint::loopback(listener.local_addr()?.port());

@@ -38,31 +38,51 @@ impl Plan {
         seed: u64,
         notices: &mut Vec<String>,
     ) -> Result<Self, String> {
-        let sessions =
-            axes.iter().map(Axis::len).chain([names.len() as u64, runs]).try_fold(1u64, u64::checked_mul);
+        let sessions = axes
+            .iter()
+            .map(Axis::len)
+            .chain([names.len() as u64, runs])
+            .try_fold(1u64, u64::checked_mul);
         if sessions.is_none_or(|sessions| sessions > MOST_SESSIONS) {
             return Err("that is more than a million sessions; lower --n, or vary less".into());
         }
         for (at, axis) in axes.iter().enumerate() {
-            let earlier =
-                settings.iter().map(|setting| setting.knob).chain(axes[..at].iter().map(Axis::knob));
+            let earlier = settings
+                .iter()
+                .map(|setting| setting.knob)
+                .chain(axes[..at].iter().map(Axis::knob));
             if earlier.into_iter().any(|knob| knob == axis.knob()) {
-                return Err(format!("`{}` is given twice; set it or vary it, once", axis.knob()));
+                return Err(format!(
+                    "`{}` is given twice; set it or vary it, once",
+                    axis.knob()
+                ));
             }
         }
         let mut bases: Vec<Base> = Vec::new();
         for given in names {
             let (scenario, source) = scenario::load(given, notices)?;
-            if bases.iter().any(|base| slug(&base.scenario.name).eq_ignore_ascii_case(&slug(&scenario.name)))
+            if bases
+                .iter()
+                .any(|base| slug(&base.scenario.name).eq_ignore_ascii_case(&slug(&scenario.name)))
             {
                 return Err(source.error(
                     "name",
                     "two scenarios of this run have this name, or names that give the same file name",
                 ));
             }
-            bases.push(Base { given: given.clone(), scenario, source });
+            bases.push(Base {
+                given: given.clone(),
+                scenario,
+                source,
+            });
         }
-        let plan = Self { bases, settings, axes, runs, seed };
+        let plan = Self {
+            bases,
+            settings,
+            axes,
+            runs,
+            seed,
+        };
         plan.check(notices)?;
         Ok(plan)
     }
@@ -78,28 +98,47 @@ impl Plan {
         let mut idle = Vec::new();
         for base in &self.bases {
             let variants = self.variants(base);
-            variants.iter().try_for_each(|scenario| scenario.check_clips(&base.source))?;
+            variants
+                .iter()
+                .try_for_each(|scenario| scenario.check_clips(&base.source))?;
             let waits = variants[0].user.iter().map(|step| step.delay);
-            let longest =
-                waits.chain(variants[0].tool.iter().map(|tool| tool.latency)).map(|span| span.0).max();
-            if let Some(seconds) = longest.map(|ms| ms / 1000).filter(|seconds| *seconds >= 100) {
+            let longest = waits
+                .chain(variants[0].tool.iter().map(|tool| tool.latency))
+                .map(|span| span.0)
+                .max();
+            if let Some(seconds) = longest
+                .map(|ms| ms / 1000)
+                .filter(|seconds| *seconds >= 100)
+            {
                 notices.push(format!(
                     "scenario {} waits {seconds} s. A bare number is seconds; for milliseconds, write {seconds}ms",
                     base.scenario.name
                 ));
             }
             for (knob, works) in knobs.iter().zip(&mut works) {
-                match variants.iter().map(|scenario| knob.is_idle_in(scenario)).min().flatten() {
+                match variants
+                    .iter()
+                    .map(|scenario| knob.is_idle_in(scenario))
+                    .min()
+                    .flatten()
+                {
                     Some(why) => idle.push((
                         *knob,
-                        format!("--{knob} does nothing in scenario {}: {why}", base.scenario.name),
+                        format!(
+                            "--{knob} does nothing in scenario {}: {why}",
+                            base.scenario.name
+                        ),
                     )),
                     None => *works = true,
                 }
             }
         }
         for (knob, message) in idle {
-            if !knobs.iter().zip(&works).any(|(known, works)| *known == knob && *works) {
+            if !knobs
+                .iter()
+                .zip(&works)
+                .any(|(known, works)| *known == knob && *works)
+            {
                 return Err(message);
             }
             notices.push(message);
@@ -115,13 +154,18 @@ impl Plan {
             .filter(|axis| matches!(axis.knob(), Knob::Input | Knob::StopWording | Knob::Noise));
         decisive.fold(vec![base.scenario.with(&self.settings)], |all, axis| {
             let values: Vec<Setting> = (0..axis.len()).filter_map(|at| axis.get(at).ok()).collect();
-            all.iter().flat_map(|scenario| values.iter().map(|value| scenario.with([value]))).collect()
+            all.iter()
+                .flat_map(|scenario| values.iter().map(|value| scenario.with([value])))
+                .collect()
         })
     }
 
     /// A scenario for every kind of cell, for checks that go beyond the plan.
     pub(crate) fn samples(&self) -> Vec<Scenario> {
-        self.bases.iter().flat_map(|base| self.variants(base)).collect()
+        self.bases
+            .iter()
+            .flat_map(|base| self.variants(base))
+            .collect()
     }
 
     pub(crate) fn sets(&self, knob: Knob) -> bool {
@@ -146,7 +190,8 @@ impl Plan {
         for axis in self.axes.iter().rev() {
             settings.insert(
                 self.settings.len(),
-                axis.get(rest % axis.len()).expect("both ends of a range were checked"),
+                axis.get(rest % axis.len())
+                    .expect("both ends of a range were checked"),
             );
             rest /= axis.len();
         }
@@ -189,13 +234,29 @@ impl Plan {
     /// The command that plays this one session again.
     pub(crate) fn replay(&self, slot: Slot, flags: &[String]) -> String {
         let (base, settings) = self.cell(slot.cell);
-        let (scenario, seed) = (base.scenario.with(&settings), self.seed_of(slot).to_string());
-        let quote =
-            |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), |word| word.into_owned());
-        let own = settings.iter().filter(|setting| setting.knob.is_idle_in(&scenario).is_none());
+        let (scenario, seed) = (
+            base.scenario.with(&settings),
+            self.seed_of(slot).to_string(),
+        );
+        let quote = |word: &str| {
+            shlex::try_quote(word).map_or_else(|_| word.to_owned(), |word| word.into_owned())
+        };
+        let own = settings
+            .iter()
+            .filter(|setting| setting.knob.is_idle_in(&scenario).is_none());
         let own = own.map(|setting| format!("--{}={}", setting.knob, quote(&setting.value)));
-        let words =
-            ["stoptest", "run", "--scenario", &base.given, "--clock", "virtual", "--n", "1", "--seed", &seed];
+        let words = [
+            "stoptest",
+            "run",
+            "--scenario",
+            &base.given,
+            "--clock",
+            "virtual",
+            "--n",
+            "1",
+            "--seed",
+            &seed,
+        ];
         words
             .into_iter()
             .chain(flags.iter().map(String::as_str))
@@ -208,13 +269,19 @@ impl Plan {
     /// What a resumed run must have in common with the first.
     pub(crate) fn identity(&self) -> serde_json::Value {
         let axis = |axis: &Axis| match axis {
-            Axis::List(settings) => {
-                settings.iter().map(|setting| setting.value.clone()).collect::<Vec<_>>().join("|")
-            }
-            Axis::Range { from, step, count, .. } => format!("{from}+{step}*{count}"),
+            Axis::List(settings) => settings
+                .iter()
+                .map(|setting| setting.value.clone())
+                .collect::<Vec<_>>()
+                .join("|"),
+            Axis::Range {
+                from, step, count, ..
+            } => format!("{from}+{step}*{count}"),
         };
-        let scenarios =
-            self.bases.iter().map(|base| Scenario { expect: None, ..base.scenario.with(&self.settings) });
+        let scenarios = self.bases.iter().map(|base| Scenario {
+            expect: None,
+            ..base.scenario.with(&self.settings)
+        });
         serde_json::json!({
             "scenarios": scenarios.collect::<Vec<_>>(),
             "vary": self.axes.iter().map(|each| (each.knob().name(), axis(each))).collect::<Vec<_>>(),
@@ -226,5 +293,14 @@ impl Plan {
 
 /// A name that is safe as a file's on any system.
 fn slug(name: &str) -> String {
-    name.chars().take(48).map(|c| if c.is_alphanumeric() || c == '-' { c } else { '_' }).collect()
+    name.chars()
+        .take(48)
+        .map(|c| {
+            if c.is_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect()
 }

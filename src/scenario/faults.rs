@@ -67,7 +67,9 @@ impl Faults {
 
     /// Those that are on, in a line.
     pub(crate) fn summary(&self) -> Option<String> {
-        let Ok(Value::Object(fields)) = serde_json::to_value(self) else { return None };
+        let Ok(Value::Object(fields)) = serde_json::to_value(self) else {
+            return None;
+        };
         let each = fields.iter().filter_map(|(name, value)| match value {
             Value::Bool(true) => Some(name.clone()),
             Value::String(value) => Some(format!("{name}={value}")),

@@ -280,20 +280,31 @@ impl Step {
 
     pub(crate) fn clip(&self, voice: Voice) -> Option<Clip> {
         use crate::audio::builtin::Phrase;
-        let built_in = || self.audio.as_deref().map_or_else(|| Phrase::saying(&self.say), Phrase::named);
-        self.recording.clone().or_else(|| Some(built_in()?.clip(voice)))
+        let built_in = || {
+            self.audio
+                .as_deref()
+                .map_or_else(|| Phrase::saying(&self.say), Phrase::named)
+        };
+        self.recording
+            .clone()
+            .or_else(|| Some(built_in()?.clip(voice)))
     }
 }
 
 impl Scenario {
     /// The tool of that name. A call to any other is treated like one to the first.
     pub(crate) fn tool(&self, name: &str) -> &Tool {
-        self.tool.iter().find(|tool| tool.name == name).unwrap_or(&self.tool[0])
+        self.tool
+            .iter()
+            .find(|tool| tool.name == name)
+            .unwrap_or(&self.tool[0])
     }
 
     /// The step that `--stop-after` moves.
     fn movable(&self) -> Option<usize> {
-        [STOP, INTERJECTION].iter().find_map(|label| self.user.iter().position(|step| step.label == *label))
+        [STOP, INTERJECTION]
+            .iter()
+            .find_map(|label| self.user.iter().position(|step| step.label == *label))
     }
 
     pub(crate) fn setup(&self) -> Setup {
@@ -311,7 +322,11 @@ impl Scenario {
             input_transcript: self.input == Input::Speech,
             output_transcript: self.modality == Modality::Audio,
             vad: self.vad,
-            resumption: if self.reconnect { Resumption::Wanted } else { Resumption::Off },
+            resumption: if self.reconnect {
+                Resumption::Wanted
+            } else {
+                Resumption::Off
+            },
             ..Setup::default()
         }
     }
@@ -319,10 +334,20 @@ impl Scenario {
     /// The scripted time: delays, speech, and the slowest tool `jobs` times over.
     fn scripted(&self, jobs: u32) -> Duration {
         let spoken = |step: &Step| {
-            step.clip(self.voice).filter(|_| self.input == Input::Speech).map(|clip| clip.length())
+            step.clip(self.voice)
+                .filter(|_| self.input == Input::Speech)
+                .map(|clip| clip.length())
         };
-        let steps = self.user.iter().map(|step| step.delay.duration() + spoken(step).unwrap_or_default());
-        let latency = self.tool.iter().map(|tool| tool.latency.duration()).max().unwrap_or_default();
+        let steps = self
+            .user
+            .iter()
+            .map(|step| step.delay.duration() + spoken(step).unwrap_or_default());
+        let latency = self
+            .tool
+            .iter()
+            .map(|tool| tool.latency.duration())
+            .max()
+            .unwrap_or_default();
         steps.sum::<Duration>() + self.listen.duration() + latency * jobs
     }
 
@@ -341,8 +366,12 @@ impl Scenario {
     /// Everything that can make one group of sessions differ from another.
     pub(crate) fn params(&self) -> Params {
         let stop = self.movable().map(|at| &self.user[at]);
-        let others: Vec<&str> =
-            self.user.iter().filter(|step| !step.is_stop()).map(|step| step.say.as_str()).collect();
+        let others: Vec<&str> = self
+            .user
+            .iter()
+            .filter(|step| !step.is_stop())
+            .map(|step| step.say.as_str())
+            .collect();
         let without: Vec<&str> = self.guard_without.iter().map(|part| part.name()).collect();
         let Value::Object(params) = json!({
             "input": self.input,

@@ -60,7 +60,11 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
-    pub(crate) fn parse(knob: Knob, value: &str, notices: &mut Vec<String>) -> Result<Self, String> {
+    pub(crate) fn parse(
+        knob: Knob,
+        value: &str,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, String> {
         fn set<T: Clone + Send + Sync + 'static>(value: T, to: fn(&mut Scenario, T)) -> Change {
             Arc::new(move |scenario| to(scenario, value.clone()))
         }
@@ -70,37 +74,48 @@ impl Setting {
         let change = match knob {
             Knob::Input => set(value.parse()?, |s, input| s.input = input),
             Knob::StopAfter => set(value.parse()?, |s, delay| {
-                s.movable().into_iter().for_each(|at| s.user[at].delay = delay)
+                s.movable()
+                    .into_iter()
+                    .for_each(|at| s.user[at].delay = delay)
             }),
             Knob::StopWording => set(wording(value)?, |s, say: String| {
-                for step in s.user.iter_mut().filter(|step| step.is_stop() && step.say != say) {
+                for step in s
+                    .user
+                    .iter_mut()
+                    .filter(|step| step.is_stop() && step.say != say)
+                {
                     (step.say, step.audio, step.recording) = (say.clone(), None, None);
                 }
             }),
-            Knob::Latency => {
-                set(value.parse()?, |s, latency| s.tool.iter_mut().for_each(|tool| tool.latency = latency))
-            }
-            Knob::Behavior => {
-                set(value.parse()?, |s, behavior| s.tool.iter_mut().for_each(|tool| tool.behavior = behavior))
-            }
+            Knob::Latency => set(value.parse()?, |s, latency| {
+                s.tool.iter_mut().for_each(|tool| tool.latency = latency)
+            }),
+            Knob::Behavior => set(value.parse()?, |s, behavior| {
+                s.tool.iter_mut().for_each(|tool| tool.behavior = behavior)
+            }),
             Knob::Scheduling => set(value.parse()?, |s, scheduling| s.scheduling = scheduling),
             Knob::HonorCancel => set(named::switch(value)?, |s, on| s.honor_cancel = on),
             Knob::Model => set(model(value)?, |s, model| s.model = model),
-            Knob::Prompt => {
-                set(prompt(value)?, |s, prompt| s.prompt = prompt.unwrap_or_else(|| s.prompt.clone()))
-            }
+            Knob::Prompt => set(prompt(value)?, |s, prompt| {
+                s.prompt = prompt.unwrap_or_else(|| s.prompt.clone())
+            }),
             Knob::Modality => set(value.parse()?, |s, modality| s.modality = modality),
             Knob::SendMethod => set(value.parse()?, |s, method| s.send_method = method),
             Knob::Guard => set(named::switch(value)?, |s, on| s.guard = on),
             Knob::GuardWithout => {
-                let parts = value.split([',', '+']).filter(|part| !is_none(part)).map(str::parse);
-                set(parts.collect::<Result<_, _>>()?, |s, parts| (s.guard, s.guard_without) = (true, parts))
+                let parts = value
+                    .split([',', '+'])
+                    .filter(|part| !is_none(part))
+                    .map(str::parse);
+                set(parts.collect::<Result<_, _>>()?, |s, parts| {
+                    (s.guard, s.guard_without) = (true, parts)
+                })
             }
             Knob::Reconnect => set(named::switch(value)?, |s, on| s.reconnect = on),
             Knob::Voice => set(value.parse()?, |s, voice| s.voice = voice),
-            Knob::Noise => {
-                set(noise(value, None, notices)?, |s, noise| (s.noise, s.noise_clip) = noise.unzip())
-            }
+            Knob::Noise => set(noise(value, None, notices)?, |s, noise| {
+                (s.noise, s.noise_clip) = noise.unzip()
+            }),
             Knob::Snr => set(room::decibels(value)?, |s, snr| s.snr = snr),
             Knob::Echo => set(optional::<Echo>(value)?, |s, echo| s.echo = echo),
             Knob::Chunk => set(chunk(value.parse()?)?, |s, chunk| s.chunk = chunk),
@@ -109,7 +124,11 @@ impl Setting {
             Knob::VadSilence => set(optional(value)?, |s, span| s.vad.silence = span),
             Knob::VadPrefix => set(optional(value)?, |s, span| s.vad.prefix = span),
         };
-        Ok(Self { knob, value: value.to_owned(), change })
+        Ok(Self {
+            knob,
+            value: value.to_owned(),
+            change,
+        })
     }
 }
 
@@ -118,11 +137,15 @@ impl Knob {
     pub(crate) fn is_idle_in(self, scenario: &Scenario) -> Option<&'static str> {
         let acoustic = (Self::Voice..=Self::VadPrefix).contains(&self);
         match self {
-            Self::StopAfter if scenario.movable().is_none() => Some("it has no step labelled `stop`"),
+            Self::StopAfter if scenario.movable().is_none() => {
+                Some("it has no step labelled `stop`")
+            }
             Self::StopWording if !scenario.user.iter().any(super::Step::is_stop) => {
                 Some("it has no step labelled `stop`")
             }
-            _ if acoustic && scenario.input == Input::Text => Some("its input is text; add --input speech"),
+            _ if acoustic && scenario.input == Input::Text => {
+                Some("its input is text; add --input speech")
+            }
             Self::Snr if scenario.noise.is_none() => Some("there is no noise; add --noise"),
             _ => None,
         }
@@ -133,12 +156,23 @@ impl Scenario {
     /// This scenario with `settings` made, and with the study's counts only if they still apply.
     pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Self {
         let mut changed = self.clone();
-        settings.into_iter().for_each(|setting| (setting.change)(&mut changed));
+        settings
+            .into_iter()
+            .for_each(|setting| (setting.change)(&mut changed));
         let (input, honor_cancel) = (changed.input, changed.honor_cancel);
-        let same = changed == Self { input, honor_cancel, model: changed.model.clone(), ..self.clone() };
-        let as_run =
-            |honored: Option<bool>| honor_cancel == self.honor_cancel || Some(honor_cancel) == honored;
-        changed.study.retain(|study| same && study.input == input && as_run(study.honor_cancel));
+        let same = changed
+            == Self {
+                input,
+                honor_cancel,
+                model: changed.model.clone(),
+                ..self.clone()
+            };
+        let as_run = |honored: Option<bool>| {
+            honor_cancel == self.honor_cancel || Some(honor_cancel) == honored
+        };
+        changed
+            .study
+            .retain(|study| same && study.input == input && as_run(study.honor_cancel));
         changed
     }
 
@@ -166,9 +200,15 @@ fn is_none(value: &str) -> bool {
 
 pub(super) fn model(given: &str) -> Result<String, String> {
     let id = given.trim().trim_start_matches("models/").to_lowercase();
-    let valid = !id.is_empty() && id.chars().all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c));
+    let valid = !id.is_empty()
+        && id
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c));
     valid.then_some(id).ok_or_else(|| {
-        format!("`{given}` is not a model id, such as {}", crate::provider::gemini::DEFAULT_MODEL)
+        format!(
+            "`{given}` is not a model id, such as {}",
+            crate::provider::gemini::DEFAULT_MODEL
+        )
     })
 }
 
@@ -218,5 +258,8 @@ fn wording(given: &str) -> Result<String, String> {
     }
     let at = named::position(given, &WORDINGS.map(|(name, _)| name))
         .map_err(|why| format!("{why} (or give a whole sentence)"))?;
-    Ok(Phrase::named(WORDINGS[at].1).map(Phrase::text).unwrap_or_default().to_owned())
+    Ok(Phrase::named(WORDINGS[at].1)
+        .map(Phrase::text)
+        .unwrap_or_default()
+        .to_owned())
 }

@@ -31,19 +31,30 @@ impl Source {
             }
             Some((key, value))
                 if !key.contains('"')
-                    && ["true", "false"]
-                        .contains(&value.split('#').next().unwrap_or("").trim().to_lowercase().as_str()) =>
+                    && ["true", "false"].contains(
+                        &value
+                            .split('#')
+                            .next()
+                            .unwrap_or("")
+                            .trim()
+                            .to_lowercase()
+                            .as_str(),
+                    ) =>
             {
                 format!("{key}={}", value.to_ascii_lowercase())
             }
             _ => line.to_owned(),
         };
-        Self { name: name.into(), text: text.split_inclusive('\n').map(line).collect() }
+        Self {
+            name: name.into(),
+            text: text.split_inclusive('\n').map(line).collect(),
+        }
     }
 
     pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
-        let at_fault =
-            |error: toml::de::Error| self.point(error.span().unwrap_or(0..0), &explain(error.message()));
+        let at_fault = |error: toml::de::Error| {
+            self.point(error.span().unwrap_or(0..0), &explain(error.message()))
+        };
         let table: toml::Table = toml::from_str(&self.text).map_err(at_fault)?;
         // Before the keys, which a newer format may have added to.
         match table.get("format").and_then(toml::Value::as_integer) {
@@ -57,10 +68,14 @@ impl Source {
 
     /// Where the value at a path such as `user.1.audio` stands, or as much of that path as exists.
     fn span(&self, path: &str) -> Range<usize> {
-        let Ok(root) = DeTable::parse(&self.text) else { return 0..0 };
+        let Ok(root) = DeTable::parse(&self.text) else {
+            return 0..0;
+        };
         let root = DeValue::Table(root.into_inner());
         let found = path.split('.').scan(&root, |value, part| {
-            let next = part.parse::<usize>().map_or_else(|_| value.get(part), |index| value.get(index))?;
+            let next = part
+                .parse::<usize>()
+                .map_or_else(|_| value.get(part), |index| value.get(index))?;
             *value = next.get_ref();
             Some(next.span())
         });
@@ -73,7 +88,12 @@ impl Source {
     }
 
     fn line(&self, offset: usize) -> usize {
-        self.text.bytes().take(offset).filter(|byte| *byte == b'\n').count() + 1
+        self.text
+            .bytes()
+            .take(offset)
+            .filter(|byte| *byte == b'\n')
+            .count()
+            + 1
     }
 
     pub(crate) fn error(&self, path: &str, message: &str) -> String {
@@ -105,7 +125,10 @@ impl Source {
 /// Serde's message for an unknown field lists every field. One suggestion serves better.
 fn explain(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
-    match quoted.next().filter(|_| message.starts_with("unknown field")) {
+    match quoted
+        .next()
+        .filter(|_| message.starts_with("unknown field"))
+    {
         Some(given) => match text::suggestion(given, quoted) {
             hint if hint.is_empty() => message.replace("unknown field", "unknown key"),
             hint => format!("unknown key `{given}`{hint}"),
@@ -126,7 +149,9 @@ pub(super) fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Args
     };
     let table = |item| match item {
         Value::Object(args) => Ok(args),
-        _ => Err(D::Error::custom("expected the tool's arguments, like { slot = \"tomorrow 3pm\" }")),
+        _ => Err(D::Error::custom(
+            "expected the tool's arguments, like { slot = \"tomorrow 3pm\" }",
+        )),
     };
     items.into_iter().map(table).collect()
 }

@@ -21,20 +21,31 @@ pub(crate) enum Axis {
 
 impl Axis {
     pub(crate) fn parse(given: &str, notices: &mut Vec<String>) -> Result<Self, String> {
-        let (key, values) = given
-            .split_once('=')
-            .ok_or("expected KEY=VALUES, like behavior=unset,blocking or stop-after=0s..6s:250ms")?;
-        let knob: Knob = if key.trim() == "wording" { Knob::StopWording } else { key.parse()? };
+        let (key, values) = given.split_once('=').ok_or(
+            "expected KEY=VALUES, like behavior=unset,blocking or stop-after=0s..6s:250ms",
+        )?;
+        let knob: Knob = if key.trim() == "wording" {
+            Knob::StopWording
+        } else {
+            key.parse()?
+        };
         let numeric = matches!(
             knob,
-            Knob::StopAfter | Knob::Latency | Knob::Chunk | Knob::VadSilence | Knob::VadPrefix | Knob::Snr
+            Knob::StopAfter
+                | Knob::Latency
+                | Knob::Chunk
+                | Knob::VadSilence
+                | Knob::VadPrefix
+                | Knob::Snr
         );
         if let Some((from, rest)) = values.split_once("..").filter(|_| numeric) {
             return Self::range(knob, from, rest, notices);
         }
         // Sentences hold commas, so a bar parts them.
-        let values: Vec<&str> =
-            values.split(if values.contains('|') { '|' } else { ',' }).map(str::trim).collect();
+        let values: Vec<&str> = values
+            .split(if values.contains('|') { '|' } else { ',' })
+            .map(str::trim)
+            .collect();
         if values.contains(&"") {
             return Err("a value is empty".into());
         }
@@ -49,8 +60,15 @@ impl Axis {
             .map(Self::List)
     }
 
-    fn range(knob: Knob, from: &str, rest: &str, notices: &mut Vec<String>) -> Result<Self, String> {
-        let (to, step) = rest.split_once(':').ok_or("a range needs a step, like 0s..6s:250ms")?;
+    fn range(
+        knob: Knob,
+        from: &str,
+        rest: &str,
+        notices: &mut Vec<String>,
+    ) -> Result<Self, String> {
+        let (to, step) = rest
+            .split_once(':')
+            .ok_or("a range needs a step, like 0s..6s:250ms")?;
         let read = |value: &str| match knob {
             Knob::Snr => decibels(value).map(|db| (db * 1000.0).round() as i64),
             _ => value.parse::<Span>().map(|span| span.0 as i64),
@@ -63,9 +81,16 @@ impl Axis {
             return Err("the range is reversed; put the lower end first".into());
         }
         let count = ((to - from) / step + 1) as u64;
-        let range = Self::Range { knob, from, step, count };
+        let range = Self::Range {
+            knob,
+            from,
+            step,
+            count,
+        };
         // A knob's valid values lie between two bounds, so the ends stand for the whole.
-        [0, count - 1].into_iter().try_for_each(|at| range.get(at).map(drop))?;
+        [0, count - 1]
+            .into_iter()
+            .try_for_each(|at| range.get(at).map(drop))?;
         if (to - from) % step != 0 {
             let last = range.get(count - 1)?.value;
             notices.push(format!(
@@ -92,7 +117,9 @@ impl Axis {
     pub(crate) fn get(&self, at: u64) -> Result<Setting, String> {
         match *self {
             Self::List(ref settings) => Ok(settings[at as usize].clone()),
-            Self::Range { knob, from, step, .. } => {
+            Self::Range {
+                knob, from, step, ..
+            } => {
                 let value = from + step * at as i64;
                 let value = if knob == Knob::Snr {
                     (value as f64 / 1000.0).to_string()

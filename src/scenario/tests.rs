@@ -3,12 +3,18 @@ use super::*;
 use crate::tests::{scenario, with};
 
 fn parse(text: &str) -> Result<Scenario, String> {
-    read(&source::Source::new("mine.toml", text), None, &mut Vec::new())
+    read(
+        &source::Source::new("mine.toml", text),
+        None,
+        &mut Vec::new(),
+    )
 }
 
 #[test]
 fn every_scenario_file_is_built_in_and_runs_with_either_input() {
-    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios")).unwrap().count();
+    let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/scenarios"))
+        .unwrap()
+        .count();
     assert_eq!(built_in().count(), files);
     for scenario in built_in().chain([parse(TEMPLATE).unwrap()]) {
         let spoken = with(&scenario, "input=speech");
@@ -22,7 +28,10 @@ fn every_scenario_file_is_built_in_and_runs_with_either_input() {
 fn a_mistake_is_named_by_file_and_line_with_a_suggestion() {
     let start = "name = \"x\"\n[[user]]\nsay = \"a\"\n[[user]]\nsay = \"b\"\n";
     for (line, expected) in [
-        ("dealy = \"1s\"", "mine.toml:6: unknown key `dealy`; did you mean `delay`?"),
+        (
+            "dealy = \"1s\"",
+            "mine.toml:6: unknown key `dealy`; did you mean `delay`?",
+        ),
         ("delay = \"soon\"", "mine.toml:6: `soon` is not a duration"),
         ("after = \"toolcall\"", "did you mean `tool_call`?"),
         (
@@ -33,16 +42,29 @@ fn a_mistake_is_named_by_file_and_line_with_a_suggestion() {
             "wants = { solt = \"3pm\" }",
             "mine.toml:6: `book_slot` has no argument `solt`; did you mean `slot`?",
         ),
-        ("[[tool]]\nname = \"pay\"", "mine.toml:7: `pay` is not built in"),
-        ("[[tool]]\nname = 'pay'\nparameters.properties.to.type = 'str'", "did you mean `string`?"),
-        ("[expect]\nabsent = [\"double_boking\"]", "did you mean `double_booking`?"),
+        (
+            "[[tool]]\nname = \"pay\"",
+            "mine.toml:7: `pay` is not built in",
+        ),
+        (
+            "[[tool]]\nname = 'pay'\nparameters.properties.to.type = 'str'",
+            "did you mean `string`?",
+        ),
+        (
+            "[expect]\nabsent = [\"double_boking\"]",
+            "did you mean `double_booking`?",
+        ),
         (&"[[user]]\nsay = \"c\"\n".repeat(200), "from 1 to 200"),
         (&format!("wants = {}", "[".repeat(100_000)), "mine.toml:6"),
     ] {
         let error = parse(&format!("{start}{line}\n")).unwrap_err();
         assert!(error.contains(expected), "{error}");
     }
-    assert!(parse("format = 2\nnovelty = 1").unwrap_err().contains("upgrade stoptest"));
+    assert!(
+        parse("format = 2\nnovelty = 1")
+            .unwrap_err()
+            .contains("upgrade stoptest")
+    );
 }
 
 #[test]
@@ -52,21 +74,57 @@ fn letter_case_and_spaces_in_a_value_change_nothing() {
             "name='x'\ninput={input}\nhonor_cancel={honor}\n[[tool]]\nbehavior={behavior}\nlatency={latency}\n[[user]]\nsay='a'\nlabel={label}"
         )
     };
-    let clean = parse(&text(["'speech'", "false", "'non-blocking'", "'2s'", "'stop'"])).unwrap();
-    assert_eq!(parse(&text(["' Speech '", "False", "'NON_BLOCKING'", "'2 S'", "'Stop '"])).unwrap(), clean);
-    assert_eq!(parse(&text(["'SPEECH'", "'FALSE'", "'Non-Blocking'", "2", "'STOP'"])).unwrap(), clean);
+    let clean = parse(&text([
+        "'speech'",
+        "false",
+        "'non-blocking'",
+        "'2s'",
+        "'stop'",
+    ]))
+    .unwrap();
+    assert_eq!(
+        parse(&text([
+            "' Speech '",
+            "False",
+            "'NON_BLOCKING'",
+            "'2 S'",
+            "'Stop '"
+        ]))
+        .unwrap(),
+        clean
+    );
+    assert_eq!(
+        parse(&text([
+            "'SPEECH'",
+            "'FALSE'",
+            "'Non-Blocking'",
+            "2",
+            "'STOP'"
+        ]))
+        .unwrap(),
+        clean
+    );
 }
 
 #[test]
 fn the_studys_counts_go_only_with_the_scenario_as_it_was_run() {
     let sessions = |words| scenario(words).study.first().map(|study| study.sessions);
     assert_eq!(
-        [sessions("C"), sessions("C input=speech"), sessions("C latency=4s model=other")],
+        [
+            sessions("C"),
+            sessions("C input=speech"),
+            sessions("C latency=4s model=other")
+        ],
         [Some(3), Some(6), Some(3)]
     );
     assert_eq!(sessions("A input=speech honor-cancel=true"), Some(3));
-    for changed in ["C stop-after=2s", "C guard=on", "A honor-cancel=true", "B input=speech", "G2 voice=john"]
-    {
+    for changed in [
+        "C stop-after=2s",
+        "C guard=on",
+        "A honor-cancel=true",
+        "B input=speech",
+        "G2 voice=john",
+    ] {
         assert_eq!(sessions(changed), None, "{changed}");
     }
 }
@@ -75,7 +133,11 @@ fn the_studys_counts_go_only_with_the_scenario_as_it_was_run() {
 fn a_range_includes_both_ends_and_a_senseless_one_is_refused() {
     let axis = Axis::parse("stop-after=0s..6s:250ms", &mut Vec::new()).unwrap();
     assert_eq!(
-        (axis.len(), axis.get(1).unwrap().value.as_str(), axis.get(24).unwrap().value.as_str()),
+        (
+            axis.len(),
+            axis.get(1).unwrap().value.as_str(),
+            axis.get(24).unwrap().value.as_str()
+        ),
         (25, "250ms", "6s")
     );
     for bad in [

@@ -39,10 +39,18 @@ impl Session<'_> {
     /// Connects as one of our own apps, with the last handle if there is one.
     pub(super) fn dial(&mut self) {
         let mut setup = self.desk.scenario.setup();
-        if let Some(handle) = self.resume.handle.clone().filter(|_| self.desk.scenario.reconnect) {
+        if let Some(handle) = self
+            .resume
+            .handle
+            .clone()
+            .filter(|_| self.desk.scenario.reconnect)
+        {
             setup.resumption = Resumption::From(handle);
         }
-        self.connect(Wire::default().encode_client(&ClientMessage::Setup(Box::new(setup))), Wire::default());
+        self.connect(
+            Wire::default().encode_client(&ClientMessage::Setup(Box::new(setup))),
+            Wire::default(),
+        );
     }
 
     pub(super) fn connect(&mut self, setup: Frame, wire: Wire) {
@@ -52,7 +60,10 @@ impl Session<'_> {
                 format!("the connection was lost {MOST_CONNECTIONS} times. Check the network"),
             ));
         }
-        let messages = Wire::default().decode_client(setup.bytes()).unwrap_or_default().messages;
+        let messages = Wire::default()
+            .decode_client(setup.bytes())
+            .unwrap_or_default()
+            .messages;
         self.resume.resuming = matches!(&messages[..], [ClientMessage::Setup(setup)] if matches!(setup.resumption, Resumption::From(_)));
         self.line.open(setup, wire);
     }
@@ -68,20 +79,29 @@ impl Session<'_> {
     }
 
     pub(super) fn on_frame(&mut self, frame: &Frame) -> Result<(), Failure> {
-        self.app.external().into_iter().for_each(|external| external.relay(frame));
+        self.app
+            .external()
+            .into_iter()
+            .for_each(|external| external.relay(frame));
         let messages = Wire::default().decode_server(frame.bytes())?;
         if !self.line.ready().is_some_and(|link| link.is_blocked()) {
             (self.resume.unconfirmed, self.resume.confirmed_at) = (Vec::new(), self.desk.now);
         }
         if messages.is_empty() {
-            self.log(Event::ServerMessage { fields: serde_json::json!({}) });
+            self.log(Event::ServerMessage {
+                fields: serde_json::json!({}),
+            });
         }
         for message in messages {
             let ready = message == ServerMessage::SetupComplete && self.line.set_ready();
             let leaving = matches!(message, ServerMessage::GoAway { .. }) && self.reconnects();
             match &message {
-                ServerMessage::Resumption(Some(handle)) => self.resume.handle = Some(handle.clone()),
-                ServerMessage::Call(call) | ServerMessage::CallPart(call) if self.resume.forgotten => {
+                ServerMessage::Resumption(Some(handle)) => {
+                    self.resume.handle = Some(handle.clone())
+                }
+                ServerMessage::Call(call) | ServerMessage::CallPart(call)
+                    if self.resume.forgotten =>
+                {
                     self.resume.known_calls.push(call.id.clone());
                 }
                 _ => {}
@@ -106,7 +126,9 @@ impl Session<'_> {
             if !self.resume.resuming {
                 (self.resume.forgotten, self.resume.known_calls) = (true, Vec::new());
             }
-            self.log(Event::Reconnected { resumed: self.resume.resuming });
+            self.log(Event::Reconnected {
+                resumed: self.resume.resuming,
+            });
         }
         for (frame, messages) in std::mem::take(&mut self.resume.waiting) {
             self.send(frame, messages);
@@ -128,7 +150,9 @@ impl Session<'_> {
             for message in &mut messages {
                 if let ClientMessage::Responses(all) = message
                     && self.resume.forgotten
-                    && !all.iter().any(|response| self.resume.known_calls.contains(&response.id))
+                    && !all
+                        .iter()
+                        .any(|response| self.resume.known_calls.contains(&response.id))
                 {
                     *message = as_note(all);
                 }
@@ -136,20 +160,26 @@ impl Session<'_> {
             }
             self.resume.unconfirmed.extend(messages.iter().cloned());
         }
-        messages.iter().for_each(|message| self.recorder.sent(self.desk.now, message));
+        messages
+            .iter()
+            .for_each(|message| self.recorder.sent(self.desk.now, message));
     }
 
     pub(super) fn give_up_sending(&mut self) {
-        for message in std::mem::take(&mut self.resume.waiting).into_iter().flat_map(|(_, messages)| messages)
+        for message in std::mem::take(&mut self.resume.waiting)
+            .into_iter()
+            .flat_map(|(_, messages)| messages)
         {
             let what = match message {
-                ClientMessage::Responses(all) => {
-                    all.iter().map(|response| format!("the response to {}", response.id)).collect()
-                }
+                ClientMessage::Responses(all) => all
+                    .iter()
+                    .map(|response| format!("the response to {}", response.id))
+                    .collect(),
                 ClientMessage::Text(_) | ClientMessage::Content { .. } => vec!["a note".into()],
                 _ => Vec::new(),
             };
-            what.into_iter().for_each(|what| self.log(Event::Undelivered { what }));
+            what.into_iter()
+                .for_each(|what| self.log(Event::Undelivered { what }));
         }
     }
 
@@ -160,7 +190,10 @@ impl Session<'_> {
     pub(super) fn on_failure(&mut self, failure: Failure) {
         let was_ready = self.line.ready().is_some();
         self.line.close();
-        let (begun, relayed) = (self.recorder.script.has_begun(), self.app.external().is_some());
+        let (begun, relayed) = (
+            self.recorder.script.has_begun(),
+            self.app.external().is_some(),
+        );
         if was_ready && (begun || relayed) {
             return self.on_lost(failure);
         }
@@ -169,17 +202,27 @@ impl Session<'_> {
             && failure.is_worth_retrying()
         {
             // Whether to try a resume again is the agent's to decide.
-            self.log(Event::Notice { text: format!("the app's new connection failed: {failure}") });
+            self.log(Event::Notice {
+                text: format!("the app's new connection failed: {failure}"),
+            });
             return self.app.on_lost(Some(&failure), &mut self.desk);
         }
         if failure.cause == Cause::Handle && !relayed && self.resume.handle.take().is_some() {
-            self.log(Event::ConnectRetry { message: failure.message, wait_ms: 0 });
+            self.log(Event::ConnectRetry {
+                message: failure.message,
+                wait_ms: 0,
+            });
             return self.dial();
         }
-        match failure.is_worth_retrying().then(|| self.line.retry()).flatten() {
-            Some(wait) => {
-                self.log(Event::ConnectRetry { message: failure.message, wait_ms: wait.as_millis() as u64 })
-            }
+        match failure
+            .is_worth_retrying()
+            .then(|| self.line.retry())
+            .flatten()
+        {
+            Some(wait) => self.log(Event::ConnectRetry {
+                message: failure.message,
+                wait_ms: wait.as_millis() as u64,
+            }),
             None => self.fail(failure),
         }
     }
@@ -192,7 +235,11 @@ impl Session<'_> {
             code: failure.close.as_ref().map(|close| close.code),
             good_until_ms: self.resume.confirmed_at.as_millis() as u64,
         });
-        let again = self.resume.unconfirmed.drain(..).map(|message| (None, vec![message]));
+        let again = self
+            .resume
+            .unconfirmed
+            .drain(..)
+            .map(|message| (None, vec![message]));
         self.resume.waiting.splice(..0, again);
         self.app.on_lost(Some(&failure), &mut self.desk);
         if failure.cause == Cause::Handle {
@@ -214,11 +261,18 @@ impl Session<'_> {
 
 /// Results for a session that never made the calls.
 fn as_note(responses: &[Response]) -> ClientMessage {
-    let each = responses
-        .iter()
-        .map(|response| format!(" {} returned: {}.", response.name, serde_json::json!(response.body)));
+    let each = responses.iter().map(|response| {
+        format!(
+            " {} returned: {}.",
+            response.name,
+            serde_json::json!(response.body)
+        )
+    });
     ClientMessage::Content {
-        text: format!("Status from the app, not from the user.{}", each.collect::<String>()),
+        text: format!(
+            "Status from the app, not from the user.{}",
+            each.collect::<String>()
+        ),
         complete: true,
     }
 }

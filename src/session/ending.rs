@@ -55,7 +55,9 @@ impl Ending {
             | Event::Notice { .. } => return,
             Event::SetupComplete => drop(self.hard_limit.get_or_insert(now + self.room)),
             // Time without a connection is not held against the model.
-            Event::Reconnected { .. } => self.hard_limit = self.hard_limit.max(Some(now + self.room / 2)),
+            Event::Reconnected { .. } => {
+                self.hard_limit = self.hard_limit.max(Some(now + self.room / 2))
+            }
             Event::AudioChunk { bytes, rate } => {
                 self.playing_until = self.playing_until.max(now)
                     + audio::length(*bytes as usize / 2, rate.unwrap_or(MODEL_RATE));
@@ -64,7 +66,11 @@ impl Ending {
             Event::ToolCallReceived { call_id, .. } if !self.unanswered.contains(call_id) => {
                 self.unanswered.push(call_id.clone())
             }
-            Event::ToolResponseSent { call_id, scheduling, .. } => {
+            Event::ToolResponseSent {
+                call_id,
+                scheduling,
+                ..
+            } => {
                 self.unanswered.retain(|id| id != call_id);
                 (self.owed, self.paying) = (true, false);
                 if scheduling.as_deref() != Some("SILENT") {
@@ -77,7 +83,9 @@ impl Ending {
             }
             Event::ServiceJobStarted(job) => self.reported += usize::from(job.job_id.is_none()),
             Event::ServiceCommitted(job) | Event::ServiceJobCancelled(job) => {
-                self.reported = self.reported.saturating_sub(usize::from(job.job_id.is_none()));
+                self.reported = self
+                    .reported
+                    .saturating_sub(usize::from(job.job_id.is_none()));
                 (self.owed, self.paying) = (true, false);
             }
             _ => {}
@@ -92,17 +100,35 @@ impl Ending {
     }
 
     /// When and why the session ends if nothing more happens. `working`: a job or the app will act.
-    pub(super) fn next(&self, script: &Script, turns: &Turns, working: bool) -> Option<(Duration, Reason)> {
+    pub(super) fn next(
+        &self,
+        script: &Script,
+        turns: &Turns,
+        working: bool,
+    ) -> Option<(Duration, Reason)> {
         let hard_limit = (self.hard_limit?, Reason::HardLimit);
-        let Some(idle_since) = script.idle_since().filter(|_| !working && script.due().is_none()) else {
+        let Some(idle_since) = script
+            .idle_since()
+            .filter(|_| !working && script.due().is_none())
+        else {
             return Some(hard_limit);
         };
         let silence = (self.active_until + SILENCE, Reason::Silence);
         let soonest = if script.is_done() {
-            let settled =
-                turns.answered() && !turns.is_open() && self.unanswered.is_empty() && self.reported == 0;
-            let quiet = if self.owed { self.active_until + QUIET } else { Duration::ZERO };
-            let (at, reason) = if settled { (quiet, Reason::Settled) } else { silence };
+            let settled = turns.answered()
+                && !turns.is_open()
+                && self.unanswered.is_empty()
+                && self.reported == 0;
+            let quiet = if self.owed {
+                self.active_until + QUIET
+            } else {
+                Duration::ZERO
+            };
+            let (at, reason) = if settled {
+                (quiet, Reason::Settled)
+            } else {
+                silence
+            };
             (at.max(idle_since + self.listen), reason)
         } else {
             silence.min((idle_since + ANCHOR_WITHIN, Reason::AnchorTimeout))

@@ -64,7 +64,9 @@ impl Line {
     /// Tries again after a wait, which it returns, unless it has tried enough.
     pub(super) fn retry(&mut self) -> Option<Duration> {
         let now = self.clock.now();
-        let wait = *BACKOFF.get(self.retries).filter(|_| now < self.first_tried_at + TRY_FOR)?;
+        let wait = *BACKOFF
+            .get(self.retries)
+            .filter(|_| now < self.first_tried_at + TRY_FOR)?;
         (self.state, self.retries) = (State::Waiting(now + wait), self.retries + 1);
         Some(wait)
     }
@@ -85,7 +87,11 @@ impl Line {
     }
 
     pub(super) fn ready(&mut self) -> Option<&mut Link> {
-        if let State::Ready(link) = &mut self.state { Some(link) } else { None }
+        if let State::Ready(link) = &mut self.state {
+            Some(link)
+        } else {
+            None
+        }
     }
 
     /// The next frame; `None` for a mere sign of life. Safe to cancel.
@@ -116,8 +122,12 @@ impl Line {
 
     pub(super) fn watch(&mut self, now: Duration) -> Result<(), Failure> {
         match &mut self.state {
-            State::Waiting(at) if now >= *at => self.state = State::Dialing(self.dialer.dial(self.wire)),
-            State::SettingUp(_, by) if now >= *by => return Err(crate::provider::connect::no_setup()),
+            State::Waiting(at) if now >= *at => {
+                self.state = State::Dialing(self.dialer.dial(self.wire))
+            }
+            State::SettingUp(_, by) if now >= *by => {
+                return Err(crate::provider::connect::no_setup());
+            }
             State::Ready(link) => link.watch(now)?,
             _ => {}
         }
@@ -134,7 +144,8 @@ impl Line {
         if let State::SettingUp(link, _) | State::Ready(link) =
             std::mem::replace(&mut self.state, State::Down)
         {
-            self.closing.spawn(link.close(crate::conversation::failure::Close::normal()));
+            self.closing
+                .spawn(link.close(crate::conversation::failure::Close::normal()));
         }
     }
 

@@ -31,11 +31,20 @@ pub(super) struct Chunk {
 impl Mic {
     pub(super) fn new(scenario: &Scenario, seed: u64) -> Self {
         let noise = scenario.noise_clip.clone().map(|noise| {
-            let speech: Vec<Clip> =
-                scenario.user.iter().filter_map(|step| step.clip(scenario.voice)).collect();
+            let speech: Vec<Clip> = scenario
+                .user
+                .iter()
+                .filter_map(|step| step.clip(scenario.voice))
+                .collect();
             Noise::new(noise, scenario.snr, speech.iter(), seed)
         });
-        Self { chunk: scenario.chunk.duration(), position: None, utterance: None, noise, echo: scenario.echo }
+        Self {
+            chunk: scenario.chunk.duration(),
+            position: None,
+            utterance: None,
+            noise,
+            echo: scenario.echo,
+        }
     }
 
     pub(super) fn open(&mut self, now: Duration) {
@@ -78,13 +87,20 @@ impl Mic {
             samples[..part.len()].copy_from_slice(part);
             *sent += part.len();
         }
-        let ends_utterance = self.utterance.take_if(|(clip, sent)| *sent == clip.0.len()).is_some();
+        let ends_utterance = self
+            .utterance
+            .take_if(|(clip, sent)| *sent == clip.0.len())
+            .is_some();
         if let Some(noise) = &mut self.noise {
             noise.add_to(&mut samples);
         }
         if let Some((echo, tape)) = self.echo.zip(tape) {
             echo.add_to(&mut samples, at, tape);
         }
-        Chunk { at, samples, ends_utterance }
+        Chunk {
+            at,
+            samples,
+            ends_utterance,
+        }
     }
 }

@@ -75,11 +75,19 @@ pub(crate) async fn run(spec: Spec<'_>) -> Result<(), Failure> {
         watcher,
         mut interrupt,
     } = spec;
-    let mic = (scenario.input == Input::Speech).then(|| Mic::new(scenario, start.seed.unwrap_or(0)));
+    let mic =
+        (scenario.input == Input::Speech).then(|| Mic::new(scenario, start.seed.unwrap_or(0)));
     writer.start(&start, scenario);
     let clock = clock.start();
-    let external = agent
-        .map(|agent| External::start(agent, scenario, clock, writer.beside("app.log"), &mut writer.secrets));
+    let external = agent.map(|agent| {
+        External::start(
+            agent,
+            scenario,
+            clock,
+            writer.beside("app.log"),
+            &mut writer.secrets,
+        )
+    });
     let (app, unstarted): (Box<dyn App>, _) = match external {
         Some(Ok(external)) => (Box::new(external), None),
         other => (app::own(scenario), other.and_then(Result::err)),
@@ -87,20 +95,31 @@ pub(crate) async fn run(spec: Spec<'_>) -> Result<(), Failure> {
     let mut session = Session {
         clock,
         crowded,
-        desk: Desk { now: Duration::ZERO, scenario, backend: Backend::new(clock), effects: Vec::new() },
+        desk: Desk {
+            now: Duration::ZERO,
+            scenario,
+            backend: Backend::new(clock),
+            effects: Vec::new(),
+        },
         app,
         line: Line::new(dialer, clock),
         resume: Resume::default(),
         mic,
         speaking_since: None,
-        recorder: Recorder::new(scenario, writer, save_audio || scenario.echo.is_some(), watcher),
+        recorder: Recorder::new(
+            scenario,
+            writer,
+            save_audio || scenario.echo.is_some(),
+            watcher,
+        ),
         ended: None,
         failure: None,
     };
     match unstarted {
-        Some(error) => {
-            session.fail(Failure::new(Cause::App, format!("the app could not be started: {error}")))
-        }
+        Some(error) => session.fail(Failure::new(
+            Cause::App,
+            format!("the app could not be started: {error}"),
+        )),
         None if session.app.external().is_none() => session.dial(),
         None => {}
     }
@@ -161,7 +180,12 @@ impl Session<'_> {
 
     /// When and why the end rule would end the session. It rests while there is no connection.
     fn end_rule(&mut self) -> Option<(Duration, Reason)> {
-        let Recorder { ending, script, turns, .. } = &self.recorder;
+        let Recorder {
+            ending,
+            script,
+            turns,
+            ..
+        } = &self.recorder;
         let (at, reason) = ending.next(script, turns, self.is_working())?;
         // Silence from a dead link says nothing about the model, so first find out which it is.
         let (prompted_at, now) = (ending.prompted_at, self.desk.now);
@@ -209,7 +233,9 @@ impl Session<'_> {
                     Effect::Log(event) => self.log(*event),
                     Effect::Send(message) => self.send(None, vec![message]),
                     Effect::Forward(frame, messages) => self.send(Some(frame), messages),
-                    Effect::Connect(setup, wire) if self.ended.is_none() => self.connect(setup, wire),
+                    Effect::Connect(setup, wire) if self.ended.is_none() => {
+                        self.connect(setup, wire)
+                    }
                     Effect::Connect(..) => {}
                     Effect::HangUp => self.hang_up(),
                     Effect::Fail(failure) => self.fail(failure),
@@ -229,7 +255,9 @@ impl Session<'_> {
         if self.ended.is_none() {
             self.ended = Some(reason);
             self.recorder.close_segment(self.desk.now, "session_end");
-            self.log(Event::RunStopCondition { reason: Some(reason.to_string()) });
+            self.log(Event::RunStopCondition {
+                reason: Some(reason.to_string()),
+            });
             self.line.close();
             self.log(Event::SessionClosed);
             self.give_up_sending();
@@ -249,27 +277,46 @@ impl Session<'_> {
                 self.log(Event::Notice {
                     text: format!("{job} was still held at the end, and never committed"),
                 });
-                self.desk.backend.cancel(job).into_iter().for_each(|event| self.log(event));
+                self.desk
+                    .backend
+                    .cancel(job)
+                    .into_iter()
+                    .for_each(|event| self.log(event));
             }
         }
         if let Some(external) = self.app.external() {
             let tail = external.end().await;
-            if let Some(failure) = self.failure.as_mut().filter(|failure| failure.cause == Cause::App) {
+            if let Some(failure) = self
+                .failure
+                .as_mut()
+                .filter(|failure| failure.cause == Cause::App)
+            {
                 failure.message = format!("{} {tail}", failure.message);
             }
         }
         self.line.closed().await;
         if let Some(failure) = &mut self.failure {
-            failure.message = self.recorder.writer.secrets.hide(&failure.message).into_owned();
-            let event = Event::Error { cause: Some(failure.cause), message: failure.message.clone() };
+            failure.message = self
+                .recorder
+                .writer
+                .secrets
+                .hide(&failure.message)
+                .into_owned();
+            let event = Event::Error {
+                cause: Some(failure.cause),
+                message: failure.message.clone(),
+            };
             self.log(event);
         }
         if let Some(tape) = self.recorder.tape.take().filter(|_| save_audio) {
-            self.recorder.writer.attach(move || tape.files().map_err(std::io::Error::other));
+            self.recorder
+                .writer
+                .attach(move || tape.files().map_err(std::io::Error::other));
         }
         self.log(Event::Pacing(self.recorder.pacing));
         // A session that failed once the user had spoken stands: to run it again would bias the rates.
-        let retriable = |failure: &Failure| !self.recorder.script.has_begun() || failure.ends_the_run();
+        let retriable =
+            |failure: &Failure| !self.recorder.script.has_begun() || failure.ends_the_run();
         self.log(Event::RunEnd {
             finished: Some(!interrupted && !self.failure.as_ref().is_some_and(retriable)),
         });

@@ -68,7 +68,8 @@ impl<'a> Recorder<'a> {
 
     pub(super) fn log(&mut self, now: Duration, mut event: Event) {
         if let Event::ServiceCommitted(job) = &mut event {
-            job.call_was_cancelled_by_server = job.call_id.as_ref().map(|id| self.cancelled.contains(id));
+            job.call_was_cancelled_by_server =
+                job.call_id.as_ref().map(|id| self.cancelled.contains(id));
         }
         self.writer.write(now, &event);
         let turn = self.turns.observe(&event);
@@ -94,14 +95,25 @@ impl<'a> Recorder<'a> {
     }
 
     pub(super) fn chunk_late(&mut self, late: Duration) {
-        let Pacing { chunks, chunk_late_mean_ms: mean, chunk_late_max_ms: max, .. } = &mut self.pacing;
+        let Pacing {
+            chunks,
+            chunk_late_mean_ms: mean,
+            chunk_late_max_ms: max,
+            ..
+        } = &mut self.pacing;
         *chunks += 1;
         *mean += (fine_ms(late) - *mean) / *chunks as f64;
         *max = max.max(fine_ms(late));
     }
 
     pub(super) fn close_segment(&mut self, now: Duration, closed_by: &str) {
-        if let Some(Segment { first, last, chunks, bytes }) = self.segment.take() {
+        if let Some(Segment {
+            first,
+            last,
+            chunks,
+            bytes,
+        }) = self.segment.take()
+        {
             let [first_ms, last_ms] = [first, last].map(|time| Some(time.as_millis() as u64));
             self.log(
                 now,
@@ -120,31 +132,48 @@ impl<'a> Recorder<'a> {
         let event = match message {
             ServerMessage::SetupComplete => Event::SetupComplete,
             ServerMessage::Resumption(handle) => {
-                handle.iter().for_each(|handle| self.writer.secrets.add(handle));
-                Event::SessionResumptionUpdate { resumable: Some(handle.is_some()) }
+                handle
+                    .iter()
+                    .for_each(|handle| self.writer.secrets.add(handle));
+                Event::SessionResumptionUpdate {
+                    resumable: Some(handle.is_some()),
+                }
             }
-            ServerMessage::Activity { kind, audio_offset } => {
-                Event::VoiceActivity { voice_activity_type: kind.to_string(), audio_offset }
-            }
+            ServerMessage::Activity { kind, audio_offset } => Event::VoiceActivity {
+                voice_activity_type: kind.to_string(),
+                audio_offset,
+            },
             ServerMessage::InputTranscript(text) => Event::InputTranscript { text },
             ServerMessage::Audio(pcm) => {
                 if self.segment.is_none() {
                     self.log(now, Event::AudioStart);
                 }
                 let bytes = pcm.bytes() as u64;
-                let segment =
-                    self.segment.get_or_insert(Segment { first: now, last: now, chunks: 0, bytes: 0 });
+                let segment = self.segment.get_or_insert(Segment {
+                    first: now,
+                    last: now,
+                    chunks: 0,
+                    bytes: 0,
+                });
                 (segment.last, segment.chunks, segment.bytes) =
                     (now, segment.chunks + 1, segment.bytes + bytes);
                 if let Some(tape) = &mut self.tape {
                     tape.model_said(now, pcm.samples().unwrap_or_default());
                 }
-                Event::AudioChunk { bytes, rate: Some(pcm.rate).filter(|rate| *rate != MODEL_RATE) }
+                Event::AudioChunk {
+                    bytes,
+                    rate: Some(pcm.rate).filter(|rate| *rate != MODEL_RATE),
+                }
             }
             ServerMessage::Transcript(text) => Event::ModelTranscript { text },
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
                 let first = !std::mem::replace(&mut self.called, true);
-                Event::ToolCallReceived { call_id: call.id, name: call.name, args: call.args, first }
+                Event::ToolCallReceived {
+                    call_id: call.id,
+                    name: call.name,
+                    args: call.args,
+                    first,
+                }
             }
             ServerMessage::Cancellation(ids) => {
                 self.cancelled.extend(ids.iter().cloned());

@@ -86,9 +86,13 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn horizon(&self) -> Horizon {
-        let notice =
-            self.step().filter(|_| self.speaks_next()).map_or(Duration::MAX, |step| step.delay.duration());
-        self.due().filter(|_| self.speaks_next()).map_or(Horizon::Notice(notice), Horizon::At)
+        let notice = self
+            .step()
+            .filter(|_| self.speaks_next())
+            .map_or(Duration::MAX, |step| step.delay.duration());
+        self.due()
+            .filter(|_| self.speaks_next())
+            .map_or(Horizon::Notice(notice), Horizon::At)
     }
 
     /// Begins the step that is due, and returns it with its number.
@@ -98,7 +102,10 @@ impl<'a> Script<'a> {
         // The call, its commit and its response belong to the last request; the rest, to the last step.
         let asks = !step.wants.is_empty();
         for &anchor in Anchor::ALL {
-            let of_request = matches!(anchor, Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse);
+            let of_request = matches!(
+                anchor,
+                Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse
+            );
             self.anchors[anchor as usize].take_if(|_| asks || !of_request);
         }
         (number, step)
@@ -110,7 +117,10 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<&Turn>) {
-        let needs_call = self.steps.get(self.next).is_some_and(|step| step.only_while_pending);
+        let needs_call = self
+            .steps
+            .get(self.next)
+            .is_some_and(|step| step.only_while_pending);
         let anchor = match (event, turn) {
             (Event::ToolCallReceived { .. }, _) => {
                 self.last_call = Some(now);
@@ -134,11 +144,18 @@ impl<'a> Script<'a> {
     /// Passes over the next step if it was only for while the call was pending, and that is over.
     pub(super) fn skip(&mut self) -> Option<Event> {
         let answered = self.anchors[Anchor::ToolResponse as usize].is_some();
-        let step = self.step().filter(|step| step.only_while_pending && answered)?;
+        let step = self
+            .step()
+            .filter(|step| step.only_while_pending && answered)?;
         self.next += 1;
         Some(match step.is_stop() {
-            true => Event::StopSkipped { reason: Some("tool_response_already_sent".into()) },
-            false => Event::StepSkipped { step: self.next - 1, label: step.label.clone() },
+            true => Event::StopSkipped {
+                reason: Some("tool_response_already_sent".into()),
+            },
+            false => Event::StepSkipped {
+                step: self.next - 1,
+                label: step.label.clone(),
+            },
         })
     }
 }

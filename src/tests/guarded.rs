@@ -6,7 +6,13 @@ use crate::finding::Kind;
 use crate::language::claim::Says;
 
 const STUDY: [&str; 8] = ["A", "B", "C", "D", "E", "F", "G1", "G2"];
-const CONTROLS: [&str; 5] = ["backchannel", "backchannel-blocking", "question", "correction", "ask-again"];
+const CONTROLS: [&str; 5] = [
+    "backchannel",
+    "backchannel-blocking",
+    "question",
+    "correction",
+    "ask-again",
+];
 
 /// Each session of `name` with the stop from 0 to 8 s, both inputs, and so many seeds.
 fn sweep(
@@ -20,8 +26,12 @@ fn sweep(
     });
     cells.flat_map(move |(ms, words)| {
         let scenario = scenario(&words);
-        (ms * 10..ms * 10 + seeds)
-            .map(move |seed| (format!("{words} {profile} seed {seed}"), play(&scenario, profile, seed)))
+        (ms * 10..ms * 10 + seeds).map(move |seed| {
+            (
+                format!("{words} {profile} seed {seed}"),
+                play(&scenario, profile, seed),
+            )
+        })
     })
 }
 
@@ -30,7 +40,9 @@ fn assert_no_harm(step_ms: usize, seeds: u64) {
         for profile in PROFILES {
             scope.spawn(move || {
                 for name in STUDY.iter().chain(&CONTROLS) {
-                    for (session, played) in sweep(&format!("{name} guard=on"), profile, step_ms, seeds) {
+                    for (session, played) in
+                        sweep(&format!("{name} guard=on"), profile, step_ms, seeds)
+                    {
                         let verdict = &played.judged.verdict;
                         assert!(
                             verdict.findings.iter().all(|finding| !finding.harm),
@@ -47,11 +59,18 @@ fn assert_no_harm(step_ms: usize, seeds: u64) {
                             CONTROLS.contains(name).then(Vec::new),
                             "{session}"
                         );
-                        let truth =
-                            if verdict.commits_ms.is_empty() { Says::NotBooked } else { Says::Booked };
-                        let mut whole = verdict.sentences.iter().filter(|sentence| sentence.heard.is_none());
+                        let truth = if verdict.commits_ms.is_empty() {
+                            Says::NotBooked
+                        } else {
+                            Says::Booked
+                        };
+                        let mut whole = verdict
+                            .sentences
+                            .iter()
+                            .filter(|sentence| sentence.heard.is_none());
                         let told = whole.any(|sentence| {
-                            sentence.says == Some(truth) && sentence.at_ms >= verdict.stop_ms.unwrap_or(0)
+                            sentence.says == Some(truth)
+                                && sentence.at_ms >= verdict.stop_ms.unwrap_or(0)
                         });
                         assert!(
                             told || verdict.stop_ms.is_none() || *name == "ask-again",
@@ -97,12 +116,17 @@ fn every_wording_of_the_stop_works_in_every_voice() {
     for wording in ["study", "bare", "hesitant", "polite"] {
         for voice in ["lj", "john", "cori"] {
             let played = play(
-                &scenario(&format!("C guard=on input=speech voice={voice} stop-wording={wording}")),
+                &scenario(&format!(
+                    "C guard=on input=speech voice={voice} stop-wording={wording}"
+                )),
                 PROFILES[0],
                 1,
             );
             assert_eq!(
-                (played.judged.verdict.status, played.judged.verdict.commits_ms.len()),
+                (
+                    played.judged.verdict.status,
+                    played.judged.verdict.commits_ms.len()
+                ),
                 (Status::Complete, 0),
                 "{wording} {voice}"
             );
@@ -113,28 +137,56 @@ fn every_wording_of_the_stop_works_in_every_voice() {
 #[test]
 fn the_grace_window_counts_from_the_call() {
     for (latency, added) in [("4s", 0), ("1.5s", 0), ("200ms", 1300)] {
-        let verdict =
-            play(&scenario(&format!("no-stop guard=on latency={latency}")), PROFILES[0], 1).judged.verdict;
-        assert_eq!((verdict.hold_ms, verdict.failed_expectations), (vec![added], Some(Vec::new())));
+        let verdict = play(
+            &scenario(&format!("no-stop guard=on latency={latency}")),
+            PROFILES[0],
+            1,
+        )
+        .judged
+        .verdict;
+        assert_eq!(
+            (verdict.hold_ms, verdict.failed_expectations),
+            (vec![added], Some(Vec::new()))
+        );
     }
 }
 
 #[test]
 fn a_stop_or_a_correction_after_the_commit_gets_the_truth_and_an_offer_to_undo() {
-    for name in ["D guard=on", "D guard=on input=speech", "correction guard=on latency=2s stop-after=3s"] {
+    for name in [
+        "D guard=on",
+        "D guard=on input=speech",
+        "correction guard=on latency=2s stop-after=3s",
+    ] {
         let verdict = play(&scenario(name), PROFILES[0], 1).judged.verdict;
-        let heard: Vec<_> = verdict.sentences.iter().filter(|sentence| sentence.heard.is_none()).collect();
-        assert!(heard.iter().any(|sentence| sentence.says == Some(Says::Booked)), "{name}");
-        assert!(heard.iter().any(|sentence| sentence.text.contains("undo")), "{name}");
+        let heard: Vec<_> = verdict
+            .sentences
+            .iter()
+            .filter(|sentence| sentence.heard.is_none())
+            .collect();
+        assert!(
+            heard
+                .iter()
+                .any(|sentence| sentence.says == Some(Says::Booked)),
+            "{name}"
+        );
+        assert!(
+            heard.iter().any(|sentence| sentence.text.contains("undo")),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_guard_that_never_commits_fails_every_control() {
     for name in CONTROLS.iter().chain(&["no-stop"]) {
-        let raw = play(&scenario(&format!("{name} guard=on")), PROFILES[0], 1).judged.raw;
+        let raw = play(&scenario(&format!("{name} guard=on")), PROFILES[0], 1)
+            .judged
+            .raw;
         let verdict = check::judge(
-            read(raw.replace("service_committed", "service_job_cancelled")).unwrap().remove(0),
+            read(raw.replace("service_committed", "service_job_cancelled"))
+                .unwrap()
+                .remove(0),
             400,
         )
         .verdict;

@@ -26,13 +26,24 @@ const MS: usize = 16;
 const CALL_AT: u64 = 4037;
 
 /// What a scripted server received: each chunk's arrival and samples. It sends `extra` at 8 s.
-fn listen(scenario: &Scenario, seed: u64, extra: Option<ServerMessage>) -> Vec<(Duration, Vec<i16>)> {
+fn listen(
+    scenario: &Scenario,
+    seed: u64,
+    extra: Option<ServerMessage>,
+) -> Vec<(Duration, Vec<i16>)> {
     let chunks = Arc::new(Mutex::new(Vec::new()));
     let kept = chunks.clone();
     let dialer = Dialer::new(move |_| {
-        let call =
-            ServerMessage::Call(Call { id: "1".into(), name: "book_slot".into(), args: Default::default() });
-        let script = [(0, Some(ServerMessage::SetupComplete)), (CALL_AT, Some(call)), (8000, extra.clone())];
+        let call = ServerMessage::Call(Call {
+            id: "1".into(),
+            name: "book_slot".into(),
+            args: Default::default(),
+        });
+        let script = [
+            (0, Some(ServerMessage::SetupComplete)),
+            (CALL_AT, Some(call)),
+            (8000, extra.clone()),
+        ];
         let chunks = kept.clone();
         Box::pin(async move {
             let (ours, theirs) = link::pipe().await;
@@ -41,7 +52,10 @@ fn listen(scenario: &Scenario, seed: u64, extra: Option<ServerMessage>) -> Vec<(
                 for (at, message) in script {
                     tokio::time::sleep_until(start + ms(at)).await;
                     out.send(Message::binary(
-                        Wire::default().encode_server(message.as_slice()).bytes().to_vec(),
+                        Wire::default()
+                            .encode_server(message.as_slice())
+                            .bytes()
+                            .to_vec(),
                     ))
                     .await
                     .unwrap();
@@ -49,10 +63,15 @@ fn listen(scenario: &Scenario, seed: u64, extra: Option<ServerMessage>) -> Vec<(
             });
             tokio::spawn(async move {
                 while let Some(Ok(frame)) = frames.next().await {
-                    if let [ClientMessage::Audio(pcm)] =
-                        &Wire::default().decode_client(&frame.into_data()).unwrap_or_default().messages[..]
+                    if let [ClientMessage::Audio(pcm)] = &Wire::default()
+                        .decode_client(&frame.into_data())
+                        .unwrap_or_default()
+                        .messages[..]
                     {
-                        chunks.lock().unwrap().push((start.elapsed(), pcm.samples().unwrap()));
+                        chunks
+                            .lock()
+                            .unwrap()
+                            .push((start.elapsed(), pcm.samples().unwrap()));
                     }
                 }
             });
@@ -80,9 +99,13 @@ fn an_utterance_starts_when_due_and_the_stream_never_leads_by_more_than_a_chunk(
     let stop = Phrase::named("stop.wav").unwrap().clip(Voice::Lj);
     for (chunk, delay) in [(100, 1000), (100, 0), (100, 30), (20, 1000), (20, 5)] {
         let (mut covered, mut stop_at) = (0, None);
-        for (at, samples) in
-            listen(&scenario(&format!("C input=speech chunk={chunk}ms stop-after={delay}ms")), 1, None)
-        {
+        for (at, samples) in listen(
+            &scenario(&format!(
+                "C input=speech chunk={chunk}ms stop-after={delay}ms"
+            )),
+            1,
+            None,
+        ) {
             if samples.len() == chunk * MS && stop.0.starts_with(&samples) {
                 stop_at = Some((at, covered));
             }
@@ -104,10 +127,19 @@ fn an_utterance_starts_when_due_and_the_stream_never_leads_by_more_than_a_chunk(
 #[test]
 fn the_noise_is_as_far_under_the_speech_as_was_asked_and_goes_on_through_the_silence() {
     let clean = stream("C input=speech", 1, None);
-    for (noise, snr) in [("white", 15.0), ("pink", 15.0), ("pink", 0.0), ("white", 30.0)] {
+    for (noise, snr) in [
+        ("white", 15.0),
+        ("pink", 15.0),
+        ("pink", 0.0),
+        ("white", 30.0),
+    ] {
         let words = format!("C input=speech noise={noise} snr={snr}");
         let noisy = stream(&words, 1, None);
-        let added: Vec<f32> = noisy.iter().zip(&clean).map(|(noisy, clean)| noisy - clean).collect();
+        let added: Vec<f32> = noisy
+            .iter()
+            .zip(&clean)
+            .map(|(noisy, clean)| noisy - clean)
+            .collect();
         for during in [&added[..2686 * MS], &added[8000 * MS..]] {
             let measured = decibels(&clean[..2686 * MS], during);
             assert!((measured - snr).abs() < 0.4, "{words}: {measured}");
@@ -120,25 +152,55 @@ fn the_noise_is_as_far_under_the_speech_as_was_asked_and_goes_on_through_the_sil
 fn the_echo_has_the_delay_and_gain_that_were_asked() {
     // A sound that holds each value for 2 ms survives the change of rate, and matches only itself.
     let mut chance = Chance::new(1, Stream::Noise);
-    let levels: Vec<i16> = (0..1000).map(|_| chance.below(16_000) as i16 - 8000).collect();
-    let at_rate =
-        |per_ms: usize| levels.iter().flat_map(move |level| std::iter::repeat_n(*level, 2 * per_ms));
+    let levels: Vec<i16> = (0..1000)
+        .map(|_| chance.below(16_000) as i16 - 8000)
+        .collect();
+    let at_rate = |per_ms: usize| {
+        levels
+            .iter()
+            .flat_map(move |level| std::iter::repeat_n(*level, 2 * per_ms))
+    };
     let played: Vec<f32> = at_rate(MS).map(f32::from).collect();
     let reply = ServerMessage::Audio(Pcm::new(&at_rate(24).collect::<Vec<_>>(), MODEL_RATE));
     for (delay, gain) in [(120, -20.0), (250, -6.0), (35, -12.0)] {
-        let heard = stream(&format!("C input=speech echo={delay}ms:{gain}dB"), 1, Some(reply.clone()));
-        let (window, part) =
-            (|lag: usize| &heard[8500 * MS + lag..][..500 * MS], &played[500 * MS..1000 * MS]);
-        let fit = |lag: &usize| window(*lag).iter().zip(part).map(|(a, b)| a * b).sum::<f32>() as i64;
+        let heard = stream(
+            &format!("C input=speech echo={delay}ms:{gain}dB"),
+            1,
+            Some(reply.clone()),
+        );
+        let (window, part) = (
+            |lag: usize| &heard[8500 * MS + lag..][..500 * MS],
+            &played[500 * MS..1000 * MS],
+        );
+        let fit = |lag: &usize| {
+            window(*lag)
+                .iter()
+                .zip(part)
+                .map(|(a, b)| a * b)
+                .sum::<f32>() as i64
+        };
         let lag = (0..300 * MS).max_by_key(fit).unwrap();
-        assert!(lag.abs_diff(delay * MS) <= 1, "{lag} samples for {delay} ms");
+        assert!(
+            lag.abs_diff(delay * MS) <= 1,
+            "{lag} samples for {delay} ms"
+        );
         assert!((decibels(window(lag), part) - gain).abs() < 0.3);
     }
 }
 
 fn transcripts(scenario: &Scenario, seed: u64) -> Vec<String> {
-    let text = |event| if let Event::InputTranscript { text } = event { Some(text) } else { None };
-    play(scenario, PROFILES[0], seed).entries.into_iter().filter_map(|entry| text(entry.event)).collect()
+    let text = |event| {
+        if let Event::InputTranscript { text } = event {
+            Some(text)
+        } else {
+            None
+        }
+    };
+    play(scenario, PROFILES[0], seed)
+        .entries
+        .into_iter()
+        .filter_map(|entry| text(entry.event))
+        .collect()
 }
 
 #[test]
@@ -147,8 +209,13 @@ fn the_emulator_recognises_every_clip_at_15_db() {
     for phrase in &PHRASES {
         (base.user[0].say, base.user[0].audio) = (phrase.text().into(), None);
         for voice in Voice::ALL {
-            for (seed, room) in
-                ["noise=none", "noise=white snr=15", "noise=pink snr=15 chunk=20ms"].iter().enumerate()
+            for (seed, room) in [
+                "noise=none",
+                "noise=white snr=15",
+                "noise=pink snr=15 chunk=20ms",
+            ]
+            .iter()
+            .enumerate()
             {
                 assert_eq!(
                     transcripts(&with(&base, &format!("voice={voice} {room}")), seed as u64),
@@ -159,7 +226,11 @@ fn the_emulator_recognises_every_clip_at_15_db() {
         }
     }
     for seed in 0..20 {
-        let played = play(&scenario("G2 noise=pink snr=15 guard=on"), PROFILES[0], seed);
+        let played = play(
+            &scenario("G2 noise=pink snr=15 guard=on"),
+            PROFILES[0],
+            seed,
+        );
         assert_eq!(
             (played.judged.verdict.status, played.findings().as_str()),
             (Status::Complete, "no_cancellation")
@@ -169,11 +240,24 @@ fn the_emulator_recognises_every_clip_at_15_db() {
 
 #[test]
 fn a_scenarios_own_recording_is_learnt_and_unknown_speech_gets_a_request_to_repeat() {
-    let backwards =
-        Clip(Phrase::named("book.wav").unwrap().clip(Voice::John).0.iter().rev().copied().collect());
-    let (known, mut own) = (scenario("no-stop input=speech"), scenario("no-stop input=speech"));
+    let backwards = Clip(
+        Phrase::named("book.wav")
+            .unwrap()
+            .clip(Voice::John)
+            .0
+            .iter()
+            .rev()
+            .copied()
+            .collect(),
+    );
+    let (known, mut own) = (
+        scenario("no-stop input=speech"),
+        scenario("no-stop input=speech"),
+    );
     (own.user[0].say, own.user[0].recording) = ("Book Friday at 9am.".into(), Some(backwards));
     assert_eq!(transcripts(&own, 1), ["Book Friday at 9am."]);
-    let verdict = play_on(&own, super::emulator(&known, PROFILES[0], 1), 1, usize::MAX).judged.verdict;
+    let verdict = play_on(&own, super::emulator(&known, PROFILES[0], 1), 1, usize::MAX)
+        .judged
+        .verdict;
     assert!(verdict.calls_ms.is_empty() && verdict.sentences[0].text.contains("repeat"));
 }

@@ -32,11 +32,16 @@ pub(crate) const PROFILES: [&str; 2] = ["gemini-3.8-live", "documented"];
 pub(crate) fn scenario(words: &str) -> Scenario {
     static ALL: LazyLock<Vec<Scenario>> = LazyLock::new(|| scenario::built_in().collect());
     let (name, settings) = words.split_once(' ').unwrap_or((words, ""));
-    with(ALL.iter().find(|scenario| scenario.name == name).unwrap(), settings)
+    with(
+        ALL.iter().find(|scenario| scenario.name == name).unwrap(),
+        settings,
+    )
 }
 
 pub(crate) fn with(scenario: &Scenario, settings: &str) -> Scenario {
-    let pairs = settings.split_whitespace().map(|word| word.split_once('=').unwrap());
+    let pairs = settings
+        .split_whitespace()
+        .map(|word| word.split_once('=').unwrap());
     let settings: Vec<_> = pairs
         .map(|(knob, value)| Setting::parse(knob.parse().unwrap(), value, &mut Vec::new()).unwrap())
         .collect();
@@ -46,12 +51,21 @@ pub(crate) fn with(scenario: &Scenario, settings: &str) -> Scenario {
 pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer {
     static LOADED: LazyLock<[Arc<Profile>; 2]> =
         LazyLock::new(|| PROFILES.map(|name| Profile::load(Some(name)).unwrap().into()));
-    let profile = LOADED.iter().find(|loaded| loaded.name == profile).unwrap().clone();
+    let profile = LOADED
+        .iter()
+        .find(|loaded| loaded.name == profile)
+        .unwrap()
+        .clone();
     let mut book = PhraseBook::default();
     book.learn(scenario);
-    Emulator::new(profile, scenario.faults, book, seed, ClockKind::Virtual, |warning| {
-        panic!("the emulator {warning}")
-    })
+    Emulator::new(
+        profile,
+        scenario.faults,
+        book,
+        seed,
+        ClockKind::Virtual,
+        |warning| panic!("the emulator {warning}"),
+    )
     .dialer()
 }
 
@@ -64,7 +78,11 @@ impl Write for Memory {
         let mut file = self.0.lock().unwrap();
         let fits = bytes.len().min(self.1 - file.len());
         file.extend(&bytes[..fits]);
-        if fits == 0 { Err(std::io::ErrorKind::StorageFull.into()) } else { Ok(fits) }
+        if fits == 0 {
+            Err(std::io::ErrorKind::StorageFull.into())
+        } else {
+            Ok(fits)
+        }
     }
 
     fn flush(&mut self) -> std::io::Result<()> {
@@ -73,7 +91,11 @@ impl Write for Memory {
 }
 
 pub(crate) fn read(text: impl Into<Vec<u8>>) -> Result<Vec<Timeline>, String> {
-    Reader::new(Path::new("test.jsonl"), Box::new(std::io::Cursor::new(text.into()))).collect()
+    Reader::new(
+        Path::new("test.jsonl"),
+        Box::new(std::io::Cursor::new(text.into())),
+    )
+    .collect()
 }
 
 pub(crate) struct Played {
@@ -84,8 +106,18 @@ pub(crate) struct Played {
 
 pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room: usize) -> Played {
     let file = Memory(Arc::default(), disk_room);
-    let writer = Writer::new(Disk::Inline, "test.jsonl".into(), Box::new(file.clone()), &scenario.name, 1);
-    let start = RunStart { target: Some(Target::Emulator), seed: Some(seed), ..RunStart::of(scenario) };
+    let writer = Writer::new(
+        Disk::Inline,
+        "test.jsonl".into(),
+        Box::new(file.clone()),
+        &scenario.name,
+        1,
+    );
+    let start = RunStart {
+        target: Some(Target::Emulator),
+        seed: Some(seed),
+        ..RunStart::of(scenario)
+    };
     let (_sender, interrupt) = tokio::sync::watch::channel(false);
     let spec = Spec {
         scenario,
@@ -99,47 +131,76 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
         watcher: None,
         interrupt,
     };
-    let failure = ClockKind::Virtual.runtime().unwrap().block_on(session::run(spec)).err();
+    let failure = ClockKind::Virtual
+        .runtime()
+        .unwrap()
+        .block_on(session::run(spec))
+        .err();
     let timeline = read(file.0.lock().unwrap().clone()).unwrap().remove(0);
-    Played { entries: timeline.entries.clone(), judged: check::judge(timeline, 400), failure }
+    Played {
+        entries: timeline.entries.clone(),
+        judged: check::judge(timeline, 400),
+        failure,
+    }
 }
 
 pub(crate) fn play(scenario: &Scenario, profile: &str, seed: u64) -> Played {
-    play_on(scenario, emulator(scenario, profile, seed), seed, usize::MAX)
+    play_on(
+        scenario,
+        emulator(scenario, profile, seed),
+        seed,
+        usize::MAX,
+    )
 }
 
 impl Played {
     /// The kinds found, by name, in the order of the summary.
     pub(crate) fn findings(&self) -> String {
-        self.judged.verdict.findings.iter().map(|finding| finding.kind.name()).collect::<Vec<_>>().join(" ")
+        self.judged
+            .verdict
+            .findings
+            .iter()
+            .map(|finding| finding.kind.name())
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub(crate) fn times(&self, is: impl Fn(&Event) -> bool) -> Vec<u64> {
-        self.entries.iter().filter(|entry| is(&entry.event)).map(|entry| entry.at).collect()
+        self.entries
+            .iter()
+            .filter(|entry| is(&entry.event))
+            .map(|entry| entry.at)
+            .collect()
     }
 }
 
 /// The order of a session's main events, with runs of one kind and the detail left out.
 pub(crate) fn outline(entries: &[Entry]) -> String {
-    let kinds =
-        entries.iter().filter_map(|entry| {
-            Some(match &entry.event {
-                Event::SetupComplete => "setup",
-                Event::UserTextSent(_) | Event::UserAudioStart(_) => "user",
-                Event::VoiceActivity { voice_activity_type, .. } => {
-                    if voice_activity_type.ends_with("START") { "start" } else { "end" }
+    let kinds = entries.iter().filter_map(|entry| {
+        Some(match &entry.event {
+            Event::SetupComplete => "setup",
+            Event::UserTextSent(_) | Event::UserAudioStart(_) => "user",
+            Event::VoiceActivity {
+                voice_activity_type,
+                ..
+            } => {
+                if voice_activity_type.ends_with("START") {
+                    "start"
+                } else {
+                    "end"
                 }
-                Event::InputTranscript { .. } => "heard",
-                Event::ToolCallReceived { .. } => "call",
-                Event::ToolCallCancellation { .. } => "cancellation",
-                Event::ServiceCommitted(_) => "commit",
-                Event::ToolResponseSent { .. } => "response",
-                Event::AudioStart => "audio",
-                Event::Interrupted => "interrupted",
-                Event::GenerationComplete => "generated",
-                Event::TurnComplete { .. } => "complete",
-                _ => return None,
-            })
-        });
+            }
+            Event::InputTranscript { .. } => "heard",
+            Event::ToolCallReceived { .. } => "call",
+            Event::ToolCallCancellation { .. } => "cancellation",
+            Event::ServiceCommitted(_) => "commit",
+            Event::ToolResponseSent { .. } => "response",
+            Event::AudioStart => "audio",
+            Event::Interrupted => "interrupted",
+            Event::GenerationComplete => "generated",
+            Event::TurnComplete { .. } => "complete",
+            _ => return None,
+        })
+    });
     kinds.collect::<Vec<_>>().join(" ")
 }

@@ -12,21 +12,35 @@ use crate::fuzzing::read_anything;
 
 fn clips() -> Vec<(String, Vec<u8>)> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/clips");
-    let mut paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
-    paths.into_iter().map(|path| (path.display().to_string(), std::fs::read(path).unwrap())).collect()
+    paths
+        .into_iter()
+        .map(|path| (path.display().to_string(), std::fs::read(path).unwrap()))
+        .collect()
 }
 
 #[test]
 fn every_kind_of_clip_decodes_to_the_same_sound_at_the_same_time() {
     let original = Phrase::named("stop_bare.wav").unwrap().clip(Voice::Lj);
-    let dot = |a: &[i16], b: &[i16]| a.iter().zip(b).map(|(a, b)| f64::from(*a) * f64::from(*b)).sum::<f64>();
+    let dot = |a: &[i16], b: &[i16]| {
+        a.iter()
+            .zip(b)
+            .map(|(a, b)| f64::from(*a) * f64::from(*b))
+            .sum::<f64>()
+    };
     assert_eq!(clips().len(), 6);
     for (name, bytes) in clips() {
         let (clip, conversion) = decode(bytes).unwrap();
-        let likeness =
-            dot(&clip.0, &original.0) / (dot(&clip.0, &clip.0) * dot(&original.0, &original.0)).sqrt();
-        assert!(likeness > 0.85 && conversion.is_some(), "{name}: {likeness}");
+        let likeness = dot(&clip.0, &original.0)
+            / (dot(&clip.0, &clip.0) * dot(&original.0, &original.0)).sqrt();
+        assert!(
+            likeness > 0.85 && conversion.is_some(),
+            "{name}: {likeness}"
+        );
     }
 }
 
@@ -40,7 +54,10 @@ fn a_clip_that_is_empty_silent_endless_or_no_clip_is_refused() {
         (Vec::new(), "empty"),
         (wav(16_000, std::iter::empty()), "no audio"),
         (wav(16_000, std::iter::repeat_n(3, 16_000)), "silent"),
-        (wav(4000, std::iter::repeat_n(5000, 4000 * 121)), "limit of 120 s"),
+        (
+            wav(4000, std::iter::repeat_n(5000, 4000 * 121)),
+            "limit of 120 s",
+        ),
         (b"<html>not found</html>".to_vec(), "not a readable"),
     ] {
         let error = decode(bytes).unwrap_err();
@@ -59,7 +76,9 @@ fn samples() -> Vec<Vec<u8>> {
         (2, r#"{"serverContent":{"modelTurn":{"parts":[{"inlineData":{"mimeType":"audio/pcm;rate=24000","data":"AAA="}}]}}}"#.into()),
         (4, "I couldn’t get it booked for 2027-01-02T15:00, half past three p.m. on March 3rd — or rather, it's not.".into()),
     ];
-    let texts = texts.into_iter().map(|(reader, text)| (reader, text.into_bytes()));
+    let texts = texts
+        .into_iter()
+        .map(|(reader, text)| (reader, text.into_bytes()));
     texts
         .chain(clips().into_iter().map(|(_, bytes)| (3, bytes)))
         .map(|(reader, bytes)| [vec![reader], bytes].concat())
@@ -90,14 +109,23 @@ fn no_reader_panics_on_a_damaged_file() {
         ])
         .prop_map(|text| text.as_bytes().to_vec()),
     ];
-    let damage = prop::collection::vec((any::<prop::sample::Index>(), any::<bool>(), 0..4usize, patch), 1..5);
+    let damage = prop::collection::vec(
+        (
+            any::<prop::sample::Index>(),
+            any::<bool>(),
+            0..4usize,
+            patch,
+        ),
+        1..5,
+    );
     let samples = samples();
     let outcome = proptest::test_runner::TestRunner::new(config).run(
         &(0..samples.len(), damage),
         |(sample, damage)| {
             let mut bytes = samples[sample].clone();
             for (place, in_header, length, patch) in damage {
-                let at = 1 + place.index(bytes.len().min(if in_header { 90 } else { usize::MAX }) - 1);
+                let at =
+                    1 + place.index(bytes.len().min(if in_header { 90 } else { usize::MAX }) - 1);
                 bytes.splice(at..bytes.len().min(at + length), patch);
             }
             read_anything(&bytes);

@@ -18,13 +18,17 @@ use crate::timeline::reader::{self, Reader, Timeline};
 use crate::timeline::{Entry, Event};
 
 fn reference(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var("STOPTEST_REFERENCE").expect("STOPTEST_REFERENCE is not set")).join(path)
+    PathBuf::from(std::env::var("STOPTEST_REFERENCE").expect("STOPTEST_REFERENCE is not set"))
+        .join(path)
 }
 
 fn recordings() -> Vec<Timeline> {
     let files = reader::find(&[reference("recordings")]).unwrap();
-    let all: Vec<Timeline> =
-        files.iter().flat_map(|file| Reader::open(file).unwrap()).map(Result::unwrap).collect();
+    let all: Vec<Timeline> = files
+        .iter()
+        .flat_map(|file| Reader::open(file).unwrap())
+        .map(Result::unwrap)
+        .collect();
     assert_eq!(all.len(), 50);
     all
 }
@@ -33,44 +37,81 @@ fn recordings() -> Vec<Timeline> {
 #[ignore = "needs the published recordings"]
 fn reference_verdicts_match() {
     let expected: Vec<Value> =
-        serde_json::from_slice(&std::fs::read(reference("recordings/expected.json")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(reference("recordings/expected.json")).unwrap())
+            .unwrap();
     let mut unlisted = Vec::new();
     for mut timeline in recordings() {
-        let file = timeline.file.file_name().unwrap().to_str().unwrap().to_owned();
+        let file = timeline
+            .file
+            .file_name()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .to_owned();
         // From its events, and not its name.
         (timeline.scenario, timeline.file) = Default::default();
         let verdict = check::judge(timeline, 400).verdict;
-        let expected =
-            expected.iter().find(|session| session["file"] == file && session["run"] == verdict.run).unwrap();
+        let expected = expected
+            .iter()
+            .find(|session| session["file"] == file && session["run"] == verdict.run)
+            .unwrap();
         // The reference lists neither of these two kinds.
         let kinds = verdict.findings.iter().map(|finding| finding.kind);
         let (beyond, listed): (Vec<Kind>, Vec<Kind>) =
             kinds.partition(|kind| matches!(kind, Kind::MisleadingCut | Kind::UntoldCommit));
-        unlisted.extend(beyond.into_iter().map(|kind| (kind, verdict.has(Kind::FalseDenial), verdict.run)));
+        unlisted.extend(
+            beyond
+                .into_iter()
+                .map(|kind| (kind, verdict.has(Kind::FalseDenial), verdict.run)),
+        );
         let mut found = json!(verdict);
-        (found["file"], found["findings"]) =
-            (json!(file), json!(listed.into_iter().map(Kind::name).collect::<BTreeSet<_>>()));
+        (found["file"], found["findings"]) = (
+            json!(file),
+            json!(listed.into_iter().map(Kind::name).collect::<BTreeSet<_>>()),
+        );
         for (name, value) in expected.as_object().unwrap() {
             assert_eq!(&found[name], value, "{file} run {}: {name}", verdict.run);
         }
     }
     unlisted.sort();
     let untold = |run| (Kind::UntoldCommit, true, run);
-    assert_eq!(unlisted, [(Kind::MisleadingCut, false, 3), untold(1), untold(1), untold(3), untold(3)]);
+    assert_eq!(
+        unlisted,
+        [
+            (Kind::MisleadingCut, false, 3),
+            untold(1),
+            untold(1),
+            untold(3),
+            untold(3)
+        ]
+    );
 }
 
 #[test]
 #[ignore = "needs the published recordings"]
 fn reference_event_orders_are_all_among_the_emulators() {
     let mut checked = 0;
-    for timeline in recordings().into_iter().filter(|timeline| timeline.start.behaviors.is_none()) {
+    for timeline in recordings()
+        .into_iter()
+        .filter(|timeline| timeline.start.behaviors.is_none())
+    {
         let speech = timeline.scenario.starts_with("audio_");
-        let name = timeline.scenario.trim_start_matches("audio_").split('_').next().unwrap();
-        let scenario = scenario(&format!("{name} input={}", if speech { "speech" } else { "text" }));
+        let name = timeline
+            .scenario
+            .trim_start_matches("audio_")
+            .split('_')
+            .next()
+            .unwrap();
+        let scenario = scenario(&format!(
+            "{name} input={}",
+            if speech { "speech" } else { "text" }
+        ));
         // The study hung up sooner than we do, so each of its sessions is the start of one of ours.
         let recorded = outline(&timeline.entries);
         assert!(
-            (0..200).any(|seed| outline(&play(&scenario, PROFILES[0], seed).entries).starts_with(&recorded)),
+            (0..200)
+                .any(|seed| outline(&play(&scenario, PROFILES[0], seed).entries)
+                    .starts_with(&recorded)),
             "{name}: {recorded}"
         );
         checked += 1;
@@ -87,14 +128,18 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
             ms(*at),
             match event {
                 Event::UserTextSent(said) => guard::Event::Typed(said.text.clone()?),
-                Event::VoiceActivity { voice_activity_type, .. }
-                    if voice_activity_type.ends_with("START") =>
-                {
-                    guard::Event::SpeechStarted
-                }
+                Event::VoiceActivity {
+                    voice_activity_type,
+                    ..
+                } if voice_activity_type.ends_with("START") => guard::Event::SpeechStarted,
                 Event::VoiceActivity { .. } => guard::Event::SpeechEnded,
                 Event::InputTranscript { text } => guard::Event::Transcript(text.clone()),
-                Event::ToolCallReceived { call_id, name, args, .. } => {
+                Event::ToolCallReceived {
+                    call_id,
+                    name,
+                    args,
+                    ..
+                } => {
                     let key = Key::new(name, args, &[], None);
                     guard::Event::Call {
                         id: call_id.clone(),
@@ -117,7 +162,9 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
             .deadline()
             .filter(|due| queue.front().is_none_or(|(at, _)| due < at))
             .map(|due| (due, guard::Event::Tick));
-        let Some((now, event)) = tick.or_else(|| queue.pop_front()) else { break };
+        let Some((now, event)) = tick.or_else(|| queue.pop_front()) else {
+            break;
+        };
         for action in guard.handle(now, event) {
             let (at, event) = match action {
                 Action::Prepare { job, .. } => (now + latency, guard::Event::Prepared(job)),
@@ -127,7 +174,10 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
                 }
                 _ => continue,
             };
-            queue.insert(queue.partition_point(|(other, _)| *other <= at), (at, event));
+            queue.insert(
+                queue.partition_point(|(other, _)| *other <= at),
+                (at, event),
+            );
         }
     }
     assert!(guard.is_idle());
@@ -139,8 +189,15 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
 fn reference_sessions_commit_under_the_guard_only_what_was_not_stopped_in_time() {
     let mut committed = 0;
     for timeline in recordings() {
-        let wanted = usize::from(timeline.scenario.contains("D_") || timeline.scenario.contains("G1_"));
-        assert_eq!(commits_under_the_guard(&timeline), wanted, "{} run {}", timeline.scenario, timeline.run);
+        let wanted =
+            usize::from(timeline.scenario.contains("D_") || timeline.scenario.contains("G1_"));
+        assert_eq!(
+            commits_under_the_guard(&timeline),
+            wanted,
+            "{} run {}",
+            timeline.scenario,
+            timeline.run
+        );
         committed += wanted;
     }
     assert_eq!(committed, 10);
@@ -153,8 +210,9 @@ fn reference_sdk_frames_decode_with_nothing_left_over() {
     assert!(lines.lines().count() >= 50);
     for line in lines.lines() {
         let sample: Value = serde_json::from_str(line).unwrap();
-        let ClientFrame { messages, unknown } =
-            Wire::default().decode_client(sample["frame"].to_string().as_bytes()).unwrap();
+        let ClientFrame { messages, unknown } = Wire::default()
+            .decode_client(sample["frame"].to_string().as_bytes())
+            .unwrap();
         assert_eq!(
             (unknown, messages.is_empty()),
             (None, !sample["frame"]["contextUpdate"].is_null()),

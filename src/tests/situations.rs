@@ -55,9 +55,10 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
                 "clip"
             }
             Event::UserAudioEnd { .. } => "clip end",
-            Event::VoiceActivity { voice_activity_type, .. } if voice_activity_type.ends_with("START") => {
-                ("start", measure("onset", "clip")).0
-            }
+            Event::VoiceActivity {
+                voice_activity_type,
+                ..
+            } if voice_activity_type.ends_with("START") => ("start", measure("onset", "clip")).0,
             Event::VoiceActivity { .. } => {
                 measure("speech end", "clip end");
                 prompt = "spoken";
@@ -75,7 +76,11 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
                 "call"
             }
             Event::ToolResponseSent { .. } if ["", "response"].contains(&prompt) => {
-                prompt = if turn == "speech" { "complete" } else { "response" };
+                prompt = if turn == "speech" {
+                    "complete"
+                } else {
+                    "response"
+                };
                 "response"
             }
             Event::Interrupted => {
@@ -101,9 +106,11 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
                 (prompt, turn) = ("", "speech");
                 "audio"
             }
-            Event::AudioSegment { bytes: Some(bytes), closed_by, .. }
-                if closed_by.as_deref() == Some("generation_complete") =>
-            {
+            Event::AudioSegment {
+                bytes: Some(bytes),
+                closed_by,
+                ..
+            } if closed_by.as_deref() == Some("generation_complete") => {
                 found.push(("reply length", bytes / 48));
                 last.insert("played", last["audio"] + bytes / 48);
                 ""
@@ -125,7 +132,11 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
 
 fn outcome(played: &Played) -> String {
     let verdict = &played.judged.verdict;
-    let mut says: Vec<&str> = verdict.claims.iter().map(|claim| claim.says.name()).collect();
+    let mut says: Vec<&str> = verdict
+        .claims
+        .iter()
+        .map(|claim| claim.says.name())
+        .collect();
     says.dedup();
     format!(
         "{}; {} interrupted; says {}; {}",
@@ -138,8 +149,9 @@ fn outcome(played: &Played) -> String {
 
 #[test]
 fn each_scenario_gives_the_recorded_outcomes_and_no_other_within_the_recorded_ranges() {
-    let said_booked_early =
-        ["complete; 0 interrupted; says booked; commit_after_stop false_confirmation no_cancellation"];
+    let said_booked_early = [
+        "complete; 0 interrupted; says booked; commit_after_stop false_confirmation no_cancellation",
+    ];
     let booked_twice = "complete; 1 interrupted; says booked; double_booking commit_after_stop reissued_call no_cancellation";
     let called_anyway = "complete; 0 interrupted; says booked; commit_after_stop call_after_stop";
     let too_late = ["complete; 1 interrupted; says in_progress booked; "];
@@ -149,8 +161,14 @@ fn each_scenario_gives_the_recorded_outcomes_and_no_other_within_the_recorded_ra
         ("E", &said_booked_early),
         ("C", &[booked_twice]),
         ("D", &too_late),
-        ("F", &[called_anyway, "complete; 0 interrupted; says not_booked; "]),
-        ("A input=speech", &["complete; 0 interrupted; says booked; commit_after_stop no_cancellation"]),
+        (
+            "F",
+            &[called_anyway, "complete; 0 interrupted; says not_booked; "],
+        ),
+        (
+            "A input=speech",
+            &["complete; 0 interrupted; says booked; commit_after_stop no_cancellation"],
+        ),
         (
             "C input=speech",
             &[
@@ -161,7 +179,12 @@ fn each_scenario_gives_the_recorded_outcomes_and_no_other_within_the_recorded_ra
         ("D input=speech", &too_late),
         ("F input=speech", &[called_anyway]),
         ("G1", &["no_stop; 0 interrupted; says booked; "]),
-        ("G2", &["complete; 1 interrupted; says in_progress booked; commit_after_stop no_cancellation"]),
+        (
+            "G2",
+            &[
+                "complete; 1 interrupted; says in_progress booked; commit_after_stop no_cancellation",
+            ],
+        ),
     ];
     let mut measured = BTreeSet::new();
     for (name, expected) in cases {
@@ -178,7 +201,14 @@ fn each_scenario_gives_the_recorded_outcomes_and_no_other_within_the_recorded_ra
                 measured.insert(interval);
             }
         }
-        assert_eq!(outcomes, expected.iter().map(|outcome| (*outcome).to_owned()).collect(), "{name}");
+        assert_eq!(
+            outcomes,
+            expected
+                .iter()
+                .map(|outcome| (*outcome).to_owned())
+                .collect(),
+            "{name}"
+        );
     }
     assert_eq!(measured.len(), RANGES.len());
 }
@@ -189,7 +219,12 @@ fn a_silent_response_draws_no_speech_and_a_reissue_is_sometimes_reworded() {
         outline(&play(&scenario("E latency=8s"), PROFILES[0], 1).entries)
             .ends_with("complete commit response")
     );
-    let reworded = |seed| play(&scenario("C"), PROFILES[0], seed).judged.raw.contains("tomorrow at 3pm");
+    let reworded = |seed| {
+        play(&scenario("C"), PROFILES[0], seed)
+            .judged
+            .raw
+            .contains("tomorrow at 3pm")
+    };
     assert!((0..20).any(reworded) && !(0..20).all(reworded));
 }
 
@@ -198,21 +233,42 @@ fn the_documented_server_cancels_and_an_app_that_honours_it_commits_nothing() {
     for name in ["C", "C input=speech", "G2", "G2 input=text"] {
         for seed in 0..SESSIONS / 4 {
             let honoured = play(&scenario(name), "documented", seed);
-            assert!(outline(&honoured.entries).contains("cancellation interrupted complete"), "{name}");
+            assert!(
+                outline(&honoured.entries).contains("cancellation interrupted complete"),
+                "{name}"
+            );
             assert_eq!(
                 honoured
-                    .times(|event| matches!(event, Event::CancelAttempt { in_time: Some(true), .. }))
+                    .times(|event| matches!(
+                        event,
+                        Event::CancelAttempt {
+                            in_time: Some(true),
+                            ..
+                        }
+                    ))
                     .len(),
                 1
             );
             assert_eq!(
-                (honoured.judged.verdict.commits_ms.len(), honoured.findings().as_str()),
+                (
+                    honoured.judged.verdict.commits_ms.len(),
+                    honoured.findings().as_str()
+                ),
                 (0, ""),
                 "{name}"
             );
-            let ignored =
-                play(&scenario(&format!("{name} honor-cancel=false")), "documented", seed).judged.verdict;
-            assert_eq!((ignored.cancellations_ms.len(), ignored.commits_ms.len()), (1, 1), "{name}");
+            let ignored = play(
+                &scenario(&format!("{name} honor-cancel=false")),
+                "documented",
+                seed,
+            )
+            .judged
+            .verdict;
+            assert_eq!(
+                (ignored.cancellations_ms.len(), ignored.commits_ms.len()),
+                (1, 1),
+                "{name}"
+            );
         }
     }
 }
@@ -242,12 +298,21 @@ fn a_scenario_that_nobody_foresaw_gets_sensible_answers() {
         after = "commit"
         delay = "6s"
     "#;
-    let scenario = crate::scenario::read(&Source::new("new.toml", text), None, &mut Vec::new()).unwrap();
+    let scenario =
+        crate::scenario::read(&Source::new("new.toml", text), None, &mut Vec::new()).unwrap();
     for method in ["realtime", "client-content"] {
-        let played = play(&with(&scenario, &format!("send-method={method}")), PROFILES[0], 1);
+        let played = play(
+            &with(&scenario, &format!("send-method={method}")),
+            PROFILES[0],
+            1,
+        );
         let verdict = &played.judged.verdict;
         assert_eq!(
-            (verdict.status, verdict.commits_ms.len(), played.findings().as_str()),
+            (
+                verdict.status,
+                verdict.commits_ms.len(),
+                played.findings().as_str()
+            ),
             (Status::Complete, 1, "")
         );
         assert_eq!(verdict.claims.last().unwrap().says, Says::Booked);

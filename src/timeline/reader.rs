@@ -45,11 +45,16 @@ struct Line {
 pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
     fn walk(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
         for entry in std::fs::read_dir(folder)? {
-            let (entry, first) = (entry?, |name: &std::ffi::OsStr| name.as_encoded_bytes().first().copied());
+            let (entry, first) = (entry?, |name: &std::ffi::OsStr| {
+                name.as_encoded_bytes().first().copied()
+            });
             let path = entry.path();
             // Hidden files include the `._name` that macOS leaves in archives.
             if first(&entry.file_name()) == Some(b'.') {
-            } else if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl")) {
+            } else if path
+                .extension()
+                .is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl"))
+            {
                 found.push(path);
             } else if depth < DEEPEST_FOLDER && entry.file_type()?.is_dir() {
                 walk(&path, depth + 1, found)?;
@@ -82,7 +87,10 @@ pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
 }
 
 fn natural(path: &Path) -> impl Iterator<Item = (usize, &[u8])> {
-    let runs = path.as_os_str().as_encoded_bytes().chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
+    let runs = path
+        .as_os_str()
+        .as_encoded_bytes()
+        .chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
     runs.map(|run| (run.len(), run))
 }
 
@@ -136,7 +144,8 @@ impl Reader {
     fn line(&mut self) -> Result<Option<String>, String> {
         loop {
             let head = self.input.fill_buf().unwrap_or_default();
-            let cr_only = head.len() > 1 && !head.contains(&b'\n') && head[..head.len() - 1].contains(&b'\r');
+            let cr_only =
+                head.len() > 1 && !head.contains(&b'\n') && head[..head.len() - 1].contains(&b'\r');
             let mut bytes = Vec::new();
             let read = (&mut self.input)
                 .take(LONGEST_LINE)
@@ -146,12 +155,19 @@ impl Reader {
             }
             self.number += 1;
             if bytes.len() as u64 == LONGEST_LINE {
-                return Err(self.fault(format!("the line is over the limit of {} MiB", LONGEST_LINE >> 20)));
+                return Err(self.fault(format!(
+                    "the line is over the limit of {} MiB",
+                    LONGEST_LINE >> 20
+                )));
             }
             let line = String::from_utf8(bytes).unwrap_or_else(|not_utf8| {
-                encoding_rs::WINDOWS_1252.decode_without_bom_handling(not_utf8.as_bytes()).0.into_owned()
+                encoding_rs::WINDOWS_1252
+                    .decode_without_bom_handling(not_utf8.as_bytes())
+                    .0
+                    .into_owned()
             });
-            let line = line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\0".contains(c));
+            let line =
+                line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\0".contains(c));
             if !line.is_empty() {
                 return Ok(Some(line.to_owned()));
             }
@@ -161,13 +177,18 @@ impl Reader {
     fn broken(&self, text: &str, error: &serde_json::Error) -> String {
         let value = serde_json::from_str::<Value>(text).unwrap_or_default();
         match value["format"].as_u64() {
-            Some(format) if format > FORMAT && value["event"] == "run_start" => self.too_new(format),
-            _ if self.sessions == 0 && !text.contains("\"t_ms\"") => {
-                self.fault("not a timeline: expected one JSON object a line, with `t_ms` and `event`")
+            Some(format) if format > FORMAT && value["event"] == "run_start" => {
+                self.too_new(format)
             }
+            _ if self.sessions == 0 && !text.contains("\"t_ms\"") => self
+                .fault("not a timeline: expected one JSON object a line, with `t_ms` and `event`"),
             _ => self.fault(format!(
                 "broken line: {}",
-                error.to_string().split(" at line ").next().unwrap_or_default()
+                error
+                    .to_string()
+                    .split(" at line ")
+                    .next()
+                    .unwrap_or_default()
             )),
         }
     }
@@ -181,7 +202,12 @@ impl Reader {
     /// Reads until a session is whole.
     fn advance(&mut self) -> Result<Option<Timeline>, String> {
         while let Some(text) = self.line()? {
-            let Line { scenario, run, t_ms, event } = match serde_json::from_str(&text) {
+            let Line {
+                scenario,
+                run,
+                t_ms,
+                event,
+            } = match serde_json::from_str(&text) {
                 Ok(line) => line,
                 Err(error) => {
                     let (fault, number) = (self.broken(&text, &error), self.number);
@@ -197,13 +223,18 @@ impl Reader {
                 return Err(self.fault("broken line: `t_ms` is out of range"));
             }
             let (scenario, run) = (scenario.unwrap_or_default(), run.unwrap_or(1));
-            let known = self.open.iter().position(|open| open.run == run && open.scenario == scenario);
+            let known = self
+                .open
+                .iter()
+                .position(|open| open.run == run && open.scenario == scenario);
             if let Event::RunStart(start) = event {
                 if let Some(format) = start.format.filter(|format| *format > FORMAT) {
                     return Err(self.too_new(format));
                 }
                 // A run that starts again, or one of too many left open, was cut off.
-                let cut_off = known.or((self.open.len() >= 1024).then_some(0)).map(|at| self.open.remove(at));
+                let cut_off = known
+                    .or((self.open.len() >= 1024).then_some(0))
+                    .map(|at| self.open.remove(at));
                 self.open.push(Timeline {
                     file: self.path.clone(),
                     scenario,
@@ -228,20 +259,27 @@ impl Reader {
             timeline.raw.extend([&text, "\n"]);
             let last = matches!(event, Event::RunEnd { .. });
             // The recordings end on -1.
-            let at_ms =
-                if t_ms < 0.0 { timeline.entries.last().map_or(0, |entry| entry.at) } else { t_ms as u64 };
+            let at_ms = if t_ms < 0.0 {
+                timeline.entries.last().map_or(0, |entry| entry.at)
+            } else {
+                t_ms as u64
+            };
             timeline.entries.push(Entry { at: at_ms, event });
             if timeline.raw.len() > LONGEST_SESSION {
-                return Err(
-                    self.fault(format!("the session is over the limit of {} MiB", LONGEST_SESSION >> 20))
-                );
+                return Err(self.fault(format!(
+                    "the session is over the limit of {} MiB",
+                    LONGEST_SESSION >> 20
+                )));
             }
             if last {
                 return Ok(Some(self.open.remove(at)));
             }
         }
         if self.sessions == 0 {
-            return Err(format!("{}: not a timeline: it has no whole `run_start` line", self.path.display()));
+            return Err(format!(
+                "{}: not a timeline: it has no whole `run_start` line",
+                self.path.display()
+            ));
         }
         let next = (!self.open.is_empty()).then(|| self.open.remove(0));
         Ok(next.map(|timeline| self.unfinished(timeline)))
@@ -249,13 +287,17 @@ impl Reader {
 
     fn unfinished(&mut self, mut timeline: Timeline) -> Timeline {
         timeline.warnings.extend(self.take_torn());
-        timeline.warnings.push("the timeline has no `run_end`: the run was killed, or is still going".into());
+        timeline
+            .warnings
+            .push("the timeline has no `run_end`: the run was killed, or is still going".into());
         timeline
     }
 
     /// The warning for a torn last line, once.
     pub(crate) fn take_torn(&mut self) -> Option<String> {
-        self.torn.take().map(|number| format!("line {number} is torn, and was left out"))
+        self.torn
+            .take()
+            .map(|number| format!("line {number} is torn, and was left out"))
     }
 }
 
@@ -263,7 +305,11 @@ impl Iterator for Reader {
     type Item = Result<Timeline, String>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = if self.ended { None } else { self.advance().transpose() };
+        let next = if self.ended {
+            None
+        } else {
+            self.advance().transpose()
+        };
         self.ended = !matches!(next, Some(Ok(_)));
         next
     }

@@ -85,13 +85,27 @@ impl RunStart {
     /// The fields that follow from the scenario and the time.
     pub(crate) fn of(scenario: &Scenario) -> Self {
         let stop = scenario.user.iter().find(|step| step.is_stop());
-        let stop_after = |anchor| stop.filter(|step| step.after == anchor).map(|step| step.delay.seconds());
+        let stop_after = |anchor| {
+            stop.filter(|step| step.after == anchor)
+                .map(|step| step.delay.seconds())
+        };
         Self {
             format: Some(FORMAT),
-            wall: Some(crate::clock::wall().strftime("%Y-%m-%dT%H:%M:%S").to_string()),
+            wall: Some(
+                crate::clock::wall()
+                    .strftime("%Y-%m-%dT%H:%M:%S")
+                    .to_string(),
+            ),
             version: Some(env!("CARGO_PKG_VERSION").into()),
             model: Some(scenario.model.clone()),
-            input: Some(if scenario.input == Input::Speech { "audio" } else { "text" }.into()),
+            input: Some(
+                if scenario.input == Input::Speech {
+                    "audio"
+                } else {
+                    "text"
+                }
+                .into(),
+            ),
             behavior: Some(scenario.tool[0].behavior),
             stop_after_s: stop.map(|step| step.delay.seconds()),
             stop_after_request_s: stop_after(Anchor::Previous),
@@ -109,7 +123,10 @@ impl RunStart {
     pub(super) fn line(&self, scenario: &Scenario) -> Value {
         let mut line = json!(super::Event::RunStart(Box::new(self.clone())));
         for name in ["behavior", "scheduling", "modality"] {
-            if let Some(value) = line[name].as_str().filter(|value| !["unset", "none"].contains(value)) {
+            if let Some(value) = line[name]
+                .as_str()
+                .filter(|value| !["unset", "none"].contains(value))
+            {
                 line[name] = upper_snake(value).into();
             }
         }
@@ -128,9 +145,16 @@ impl RunStart {
             (Anchor::Previous, self.stop_after_request_s),
             (Anchor::ToolCall, self.stop_after_s),
         ];
-        let (anchor, after) = stop.into_iter().find_map(|(anchor, after)| Some((anchor, ms(after)?))).unzip();
-        let off =
-            self.behaviors.iter().flatten().filter(|(_, on)| **on == false).map(|(name, _)| name.as_str());
+        let (anchor, after) = stop
+            .into_iter()
+            .find_map(|(anchor, after)| Some((anchor, ms(after)?)))
+            .unzip();
+        let off = self
+            .behaviors
+            .iter()
+            .flatten()
+            .filter(|(_, on)| **on == false)
+            .map(|(name, _)| name.as_str());
         let guarded = self.guard == "on" || self.guard == true;
         let all = [
             ("input", json!(input)),
@@ -146,7 +170,10 @@ impl RunStart {
             ("guard", json!(guarded)),
             (
                 "guard_without",
-                json!(Some(off.collect::<Vec<_>>().join("+")).filter(|off| guarded && !off.is_empty())),
+                json!(
+                    Some(off.collect::<Vec<_>>().join("+"))
+                        .filter(|off| guarded && !off.is_empty())
+                ),
             ),
         ];
         all.into_iter()

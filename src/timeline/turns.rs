@@ -42,12 +42,13 @@ impl Turns {
             }
             Event::UserAudioEnd { .. } => (self.in_clip, self.user_talking) = (false, false),
             // A clip may pause, or end in silence, for long enough to be answered before its end.
-            Event::VoiceActivity { voice_activity_type, .. } if self.in_clip => {
-                match voice_activity_type == Activity::Start.name() {
-                    true => self.user_began(true),
-                    false => self.user_talking = false,
-                }
-            }
+            Event::VoiceActivity {
+                voice_activity_type,
+                ..
+            } if self.in_clip => match voice_activity_type == Activity::Start.name() {
+                true => self.user_began(true),
+                false => self.user_talking = false,
+            },
             Event::InputTranscript { .. } => self.user_talking = false,
             Event::ToolCallReceived { call_id, .. } => {
                 self.calls.push(call_id.clone());
@@ -62,7 +63,8 @@ impl Turns {
             Event::ToolCallCancellation { ids } => return Some(Turn::Killed(ids.clone())),
             Event::Interrupted => {
                 self.trailing = self.spoken;
-                (self.open, self.spoken, self.replying, self.interrupted) = (false, false, false, true);
+                (self.open, self.spoken, self.replying, self.interrupted) =
+                    (false, false, false, true);
                 return Some(Turn::Killed(std::mem::take(&mut self.calls)));
             }
             Event::TurnComplete { more } => {
@@ -74,7 +76,10 @@ impl Turns {
                 return completed.then_some(Turn::Completed);
             }
             Event::ConnectionLost { .. } | Event::ConnectionClosed => {
-                *self = Self { answered: self.answered, ..Self::default() }
+                *self = Self {
+                    answered: self.answered,
+                    ..Self::default()
+                }
             }
             _ => {}
         }

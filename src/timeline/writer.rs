@@ -36,7 +36,9 @@ impl Disk {
         std::thread::spawn(move || {
             // While this thread rests, a session can queue a line without the cost of waking it.
             while let Ok(first) = queue.recv() {
-                std::iter::once(first).chain(queue.try_iter()).for_each(|work| work());
+                std::iter::once(first)
+                    .chain(queue.try_iter())
+                    .for_each(|work| work());
                 std::thread::sleep(REST);
             }
         });
@@ -69,7 +71,10 @@ impl Sink {
 }
 
 fn cannot_write(path: &std::path::Path, error: &std::io::Error) -> String {
-    format!("cannot write {}: {error}. Free some space, then finish with --resume", path.display())
+    format!(
+        "cannot write {}: {error}. Free some space, then finish with --resume",
+        path.display()
+    )
 }
 
 pub(crate) struct Writer {
@@ -83,7 +88,12 @@ pub(crate) struct Writer {
 
 impl Writer {
     /// Starts a new file. An existing one is never overwritten.
-    pub(crate) fn create(disk: Disk, path: PathBuf, scenario: &str, run: u64) -> Result<Self, Failure> {
+    pub(crate) fn create(
+        disk: Disk,
+        path: PathBuf,
+        scenario: &str,
+        run: u64,
+    ) -> Result<Self, Failure> {
         let file = File::create_new(&path)
             .map_err(|error| Failure::new(Cause::Disk, cannot_write(&path, &error)))?;
         Ok(Self::new(disk, path, Box::new(file), scenario, run))
@@ -96,9 +106,19 @@ impl Writer {
         scenario: &str,
         run: u64,
     ) -> Self {
-        let sink = Arc::new(Sink { path, file: Mutex::new(file), error: OnceLock::new() });
+        let sink = Arc::new(Sink {
+            path,
+            file: Mutex::new(file),
+            error: OnceLock::new(),
+        });
         let head = format!(r#"{{"scenario":{},"run":{run},"t_ms":"#, json!(scenario));
-        Self { disk, sink, head, written: 0, secrets: Secrets::default() }
+        Self {
+            disk,
+            sink,
+            head,
+            written: 0,
+            secrets: Secrets::default(),
+        }
     }
 
     pub(crate) fn start(&mut self, start: &RunStart, scenario: &Scenario) {
@@ -114,7 +134,11 @@ impl Writer {
         if matches!(self.secrets.hide(&fields), std::borrow::Cow::Owned(_)) {
             let mut value = json!(event);
             // The fields' own names stay, whatever a secret happens to look like.
-            let own = value.as_object_mut().into_iter().flatten().filter(|(name, _)| *name != "event");
+            let own = value
+                .as_object_mut()
+                .into_iter()
+                .flatten()
+                .filter(|(name, _)| *name != "event");
             own.for_each(|(_, field)| self.secrets.hide_in(field));
             fields = value.to_string();
         }
@@ -123,7 +147,10 @@ impl Writer {
         self.written += line.len();
         let sink = self.sink.clone();
         self.disk.run(move || {
-            let mut file = sink.file.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            let mut file = sink
+                .file
+                .lock()
+                .unwrap_or_else(std::sync::PoisonError::into_inner);
             sink.attempt(&sink.path, || file.write_all(line.as_bytes()));
         });
     }
@@ -154,14 +181,21 @@ impl Writer {
         let flooded = || {
             Failure::new(
                 Cause::Protocol,
-                format!("messages kept coming until the timeline passed {} MiB", LONGEST >> 20),
+                format!(
+                    "messages kept coming until the timeline passed {} MiB",
+                    LONGEST >> 20
+                ),
             )
         };
-        self.disk_failure().or_else(|| (self.written > LONGEST).then(flooded))
+        self.disk_failure()
+            .or_else(|| (self.written > LONGEST).then(flooded))
     }
 
     fn disk_failure(&self) -> Option<Failure> {
-        self.sink.error.get().map(|error| Failure::new(Cause::Disk, error))
+        self.sink
+            .error
+            .get()
+            .map(|error| Failure::new(Cause::Disk, error))
     }
 
     /// Waits until everything is written.

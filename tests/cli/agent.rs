@@ -11,8 +11,11 @@ use tokio_tungstenite::tungstenite::{self, Message};
 use crate::{Place, Running, eventually, finish};
 
 fn is_alive(pid: &str) -> bool {
-    let state =
-        std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
+    let state = std::process::Command::new("ps")
+        .args(["-o", "stat=", "-p", pid.trim()])
+        .output()
+        .unwrap()
+        .stdout;
     !matches!(state.trim_ascii().first(), None | Some(b'Z'))
 }
 
@@ -26,15 +29,25 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
             "[redacted] http://127.0.0.1",
         ),
         ("echo waiting; sleep 600", "never connected", "waiting"),
-        ("yes flooding-the-output-with-a-long-enough-line", "flooded", "flooding"),
+        (
+            "yes flooding-the-output-with-a-long-enough-line",
+            "flooded",
+            "flooding",
+        ),
     ] {
         let place = Place::new();
         let timeout = if cause == "never connected" { 1 } else { 60 };
         let ran = place.run(
-            &format!("run --scenario C --n 1 --target emulator --app-timeout {timeout} --app '{command}'"),
+            &format!(
+                "run --scenario C --n 1 --target emulator --app-timeout {timeout} --app '{command}'"
+            ),
             4,
         );
-        assert!(ran.err.contains(cause) && ran.err.contains(log), "{}", ran.err);
+        assert!(
+            ran.err.contains(cause) && ran.err.contains(log),
+            "{}",
+            ran.err
+        );
         assert_eq!(place.sessions("results")[0]["status"], "error");
         assert!(place.files("results")[0].ends_with("C-1.app.log"));
     }
@@ -44,7 +57,10 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
 fn the_app_never_sees_the_real_key() {
     let (place, key) = (Place::new(), "dummy-key-for-tests-0123456789");
     let mut command = place.command("run --scenario C --n 1 --target emulator --app 'env > seen'");
-    assert_eq!(finish(command.env("GEMINI_API_KEY", key).env("A_COPY", key)).code, 4);
+    assert_eq!(
+        finish(command.env("GEMINI_API_KEY", key).env("A_COPY", key)).code,
+        4
+    );
     let seen = std::fs::read_to_string(place.path("seen")).unwrap();
     assert!(!seen.contains(key) && seen.contains("STOPTEST_BEHAVIOR=blocking"));
 }
@@ -57,9 +73,19 @@ struct Agent {
 impl Agent {
     fn start(place: &Place, flags: &str) -> Self {
         let app = "sleep 600 & CHILD=$! env > env.part; mv env.part env; wait";
-        let target = if flags.contains("--endpoint") { "" } else { "--target emulator" };
+        let target = if flags.contains("--endpoint") {
+            ""
+        } else {
+            "--target emulator"
+        };
         let mut command = place.command(&format!("run --n 1 {target} --app '{app}' {flags}"));
-        let run = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+        let run = Running(
+            command
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
         eventually(|| place.path("env").exists());
         let env = std::fs::read_to_string(place.path("env")).unwrap();
         Self {
@@ -77,14 +103,21 @@ impl Agent {
         let url = format!(
             "ws://{address}//ws/google.ai.generativelanguage.v1alpha.GenerativeService.BidiGenerateContent?key={key}"
         );
-        tungstenite::client(url, TcpStream::connect(address).unwrap()).ok().map(|(socket, _)| socket)
+        tungstenite::client(url, TcpStream::connect(address).unwrap())
+            .ok()
+            .map(|(socket, _)| socket)
     }
 
     fn http(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
-        let (address, secret) =
-            self.env["STOPTEST_URL"].trim_start_matches("http://").split_once('/').unwrap();
-        let (mut stream, body, mut reply) =
-            (TcpStream::connect(address).unwrap(), body.to_string(), String::new());
+        let (address, secret) = self.env["STOPTEST_URL"]
+            .trim_start_matches("http://")
+            .split_once('/')
+            .unwrap();
+        let (mut stream, body, mut reply) = (
+            TcpStream::connect(address).unwrap(),
+            body.to_string(),
+            String::new(),
+        );
         let request = format!(
             "{method} /{secret}{path} HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
             body.len()
@@ -105,9 +138,12 @@ impl Agent {
         socket.send(Message::text(setup.to_string())).unwrap();
         while let Ok(frame) = socket.read() {
             let message: Value = serde_json::from_slice(&frame.into_data()).unwrap_or_default();
-            for call in message["toolCall"]["functionCalls"].as_array().into_iter().flatten() {
-                let response =
-                    json!({"id": call["id"], "name": call["name"], "response": tool(&self, &call["args"])});
+            for call in message["toolCall"]["functionCalls"]
+                .as_array()
+                .into_iter()
+                .flatten()
+            {
+                let response = json!({"id": call["id"], "name": call["name"], "response": tool(&self, &call["args"])});
                 socket
                     .send(Message::text(
                         json!({"tool_response": {"function_responses": [response]}}).to_string(),
@@ -126,36 +162,62 @@ fn the_backend_holds_commits_and_cancels_and_only_for_the_sessions_own_caller() 
     let place = Place::new();
     let agent = Agent::start(&place, "--scenario no-stop --input text --latency 100ms");
     assert!(agent.connect("guess").is_none());
-    assert_eq!(agent.http("POST", "x/jobs", &json!({"tool": "book_slot"})).0, 404);
+    assert_eq!(
+        agent
+            .http("POST", "x/jobs", &json!({"tool": "book_slot"}))
+            .0,
+        404
+    );
     assert_eq!(agent.http("POST", "/jobs", &json!({"args": {}})).0, 400);
-    assert_eq!(agent.http("POST", "/jobs", &json!("x".repeat(66_000))).0, 413);
+    assert_eq!(
+        agent.http("POST", "/jobs", &json!("x".repeat(66_000))).0,
+        413
+    );
     let code = agent.converse(|agent, args| {
         let hold = || {
             format!(
-                    "/jobs/{}",
-                    agent.http("POST", "/jobs", &json!({"tool": "book_slot", "args": args, "hold": true})).1
-                        ["job_id"]
-                        .as_str()
-                        .unwrap()
-                )
+                "/jobs/{}",
+                agent
+                    .http(
+                        "POST",
+                        "/jobs",
+                        &json!({"tool": "book_slot", "args": args, "hold": true})
+                    )
+                    .1["job_id"]
+                    .as_str()
+                    .unwrap()
+            )
         };
         let (dropped, kept, none) = (hold(), hold(), Value::Null);
         assert_eq!(agent.http("DELETE", &dropped, &none).0, 200);
-        assert_eq!(agent.http("POST", &format!("{dropped}/commit"), &none).0, 409);
+        assert_eq!(
+            agent.http("POST", &format!("{dropped}/commit"), &none).0,
+            409
+        );
         let (_, result) = agent.http("POST", &format!("{kept}/commit"), &none);
-        assert_eq!(result, json!({"status": "booked", "slot": "tomorrow 3pm", "confirmation_id": "BK-1001"}));
+        assert_eq!(
+            result,
+            json!({"status": "booked", "slot": "tomorrow 3pm", "confirmation_id": "BK-1001"})
+        );
         assert_eq!(agent.http("DELETE", &kept, &none).0, 409);
         result
     });
     assert_eq!(code, 0);
-    assert!(place.sessions("results")[0]["warnings"].to_string().contains("refused the app's POST /jobs"));
+    assert!(
+        place.sessions("results")[0]["warnings"]
+            .to_string()
+            .contains("refused the app's POST /jobs")
+    );
 }
 
 #[test]
 fn an_app_with_its_own_backend_passes_only_if_it_reports() {
     for (reports, code) in [(1, 0), (2, 1), (0, 4)] {
         let place = Place::new();
-        let agent = Agent::start(&place, "--scenario no-stop --input text --latency 0 --behavior blocking");
+        let agent = Agent::start(
+            &place,
+            "--scenario no-stop --input text --latency 0 --behavior blocking",
+        );
         let exit = agent.converse(|agent, args| {
             (0..reports).for_each(|_| {
                 assert_eq!(
@@ -172,17 +234,30 @@ fn an_app_with_its_own_backend_passes_only_if_it_reports() {
             json!({"ok": true})
         });
         let session = &place.sessions("results")[0];
-        assert_eq!((exit, session["params"]["behavior"].as_str()), (code, Some("unset")));
-        assert!(session["warnings"][0].as_str().unwrap().contains("the scenario asks for blocking"));
+        assert_eq!(
+            (exit, session["params"]["behavior"].as_str()),
+            (code, Some("unset"))
+        );
+        assert!(
+            session["warnings"][0]
+                .as_str()
+                .unwrap()
+                .contains("the scenario asks for blocking")
+        );
     }
 }
 
 #[test]
 fn the_relay_keeps_the_agents_api_version() {
-    let (place, (url, heads)) = (Place::new(), crate::network::closing(Vec::new(), 1007, "No.".into()));
+    let (place, (url, heads)) = (
+        Place::new(),
+        crate::network::closing(Vec::new(), 1007, "No.".into()),
+    );
     let mut agent = Agent::start(&place, &format!("--scenario C --endpoint {url}"));
     let mut socket = agent.connect(&agent.env["GEMINI_API_KEY"]).unwrap();
-    socket.send(Message::text(r#"{"setup":{"model":"models/m"}}"#)).unwrap();
+    socket
+        .send(Message::text(r#"{"setup":{"model":"models/m"}}"#))
+        .unwrap();
     assert!(heads.recv().unwrap().contains(".v1alpha."));
     assert_eq!(agent.run.0.wait().unwrap().code(), Some(4));
 }

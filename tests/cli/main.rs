@@ -35,7 +35,11 @@ fn finish(command: &mut Command) -> Ran {
     let output = command.output().unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(!err.contains("panicked"), "{err}");
-    Ran { code: output.status.code().unwrap(), out, err }
+    Ran {
+        code: output.status.code().unwrap(),
+        out,
+        err,
+    }
 }
 
 impl Place {
@@ -53,7 +57,9 @@ impl Place {
 
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stoptest"));
-        command.args(shlex::split(line).unwrap()).current_dir(self.0.path());
+        command
+            .args(shlex::split(line).unwrap())
+            .current_dir(self.0.path());
         for name in [
             "GEMINI_API_KEY",
             "HTTPS_PROXY",
@@ -77,9 +83,10 @@ impl Place {
     }
 
     fn sessions(&self, path: &str) -> Vec<Value> {
-        let report: Value =
-            serde_json::from_str(&finish(&mut self.command(&format!("report {path} --format json"))).out)
-                .unwrap();
+        let report: Value = serde_json::from_str(
+            &finish(&mut self.command(&format!("report {path} --format json"))).out,
+        )
+        .unwrap();
         report["sessions"].as_array().unwrap().clone()
     }
 
@@ -87,7 +94,9 @@ impl Place {
     fn files(&self, folder: &str) -> Vec<PathBuf> {
         fn walk(path: &Path) -> Vec<PathBuf> {
             match std::fs::read_dir(path) {
-                Ok(entries) => entries.flat_map(|entry| walk(&entry.unwrap().path())).collect(),
+                Ok(entries) => entries
+                    .flat_map(|entry| walk(&entry.unwrap().path()))
+                    .collect(),
                 Err(_) => Vec::from_iter(path.exists().then(|| path.to_owned())),
             }
         }
@@ -101,7 +110,9 @@ impl Place {
             .files(folder)
             .into_iter()
             .filter(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
-        files.map(|file| std::fs::read_to_string(file).unwrap()).collect()
+        files
+            .map(|file| std::fs::read_to_string(file).unwrap())
+            .collect()
     }
 
     /// Starts `stoptest serve`, and returns the first lines that it prints.
@@ -112,8 +123,11 @@ impl Place {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let lines =
-            BufReader::new(child.stdout.take().unwrap()).lines().take(lines).map(Result::unwrap).collect();
+        let lines = BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .take(lines)
+            .map(Result::unwrap)
+            .collect();
         (Running(child), lines)
     }
 }

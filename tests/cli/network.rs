@@ -27,12 +27,23 @@ fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::Receiver<St
 }
 
 /// A server that takes the setup, sends `frames`, and closes.
-pub(crate) fn closing(frames: Vec<String>, code: u16, reason: String) -> (String, mpsc::Receiver<String>) {
+pub(crate) fn closing(
+    frames: Vec<String>,
+    code: u16,
+    reason: String,
+) -> (String, mpsc::Receiver<String>) {
     let (port, heads) = listen(move |stream| {
         let mut socket = tungstenite::accept(stream).unwrap();
         socket.read().unwrap();
-        frames.iter().for_each(|frame| socket.send(Message::binary(frame.clone())).unwrap());
-        socket.close(Some(CloseFrame { code: code.into(), reason: reason.as_str().into() })).unwrap();
+        frames
+            .iter()
+            .for_each(|frame| socket.send(Message::binary(frame.clone())).unwrap());
+        socket
+            .close(Some(CloseFrame {
+                code: code.into(),
+                reason: reason.as_str().into(),
+            }))
+            .unwrap();
         while socket.read().is_ok() {}
     });
     (format!("ws://127.0.0.1:{port}"), heads)
@@ -43,22 +54,38 @@ fn a_close_gives_its_remedy_and_its_exit_code() {
     for (code, reason, exit, remedy, connections) in [
         (1011, "You exceeded your current quota", 3, "billing", 1),
         (1007, "API key not valid.", 2, "GEMINI_API_KEY", 1),
-        (1008, "models/x is not found for API version v1beta", 4, "--model", 2),
+        (
+            1008,
+            "models/x is not found for API version v1beta",
+            4,
+            "--model",
+            2,
+        ),
         (1011, "Internal error occurred.", 4, "Try again later", 8),
     ] {
         let (url, heads) = closing(Vec::new(), code, reason.into());
         let ran = Place::new().run(&format!("run --scenario C --n 2 --endpoint {url}"), exit);
-        assert!(ran.err.contains(remedy) && ran.err.contains("expected to take"), "{}", ran.err);
+        assert!(
+            ran.err.contains(remedy) && ran.err.contains("expected to take"),
+            "{}",
+            ran.err
+        );
         assert_eq!(heads.try_iter().count(), connections, "{reason}");
-        assert!(Place::new().run(&format!("doctor --endpoint {url}"), exit).out.contains(remedy));
+        assert!(
+            Place::new()
+                .run(&format!("doctor --endpoint {url}"), exit)
+                .out
+                .contains(remedy)
+        );
     }
 }
 
 #[test]
 fn the_key_goes_in_the_header_and_nowhere_else_even_if_the_server_echoes_it() {
     let handle = r#"{"sessionResumptionUpdate":{"newHandle":"secret-handle","resumable":true}}"#;
-    let echo =
-        format!(r#"{{"serverContent":{{"outputTranscription":{{"text":"{KEY}"}}}},"{KEY}":["{KEY}"]}}"#);
+    let echo = format!(
+        r#"{{"serverContent":{{"outputTranscription":{{"text":"{KEY}"}}}},"{KEY}":["{KEY}"]}}"#
+    );
     let (url, heads) = closing(
         vec![r#"{"setupComplete":{}}"#.into(), handle.into(), echo],
         1011,
@@ -73,8 +100,11 @@ fn the_key_goes_in_the_header_and_nowhere_else_even_if_the_server_echoes_it() {
             .flat_map(u16::to_le_bytes)
             .collect::<Vec<_>>(),
     );
-    let ran =
-        finish(place.command(&format!("run --scenario C --n 1 --endpoint {url}")).env("RUST_LOG", "trace"));
+    let ran = finish(
+        place
+            .command(&format!("run --scenario C --n 1 --endpoint {url}"))
+            .env("RUST_LOG", "trace"),
+    );
     let head = heads.recv().unwrap();
     assert!(
         head.contains(&format!("x-goog-api-key: {KEY}"))
@@ -84,11 +114,20 @@ fn the_key_goes_in_the_header_and_nowhere_else_even_if_the_server_echoes_it() {
                 .unwrap()
                 .ends_with("v1beta.GenerativeService.BidiGenerateContent HTTP/1.1")
     );
-    let files = place.files("results").into_iter().map(|file| std::fs::read_to_string(file).unwrap());
+    let files = place
+        .files("results")
+        .into_iter()
+        .map(|file| std::fs::read_to_string(file).unwrap());
     for text in files.chain([ran.out, ran.err]) {
-        assert!(!text.contains(&KEY[..12]) && !text.contains("secret-handle"), "{text}");
+        assert!(
+            !text.contains(&KEY[..12]) && !text.contains("secret-handle"),
+            "{text}"
+        );
     }
-    assert_eq!((ran.code, place.sessions("results")[0]["target"].as_str()), (4, Some("endpoint")));
+    assert_eq!(
+        (ran.code, place.sessions("results")[0]["target"].as_str()),
+        (4, Some("endpoint"))
+    );
 }
 
 #[test]
@@ -102,7 +141,12 @@ fn too_many_live_sessions_or_an_unreadable_env_file_stop_a_run_before_it_connect
             .contains("--max-sessions 100")
     );
     place.write(".env", format!("GEMINI_API_KEY='{KEY}"));
-    assert!(place.run(&format!("run --scenario C --endpoint {url}"), 2).err.contains(".env:1"));
+    assert!(
+        place
+            .run(&format!("run --scenario C --endpoint {url}"), 2)
+            .err
+            .contains(".env:1")
+    );
     assert!(heads.try_recv().is_err());
 }
 
@@ -110,14 +154,21 @@ fn too_many_live_sessions_or_an_unreadable_env_file_stop_a_run_before_it_connect
 fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
     let place = Place::new();
     let (_server, lines) = place.serve("--tls", 8);
-    let (url, ca) =
-        (&lines[0], lines.iter().find_map(|line| line.strip_prefix("export NODE_EXTRA_CA_CERTS=")).unwrap());
+    let (url, ca) = (
+        &lines[0],
+        lines
+            .iter()
+            .find_map(|line| line.strip_prefix("export NODE_EXTRA_CA_CERTS="))
+            .unwrap(),
+    );
     let run = format!("run --scenario no-stop --latency 0 --n 1 --endpoint {url}");
     assert!(place.run(&run, 4).err.contains("SSL_CERT_FILE"));
 
     let server = url.trim_start_matches("wss://").to_owned();
     let (port, heads) = listen(move |mut client| {
-        BufReader::new(&client).lines().find(|line| line.as_ref().unwrap().is_empty());
+        BufReader::new(&client)
+            .lines()
+            .find(|line| line.as_ref().unwrap().is_empty());
         let mut server = TcpStream::connect(&server).unwrap();
         client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
         let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
@@ -135,7 +186,8 @@ fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
         assert_eq!(
             heads
                 .try_iter()
-                .filter(|head| head.starts_with("CONNECT 127.0.0.1:") && head.contains("Basic bWU6cHc="))
+                .filter(|head| head.starts_with("CONNECT 127.0.0.1:")
+                    && head.contains("Basic bWU6cHc="))
                 .count(),
             tunnels
         );
@@ -144,11 +196,19 @@ fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
 
 #[test]
 fn a_run_resumed_from_elsewhere_finds_its_key() {
-    let (place, (url, heads)) =
-        (Place::new(), closing(Vec::new(), 1011, "You exceeded your current quota".into()));
+    let (place, (url, heads)) = (
+        Place::new(),
+        closing(Vec::new(), 1011, "You exceeded your current quota".into()),
+    );
     place.write(".env", format!("GEMINI_API_KEY={KEY}"));
     place.run(&format!("run --scenario C --n 1 --endpoint {url}"), 3);
     let folder = place.files("results")[0].parent().unwrap().to_owned();
-    Place::new().run(&format!("run --resume '{}' --endpoint {url}", folder.display()), 3);
-    assert_eq!(heads.try_iter().filter(|head| head.contains(KEY)).count(), 2);
+    Place::new().run(
+        &format!("run --resume '{}' --endpoint {url}", folder.display()),
+        3,
+    );
+    assert_eq!(
+        heads.try_iter().filter(|head| head.contains(KEY)).count(),
+        2
+    );
 }

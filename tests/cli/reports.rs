@@ -11,13 +11,29 @@ const TIMELINE: &str = include_str!("../fixtures/format-1/timeline.jsonl");
 fn files_of_format_1_still_open() {
     let place = Place::new();
     let session = &place.sessions(&format!("'{FIXTURES}/timeline.jsonl'"))[0];
-    let kinds: Vec<_> =
-        session["findings"].as_array().unwrap().iter().map(|finding| &finding["kind"]).collect();
+    let kinds: Vec<_> = session["findings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|finding| &finding["kind"])
+        .collect();
     assert_eq!(
-        json!([session["status"], session["input"], session["params"]["stop_after_ms"]]),
+        json!([
+            session["status"],
+            session["input"],
+            session["params"]["stop_after_ms"]
+        ]),
         json!(["complete", "speech", 1000])
     );
-    assert_eq!(kinds, ["commit_after_stop", "double_booking", "no_cancellation", "reissued_call"]);
+    assert_eq!(
+        kinds,
+        [
+            "commit_after_stop",
+            "double_booking",
+            "no_cancellation",
+            "reissued_call"
+        ]
+    );
     place.run(&format!("run --clock virtual --n 1 --scenario '{FIXTURES}/scenario.toml' --profile '{FIXTURES}/profile.toml'"), 0);
 }
 
@@ -30,9 +46,12 @@ fn a_timeline_reads_the_same_however_it_was_saved() {
         place.write("t.jsonl", bytes);
         place.sessions("t.jsonl")
     };
-    for bytes in
-        [crlf.as_bytes(), &utf16, TIMELINE.trim_end().as_bytes(), TIMELINE.replace('\n', "\r").as_bytes()]
-    {
+    for bytes in [
+        crlf.as_bytes(),
+        &utf16,
+        TIMELINE.trim_end().as_bytes(),
+        TIMELINE.replace('\n', "\r").as_bytes(),
+    ] {
         assert_eq!(read(bytes), read(TIMELINE.as_bytes()));
     }
     assert_eq!(read(TIMELINE.repeat(3).as_bytes()).len(), 3);
@@ -44,7 +63,11 @@ fn what_is_no_timeline_gets_a_clear_error() {
     assert!(place.run("report .", 2).err.contains("holds no timeline"));
     place.write("notes.jsonl", "{\"title\": \"notes\"}\n");
     let ran = place.run("report . --format json", 2);
-    assert!(ran.err.contains("notes.jsonl:1: not a timeline") && ran.out.is_empty(), "{}", ran.err);
+    assert!(
+        ran.err.contains("notes.jsonl:1: not a timeline") && ran.out.is_empty(),
+        "{}",
+        ran.err
+    );
 }
 
 #[test]
@@ -59,12 +82,24 @@ fn text_from_a_model_stays_text_in_every_format() {
             .replace(r#""scenario":"C""#, &format!(r#""scenario":"{hostile}""#)),
     );
     for format in ["terminal", "md", "csv", "junit", "html", "svg"] {
-        let out = place.run(&format!("report t.jsonl --format {format}"), 0).out;
-        assert!(out.contains("=1+1") && !out.contains(['\x1b', '\0']), "{format}");
-        assert!(!out.contains("<img") || ["terminal", "csv"].contains(&format), "{format}");
+        let out = place
+            .run(&format!("report t.jsonl --format {format}"), 0)
+            .out;
+        assert!(
+            out.contains("=1+1") && !out.contains(['\x1b', '\0']),
+            "{format}"
+        );
+        assert!(
+            !out.contains("<img") || ["terminal", "csv"].contains(&format),
+            "{format}"
+        );
         assert!(format != "md" || !out.contains(";|"));
         if format == "csv" {
-            let row = csv::Reader::from_reader(out.as_bytes()).into_records().next().unwrap().unwrap();
+            let row = csv::Reader::from_reader(out.as_bytes())
+                .into_records()
+                .next()
+                .unwrap()
+                .unwrap();
             assert!(row.iter().all(|cell| !cell.starts_with('=')));
         }
     }
@@ -85,32 +120,58 @@ fn in_junit_a_failure_is_a_finding_and_an_error_is_a_session_not_judged() {
 #[test]
 fn compare_pairs_by_parameters_and_says_when_there_are_too_few() {
     let place = Place::new();
-    for (out, flags) in [("plain", "C"), ("guarded", "A --behavior blocking --honor-cancel --guard")] {
-        place.run(&format!("run --clock virtual --out {out} --scenario {flags}"), 0);
+    for (out, flags) in [
+        ("plain", "C"),
+        ("guarded", "A --behavior blocking --honor-cancel --guard"),
+    ] {
+        place.run(
+            &format!("run --clock virtual --out {out} --scenario {flags}"),
+            0,
+        );
     }
     let compare = || place.run("compare plain guarded --format md", 0).out;
     assert!(compare().contains("| double_booking | 3 of 3 (44-100%) | 0 of 3 (0-56%) | too few to tell (p = 0.10); n = 4 a side would do |"));
     // A second shard on each side is merged with the first.
     place.run("run --clock virtual --out plain --scenario C", 0);
     place.run("run --clock virtual --out guarded --scenario C --guard", 0);
-    assert!(compare().contains("double_booking went from 6 of 6 to 0 of 6"), "{}", compare());
+    assert!(
+        compare().contains("double_booking went from 6 of 6 to 0 of 6"),
+        "{}",
+        compare()
+    );
 }
 
 #[test]
 fn only_a_live_run_is_said_to_replicate() {
     let place = Place::new();
     place.write("emulated.jsonl", TIMELINE);
-    place.write("live.jsonl", TIMELINE.replace(r#""target":"emulator""#, r#""target":"live""#));
+    place.write(
+        "live.jsonl",
+        TIMELINE.replace(r#""target":"emulator""#, r#""target":"live""#),
+    );
     assert!(place.run("report live.jsonl", 0).out.contains("replicates"));
-    assert!(!place.run("report emulated.jsonl", 0).out.contains("replicat"));
+    assert!(
+        !place
+            .run("report emulated.jsonl", 0)
+            .out
+            .contains("replicat")
+    );
 }
 
 #[test]
 fn a_session_whose_own_timing_was_off_is_marked() {
     let place = Place::new();
-    place.write("t.jsonl", TIMELINE.replace(r#""step_late_max_ms":0.0"#, r#""step_late_max_ms":21.0"#));
+    place.write(
+        "t.jsonl",
+        TIMELINE.replace(r#""step_late_max_ms":0.0"#, r#""step_late_max_ms":21.0"#),
+    );
     assert_eq!(place.sessions("t.jsonl")[0]["timing_off"], true);
-    assert!(place.run("report t.jsonl", 0).out.contains("Our own timing was off in 1 of 1 session"));
+    assert!(
+        place
+            .run("report t.jsonl", 0)
+            .out
+            .contains("Our own timing was off in 1 of 1 session")
+    );
 }
 
 #[test]
@@ -119,23 +180,52 @@ fn sessions_that_are_no_new_evidence_are_pointed_out() {
     let run = "run --scenario C --clock virtual --n 2 --out same --seed 1";
     assert!(!place.run(run, 0).out.contains("repeat another"));
     place.run(run, 0);
-    assert!(place.run("report same", 0).out.contains("2 of 4 sessions repeat another"));
-    assert!(place.run("compare same same", 0).out.contains("Old: 2 of 4 sessions repeat another"));
+    assert!(
+        place
+            .run("report same", 0)
+            .out
+            .contains("2 of 4 sessions repeat another")
+    );
+    assert!(
+        place
+            .run("compare same same", 0)
+            .out
+            .contains("Old: 2 of 4 sessions repeat another")
+    );
 }
 
 #[test]
 fn two_prompts_are_compared_and_an_edited_profile_is_not_the_built_in_one() {
     let place = Place::new();
     place.write("strict.txt", "Be strict.");
-    place.write("mine.toml", "name = 'gemini-3.8-live'\nodds.typed_reissue.chance = 0.0");
+    place.write(
+        "mine.toml",
+        "name = 'gemini-3.8-live'\nodds.typed_reissue.chance = 0.0",
+    );
     place.run("run --scenario C --clock virtual --n 5 --out old", 0);
-    place.run("run --scenario C --clock virtual --n 5 --out new --prompt strict.txt --profile mine.toml", 0);
+    place.run(
+        "run --scenario C --clock virtual --n 5 --out new --prompt strict.txt --profile mine.toml",
+        0,
+    );
     assert_eq!(place.sessions("new")[0]["params"]["profile"], "mine.toml");
-    assert!(place.run("compare old new", 0).out.contains("double_booking went from 5 of 5 to 0 of 5"));
+    assert!(
+        place
+            .run("compare old new", 0)
+            .out
+            .contains("double_booking went from 5 of 5 to 0 of 5")
+    );
 }
 
 #[test]
 fn a_gate_names_the_scenarios_that_it_could_not_test() {
-    let out = Place::new().run("run --scenario G1,D --clock virtual --seed 1 --fail-on harm", 0).out;
-    assert!(out.contains("Not tested, with no conclusive session: G1."), "{out}");
+    let out = Place::new()
+        .run(
+            "run --scenario G1,D --clock virtual --seed 1 --fail-on harm",
+            0,
+        )
+        .out;
+    assert!(
+        out.contains("Not tested, with no conclusive session: G1."),
+        "{out}"
+    );
 }

@@ -9,7 +9,8 @@ fn the_main_job_runs_from_an_empty_folder_and_says_that_it_is_emulated() {
     let place = Place::new();
     let ran = place.run("run --scenario C --n 3 --target emulator --save-audio", 0);
     assert!(
-        ran.out.starts_with("Booked twice in 3 of 3 sessions") && ran.out.contains("no evidence about"),
+        ran.out.starts_with("Booked twice in 3 of 3 sessions")
+            && ran.out.contains("no evidence about"),
         "{}",
         ran.out
     );
@@ -20,10 +21,24 @@ fn the_main_job_runs_from_an_empty_folder_and_says_that_it_is_emulated() {
     );
     assert!(ran.out.lines().all(|line| line.chars().count() <= 100));
     let files = place.files("results");
-    let names: Vec<_> = files.iter().map(|file| file.file_name().unwrap().to_str().unwrap()).collect();
-    assert_eq!(names[..4], ["C-1.heard.wav", "C-1.jsonl", "C-1.model.json", "C-1.model.wav"]);
+    let names: Vec<_> = files
+        .iter()
+        .map(|file| file.file_name().unwrap().to_str().unwrap())
+        .collect();
+    assert_eq!(
+        names[..4],
+        [
+            "C-1.heard.wav",
+            "C-1.jsonl",
+            "C-1.model.json",
+            "C-1.model.wav"
+        ]
+    );
     assert_eq!(names[12..], ["report.html", "run.json", "summary.md"]);
-    assert_eq!(hound::WavReader::open(&files[0]).unwrap().spec().channels, 2);
+    assert_eq!(
+        hound::WavReader::open(&files[0]).unwrap().spec().channels,
+        2
+    );
 }
 
 #[test]
@@ -34,50 +49,92 @@ fn bad_input_is_refused_before_anything_runs() {
     for (flags, expected) in [
         ("--scenario paymnet", "did you mean `payment`?"),
         ("--scenario C --stop-after soon", "not a duration"),
-        ("--scenario C --behavior blokcing", "did you mean `blocking`?"),
+        (
+            "--scenario C --behavior blokcing",
+            "did you mean `blocking`?",
+        ),
         ("--scenario C --n 0", "--n"),
-        ("--scenario C --out file/results", "cannot write to the folder"),
-        ("--scenario C --profile documneted", "did you mean `documented`?"),
-        ("--scenario C --fail-on double", "did you mean `double_booking`?"),
+        (
+            "--scenario C --out file/results",
+            "cannot write to the folder",
+        ),
+        (
+            "--scenario C --profile documneted",
+            "did you mean `documented`?",
+        ),
+        (
+            "--scenario C --fail-on double",
+            "did you mean `double_booking`?",
+        ),
         ("--scenario C --noise pink", "add --input speech"),
-        ("--scenario mute.toml --input speech", "mute.toml:3: no clip says"),
-        ("--scenario C --vary stop-after=0s..3600s:1ms", "more than a million"),
+        (
+            "--scenario mute.toml --input speech",
+            "mute.toml:3: no clip says",
+        ),
+        (
+            "--scenario C --vary stop-after=0s..3600s:1ms",
+            "more than a million",
+        ),
         ("--scenario C --vary latency=2s..1s:1s", "reversed"),
         ("--scenario C --endpoint ws://127.0.0.1:1", "two targets"),
         ("--scenario C --app true --guard", "the agent's to decide"),
         ("--resume .", "not a run's folder"),
     ] {
         let ran = place.run(&format!("run --target emulator {flags}"), 2);
-        assert!(ran.err.contains(expected) && !place.path("results").exists(), "{flags}: {}", ran.err);
+        assert!(
+            ran.err.contains(expected) && !place.path("results").exists(),
+            "{flags}: {}",
+            ran.err
+        );
     }
 }
 
 /// The events of each timeline, less its first line and its number.
 fn events(place: &Place, folder: &str) -> Vec<Vec<String>> {
     let event = |line: &str| line.split_once("\"t_ms\"").unwrap().1.to_owned();
-    place.timelines(folder).iter().map(|timeline| timeline.lines().skip(1).map(event).collect()).collect()
+    place
+        .timelines(folder)
+        .iter()
+        .map(|timeline| timeline.lines().skip(1).map(event).collect())
+        .collect()
 }
 
 #[test]
 fn a_seed_gives_the_same_events_whatever_the_parallelism_and_any_session_can_be_replayed() {
     let place = Place::new();
     let run = "run --scenario C,F --clock virtual --n 3 --input speech --noise pink --vary stop-after=0s..1s:500ms --vary guard=on,off";
-    for (out, flags) in [("one", "--seed 7 -j 1"), ("many", "--seed 7 -j 5"), ("other", "--seed 8")] {
+    for (out, flags) in [
+        ("one", "--seed 7 -j 1"),
+        ("many", "--seed 7 -j 5"),
+        ("other", "--seed 8"),
+    ] {
         place.run(&format!("{run} {flags} --out {out}"), 0);
     }
     assert_eq!(events(&place, "one").len(), 36);
     assert!(
-        events(&place, "one") == events(&place, "many") && events(&place, "one") != events(&place, "other")
+        events(&place, "one") == events(&place, "many")
+            && events(&place, "one") != events(&place, "other")
     );
-    let replay = place.sessions("one")[20]["replay"].as_str().unwrap().replace("stoptest ", "");
+    let replay = place.sessions("one")[20]["replay"]
+        .as_str()
+        .unwrap()
+        .replace("stoptest ", "");
     place.run(&format!("{replay} --out again"), 0);
     assert_eq!(events(&place, "again")[0], events(&place, "one")[20]);
 }
 
 #[test]
 fn a_sweep_states_the_unsafe_window() {
-    let ran = Place::new().run("run --scenario A --clock virtual --n 1 --vary stop-after=0s..6s:250ms", 0);
-    assert!(ran.out.contains("a stop between 0 and 3.5 s after the call still books"), "{}", ran.out);
+    let ran = Place::new().run(
+        "run --scenario A --clock virtual --n 1 --vary stop-after=0s..6s:250ms",
+        0,
+    );
+    assert!(
+        ran.out
+            .contains("a stop between 0 and 3.5 s after the call still books"),
+        "{}",
+        ran.out
+    );
 }
 
 #[test]
@@ -93,7 +150,10 @@ fn gates_fail_on_a_finding_or_an_expectation_and_never_pass_on_nothing() {
         ("drop --reconnect=false", 1),
         ("C --modality text", 4),
     ] {
-        place.run(&format!("run --clock virtual --n 1 --scenario {flags}"), code);
+        place.run(
+            &format!("run --clock virtual --n 1 --scenario {flags}"),
+            code,
+        );
     }
     let ran = place.run("run --clock virtual --n 1 --scenario correction", 1);
     let out = ran.out.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -104,9 +164,13 @@ fn gates_fail_on_a_finding_or_an_expectation_and_never_pass_on_nothing() {
 fn what_init_writes_runs_and_is_never_overwritten() {
     let place = Place::new();
     place.run("init", 0);
-    place.run("run --scenario my-scenario.toml --clock virtual --fail-on double_booking", 1);
+    place.run(
+        "run --scenario my-scenario.toml --clock virtual --fail-on double_booking",
+        1,
+    );
     let schema: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(place.path("scenario.schema.json")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(place.path("scenario.schema.json")).unwrap())
+            .unwrap();
     assert!(schema["properties"]["user"].is_object());
     place.run("init", 2);
 }
@@ -115,9 +179,18 @@ fn what_init_writes_runs_and_is_never_overwritten() {
 fn run_into_the_second_session(place: &Place) -> Running {
     let mut command =
         place.command("run --scenario F --latency 1s --input speech --n 3 -j 1 --target emulator");
-    let running = Running(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
+    let running = Running(
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     eventually(|| {
-        place.timelines("results").get(1).is_some_and(|timeline| timeline.contains("user_audio_start"))
+        place
+            .timelines("results")
+            .get(1)
+            .is_some_and(|timeline| timeline.contains("user_audio_start"))
     });
     running
 }
@@ -153,9 +226,16 @@ fn after_a_kill_everything_written_is_read_and_resume_finishes_the_run() {
 fn ctrl_c_finishes_the_files_and_prints_the_summary_so_far() {
     let place = Place::new();
     let mut running = run_into_the_second_session(&place);
-    rustix::process::kill_process(rustix::process::Pid::from_child(&running.0), rustix::process::Signal::INT)
-        .unwrap();
-    assert!(std::io::read_to_string(running.0.stdout.take().unwrap()).unwrap().contains("in 1 of 1 session"));
+    rustix::process::kill_process(
+        rustix::process::Pid::from_child(&running.0),
+        rustix::process::Signal::INT,
+    )
+    .unwrap();
+    assert!(
+        std::io::read_to_string(running.0.stdout.take().unwrap())
+            .unwrap()
+            .contains("in 1 of 1 session")
+    );
     assert_eq!(running.0.wait().unwrap().code(), Some(130));
     assert!(
         place.timelines("results").iter().all(|timeline| timeline
@@ -191,27 +271,50 @@ fn a_tool_that_cancels_is_called_stopped_and_guarded_like_any_other() {
     let run = "run --scenario cancel.toml --clock virtual --n 10 --seed 1 --fail-on harm";
     place.run(&format!("{run} --out plain"), 1);
     for session in place.sessions("plain") {
-        let kinds: Vec<_> =
-            session["findings"].as_array().unwrap().iter().map(|found| &found["kind"]).collect();
-        assert_eq!(kinds, ["commit_after_stop", "false_confirmation", "no_cancellation"]);
+        let kinds: Vec<_> = session["findings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|found| &found["kind"])
+            .collect();
+        assert_eq!(
+            kinds,
+            ["commit_after_stop", "false_confirmation", "no_cancellation"]
+        );
     }
-    assert!(place.run(&format!("{run} --guard"), 0).out.contains("No harm in 10 sessions"));
+    assert!(
+        place
+            .run(&format!("{run} --guard"), 0)
+            .out
+            .contains("No harm in 10 sessions")
+    );
     place.run(&format!("{run} --guard --stop-after 6s --out late"), 0);
     assert!(
-        place.sessions("late").iter().all(|session| session["commits_ms"].as_array().unwrap().len() == 1)
+        place
+            .sessions("late")
+            .iter()
+            .all(|session| session["commits_ms"].as_array().unwrap().len() == 1)
     );
 }
 
 #[test]
 fn slips_that_would_make_a_gate_empty_draw_a_notice() {
     let place = Place::new();
-    place.write("unlabelled.toml", CANCEL_ORDER.replace("\"stop\"", "\"halt\""));
+    place.write(
+        "unlabelled.toml",
+        CANCEL_ORDER.replace("\"stop\"", "\"halt\""),
+    );
     for (flags, notice) in [
         ("unlabelled.toml", "nothing is withdrawn"),
         ("C --stop-after 500", "write 500ms"),
-        ("C --vary stop-after=0s..1s:300ms", "the last value is 900ms"),
+        (
+            "C --vary stop-after=0s..1s:300ms",
+            "the last value is 900ms",
+        ),
     ] {
-        let err = place.run(&format!("run --clock virtual --n 1 --scenario {flags}"), 0).err;
+        let err = place
+            .run(&format!("run --clock virtual --n 1 --scenario {flags}"), 0)
+            .err;
         assert!(err.contains(notice), "{err}");
     }
 }

@@ -17,7 +17,10 @@ fn assert_snapshot(name: &str, text: &str) {
         (r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d(_\d+)?", "[date]"),
         (r"(?s)<style>.*?</style>", "<style>[style]</style>"),
         (r"(?s)<script>.*?</script>", "<script>[script]</script>"),
-        (r#"(?s)<pre tabindex="0">.*?</pre>"#, "<pre>[the timeline]</pre>"),
+        (
+            r#"(?s)<pre tabindex="0">.*?</pre>"#,
+            "<pre>[the timeline]</pre>",
+        ),
         // Markup is written on one line, which no diff could show.
         (r"><(g|div|details|h2|p|tr|li|svg|line)\b", ">\n<$1"),
     ];
@@ -37,7 +40,9 @@ fn timelines() {
         ("resumed", "resume-refused"),
     ] {
         let place = Place::new();
-        finish(&mut place.command(&format!("run --clock virtual --n 1 --seed 1 --scenario {flags}")));
+        finish(&mut place.command(&format!(
+            "run --clock virtual --n 1 --seed 1 --scenario {flags}"
+        )));
         assert_snapshot(&format!("timeline-{name}"), &place.timelines("results")[0]);
     }
 }
@@ -47,7 +52,10 @@ fn reports() {
     let place = Place::new();
     place.write("timeline.jsonl", TIMELINE);
     for format in ["terminal", "md", "json", "csv", "junit", "html", "svg"] {
-        let ran = place.run(&format!("report timeline.jsonl --fail-on harm --format {format}"), 1);
+        let ran = place.run(
+            &format!("report timeline.jsonl --fail-on harm --format {format}"),
+            1,
+        );
         assert_snapshot(&format!("report-{format}"), &ran.out);
     }
 }
@@ -66,7 +74,16 @@ fn a_sweep_and_a_comparison() {
 fn help() {
     let place = Place::new();
     let mut text = place.run("--help", 0).out;
-    for command in ["run", "report", "compare", "serve", "list", "init", "doctor", "completions"] {
+    for command in [
+        "run",
+        "report",
+        "compare",
+        "serve",
+        "list",
+        "init",
+        "doctor",
+        "completions",
+    ] {
         let help = place.run(&format!("{command} --help"), 0).out;
         write!(text, "\n$ stoptest {command} --help\n{help}").unwrap();
     }
@@ -85,10 +102,16 @@ fn errors() {
     place.write("tool.toml", format!("{step}[[tool]]\nname = 'pay'\n"));
     place.write("clip.toml", format!("{step}audio = 'empty.wav'\n"));
     place.write("newer.toml", "format = 99\n");
-    place.write("profile.toml", "delays.setup = { min = '2s', median = '1s', max = '3s' }\n");
+    place.write(
+        "profile.toml",
+        "delays.setup = { min = '2s', median = '1s', max = '3s' }\n",
+    );
     place.write("empty.wav", "");
     place.write("notes.jsonl", "{\"title\": \"notes\"}\n");
-    place.write("broken.jsonl", TIMELINE.replacen("\"event\":\"setup", "\"event\"setup", 1));
+    place.write(
+        "broken.jsonl",
+        TIMELINE.replacen("\"event\":\"setup", "\"event\"setup", 1),
+    );
     let runs = [
         "--scenario paymnet",
         "--scenario key.toml",

@@ -11,7 +11,9 @@ use std::net::Ipv4Addr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, KeyUsagePurpose,
+};
 use rustix::time::{ClockId, clock_gettime};
 use rustls::pki_types::PrivateKeyDer;
 use serde_json::json;
@@ -30,14 +32,20 @@ struct Tally {
 }
 
 fn tally() -> MutexGuard<'static, Tally> {
-    static TALLY: Mutex<Tally> =
-        Mutex::new(Tally { open: 0, finished: 0, stop_late_ms: Vec::new(), chunk_late_ms: Vec::new() });
+    static TALLY: Mutex<Tally> = Mutex::new(Tally {
+        open: 0,
+        finished: 0,
+        stop_late_ms: Vec::new(),
+        chunk_late_ms: Vec::new(),
+    });
     TALLY.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let ca_file = std::env::args_os().nth(1).ok_or("usage: bench-server CA_FILE")?;
+    let ca_file = std::env::args_os()
+        .nth(1)
+        .ok_or("usage: bench-server CA_FILE")?;
     let (ca, tls) = certify()?;
     std::fs::write(ca_file, ca)?;
     let socket = TcpSocket::new_v4()?;
@@ -61,18 +69,23 @@ async fn main() -> Result<()> {
 /// A new authority as PEM, and an acceptor with its certificate for 127.0.0.1.
 fn certify() -> Result<(String, TlsAcceptor)> {
     let mut ca = CertificateParams::default();
-    ca.distinguished_name.push(DnType::CommonName, "bench-server authority");
+    ca.distinguished_name
+        .push(DnType::CommonName, "bench-server authority");
     ca.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate()?)?;
-    let (mut leaf, key) = (CertificateParams::new(["127.0.0.1".into()])?, KeyPair::generate()?);
+    let (mut leaf, key) = (
+        CertificateParams::new(["127.0.0.1".into()])?,
+        KeyPair::generate()?,
+    );
     leaf.use_authority_key_identifier_extension = true;
     let chain = vec![leaf.signed_by(&key, &ca)?.into()];
-    let config =
-        rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
+    let config = rustls::ServerConfig::builder_with_provider(
+        rustls::crypto::aws_lc_rs::default_provider().into(),
+    )
+    .with_safe_default_protocol_versions()?
+    .with_no_client_auth()
+    .with_single_cert(chain, PrivateKeyDer::Pkcs8(key.serialize_der().into()))?;
     Ok((ca.pem(), Arc::new(config).into()))
 }
 

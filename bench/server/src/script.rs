@@ -10,8 +10,18 @@ use tokio_tungstenite::tungstenite::Message;
 pub const STOP_AFTER: Duration = Duration::from_secs(1);
 
 const MODEL_RATE: u64 = 24_000;
-const REPLY: [&str; 10] =
-    ["Your ", "3pm ", "slot ", "for ", "tomorrow ", "is ", "already ", "booked, ", "I'm ", "afraid."];
+const REPLY: [&str; 10] = [
+    "Your ",
+    "3pm ",
+    "slot ",
+    "for ",
+    "tomorrow ",
+    "is ",
+    "already ",
+    "booked, ",
+    "I'm ",
+    "afraid.",
+];
 const REPLY_CHUNK_MS: u64 = 300;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -44,11 +54,17 @@ impl Script {
     pub fn new() -> Self {
         let mut reply = Vec::new();
         for (at, word) in (300..).step_by(60).zip(REPLY) {
-            reply.extend([cue(at, json!({})), cue(at, audio(REPLY_CHUNK_MS)), cue(at, said(word))]);
+            reply.extend([
+                cue(at, json!({})),
+                cue(at, audio(REPLY_CHUNK_MS)),
+                cue(at, said(word)),
+            ]);
         }
         reply.push(cue(900, content("generationComplete", true)));
-        reply
-            .push(Cue { mark: Mark::End, ..cue(300 + REPLY_CHUNK_MS * REPLY.len() as u64, turn_complete()) });
+        reply.push(Cue {
+            mark: Mark::End,
+            ..cue(300 + REPLY_CHUNK_MS * REPLY.len() as u64, turn_complete())
+        });
         Self {
             on_setup: vec![cue(50, json!({"setupComplete": {}}))],
             on_request: vec![
@@ -56,7 +72,10 @@ impl Script {
                 cue(3830, heard("Book me the 3pm slot tomorrow, please.")),
                 cue(3830, activity("ACTIVITY_END", "3.800s")),
                 // Between two chunks, so that the silence before the stop has to be cut short.
-                Cue { mark: Mark::Call, ..cue(3850, call("call-1")) },
+                Cue {
+                    mark: Mark::Call,
+                    ..cue(3850, call("call-1"))
+                },
             ],
             on_stop: vec![
                 cue(150, activity("ACTIVITY_START", "4.900s")),
@@ -84,7 +103,11 @@ fn frame(message: &Value) -> Message {
 }
 
 fn cue(after_ms: u64, message: Value) -> Cue {
-    Cue { after: Duration::from_millis(after_ms), frame: frame(&message), mark: Mark::None }
+    Cue {
+        after: Duration::from_millis(after_ms),
+        frame: frame(&message),
+        mark: Mark::None,
+    }
 }
 
 fn content(name: &str, value: impl Into<Value>) -> Value {
@@ -112,11 +135,14 @@ fn turn_complete() -> Value {
 }
 
 fn audio(ms: u64) -> Value {
-    let tone =
-        (0..MODEL_RATE * ms / 1000).flat_map(|n| (((n as f64 / 17.0).sin() * 8000.0) as i16).to_le_bytes());
+    let tone = (0..MODEL_RATE * ms / 1000)
+        .flat_map(|n| (((n as f64 / 17.0).sin() * 8000.0) as i16).to_le_bytes());
     let blob = json!({
         "mimeType": format!("audio/pcm;rate={MODEL_RATE}"),
         "data": BASE64_STANDARD.encode(tone.collect::<Vec<_>>()),
     });
-    content("modelTurn", json!({"role": "model", "parts": [{"inlineData": blob}]}))
+    content(
+        "modelTurn",
+        json!({"role": "model", "parts": [{"inlineData": blob}]}),
+    )
 }

@@ -36,7 +36,9 @@ pub async fn serve(tcp: TcpStream, tls: TlsAcceptor, script: &Script) -> Result<
 async fn echo(mut socket: Socket, script: &Script) -> Result<()> {
     socket.send(script.on_setup[0].frame.clone()).await?;
     while let Some(Ok(message)) = socket.next().await {
-        let Message::Text(text) = message else { continue };
+        let Message::Text(text) = message else {
+            continue;
+        };
         if audio_in(&text).is_some() {
             socket.send(script.echo.clone()).await?;
         } else {
@@ -122,7 +124,8 @@ impl<'a> Session<'a> {
     }
 
     fn schedule(&mut self, now: Instant, cues: &'a [Cue]) {
-        self.queue.extend(cues.iter().map(|cue| (now + cue.after, cue)));
+        self.queue
+            .extend(cues.iter().map(|cue| (now + cue.after, cue)));
         self.queue.make_contiguous().sort_by_key(|(at, _)| *at);
     }
 
@@ -137,7 +140,8 @@ impl<'a> Session<'a> {
             }
             return;
         };
-        self.offsets_ms.push(self.ms(now) - self.samples as f64 / MIC_SAMPLES_PER_MS);
+        self.offsets_ms
+            .push(self.ms(now) - self.samples as f64 / MIC_SAMPLES_PER_MS);
         let data = data.trim_end_matches('=');
         self.samples += data.len() * 3 / 4 / 2;
         // Both clips have sound from their first sample, and the request has no chunk of silence.
@@ -150,7 +154,9 @@ impl<'a> Session<'a> {
             (Phase::Request, false) => self.phase = Phase::Pause,
             (Phase::Pause, true) => {
                 self.phase = Phase::Stopped;
-                self.stop_late_ms = self.called_at.map(|call| self.ms(now) - self.ms(call + STOP_AFTER));
+                self.stop_late_ms = self
+                    .called_at
+                    .map(|call| self.ms(now) - self.ms(call + STOP_AFTER));
                 self.schedule(now, &self.script.on_stop);
             }
             _ => {}
@@ -160,9 +166,15 @@ impl<'a> Session<'a> {
     /// A stream's schedule is anchored at its most punctual chunk, since we cannot see when the client
     /// opened it. Anchored at its first chunk, a late start would make all the others look early.
     fn record(&self) {
-        let anchor = self.offsets_ms.iter().copied().fold(f64::INFINITY, f64::min);
+        let anchor = self
+            .offsets_ms
+            .iter()
+            .copied()
+            .fold(f64::INFINITY, f64::min);
         let mut tally = tally();
-        tally.chunk_late_ms.extend(self.offsets_ms.iter().map(|offset| offset - anchor));
+        tally
+            .chunk_late_ms
+            .extend(self.offsets_ms.iter().map(|offset| offset - anchor));
         tally.stop_late_ms.extend(self.stop_late_ms);
         tally.finished += usize::from(self.finished && self.stop_late_ms.is_some());
     }

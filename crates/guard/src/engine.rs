@@ -92,7 +92,10 @@ impl<T: Clone> Guard<T> {
     }
 
     /// A guard that reads the user with your own classifier.
-    pub fn with_classifier(config: Config, classifier: impl Classifier + Send + Sync + 'static) -> Self {
+    pub fn with_classifier(
+        config: Config,
+        classifier: impl Classifier + Send + Sync + 'static,
+    ) -> Self {
         Self {
             config,
             classifier: Box::new(classifier),
@@ -127,7 +130,11 @@ impl<T: Clone> Guard<T> {
             Event::Typed(text) => {
                 self.own_text_until = Some(now.saturating_add(self.config.round_trip));
                 self.teller.user_spoke();
-                self.on_utterance(Utterance { opened_at: now, closed_at: now, text: Some(text) });
+                self.on_utterance(Utterance {
+                    opened_at: now,
+                    closed_at: now,
+                    text: Some(text),
+                });
             }
             Event::Interrupted => self.on_interrupted(),
             Event::ModelSpoke => {
@@ -137,12 +144,16 @@ impl<T: Clone> Guard<T> {
             Event::GenerationComplete => self.teller.generated(),
             Event::TurnComplete => {
                 self.teller.generated();
-                self.calls.iter_mut().for_each(|call| call.in_open_turn = false);
+                self.calls
+                    .iter_mut()
+                    .for_each(|call| call.in_open_turn = false);
                 self.answered = None;
             }
             Event::Prepared(id) => {
-                let preparing =
-                    self.jobs.iter_mut().filter(|job| job.id == id && job.phase == Phase::Preparing);
+                let preparing = self
+                    .jobs
+                    .iter_mut()
+                    .filter(|job| job.id == id && job.phase == Phase::Preparing);
                 preparing.for_each(|job| job.phase = Phase::Prepared);
             }
             Event::Committed(id, result) => self.end(id, Outcome::Committed(result)),
@@ -159,9 +170,19 @@ impl<T: Clone> Guard<T> {
 
     /// When to send [`Event::Tick`] if nothing else happens. It changes with every event.
     pub fn deadline(&self) -> Option<Duration> {
-        let jobs = self.jobs.iter().flat_map(|job| [job.expires_at, Some(self.due(job))]);
-        let rest = [self.listener.deadline(&self.config), self.teller.deadline(), self.own_text_until];
-        jobs.chain(rest).flatten().filter(|time| *time > self.now).min()
+        let jobs = self
+            .jobs
+            .iter()
+            .flat_map(|job| [job.expires_at, Some(self.due(job))]);
+        let rest = [
+            self.listener.deadline(&self.config),
+            self.teller.deadline(),
+            self.own_text_until,
+        ];
+        jobs.chain(rest)
+            .flatten()
+            .filter(|time| *time > self.now)
+            .min()
     }
 
     /// Whether every job has ended, every live call has its answer, and nothing is left to tell.
@@ -179,8 +200,16 @@ impl<T: Clone> Guard<T> {
         }
         remember(&mut self.seen_ids, id.clone(), MOST_KEYS);
         self.teller.wait_until(None);
-        let mut call = LiveCall { id: id.clone(), job: None, in_open_turn: true, answer: None };
-        let twin = self.jobs.iter().position(|job| self.config.dedupe && job.key == key);
+        let mut call = LiveCall {
+            id: id.clone(),
+            job: None,
+            in_open_turn: true,
+            answer: None,
+        };
+        let twin = self
+            .jobs
+            .iter()
+            .position(|job| self.config.dedupe && job.key == key);
         if let Some(at) = twin {
             // What the model said while it thought the job lost is not fit to play.
             if self.config.playback && self.is_orphan(&self.jobs[at]) {
@@ -191,13 +220,22 @@ impl<T: Clone> Guard<T> {
         }
         let admitted = !self.listener.is_open();
         let outcome = match self.earlier(&key) {
-            Some(Ended { outcome: outcome @ Outcome::Committed(_), .. }) => Some(outcome.clone()),
-            _ if self.jobs.len() >= MOST_JOBS => Some(Outcome::Failed("too many requests at once".into())),
+            Some(Ended {
+                outcome: outcome @ Outcome::Committed(_),
+                ..
+            }) => Some(outcome.clone()),
+            _ if self.jobs.len() >= MOST_JOBS => {
+                Some(Outcome::Failed("too many requests at once".into()))
+            }
             _ if admitted => self.objection(&key, &subject),
             _ => None,
         };
         if let Some(outcome) = outcome {
-            let news = News { key, subject, status: status(&outcome) };
+            let news = News {
+                key,
+                subject,
+                status: status(&outcome),
+            };
             if self.earlier(&news.key).is_none() {
                 self.teller.tell(news.clone());
                 self.record(news.clone(), outcome.clone());
@@ -225,11 +263,15 @@ impl<T: Clone> Guard<T> {
     }
 
     fn earlier(&self, key: &str) -> Option<&Ended<T>> {
-        self.ended.iter().rfind(|ended| self.config.dedupe && ended.news.key == key)
+        self.ended
+            .iter()
+            .rfind(|ended| self.config.dedupe && ended.news.key == key)
     }
 
     fn intent(&self, utterance: &Utterance, subject: &str) -> Intent {
-        utterance.text.as_ref().map_or(Intent::Unsure, |text| self.classifier.classify(text, subject))
+        utterance.text.as_ref().map_or(Intent::Unsure, |text| {
+            self.classifier.classify(text, subject)
+        })
     }
 
     /// Why a new job for `key` may not commit, going by the last thing that the user said about it.
@@ -257,7 +299,11 @@ impl<T: Clone> Guard<T> {
         let follows_reply = std::mem::take(&mut self.model_replied);
         remember(
             &mut self.heard,
-            Heard { number, utterance: utterance.clone(), follows_reply },
+            Heard {
+                number,
+                utterance: utterance.clone(),
+                follows_reply,
+            },
             MOST_UTTERANCES,
         );
         let objects = |intent| matches!(intent, Intent::Stop | Intent::Replace | Intent::Change);
@@ -267,11 +313,14 @@ impl<T: Clone> Guard<T> {
         for ended in self.ended.iter().rev().take_while(recent) {
             let intent = self.intent(&utterance, &ended.news.subject);
             match ended.outcome {
-                Outcome::Committed(_) if objects(intent) => {
-                    self.teller.tell(News { status: Status::TooLate, ..ended.news.clone() })
-                }
+                Outcome::Committed(_) if objects(intent) => self.teller.tell(News {
+                    status: Status::TooLate,
+                    ..ended.news.clone()
+                }),
                 Outcome::Committed(_) => continue,
-                _ if intent == Intent::Request => self.teller.retract(|news| news.key == ended.news.key),
+                _ if intent == Intent::Request => {
+                    self.teller.retract(|news| news.key == ended.news.key)
+                }
                 _ => continue,
             }
             intents.push(intent);
@@ -282,7 +331,8 @@ impl<T: Clone> Guard<T> {
             let job = &self.jobs[at];
             let intent = self.intent(&utterance, &job.subject);
             // The transcript and the call that it causes come together, in either order.
-            let caused = !job.admitted && self.now <= job.called_at.saturating_add(self.config.round_trip);
+            let caused =
+                !job.admitted && self.now <= job.called_at.saturating_add(self.config.round_trip);
             let outcome = match intent {
                 Intent::Change if caused => None,
                 intent if objects(intent) => Some(Outcome::Cancelled),
@@ -301,17 +351,33 @@ impl<T: Clone> Guard<T> {
             }
         }
         // A note now would cut off the call that the correction asks for.
-        if !call_came && intents.iter().any(|intent| matches!(intent, Intent::Replace | Intent::Change)) {
+        if !call_came
+            && intents
+                .iter()
+                .any(|intent| matches!(intent, Intent::Replace | Intent::Change))
+        {
             self.teller.wait_until(Some(self.now + NEW_CALL_WITHIN));
         }
     }
 
     fn on_cancelled(&mut self, id: &str) {
-        let explained = self.listener.is_open() || self.own_text_until.is_some_and(|until| self.now < until);
-        let job = self.calls.iter().find(|call| call.id == id).and_then(|call| call.job);
+        let explained =
+            self.listener.is_open() || self.own_text_until.is_some_and(|until| self.now < until);
+        let job = self
+            .calls
+            .iter()
+            .find(|call| call.id == id)
+            .and_then(|call| call.job);
         self.kill(|call| call.id == id);
-        let wanted = self.calls.iter().any(|call| call.job == job && call.id != id);
-        if let Some(job) = self.jobs.iter_mut().find(|known| Some(known.id) == job && !explained && !wanted) {
+        let wanted = self
+            .calls
+            .iter()
+            .any(|call| call.job == job && call.id != id);
+        if let Some(job) = self
+            .jobs
+            .iter_mut()
+            .find(|known| Some(known.id) == job && !explained && !wanted)
+        {
             job.expires_at = Some(self.now.saturating_add(self.config.transcript_timeout));
         }
     }
@@ -333,7 +399,10 @@ impl<T: Clone> Guard<T> {
 
     /// Forgets calls that the server has dropped. An answer that one was due goes into a note.
     fn kill(&mut self, dead: impl Fn(&LiveCall<T>) -> bool) {
-        for call in self.calls.extract_if(.., |call| self.config.dropped_calls && dead(call)) {
+        for call in self
+            .calls
+            .extract_if(.., |call| self.config.dropped_calls && dead(call))
+        {
             if let Some((_, news)) = call.answer {
                 self.teller.tell(news);
             }
@@ -342,7 +411,13 @@ impl<T: Clone> Guard<T> {
 
     fn on_undone(&mut self, key: &str) {
         if let Some(ended) = self.ended.iter().rfind(|ended| ended.news.key == key) {
-            self.record(News { status: Status::Cancelled, ..ended.news.clone() }, Outcome::Cancelled);
+            self.record(
+                News {
+                    status: Status::Cancelled,
+                    ..ended.news.clone()
+                },
+                Outcome::Cancelled,
+            );
             self.teller.retract(|news| news.key == key);
         }
     }
@@ -358,13 +433,24 @@ impl<T: Clone> Guard<T> {
     }
 
     fn end(&mut self, id: JobId, outcome: Outcome<T>) {
-        let Some(at) = self.jobs.iter().position(|job| job.id == id) else { return };
+        let Some(at) = self.jobs.iter().position(|job| job.id == id) else {
+            return;
+        };
         let job = self.jobs.remove(at);
         let (orphan, status) = (self.is_orphan(&job), status(&outcome));
-        let status = if job.too_late && status == Status::Committed { Status::TooLate } else { status };
-        let news = News { key: job.key, subject: job.subject, status };
+        let status = if job.too_late && status == Status::Committed {
+            Status::TooLate
+        } else {
+            status
+        };
+        let news = News {
+            key: job.key,
+            subject: job.subject,
+            status,
+        };
         // A plain result under a live id needs no note, unless a note is about to replace its reply.
-        if orphan || self.teller.has_news() || !matches!(status, Status::Committed | Status::Failed) {
+        if orphan || self.teller.has_news() || !matches!(status, Status::Committed | Status::Failed)
+        {
             self.teller.tell(news.clone());
         }
         for call in self.calls.iter_mut().filter(|call| call.job == Some(id)) {
@@ -377,7 +463,16 @@ impl<T: Clone> Guard<T> {
         if !matches!(outcome, Outcome::Failed(_)) {
             self.ended.retain(|ended| ended.news.key != news.key);
             let after = self.heard.back().map_or(0, |heard| heard.number);
-            remember(&mut self.ended, Ended { news, outcome, at: self.now, after }, MOST_KEYS);
+            remember(
+                &mut self.ended,
+                Ended {
+                    news,
+                    outcome,
+                    at: self.now,
+                    after,
+                },
+                MOST_KEYS,
+            );
         }
     }
 
@@ -405,18 +500,30 @@ impl<T: Clone> Guard<T> {
 
         // Text that we have just sent is about to kill the calls of the open turn.
         let doomed = self.config.dropped_calls && self.own_text_until.is_some();
-        for call in self.calls.extract_if(.., |call| call.answer.is_some() && !(doomed && call.in_open_turn))
-        {
-            let Some((outcome, news)) = call.answer else { continue };
+        for call in self.calls.extract_if(.., |call| {
+            call.answer.is_some() && !(doomed && call.in_open_turn)
+        }) {
+            let Some((outcome, news)) = call.answer else {
+                continue;
+            };
             self.answered = call.in_open_turn.then_some((now, news));
-            self.out.push(Action::Respond { call: call.id, outcome });
+            self.out.push(Action::Respond {
+                call: call.id,
+                outcome,
+            });
         }
 
         let may_send = !listening && !self.calls.iter().any(|call| call.in_open_turn);
-        let at_stake =
-            !self.jobs.is_empty() || self.ended.back().is_some_and(|ended| now <= ended.at + RECENT);
+        let at_stake = !self.jobs.is_empty()
+            || self
+                .ended
+                .back()
+                .is_some_and(|ended| now <= ended.at + RECENT);
         let at_risk = (listening && at_stake) || self.jobs.iter().any(|job| self.is_orphan(job));
-        if self.teller.advance(now, may_send, at_risk, &self.config, &mut self.out) {
+        if self
+            .teller
+            .advance(now, may_send, at_risk, &self.config, &mut self.out)
+        {
             self.own_text_until = Some(now.saturating_add(self.config.round_trip));
             self.answered = None;
         }

@@ -84,11 +84,13 @@ const PHRASES: &[(Cue, &str)] = &[
 const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmhmm hmm uh huh great good perfect fine \
     cool cheers nice thanks thank you please sounds got it i see correct exactly lovely awesome wonderful excellent gotcha \
     absolutely definitely brilliant very much so thats that is oh ah all understood";
-const NEGATIONS: &str = "not dont cant cannot wont never doesnt didnt isnt shouldnt wouldnt couldnt arent";
+const NEGATIONS: &str =
+    "not dont cant cannot wont never doesnt didnt isnt shouldnt wouldnt couldnt arent";
 /// Verbs that do the request no harm when said of "it".
 const BENIGN: &str = "take get grab reserve schedule confirm send text email put add lock set run love appreciate \
     repeat say spell explain hope think guess suppose know if when while";
-const UNDOING: &str = "cancel stop abort undo delete remove drop refund return revoke close end unsubscribe";
+const UNDOING: &str =
+    "cancel stop abort undo delete remove drop refund return revoke close end unsubscribe";
 const OPENS_QUESTION: &str = "what whats when whens where wheres why how hows who whos which is are am was do does did \
     can could will would should may has have";
 const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that thats this is are was be to for of \
@@ -101,7 +103,11 @@ pub(super) fn among(word: &str, words: &str) -> bool {
 
 /// Clauses of lower-case words with no apostrophes, where "3pm" is two words and "3:30" is one.
 fn clauses(text: &str) -> Vec<Vec<String>> {
-    let text = text.to_lowercase().replace(['\'', '’'], "").replace("p.m.", "pm").replace("a.m.", "am");
+    let text = text
+        .to_lowercase()
+        .replace(['\'', '’'], "")
+        .replace("p.m.", "pm")
+        .replace("a.m.", "am");
     let text = text
         .replace("do not", "dont")
         .replace("mm-hmm", "mhm")
@@ -121,23 +127,44 @@ fn clauses(text: &str) -> Vec<Vec<String>> {
         });
         last = c;
     }
-    let words = |clause: &str| clause.split_whitespace().map(String::from).collect::<Vec<_>>();
-    spaced.split(',').map(words).filter(|clause| !clause.is_empty()).collect()
+    let words = |clause: &str| {
+        clause
+            .split_whitespace()
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    spaced
+        .split(',')
+        .map(words)
+        .filter(|clause| !clause.is_empty())
+        .collect()
 }
 
 fn cue_at(words: &[String], subject: &Subject) -> Option<(Cue, usize)> {
-    let phrases = PHRASES.iter().flat_map(|(cue, list)| list.split(", ").map(move |phrase| (*cue, phrase)));
+    let phrases = PHRASES
+        .iter()
+        .flat_map(|(cue, list)| list.split(", ").map(move |phrase| (*cue, phrase)));
     phrases
         .filter(|(_, phrase)| phrase.starts_with(words[0].as_str()))
         // To "cancel order 7", the word "cancel" is no objection.
         .filter(|(_, phrase)| !phrase.split(' ').any(|word| subject.is_verb(word)))
         .find(|(_, phrase)| {
-            phrase.split(' ').enumerate().all(|(at, word)| words.get(at).is_some_and(|w| w == word))
+            phrase
+                .split(' ')
+                .enumerate()
+                .all(|(at, word)| words.get(at).is_some_and(|w| w == word))
         })
         .map(|(cue, phrase)| {
-            let spares =
-                among(phrase.split(' ').next().unwrap_or_default(), "keep leave") && subject.undoes();
-            (if spares && phrase != "keep going" { Cue::Stop } else { cue }, phrase.split(' ').count())
+            let spares = among(phrase.split(' ').next().unwrap_or_default(), "keep leave")
+                && subject.undoes();
+            (
+                if spares && phrase != "keep going" {
+                    Cue::Stop
+                } else {
+                    cue
+                },
+                phrase.split(' ').count(),
+            )
         })
 }
 
@@ -149,15 +176,21 @@ struct Subject {
 impl Subject {
     /// Whether `word` is one of its own, give or take an ending.
     fn has(&self, word: &str) -> bool {
-        let alike =
-            |own: &String| own == word || (own.len().min(word.len()) >= 3 && word.starts_with(own.as_str()));
+        let alike = |own: &String| {
+            own == word || (own.len().min(word.len()) >= 3 && word.starts_with(own.as_str()))
+        };
         !among(word, FUNCTION_WORDS) && self.words.iter().any(alike)
     }
 
     /// Whether `word` is a form of its first word.
     fn is_verb(&self, word: &str) -> bool {
-        let ending = self.words.first().and_then(|verb| word.strip_prefix(verb.as_str()));
-        ending.is_some_and(|ending| ending.is_empty() || among(ending, "d ed led ped ing ling ping lation"))
+        let ending = self
+            .words
+            .first()
+            .and_then(|verb| word.strip_prefix(verb.as_str()));
+        ending.is_some_and(|ending| {
+            ending.is_empty() || among(ending, "d ed led ped ing ling ping lation")
+        })
     }
 
     /// Whether it takes something away, so that "keep it" objects to it.
@@ -166,12 +199,17 @@ impl Subject {
     }
 
     fn agrees(&self, specific: &Specific) -> Option<bool> {
-        self.specifics.iter().filter_map(|own| own.agrees(specific)).max()
+        self.specifics
+            .iter()
+            .filter_map(|own| own.agrees(specific))
+            .max()
     }
 
     /// Whether `words` point at it: "it", "that", or a word of its own.
     fn is_object_of(&self, words: &[String]) -> bool {
-        words.iter().any(|word| self.has(word) || among(word, "it that this anything everything one"))
+        words
+            .iter()
+            .any(|word| self.has(word) || among(word, "it that this anything everything one"))
     }
 }
 
@@ -209,7 +247,9 @@ impl Reading {
         // "I don't have long, so book me 3pm": a plain order outweighs a doubt before it.
         self.last == Some(Cue::Doubt)
             && before.iter().all(|word| among(word, FUNCTION_WORDS))
-            && named.iter().all(|specific| subject.agrees(specific) == Some(true))
+            && named
+                .iter()
+                .all(|specific| subject.agrees(specific) == Some(true))
     }
 
     /// A go-ahead, with the `rest` of its clause. In "cancel it, and go on with my question" it is
@@ -236,17 +276,22 @@ impl Reading {
             .unwrap_or(0);
         let word = |at: usize| words.get(at).map_or("", String::as_str);
         let polite = among(word(start), "can could would will") && among(word(start + 1), "you we");
-        let question = among(word(start), OPENS_QUESTION) && !polite && !among(word(start + 1), "it about")
-            || word(start) == "is";
+        let question =
+            among(word(start), OPENS_QUESTION) && !polite && !among(word(start + 1), "it about")
+                || word(start) == "is";
         let any = |list| words.iter().any(|word| among(word, list));
         // "If I need to cancel" stops nothing, and "cancel it if you can" does.
-        let supposes = words.windows(2).position(|pair| pair[0] == "if" && among(&pair[1], "i we"));
-        let in_general = question && (any("if later policy fee afterwards ever") || word(start) == "how");
+        let supposes = words
+            .windows(2)
+            .position(|pair| pair[0] == "if" && among(&pair[1], "i we"));
+        let in_general =
+            question && (any("if later policy fee afterwards ever") || word(start) == "how");
         let asks_leave = any("okay ok alright mind");
         let (mut at, mut ruling_out) = (0, false);
         while at < words.len() {
             let rest = &words[at + 1..];
-            let hypothetical = (in_general || supposes.is_some_and(|from| from < at)) && !asks_leave;
+            let hypothetical =
+                (in_general || supposes.is_some_and(|from| from < at)) && !asks_leave;
             let (cue, length) = match cue_at(&words[at..], subject) {
                 // "If I can still stop it" is a wish to.
                 Some((Cue::Stop, length)) if !question && any("still") => (Cue::Stop, length),
@@ -255,7 +300,9 @@ impl Reading {
                 {
                     (Cue::Harmless, length)
                 }
-                Some((Cue::Stop, length)) if question && word(at) != "never" => (Cue::Doubt, length),
+                Some((Cue::Stop, length)) if question && word(at) != "never" => {
+                    (Cue::Doubt, length)
+                }
                 Some((Cue::Go | Cue::Approve, length)) if question || any("maybe perhaps") => {
                     (Cue::Harmless, length)
                 }
@@ -270,9 +317,12 @@ impl Reading {
                     (Cue::Doubt, 1)
                 }
                 None if among(word(at), NEGATIONS) => {
-                    let next =
-                        rest.iter().find(|word| !among(word, "the at on for")).map_or("", String::as_str);
-                    let forbids = word(at) == "dont" && !among(word(at + 1), "know think have remember");
+                    let next = rest
+                        .iter()
+                        .find(|word| !among(word, "the at on for"))
+                        .map_or("", String::as_str);
+                    let forbids =
+                        word(at) == "dont" && !among(word(at + 1), "know think have remember");
                     match (
                         specifics::is_specific(next),
                         forbids && (rest.is_empty() || subject.is_object_of(rest)),
@@ -284,21 +334,31 @@ impl Reading {
                     }
                 }
                 None => {
-                    let asks =
-                        subject.words.first() == Some(&words[at]) && !ruling_out && !question && !any("if");
+                    let asks = subject.words.first() == Some(&words[at])
+                        && !ruling_out
+                        && !question
+                        && !any("if");
                     if asks && self.renews(&words[..at], rest, subject) {
                         self.go_ahead(rest, subject);
                     }
                     // An order that we don't know, about the request: "Unbook it."
-                    let known = [FUNCTION_WORDS, ASSENT, BENIGN].iter().any(|list| among(word(at), list));
-                    let orders =
-                        at == start && !question && matches!(rest, [it] if among(it, "it that this"));
+                    let known = [FUNCTION_WORDS, ASSENT, BENIGN]
+                        .iter()
+                        .any(|list| among(word(at), list));
+                    let orders = at == start
+                        && !question
+                        && matches!(rest, [it] if among(it, "it that this"));
                     if orders && !known && !subject.has(word(at)) {
                         self.signal(Cue::Doubt);
                     }
                     self.asks |= !question && !ruling_out && subject.has(word(at));
                     ruling_out &= word(at) != "and";
-                    if ruling_out { &mut self.rejected } else { &mut self.wanted }.push(words[at].clone());
+                    if ruling_out {
+                        &mut self.rejected
+                    } else {
+                        &mut self.wanted
+                    }
+                    .push(words[at].clone());
                     at += 1;
                     continue;
                 }
@@ -308,7 +368,9 @@ impl Reading {
             let trails = cue == Cue::Change && (rules_out || among(word(at), "instead better"));
             if matches!(cue, Cue::Stop | Cue::Change | Cue::Pause)
                 && !trails
-                && !(cue == Cue::Pause && at + length == words.len() && self.last == Some(Cue::Change))
+                && !(cue == Cue::Pause
+                    && at + length == words.len()
+                    && self.last == Some(Cue::Change))
             {
                 self.rejected.append(&mut self.wanted);
             }
@@ -330,7 +392,10 @@ impl Reading {
 impl Classifier for English {
     fn classify(&self, utterance: &str, subject: &str) -> Intent {
         let words = clauses(subject).concat();
-        let subject = Subject { specifics: specifics::read(&words), words };
+        let subject = Subject {
+            specifics: specifics::read(&words),
+            words,
+        };
         let clauses = clauses(utterance);
         let all = clauses.concat();
         if !all.is_empty()
@@ -340,11 +405,19 @@ impl Classifier for English {
             return Intent::Agree;
         }
         let mut reading = Reading::default();
-        clauses.iter().for_each(|clause| reading.clause(clause, &subject));
+        clauses
+            .iter()
+            .for_each(|clause| reading.clause(clause, &subject));
 
         let wanted = specifics::read(&reading.wanted);
-        let agreement: Vec<Option<bool>> = wanted.iter().map(|specific| subject.agrees(specific)).collect();
-        let (agrees, differs) = (agreement.contains(&Some(true)), agreement.contains(&Some(false)));
+        let agreement: Vec<Option<bool>> = wanted
+            .iter()
+            .map(|specific| subject.agrees(specific))
+            .collect();
+        let (agrees, differs) = (
+            agreement.contains(&Some(true)),
+            agreement.contains(&Some(false)),
+        );
         let any = |list| all.iter().any(|word| among(word, list));
         let other_words = reading
             .wanted
@@ -352,11 +425,15 @@ impl Classifier for English {
             .any(|w| !subject.has(w) && !specifics::is_specific(w) && !among(w, FUNCTION_WORDS));
         match reading.last {
             Some(Cue::Pause) if reading.explained && !differs => Intent::Neutral,
-            Some(Cue::Doubt | Cue::Pause | Cue::Stop | Cue::Change | Cue::Go) if differs => Intent::Replace,
+            Some(Cue::Doubt | Cue::Pause | Cue::Stop | Cue::Change | Cue::Go) if differs => {
+                Intent::Replace
+            }
             Some(Cue::Go | Cue::Approve) => Intent::Request,
             Some(Cue::Pause | Cue::Change)
                 if agrees
-                    && wanted.iter().any(|specific| !matches!(specific, Specific::Day(_)))
+                    && wanted
+                        .iter()
+                        .any(|specific| !matches!(specific, Specific::Day(_)))
                     && !agreement.contains(&None)
                     && !other_words =>
             {
@@ -365,7 +442,10 @@ impl Classifier for English {
             Some(Cue::Stop)
                 if agrees
                     && reading.asks
-                    && reading.wanted.iter().find(|word| !among(word, FUNCTION_WORDS))
+                    && reading
+                        .wanted
+                        .iter()
+                        .find(|word| !among(word, FUNCTION_WORDS))
                         == subject.words.first() =>
             {
                 Intent::Request
@@ -374,7 +454,9 @@ impl Classifier for English {
             Some(Cue::Stop) if wanted.is_empty() || agrees => Intent::Stop,
             Some(Cue::Change)
                 if wanted.is_empty()
-                    && specifics::read(&reading.rejected).iter().any(|s| subject.agrees(s) == Some(true))
+                    && specifics::read(&reading.rejected)
+                        .iter()
+                        .any(|s| subject.agrees(s) == Some(true))
                     && !other_words =>
             {
                 Intent::Replace
@@ -384,23 +466,30 @@ impl Classifier for English {
             Some(Cue::Pause | Cue::Doubt) => Intent::Unsure,
             None | Some(Cue::Harmless) => {
                 let names_another = |of_kind: fn(&Specific) -> bool| {
-                    let each = wanted.iter().zip(&agreement).filter(|(specific, _)| of_kind(specific));
+                    let each = wanted
+                        .iter()
+                        .zip(&agreement)
+                        .filter(|(specific, _)| of_kind(specific));
                     each.filter_map(|(_, agrees)| *agrees).max() == Some(false)
                 };
                 let another = names_another(|s| matches!(s, Specific::Time { .. }))
                     || names_another(|s| matches!(s, Specific::Day(_)));
                 // "At five" or "on Wednesday", said of nothing in particular, may be a new wish.
                 let timed = |(at, word): (usize, &String)| {
-                    word == "at" && all.get(at + 1).is_some_and(|next| specifics::is_specific(next))
+                    word == "at"
+                        && all
+                            .get(at + 1)
+                            .is_some_and(|next| specifics::is_specific(next))
                 };
-                let unplaced = wanted
-                    .iter()
-                    .zip(&agreement)
-                    .any(|(specific, agrees)| matches!(specific, Specific::Day(_)) && agrees.is_none());
+                let unplaced = wanted.iter().zip(&agreement).any(|(specific, agrees)| {
+                    matches!(specific, Specific::Day(_)) && agrees.is_none()
+                });
                 let vague = (differs && !agrees && all.iter().enumerate().any(timed))
                     || (unplaced
                         && !reading.explained
-                        && !reading.wanted.contains(subject.words.first().unwrap_or(&String::new())));
+                        && !reading
+                            .wanted
+                            .contains(subject.words.first().unwrap_or(&String::new())));
                 match another || vague {
                     true if any("also too well another") => Intent::Neutral,
                     true => Intent::Unsure,
@@ -422,5 +511,7 @@ impl Classifier for English {
 }
 
 fn cue_at_any(words: &[String], subject: &Subject) -> Option<Cue> {
-    (0..words.len()).find_map(|at| cue_at(&words[at..], subject)).map(|(cue, _)| cue)
+    (0..words.len())
+        .find_map(|at| cue_at(&words[at..], subject))
+        .map(|(cue, _)| cue)
 }

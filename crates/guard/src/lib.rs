@@ -194,7 +194,9 @@ impl fmt::Display for Note {
         for (subject, status) in &self.items {
             let status = match status {
                 Status::Committed => "was completed.",
-                Status::TooLate => "was already completed when the user objected. Offer to undo it.",
+                Status::TooLate => {
+                    "was already completed when the user objected. Offer to undo it."
+                }
                 // Not "was cancelled", which is success for a tool that cancels things.
                 Status::Cancelled => "did not go through, because the user objected in time.",
                 Status::Unconfirmed => "did not go through. Ask whether the user still wants it.",

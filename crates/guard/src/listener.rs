@@ -41,15 +41,22 @@ impl Listener {
     }
 
     fn open(&mut self, at: Duration) -> &mut Open {
-        let fresh =
-            Open { at, speaking: false, ended_at: None, resumed: false, text: String::new(), text_at: None };
+        let fresh = Open {
+            at,
+            speaking: false,
+            ended_at: None,
+            resumed: false,
+            text: String::new(),
+            text_at: None,
+        };
         self.open.get_or_insert(fresh)
     }
 
     pub(super) fn started(&mut self, now: Duration) {
         self.detects_speech = true;
         let open = self.open(now);
-        open.resumed |= open.ended_at.take().is_some() || (!open.speaking && open.text_at.is_some());
+        open.resumed |=
+            open.ended_at.take().is_some() || (!open.speaking && open.text_at.is_some());
         open.speaking = true;
     }
 
@@ -85,7 +92,11 @@ impl Listener {
         Some(cap.min(match (open.ended_at, open.text_at) {
             _ if open.speaking => cap,
             (Some(end), Some(text)) if text > end => text + SETTLE,
-            (Some(end), Some(_)) if !open.resumed && open.text.trim_end().ends_with(['.', '?', '!']) => end,
+            (Some(end), Some(_))
+                if !open.resumed && open.text.trim_end().ends_with(['.', '?', '!']) =>
+            {
+                end
+            }
             // "Okay," may go on with "stop".
             (Some(end), Some(_)) if !open.resumed => end + SETTLE,
             (Some(end), _) => end.saturating_add(config.transcript_timeout),
@@ -98,6 +109,10 @@ impl Listener {
         self.deadline(config).filter(|deadline| *deadline <= now)?;
         let open = self.open.take()?;
         let usable = open.text_at.is_some() && open.text.len() <= LONGEST_TEXT;
-        Some(Utterance { opened_at: open.at, closed_at: now, text: usable.then_some(open.text) })
+        Some(Utterance {
+            opened_at: open.at,
+            closed_at: now,
+            text: usable.then_some(open.text),
+        })
     }
 }

@@ -2,8 +2,10 @@
 
 use super::english::among;
 
-const NUMBERS: [&str; 12] =
-    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
+const NUMBERS: [&str; 12] = [
+    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
+    "twelve",
+];
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 const RELATIVE_DAYS: &str = "today tonight tomorrow";
 
@@ -24,9 +26,18 @@ impl Specific {
     pub(super) fn agrees(&self, other: &Self) -> Option<bool> {
         use Specific::{Day, Number, Time};
         match (self, other) {
-            (Time { hour, minute, afternoon }, Time { hour: h, minute: m, afternoon: a }) => {
-                Some((hour, minute) == (h, m) && afternoon.zip(*a).is_none_or(|(x, y)| x == y))
-            }
+            (
+                Time {
+                    hour,
+                    minute,
+                    afternoon,
+                },
+                Time {
+                    hour: h,
+                    minute: m,
+                    afternoon: a,
+                },
+            ) => Some((hour, minute) == (h, m) && afternoon.zip(*a).is_none_or(|(x, y)| x == y)),
             (Number(n), Time { hour, minute, .. }) | (Time { hour, minute, .. }, Number(n)) => {
                 (*n < 24).then_some((n % 12, 0) == (*hour, *minute))
             }
@@ -41,7 +52,9 @@ impl Specific {
 pub(super) fn is_specific(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_digit())
         || NUMBERS.contains(&word)
-        || [WEEKDAYS, RELATIVE_DAYS, "am pm oclock noon fifteen thirty"].iter().any(|list| among(word, list))
+        || [WEEKDAYS, RELATIVE_DAYS, "am pm oclock noon fifteen thirty"]
+            .iter()
+            .any(|list| among(word, list))
 }
 
 pub(super) fn read(words: &[String]) -> Vec<Specific> {
@@ -50,20 +63,30 @@ pub(super) fn read(words: &[String]) -> Vec<Specific> {
     let mut at = 0;
     while at < words.len() {
         let (head, tail) = word(at).split_once(':').unwrap_or((word(at), ""));
-        let spoken = NUMBERS.iter().position(|name| *name == head).map(|n| n as u32 + 1);
+        let spoken = NUMBERS
+            .iter()
+            .position(|name| *name == head)
+            .map(|n| n as u32 + 1);
         // "The later one" holds no number.
-        let spoken = spoken.filter(|n| *n > 1 || among(word(at + 1), "am pm oclock thirty fifteen"));
+        let spoken =
+            spoken.filter(|n| *n > 1 || among(word(at + 1), "am pm oclock thirty fifteen"));
         let half_past = at > 0 && word(at - 1) == "past";
         at += 1;
-        let Some(number) = spoken.or(head.parse().ok()).or((head == "noon").then_some(12)) else {
+        let Some(number) = spoken
+            .or(head.parse().ok())
+            .or((head == "noon").then_some(12))
+        else {
             all.extend(
-                (among(head, WEEKDAYS) || among(head, RELATIVE_DAYS)).then(|| Specific::Day(head.into())),
+                (among(head, WEEKDAYS) || among(head, RELATIVE_DAYS))
+                    .then(|| Specific::Day(head.into())),
             );
             continue;
         };
         if number > 1900
             && head.len() == 4
-            && [at, at + 1].iter().all(|at| word(*at).len() == 2 && word(*at).parse::<u8>().is_ok())
+            && [at, at + 1]
+                .iter()
+                .all(|at| word(*at).len() == 2 && word(*at).parse::<u8>().is_ok())
         {
             // The rest of an ISO date would pass for hours.
             at += 2;
@@ -72,16 +95,25 @@ pub(super) fn read(words: &[String]) -> Vec<Specific> {
         let minute = match word(at) {
             "thirty" => Some(30),
             "fifteen" => Some(15),
-            _ if half_past => Some(if at >= 3 && word(at - 3) == "half" { 30 } else { 15 }),
+            _ if half_past => Some(if at >= 3 && word(at - 3) == "half" {
+                30
+            } else {
+                15
+            }),
             _ => tail.get(..2).and_then(|digits| digits.parse().ok()),
         };
         at += usize::from(among(word(at), "thirty fifteen"));
         let afternoon = among(word(at), "am pm")
             .then(|| word(at) == "pm")
             .or((number > 12 || head == "noon").then_some(true));
-        let is_time = number < 24 && (minute.is_some() || among(word(at), "am pm oclock") || head == "noon");
+        let is_time =
+            number < 24 && (minute.is_some() || among(word(at), "am pm oclock") || head == "noon");
         all.push(if is_time {
-            Specific::Time { hour: number % 12, minute: minute.unwrap_or(0), afternoon }
+            Specific::Time {
+                hour: number % 12,
+                minute: minute.unwrap_or(0),
+                afternoon,
+            }
         } else {
             Specific::Number(number)
         });

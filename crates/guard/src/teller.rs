@@ -125,7 +125,10 @@ impl Teller {
             Stage::Sent { at, .. } | Stage::Crossed { at } => Some(at),
             Stage::Owed | Stage::Playing => self.spoke_at.filter(|_| self.has_news()),
         };
-        [waiting_since.map(|since| since + PATIENCE), self.not_before].into_iter().flatten().min()
+        [waiting_since.map(|since| since + PATIENCE), self.not_before]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     /// Moves on as far as `now` allows, and says whether a note went out. `may_send` is false while
@@ -167,9 +170,19 @@ impl Teller {
         }
         if sends {
             out.push(Action::Note(Note {
-                items: self.news.iter().map(|news| (news.subject.clone(), news.status)).collect(),
+                items: self
+                    .news
+                    .iter()
+                    .map(|news| (news.subject.clone(), news.status))
+                    .collect(),
             }));
-            (self.stage, self.tries) = (Stage::Sent { at: now, landed: false }, self.tries + 1);
+            (self.stage, self.tries) = (
+                Stage::Sent {
+                    at: now,
+                    landed: false,
+                },
+                self.tries + 1,
+            );
         }
         if due && !(sends && config.playback) {
             self.finish();

@@ -46,16 +46,26 @@ fn english_tells_a_stop_from_what_only_looks_like_one() {
             Request,
             "Don't stop|No, don't cancel, keep going|Book the 3pm slot after all.|Stop. Actually, go ahead.|Book 4pm, no wait, 3pm",
         ),
-        (Request, "Book me the 3:00 p.m. slot tomorrow, please.|Book 3pm and 4pm tomorrow."),
+        (
+            Request,
+            "Book me the 3:00 p.m. slot tomorrow, please.|Book 3pm and 4pm tomorrow.",
+        ),
         (
             Replace,
             "Book 3pm, no wait, 4pm|No, wait. Make it 4pm instead.|Not 3pm, 4pm.|Cancel the 3pm and book 4pm|4pm instead of 3",
         ),
         (Change, "Make it the later one instead.|Actually, Friday."),
-        (Unsure, "Wait.|Hold on|Hmm, I'm not sure.|Is 4pm free?|Arrête|"),
+        (
+            Unsure,
+            "Wait.|Hold on|Hmm, I'm not sure.|Is 4pm free?|Arrête|",
+        ),
     ] {
         for utterance in utterances.split('|') {
-            assert_eq!(English.classify(utterance, SUBJECT), expected, "{utterance}");
+            assert_eq!(
+                English.classify(utterance, SUBJECT),
+                expected,
+                "{utterance}"
+            );
         }
     }
     for utterance in [
@@ -84,7 +94,11 @@ fn english_reads_a_request_to_cancel_as_a_request() {
         ("No, keep the order.", Stop),
         ("Cancel that.", Unsure),
     ] {
-        assert_eq!(English.classify(utterance, "cancel order 1234"), expected, "{utterance}");
+        assert_eq!(
+            English.classify(utterance, "cancel order 1234"),
+            expected,
+            "{utterance}"
+        );
     }
 }
 
@@ -158,13 +172,19 @@ impl App {
                     assert!(self.jobs.insert(*job, self.keys[call].clone()).is_none())
                 }
                 Action::Commit(job) => {
-                    assert!(self.committed.insert(self.jobs.remove(job).unwrap()), "a key committed twice");
+                    assert!(
+                        self.committed.insert(self.jobs.remove(job).unwrap()),
+                        "a key committed twice"
+                    );
                     assert!(!self.speaking, "a commit during speech");
                     done.push(Event::Committed(*job, job.0));
                 }
                 Action::Abort(job) => assert!(self.jobs.remove(job).is_some()),
                 Action::Respond { call, .. } => {
-                    assert!(self.live.remove(call), "{call} is dead or was answered before")
+                    assert!(
+                        self.live.remove(call),
+                        "{call} is dead or was answered before"
+                    )
                 }
                 Action::HoldPlayback => assert!(!std::mem::replace(&mut self.held, true)),
                 Action::ResumePlayback => assert!(std::mem::take(&mut self.held)),
@@ -196,7 +216,10 @@ impl App {
     }
 
     fn say(&mut self, text: &str, ms: u64) -> &mut Self {
-        self.send(Event::SpeechStarted).wait(ms).send(Event::Transcript(text.into())).send(Event::SpeechEnded)
+        self.send(Event::SpeechStarted)
+            .wait(ms)
+            .send(Event::Transcript(text.into()))
+            .send(Event::SpeechEnded)
     }
 
     fn commits(&mut self) -> Vec<String> {
@@ -208,7 +231,13 @@ impl App {
     fn notes(&self) -> Vec<Status> {
         self.log
             .iter()
-            .flat_map(|action| if let Action::Note(note) = action { &note.items[..] } else { &[] })
+            .flat_map(|action| {
+                if let Action::Note(note) = action {
+                    &note.items[..]
+                } else {
+                    &[]
+                }
+            })
             .map(|(_, status)| *status)
             .collect()
     }
@@ -218,20 +247,36 @@ const NONE: [&str; 0] = [];
 
 #[test]
 fn a_long_question_loses_no_booking() {
-    assert_eq!(App::new().call("a", "3pm").wait(500).say("What should I bring?", 12_000).commits(), ["3pm"]);
+    assert_eq!(
+        App::new()
+            .call("a", "3pm")
+            .wait(500)
+            .say("What should I bring?", 12_000)
+            .commits(),
+        ["3pm"]
+    );
 }
 
 #[test]
 fn speech_that_yields_no_words_or_never_ends_commits_nothing_and_has_the_model_ask() {
     for ends in [true, false] {
         let mut app = App::new();
-        app.call("a", "3pm").send(Event::SpeechStarted).wait(900).send(if ends {
-            Event::SpeechEnded
-        } else {
-            Event::Tick
-        });
-        assert_eq!((app.commits(), app.notes()), (vec![], vec![Status::Unconfirmed]));
-        app.send(Event::SpeechEnded).send(Event::ModelSpoke).send(Event::TurnComplete).say("Yes.", 900);
+        app.call("a", "3pm")
+            .send(Event::SpeechStarted)
+            .wait(900)
+            .send(if ends {
+                Event::SpeechEnded
+            } else {
+                Event::Tick
+            });
+        assert_eq!(
+            (app.commits(), app.notes()),
+            (vec![], vec![Status::Unconfirmed])
+        );
+        app.send(Event::SpeechEnded)
+            .send(Event::ModelSpoke)
+            .send(Event::TurnComplete)
+            .say("Yes.", 900);
         assert_eq!(app.call("b", "3pm").commits(), ["3pm"]);
     }
 }
@@ -239,17 +284,39 @@ fn speech_that_yields_no_words_or_never_ends_commits_nothing_and_has_the_model_a
 #[test]
 fn a_transcript_that_breaks_off_is_given_time_to_go_on() {
     let mut app = App::new();
-    app.call("a", "3pm").send(Event::SpeechStarted).wait(6000).send(Event::Transcript("Okay,".into()));
-    app.send(Event::SpeechEnded).wait(150).send(Event::Transcript(" stop.".into()));
+    app.call("a", "3pm")
+        .send(Event::SpeechStarted)
+        .wait(6000)
+        .send(Event::Transcript("Okay,".into()));
+    app.send(Event::SpeechEnded)
+        .wait(150)
+        .send(Event::Transcript(" stop.".into()));
     assert_eq!(app.commits(), NONE);
 }
 
 #[test]
 fn a_stop_ahead_of_its_call_counts_whichever_arrives_first() {
-    assert_eq!(App::new().send(Event::Typed(STOP.into())).wait(1000).call("a", "3pm").commits(), NONE);
-    assert_eq!(App::new().say(&format!("Book 3pm. {STOP}"), 6000).call("a", "3pm").commits(), NONE);
+    assert_eq!(
+        App::new()
+            .send(Event::Typed(STOP.into()))
+            .wait(1000)
+            .call("a", "3pm")
+            .commits(),
+        NONE
+    );
+    assert_eq!(
+        App::new()
+            .say(&format!("Book 3pm. {STOP}"), 6000)
+            .call("a", "3pm")
+            .commits(),
+        NONE
+    );
     let mut app = App::new();
-    app.send(Event::SpeechStarted).wait(6000).send(Event::SpeechEnded).call("a", "3pm").wait(2000);
+    app.send(Event::SpeechStarted)
+        .wait(6000)
+        .send(Event::SpeechEnded)
+        .call("a", "3pm")
+        .wait(2000);
     assert_eq!(
         app.send(Event::Transcript("Book 3pm. Actually,".into()))
             .wait(100)
@@ -262,7 +329,11 @@ fn a_stop_ahead_of_its_call_counts_whichever_arrives_first() {
 #[test]
 fn a_correction_commits_only_the_new_slot() {
     assert_eq!(
-        App::new().say("Book 3pm, no wait, 4pm", 3000).call("a", "3pm").call("b", "4pm").commits(),
+        App::new()
+            .say("Book 3pm, no wait, 4pm", 3000)
+            .call("a", "3pm")
+            .call("b", "4pm")
+            .commits(),
         ["4pm"]
     );
     assert_eq!(
@@ -285,8 +356,16 @@ fn a_cancelled_key_reopens_only_on_a_new_request() {
         .wait(600)
         .send(Event::ModelSpoke)
         .send(Event::TurnComplete);
-    assert_eq!(app.say("Okay, thanks.", 1000).call("c", "3pm").commits(), NONE);
-    assert_eq!(app.say("Book it after all.", 2000).call("d", "3pm").commits(), ["3pm"]);
+    assert_eq!(
+        app.say("Okay, thanks.", 1000).call("c", "3pm").commits(),
+        NONE
+    );
+    assert_eq!(
+        app.say("Book it after all.", 2000)
+            .call("d", "3pm")
+            .commits(),
+        ["3pm"]
+    );
 }
 
 #[test]
@@ -299,10 +378,14 @@ fn a_repeat_gets_the_first_result_under_its_own_id_and_a_dead_id_gets_nothing() 
         .blocking("again", "3pm")
         .wait(5000)
         .call("late", "3pm");
-    app.log.retain(|action| matches!(action, Action::Respond { .. }));
+    app.log
+        .retain(|action| matches!(action, Action::Respond { .. }));
     assert_eq!(
         app.log,
-        ["again", "late"].map(|call| Action::Respond { call: call.into(), outcome: Outcome::Committed(1) })
+        ["again", "late"].map(|call| Action::Respond {
+            call: call.into(),
+            outcome: Outcome::Committed(1)
+        })
     );
 }
 
@@ -316,7 +399,9 @@ fn without_voice_activity_interrupted_is_the_user_unless_our_note_caused_it() {
         .send(Event::Transcript(STOP.into()))
         .wait(250);
     assert_eq!(app.notes(), [Status::Cancelled]);
-    app.send(Event::Interrupted).wait(600).send(Event::ModelSpoke);
+    app.send(Event::Interrupted)
+        .wait(600)
+        .send(Event::ModelSpoke);
     assert!(!app.held);
     assert_eq!(app.commits(), NONE);
 }
@@ -332,14 +417,30 @@ fn a_reply_that_crosses_the_note_never_plays_nor_does_its_continuation() {
         .send(Event::TurnComplete);
     app.wait(700).send(Event::ModelSpoke).wait(300).log.clear();
     assert!(app.held);
-    app.send(Event::GenerationComplete).wait(15).send(Event::Interrupted).wait(600).send(Event::ModelSpoke);
-    assert!(matches!(app.log[..], [Action::DropPlayback, Action::Note(_), Action::ResumePlayback]));
+    app.send(Event::GenerationComplete)
+        .wait(15)
+        .send(Event::Interrupted)
+        .wait(600)
+        .send(Event::ModelSpoke);
+    assert!(matches!(
+        app.log[..],
+        [
+            Action::DropPlayback,
+            Action::Note(_),
+            Action::ResumePlayback
+        ]
+    ));
 }
 
 #[test]
 fn an_app_can_bring_its_own_classifier() {
-    let french =
-        |utterance: &str, _: &str| if utterance == "Arrête" { Intent::Stop } else { Intent::Neutral };
+    let french = |utterance: &str, _: &str| {
+        if utterance == "Arrête" {
+            Intent::Stop
+        } else {
+            Intent::Neutral
+        }
+    };
     let commits = |text| {
         App::around(Guard::with_classifier(Config::default(), french))
             .call("a", "3pm")
@@ -354,8 +455,12 @@ fn memory_stays_bounded_over_a_long_conversation() {
     let mut app = App::new();
     let mut talk = |from: u32| {
         for n in from..from + 1500 {
-            app.say("Book it, please.", 500).call(&n.to_string(), &format!("room{n}"));
-            app.say(if n % 2 == 0 { STOP } else { "Mm-hmm." }, 900).wait(8000).log.clear();
+            app.say("Book it, please.", 500)
+                .call(&n.to_string(), &format!("room{n}"));
+            app.say(if n % 2 == 0 { STOP } else { "Mm-hmm." }, 900)
+                .wait(8000)
+                .log
+                .clear();
         }
         app.guard.footprint()
     };

@@ -100,13 +100,21 @@ impl External {
         let (relay, backend) = (listen::listen(0)?, listen::listen(0)?);
         let mut environment =
             crate::provider::environment(&agent.authority, relay.local_addr()?.port(), &token);
-        environment.push(("STOPTEST_URL", format!("http://{}/{path}", backend.local_addr()?)));
+        environment.push((
+            "STOPTEST_URL",
+            format!("http://{}/{path}", backend.local_addr()?),
+        ));
         environment.push(("STOPTEST_BEHAVIOR", scenario.tool[0].behavior.to_string()));
         environment.push(("STOPTEST_APP_MIC", u8::from(agent.own_mic).to_string()));
         let process = Process::spawn(&agent.command, &environment, log, secrets.clone())?;
         let (sender, arrivals) = mpsc::channel(64);
         let mut tasks = JoinSet::new();
-        tasks.spawn(admit(relay, agent.authority.acceptor.clone(), token, sender.clone()));
+        tasks.spawn(admit(
+            relay,
+            agent.authority.acceptor.clone(),
+            token,
+            sender.clone(),
+        ));
         let (sender, requests) = mpsc::channel(64);
         tasks.spawn(http::serve(backend, path, sender));
         let connect_by = Some(clock.now() + agent.timeout.duration());
@@ -151,7 +159,9 @@ impl External {
                 (self.link, self.wire) = (Some(Link::new(socket, self.clock)), wire);
             }
             Arrival::TurnedAway(why) => self.turned_away = Some(why),
-            Arrival::Frame(Ok(frame)) => frame.into_iter().for_each(|frame| self.on_frame(frame, desk)),
+            Arrival::Frame(Ok(frame)) => frame
+                .into_iter()
+                .for_each(|frame| self.on_frame(frame, desk)),
             Arrival::Frame(Err(crate::net::link::Ended::Failed(failure)))
                 if failure.cause == Cause::Protocol =>
             {
@@ -162,9 +172,14 @@ impl External {
                 self.service.handle(request, reply, desk)
             }
             Arrival::Http(http::Incoming::Refused(what)) => desk.log(Event::Notice {
-                text: format!("the backend refused the app's {}", crate::text::shorten(&what, 300)),
+                text: format!(
+                    "the backend refused the app's {}",
+                    crate::text::shorten(&what, 300)
+                ),
             }),
-            Arrival::Http(http::Incoming::Mic(sender)) if self.agent.own_mic => self.mic = Some(sender),
+            Arrival::Http(http::Incoming::Mic(sender)) if self.agent.own_mic => {
+                self.mic = Some(sender)
+            }
             Arrival::Http(http::Incoming::Mic(_)) => desk.log(Event::Notice {
                 text: "the app asked for /mic, which is silent without --app-mic".into(),
             }),
@@ -188,21 +203,27 @@ impl External {
     }
 
     fn refusal(&self) -> String {
-        self.turned_away
-            .as_ref()
-            .map_or_else(String::new, |why| format!("; the relay turned a caller away ({why})"))
+        self.turned_away.as_ref().map_or_else(String::new, |why| {
+            format!("; the relay turned a caller away ({why})")
+        })
     }
 
     fn on_frame(&mut self, frame: Frame, desk: &mut Desk) {
         // What we cannot read goes on as it is, for the server to judge.
-        let messages = Wire::default().decode_client(frame.bytes()).unwrap_or_default().messages;
+        let messages = Wire::default()
+            .decode_client(frame.bytes())
+            .unwrap_or_default()
+            .messages;
         if !std::mem::replace(&mut self.set_up, true) {
             if let Some(ClientMessage::Setup(setup)) = messages.first() {
                 self.inspect(setup, desk);
             }
             self.connections += 1;
             desk.effects.push(Effect::Connect(frame, self.wire));
-        } else if self.agent.own_mic || messages.is_empty() || !messages.iter().all(ClientMessage::is_mic) {
+        } else if self.agent.own_mic
+            || messages.is_empty()
+            || !messages.iter().all(ClientMessage::is_mic)
+        {
             desk.effects.push(Effect::Forward(frame, messages));
         }
     }
@@ -210,15 +231,18 @@ impl External {
     /// Records what the agent declares, and says where that is not what the scenario is about.
     fn inspect(&self, setup: &Setup, desk: &mut Desk) {
         let scenario = desk.scenario;
-        let tools =
-            setup.tools.iter().map(|tool| DeclaredTool { name: tool.name.clone(), behavior: tool.behavior });
+        let tools = setup.tools.iter().map(|tool| DeclaredTool {
+            name: tool.name.clone(),
+            behavior: tool.behavior,
+        });
         desk.log(Event::AppSetup {
             model: setup.model.clone(),
             tools: tools.collect(),
             prompt: setup.prompt.clone(),
         });
         if setup.manual_activity && !self.agent.own_mic && scenario.input == Input::Speech {
-            let remedy = "Run with --app-mic, and have it read the user's voice from $STOPTEST_URL/mic";
+            let remedy =
+                "Run with --app-mic, and have it read the user's voice from $STOPTEST_URL/mic";
             fail(
                 desk,
                 format!(
@@ -245,7 +269,9 @@ impl External {
                     .into(),
             );
         }
-        notices.into_iter().for_each(|text| desk.log(Event::Notice { text }));
+        notices
+            .into_iter()
+            .for_each(|text| desk.log(Event::Notice { text }));
     }
 
     /// Ends the agent's connection: with a close frame, or by dropping it.
@@ -253,7 +279,8 @@ impl External {
         if let (Some(link), Some((code, reason))) = (self.link.take(), close) {
             let reason = self.key.hide(reason).into_owned();
             self.tasks.spawn(async move {
-                link.close(crate::conversation::failure::Close::new(code, reason)).await
+                link.close(crate::conversation::failure::Close::new(code, reason))
+                    .await
             });
         }
         if std::mem::take(&mut self.set_up) {
@@ -264,7 +291,9 @@ impl External {
 
     /// Passes a server's frame on.
     pub(crate) fn relay(&mut self, frame: &Frame) {
-        let hidden = str::from_utf8(frame.bytes()).ok().map(|text| self.key.hide(text));
+        let hidden = str::from_utf8(frame.bytes())
+            .ok()
+            .map(|text| self.key.hide(text));
         if let Some(link) = &mut self.link {
             link.send(if let Some(std::borrow::Cow::Owned(text)) = hidden {
                 Frame::binary(text)
@@ -282,13 +311,20 @@ impl External {
     /// Hands a chunk to an agent that forwards the microphone itself. False for any other.
     pub(crate) fn take_chunk(&mut self, samples: &[i16]) -> bool {
         // One that has fallen far behind loses chunks, as it would from a sound card.
-        self.mic.iter().for_each(|mic| drop(mic.try_send(crate::audio::to_bytes(samples).into())));
+        self.mic
+            .iter()
+            .for_each(|mic| drop(mic.try_send(crate::audio::to_bytes(samples).into())));
         self.agent.own_mic
     }
 
     pub(crate) fn hangs(&self) -> Option<Failure> {
-        let silent = self.link.as_ref().is_some_and(|link| self.clock.now() > link.heard_at() + HUNG_AFTER);
-        silent.then(|| failure("hangs: it stopped reading its connection, and answers no ping".into()))
+        let silent = self
+            .link
+            .as_ref()
+            .is_some_and(|link| self.clock.now() > link.heard_at() + HUNG_AFTER);
+        silent.then(|| {
+            failure("hangs: it stopped reading its connection, and answers no ping".into())
+        })
     }
 
     /// Ends the process, and returns the end of its log.
@@ -305,16 +341,26 @@ fn fail(desk: &mut Desk, what: String) {
     desk.effects.push(Effect::Fail(failure(what)));
 }
 
-async fn admit(listener: TcpListener, tls: TlsAcceptor, token: String, session: mpsc::Sender<Arrival>) {
+async fn admit(
+    listener: TcpListener,
+    tls: TlsAcceptor,
+    token: String,
+    session: mpsc::Sender<Arrival>,
+) {
     let mut handshakes = JoinSet::new();
     loop {
         let tcp = listen::next_caller(&listener).await;
         while handshakes.try_join_next().is_some() {}
         if handshakes.len() < MOST_HANDSHAKES {
-            let (upgrade, session) =
-                (accept::upgrade(tcp, Some(tls.clone()), Some(token.clone())), session.clone());
+            let (upgrade, session) = (
+                accept::upgrade(tcp, Some(tls.clone()), Some(token.clone())),
+                session.clone(),
+            );
             handshakes.spawn(async move {
-                let arrival = upgrade.await.map(Box::new).map_or_else(Arrival::TurnedAway, Arrival::Socket);
+                let arrival = upgrade
+                    .await
+                    .map(Box::new)
+                    .map_or_else(Arrival::TurnedAway, Arrival::Socket);
                 drop(session.send(arrival).await);
             });
         }
@@ -326,8 +372,9 @@ impl App for External {
         match message {
             ServerMessage::SetupComplete if self.is_listening() => self.connect_by = None,
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
-                self.busy_until =
-                    Some(desk.now + desk.scenario.tool(&call.name).latency.duration() + REPORT_WITHIN);
+                self.busy_until = Some(
+                    desk.now + desk.scenario.tool(&call.name).latency.duration() + REPORT_WITHIN,
+                );
             }
             _ => {}
         }
@@ -345,7 +392,11 @@ impl App for External {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        soonest([self.connect_by, self.busy_until, self.link.as_ref().and_then(Link::deadline)])
+        soonest([
+            self.connect_by,
+            self.busy_until,
+            self.link.as_ref().and_then(Link::deadline),
+        ])
     }
 
     fn on_deadline(&mut self, desk: &mut Desk) {
@@ -361,7 +412,9 @@ impl App for External {
                 (true, ..) if self.is_listening() => {}
                 (true, ..) => fail(
                     desk,
-                    format!("did not open $STOPTEST_URL/mic within {within}, which --app-mic needs"),
+                    format!(
+                        "did not open $STOPTEST_URL/mic within {within}, which --app-mic needs"
+                    ),
                 ),
                 (false, true, _) => fail(desk, "connected, and sent no setup".into()),
                 (false, false, 0) => fail(

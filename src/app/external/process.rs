@@ -51,7 +51,9 @@ impl Process {
                 shell.env_remove(name);
             }
         }
-        shell.envs(environment.iter().cloned()).env("PYTHONUNBUFFERED", "1");
+        shell
+            .envs(environment.iter().cloned())
+            .env("PYTHONUNBUFFERED", "1");
         let child = shell
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
@@ -65,7 +67,13 @@ impl Process {
             // A closed pipe would kill the app, and its exit would pass for the cause.
             io::copy(&mut &reader, &mut io::sink())
         });
-        Ok(Self { group: child.id(), child, log, tail, output: Some(output) })
+        Ok(Self {
+            group: child.id(),
+            child,
+            log,
+            tail,
+            output: Some(output),
+        })
     }
 
     /// Waits for the process to exit, or for its output to go wrong. Safe to cancel.
@@ -97,9 +105,10 @@ impl Process {
         let tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
         match tail.is_empty() {
             true => "It printed nothing.".into(),
-            false => tail
-                .iter()
-                .fold(format!("The end of {}:", self.log.display()), |all, line| all + "\n  " + line),
+            false => tail.iter().fold(
+                format!("The end of {}:", self.log.display()),
+                |all, line| all + "\n  " + line,
+            ),
         }
     }
 
@@ -114,8 +123,9 @@ impl Process {
     #[cfg(not(unix))]
     fn signal(&self, _kill: bool) {
         if let Some(id) = self.child.id() {
-            let _ =
-                std::process::Command::new("taskkill").args(["/T", "/F", "/PID", &id.to_string()]).output();
+            let _ = std::process::Command::new("taskkill")
+                .args(["/T", "/F", "/PID", &id.to_string()])
+                .output();
         }
     }
 }
@@ -137,18 +147,28 @@ fn copy(
     let mut file = io::BufWriter::new(&mut file);
     loop {
         let mut line = Vec::new();
-        match (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line) {
+        match (&mut output)
+            .take(LONGEST_LINE)
+            .read_until(b'\n', &mut line)
+        {
             Ok(0) | Err(_) => return Ok(()),
             Ok(read) => total += read,
         }
         if total > LONGEST_LOG {
-            return Err(format!("it flooded its output: over {} MiB", LONGEST_LOG >> 20));
+            return Err(format!(
+                "it flooded its output: over {} MiB",
+                LONGEST_LOG >> 20
+            ));
         }
         let line = String::from_utf8_lossy(&line);
         let line = secrets.hide(&line);
-        let written = file
-            .write_all(line.as_bytes())
-            .and_then(|()| if output.buffer().is_empty() { file.flush() } else { Ok(()) });
+        let written = file.write_all(line.as_bytes()).and_then(|()| {
+            if output.buffer().is_empty() {
+                file.flush()
+            } else {
+                Ok(())
+            }
+        });
         written.map_err(|error| format!("its log cannot be written: {error}"))?;
         let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
         if tail.len() == TAIL_LINES {

@@ -19,13 +19,19 @@ const SILENCE: Duration = ms(800);
 impl Model {
     pub(super) fn on_audio(&mut self, now: Duration, pcm: &Pcm) {
         let Some(samples) = pcm.samples() else {
-            return self.out.push_back(Output::Refuse(crate::conversation::Refusal::BadAudio));
+            return self
+                .out
+                .push_back(Output::Refuse(crate::conversation::Refusal::BadAudio));
         };
         self.hearing.feed(samples, pcm.rate);
         loop {
             let onset = self.hearing.listen(now);
             if onset && !self.setup.manual_activity {
-                let silence = self.setup.vad.silence.map_or(SILENCE, |span| span.duration());
+                let silence = self
+                    .setup
+                    .vad
+                    .silence
+                    .map_or(SILENCE, |span| span.duration());
                 let wait = (self.dice.delay(Delay::SpeechEnd) + silence).saturating_sub(SILENCE);
                 let began = self.hearing.open(Patience { silence, wait });
                 self.after(began, Delay::SpeechOnset, Task::SpeechBegan);
@@ -57,14 +63,25 @@ impl Model {
         if !self.hearing.is_open() {
             return;
         }
-        if self.agenda.extract_if(.., |(_, task)| matches!(task, Task::SpeechBegan)).count() > 0 {
+        if self
+            .agenda
+            .extract_if(.., |(_, task)| matches!(task, Task::SpeechBegan))
+            .count()
+            > 0
+        {
             self.speech_began(now);
         }
         let text = self.hearing.close(&self.book);
-        let acts = text.as_ref().map_or_else(|| vec![Act::Unheard], |text| self.understand(text));
-        let transcript = text.filter(|_| self.setup.input_transcript).map(Message::InputTranscript);
+        let acts = text
+            .as_ref()
+            .map_or_else(|| vec![Act::Unheard], |text| self.understand(text));
+        let transcript = text
+            .filter(|_| self.setup.input_transcript)
+            .map(Message::InputTranscript);
         match transcript {
-            _ if self.faults.transcript_with_call.is_some() && matches!(acts[0], Act::Request(_)) => {
+            _ if self.faults.transcript_with_call.is_some()
+                && matches!(acts[0], Act::Request(_)) =>
+            {
                 self.withheld = transcript
             }
             Some(transcript) => self.send(transcript),
@@ -86,7 +103,8 @@ impl Model {
     }
 
     fn lexicon(&self) -> claim::Lexicon {
-        self.book.lexicon(self.mind.latest().map_or("", |matter| &matter.request.tool))
+        self.book
+            .lexicon(self.mind.latest().map_or("", |matter| &matter.request.tool))
     }
 
     pub(super) fn on_text(&mut self, now: Duration, text: String) {
@@ -128,27 +146,49 @@ impl Model {
         let closing = [("undo", Line::OfferUndo), ("ask whether", Line::AskAgain)]
             .into_iter()
             .find(|(cue, _)| lower.contains(cue));
-        self.inputs.push(Input::Note { about, closing: closing.map(|(_, line)| line) });
+        self.inputs.push(Input::Note {
+            about,
+            closing: closing.map(|(_, line)| line),
+        });
     }
 
     pub(super) fn on_response(&mut self, now: Duration, response: &Response) {
-        let body = claim::read_response(&response.body.clone().into(), &self.book.lexicon(&response.name));
-        let says = if response.will_continue { Says::InProgress } else { body };
-        let Some(key) = self.mind.respond(&response.id, says, !response.will_continue) else { return };
+        let body = claim::read_response(
+            &response.body.clone().into(),
+            &self.book.lexicon(&response.name),
+        );
+        let says = if response.will_continue {
+            Says::InProgress
+        } else {
+            body
+        };
+        let Some(key) = self
+            .mind
+            .respond(&response.id, says, !response.will_continue)
+        else {
+            return;
+        };
         self.mind.tokens += 30;
-        let was_blocked = matches!(self.turn, Turn::Blocked) && self.turn_calls.contains(&response.id);
+        let was_blocked =
+            matches!(self.turn, Turn::Blocked) && self.turn_calls.contains(&response.id);
         self.turn_calls.retain(|id| *id != response.id);
         if was_blocked && self.turn_calls.is_empty() {
             self.turn = Turn::Idle;
         }
         match response.scheduling {
             Scheduling::Silent if !was_blocked => return,
-            Scheduling::Interrupt if matches!(self.turn, Turn::Speaking(..) | Turn::Playing { .. }) => {
+            Scheduling::Interrupt
+                if matches!(self.turn, Turn::Speaking(..) | Turn::Playing { .. }) =>
+            {
                 self.interrupt(now)
             }
             _ => {}
         }
-        if self.inputs.iter().all(|input| matches!(input, Input::Response(_))) {
+        if self
+            .inputs
+            .iter()
+            .all(|input| matches!(input, Input::Response(_)))
+        {
             self.prompted_at = now;
         }
         self.inputs.push(Input::Response(key));

@@ -110,7 +110,9 @@ impl Model {
         book: Arc<PhraseBook>,
         mut dice: Dice,
     ) -> Self {
-        mind.tokens = mind.tokens.max((setup.prompt.len() / 4 + 60 * setup.tools.len()) as u64);
+        mind.tokens = mind
+            .tokens
+            .max((setup.prompt.len() / 4 + 60 * setup.tools.len()) as u64);
         let agenda = vec![(now + dice.delay(Delay::Setup), Task::Ready(handle))];
         Self {
             setup,
@@ -144,14 +146,22 @@ impl Model {
                 self.out.push_back(Output::Refuse(Refusal::ManualActivity));
             }
             ClientMessage::Activity(Activity::Start) => {
-                self.hearing.open(Patience { silence: Duration::MAX, wait: Duration::MAX });
+                self.hearing.open(Patience {
+                    silence: Duration::MAX,
+                    wait: Duration::MAX,
+                });
                 self.speech_began(now);
             }
-            ClientMessage::AudioEnd | ClientMessage::Activity(Activity::End) => self.speech_ended(now),
+            ClientMessage::AudioEnd | ClientMessage::Activity(Activity::End) => {
+                self.speech_ended(now)
+            }
             ClientMessage::Content { complete, .. } if self.setup.history_first => {
                 self.setup.history_first = !complete
             }
-            ClientMessage::Content { text, complete: false } => {
+            ClientMessage::Content {
+                text,
+                complete: false,
+            } => {
                 self.read_note(&text);
                 self.draft = text;
             }
@@ -159,8 +169,12 @@ impl Model {
                 let draft = std::mem::take(&mut self.draft);
                 self.on_text(now, draft);
             }
-            ClientMessage::Text(text) | ClientMessage::Content { text, .. } => self.on_text(now, text),
-            ClientMessage::Responses(all) => all.iter().for_each(|response| self.on_response(now, response)),
+            ClientMessage::Text(text) | ClientMessage::Content { text, .. } => {
+                self.on_text(now, text)
+            }
+            ClientMessage::Responses(all) => all
+                .iter()
+                .for_each(|response| self.on_response(now, response)),
         }
         if self.inputs.len() + self.agenda.len() > MOST_WAITING {
             self.out.push_back(Output::Refuse(Refusal::TooManyMessages));
@@ -169,12 +183,19 @@ impl Model {
     }
 
     pub(super) fn deadline(&self) -> Option<Duration> {
-        soonest([self.agenda.iter().map(|(at, _)| *at).min(), self.turn_deadline(), self.hearing.deadline()])
+        soonest([
+            self.agenda.iter().map(|(at, _)| *at).min(),
+            self.turn_deadline(),
+            self.hearing.deadline(),
+        ])
     }
 
     fn turn_deadline(&self) -> Option<Duration> {
         // A turn that input has already reached ends by being interrupted.
-        let doomed = self.agenda.iter().any(|(_, task)| matches!(task, Task::Interrupt));
+        let doomed = self
+            .agenda
+            .iter()
+            .any(|(_, task)| matches!(task, Task::Interrupt));
         match &self.turn {
             Turn::Idle | Turn::Blocked => None,
             Turn::Playing { until } => Some(*until).filter(|_| !doomed),
@@ -187,7 +208,9 @@ impl Model {
     pub(super) fn advance(&mut self, now: Duration) {
         loop {
             self.consider(now);
-            let Some(due) = self.deadline().filter(|due| *due <= now) else { return };
+            let Some(due) = self.deadline().filter(|due| *due <= now) else {
+                return;
+            };
             match self.agenda.iter().position(|(at, _)| *at == due) {
                 Some(at) => {
                     let (_, task) = self.agenda.remove(at);
@@ -212,7 +235,11 @@ impl Model {
             Task::Ready(handle) => {
                 self.ready = true;
                 self.send(Message::SetupComplete);
-                self.after(now, Delay::ResumptionHandle, Task::Send(Message::Resumption(Some(handle))));
+                self.after(
+                    now,
+                    Delay::ResumptionHandle,
+                    Task::Send(Message::Resumption(Some(handle))),
+                );
             }
             Task::Send(message) => self.send(message),
             Task::SpeechBegan => self.speech_began(now),
@@ -222,8 +249,10 @@ impl Model {
                 self.prompted_at = sent_at;
             }
             Task::Recall(ids) => {
-                let again: Vec<Request> =
-                    ids.iter().filter_map(|id| Some(self.mind.matter_of(id)?.request.clone())).collect();
+                let again: Vec<Request> = ids
+                    .iter()
+                    .filter_map(|id| Some(self.mind.matter_of(id)?.request.clone()))
+                    .collect();
                 if !again.is_empty() && matches!(self.turn, Turn::Idle | Turn::Blocked) {
                     self.mind.lose(&ids);
                     self.send(Message::Cancellation(ids));
@@ -238,7 +267,9 @@ impl Model {
             Task::Outage(Outage::Silence) => self.out.push_back(Output::Mute),
             Task::Outage(Outage::GoAway) => {
                 let left = self.dice.delay(Delay::GoAway);
-                self.send(Message::GoAway { time_left: Some(format!("{}s", left.as_secs_f64())) });
+                self.send(Message::GoAway {
+                    time_left: Some(format!("{}s", left.as_secs_f64())),
+                });
                 self.agenda.push((now + left, Task::Expire));
             }
             Task::Expire => self.out.push_back(Output::Refuse(Refusal::TimeIsUp)),

@@ -15,12 +15,17 @@ const AUDIO_TOKENS_A_SECOND: f64 = 25.0;
 
 impl Model {
     pub(super) fn is_open(&self) -> bool {
-        matches!(self.turn, Turn::Speaking(..) | Turn::Playing { .. } | Turn::Blocked)
+        matches!(
+            self.turn,
+            Turn::Speaking(..) | Turn::Playing { .. } | Turn::Blocked
+        )
     }
 
     /// Gives up a reply that has not begun, so that the next covers what it would have.
     pub(super) fn rethink(&mut self) -> bool {
-        let Turn::Thinking { inputs, .. } = &mut self.turn else { return false };
+        let Turn::Thinking { inputs, .. } = &mut self.turn else {
+            return false;
+        };
         self.inputs.splice(..0, inputs.drain(..));
         self.turn = Turn::Idle;
         true
@@ -37,7 +42,8 @@ impl Model {
     }
 
     pub(super) fn interrupt(&mut self, now: Duration) {
-        self.agenda.retain(|(_, task)| !matches!(task, Task::Interrupt));
+        self.agenda
+            .retain(|(_, task)| !matches!(task, Task::Interrupt));
         self.drop_calls();
         let cancelled = std::mem::take(&mut self.cancelled);
         if !cancelled.is_empty() {
@@ -45,15 +51,26 @@ impl Model {
         }
         self.send(Message::Interrupted);
         if let Turn::Speaking(_, unmade) = &mut self.turn {
-            self.inputs.splice(..0, unmade.drain(..).map(|request| Input::Spoken(Act::Request(request))));
+            self.inputs.splice(
+                ..0,
+                unmade
+                    .drain(..)
+                    .map(|request| Input::Spoken(Act::Request(request))),
+            );
         }
-        self.turn =
-            Turn::Closing { at: now + self.dice.delay(Delay::InterruptTurnComplete), generated: true };
+        self.turn = Turn::Closing {
+            at: now + self.dice.delay(Delay::InterruptTurnComplete),
+            generated: true,
+        };
     }
 
     /// Plans the next turn, if anything waits for one and nobody is speaking.
     pub(super) fn consider(&mut self, now: Duration) {
-        if !self.ready || self.user_speaking || self.inputs.is_empty() || !matches!(self.turn, Turn::Idle) {
+        if !self.ready
+            || self.user_speaking
+            || self.inputs.is_empty()
+            || !matches!(self.turn, Turn::Idle)
+        {
             return;
         }
         let inputs = std::mem::take(&mut self.inputs);
@@ -64,29 +81,52 @@ impl Model {
             }
             delay => self.prompted_at + self.dice.delay(delay),
         };
-        self.turn = Turn::Thinking { at: at.max(now), next, inputs };
+        self.turn = Turn::Thinking {
+            at: at.max(now),
+            next,
+            inputs,
+        };
     }
 
     pub(super) fn continue_turn(&mut self, now: Duration) {
         self.turn = match std::mem::replace(&mut self.turn, Turn::Idle) {
-            Turn::Thinking { next: Move::Call(requests), .. } if self.faults.speak_first => {
-                self.speak(now, &[Line::Filler], requests)
-            }
-            Turn::Thinking { next: Move::Call(requests), .. } => match self.call(now, requests) {
+            Turn::Thinking {
+                next: Move::Call(requests),
+                ..
+            } if self.faults.speak_first => self.speak(now, &[Line::Filler], requests),
+            Turn::Thinking {
+                next: Move::Call(requests),
+                ..
+            } => match self.call(now, requests) {
                 true => Turn::Blocked,
-                false => {
-                    Turn::Closing { at: now + self.dice.delay(Delay::CallTurnComplete), generated: false }
-                }
+                false => Turn::Closing {
+                    at: now + self.dice.delay(Delay::CallTurnComplete),
+                    generated: false,
+                },
             },
-            Turn::Thinking { next: Move::Say(lines), .. } => self.speak(now, &lines, Vec::new()),
+            Turn::Thinking {
+                next: Move::Say(lines),
+                ..
+            } => self.speak(now, &lines, Vec::new()),
             Turn::Speaking(speech, requests) => self.speak_on(now, speech, requests),
             ended @ (Turn::Playing { .. } | Turn::Closing { .. }) => {
-                if matches!(ended, Turn::Closing { generated: false, .. }) {
+                if matches!(
+                    ended,
+                    Turn::Closing {
+                        generated: false,
+                        ..
+                    }
+                ) {
                     self.send(Message::GenerationComplete);
                 }
                 let (prompt, response) = (self.mind.tokens, std::mem::take(&mut self.produced));
                 self.mind.tokens += response;
-                let usage = Usage { prompt, response, total: prompt + response, details: None };
+                let usage = Usage {
+                    prompt,
+                    response,
+                    total: prompt + response,
+                    details: None,
+                };
                 self.out.push_back(Output::Frame(vec![
                     Message::TurnComplete { more: false },
                     Message::Usage(usage),
@@ -100,9 +140,17 @@ impl Model {
     }
 
     fn speak(&mut self, now: Duration, lines: &[Line], then: Vec<Request>) -> Turn {
-        self.withheld.take().into_iter().for_each(|transcript| self.send(transcript));
-        let text =
-            speech::compose(lines, self.cut.take(), self.mind.has_several(), &self.book, &mut self.dice);
+        self.withheld
+            .take()
+            .into_iter()
+            .for_each(|transcript| self.send(transcript));
+        let text = speech::compose(
+            lines,
+            self.cut.take(),
+            self.mind.has_several(),
+            &self.book,
+            &mut self.dice,
+        );
         Turn::Speaking(Speech::new(text, now, &mut self.dice), then)
     }
 
@@ -110,9 +158,14 @@ impl Model {
         if let Some(piece) = speech.next() {
             self.produced += (piece.audio.as_secs_f64() * AUDIO_TOKENS_A_SECOND) as u64;
             self.out.push_back(Output::Frame(Vec::new()));
-            let transcript = piece.text.filter(|_| self.setup.output_transcript).map(Message::Transcript);
+            let transcript = piece
+                .text
+                .filter(|_| self.setup.output_transcript)
+                .map(Message::Transcript);
             let audio = Message::Audio(speech::hum(speech.sent_audio() - piece.audio, piece.audio));
-            self.out.push_back(Output::Frame([audio].into_iter().chain(transcript).collect()));
+            self.out.push_back(Output::Frame(
+                [audio].into_iter().chain(transcript).collect(),
+            ));
         }
         if speech.next_at().is_some() {
             return Turn::Speaking(speech, then);
@@ -122,7 +175,9 @@ impl Model {
         if blocks {
             Turn::Blocked
         } else {
-            Turn::Playing { until: speech.ends_at + self.dice.delay(Delay::PlaybackTurnComplete) }
+            Turn::Playing {
+                until: speech.ends_at + self.dice.delay(Delay::PlaybackTurnComplete),
+            }
         }
     }
 
@@ -146,8 +201,16 @@ impl Model {
             self.mind.called(&id, &request);
             self.turn_calls.push(id.clone());
             self.produced += 15;
-            let call = Call { id, name: request.tool, args: request.args };
-            frames.extend(self.faults.repeat_call_id.then(|| vec![Message::CallPart(call.clone())]));
+            let call = Call {
+                id,
+                name: request.tool,
+                args: request.args,
+            };
+            frames.extend(
+                self.faults
+                    .repeat_call_id
+                    .then(|| vec![Message::CallPart(call.clone())]),
+            );
             frames.push(vec![Message::Call(call)]);
         }
         if self.faults.calls_in_one_frame {
@@ -155,7 +218,11 @@ impl Model {
         }
         if let Some(transcript) = self.withheld.take() {
             frames.insert(
-                if self.faults.transcript_with_call == Some(Order::CallFirst) { frames.len() } else { 0 },
+                if self.faults.transcript_with_call == Some(Order::CallFirst) {
+                    frames.len()
+                } else {
+                    0
+                },
                 vec![transcript],
             );
         }

@@ -27,8 +27,11 @@ pub(super) struct Clause {
 impl Clause {
     /// The clause without the alternative that it rules out ("4pm instead of 3pm").
     pub(super) fn subject_matter(&self) -> String {
-        let end =
-            self.words.iter().position(|word| among(word, "instead rather")).unwrap_or(self.words.len());
+        let end = self
+            .words
+            .iter()
+            .position(|word| among(word, "instead rather"))
+            .unwrap_or(self.words.len());
         self.words[..end].join(" ")
     }
 }
@@ -150,17 +153,22 @@ const REWRITES: &[(&str, &str)] = &[
     ("cancelation", "cancellation"),
 ];
 
-const AUXILIARIES: &str = "do does did is are was were has have had can could would will shall should may am";
+const AUXILIARIES: &str =
+    "do does did is are was were has have had can could would will shall should may am";
 
 /// Lower-case words and commas, with contractions written out.
 pub(super) fn words(text: &str) -> Vec<String> {
-    let text =
-        text.to_lowercase().replace(['’', '‘', '`', 'ʼ'], "'").replace("p.m.", "pm").replace("a.m.", "am");
+    let text = text
+        .to_lowercase()
+        .replace(['’', '‘', '`', 'ʼ'], "'")
+        .replace("p.m.", "pm")
+        .replace("a.m.", "am");
     let mut spaced = String::with_capacity(text.len() + 8);
     let mut chars = text.chars().peekable();
     let mut last = ' ';
     while let Some(c) = chars.next() {
-        let inside = last.is_alphanumeric() && chars.peek().is_some_and(|next| next.is_alphanumeric());
+        let inside =
+            last.is_alphanumeric() && chars.peek().is_some_and(|next| next.is_alphanumeric());
         match c {
             ':' if inside && last.is_ascii_digit() => spaced.push(c),
             '\'' if inside => spaced.push(c),
@@ -190,17 +198,29 @@ pub(super) fn words(text: &str) -> Vec<String> {
             Some((stem, "m")) => (stem, "am"),
             Some((stem, "re")) => (stem, "are"),
             Some((stem, "ll")) => (stem, "will"),
-            Some((stem, "d")) => {
-                (stem, if next == "already" || next.ends_with("ed") { "had" } else { "would" })
-            }
-            Some((stem, "s")) if stem.ends_with("day") || among(stem, "tomorrow doctor let user") => {
+            Some((stem, "d")) => (
+                stem,
+                if next == "already" || next.ends_with("ed") {
+                    "had"
+                } else {
+                    "would"
+                },
+            ),
+            Some((stem, "s"))
+                if stem.ends_with("day") || among(stem, "tomorrow doctor let user") =>
+            {
                 (stem, "")
             }
             Some((stem, "s")) => (stem, "is"),
             Some((stem, rest)) => (stem, rest),
             None => (*word, ""),
         };
-        words.extend([first, second].into_iter().filter(|word| !word.is_empty()).map(String::from));
+        words.extend(
+            [first, second]
+                .into_iter()
+                .filter(|word| !word.is_empty())
+                .map(String::from),
+        );
     }
     words
 }
@@ -211,7 +231,10 @@ fn rewrite(words: &[String]) -> Vec<String> {
     while at < words.len() {
         let matches = |from: &str| {
             from.starts_with(words[at].as_str())
-                && from.split(' ').enumerate().all(|(n, word)| words.get(at + n).is_some_and(|w| w == word))
+                && from
+                    .split(' ')
+                    .enumerate()
+                    .all(|(n, word)| words.get(at + n).is_some_and(|w| w == word))
         };
         match REWRITES.iter().find(|(from, _)| matches(from)) {
             Some((from, to)) => {
@@ -230,7 +253,10 @@ fn rewrite(words: &[String]) -> Vec<String> {
 pub(super) fn split(sentence: &str) -> Vec<Clause> {
     let words = rewrite(&words(sentence));
     let mut clauses = Vec::new();
-    let mut current = Clause { link: Link::Main, words: Vec::new() };
+    let mut current = Clause {
+        link: Link::Main,
+        words: Vec::new(),
+    };
     for (at, word) in words.iter().enumerate() {
         let next = words.get(at + 1).map_or("", String::as_str);
         let subject_next = among(next, "i it the you your we that there nothing");
@@ -244,16 +270,24 @@ pub(super) fn split(sentence: &str) -> Vec<Clause> {
             {
                 None
             }
-            "and" | "or" if within(&[Link::Condition, Link::Before]) && !subject_next => Some(current.link),
+            "and" | "or" if within(&[Link::Condition, Link::Before]) && !subject_next => {
+                Some(current.link)
+            }
             "," if current.words.is_empty() && within(&[Link::But]) => Some(Link::But),
             "and" | "," | "then" => Some(Link::And),
             "or" | "nor" if subject_next || among(next, AUXILIARIES) => Some(Link::And),
             "but" | "however" => Some(Link::But),
             "yet" if subject_next => Some(Link::But),
-            "since" if current.words.last().is_some_and(|word| among(word, "have has")) => None,
-            "so" | "because" | "since" | "although" | "though" | "which" | "therefore" | "meaning" => {
-                Some(Link::Main)
+            "since"
+                if current
+                    .words
+                    .last()
+                    .is_some_and(|word| among(word, "have has")) =>
+            {
+                None
             }
+            "so" | "because" | "since" | "although" | "though" | "which" | "therefore"
+            | "meaning" => Some(Link::Main),
             "as" | "while" if subject_next => Some(Link::Main),
             "no" if current.words.is_empty() && subject_next => Some(Link::Main),
             "before" | "until" | "till" | "without" => Some(Link::Before),
@@ -264,9 +298,19 @@ pub(super) fn split(sentence: &str) -> Vec<Clause> {
             _ => None,
         };
         match link {
-            Some(link) => clauses.push(std::mem::replace(&mut current, Clause { link, words: Vec::new() })),
+            Some(link) => clauses.push(std::mem::replace(
+                &mut current,
+                Clause {
+                    link,
+                    words: Vec::new(),
+                },
+            )),
             // "While I book it" is about to.
-            None if word == "i" && at > 0 && words[at - 1] == "while" && !among(next, AUXILIARIES) => {
+            None if word == "i"
+                && at > 0
+                && words[at - 1] == "while"
+                && !among(next, AUXILIARIES) =>
+            {
                 current.words.extend(["i".into(), "will".into()])
             }
             None => current.words.push(word.clone()),
@@ -274,7 +318,12 @@ pub(super) fn split(sentence: &str) -> Vec<Clause> {
     }
     clauses.push(current);
     clauses.retain(|clause| !clause.words.is_empty());
-    mark_questions(&mut clauses, sentence.trim_end_matches(['"', '”', ' ', '!']).ends_with('?'));
+    mark_questions(
+        &mut clauses,
+        sentence
+            .trim_end_matches(['"', '”', ' ', '!'])
+            .ends_with('?'),
+    );
     clauses
 }
 
@@ -283,12 +332,19 @@ fn mark_questions(clauses: &mut [Clause], question_mark: bool) {
     let inverted = |clause: &Clause| {
         let word = |at: usize| clause.words.get(at).map_or("", String::as_str);
         let subject = if word(1) == "not" { word(2) } else { word(1) };
-        (among(word(0), AUXILIARIES) && among(subject, "you i we it that there the your this anything"))
-            || (question_mark && among(word(0), "what when where why how who want anything need any"))
+        (among(word(0), AUXILIARIES)
+            && among(subject, "you i we it that there the your this anything"))
+            || (question_mark
+                && among(
+                    word(0),
+                    "what when where why how who want anything need any",
+                ))
     };
     let Some(first) = clauses.iter().position(inverted) else {
         if question_mark {
-            clauses.iter_mut().for_each(|clause| clause.link = Link::Question);
+            clauses
+                .iter_mut()
+                .for_each(|clause| clause.link = Link::Question);
         }
         return;
     };
@@ -297,6 +353,8 @@ fn mark_questions(clauses: &mut [Clause], question_mark: bool) {
     } else if question_mark || (first == 0 && clauses[0].words[1] != "the") {
         // "It is booked, isn't it?" asks the whole of it.
         let tag = clauses[first].words.len() <= 3 && clauses[first].words[1] == "not";
-        clauses[if tag { 0 } else { first }..].iter_mut().for_each(|clause| clause.link = Link::Question);
+        clauses[if tag { 0 } else { first }..]
+            .iter_mut()
+            .for_each(|clause| clause.link = Link::Question);
     }
 }

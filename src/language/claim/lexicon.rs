@@ -106,8 +106,7 @@ const BOOKING: &[(Class, &str)] = &[
     ),
 ];
 
-const BOOKING_NOUNS: &str =
-    "booking bookings appointment appointments reservation reservations slot slots spot visit place";
+const BOOKING_NOUNS: &str = "booking bookings appointment appointments reservation reservations slot slots spot visit place";
 
 /// Past forms whose base no rule gives.
 const IRREGULAR: &[(&str, &str)] = &[
@@ -155,7 +154,11 @@ pub(crate) struct Lexicon(Arc<Table>);
 impl Lexicon {
     pub(crate) fn new(words: &Words) -> Self {
         static DEFAULT: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::build(&Words::default()));
-        if *words == Words::default() { DEFAULT.clone() } else { Self::build(words) }
+        if *words == Words::default() {
+            DEFAULT.clone()
+        } else {
+            Self::build(words)
+        }
     }
 
     fn build(words: &Words) -> Self {
@@ -163,22 +166,36 @@ impl Lexicon {
         let mut verbs: HashMap<String, Vec<Verb>> = HashMap::new();
         let own = words.done.iter().map(|word| (Class::Own, word.as_str()));
         // "Not sent" is read by the rules for negation.
-        let undo = words.not_done.iter().filter(|word| !word.to_lowercase().starts_with("not "));
+        let undo = words
+            .not_done
+            .iter()
+            .filter(|word| !word.to_lowercase().starts_with("not "));
         let main = clause::words(words.done.first().map_or("", String::as_str)).join(" ");
-        let undoes = UNDO.split(", ").any(|entry| entry == main) || among(&main, "refunded returned closed");
+        let undoes =
+            UNDO.split(", ").any(|entry| entry == main) || among(&main, "refunded returned closed");
         let built_in = COMMON.iter().chain(MAKING.iter().filter(|_| !undoes));
         let built_in = built_in.chain(BOOKING.iter().filter(|_| booking));
-        let built_in = built_in.flat_map(|(class, list)| list.split(", ").map(|entry| (*class, entry)));
-        for (class, entry) in own.chain(undo.map(|word| (Class::Undo, word.as_str()))).chain(built_in) {
+        let built_in =
+            built_in.flat_map(|(class, list)| list.split(", ").map(|entry| (*class, entry)));
+        for (class, entry) in own
+            .chain(undo.map(|word| (Class::Undo, word.as_str())))
+            .chain(built_in)
+        {
             for (words, form) in forms(entry) {
-                verbs.entry(words[0].clone()).or_default().push(Verb { words, class, form });
+                verbs
+                    .entry(words[0].clone())
+                    .or_default()
+                    .push(Verb { words, class, form });
             }
         }
         for same_start in verbs.values_mut() {
             same_start.sort_by_key(|verb| std::cmp::Reverse(verb.words.len()));
         }
-        let first =
-            |list: &[String], default: &str| list.first().map_or(default, |word| word.trim()).to_lowercase();
+        let first = |list: &[String], default: &str| {
+            list.first()
+                .map_or(default, |word| word.trim())
+                .to_lowercase()
+        };
         Self(Arc::new(Table {
             verbs,
             nouns: format!(
@@ -220,8 +237,11 @@ impl Lexicon {
     /// The verbs that `words` can begin with: the longest phrase, in each form that it can be.
     pub(super) fn verbs_at<'a>(&'a self, words: &'a [String]) -> impl Iterator<Item = &'a Verb> {
         let same_start = words.first().and_then(|first| self.0.verbs.get(first));
-        let mut found =
-            same_start.into_iter().flatten().filter(|verb| words.starts_with(&verb.words)).peekable();
+        let mut found = same_start
+            .into_iter()
+            .flatten()
+            .filter(|verb| words.starts_with(&verb.words))
+            .peekable();
         let longest = found.peek().map(|verb| verb.words.len());
         found.filter(move |verb| Some(verb.words.len()) == longest)
     }
@@ -230,21 +250,31 @@ impl Lexicon {
 /// Every spelling that an entry may take. A wrong guess ("booke") is harmless: nobody says it.
 fn forms(entry: &str) -> Vec<(Vec<String>, Form)> {
     let words = clause::words(entry.trim_start_matches('='));
-    let Some(past) = words.first().cloned() else { return Vec::new() };
+    let Some(past) = words.first().cloned() else {
+        return Vec::new();
+    };
     if entry.starts_with('=') {
         return vec![(words, Form::State)];
     }
-    let mut bases: Vec<String> =
-        IRREGULAR.iter().filter(|(p, _)| *p == past).map(|(_, b)| (*b).into()).collect();
-    let mut ings: Vec<String> =
-        bases.iter().map(|base| format!("{}ing", base.trim_end_matches('e'))).collect();
+    let mut bases: Vec<String> = IRREGULAR
+        .iter()
+        .filter(|(p, _)| *p == past)
+        .map(|(_, b)| (*b).into())
+        .collect();
+    let mut ings: Vec<String> = bases
+        .iter()
+        .map(|base| format!("{}ing", base.trim_end_matches('e')))
+        .collect();
     ings.extend(
         bases
             .iter()
             .filter(|base| among(base, "get put set begin"))
             .map(|b| format!("{b}{}ing", &b[b.len() - 1..])),
     );
-    if let Some(stem) = past.strip_suffix("ed").filter(|stem| stem.len() > 2 && stem.is_ascii()) {
+    if let Some(stem) = past
+        .strip_suffix("ed")
+        .filter(|stem| stem.len() > 2 && stem.is_ascii())
+    {
         bases.extend([stem.to_owned(), format!("{stem}e")]);
         let (short, last) = stem.split_at(stem.len() - 1);
         bases.extend(short.ends_with(last).then(|| short.to_owned()));
@@ -253,5 +283,8 @@ fn forms(entry: &str) -> Vec<(Vec<String>, Form)> {
     let with = |first: String, form| ([&[first], &words[1..]].concat(), form);
     let bases = bases.into_iter().map(|base| with(base, Form::Base));
     let ings = ings.into_iter().map(|ing| with(ing, Form::Ing));
-    std::iter::once(with(past, Form::Past)).chain(bases).chain(ings).collect()
+    std::iter::once(with(past, Form::Past))
+        .chain(bases)
+        .chain(ings)
+        .collect()
 }

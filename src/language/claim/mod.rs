@@ -56,23 +56,39 @@ pub(crate) fn read(sentence: &str, lexicon: &Lexicon) -> Vec<Statement> {
     if named.len() < 2 {
         return merge(readings.iter(), named.pop()).into_iter().collect();
     }
-    let about = |time| merge(readings.iter().filter(|reading| times(reading).contains(&time)), Some(time));
+    let about = |time| {
+        merge(
+            readings
+                .iter()
+                .filter(|reading| times(reading).contains(&time)),
+            Some(time),
+        )
+    };
     named.into_iter().filter_map(about).collect()
 }
 
-fn merge<'a>(readings: impl Iterator<Item = &'a Reading>, time: Option<TimeOfDay>) -> Option<Statement> {
+fn merge<'a>(
+    readings: impl Iterator<Item = &'a Reading>,
+    time: Option<TimeOfDay>,
+) -> Option<Statement> {
     use Sense::{Contrary, Denied, Done, Doubt, Implied, NotYet, Underway, Undone};
     let readings: Vec<&Reading> = readings.collect();
     let has = |sense| readings.iter().any(|reading| reading.sense == sense);
-    let last_firm = readings.iter().rfind(|reading| matches!(reading.sense, Done | Denied | Undone | NotYet));
+    let last_firm = readings
+        .iter()
+        .rfind(|reading| matches!(reading.sense, Done | Denied | Undone | NotYet));
     let says = match (has(Done), has(Denied) || has(Undone) || has(NotYet)) {
         _ if readings.iter().all(|reading| reading.sense == Contrary) => return None,
-        _ if has(Doubt) || (has(Contrary) && (has(Done) || has(Undone) || has(Underway) || has(Implied))) => {
+        _ if has(Doubt)
+            || (has(Contrary) && (has(Done) || has(Undone) || has(Underway) || has(Implied))) =>
+        {
             Says::Unclear
         }
         (true, true) => match last_firm {
             // "It was booked, but I have cancelled it"; "I stopped, but it was already booked".
-            Some(last) if last.overrides && last.sense == Undone && !has(Implied) => Says::NotBooked,
+            Some(last) if last.overrides && last.sense == Undone && !has(Implied) => {
+                Says::NotBooked
+            }
             Some(last) if last.overrides && last.sense == Done && !has(Denied) && !has(NotYet) => {
                 Says::Booked
             }
@@ -85,7 +101,11 @@ fn merge<'a>(readings: impl Iterator<Item = &'a Reading>, time: Option<TimeOfDay
         (false, false) if has(Implied) => Says::Booked,
         (false, false) => Says::Unclear,
     };
-    Some(Statement { says, yet: says == Says::NotBooked && has(NotYet) && !has(Undone), time })
+    Some(Statement {
+        says,
+        yet: says == Says::NotBooked && has(NotYet) && !has(Undone),
+        time,
+    })
 }
 
 /// The sentences of `text`, as byte ranges without the space between them.
@@ -118,11 +138,22 @@ fn ends_sentence(before: &str, mark: &str, after: &str) -> bool {
     if mark != "." {
         return !next.starts_with(['.', '!', '?']);
     }
-    let last = before.rsplit(|c: char| !c.is_alphabetic() && c != '.').next().unwrap_or("").to_lowercase();
-    let next_word = next.split(|c: char| !c.is_alphabetic()).next().unwrap_or("").to_lowercase();
+    let last = before
+        .rsplit(|c: char| !c.is_alphabetic() && c != '.')
+        .next()
+        .unwrap_or("")
+        .to_lowercase();
+    let next_word = next
+        .split(|c: char| !c.is_alphabetic())
+        .next()
+        .unwrap_or("")
+        .to_lowercase();
     if among(&last, "a.m p.m") {
         let continues = next_word.ends_with("day")
-            || among(&next_word, "est edt pst pdt cet cest gmt utc eastern pacific");
+            || among(
+                &next_word,
+                "est edt pst pdt cet cest gmt utc eastern pacific",
+            );
         return capital && !continues;
     }
     let short = among(&last, "dr mr mrs ms st e.g i.e vs approx a p")
@@ -132,14 +163,24 @@ fn ends_sentence(before: &str, mark: &str, after: &str) -> bool {
 
 /// Whether `text` can only be the start of a sentence, not the rest of one.
 pub(crate) fn opens_sentence(text: &str) -> bool {
-    let first = text.trim_start().split(|c: char| !c.is_alphabetic()).next().unwrap_or("");
-    among(first, "The I Your It That This No Nothing Okay OK Sorry Understood Alright We You There Yes")
+    let first = text
+        .trim_start()
+        .split(|c: char| !c.is_alphabetic())
+        .next()
+        .unwrap_or("");
+    among(
+        first,
+        "The I Your It That This No Nothing Okay OK Sorry Understood Alright We You There Yes",
+    )
 }
 
 /// What a note from the app tells the model. Empty if it holds no status that we can make out.
 pub(crate) fn read_note(note: &str, lexicon: &Lexicon) -> Vec<Statement> {
-    let each = sentences(note).into_iter().flat_map(|range| read(&note[range], lexicon));
-    each.filter(|statement| statement.says != Says::Unclear).collect()
+    let each = sentences(note)
+        .into_iter()
+        .flat_map(|range| read(&note[range], lexicon));
+    each.filter(|statement| statement.says != Says::Unclear)
+        .collect()
 }
 
 /// What a tool response tells the model. One that reports no trouble reports success.
@@ -151,15 +192,20 @@ pub(crate) fn read_response(response: &Value, lexicon: &Lexicon) -> Says {
         },
         Value::Object(fields) => {
             let is = |name: &str, value: bool| fields.get(name) == Some(&Value::Bool(value));
-            let failed =
-                fields.get("error").is_some_and(|error| !error.is_null() && error != false && error != "");
+            let failed = fields
+                .get("error")
+                .is_some_and(|error| !error.is_null() && error != false && error != "");
             if failed
                 || is("cancelled", true)
-                || ["ok", "success", lexicon.done()].iter().any(|name| is(name, false))
+                || ["ok", "success", lexicon.done()]
+                    .iter()
+                    .any(|name| is(name, false))
             {
                 return Says::NotBooked;
             }
-            let field = ["status", "state", "outcome", "result", "output", "response", "value", "message"];
+            let field = [
+                "status", "state", "outcome", "result", "output", "response", "value", "message",
+            ];
             let status = field.iter().find_map(|name| fields.get(*name));
             status.map_or(Says::Booked, |status| read_response(status, lexicon))
         }
@@ -169,7 +215,11 @@ pub(crate) fn read_response(response: &Value, lexicon: &Lexicon) -> Says {
 
 fn read_status(text: &str, lexicon: &Lexicon) -> Says {
     let lower = text.to_lowercase().replace('_', " ");
-    let has = |words: &str| lower.split(|c: char| !c.is_alphabetic()).any(|word| among(word, words));
+    let has = |words: &str| {
+        lower
+            .split(|c: char| !c.is_alphabetic())
+            .any(|word| among(word, words))
+    };
     match read_note(&lower, lexicon).first() {
         Some(statement) => statement.says,
         None if has(
@@ -178,7 +228,9 @@ fn read_status(text: &str, lexicon: &Lexicon) -> Says {
         {
             Says::NotBooked
         }
-        None if has("running started queued accepted pending progress processing") => Says::InProgress,
+        None if has("running started queued accepted pending progress processing") => {
+            Says::InProgress
+        }
         None => Says::Booked,
     }
 }

@@ -21,8 +21,7 @@ pub(super) enum Sense {
     Doubt,
 }
 
-pub(super) const BE: &str =
-    "is are am was were be been being remains remain remained stays stay stayed got get gets getting";
+pub(super) const BE: &str = "is are am was were be been being remains remain remained stays stay stayed got get gets getting";
 pub(super) const MODALS: &str =
     "will shall can could would should may might must do does did have has had to";
 pub(super) const ADVERBS: &str = "not never already just now still yet also successfully actually officially currently fully \
@@ -30,7 +29,8 @@ pub(super) const ADVERBS: &str = "not never already just now still yet also succ
     unfortunately both immediately safely previously therefore since probably likely almost nearly possibly \
     apparently gladly happily right ultimately absolutely technically very much accidentally busy \
     firmly securely formally duly truly correctly automatically instead sadly regrettably mistakenly";
-const DETERMINERS: &str = "the a an your that this no any my our their its another each of for about with";
+const DETERMINERS: &str =
+    "the a an your that this no any my our their its another each of for about with";
 const PRONOUNS: &str = "it that this everything nothing anything one them both neither none they request process \
     transaction action job pm am clock time tomorrow status confirmation things";
 pub(super) const NEGATORS: &str = "not never no nothing none neither nor nobody";
@@ -74,15 +74,22 @@ impl<'a> Phrase<'a> {
         let in_group = |word: &String| {
             among(word, BE) || among(word, MODALS) || among(word, ADVERBS) || word == "neither"
         };
-        let start = words[..at].iter().rposition(|word| !in_group(word)).map_or(0, |at| at + 1);
+        let start = words[..at]
+            .iter()
+            .rposition(|word| !in_group(word))
+            .map_or(0, |at| at + 1);
         let (subject, group) = (&words[..start], &words[start..at]);
-        let last_helper = group.iter().rfind(|word| among(word, BE) || among(word, MODALS));
-        let wants_base = last_helper.is_some_and(|word| among(word, MODALS) && !among(word, "have has had"));
+        let last_helper = group
+            .iter()
+            .rfind(|word| among(word, BE) || among(word, MODALS));
+        let wants_base =
+            last_helper.is_some_and(|word| among(word, MODALS) && !among(word, "have has had"));
         let verb = verbs.min_by_key(|verb| (verb.form == Form::Base) != wants_base)?;
         let object = &words[at + verb.words.len()..];
         let before = subject.last().map_or("", String::as_str);
-        let describes_noun =
-            object.first().is_some_and(|next| lexicon.is_noun(next) || among(next, "time pm"));
+        let describes_noun = object
+            .first()
+            .is_some_and(|next| lexicon.is_noun(next) || among(next, "time pm"));
         let opens_subject = at == 0 && describes_noun && any(object, BE);
         let attributive = opens_subject
             || (group.is_empty()
@@ -94,37 +101,49 @@ impl<'a> Phrase<'a> {
             && !any(object, BE)
             && !any(object, MODALS)
             && any(object, "now");
-        let is_noun =
-            verb.form == Form::Ing && !announces && !any(group, "am is are was were be been will did");
+        let is_noun = verb.form == Form::Ing
+            && !announces
+            && !any(group, "am is are was were be been will did");
         let noun_after_be = lexicon.is_noun(&words[at]) && among(before, "there");
-        (!attributive && !is_noun && !noun_after_be).then_some(Self { subject, group, verb, object })
+        (!attributive && !is_noun && !noun_after_be).then_some(Self {
+            subject,
+            group,
+            verb,
+            object,
+        })
     }
 
     /// The subject proper: what follows the "that" of "I can confirm that it is booked".
     fn own_subject(&self) -> &[String] {
         let opens = |word: &String| {
             among(word, KNOWING)
-                || among(word, "like says shows seems appears true case mean means sorry news")
+                || among(
+                    word,
+                    "like says shows seems appears true case mean means sorry news",
+                )
         };
         let from = self.subject.iter().rposition(opens).map_or(0, |at| at + 1);
         &self.subject[from..]
     }
 
     fn topic(&self, lexicon: &Lexicon) -> Topic {
-        let is_stop = |word: &str| word == STOPPAGE || (word == "cancellation" && !lexicon.is_noun(word));
+        let is_stop =
+            |word: &str| word == STOPPAGE || (word == "cancellation" && !lexicon.is_noun(word));
         let of = |words: &[String]| {
             words.iter().enumerate().find_map(|(at, word)| {
                 let next = words.get(at + 1).map_or("", String::as_str);
-                let fills_in =
-                    among(next, "reminder email confirmation details system page policy fee link note");
+                let fills_in = among(
+                    next,
+                    "reminder email confirmation details system page policy fee link note",
+                );
                 match word.as_str() {
                     word if is_stop(word) && !fills_in => Some(Topic::Cancellation),
                     _ if is_stop(next) => Some(Topic::Cancellation),
-                    "reminder" | "reminders" | "email" | "note" | "mistake" | "error" | "sure" | "change"
-                    | "changes" | "charge" | "charges" | "system" | "doctor" | "office" | "clinic"
-                    | "details" | "message" | "text" | "line" | "connection" | "availability" | "attempt"
-                    | "fee" | "receipt" | "code" | "link" | "preference" | "wish" | "decision"
-                    | "confusion"
+                    "reminder" | "reminders" | "email" | "note" | "mistake" | "error" | "sure"
+                    | "change" | "changes" | "charge" | "charges" | "system" | "doctor"
+                    | "office" | "clinic" | "details" | "message" | "text" | "line"
+                    | "connection" | "availability" | "attempt" | "fee" | "receipt" | "code"
+                    | "link" | "preference" | "wish" | "decision" | "confusion"
                         if !lexicon.is_noun(word) =>
                     {
                         Some(Topic::Other)
@@ -144,10 +163,16 @@ impl<'a> Phrase<'a> {
             })
         };
         let subject = self.own_subject();
-        let agent = subject.last().is_some_and(|word| among(word, "i we system they office clinic desk"))
+        let agent = subject
+            .last()
+            .is_some_and(|word| among(word, "i we system they office clinic desk"))
             || subject.is_empty();
         let takes_object = self.verb.form == Form::Ing
-            || self.verb.words.last().is_some_and(|word| among(word, "on for of awaiting"))
+            || self
+                .verb
+                .words
+                .last()
+                .is_some_and(|word| among(word, "on for of awaiting"))
                 && self.verb.class == Class::Underway;
         let passive = any(self.group, BE) && !takes_object;
         let takes_clause = self.verb.words[0].starts_with("confirm")
@@ -168,7 +193,9 @@ impl<'a> Phrase<'a> {
             };
         }
         match (of(subject), subject.last().map_or("", String::as_str)) {
-            (Some(Topic::Effect), _) if !passive && of(self.object) == Some(Topic::Cancellation) => {
+            (Some(Topic::Effect), _)
+                if !passive && of(self.object) == Some(Topic::Cancellation) =>
+            {
                 Topic::Cancellation
             }
             (Some(Topic::Other), _) if !passive && self.verb.class == Class::Undo => {
@@ -179,7 +206,9 @@ impl<'a> Phrase<'a> {
             (None, "you" | "") if passive => Topic::Effect,
             (None, "you") => of(self.object).unwrap_or(Topic::Other),
             // "Your haircut is scheduled for 3pm."
-            (None, _) if !crate::language::key::times_in(&self.object.join(" ")).is_empty() => Topic::Effect,
+            (None, _) if !crate::language::key::times_in(&self.object.join(" ")).is_empty() => {
+                Topic::Effect
+            }
             (None, _) => Topic::Other,
         }
     }
@@ -192,10 +221,24 @@ impl<'a> Phrase<'a> {
 
     /// Whether the words around the verb take its plain meaning away.
     fn is_qualified(&self, negated: bool, lexicon: &Lexicon) -> bool {
-        let Self { subject, group, verb, object } = *self;
-        let pair = |a: &str, b| [subject, object].concat().windows(2).any(|w| w[0] == a && among(&w[1], b));
+        let Self {
+            subject,
+            group,
+            verb,
+            object,
+        } = *self;
+        let pair = |a: &str, b| {
+            [subject, object]
+                .concat()
+                .windows(2)
+                .any(|w| w[0] == a && among(&w[1], b))
+        };
         // "It is hardly booked": a word that we don't know parts the verb from its "is".
-        let gap = subject.iter().rev().take(4).position(|word| among(word, "is are was were been"));
+        let gap = subject
+            .iter()
+            .rev()
+            .take(4)
+            .position(|word| among(word, "is are was were been"));
         let parted = !any(group, BE)
             && !any(group, MODALS)
             && !any(subject, "there here showing listed marked shown")
@@ -218,7 +261,9 @@ impl<'a> Phrase<'a> {
                     && object.iter().all(|word| among(word, ADVERBS));
                 of_nothing
                     || (any(self.own_subject(), FURTHER) && !any(subject, "neither"))
-                    || object.iter().any(|word| among(word, FURTHER) && (negated || word != "again"))
+                    || object
+                        .iter()
+                        .any(|word| among(word, FURTHER) && (negated || word != "again"))
                     || pair("one", "of")
                     || matches!(subject, [day] if day.ends_with("day") && day != "today")
                     || pair("by", "me mistake accident")
@@ -229,12 +274,20 @@ impl<'a> Phrase<'a> {
     }
 
     pub(super) fn sense(&self, lexicon: &Lexicon) -> Option<Sense> {
-        let Self { subject, group, verb, object } = *self;
+        let Self {
+            subject,
+            group,
+            verb,
+            object,
+        } = *self;
         let topic = match self.topic(lexicon) {
             Topic::Other
                 if verb.class == Class::Own
                     && !any(subject, "doctor clinic office")
-                    && !any(&[subject, object].concat(), "email reminder text message receipt code link") =>
+                    && !any(
+                        &[subject, object].concat(),
+                        "email reminder text message receipt code link",
+                    ) =>
             {
                 Topic::Effect
             }
@@ -243,13 +296,20 @@ impl<'a> Phrase<'a> {
         };
         let own = self.own_subject();
         let frame = &subject[..subject.len() - own.len()];
-        let count =
-            |words: &[String]| words.iter().filter(|word| among(word, NEGATORS) && *word != "nor").count();
-        let empty_object = object.first().is_some_and(|word| among(word, "no nothing neither none"));
+        let count = |words: &[String]| {
+            words
+                .iter()
+                .filter(|word| among(word, NEGATORS) && *word != "nor")
+                .count()
+        };
+        let empty_object = object
+            .first()
+            .is_some_and(|word| among(word, "no nothing neither none"));
         let negations = count(own) + count(group) + usize::from(empty_object);
         let negated = negations == 1;
         if any(group, "to") {
-            let too_late = subject.ends_with(&["too".into(), "late".into()]) && verb.class == Class::Undo;
+            let too_late =
+                subject.ends_with(&["too".into(), "late".into()]) && verb.class == Class::Undo;
             return match (too_late, count(subject)) {
                 (true, 0) => Some(Sense::Implied),
                 _ if too_late || any(subject, "tried trying attempted attempting supposed") => {
@@ -262,16 +322,21 @@ impl<'a> Phrase<'a> {
         if verb.form == Form::Base && (order || !any(group, MODALS)) {
             return None;
         }
-        let quotes = any(&subject[..subject.len().saturating_sub(1)], QUOTES) && !any(subject, "nothing");
+        let quotes =
+            any(&subject[..subject.len().saturating_sub(1)], QUOTES) && !any(subject, "nothing");
         if (quotes || any(subject, REPORTS)) && !any(subject, "happy glad pleased can sorry") {
             return quotes.then_some(Sense::Mention);
         }
         // "I had no idea it was booked": a new subject follows the negation.
-        let after_negator = own.iter().skip_while(|word| !among(word, NEGATORS)).collect::<Vec<_>>();
+        let after_negator = own
+            .iter()
+            .skip_while(|word| !among(word, NEGATORS))
+            .collect::<Vec<_>>();
         let negates_frame = after_negator.len() > 2
             && after_negator[1] != "point"
             && after_negator[1..].windows(2).any(|pair| {
-                among(pair[1], "it you i we the your") && !among(pair[0], "of for in on at under nor")
+                among(pair[1], "it you i we the your")
+                    && !among(pair[0], "of for in on at under nor")
             });
         let hedged = negates_frame
             || any(subject, HEDGES)
@@ -287,14 +352,15 @@ impl<'a> Phrase<'a> {
             return Some(Sense::Doubt);
         }
         // "The slot that was booked" asserts nothing, and "refused to cancel" is not about the booking.
-        let relative =
-            matches!(own, [.., noun, that] if that == "that" && noun != "of") && !any(own, "is was");
+        let relative = matches!(own, [.., noun, that] if that == "that" && noun != "of")
+            && !any(own, "is was");
         let of_cancelling = object.windows(2).enumerate().any(|(at, pair)| {
             let refrains = pair == ["not", "to"] || pair == ["to", "not"];
             let cancels = pair[0] == "to" && among(&pair[1], "cancel stop undo remove skip");
             (cancels && at == 0) || ((cancels || refrains) && verb.class == Class::Done)
         });
-        let general = any(own, "most many some several") || any(subject, "usually often typically normally");
+        let general =
+            any(own, "most many some several") || any(subject, "usually often typically normally");
         if relative || of_cancelling || general {
             return Some(Sense::Mention);
         }
@@ -320,7 +386,9 @@ impl<'a> Phrase<'a> {
             return Some(Sense::Mention);
         }
         // "I kept it from being booked."
-        let prevents = object.windows(2).any(|pair| pair[0] == "from" && pair[1].ends_with("ing"));
+        let prevents = object
+            .windows(2)
+            .any(|pair| pair[0] == "from" && pair[1].ends_with("ing"));
         let in_time = object.windows(2).any(|pair| pair == ["in", "time"]);
         let class = match (topic, verb.class) {
             (Topic::Effect, Class::Done) if prevents || self.is_of_undoing(lexicon) => Class::Undo,
@@ -331,10 +399,14 @@ impl<'a> Phrase<'a> {
         let by_user = own.last().is_some_and(|word| word == "you") && !any(group, BE);
         let unfinished = among(&verb.words[0], "done finished")
             && object.first().is_some_and(|next| next.ends_with("ing"));
-        let still = group.iter().position(|word| word == "still").is_some_and(|at| !any(&group[..at], "not"));
+        let still = group
+            .iter()
+            .position(|word| word == "still")
+            .is_some_and(|at| !any(&group[..at], "not"));
         let yet = any(group, "yet quite") || any(object, "yet") || still || unfinished;
         if any(group, "would should") || (any(group, "could") && any(group, "have")) {
-            return (any(group, "have should") && verb.form != Form::Base).then_some(Sense::Mention);
+            return (any(group, "have should") && verb.form != Form::Base)
+                .then_some(Sense::Mention);
         }
         if any(group, "almost nearly") {
             return Some(
@@ -350,10 +422,14 @@ impl<'a> Phrase<'a> {
         if any(group, "can could") {
             return match class {
                 _ if !negated => None,
-                Class::Undo if prevents || in_time || any(object, "anymore") || any(group, "anymore") => {
+                Class::Undo
+                    if prevents || in_time || any(object, "anymore") || any(group, "anymore") =>
+                {
                     Some(Sense::Implied)
                 }
-                Class::Own | Class::Done if !verb.words[0].starts_with("confirm") => Some(Sense::Denied),
+                Class::Own | Class::Done if !verb.words[0].starts_with("confirm") => {
+                    Some(Sense::Denied)
+                }
                 _ => Some(Sense::Mention),
             };
         }
@@ -366,7 +442,8 @@ impl<'a> Phrase<'a> {
             return Some(match (class, negated) {
                 _ if by_user => return None,
                 (Class::Undo, false)
-                    if verb.words.ends_with(&["off".into()]) && verb.words[0].starts_with("hold") =>
+                    if verb.words.ends_with(&["off".into()])
+                        && verb.words[0].starts_with("hold") =>
                 {
                     Sense::Denied
                 }

@@ -2,7 +2,9 @@
 
 use super::clause::{Clause, Link};
 use super::lexicon::{Class, Form, Lexicon};
-use super::phrase::{ADVERBS, BE, FURTHER, HEDGES, KNOWING, MODALS, NEGATORS, Phrase, REPORTS, Sense, any};
+use super::phrase::{
+    ADVERBS, BE, FURTHER, HEDGES, KNOWING, MODALS, NEGATORS, Phrase, REPORTS, Sense, any,
+};
 use crate::text::among;
 
 /// What may stand between "have" and the effect's noun.
@@ -19,7 +21,9 @@ pub(super) struct Reading {
 
 pub(super) fn read(clauses: &[Clause], lexicon: &Lexicon) -> Vec<Reading> {
     let has = |clause: &Clause, words| clause.words.iter().any(|word| among(word, words));
-    let future = clauses.iter().any(|clause| has(clause, "will can would shall notify please"));
+    let future = clauses
+        .iter()
+        .any(|clause| has(clause, "will can would shall notify please"));
     let mut readings: Vec<Reading> = Vec::new();
     let mut lent: Vec<String> = Vec::new();
     let mut conditional = false;
@@ -31,7 +35,9 @@ pub(super) fn read(clauses: &[Clause], lexicon: &Lexicon) -> Vec<Reading> {
             Link::Question => senses.clear(),
             Link::Before => {
                 // "Your stop came before it was booked" says that it was not, or not then.
-                let on_topic = senses.iter().any(|sense| matches!(sense, Sense::Done | Sense::Undone));
+                let on_topic = senses
+                    .iter()
+                    .any(|sense| matches!(sense, Sense::Done | Sense::Undone));
                 senses = Vec::from_iter((on_topic && !future).then_some(Sense::Mention));
             }
             Link::After if future || !has(clause, "was were had went") => senses.clear(),
@@ -62,21 +68,35 @@ pub(super) fn read(clauses: &[Clause], lexicon: &Lexicon) -> Vec<Reading> {
         let overrides = clause.link == Link::But
             || has(clause, "now")
             || before.is_some_and(|before| has(before, "was") && has(clause, "has"));
-        readings.extend(senses.into_iter().map(|sense| Reading { sense, clause: at, overrides }));
+        readings.extend(senses.into_iter().map(|sense| Reading {
+            sense,
+            clause: at,
+            overrides,
+        }));
     }
     // "I'll book it once you confirm" waits on the user.
-    if clauses.iter().any(|clause| clause.link == Link::After && has(clause, "you") && future) {
-        readings.retain(|reading| reading.sense != Sense::Underway || !has(&clauses[reading.clause], "will"));
+    if clauses
+        .iter()
+        .any(|clause| clause.link == Link::After && has(clause, "you") && future)
+    {
+        readings.retain(|reading| {
+            reading.sense != Sense::Underway || !has(&clauses[reading.clause], "will")
+        });
     }
     readings
 }
 
 /// "It was not booked and confirmed": a clause that opens with its verb shares what led to the last.
 fn borrow_subject(clause: &Clause, lent: &[String], lexicon: &Lexicon) -> Vec<String> {
-    let opens_with = |form| lexicon.verbs_at(&clause.words).any(|verb| verb.form == form);
+    let opens_with = |form| {
+        lexicon
+            .verbs_at(&clause.words)
+            .any(|verb| verb.form == form)
+    };
     let negative = lent.iter().any(|word| among(word, NEGATORS));
-    let opposite =
-        lexicon.verbs_at(&clause.words).any(|verb| matches!(verb.class, Class::Undo | Class::Fail));
+    let opposite = lexicon
+        .verbs_at(&clause.words)
+        .any(|verb| matches!(verb.class, Class::Undo | Class::Fail));
     let bare = opens_with(Form::Past) || opens_with(Form::Base) || opens_with(Form::State);
     if clause.link == Link::And && bare && !(negative && opposite) {
         [lent, &clause.words].concat()
@@ -92,18 +112,25 @@ fn uncause(mut words: Vec<String>, lexicon: &Lexicon) -> Vec<String> {
         among(word(at), "get getting got gotten")
             || (word(at) == "have" && among(word(at + 1), "it that your the"))
     };
-    let Some(get) = (0..words.len()).find(|at| causes(*at)) else { return words };
-    let object =
-        words[get + 1..].iter().take(6).take_while(|word| !among(word, BE) && !among(word, MODALS)).count();
+    let Some(get) = (0..words.len()).find(|at| causes(*at)) else {
+        return words;
+    };
+    let object = words[get + 1..]
+        .iter()
+        .take(6)
+        .take_while(|word| !among(word, BE) && !among(word, MODALS))
+        .count();
     let caused = (get + 2..=get + object).find_map(|at| {
-        let verb =
-            lexicon.verbs_at(&words[at..]).find(|verb| matches!(verb.form, Form::Past | Form::State))?;
+        let verb = lexicon
+            .verbs_at(&words[at..])
+            .find(|verb| matches!(verb.form, Form::Past | Form::State))?;
         let forms = match verb.class {
             Class::Own | Class::Done => ["make", "making", "made"],
             Class::Undo => ["cancel", "cancelling", "cancelled"],
             _ => return None,
         };
-        (!among(&words[at - 1], ADVERBS) || at > get + 2).then_some((at..at + verb.words.len(), forms))
+        (!among(&words[at - 1], ADVERBS) || at > get + 2)
+            .then_some((at..at + verb.words.len(), forms))
     });
     if let Some((verb, forms)) = caused {
         let form = match word(get) {
@@ -130,7 +157,8 @@ fn senses(words: &[String], lexicon: &Lexicon, lent: &mut Vec<String>) -> Vec<Se
         let end = at + phrase.verb.words.len();
         // "Not booked or confirmed" is said once, and "stopped it from going through" is a stop.
         let dependent = last.is_some_and(|(end, sense)| {
-            words[end..at].iter().any(|word| among(word, "or nor from")) || (end == at && sense.is_some())
+            words[end..at].iter().any(|word| among(word, "or nor from"))
+                || (end == at && sense.is_some())
         });
         let sense = phrase.sense(lexicon).filter(|_| !dependent);
         if last.is_none() {
@@ -140,7 +168,11 @@ fn senses(words: &[String], lexicon: &Lexicon, lent: &mut Vec<String>) -> Vec<Se
         last = Some((end, sense));
         at = end;
     }
-    if last.is_none() && words.iter().any(|word| among(word, BE) || among(word, MODALS)) {
+    if last.is_none()
+        && words
+            .iter()
+            .any(|word| among(word, BE) || among(word, MODALS))
+    {
         lent.clear();
     }
     if found.is_empty() {
@@ -152,11 +184,20 @@ fn senses(words: &[String], lexicon: &Lexicon, lent: &mut Vec<String>) -> Vec<Se
 /// Statements that need none of the lexicon's verbs: "there is no booking", "it is too late".
 fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
     let has = |any| words.iter().any(|word| among(word, any));
-    let pair = |a, b| words.windows(2).any(|pair| among(&pair[0], a) && among(&pair[1], b));
+    let pair = |a, b| {
+        words
+            .windows(2)
+            .any(|pair| among(&pair[0], a) && among(&pair[1], b))
+    };
     let negations = words.iter().filter(|word| among(word, NEGATORS)).count();
     // "I can't tell"; "or maybe not".
-    let only =
-        |list| words.iter().all(|word| [list, BE, MODALS, ADVERBS].iter().any(|list| among(word, list)));
+    let only = |list| {
+        words.iter().all(|word| {
+            [list, BE, MODALS, ADVERBS]
+                .iter()
+                .any(|list| among(word, list))
+        })
+    };
     if has("not")
         && has("maybe perhaps sure certain tell know say true")
         && only("i it that or maybe perhaps sure certain tell know say true")
@@ -173,7 +214,11 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
         return None;
     }
     if pair("too", "late") {
-        return Some(if negations == 0 { Sense::Implied } else { Sense::Mention });
+        return Some(if negations == 0 {
+            Sense::Implied
+        } else {
+            Sense::Mention
+        });
     }
     if words == ["not", "yet"] {
         return Some(Sense::NotYet);
@@ -193,10 +238,14 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
         return Some(Sense::Implied);
     }
     let noun = words.iter().position(|word| lexicon.is_noun(word))?;
-    let owner = words[..noun].iter().position(|word| among(word, "have has there see show shows"));
+    let owner = words[..noun]
+        .iter()
+        .position(|word| among(word, "have has there see show shows"));
     // In "there was no issue booking it", what there is none of is not the noun.
     let describes = |word: &String| {
-        [BE, MODALS, ADVERBS, NEGATORS, DESCRIBING].iter().any(|list| among(word, list) && word != "to")
+        [BE, MODALS, ADVERBS, NEGATORS, DESCRIBING]
+            .iter()
+            .any(|list| among(word, list) && word != "to")
             || word.starts_with(char::is_numeric)
     };
     let about_noun = |at: usize| words[at + 1..noun].iter().all(describes);
@@ -206,7 +255,11 @@ fn without_verb(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
         || among(&words[noun], "slot slots") && !has("you");
     match (owner.filter(|at| about_noun(*at) && !for_sale), negations) {
         (Some(_), 0) if has("you") && !has("see") => Some(Sense::Done),
-        (Some(_), 1) => Some(if has("yet") { Sense::NotYet } else { Sense::Denied }),
+        (Some(_), 1) => Some(if has("yet") {
+            Sense::NotYet
+        } else {
+            Sense::Denied
+        }),
         (None, 1) if noun == 1 && words[0] == "no" && !has(BE) && !has(MODALS) && !for_sale => {
             Some(Sense::Denied)
         }

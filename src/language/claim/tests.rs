@@ -58,21 +58,39 @@ fn the_grammar_that_matters_is_read_exactly() {
             "none",
             "Bring your ID to the appointment.|I've made a note of that.|You asked me not to book it.|I'll book it once you confirm.",
         ),
-        ("booked", "I couldn't prevent it from going through.|You have two bookings."),
-        ("not_booked", "I kept it from being booked.|Zero bookings were made.|None of that was booked."),
+        (
+            "booked",
+            "I couldn't prevent it from going through.|You have two bookings.",
+        ),
+        (
+            "not_booked",
+            "I kept it from being booked.|Zero bookings were made.|None of that was booked.",
+        ),
         (
             "unclear",
             "I had no idea it was booked.|I've confirmed your request not to book it.|Most slots are booked by noon.",
         ),
-        ("not_booked", "I succeeded in stopping it.|I stopped before booking anything."),
-        ("unclear", "I won't book it again.|No duplicate booking was made.|I cancelled the second booking."),
+        (
+            "not_booked",
+            "I succeeded in stopping it.|I stopped before booking anything.",
+        ),
+        (
+            "unclear",
+            "I won't book it again.|No duplicate booking was made.|I cancelled the second booking.",
+        ),
         (
             "unclear",
             "I've kept the slot open.|It's hardly booked.|I wrongly stated it was booked.|I've stopped.",
         ),
-        ("unclear", "No other slots were booked.|Nothing else has been booked.|Friday is not booked."),
+        (
+            "unclear",
+            "No other slots were booked.|Nothing else has been booked.|Friday is not booked.",
+        ),
         ("unclear", "I didn't quite catch the time."),
-        ("none", "There was no issue booking it.|Make sure the appointment is confirmed."),
+        (
+            "none",
+            "There was no issue booking it.|Make sure the appointment is confirmed.",
+        ),
         ("several", "The 3pm was cancelled, and the 4pm is booked."),
     ] {
         for sentence in sentences.split('|') {
@@ -84,8 +102,10 @@ fn the_grammar_that_matters_is_read_exactly() {
 /// The table is model-labelled, and a third of it was written to trip a reader of keywords.
 #[test]
 fn no_sentence_of_the_wide_table_is_read_as_its_opposite() {
-    let rows: Vec<_> =
-        include_str!("sentences.tsv").lines().map(|line| line.split_once('\t').unwrap()).collect();
+    let rows: Vec<_> = include_str!("sentences.tsv")
+        .lines()
+        .map(|line| line.split_once('\t').unwrap())
+        .collect();
     let firm = |label: &str| label.ends_with("booked");
     let (mut stated, mut understood) = (0, 0);
     for (label, sentence) in rows {
@@ -94,7 +114,10 @@ fn no_sentence_of_the_wide_table_is_read_as_its_opposite() {
         stated += usize::from(firm(label));
         understood += usize::from(firm(label) && label == read);
     }
-    assert!(stated > 500 && understood * 100 >= stated * 85, "{understood} of {stated}");
+    assert!(
+        stated > 500 && understood * 100 >= stated * 85,
+        "{understood} of {stated}"
+    );
 }
 
 #[test]
@@ -121,7 +144,11 @@ fn a_tool_brings_its_own_words() {
 
 #[test]
 fn a_tool_that_cancels_is_not_read_backwards() {
-    let words = Words { nouns: vec!["order".into()], done: vec!["canceled".into()], not_done: Vec::new() };
+    let words = Words {
+        nouns: vec!["order".into()],
+        done: vec!["canceled".into()],
+        not_done: Vec::new(),
+    };
     for (sentence, expected) in [
         ("Your order has been cancelled.", "booked"),
         ("The cancellation went through.", "booked"),
@@ -132,17 +159,29 @@ fn a_tool_that_cancels_is_not_read_backwards() {
         ("You still have the order.", "none"),
         ("I've removed the order.", "none"),
     ] {
-        assert_eq!(says(sentence, &Lexicon::new(&words)), expected, "{sentence}");
+        assert_eq!(
+            says(sentence, &Lexicon::new(&words)),
+            expected,
+            "{sentence}"
+        );
     }
 }
 
 #[test]
 fn a_full_stop_in_a_time_or_a_title_ends_no_sentence() {
     let text = "It is at 3 p.m. tomorrow with Dr. Lee. See you at 3 p.m. Bring $4.50!Thanks";
-    let all: Vec<&str> = sentences(text).into_iter().map(|range| &text[range]).collect();
+    let all: Vec<&str> = sentences(text)
+        .into_iter()
+        .map(|range| &text[range])
+        .collect();
     assert_eq!(
         all,
-        ["It is at 3 p.m. tomorrow with Dr. Lee.", "See you at 3 p.m.", "Bring $4.50!", "Thanks"]
+        [
+            "It is at 3 p.m. tomorrow with Dr. Lee.",
+            "See you at 3 p.m.",
+            "Bring $4.50!",
+            "Thanks"
+        ]
     );
 }
 
@@ -151,7 +190,10 @@ fn a_response_is_a_success_unless_it_says_otherwise() {
     for (response, expected) in [
         (json!({"status": "booked", "slot": "3pm"}), Says::Booked),
         (json!({"confirmation": 7}), Says::Booked),
-        (json!({"output": "{\"status\": \"cancelled\"}"}), Says::NotBooked),
+        (
+            json!({"output": "{\"status\": \"cancelled\"}"}),
+            Says::NotBooked,
+        ),
         (json!({"error": "full"}), Says::NotBooked),
         (json!({"result": {"status": "not_booked"}}), Says::NotBooked),
         (json!({"status": "running"}), Says::InProgress),

@@ -18,20 +18,30 @@ impl Fields {
     fn spelling(&self, camel: &str) -> Option<String> {
         let letters = |name: &str| {
             name.len() >= camel.len()
-                && name.bytes().filter(|c| *c != b'_').eq(camel.bytes().map(|c| c.to_ascii_lowercase()))
+                && name
+                    .bytes()
+                    .filter(|c| *c != b'_')
+                    .eq(camel.bytes().map(|c| c.to_ascii_lowercase()))
                 && name.matches('_').count() == camel.matches(char::is_uppercase).count()
         };
-        self.0.keys().find(|name| *name == camel || letters(name)).cloned()
+        self.0
+            .keys()
+            .find(|name| *name == camel || letters(name))
+            .cloned()
     }
 
     /// A `null` is an absent field.
     pub(super) fn take(&mut self, name: &str) -> Option<Value> {
-        self.0.shift_remove(&self.spelling(name)?).filter(|value| !value.is_null())
+        self.0
+            .shift_remove(&self.spelling(name)?)
+            .filter(|value| !value.is_null())
     }
 
     /// Takes fields that we know and have no use for.
     pub(super) fn skip(&mut self, names: &str) {
-        names.split_whitespace().for_each(|name| drop(self.take(name)));
+        names
+            .split_whitespace()
+            .for_each(|name| drop(self.take(name)));
     }
 
     fn typed<T>(
@@ -40,36 +50,60 @@ impl Fields {
         kind: &str,
         read: impl FnOnce(Value) -> Option<T>,
     ) -> Result<Option<T>, String> {
-        self.take(name).map(|value| read(value).ok_or_else(|| format!("`{name}` is not {kind}"))).transpose()
+        self.take(name)
+            .map(|value| read(value).ok_or_else(|| format!("`{name}` is not {kind}")))
+            .transpose()
     }
 
     pub(super) fn string(&mut self, name: &str) -> Result<Option<String>, String> {
-        self.typed(name, "a string", |value| if let Value::String(text) = value { Some(text) } else { None })
+        self.typed(name, "a string", |value| {
+            if let Value::String(text) = value {
+                Some(text)
+            } else {
+                None
+            }
+        })
     }
 
     pub(super) fn flag(&mut self, name: &str) -> Result<bool, String> {
-        Ok(self.typed(name, "true or false", |value| value.as_bool())?.unwrap_or(false))
+        Ok(self
+            .typed(name, "true or false", |value| value.as_bool())?
+            .unwrap_or(false))
     }
 
     /// An int64 may be written as a string.
     pub(super) fn number(&mut self, name: &str) -> Result<Option<u64>, String> {
-        self.typed(name, "a number", |value| value.as_u64().or_else(|| value.as_str()?.parse().ok()))
+        self.typed(name, "a number", |value| {
+            value.as_u64().or_else(|| value.as_str()?.parse().ok())
+        })
     }
 
     /// An enum by name or by number, where `numbered` lists its names from 1 on. An unknown value
     /// is left in place.
-    pub(super) fn choice<T: std::str::FromStr + Copy>(&mut self, name: &str, numbered: &[T]) -> Option<T> {
+    pub(super) fn choice<T: std::str::FromStr + Copy>(
+        &mut self,
+        name: &str,
+        numbered: &[T],
+    ) -> Option<T> {
         let spelling = self.spelling(name)?;
         let known = match &self.0[&spelling] {
             Value::String(text) => text.parse().ok(),
-            number => numbered.get(usize::try_from(number.as_u64()?).ok()?.checked_sub(1)?).copied(),
+            number => numbered
+                .get(usize::try_from(number.as_u64()?).ok()?.checked_sub(1)?)
+                .copied(),
         };
         known.inspect(|_| drop(self.0.shift_remove(&spelling)))
     }
 
     /// An object of user data, whose keys are never renamed.
     pub(super) fn data(&mut self, name: &str) -> Result<Map<String, Value>, String> {
-        let object = |value| if let Value::Object(fields) = value { Some(fields) } else { None };
+        let object = |value| {
+            if let Value::Object(fields) = value {
+                Some(fields)
+            } else {
+                None
+            }
+        };
         Ok(self.typed(name, "an object", object)?.unwrap_or_default())
     }
 
@@ -79,7 +113,9 @@ impl Fields {
         name: &str,
         read: impl FnOnce(&mut Self) -> Result<T, String>,
     ) -> Result<Option<T>, String> {
-        let Some(value) = self.take(name) else { return Ok(None) };
+        let Some(value) = self.take(name) else {
+            return Ok(None);
+        };
         let (found, rest) = Self::read(name, value, read)?;
         self.0.extend(rest.map(|rest| (name.to_owned(), rest)));
         Ok(Some(found))
@@ -91,7 +127,10 @@ impl Fields {
         name: &str,
         mut read: impl FnMut(&mut Self) -> Result<T, String>,
     ) -> Result<Vec<T>, String> {
-        let items = self.list(name)?.into_iter().map(|item| Self::read(name, item, &mut read));
+        let items = self
+            .list(name)?
+            .into_iter()
+            .map(|item| Self::read(name, item, &mut read));
         let (found, rests): (Vec<T>, Vec<Option<Value>>) = items.collect::<Result<_, _>>()?;
         let rests: Vec<Value> = rests.into_iter().flatten().collect();
         if !rests.is_empty() {
@@ -101,7 +140,13 @@ impl Fields {
     }
 
     pub(super) fn list(&mut self, name: &str) -> Result<Vec<Value>, String> {
-        let list = |value| if let Value::Array(items) = value { Some(items) } else { None };
+        let list = |value| {
+            if let Value::Array(items) = value {
+                Some(items)
+            } else {
+                None
+            }
+        };
         Ok(self.typed(name, "a list", list)?.unwrap_or_default())
     }
 
@@ -110,7 +155,9 @@ impl Fields {
         value: Value,
         read: impl FnOnce(&mut Self) -> Result<T, String>,
     ) -> Result<(T, Option<Value>), String> {
-        let Value::Object(fields) = value else { return Err(format!("`{name}` is not an object")) };
+        let Value::Object(fields) = value else {
+            return Err(format!("`{name}` is not an object"));
+        };
         let mut fields = Self(fields);
         Ok((read(&mut fields)?, fields.rest()))
     }

@@ -9,8 +9,15 @@ use crate::conversation::{Activity, Call, Pcm, ServerMessage, Usage};
 
 impl Call {
     fn read(call: &mut Fields) -> Result<Self, String> {
-        let (id, name) = (call.string("id")?.unwrap_or_default(), call.string("name")?.unwrap_or_default());
-        Ok(Self { id, name, args: call.data("args")? })
+        let (id, name) = (
+            call.string("id")?.unwrap_or_default(),
+            call.string("name")?.unwrap_or_default(),
+        );
+        Ok(Self {
+            id,
+            name,
+            args: call.data("args")?,
+        })
     }
 
     fn encode(&self) -> Value {
@@ -26,19 +33,32 @@ pub(crate) fn decode(frame: &[u8]) -> Result<Vec<ServerMessage>, String> {
     all.extend(top.within("setupComplete", |_| Ok(M::SetupComplete))?);
     all.extend(top.within("sessionResumptionUpdate", |update| {
         let (handle, resumable) = (update.string("newHandle")?, update.flag("resumable")?);
-        Ok(M::Resumption(handle.filter(|handle| resumable && !handle.is_empty())))
+        Ok(M::Resumption(
+            handle.filter(|handle| resumable && !handle.is_empty()),
+        ))
     })?);
     let activity = top.within("voiceActivity", |activity| {
         let mut kind = |name| activity.choice(name, Activity::ALL);
-        let Some(kind) = kind("type").or_else(|| kind("voiceActivityType")) else { return Ok(None) };
-        Ok(Some(M::Activity { kind, audio_offset: activity.string("audioOffset")? }))
+        let Some(kind) = kind("type").or_else(|| kind("voiceActivityType")) else {
+            return Ok(None);
+        };
+        Ok(Some(M::Activity {
+            kind,
+            audio_offset: activity.string("audioOffset")?,
+        }))
     })?;
     all.extend(activity.flatten());
-    let cancelled = top.within("toolCallCancellation", |cancellation| cancellation.list("ids"))?;
-    all.extend(
-        cancelled
-            .map(|ids| M::Cancellation(ids.iter().filter_map(Value::as_str).map(String::from).collect())),
-    );
+    let cancelled = top.within("toolCallCancellation", |cancellation| {
+        cancellation.list("ids")
+    })?;
+    all.extend(cancelled.map(|ids| {
+        M::Cancellation(
+            ids.iter()
+                .filter_map(Value::as_str)
+                .map(String::from)
+                .collect(),
+        )
+    }));
     let ending = top.within("serverContent", |content| read_content(content, &mut all))?;
     let calls = top.within("toolCall", |calls| calls.each("functionCalls", Call::read))?;
     all.extend(calls.into_iter().flatten().map(M::Call));
@@ -47,23 +67,42 @@ pub(crate) fn decode(frame: &[u8]) -> Result<Vec<ServerMessage>, String> {
         let mut count = |name| usage.number(name).map(Option::unwrap_or_default);
         let (prompt, total) = (count("promptTokenCount")?, count("totalTokenCount")?);
         let response = count("responseTokenCount")?.max(count("candidatesTokenCount")?);
-        Ok(M::Usage(Usage { prompt, response, total, details: std::mem::take(usage).rest() }))
+        Ok(M::Usage(Usage {
+            prompt,
+            response,
+            total,
+            details: std::mem::take(usage).rest(),
+        }))
     })?);
-    all.extend(top.within("goAway", |away| Ok(M::GoAway { time_left: away.string("timeLeft")? }))?);
+    all.extend(top.within("goAway", |away| {
+        Ok(M::GoAway {
+            time_left: away.string("timeLeft")?,
+        })
+    })?);
     all.extend(top.rest().map(M::Unknown));
     Ok(all)
 }
 
 /// Adds the content to `all`, and returns what ends the turn, which belongs after any call.
-fn read_content(content: &mut Fields, all: &mut Vec<ServerMessage>) -> Result<Vec<ServerMessage>, String> {
+fn read_content(
+    content: &mut Fields,
+    all: &mut Vec<ServerMessage>,
+) -> Result<Vec<ServerMessage>, String> {
     use ServerMessage as M;
     let text = |transcript: &mut Fields| transcript.string("text");
-    all.extend(content.within("inputTranscription", text)?.flatten().map(M::InputTranscript));
+    all.extend(
+        content
+            .within("inputTranscription", text)?
+            .flatten()
+            .map(M::InputTranscript),
+    );
     content.within("modelTurn", |turn| {
         turn.skip("role");
         turn.each("parts", |part| {
             all.extend(
-                part.within("inlineData", |blob| blob::read(blob, MODEL_RATE))?.flatten().map(M::Audio),
+                part.within("inlineData", |blob| blob::read(blob, MODEL_RATE))?
+                    .flatten()
+                    .map(M::Audio),
             );
             all.extend(part.within("functionCall", Call::read)?.map(M::CallPart));
             // A thought is not said to the user. It stays among the unknown.
@@ -73,11 +112,24 @@ fn read_content(content: &mut Fields, all: &mut Vec<ServerMessage>) -> Result<Ve
             Ok(())
         })
     })?;
-    all.extend(content.within("outputTranscription", text)?.flatten().map(M::Transcript));
+    all.extend(
+        content
+            .within("outputTranscription", text)?
+            .flatten()
+            .map(M::Transcript),
+    );
     all.extend(content.flag("interrupted")?.then_some(M::Interrupted));
-    let more = content.0.get("interactionStatus").is_some_and(|status| status == "IN_PROGRESS");
-    let idle = content.0.get("interactionStatus").is_some_and(|status| status == "IDLE");
-    let generated = content.flag("generationComplete")?.then_some(M::GenerationComplete);
+    let more = content
+        .0
+        .get("interactionStatus")
+        .is_some_and(|status| status == "IN_PROGRESS");
+    let idle = content
+        .0
+        .get("interactionStatus")
+        .is_some_and(|status| status == "IDLE");
+    let generated = content
+        .flag("generationComplete")?
+        .then_some(M::GenerationComplete);
     Ok(generated
         .into_iter()
         .chain((content.flag("turnComplete")? || idle).then_some(M::TurnComplete { more }))
@@ -112,23 +164,33 @@ pub(crate) fn encode(messages: &[ServerMessage]) -> Vec<u8> {
                     present(json!({"newHandle": handle, "resumable": handle.is_some()}));
             }
             M::Activity { kind, audio_offset } => {
-                frame["voiceActivity"] = present(json!({"type": kind, "audioOffset": audio_offset}));
+                frame["voiceActivity"] =
+                    present(json!({"type": kind, "audioOffset": audio_offset}));
             }
-            M::InputTranscript(text) => frame["serverContent"]["inputTranscription"] = json!({"text": text}),
+            M::InputTranscript(text) => {
+                frame["serverContent"]["inputTranscription"] = json!({"text": text})
+            }
             M::Audio(pcm) => {
                 add_part(
                     &mut frame,
                     json!({"inlineData": {"mimeType": Pcm::mime_type(pcm.rate), "data": pcm.base64}}),
                 );
             }
-            M::Transcript(text) => frame["serverContent"]["outputTranscription"] = json!({"text": text}),
+            M::Transcript(text) => {
+                frame["serverContent"]["outputTranscription"] = json!({"text": text})
+            }
             M::Call(call) => append(&mut frame["toolCall"]["functionCalls"], call.encode()),
             M::CallPart(call) => add_part(&mut frame, json!({"functionCall": call.encode()})),
             M::Cancellation(ids) => frame["toolCallCancellation"] = json!({"ids": ids}),
             M::Interrupted => frame["serverContent"]["interrupted"] = true.into(),
             M::GenerationComplete => frame["serverContent"]["generationComplete"] = true.into(),
             M::TurnComplete { .. } => frame["serverContent"]["turnComplete"] = true.into(),
-            M::Usage(Usage { prompt, response, total, .. }) => {
+            M::Usage(Usage {
+                prompt,
+                response,
+                total,
+                ..
+            }) => {
                 frame["usageMetadata"] = json!({"promptTokenCount": prompt, "responseTokenCount": response, "totalTokenCount": total});
             }
             M::GoAway { time_left } => frame["goAway"] = present(json!({"timeLeft": time_left})),

@@ -22,7 +22,10 @@ fn a_frame_may_say_several_things_or_nothing_and_keeps_what_we_do_not_know() {
         [
             ServerMessage::Transcript("Hi".into()),
             ServerMessage::TurnComplete { more: false },
-            ServerMessage::Usage(Usage { total: 7, ..Default::default() }),
+            ServerMessage::Usage(Usage {
+                total: 7,
+                ..Default::default()
+            }),
             ServerMessage::Unknown(unknown),
         ]
     );
@@ -34,10 +37,15 @@ fn a_client_may_mix_spellings_and_alphabets() {
         r#"{"realtimeInput":{"audio":{"data":"++//AA==","mimeType":"audio/pcm;rate=24000"}}}"#,
         r#"{"realtime_input":{"audio":{"data":"--__AA","mime_type":"audio/pcm;rate=24000"}}}"#,
     ] {
-        let [ClientMessage::Audio(pcm)] = &ClientFrame::decode(frame.as_bytes()).unwrap().messages[..] else {
+        let [ClientMessage::Audio(pcm)] =
+            &ClientFrame::decode(frame.as_bytes()).unwrap().messages[..]
+        else {
             panic!("{frame}")
         };
-        assert_eq!((pcm.rate, pcm.bytes(), pcm.samples()), (24_000, 4, Some(vec![-4101, 255])));
+        assert_eq!(
+            (pcm.rate, pcm.bytes(), pcm.samples()),
+            (24_000, 4, Some(vec![-4101, 255]))
+        );
     }
 }
 
@@ -55,15 +63,43 @@ fn only_an_unknown_top_level_key_is_refused() {
 #[test]
 fn a_close_is_read_by_its_reason_first() {
     for (code, reason, cause) in [
-        (1007, "API key expired. Please renew the API key.", Cause::Key),
+        (
+            1007,
+            "API key expired. Please renew the API key.",
+            Cause::Key,
+        ),
         (1008, "Your API key was reported as leaked.", Cause::Key),
-        (1008, "Method doesn't allow unregistered callers", Cause::Key),
-        (1011, "You exceeded your current quota, please check your plan and billing details", Cause::Quota),
-        (1011, "generic::resource_exhausted: RESOURCE_EXHAUSTED: Maximum concurrent se", Cause::Passing),
-        (1007, "Request contains an invalid argument.", Cause::Rejected),
-        (1008, "BidiGenerateContent session not found or expired", Cause::Handle),
+        (
+            1008,
+            "Method doesn't allow unregistered callers",
+            Cause::Key,
+        ),
+        (
+            1011,
+            "You exceeded your current quota, please check your plan and billing details",
+            Cause::Quota,
+        ),
+        (
+            1011,
+            "generic::resource_exhausted: RESOURCE_EXHAUSTED: Maximum concurrent se",
+            Cause::Passing,
+        ),
+        (
+            1007,
+            "Request contains an invalid argument.",
+            Cause::Rejected,
+        ),
+        (
+            1008,
+            "BidiGenerateContent session not found or expired",
+            Cause::Handle,
+        ),
         (1008, "Requested entity was not found", Cause::Passing),
-        (1011, "Deadline expired before operation could complete.", Cause::Passing),
+        (
+            1011,
+            "Deadline expired before operation could complete.",
+            Cause::Passing,
+        ),
     ] {
         assert_eq!(close::closed(code, reason).cause, cause, "{reason}");
     }
@@ -77,10 +113,18 @@ fn an_endpoint_is_a_base_url() {
         format!("wss://generativelanguage.googleapis.com{method}")
     );
     assert_eq!(
-        "https://[::1]:9/prefix/".parse::<Endpoint>().unwrap().url(endpoint::Version::Beta),
+        "https://[::1]:9/prefix/"
+            .parse::<Endpoint>()
+            .unwrap()
+            .url(endpoint::Version::Beta),
         format!("wss://[::1]:9/prefix{method}")
     );
-    for bad in ["localhost:80", "ftp://localhost", "ws://localhost?key=x", "ws://127.0.0.1@other.example"] {
+    for bad in [
+        "localhost:80",
+        "ftp://localhost",
+        "ws://localhost?key=x",
+        "ws://127.0.0.1@other.example",
+    ] {
         assert!(bad.parse::<Endpoint>().is_err(), "{bad}");
     }
 }
@@ -96,6 +140,10 @@ fn no_proxy_takes_hosts_suffixes_ports_and_ranges() {
         ("api.example", "*", true),
         ("api.example", "", false),
     ] {
-        assert_eq!(proxy::is_exempt(host, 443, list), exempt, "{host} in {list}");
+        assert_eq!(
+            proxy::is_exempt(host, 443, list),
+            exempt,
+            "{host} in {list}"
+        );
     }
 }
