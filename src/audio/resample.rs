@@ -1,23 +1,33 @@
 //! Changing the sample rate: well for a whole clip, and without delay for a stream.
 
-use rubato::audioadapter_buffers::direct::InterleavedSlice;
-use rubato::{Fft, FixedSync, Resampler};
+use std::error::Error;
 
+use rubato::audioadapter_buffers::direct::InterleavedSlice;
+use rubato::{Async, FixedAsync, Resampler, SincInterpolationParameters};
+
+use super::MIC_RATE;
+
+const CHUNK: usize = 1024;
+const MONO: usize = 1;
+
+/// Converts a mono clip from one rate to another. It keeps its length, and is not delayed.
 pub(super) fn whole(samples: &[f32], from: u32, to: u32) -> Result<Vec<f32>, String> {
     if from == to {
         return Ok(samples.to_vec());
     }
-    let failed = |error: &dyn std::fmt::Display| format!("cannot resample from {from} Hz: {error}");
-    let mut resampler =
-        Fft::new(from as usize, to as usize, 1024, 1, FixedSync::Both).map_err(|e| failed(&e))?;
-    let input = InterleavedSlice::new(samples, 1, samples.len()).map_err(|e| failed(&e))?;
-    Ok(resampler
-        .process_all(&input, samples.len(), None)
-        .map_err(|e| failed(&e))?
-        .take_data())
+    let ratio = f64::from(to) / f64::from(from);
+    filter(samples, ratio).map_err(|error| format!("cannot resample from {from} Hz: {error}"))
 }
 
-/// Linear interpolation to [`MIC_RATE`](super::MIC_RATE). A filter would be cleaner, but its delay
+fn filter(samples: &[f32], ratio: f64) -> Result<Vec<f32>, Box<dyn Error>> {
+    let sinc = SincInterpolationParameters::default();
+    let mut resampler = Async::new_sinc(ratio, 1.0, &sinc, CHUNK, MONO, FixedAsync::Input)?;
+    let input = InterleavedSlice::new(samples, MONO, samples.len())?;
+    let output = resampler.process_all(&input, samples.len(), None)?;
+    Ok(output.take_data())
+}
+
+/// Linear interpolation to [`MIC_RATE`]. A filter would be cleaner, but its delay
 /// would add to an echo's.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Stream {
@@ -28,18 +38,18 @@ pub(crate) struct Stream {
 
 impl Stream {
     pub(crate) fn convert(&mut self, samples: Vec<i16>, rate: u32) -> Vec<i16> {
-        const TO: u32 = super::MIC_RATE;
-        if rate == TO {
+        if rate == MIC_RATE {
             return samples;
         }
-        let mut out = Vec::with_capacity(samples.len() * TO as usize / rate as usize + 1);
+        let mut out = Vec::with_capacity(samples.len() * MIC_RATE as usize / rate as usize + 1);
         for next in samples {
-            while self.phase < TO {
-                let step = (i32::from(next) - i32::from(self.last)) * self.phase as i32 / TO as i32;
+            while self.phase < MIC_RATE {
+                let step =
+                    (i32::from(next) - i32::from(self.last)) * self.phase as i32 / MIC_RATE as i32;
                 out.push((i32::from(self.last) + step) as i16);
                 self.phase += rate;
             }
-            self.phase -= TO;
+            self.phase -= MIC_RATE;
             self.last = next;
         }
         out

@@ -9,9 +9,15 @@ use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
-use rustls::crypto::aws_lc_rs::default_provider;
+use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+// rustls deprecates ring for its lack of post-quantum key exchange, which no server requires.
+#[allow(deprecated)]
+fn crypto() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
 
 /// The system's roots, or those in `SSL_CERT_FILE`. A machine with none gets Mozilla's.
 fn roots() -> Vec<CertificateDer<'static>> {
@@ -28,7 +34,7 @@ pub(crate) fn connector() -> TlsConnector {
     static CONFIG: LazyLock<Arc<rustls::ClientConfig>> = LazyLock::new(|| {
         let mut store = rustls::RootCertStore::empty();
         store.add_parsable_certificates(roots());
-        let config = rustls::ClientConfig::builder_with_provider(default_provider().into());
+        let config = rustls::ClientConfig::builder_with_provider(crypto());
         let config = config
             .with_safe_default_protocol_versions()
             .expect("the provider has them");
@@ -46,7 +52,7 @@ pub(crate) struct Authority {
 impl Authority {
     pub(crate) fn new() -> io::Result<Self> {
         let (ca, leaf, key) = issue().map_err(io::Error::other)?;
-        let config = rustls::ServerConfig::builder_with_provider(default_provider().into());
+        let config = rustls::ServerConfig::builder_with_provider(crypto());
         let config = config
             .with_safe_default_protocol_versions()
             .map_err(io::Error::other)?
