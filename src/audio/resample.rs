@@ -22,9 +22,21 @@ pub(super) fn whole(samples: &[f32], from: u32, to: u32) -> Result<Vec<f32>, Str
 fn filter(samples: &[f32], ratio: f64) -> Result<Vec<f32>, Box<dyn Error>> {
     let sinc = SincInterpolationParameters::default();
     let mut resampler = Async::new_sinc(ratio, 1.0, &sinc, CHUNK, MONO, FixedAsync::Input)?;
-    let input = InterleavedSlice::new(samples, MONO, samples.len())?;
-    let output = resampler.process_all(&input, samples.len(), None)?;
-    Ok(output.take_data())
+    let mut padded = vec![0.0; lead(sinc.sinc_len, ratio)];
+    padded.extend(samples);
+    let input = InterleavedSlice::new(&padded, MONO, padded.len())?;
+    let mut output = resampler
+        .process_all(&input, padded.len(), None)?
+        .take_data();
+    output.truncate((samples.len() as f64 * ratio).ceil() as usize);
+    Ok(output)
+}
+
+/// The input samples by which rubato's output would come early. It trims the filter's delay up to
+/// the next whole output sample.
+fn lead(filter_length: usize, ratio: f64) -> usize {
+    let delay = filter_length as f64 * ratio / 2.0;
+    ((1.0 - delay.fract()) / ratio).round_ties_even() as usize
 }
 
 /// Linear interpolation to [`MIC_RATE`]. A filter would be cleaner, but its delay
