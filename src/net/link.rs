@@ -15,18 +15,23 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Cause, Close, Failure};
 
-/// The largest message, whole or in fragments. Google's audio frames are some 20 KB.
+/// The largest message, whole or in fragments. A model's audio frames are some 20 KB.
 const LARGEST_MESSAGE: usize = 4 << 20;
 /// What may wait for a peer that is not reading.
 const LARGEST_BACKLOG: usize = 8 << 20;
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 const PING_AFTER: Duration = Duration::from_secs(5);
-/// Google's pongs have been reported to take up to 30 s.
+/// A live service's pongs have been reported to take up to 30 s.
 const PONG_WITHIN: Duration = Duration::from_secs(35);
 const CLOSE_WITHIN: Duration = Duration::from_secs(1);
 /// RFC 6455. Past it, some clients lose the reason altogether.
 const LONGEST_REASON: usize = 123;
+/// Stands for a close frame with no code, and may not be sent itself.
+const NO_CODE: u16 = 1005;
+/// After our close frame, so that a peer that floods us is not waited for.
+const MOST_LAST_FRAMES: usize = 256;
 
+/// Whatever carries a WebSocket: TCP, TLS, a tunnel or memory.
 pub(crate) trait Io: AsyncRead + AsyncWrite + Unpin + Send {}
 impl<T: AsyncRead + AsyncWrite + Unpin + Send> Io for T {}
 
@@ -45,11 +50,9 @@ pub(crate) fn config() -> WebSocketConfig {
 /// A client's and a server's socket, joined in memory.
 pub(crate) async fn pipe() -> (Socket, Socket) {
     let (client, server) = tokio::io::duplex(64 << 10);
-    let socket = |end, role| Socket::from_raw_socket(Box::new(end), role, Some(config()));
-    (
-        socket(client, Role::Client).await,
-        socket(server, Role::Server).await,
-    )
+    let client = Socket::from_raw_socket(Box::new(client), Role::Client, Some(config())).await;
+    let server = Socket::from_raw_socket(Box::new(server), Role::Server, Some(config())).await;
+    (client, server)
 }
 
 /// A text or binary message.
@@ -81,15 +84,22 @@ pub(crate) enum Ended {
     Failed(Failure),
 }
 
+/// A socket, with a queue for what it cannot take yet and a watch on its peer.
+///
+/// It has no task or timer of its own. Its owner keeps awaiting [`next`](Self::next), which also
+/// writes what is queued, and calls [`watch`](Self::watch) at each [`deadline`](Self::deadline).
 pub(crate) struct Link {
     socket: Socket,
     clock: Clock,
     outbox: VecDeque<Message>,
+    /// The bytes in `outbox`.
     backlog: usize,
     /// Since when the peer has taken nothing of what waits for it.
     blocked_since: Option<Duration>,
     heard_at: Duration,
+    /// When we sent a ping, if nothing has come since.
     pinged_at: Option<Duration>,
+    /// Why a write failed. `next` reports it once there is nothing left to read.
     broken: Option<Failure>,
 }
 
@@ -125,85 +135,90 @@ impl Link {
     }
 
     fn write(&mut self, cx: &mut Context<'_>) {
-        let mut drain = || {
-            loop {
-                ready!(self.socket.poll_flush_unpin(cx))?;
-                self.blocked_since = None;
-                let Some(message) = self.outbox.pop_front() else {
-                    return Poll::Ready(Ok(()));
-                };
-                self.backlog -= message.len();
-                self.socket.start_send_unpin(message)?;
-            }
-        };
-        match drain() {
-            Poll::Pending => drop(self.blocked_since.get_or_insert(self.clock.now())),
+        match self.poll_drain(cx) {
             Poll::Ready(Ok(())) => {}
-            Poll::Ready(Err(error)) => drop(self.broken.get_or_insert(failure(error))),
+            Poll::Ready(Err(error)) => {
+                self.broken.get_or_insert(failure(error));
+            }
+            Poll::Pending => {
+                self.blocked_since.get_or_insert(self.clock.now());
+            }
+        }
+    }
+
+    /// Hands the socket one message at a time, so that each one taken counts as progress.
+    fn poll_drain(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
+        loop {
+            ready!(self.socket.poll_flush_unpin(cx))?;
+            self.blocked_since = None;
+            let Some(message) = self.outbox.pop_front() else {
+                return Poll::Ready(Ok(()));
+            };
+            self.backlog -= message.len();
+            self.socket.start_send_unpin(message)?;
         }
     }
 
     /// The next frame, or why there will be none. `None` is a pong. Safe to cancel.
     pub(crate) async fn next(&mut self) -> Result<Option<Frame>, Ended> {
-        std::future::poll_fn(|cx| {
-            if self.blocked_since.is_some() {
-                self.write(cx);
+        let message = std::future::poll_fn(|cx| self.poll_message(cx))
+            .await
+            .map_err(Ended::Failed)?;
+        self.heard_at = self.clock.now();
+        self.pinged_at = None;
+        match message {
+            Message::Text(_) | Message::Binary(_) => Ok(Some(Frame(message))),
+            Message::Close(Some(CloseFrame { code, reason })) => {
+                Err(Ended::Closed(Close::new(code.into(), reason.as_str())))
             }
-            // Read even after a failed write: the close frame that explains it may be waiting.
-            let message = match (self.socket.poll_next_unpin(cx), &self.broken) {
-                (Poll::Pending, None) => return Poll::Pending,
-                (Poll::Pending, Some(failure)) => {
-                    return Poll::Ready(Err(Ended::Failed(failure.clone())));
-                }
-                (Poll::Ready(message), _) => message
-                    .unwrap_or(Err(Error::ConnectionClosed))
-                    .map_err(|error| Ended::Failed(failure(error)))?,
-            };
-            (self.heard_at, self.pinged_at) = (self.clock.now(), None);
-            Poll::Ready(match message {
-                Message::Close(Some(frame)) => Err(Ended::Closed(Close::new(
-                    frame.code.into(),
-                    frame.reason.as_str(),
-                ))),
-                Message::Close(None) => Err(Ended::Closed(Close::new(1005, ""))),
-                Message::Text(_) | Message::Binary(_) => Ok(Some(Frame(message))),
-                _ => Ok(None),
-            })
-        })
-        .await
+            Message::Close(None) => Err(Ended::Closed(Close::new(NO_CODE, ""))),
+            _ => Ok(None),
+        }
+    }
+
+    fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<Result<Message, Failure>> {
+        if self.is_blocked() {
+            self.write(cx);
+        }
+        // Read even after a failed write: the close frame that explains it may be waiting.
+        match self.socket.poll_next_unpin(cx) {
+            Poll::Ready(Some(read)) => Poll::Ready(read.map_err(failure)),
+            Poll::Ready(None) => Poll::Ready(Err(dropped())),
+            Poll::Pending => match &self.broken {
+                Some(failure) => Poll::Ready(Err(failure.clone())),
+                None => Poll::Pending,
+            },
+        }
     }
 
     /// When `watch` next has something to do.
     pub(crate) fn deadline(&self) -> Option<Duration> {
-        let silence = self
-            .pinged_at
-            .map_or(self.heard_at + PING_AFTER, |at| at + PONG_WITHIN);
-        soonest([
-            Some(silence),
-            self.blocked_since.map(|since| since + STALLED_AFTER),
-        ])
+        let silence = self.dead_at().unwrap_or(self.heard_at + PING_AFTER);
+        soonest([Some(silence), self.stalled_at()])
     }
 
     /// Pings a quiet peer, and fails if it neither answers nor reads.
     pub(crate) fn watch(&mut self, now: Duration) -> Result<(), Failure> {
-        if self.backlog > LARGEST_BACKLOG
-            || self
-                .blocked_since
-                .is_some_and(|since| now >= since + STALLED_AFTER)
-        {
+        if self.backlog > LARGEST_BACKLOG || self.stalled_at().is_some_and(|at| now >= at) {
             return Err(stalled());
         }
-        if self.pinged_at.is_some_and(|at| now >= at + PONG_WITHIN) {
-            let why = format!(
-                "the link is dead: no frame and no pong for {} s. Check the network",
-                PONG_WITHIN.as_secs()
-            );
-            return Err(Failure::new(Cause::Passing, why));
+        if self.dead_at().is_some_and(|at| now >= at) {
+            return Err(dead());
         }
         if now >= self.heard_at + PING_AFTER {
             self.ping(now);
         }
         Ok(())
+    }
+
+    /// When a peer that is not reading will have had its time.
+    fn stalled_at(&self) -> Option<Duration> {
+        Some(self.blocked_since? + STALLED_AFTER)
+    }
+
+    /// When a peer that owes a pong will have had its time.
+    fn dead_at(&self) -> Option<Duration> {
+        Some(self.pinged_at? + PONG_WITHIN)
     }
 
     /// Whether the peer has yet to take something that we sent.
@@ -234,21 +249,34 @@ impl Link {
     /// Sends what is queued and a close frame, and waits briefly for the peer's.
     pub(crate) async fn close(mut self, Close { code, reason }: Close) {
         let reason = &reason[..reason.floor_char_boundary(LONGEST_REASON)];
-        // 1005 stands for a close frame with no code, and may not be sent itself.
-        let frame = (code != 1005).then(|| CloseFrame {
+        let frame = (code != NO_CODE).then(|| CloseFrame {
             code: code.into(),
             reason: reason.into(),
         });
         self.push(Message::Close(frame));
-        // A peer that floods us is not waited for either.
-        let farewell = async {
-            for _ in 0..256 {
-                self.next().await?;
-            }
-            Ok::<_, Ended>(())
-        };
-        let _ = tokio::time::timeout(CLOSE_WITHIN, farewell).await;
+        let _ = tokio::time::timeout(CLOSE_WITHIN, self.read_to_end()).await;
     }
+
+    async fn read_to_end(&mut self) {
+        for _ in 0..MOST_LAST_FRAMES {
+            if self.next().await.is_err() {
+                return;
+            }
+        }
+    }
+}
+
+fn dead() -> Failure {
+    let seconds = PONG_WITHIN.as_secs();
+    let why = format!("the link is dead: no frame and no pong for {seconds} s. Check the network");
+    Failure::new(Cause::Passing, why)
+}
+
+fn dropped() -> Failure {
+    Failure::new(
+        Cause::Passing,
+        "the connection dropped with no close frame (1006). Check the network, or try --reconnect",
+    )
 }
 
 fn stalled() -> Failure {
@@ -270,10 +298,7 @@ fn failure(error: Error) -> Failure {
         Error::Io(_)
         | Error::ConnectionClosed
         | Error::AlreadyClosed
-        | Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => Failure::new(
-            Cause::Passing,
-            "the connection dropped with no close frame (1006). Check the network, or try --reconnect",
-        ),
+        | Error::Protocol(ProtocolError::ResetWithoutClosingHandshake) => dropped(),
         error => Failure::new(
             Cause::Protocol,
             format!("a malformed WebSocket frame arrived: {error}"),

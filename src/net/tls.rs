@@ -1,26 +1,33 @@
 //! Trust: the roots that our client accepts, and a throwaway CA for SDKs that insist on TLS.
 
-use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
+use std::{fs, io};
 
-use base64::Engine;
+use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     KeyUsagePurpose,
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use tempfile::TempDir;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
-// rustls deprecates ring for its lack of post-quantum key exchange, which no server requires.
+type Certificate = CertificateDer<'static>;
+
+const CA_FILE: &str = "ca.pem";
+const BUNDLE_FILE: &str = "bundle.pem";
+
+// rustls deprecates ring for its lack of post-quantum key exchange.
 #[allow(deprecated)]
 fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
 /// The system's roots, or those in `SSL_CERT_FILE`. A machine with none gets Mozilla's.
-fn roots() -> Vec<CertificateDer<'static>> {
+fn roots() -> Vec<Certificate> {
     let native = rustls_native_certs::load_native_certs().certs;
     if native.is_empty() {
         webpki_root_certs::TLS_SERVER_ROOT_CERTS.to_vec()
@@ -31,85 +38,102 @@ fn roots() -> Vec<CertificateDer<'static>> {
 
 /// The first call reads the roots from disk, so make it before any clock is running.
 pub(crate) fn connector() -> TlsConnector {
-    static CONFIG: LazyLock<Arc<rustls::ClientConfig>> = LazyLock::new(|| {
-        let mut store = rustls::RootCertStore::empty();
-        store.add_parsable_certificates(roots());
-        let config = rustls::ClientConfig::builder_with_provider(crypto());
-        let config = config
-            .with_safe_default_protocol_versions()
-            .expect("the provider has them");
-        Arc::new(config.with_root_certificates(store).with_no_client_auth())
-    });
-    CONFIG.clone().into()
+    static CONFIG: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| Arc::new(client_config()));
+    TlsConnector::from(Arc::clone(&CONFIG))
+}
+
+fn client_config() -> ClientConfig {
+    let mut store = RootCertStore::empty();
+    store.add_parsable_certificates(roots());
+    ClientConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default versions")
+        .with_root_certificates(store)
+        .with_no_client_auth()
 }
 
 /// A certificate for loopback, under a CA whose key is forgotten once it has signed that.
+///
+/// The files from which a client learns to trust it are deleted when this is dropped.
 pub(crate) struct Authority {
     pub(crate) acceptor: TlsAcceptor,
-    folder: tempfile::TempDir,
+    folder: TempDir,
 }
 
 impl Authority {
     pub(crate) fn new() -> io::Result<Self> {
-        let (ca, leaf, key) = issue().map_err(io::Error::other)?;
-        let config = rustls::ServerConfig::builder_with_provider(crypto());
-        let config = config
-            .with_safe_default_protocol_versions()
-            .map_err(io::Error::other)?
-            .with_no_client_auth();
-        let config = config
-            .with_single_cert(vec![leaf], key.into())
-            .map_err(io::Error::other)?;
+        let Chain { ca, leaf, key } = Chain::issue().map_err(io::Error::other)?;
+        let config = server_config(leaf, key).map_err(io::Error::other)?;
         let authority = Self {
-            acceptor: Arc::new(config).into(),
+            acceptor: TlsAcceptor::from(Arc::new(config)),
             folder: tempfile::tempdir()?,
         };
-        std::fs::write(authority.file("ca.pem"), pem(&ca))?;
-        // Python takes this file in place of its public roots, not besides them.
-        std::fs::write(
-            authority.file("bundle.pem"),
-            [ca].iter().chain(&roots()).map(pem).collect::<String>(),
-        )?;
+        let mut trusted = vec![ca];
+        fs::write(authority.ca_file(), to_pem(&trusted))?;
+        trusted.extend(roots());
+        fs::write(authority.bundle_file(), to_pem(&trusted))?;
         Ok(authority)
     }
 
-    pub(crate) fn file(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
+    /// The CA alone, for a client that adds it to its own roots, as Node does.
+    pub(crate) fn ca_file(&self) -> PathBuf {
+        self.folder.path().join(CA_FILE)
+    }
+
+    /// The CA and the public roots, for a client that takes a file in place of its own, as Python
+    /// does.
+    pub(crate) fn bundle_file(&self) -> PathBuf {
+        self.folder.path().join(BUNDLE_FILE)
     }
 }
 
-type Issued = (
-    CertificateDer<'static>,
-    CertificateDer<'static>,
-    PrivatePkcs8KeyDer<'static>,
-);
-
-/// A separate leaf, because clients refuse a CA as a server's own certificate.
-fn issue() -> Result<Issued, rcgen::Error> {
-    let mut ca = CertificateParams::default();
-    ca.distinguished_name
-        .push(DnType::CommonName, "stoptest throwaway CA");
-    ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-    ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-    let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
-    leaf.distinguished_name
-        .push(DnType::CommonName, "localhost");
-    leaf.use_authority_key_identifier_extension = true;
-    leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-    leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    let (ca_key, key) = (KeyPair::generate()?, KeyPair::generate()?);
-    let ca_cert = ca.self_signed(&ca_key)?;
-    let leaf = leaf.signed_by(&key, &Issuer::new(ca, ca_key))?;
-    Ok((ca_cert.into(), leaf.into(), key.serialize_der().into()))
+fn server_config(
+    leaf: Certificate,
+    key: PrivatePkcs8KeyDer<'static>,
+) -> Result<ServerConfig, rustls::Error> {
+    ServerConfig::builder_with_provider(crypto())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(vec![leaf], key.into())
 }
 
-fn pem(cert: &CertificateDer<'_>) -> String {
-    let lines: Vec<String> = cert
-        .chunks(48)
-        .map(|line| base64::prelude::BASE64_STANDARD.encode(line))
-        .collect();
-    format!(
-        "-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n",
-        lines.join("\n")
-    )
+/// A CA and a separate leaf, because clients refuse a CA as a server's own certificate.
+struct Chain {
+    ca: Certificate,
+    leaf: Certificate,
+    /// The leaf's.
+    key: PrivatePkcs8KeyDer<'static>,
+}
+
+impl Chain {
+    fn issue() -> Result<Self, rcgen::Error> {
+        let mut ca = CertificateParams::default();
+        ca.distinguished_name
+            .push(DnType::CommonName, "stoptest throwaway CA");
+        ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+
+        let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+        leaf.distinguished_name
+            .push(DnType::CommonName, "localhost");
+        leaf.use_authority_key_identifier_extension = true;
+        leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+
+        let ca_key = KeyPair::generate()?;
+        let leaf_key = KeyPair::generate()?;
+        Ok(Self {
+            ca: ca.self_signed(&ca_key)?.into(),
+            leaf: leaf.signed_by(&leaf_key, &Issuer::new(ca, ca_key))?.into(),
+            key: leaf_key.serialize_der().into(),
+        })
+    }
+}
+
+fn to_pem(certificates: &[Certificate]) -> String {
+    let config = EncodeConfig::new().set_line_ending(LineEnding::LF);
+    certificates
+        .iter()
+        .map(|der| pem::encode_config(&Pem::new("CERTIFICATE", der.to_vec()), config))
+        .collect()
 }

@@ -1,4 +1,6 @@
-//! The server's end of a Live connection, for the emulator and the relay.
+//! The server's end of a connection, for the emulator and the relay.
+
+use std::io;
 
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
@@ -6,15 +8,35 @@ use tokio_tungstenite::tungstenite::handshake::server::{
     Callback, ErrorResponse, Request, Response,
 };
 use tokio_tungstenite::tungstenite::http::StatusCode;
+use tokio_tungstenite::{accept_hdr_async_with_config, tungstenite};
 
-use super::Wire;
 use super::connect::CONNECT_WITHIN;
-use super::endpoint::{KEY_HEADER, Version};
+use super::{Wire, gemini};
 use crate::net::link::{self, Io, Socket};
-use crate::secret;
 
 /// The first byte of a TLS handshake.
 const TLS_RECORD: u8 = 0x16;
+
+/// Why a caller got no WebSocket.
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("TLS: {0}")]
+    Tls(io::Error),
+    #[error("it wants TLS; start the server with --tls")]
+    WantsTls,
+    #[error(transparent)]
+    Upgrade(Box<tungstenite::Error>),
+    #[error("its handshake timed out")]
+    TimedOut,
+}
+
+/// The HTTP answer with which a provider's server turns a request away.
+pub(super) struct Denial {
+    pub(super) status: StatusCode,
+    pub(super) why: &'static str,
+}
 
 /// Completes a caller's handshakes: TLS if it starts one and `tls` is given, then the upgrade.
 /// With a `token`, a caller whose key is anything else is refused.
@@ -23,74 +45,62 @@ pub(crate) async fn upgrade(
     tls: Option<TlsAcceptor>,
     token: Option<String>,
 ) -> Result<(Socket, Wire), String> {
-    let handshakes = async {
-        let mut first = [0];
-        tcp.peek(&mut first)
-            .await
-            .map_err(|error| error.to_string())?;
-        let stream: Box<dyn Io> = match tls {
-            Some(tls) if first == [TLS_RECORD] => Box::new(
-                tls.accept(tcp)
-                    .await
-                    .map_err(|error| format!("TLS: {error}"))?,
-            ),
-            None if first == [TLS_RECORD] => {
-                return Err("it wants TLS; start the server with --tls".into());
-            }
-            _ => Box::new(tcp),
-        };
-        let mut version = Version::Beta;
-        let doorman = Doorman {
-            token,
-            version: &mut version,
-        };
-        let socket =
-            tokio_tungstenite::accept_hdr_async_with_config(stream, doorman, Some(link::config()));
-        Ok((
-            socket.await.map_err(|error| error.to_string())?,
-            Wire::Gemini(version),
-        ))
-    };
-    tokio::time::timeout(CONNECT_WITHIN, handshakes)
+    tokio::time::timeout(CONNECT_WITHIN, handshakes(tcp, tls, token.as_deref()))
         .await
-        .unwrap_or(Err("its handshake timed out".into()))
+        .unwrap_or(Err(Error::TimedOut))
+        .map_err(|error| error.to_string())
 }
 
-struct Doorman<'a> {
-    token: Option<String>,
-    version: &'a mut Version,
+async fn handshakes(
+    tcp: TcpStream,
+    tls: Option<TlsAcceptor>,
+    token: Option<&str>,
+) -> Result<(Socket, Wire), Error> {
+    let stream = tls_if_asked(tcp, tls).await?;
+    let mut wire = Wire::default();
+    let check = RequestCheck {
+        token,
+        wire: &mut wire,
+    };
+    let socket = accept_hdr_async_with_config(stream, check, Some(link::config()))
+        .await
+        .map_err(|error| Error::Upgrade(error.into()))?;
+    Ok((socket, wire))
 }
 
-impl Callback for Doorman<'_> {
+async fn tls_if_asked(tcp: TcpStream, tls: Option<TlsAcceptor>) -> Result<Box<dyn Io>, Error> {
+    let mut first = [0];
+    tcp.peek(&mut first).await?;
+    if first != [TLS_RECORD] {
+        return Ok(Box::new(tcp));
+    }
+    let tls = tls.ok_or(Error::WantsTls)?;
+    Ok(Box::new(tls.accept(tcp).await.map_err(Error::Tls)?))
+}
+
+/// The wire that a request asks for, if it may have it.
+fn admit(request: &Request, token: Option<&str>) -> Result<Wire, Denial> {
+    gemini::handshake::admit(request, token).map(Wire::Gemini)
+}
+
+/// Runs [`admit`] in the middle of the upgrade, and leaves its answer in `wire`.
+struct RequestCheck<'a> {
+    token: Option<&'a str>,
+    wire: &'a mut Wire,
+}
+
+impl Callback for RequestCheck<'_> {
     fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
-        let header = request
-            .headers()
-            .get(KEY_HEADER)
-            .and_then(|key| key.to_str().ok());
-        let mut query =
-            url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-        let knows = |token: &String| {
-            header.is_some_and(|key| secret::same(key, token))
-                || query.any(|(name, key)| name == "key" && secret::same(&key, token))
-        };
-        let path = request.uri().path();
-        let version = Version::of(path);
-        let (status, why) = if !self.token.as_ref().is_none_or(knows) {
-            (
-                StatusCode::FORBIDDEN,
-                "the API key is not this session's token; read it from GEMINI_API_KEY",
-            )
-        } else if version.is_none() && !path.trim_matches('/').is_empty() {
-            (
-                StatusCode::NOT_FOUND,
-                "only the Gemini API's BidiGenerateContent is served here",
-            )
-        } else {
-            *self.version = version.unwrap_or(Version::Beta);
-            return Ok(response);
-        };
-        let mut refusal = ErrorResponse::new(Some(why.into()));
-        *refusal.status_mut() = status;
-        Err(refusal)
+        match admit(request, self.token) {
+            Ok(wire) => {
+                *self.wire = wire;
+                Ok(response)
+            }
+            Err(Denial { status, why }) => {
+                let mut response = ErrorResponse::new(Some(why.into()));
+                *response.status_mut() = status;
+                Err(response)
+            }
+        }
     }
 }

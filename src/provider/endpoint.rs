@@ -5,48 +5,36 @@ use std::str::FromStr;
 
 use url::{Host, Url};
 
-use crate::named::named;
+use super::{Wire, gemini};
 
-const GOOGLE: &str = "wss://generativelanguage.googleapis.com";
+const EXAMPLE: &str = "write it like ws://127.0.0.1:8765 or wss://host";
 
-pub(super) const KEY_HEADER: &str = "x-goog-api-key";
-
-named! {
-    /// Our own apps speak `v1beta`. An agent's connection is relayed in the version that it asked for.
-    enum Version {
-        Beta = "v1beta",
-        Alpha = "v1alpha",
-        One = "v1",
-    }
-}
-
-impl Version {
-    fn path(self) -> String {
-        format!("/ws/google.ai.generativelanguage.{self}.GenerativeService.BidiGenerateContent")
-    }
-
-    /// The version in which `path` names the Live method, under any prefix.
-    pub(super) fn of(path: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|version| {
-            path.trim_end_matches("Constrained")
-                .ends_with(&version.path())
-        })
-    }
-}
-
-/// A `ws` or `wss` base URL with a host.
+/// A `ws` or `wss` base URL with a host. It holds no credentials, so it is safe to print.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Endpoint(Url);
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("not a URL ({0}); {EXAMPLE}")]
+    Syntax(#[from] url::ParseError),
+    #[error("not a WebSocket URL; {EXAMPLE}")]
+    Scheme,
+    #[error(
+        "a base URL takes no query or credentials; the key belongs in {}",
+        Wire::default().key_variable()
+    )]
+    QueryOrLogin,
+}
+
 impl Endpoint {
     pub(crate) fn google() -> Self {
-        GOOGLE.parse().expect("a test parses it")
+        let base = gemini::handshake::BASE_URL;
+        base.parse().expect("a test parses it")
     }
 
     pub(crate) fn loopback(port: u16) -> Self {
-        format!("ws://127.0.0.1:{port}")
-            .parse()
-            .expect("any port makes a URL")
+        let base = format!("ws://127.0.0.1:{port}");
+        base.parse().expect("any port makes a URL")
     }
 
     pub(crate) fn is_secure(&self) -> bool {
@@ -62,44 +50,28 @@ impl Endpoint {
         }
     }
 
-    /// The host, without the brackets of an IPv6 address, and the port.
-    pub(super) fn address(&self) -> (&str, u16) {
-        crate::net::address(&self.0)
-    }
-
-    /// The URL of the Live method. A path in the base is kept as a prefix.
-    pub(super) fn url(&self, version: Version) -> String {
-        if Version::of(self.0.path()).is_some() {
-            self.to_string()
-        } else {
-            format!("{self}{}", version.path())
+    /// Where this endpoint serves `wire`.
+    pub(super) fn url(&self, wire: Wire) -> Url {
+        match wire {
+            Wire::Gemini(version) => gemini::handshake::url(&self.0, version),
         }
     }
 }
 
 impl FromStr for Endpoint {
-    type Err = String;
+    type Err = Error;
 
-    fn from_str(given: &str) -> Result<Self, String> {
-        let example = "write it like ws://127.0.0.1:8765 or wss://host";
-        let mut url =
-            Url::parse(given.trim()).map_err(|error| format!("not a URL ({error}); {example}"))?;
+    fn from_str(given: &str) -> Result<Self, Error> {
+        let mut url = Url::parse(given.trim())?;
         let scheme = match url.scheme() {
             "ws" | "http" => "ws",
             "wss" | "https" => "wss",
-            _ => return Err(format!("not a WebSocket URL; {example}")),
+            _ => return Err(Error::Scheme),
         };
-        url.set_scheme(scheme)
-            .map_err(|()| format!("not a WebSocket URL; {example}"))?;
-        if url.query().is_some()
-            || url.fragment().is_some()
-            || !url.username().is_empty()
-            || url.password().is_some()
-        {
-            return Err(
-                "a base URL takes no query or credentials; the key belongs in GEMINI_API_KEY"
-                    .into(),
-            );
+        url.set_scheme(scheme).map_err(|()| Error::Scheme)?;
+        let has_login = !url.username().is_empty() || url.password().is_some();
+        if has_login || url.query().is_some() || url.fragment().is_some() {
+            return Err(Error::QueryOrLogin);
         }
         Ok(Self(url))
     }
@@ -108,5 +80,25 @@ impl FromStr for Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.0.as_str().trim_end_matches('/'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_endpoint_is_a_base_url() {
+        assert!(Endpoint::google().is_secure());
+        let endpoint: Endpoint = "https://[::1]:9/prefix/".parse().unwrap();
+        assert_eq!(endpoint.to_string(), "wss://[::1]:9/prefix");
+        for bad in [
+            "localhost:80",
+            "ftp://localhost",
+            "ws://localhost?key=x",
+            "ws://127.0.0.1@other.example",
+        ] {
+            assert!(bad.parse::<Endpoint>().is_err(), "{bad}");
+        }
     }
 }

@@ -1,40 +1,38 @@
 //! Audio in a frame.
 
-use super::fields::Fields;
+use std::ops::RangeInclusive;
+
+use super::fields::{Fields, Malformed};
 use crate::conversation::Pcm;
+
+const RATES: RangeInclusive<u32> = 4_000..=384_000;
 
 /// The JSON of a blob. Base64 needs no escaping, and audio is most of what we send.
 pub(super) fn encode(pcm: &Pcm) -> String {
-    format!(
-        r#"{{"data":"{}","mimeType":"{}"}}"#,
-        pcm.base64,
-        Pcm::mime_type(pcm.rate)
-    )
+    let mime = Pcm::mime_type(pcm.rate);
+    format!(r#"{{"data":"{}","mimeType":"{mime}"}}"#, pcm.base64)
 }
 
 /// Reads a blob if it is audio, and leaves any other among the unknown.
-pub(super) fn read(blob: &mut Fields, default_rate: u32) -> Result<Option<Pcm>, String> {
-    let mime = blob
-        .string("mimeType")?
-        .unwrap_or_else(|| "audio/pcm".into())
-        .to_lowercase();
+pub(super) fn read(blob: &mut Fields, default_rate: u32) -> Result<Option<Pcm>, Malformed> {
+    let mime = blob.string("mimeType")?;
+    let mime = mime.as_deref().unwrap_or("audio/pcm").to_lowercase();
     let base64 = blob.string("data")?.unwrap_or_default();
     if !mime.starts_with("audio/") {
-        blob.0.extend([
-            ("mimeType".into(), mime.into()),
-            ("data".into(), base64.into()),
-        ]);
+        blob.put_back("mimeType", mime.into());
+        blob.put_back("data", base64.into());
         return Ok(None);
     }
-    let rate = match mime.split_once("rate=") {
-        Some((_, rate)) => rate
-            .split(';')
-            .next()
-            .and_then(|rate| rate.trim().parse().ok()),
-        None => Some(default_rate),
+    match sample_rate(&mime, default_rate) {
+        Some(rate) if RATES.contains(&rate) => Ok(Some(Pcm { base64, rate })),
+        _ => Err(Malformed::SampleRate { mime }),
+    }
+}
+
+/// The 16000 of `audio/pcm;rate=16000`.
+fn sample_rate(mime: &str, default: u32) -> Option<u32> {
+    let Some((_, rest)) = mime.split_once("rate=") else {
+        return Some(default);
     };
-    let rate = rate
-        .filter(|rate| (4_000..=384_000).contains(rate))
-        .ok_or_else(|| format!("bad sample rate in `{mime}`"))?;
-    Ok(Some(Pcm { base64, rate }))
+    rest.split(';').next()?.trim().parse().ok()
 }

@@ -2,16 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::blob;
-use super::fields::{Fields, present};
+use super::fields::{Fields, Malformed};
+use super::{blob, setup};
 use crate::audio::MIC_RATE;
-use crate::clock::Span;
-use crate::conversation::{
-    Activity, Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption,
-    Scheduling, Setup, Vad,
-};
+use crate::conversation::{Activity, ClientFrame, ClientMessage, Pcm, Response, Scheduling};
 use crate::named::upper_snake;
 
+/// Any other name at the top of a frame is refused. Further in, it is only unknown.
 const TOP_LEVEL: [&str; 5] = [
     "setup",
     "realtimeInput",
@@ -20,315 +17,170 @@ const TOP_LEVEL: [&str; 5] = [
     "contextUpdate",
 ];
 
-impl ClientMessage {
-    pub(in crate::provider) fn encode(&self) -> String {
-        let message = match self {
-            Self::Audio(pcm) => {
-                return [r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat();
-            }
-            Self::Setup(setup) => json!({"setup": setup.encode()}),
-            Self::AudioEnd => json!({"realtimeInput": {"audioStreamEnd": true}}),
-            Self::Activity(Activity::Start) => json!({"realtimeInput": {"activityStart": {}}}),
-            Self::Activity(Activity::End) => json!({"realtimeInput": {"activityEnd": {}}}),
-            Self::Text(text) => json!({"realtimeInput": {"text": text}}),
-            Self::Content { text, complete } => {
-                json!({"clientContent": {"turns": [{"role": "user", "parts": [{"text": text}]}], "turnComplete": complete}})
-            }
-            Self::Responses(all) => {
-                json!({"toolResponse": {"functionResponses": all.iter().map(Response::encode).collect::<Vec<_>>()}})
-            }
-        };
-        message.to_string()
-    }
-}
+/// In the order of their numbers on the wire.
+const SCHEDULINGS: [Scheduling; 3] = [
+    Scheduling::Silent,
+    Scheduling::WhenIdle,
+    Scheduling::Interrupt,
+];
 
-impl ClientFrame {
-    /// Fails in the words of Google's close reasons, which the emulator passes on.
-    pub(in crate::provider) fn decode(frame: &[u8]) -> Result<Self, String> {
-        Self::read(frame).map_err(|why| format!("Invalid JSON payload received. {why}"))
-    }
-
-    fn read(frame: &[u8]) -> Result<Self, String> {
-        let mut top = Fields::parse(frame)?;
-        let mut messages = Vec::new();
-        messages.extend(
-            top.within("setup", Setup::read)?
-                .map(|setup| ClientMessage::Setup(Box::new(setup))),
-        );
-        top.within("realtimeInput", |input| read_realtime(input, &mut messages))?;
-        messages.extend(top.within("clientContent", read_content)?);
-        let responses = top.within("toolResponse", |all| {
-            all.each("functionResponses", Response::read)
-        })?;
-        messages.extend(responses.map(ClientMessage::Responses));
-        top.skip("contextUpdate");
-        match top
-            .0
-            .keys()
-            .find(|name| !TOP_LEVEL.contains(&name.as_str()))
-        {
-            Some(name) => Err(format!("Unknown name \"{name}\": Cannot find field.")),
-            None => Ok(Self {
-                messages,
-                unknown: top.rest(),
-            }),
+pub(crate) fn encode(message: &ClientMessage) -> String {
+    let frame = match message {
+        ClientMessage::Audio(pcm) => {
+            return [r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat();
         }
-    }
+        ClientMessage::Setup(setup) => json!({"setup": setup::encode(setup)}),
+        ClientMessage::AudioEnd => json!({"realtimeInput": {"audioStreamEnd": true}}),
+        ClientMessage::Activity(Activity::Start) => json!({"realtimeInput": {"activityStart": {}}}),
+        ClientMessage::Activity(Activity::End) => json!({"realtimeInput": {"activityEnd": {}}}),
+        ClientMessage::Text(text) => json!({"realtimeInput": {"text": text}}),
+        ClientMessage::Content { text, complete } => {
+            let turn = json!({"role": "user", "parts": [{"text": text}]});
+            json!({"clientContent": {"turns": [turn], "turnComplete": complete}})
+        }
+        ClientMessage::Responses(responses) => {
+            let responses: Vec<Value> = responses.iter().map(encode_response).collect();
+            json!({"toolResponse": {"functionResponses": responses}})
+        }
+    };
+    frame.to_string()
 }
 
-fn read_realtime(input: &mut Fields, messages: &mut Vec<ClientMessage>) -> Result<(), String> {
-    let audio = |blob: &mut Fields| blob::read(blob, MIC_RATE);
-    messages.extend(
-        input
-            .take("activityStart")
-            .map(|_| ClientMessage::Activity(Activity::Start)),
-    );
-    messages.extend(
-        input
-            .within("audio", audio)?
-            .flatten()
-            .map(ClientMessage::Audio),
-    );
-    messages.extend(
-        input
-            .each("mediaChunks", audio)?
-            .into_iter()
-            .flatten()
-            .map(ClientMessage::Audio),
-    );
-    messages.extend(input.string("text")?.map(ClientMessage::Text));
-    messages.extend(
-        input
-            .take("activityEnd")
-            .map(|_| ClientMessage::Activity(Activity::End)),
-    );
-    messages.extend(
-        input
-            .flag("audioStreamEnd")?
-            .then_some(ClientMessage::AudioEnd),
-    );
-    input.skip("video");
+fn encode_response(response: &Response) -> Value {
+    let mut fields = json!({"id": response.id, "name": response.name, "response": response.body});
+    if response.scheduling != Scheduling::None {
+        fields["scheduling"] = upper_snake(response.scheduling).into();
+    }
+    if response.will_continue {
+        fields["willContinue"] = true.into();
+    }
+    fields
+}
+
+pub(crate) fn decode(frame: &[u8]) -> Result<ClientFrame, Malformed> {
+    let mut top = Fields::parse(frame)?;
+    let mut messages = Vec::new();
+    if let Some(setup) = top.within("setup", setup::read)? {
+        messages.push(ClientMessage::Setup(Box::new(setup)));
+    }
+    top.within("realtimeInput", |input| read_realtime(input, &mut messages))?;
+    messages.extend(top.within("clientContent", read_content)?);
+    messages.extend(top.within("toolResponse", read_responses)?);
+    top.skip(&["contextUpdate"]);
+    if let Some(name) = top.names().find(|name| !TOP_LEVEL.contains(name)) {
+        return Err(Malformed::UnknownName(name.to_owned()));
+    }
+    Ok(ClientFrame {
+        messages,
+        unknown: top.rest(),
+    })
+}
+
+fn read_realtime(input: &mut Fields, messages: &mut Vec<ClientMessage>) -> Result<(), Malformed> {
+    if input.take("activityStart").is_some() {
+        messages.push(ClientMessage::Activity(Activity::Start));
+    }
+    if let Some(pcm) = input.within("audio", read_audio)?.flatten() {
+        messages.push(ClientMessage::Audio(pcm));
+    }
+    for pcm in input.each("mediaChunks", read_audio)?.into_iter().flatten() {
+        messages.push(ClientMessage::Audio(pcm));
+    }
+    if let Some(text) = input.string("text")? {
+        messages.push(ClientMessage::Text(text));
+    }
+    if input.take("activityEnd").is_some() {
+        messages.push(ClientMessage::Activity(Activity::End));
+    }
+    if input.flag("audioStreamEnd")? {
+        messages.push(ClientMessage::AudioEnd);
+    }
+    input.skip(&["video"]);
     Ok(())
 }
 
-/// The text of a Content, and whether it is the model's.
-fn read_turn(turn: &mut Fields) -> Result<(String, bool), String> {
-    let parts = turn.each("parts", |part| {
-        part.skip("inlineData functionCall functionResponse");
-        part.string("text")
-    })?;
-    let text = parts.into_iter().flatten().collect::<Vec<_>>().join("\n");
-    Ok((text, turn.string("role")?.as_deref() == Some("model")))
+fn read_audio(blob: &mut Fields) -> Result<Option<Pcm>, Malformed> {
+    blob::read(blob, MIC_RATE)
 }
 
-fn read_content(content: &mut Fields) -> Result<ClientMessage, String> {
-    let turns = content.each("turns", read_turn)?;
-    // What the model has already replied to is history.
-    let new = turns
-        .iter()
-        .rposition(|(_, by_model)| *by_model)
-        .map_or(0, |at| at + 1);
-    let text = turns[new..]
-        .iter()
-        .map(|(text, _)| text.as_str())
-        .collect::<Vec<_>>()
-        .join("\n");
+/// One turn of a conversation, which Google calls a Content.
+pub(super) struct Turn {
+    pub(super) text: String,
+    by_model: bool,
+}
+
+pub(super) fn read_turn(turn: &mut Fields) -> Result<Turn, Malformed> {
+    let mut texts = Vec::new();
+    turn.each("parts", |part| {
+        part.skip(&["inlineData", "functionCall", "functionResponse"]);
+        texts.extend(part.string("text")?);
+        Ok(())
+    })?;
+    Ok(Turn {
+        text: texts.join("\n"),
+        by_model: turn.string("role")?.as_deref() == Some("model"),
+    })
+}
+
+fn read_content(content: &mut Fields) -> Result<ClientMessage, Malformed> {
+    let mut unanswered = Vec::new();
+    for turn in content.each("turns", read_turn)? {
+        if turn.by_model {
+            // What the model has already replied to is history.
+            unanswered.clear();
+        } else {
+            unanswered.push(turn.text);
+        }
+    }
     Ok(ClientMessage::Content {
-        text,
+        text: unanswered.join("\n"),
         complete: content.flag("turnComplete")?,
     })
 }
 
-impl Setup {
-    fn encode(&self) -> Value {
-        let declarations: Vec<Value> = self.tools.iter().map(Declaration::encode).collect();
-        let Vad {
-            start,
-            end,
-            silence,
-            prefix,
-        } = self.vad;
-        let detection = present(json!({
-            "startOfSpeechSensitivity": start.map(|level| format!("START_SENSITIVITY_{}", upper_snake(level))),
-            "endOfSpeechSensitivity": end.map(|level| format!("END_SENSITIVITY_{}", upper_snake(level))),
-            "silenceDurationMs": silence.map(|span| span.0),
-            "prefixPaddingMs": prefix.map(|span| span.0),
-        }));
-        present(json!({
-            "model": format!("models/{}", self.model),
-            "generationConfig": {"responseModalities": [upper_snake(self.modality)]},
-            "systemInstruction": (!self.prompt.is_empty()).then(|| json!({"role": "user", "parts": [{"text": self.prompt}]})),
-            "tools": (!declarations.is_empty()).then(|| json!([{"functionDeclarations": declarations}])),
-            "inputAudioTranscription": self.input_transcript.then(|| json!({})),
-            "outputAudioTranscription": self.output_transcript.then(|| json!({})),
-            "realtimeInputConfig": (self.vad != Vad::default()).then(|| json!({"automaticActivityDetection": detection})),
-            "sessionResumption": match &self.resumption {
-                Resumption::Off => Value::Null,
-                Resumption::Wanted => json!({}),
-                Resumption::From(handle) => json!({"handle": handle}),
-            },
-        }))
-    }
+fn read_responses(fields: &mut Fields) -> Result<ClientMessage, Malformed> {
+    let responses = fields.each("functionResponses", read_response)?;
+    Ok(ClientMessage::Responses(responses))
+}
 
-    fn read(fields: &mut Fields) -> Result<Self, String> {
-        let model = fields.string("model")?.ok_or("`setup` has no `model`")?;
-        let mut setup = Self {
-            model: model.rsplit('/').next().unwrap_or_default().to_owned(),
-            ..Self::default()
-        };
-        fields.within("generationConfig", |config| {
-            if config.list("responseModalities")?.iter().any(|modality| modality == "TEXT" || modality == 1) {
-                setup.modality = Modality::Text;
-            }
-            config.skip("speechConfig temperature topP topK maxOutputTokens candidateCount presencePenalty frequencyPenalty");
-            config.skip("mediaResolution thinkingConfig enableAffectiveDialog translationConfig seed");
-            Ok(())
-        })?;
-        setup.prompt = fields
-            .within("systemInstruction", read_turn)?
-            .unwrap_or_default()
-            .0;
-        let tools = fields.each("tools", |tool| {
-            tool.skip("googleSearch");
-            tool.each("functionDeclarations", Declaration::read)
-        })?;
-        setup.tools = tools.into_iter().flatten().collect();
-        setup.input_transcript = fields.take("inputAudioTranscription").is_some();
-        setup.output_transcript = fields.take("outputAudioTranscription").is_some();
-        fields.within("realtimeInputConfig", |config| {
-            setup.read_input_config(config)
-        })?;
-        setup.history_first = fields.within("historyConfig", |history| {
-            history.flag("initialHistoryInClientContent")
-        })? == Some(true);
-        let handle = fields.within("sessionResumption", |resumption| {
-            resumption.skip("transparent");
-            resumption.string("handle")
-        })?;
-        setup.resumption = match handle {
-            None => Resumption::Off,
-            Some(handle) => handle
-                .filter(|handle| !handle.is_empty())
-                .map_or(Resumption::Wanted, Resumption::From),
-        };
-        fields.skip(
-            "contextWindowCompression proactivity explicitVadSignal avatarConfig safetySettings labels",
-        );
-        Ok(setup)
-    }
+fn read_response(fields: &mut Fields) -> Result<Response, Malformed> {
+    fields.skip(&["parts"]);
+    Ok(Response {
+        id: fields.string("id")?.unwrap_or_default(),
+        name: fields.string("name")?.unwrap_or_default(),
+        body: fields.data("response")?,
+        scheduling: fields
+            .choice("scheduling", &SCHEDULINGS)
+            .unwrap_or_default(),
+        will_continue: fields.flag("willContinue")?,
+    })
+}
 
-    fn read_input_config(&mut self, config: &mut Fields) -> Result<(), String> {
-        self.no_interruption = config
-            .take("activityHandling")
-            .is_some_and(|how| how == "NO_INTERRUPTION" || how == 2);
-        config.skip("turnCoverage");
-        config.within("automaticActivityDetection", |detection| {
-            let mut level = |name| {
-                detection
-                    .take(name)?
-                    .as_str()?
-                    .rsplit('_')
-                    .next()?
-                    .parse()
-                    .ok()
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_client_may_mix_spellings_and_alphabets() {
+        for frame in [
+            r#"{"realtimeInput":{"audio":{"data":"++//AA==","mimeType":"audio/pcm;rate=24000"}}}"#,
+            r#"{"realtime_input":{"audio":{"data":"--__AA","mime_type":"audio/pcm;rate=24000"}}}"#,
+        ] {
+            let messages = decode(frame.as_bytes()).unwrap().messages;
+            let [ClientMessage::Audio(pcm)] = &messages[..] else {
+                panic!("{frame}")
             };
-            (self.vad.start, self.vad.end) = (
-                level("startOfSpeechSensitivity"),
-                level("endOfSpeechSensitivity"),
-            );
-            self.vad.silence = detection
-                .number("silenceDurationMs")?
-                .map(|ms| Span(ms.min(60_000)));
-            self.vad.prefix = detection.number("prefixPaddingMs")?.map(Span);
-            self.manual_activity = detection.flag("disabled")?;
-            Ok(())
-        })?;
-        Ok(())
-    }
-}
-
-impl Declaration {
-    fn encode(&self) -> Value {
-        let schema = to_google_schema(&self.parameters);
-        present(json!({
-            "name": self.name,
-            "description": self.description,
-            "parameters": schema,
-            "parametersJsonSchema": schema.is_none().then_some(&self.parameters),
-            "behavior": (self.behavior != Behavior::Unset).then(|| upper_snake(self.behavior)),
-        }))
+            assert_eq!(pcm.rate, 24_000);
+            assert_eq!(pcm.bytes(), 4);
+            assert_eq!(pcm.samples(), Some(vec![-4101, 255]));
+        }
     }
 
-    fn read(fields: &mut Fields) -> Result<Self, String> {
-        fields.skip("response responseJsonSchema");
-        Ok(Self {
-            name: fields
-                .string("name")?
-                .ok_or("a function declaration has no `name`")?,
-            description: fields.string("description")?.unwrap_or_default(),
-            parameters: fields
-                .take("parameters")
-                .or(fields.take("parametersJsonSchema"))
-                .unwrap_or_default(),
-            behavior: fields
-                .choice("behavior", &[Behavior::Blocking, Behavior::NonBlocking])
-                .unwrap_or_default(),
-        })
-    }
-}
-
-/// A JSON Schema in the dialect that `parameters` takes, unless it needs more than that has.
-fn to_google_schema(schema: &Value) -> Option<Value> {
-    // That dialect also wants a type for everything, and no empty object or array.
-    let inner = match schema["type"].as_str()?.to_lowercase().as_str() {
-        "object" => &schema["properties"],
-        "array" => &schema["items"],
-        _ => schema,
-    };
-    inner.as_object().filter(|fields| !fields.is_empty())?;
-    let each = schema.as_object()?.iter().map(|(name, value)| {
-        let value = match name.as_str() {
-            "type" => value.as_str()?.to_uppercase().into(),
-            "items" => to_google_schema(value)?,
-            "properties" => {
-                let properties = value.as_object()?.iter();
-                properties
-                    .map(|(name, schema)| Some((name, to_google_schema(schema)?)))
-                    .collect::<Option<_>>()?
-            }
-            "enum" if value.as_array()?.iter().all(Value::is_string) => value.clone(),
-            "description" | "required" | "title" | "minimum" | "maximum" => value.clone(),
-            _ => return None,
-        };
-        Some((name, value))
-    });
-    each.collect()
-}
-
-impl Response {
-    fn encode(&self) -> Value {
-        present(json!({
-            "id": self.id,
-            "name": self.name,
-            "response": self.body,
-            "scheduling": (self.scheduling != Scheduling::None).then(|| upper_snake(self.scheduling)),
-            "willContinue": self.will_continue.then_some(true),
-        }))
-    }
-
-    fn read(fields: &mut Fields) -> Result<Self, String> {
-        fields.skip("parts");
-        let numbered = [
-            Scheduling::Silent,
-            Scheduling::WhenIdle,
-            Scheduling::Interrupt,
-        ];
-        Ok(Self {
-            id: fields.string("id")?.unwrap_or_default(),
-            name: fields.string("name")?.unwrap_or_default(),
-            body: fields.data("response")?,
-            scheduling: fields.choice("scheduling", &numbered).unwrap_or_default(),
-            will_continue: fields.flag("willContinue")?,
-        })
+    #[test]
+    fn only_an_unknown_top_level_key_is_refused() {
+        let error = decode(br#"{"realtimeinput":{}}"#).unwrap_err();
+        assert!(error.to_string().contains("Unknown name \"realtimeinput\""));
+        let nested = decode(br#"{"realtimeInput":{"text":"hi","mood":1}}"#).unwrap();
+        assert_eq!(nested.unknown, Some(json!({"realtimeInput": {"mood": 1}})));
     }
 }

@@ -1,11 +1,11 @@
-//! The Live API. Google's field names appear nowhere else.
+//! The Gemini Live API. Google's field names, URLs and close reasons appear nowhere else.
 
 mod blob;
 pub(super) mod client;
 pub(super) mod close;
 mod fields;
+pub(super) mod handshake;
 pub(super) mod server;
-#[cfg(test)]
-mod tests;
+mod setup;
 
 pub(crate) const DEFAULT_MODEL: &str = "gemini-3.8-live";
