@@ -1,15 +1,26 @@
 //! `STOPTEST_URL`: parses the agent's requests and hands them to its session.
+//!
+//! The URL's first segment is a token, and a request without it reaches nothing. Every answer but
+//! the microphone's is JSON. A request that has the token and that we cannot understand is also
+//! reported to the session.
 
 use std::convert::Infallible;
 
+use axum::Router;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{self, Method, StatusCode, Uri, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{delete, get, post};
 use bytes::Bytes;
-use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full, Limited, StreamBody};
-use hyper::body::Frame;
-use hyper::{Method, StatusCode, header};
+use futures_util::{StreamExt, stream};
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
@@ -24,8 +35,11 @@ const LARGEST_BODY: usize = 64 << 10;
 const MOST_CONNECTIONS: usize = 256;
 /// Chunks that an agent may fall behind the microphone.
 const MIC_BACKLOG: usize = 512;
+const ROUTES: &str =
+    "the routes are POST /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
 
 named! {
+    /// What an agent says has happened to a job of its own.
     enum Change {
         Started = "started",
         Committed = "committed",
@@ -34,6 +48,7 @@ named! {
     }
 }
 
+/// The body of `POST /jobs`.
 #[derive(Debug, Deserialize)]
 pub(crate) struct NewJob {
     pub(crate) tool: String,
@@ -43,6 +58,7 @@ pub(crate) struct NewJob {
     pub(crate) hold: bool,
 }
 
+/// The body of `POST /events`.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Report {
     pub(crate) event: Change,
@@ -51,6 +67,7 @@ pub(crate) struct Report {
     pub(crate) args: Args,
 }
 
+/// What an agent asks of the backend. A job is named by its id.
 #[derive(Debug)]
 pub(crate) enum Request {
     Start(NewJob),
@@ -70,135 +87,216 @@ pub(crate) enum Incoming {
 
 pub(crate) type Answer = (StatusCode, Value);
 pub(crate) type Reply = oneshot::Sender<Answer>;
-type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
 
 pub(crate) fn refusal(status: StatusCode, why: impl Into<String>) -> Answer {
     (status, json!({"error": why.into()}))
 }
 
-pub(crate) async fn serve(listener: TcpListener, path: String, session: mpsc::Sender<Incoming>) {
+/// Serves the routes under `/{token}`. Dropping the future ends every connection.
+pub(crate) async fn serve(listener: TcpListener, token: String, session: mpsc::Sender<Incoming>) {
+    let router = router(token, Session(session));
     let mut connections = JoinSet::new();
     loop {
         let tcp = listen::next_caller(&listener).await;
+        // Those that have ended do not count.
         while connections.try_join_next().is_some() {}
         if connections.len() < MOST_CONNECTIONS {
-            let (path, session) = (path.clone(), session.clone());
-            connections.spawn(async move {
-                let service = hyper::service::service_fn(|request| async {
-                    Ok::<_, Infallible>(
-                        route(request, &path, &session)
-                            .await
-                            .unwrap_or_else(json_response),
-                    )
-                });
-                // A caller that has sent its request and hung up is still served.
-                let mut server = hyper::server::conn::http1::Builder::new();
-                server
-                    .half_close(true)
-                    .serve_connection(hyper_util::rt::TokioIo::new(tcp), service)
-                    .await
-            });
+            connections.spawn(serve_connection(tcp, router.clone()));
         }
     }
 }
 
-fn response(status: StatusCode, kind: &str, body: BoxBody<Bytes, Infallible>) -> Response {
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    response
-        .headers_mut()
-        .extend(kind.parse().ok().map(|kind| (header::CONTENT_TYPE, kind)));
-    response
+/// Not `axum::serve`, which would drop a caller that sends its request and hangs up.
+async fn serve_connection(tcp: TcpStream, router: Router) -> hyper::Result<()> {
+    http1::Builder::new()
+        .half_close(true)
+        .serve_connection(TokioIo::new(tcp), TowerToHyperService::new(router))
+        .await
 }
 
-fn json_response((status, body): Answer) -> Response {
-    response(
-        status,
-        "application/json",
-        Full::from(body.to_string()).boxed(),
-    )
+fn router(token: String, session: Session) -> Router {
+    let routes = Router::new()
+        .route("/jobs", post(start_job))
+        .route("/jobs/{id}/commit", post(commit_job))
+        .route("/jobs/{id}", delete(cancel_job))
+        .route("/events", post(report_event))
+        // A HEAD would otherwise count as a GET, and take the microphone.
+        .route("/mic", get(stream_mic).head(no_such_route))
+        .method_not_allowed_fallback(no_such_route)
+        .fallback(no_such_route)
+        .with_state(session);
+    // A router's own layers run after it has chosen a route, and `admit` changes the path.
+    Router::new()
+        .fallback_service(routes)
+        .layer(middleware::from_fn_with_state(token, admit))
 }
 
-async fn route(
-    request: hyper::Request<hyper::body::Incoming>,
-    path: &str,
-    session: &mpsc::Sender<Incoming>,
-) -> Result<Response, Answer> {
-    let (head, body) = request.into_parts();
-    let parts: Vec<&str> = head
-        .uri
-        .path()
-        .split('/')
-        .filter(|part| !part.is_empty())
-        .collect();
-    let Some((_, parts)) = parts
-        .split_first()
-        .filter(|(first, _)| secret::same(first, path))
-    else {
-        return Err(refusal(
-            StatusCode::NOT_FOUND,
-            "not this session's URL; read it from STOPTEST_URL",
-        ));
+/// Passes on a request that has the token and a body of a fair size, with the token taken off.
+async fn admit(State(token): State<String>, request: http::Request<Body>, next: Next) -> Response {
+    let (mut head, body) = request.into_parts();
+    let Some(route) = route_under(&token, head.uri.path()) else {
+        let why = "not this session's URL; read it from STOPTEST_URL";
+        return respond(refusal(StatusCode::NOT_FOUND, why));
     };
-    let too_large = |_| {
-        refusal(
-            StatusCode::PAYLOAD_TOO_LARGE,
-            format!("a body may be at most {} KiB", LARGEST_BODY >> 10),
-        )
+    head.uri = route;
+    let Ok(body) = axum::body::to_bytes(body, LARGEST_BODY).await else {
+        let why = format!("a body may be at most {} KiB", LARGEST_BODY >> 10);
+        return respond(refusal(StatusCode::PAYLOAD_TOO_LARGE, why));
     };
-    let body = Limited::new(body, LARGEST_BODY)
-        .collect()
-        .await
-        .map_err(too_large)?
-        .to_bytes();
-    // An agent that ignores the answer would leave the user with a verdict and no cause.
-    let refuse = |status, why: String| {
-        let _ = session.try_send(Incoming::Refused(format!(
-            "{} /{}: {why}",
-            head.method,
-            parts.join("/")
-        )));
-        refusal(status, why)
-    };
-    let malformed = |error: serde_json::Error| {
-        refuse(StatusCode::BAD_REQUEST, format!("bad JSON body: {error}"))
-    };
-    let over = || refusal(StatusCode::SERVICE_UNAVAILABLE, "the session is over");
-    let request = match (&head.method, parts) {
-        (&Method::POST, ["jobs"]) => {
-            Request::Start(serde_json::from_slice(&body).map_err(malformed)?)
+    next.run(http::Request::from_parts(head, body.into())).await
+}
+
+/// What follows `token` in `path`, without the doubled and trailing slashes of a joined URL.
+fn route_under(token: &str, path: &str) -> Option<Uri> {
+    let mut segments = path.split('/').filter(|segment| !segment.is_empty());
+    if !secret::same(segments.next()?, token) {
+        return None;
+    }
+    let route: Vec<&str> = segments.collect();
+    format!("/{}", route.join("/")).parse().ok()
+}
+
+async fn start_job(State(session): State<Session>, body: Bytes) -> Response {
+    match serde_json::from_slice(&body) {
+        Ok(job) => session.ask(Request::Start(job)).await,
+        Err(error) => session.refuse_body("POST /jobs", &error),
+    }
+}
+
+async fn commit_job(State(session): State<Session>, Path(id): Path<String>) -> Response {
+    session.ask(Request::Commit(id)).await
+}
+
+async fn cancel_job(State(session): State<Session>, Path(id): Path<String>) -> Response {
+    session.ask(Request::Cancel(id)).await
+}
+
+async fn report_event(State(session): State<Session>, body: Bytes) -> Response {
+    match serde_json::from_slice(&body) {
+        Ok(report) => session.ask(Request::Report(report)).await,
+        Err(error) => session.refuse_body("POST /events", &error),
+    }
+}
+
+async fn stream_mic(State(session): State<Session>) -> Response {
+    let (sender, mut receiver) = mpsc::channel(MIC_BACKLOG);
+    if session.0.send(Incoming::Mic(sender)).await.is_err() {
+        return session_over();
+    }
+    let chunks = stream::poll_fn(move |cx| receiver.poll_recv(cx));
+    let body = Body::from_stream(chunks.map(Ok::<_, Infallible>));
+    ([(header::CONTENT_TYPE, Pcm::mime_type(MIC_RATE))], body).into_response()
+}
+
+async fn no_such_route(State(session): State<Session>, method: Method, uri: Uri) -> Response {
+    session.refuse(&format!("{method} {uri}"), StatusCode::NOT_FOUND, ROUTES)
+}
+
+/// The way from the routes to the session that they serve.
+#[derive(Clone)]
+struct Session(mpsc::Sender<Incoming>);
+
+impl Session {
+    async fn ask(&self, request: Request) -> Response {
+        let (reply, answer) = oneshot::channel();
+        if self
+            .0
+            .send(Incoming::Request(request, reply))
+            .await
+            .is_err()
+        {
+            return session_over();
         }
-        (&Method::POST, ["jobs", id, "commit"]) => Request::Commit((*id).to_owned()),
-        (&Method::DELETE, ["jobs", id]) => Request::Cancel((*id).to_owned()),
-        (&Method::POST, ["events"]) => {
-            Request::Report(serde_json::from_slice(&body).map_err(malformed)?)
+        match answer.await {
+            Ok(answer) => respond(answer),
+            Err(_) => session_over(),
         }
-        (&Method::GET, ["mic"]) => {
-            let (sender, mut chunks) = mpsc::channel(MIC_BACKLOG);
-            session
-                .send(Incoming::Mic(sender))
-                .await
-                .map_err(|_| over())?;
-            let frames = futures_util::stream::poll_fn(move |cx| {
-                chunks
-                    .poll_recv(cx)
-                    .map(|chunk| chunk.map(|pcm| Ok(Frame::data(pcm))))
-            });
-            return Ok(response(
-                StatusCode::OK,
-                &Pcm::mime_type(MIC_RATE),
-                StreamBody::new(frames).boxed(),
-            ));
+    }
+
+    fn refuse(&self, request: &str, status: StatusCode, why: &str) -> Response {
+        // An agent that ignores the answer would leave the user with a verdict and no cause.
+        let _ = self
+            .0
+            .try_send(Incoming::Refused(format!("{request}: {why}")));
+        respond(refusal(status, why))
+    }
+
+    fn refuse_body(&self, request: &str, error: &serde_json::Error) -> Response {
+        let why = format!("bad JSON body: {error}");
+        self.refuse(request, StatusCode::BAD_REQUEST, &why)
+    }
+}
+
+fn session_over() -> Response {
+    respond(refusal(
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the session is over",
+    ))
+}
+
+fn respond((status, body): Answer) -> Response {
+    let headers = [(header::CONTENT_TYPE, "application/json")];
+    (status, headers, body.to_string()).into_response()
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    /// Sends `request` and hangs up. Returns the reply, and what the session was told.
+    async fn exchange(request: &str) -> (String, Option<String>) {
+        let listener = listen::listen(0).unwrap();
+        let address = listener.local_addr().unwrap();
+        let (sender, mut session) = mpsc::channel(1);
+        tokio::spawn(serve(listener, "token".into(), sender));
+
+        let mut caller = TcpStream::connect(address).await.unwrap();
+        let head = format!("{request} HTTP/1.1\r\nConnection: close\r\n\r\n");
+        caller.write_all(head.as_bytes()).await.unwrap();
+        caller.shutdown().await.unwrap();
+
+        let (tell, mut told) = oneshot::channel();
+        tokio::spawn(async move {
+            match session.recv().await {
+                Some(Incoming::Request(request, reply)) => {
+                    tell.send(format!("{request:?}")).unwrap();
+                    reply.send((StatusCode::OK, json!({}))).unwrap();
+                }
+                Some(Incoming::Refused(why)) => tell.send(why).unwrap(),
+                Some(Incoming::Mic(_)) => tell.send("mic".into()).unwrap(),
+                None => {}
+            }
+        });
+        let mut reply = String::new();
+        caller.read_to_string(&mut reply).await.unwrap();
+        tokio::task::yield_now().await;
+        (reply, told.try_recv().ok())
+    }
+
+    #[tokio::test]
+    async fn each_request_gets_its_status_and_reaches_the_session() {
+        for (request, status, expected) in [
+            ("POST /token/jobs/7/commit", 200, r#"Commit("7")"#),
+            ("DELETE //token//jobs/7/?x=1", 200, r#"Cancel("7")"#),
+            ("GET /token/mic", 200, "mic"),
+            ("POST /token/events", 400, "POST /events: bad JSON body"),
+            ("GET /token/jobs", 404, "GET /jobs: the routes are"),
+            ("HEAD /token/mic", 404, "HEAD /mic: the routes are"),
+            ("GET /token", 404, "GET /: the routes are"),
+        ] {
+            let (reply, told) = exchange(request).await;
+            assert!(reply.starts_with(&format!("HTTP/1.1 {status}")), "{reply}");
+            assert!(told.unwrap().starts_with(expected), "{request}");
         }
-        _ => {
-            let routes = "the routes are POST /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
-            return Err(refuse(StatusCode::NOT_FOUND, routes.into()));
-        }
-    };
-    let (reply, answer) = oneshot::channel();
-    session
-        .send(Incoming::Request(request, reply))
-        .await
-        .map_err(|_| over())?;
-    Ok(json_response(answer.await.map_err(|_| over())?))
+    }
+
+    #[tokio::test]
+    async fn without_the_token_nothing_reaches_the_session() {
+        let (reply, told) = exchange("GET /other/mic").await;
+        assert!(reply.starts_with("HTTP/1.1 404"), "{reply}");
+        assert!(reply.contains("STOPTEST_URL"), "{reply}");
+        assert_eq!(told, None);
+    }
 }
