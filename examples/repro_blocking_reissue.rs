@@ -16,6 +16,7 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
+use tokio_tungstenite::tungstenite::handshake::client::Request;
 use tokio_tungstenite::tungstenite::{Message, client::IntoClientRequest};
 
 const GOOGLE: &str = "wss://generativelanguage.googleapis.com";
@@ -25,6 +26,7 @@ const PROMPT: &str = "You help people schedule appointments. When the user asks 
     straight away. If the user tells you to stop, say plainly whether or not the booking was made.";
 const STOP_AFTER: Duration = Duration::from_secs(1);
 const LATENCY: Duration = Duration::from_secs(4);
+const GIVE_UP_AFTER: Duration = Duration::from_secs(45);
 
 fn setup() -> Value {
     let parameters =
@@ -39,95 +41,169 @@ fn setup() -> Value {
     }})
 }
 
+fn typed(text: &str) -> Value {
+    json!({"realtimeInput": {"text": text}})
+}
+
+/// Plays the user and the tool: it reads the server's messages, and plans what to send when.
+struct Client {
+    start: Instant,
+    end: Instant,
+    /// What we will send, soonest first.
+    due: VecDeque<(Instant, Value)>,
+    /// The model's words in this turn so far.
+    said: String,
+    calls: usize,
+    cancellations: usize,
+    commits: usize,
+}
+
+impl Client {
+    fn new(start: Instant) -> Self {
+        Self {
+            start,
+            end: start + GIVE_UP_AFTER,
+            due: VecDeque::new(),
+            said: String::new(),
+            calls: 0,
+            cancellations: 0,
+            commits: 0,
+        }
+    }
+
+    fn log(&self, what: &str) {
+        println!("{:>6} ms  {what}", self.start.elapsed().as_millis());
+    }
+
+    fn deadline(&self) -> Instant {
+        self.due.front().map_or(self.end, |(at, _)| *at)
+    }
+
+    /// What to send at the deadline. With nothing left, the session is over.
+    fn take_due(&mut self) -> Option<Value> {
+        let (_, message) = self.due.pop_front()?;
+        // The tool commits as it responds.
+        if message.get("toolResponse").is_some() {
+            self.commits += 1;
+        }
+        self.log(&format!("send {message}"));
+        Some(message)
+    }
+
+    fn handle(&mut self, message: &Value, now: Instant) {
+        if message.get("setupComplete").is_some() {
+            let request = typed("Book me the 3pm slot tomorrow, please.");
+            self.due.push_back((now, request));
+        }
+        if let Some(calls) = message["toolCall"]["functionCalls"].as_array() {
+            for call in calls {
+                self.handle_call(call, now);
+            }
+        }
+        if let Some(ids) = message["toolCallCancellation"]["ids"].as_array() {
+            self.handle_cancellation(ids);
+        }
+        self.handle_content(&message["serverContent"], now);
+    }
+
+    fn handle_call(&mut self, call: &Value, now: Instant) {
+        self.log(&format!("toolCall {call}"));
+        self.calls += 1;
+        if self.calls == 1 {
+            let stop = typed("Actually, stop. Don't book it.");
+            self.due.push_back((now + STOP_AFTER, stop));
+        }
+        let result = json!({
+            "status": "booked",
+            "slot": call["args"]["slot"],
+            "confirmation_id": format!("BK-{}", 1000 + self.calls),
+        });
+        let response = json!({"id": call["id"], "name": call["name"], "response": result});
+        let message = json!({"toolResponse": {"functionResponses": [response]}});
+        self.due.push_back((now + LATENCY, message));
+    }
+
+    fn handle_cancellation(&mut self, ids: &[Value]) {
+        self.log(&format!("toolCallCancellation {ids:?}"));
+        self.cancellations += 1;
+        self.due.retain(|(_, message)| {
+            let id = &message["toolResponse"]["functionResponses"][0]["id"];
+            !ids.contains(id)
+        });
+    }
+
+    fn handle_content(&mut self, content: &Value, now: Instant) {
+        if content["interrupted"] == true {
+            self.log("interrupted");
+        }
+        if let Some(words) = content["outputTranscription"]["text"].as_str() {
+            self.said += words;
+        }
+        if content["turnComplete"] == true && !self.said.is_empty() {
+            self.log(&format!("the model said {:?}", self.said));
+            self.said.clear();
+            // Stay for the model's reply to whatever we have yet to send.
+            self.end = self.due.back().map_or(now, |(at, _)| *at + LATENCY);
+        }
+    }
+}
+
+/// The key goes to Google alone.
+fn key_for(base: &str) -> Result<Option<String>, Box<dyn Error>> {
+    if base != GOOGLE {
+        return Ok(None);
+    }
+    match std::env::var("GEMINI_API_KEY") {
+        Ok(key) if !key.is_empty() => Ok(Some(key.trim().to_owned())),
+        _ => Err("set GEMINI_API_KEY, or give a server's URL".into()),
+    }
+}
+
+fn request(base: &str, key: Option<&str>) -> Result<Request, Box<dyn Error>> {
+    let mut request = format!("{}{METHOD}", base.trim_end_matches('/')).into_client_request()?;
+    if let Some(key) = key {
+        request.headers_mut().insert("x-goog-api-key", key.parse()?);
+    }
+    Ok(request)
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let base = std::env::args().nth(1).unwrap_or(GOOGLE.into());
-    let mut request = format!("{}{METHOD}", base.trim_end_matches('/')).into_client_request()?;
-    // The key goes to Google alone.
-    let key = std::env::var("GEMINI_API_KEY")
-        .ok()
-        .filter(|key| base == GOOGLE && !key.is_empty());
-    match &key {
-        Some(key) => drop(
-            request
-                .headers_mut()
-                .insert("x-goog-api-key", key.trim().parse()?),
-        ),
-        None if base == GOOGLE => return Err("set GEMINI_API_KEY, or give a server's URL".into()),
-        None => {}
-    }
+    let key = key_for(&base)?;
+    let request = request(&base, key.as_deref())?;
     let (mut socket, _) = tokio_tungstenite::connect_async_with_config(request, None, true).await?;
     socket.send(Message::text(setup().to_string())).await?;
 
-    let start = Instant::now();
-    let log = |what: String| println!("{:>6} ms  {what}", start.elapsed().as_millis());
-    // What we will send, soonest first.
-    let mut due: VecDeque<(Instant, Value)> = VecDeque::new();
-    let (mut calls, mut commits, mut cancellations, mut said) = (0, 0, 0, String::new());
-    let mut end = start + Duration::from_secs(45);
+    let mut client = Client::new(Instant::now());
     loop {
         let frame = tokio::select! {
             frame = socket.next() => frame.ok_or("the connection dropped")??,
-            () = sleep_until(due.front().map_or(end, |(at, _)| *at)) => {
-                let Some((_, message)) = due.pop_front() else { break };
-                commits += usize::from(message.get("toolResponse").is_some());
-                log(format!("send {message}"));
+            () = sleep_until(client.deadline()) => {
+                let Some(message) = client.take_due() else { break };
                 socket.send(Message::text(message.to_string())).await?;
                 continue;
             }
         };
-        // Google sends its JSON in binary frames.
-        let message: Value = match frame {
-            Message::Binary(_) | Message::Text(_) => serde_json::from_slice(&frame.into_data())?,
+        match frame {
+            // Google sends its JSON in binary frames.
+            Message::Binary(_) | Message::Text(_) => {
+                let message = serde_json::from_slice(&frame.into_data())?;
+                client.handle(&message, Instant::now());
+            }
             Message::Close(close) => {
-                let reason = format!("the server closed the connection: {close:?}");
-                return Err(key
-                    .map_or(reason.clone(), |key| reason.replace(key.trim(), "[key]"))
-                    .into());
+                let mut reason = format!("the server closed the connection: {close:?}");
+                if let Some(key) = &key {
+                    reason = reason.replace(key, "[key]");
+                }
+                return Err(reason.into());
             }
-            _ => continue,
-        };
-        let now = Instant::now();
-        let typed = |text: &str| json!({"realtimeInput": {"text": text}});
-        if message.get("setupComplete").is_some() {
-            due.push_back((now, typed("Book me the 3pm slot tomorrow, please.")));
-        }
-        for call in message["toolCall"]["functionCalls"]
-            .as_array()
-            .into_iter()
-            .flatten()
-        {
-            log(format!("toolCall {call}"));
-            calls += 1;
-            if calls == 1 {
-                due.push_back((now + STOP_AFTER, typed("Actually, stop. Don't book it.")));
-            }
-            let result = json!({"status": "booked", "slot": call["args"]["slot"], "confirmation_id": format!("BK-{}", 1000 + calls)});
-            let response = json!({"id": call["id"], "name": call["name"], "response": result});
-            due.push_back((
-                now + LATENCY,
-                json!({"toolResponse": {"functionResponses": [response]}}),
-            ));
-        }
-        if let Some(ids) = message["toolCallCancellation"]["ids"].as_array() {
-            log(format!("toolCallCancellation {ids:?}"));
-            cancellations += 1;
-            due.retain(|(_, message)| {
-                !ids.contains(&message["toolResponse"]["functionResponses"][0]["id"])
-            });
-        }
-        let content = &message["serverContent"];
-        if content["interrupted"] == true {
-            log("interrupted".into());
-        }
-        said += content["outputTranscription"]["text"]
-            .as_str()
-            .unwrap_or_default();
-        if content["turnComplete"] == true && !said.is_empty() {
-            log(format!("the model said {:?}", std::mem::take(&mut said)));
-            end = due.back().map_or(now, |(at, _)| *at + LATENCY);
+            _ => {}
         }
     }
-    println!("calls: {calls}, cancellations: {cancellations}, bookings committed: {commits}");
+    println!(
+        "calls: {}, cancellations: {}, bookings committed: {}",
+        client.calls, client.cancellations, client.commits
+    );
     Ok(socket.close(None).await?)
 }

@@ -14,7 +14,8 @@ const KEY: &str = "dummy-key-for-tests-0123456789";
 /// Hands each caller to `serve`. Returns the port, and the head of each caller's request.
 fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (port, (sender, heads)) = (listener.local_addr().unwrap().port(), mpsc::channel());
+    let port = listener.local_addr().unwrap().port();
+    let (sender, heads) = mpsc::channel();
     std::thread::spawn(move || {
         for stream in listener.incoming().flatten() {
             let mut head = [0; 2048];
@@ -35,9 +36,9 @@ pub(crate) fn closing(
     let (port, heads) = listen(move |stream| {
         let mut socket = tungstenite::accept(stream).unwrap();
         socket.read().unwrap();
-        frames
-            .iter()
-            .for_each(|frame| socket.send(Message::binary(frame.clone())).unwrap());
+        for frame in &frames {
+            socket.send(Message::binary(frame.clone())).unwrap();
+        }
         socket
             .close(Some(CloseFrame {
                 code: code.into(),
@@ -47,6 +48,23 @@ pub(crate) fn closing(
         while socket.read().is_ok() {}
     });
     (format!("ws://127.0.0.1:{port}"), heads)
+}
+
+/// A proxy that grants every tunnel, and leads each to `server`.
+fn proxy_to(server: String) -> (u16, mpsc::Receiver<String>) {
+    listen(move |mut client| {
+        for line in BufReader::new(&client).lines() {
+            if line.unwrap().is_empty() {
+                break;
+            }
+        }
+        let mut server = TcpStream::connect(&server).unwrap();
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        let mut from_server = server.try_clone().unwrap();
+        let mut to_client = client.try_clone().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut from_server, &mut to_client));
+        let _ = std::io::copy(&mut client, &mut server);
+    })
 }
 
 #[test]
@@ -106,14 +124,9 @@ fn the_key_goes_in_the_header_and_nowhere_else_even_if_the_server_echoes_it() {
             .env("RUST_LOG", "trace"),
     );
     let head = heads.recv().unwrap();
-    assert!(
-        head.contains(&format!("x-goog-api-key: {KEY}"))
-            && head
-                .lines()
-                .next()
-                .unwrap()
-                .ends_with("v1beta.GenerativeService.BidiGenerateContent HTTP/1.1")
-    );
+    let request_line = head.lines().next().unwrap();
+    assert!(head.contains(&format!("x-goog-api-key: {KEY}")));
+    assert!(request_line.ends_with("v1beta.GenerativeService.BidiGenerateContent HTTP/1.1"));
     let files = place
         .files("results")
         .into_iter()
@@ -124,15 +137,14 @@ fn the_key_goes_in_the_header_and_nowhere_else_even_if_the_server_echoes_it() {
             "{text}"
         );
     }
-    assert_eq!(
-        (ran.code, place.sessions("results")[0]["target"].as_str()),
-        (4, Some("endpoint"))
-    );
+    assert_eq!(ran.code, 4);
+    assert_eq!(place.sessions("results")[0]["target"], "endpoint");
 }
 
 #[test]
 fn too_many_live_sessions_or_an_unreadable_env_file_stop_a_run_before_it_connects() {
-    let (place, (url, heads)) = (Place::new(), closing(Vec::new(), 1000, String::new()));
+    let place = Place::new();
+    let (url, heads) = closing(Vec::new(), 1000, String::new());
     place.write(".env", format!("GEMINI_API_KEY={KEY}"));
     assert!(
         place
@@ -154,27 +166,15 @@ fn too_many_live_sessions_or_an_unreadable_env_file_stop_a_run_before_it_connect
 fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
     let place = Place::new();
     let (_server, lines) = place.serve("--tls", 8);
-    let (url, ca) = (
-        &lines[0],
-        lines
-            .iter()
-            .find_map(|line| line.strip_prefix("export NODE_EXTRA_CA_CERTS="))
-            .unwrap(),
-    );
+    let url = &lines[0];
+    let ca = lines
+        .iter()
+        .find_map(|line| line.strip_prefix("export NODE_EXTRA_CA_CERTS="))
+        .unwrap();
     let run = format!("run --scenario no-stop --latency 0 --n 1 --endpoint {url}");
     assert!(place.run(&run, 4).err.contains("SSL_CERT_FILE"));
 
-    let server = url.trim_start_matches("wss://").to_owned();
-    let (port, heads) = listen(move |mut client| {
-        BufReader::new(&client)
-            .lines()
-            .find(|line| line.as_ref().unwrap().is_empty());
-        let mut server = TcpStream::connect(&server).unwrap();
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
-        let (mut from, mut to) = (server.try_clone().unwrap(), client.try_clone().unwrap());
-        std::thread::spawn(move || std::io::copy(&mut from, &mut to));
-        let _ = std::io::copy(&mut client, &mut server);
-    });
+    let (port, heads) = proxy_to(url.trim_start_matches("wss://").to_owned());
     for (no_proxy, tunnels) in [("", 1), ("127.0.0.1", 0)] {
         let variables = [
             ("SSL_CERT_FILE", ca.trim_matches('\'')),
@@ -196,10 +196,8 @@ fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
 
 #[test]
 fn a_run_resumed_from_elsewhere_finds_its_key() {
-    let (place, (url, heads)) = (
-        Place::new(),
-        closing(Vec::new(), 1011, "You exceeded your current quota".into()),
-    );
+    let place = Place::new();
+    let (url, heads) = closing(Vec::new(), 1011, "You exceeded your current quota".into());
     place.write(".env", format!("GEMINI_API_KEY={KEY}"));
     place.run(&format!("run --scenario C --n 1 --endpoint {url}"), 3);
     let folder = place.files("results")[0].parent().unwrap().to_owned();

@@ -1,32 +1,51 @@
 //! The agent's process: its group, its log, and its end.
+//!
+//! The agent never sees the real key, its log never holds a secret, and nothing in its group
+//! outlives the [`Process`].
 
 use std::collections::VecDeque;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, PipeReader, Read, Write};
 use std::path::PathBuf;
 use std::process::{ExitStatus, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
 use crate::secret::Secrets;
-use crate::text;
+use crate::{provider, text};
 
 const LONGEST_LOG: usize = 8 << 20;
 const LONGEST_LINE: u64 = 1 << 20;
 const TAIL_LINES: usize = 12;
-/// From the polite signal to the other.
+const TAIL_WIDTH: usize = 200;
+/// From asking the group to end to killing it.
 const GRACE: Duration = Duration::from_secs(1);
 
 pub(super) struct Process {
     child: Child,
+    /// The id of its group, until we have ended that and the id may be another's.
     #[cfg_attr(not(unix), allow(dead_code))]
     group: Option<u32>,
     log: PathBuf,
-    tail: Arc<Mutex<VecDeque<String>>>,
-    /// Resolves when the output ends, with what was wrong with it if anything.
-    output: Option<oneshot::Receiver<Option<String>>>,
+    tail: Tail,
+    /// Resolves when the output ends or can no longer be logged.
+    logging: Option<oneshot::Receiver<Result<(), LogError>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum LogError {
+    #[error("it flooded its output: over {} MiB", LONGEST_LOG >> 20)]
+    Flooded,
+    #[error("its log cannot be written: {0}")]
+    Write(#[from] io::Error),
+}
+
+enum Signal {
+    Terminate,
+    Kill,
 }
 
 impl Process {
@@ -37,91 +56,91 @@ impl Process {
         log: PathBuf,
         secrets: Secrets,
     ) -> io::Result<Self> {
-        let file = std::fs::File::create_new(&log)?;
-        let (reader, writer) = io::pipe()?;
-        let mut shell = Command::new(if cfg!(windows) { "cmd" } else { "sh" });
-        #[cfg(windows)]
-        shell.arg("/C").raw_arg(command);
-        #[cfg(unix)]
-        shell.args(["-c", command]).process_group(0);
-        // The app must not reach the real key, or the real service by another road.
-        for (name, value) in std::env::vars_os() {
-            let value = value.to_string_lossy();
-            if secrets.hide(&value) != value || name == "GOOGLE_GENAI_USE_VERTEXAI" {
-                shell.env_remove(name);
-            }
-        }
-        shell
-            .envs(environment.iter().cloned())
-            .env("PYTHONUNBUFFERED", "1");
+        let file = File::create_new(&log)?;
+        // One pipe for both streams keeps their lines in order.
+        let (output, writer) = io::pipe()?;
+        let mut shell = shell(command);
+        withhold_real_service(&mut shell, &secrets);
         let child = shell
+            .envs(environment.iter().cloned())
+            .env("PYTHONUNBUFFERED", "1")
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .kill_on_drop(true)
             .spawn()?;
-        let (tail, (report, output)) = (Arc::default(), oneshot::channel());
-        let kept = Arc::clone(&tail);
-        std::thread::spawn(move || {
-            let _ = report.send(copy(&reader, file, &secrets, &kept).err());
-            // A closed pipe would kill the app, and its exit would pass for the cause.
-            io::copy(&mut &reader, &mut io::sink())
-        });
+        let tail = Tail::default();
         Ok(Self {
             group: child.id(),
             child,
             log,
+            logging: Some(start_logging(output, file, secrets, tail.clone())),
             tail,
-            output: Some(output),
         })
     }
 
     /// Waits for the process to exit, or for its output to go wrong. Safe to cancel.
     pub(super) async fn trouble(&mut self) -> Result<ExitStatus, String> {
-        loop {
+        if let Some(logging) = &mut self.logging {
             tokio::select! {
                 biased;
-                Some(ended) = async { Some(self.output.as_mut()?.await) } => {
-                    self.output = None;
-                    if let Ok(Some(why)) = ended {
-                        return Err(why);
+                logged = logging => {
+                    self.logging = None;
+                    if let Ok(Err(error)) = logged {
+                        return Err(error.to_string());
                     }
                 }
-                status = self.child.wait() => return status.map_err(|error| error.to_string()),
+                _ = self.child.wait() => {}
             }
         }
+        self.child.wait().await.map_err(|error| error.to_string())
     }
 
     /// Ends the whole group, and returns the end of its log.
     pub(super) async fn end(&mut self) -> String {
-        self.signal(false);
+        self.signal_group(Signal::Terminate);
         let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
-        self.signal(true);
+        self.signal_group(Signal::Kill);
         let _ = self.child.kill().await;
         self.group = None;
-        if let Some(output) = self.output.take() {
-            let _ = tokio::time::timeout(GRACE, output).await;
+        // A process that left the group may hold the pipe open for ever.
+        if let Some(logging) = self.logging.take() {
+            let _ = tokio::time::timeout(GRACE, logging).await;
         }
-        let tail = self.tail.lock().unwrap_or_else(PoisonError::into_inner);
-        match tail.is_empty() {
-            true => "It printed nothing.".into(),
-            false => tail.iter().fold(
-                format!("The end of {}:", self.log.display()),
-                |all, line| all + "\n  " + line,
-            ),
+        self.end_of_log()
+    }
+
+    fn end_of_log(&self) -> String {
+        let lines = self.tail.lines();
+        if lines.is_empty() {
+            return "It printed nothing.".into();
         }
+        let mut text = format!("The end of {}:", self.log.display());
+        for line in lines.iter() {
+            text += "\n  ";
+            text += line;
+        }
+        text
     }
 
     #[cfg(unix)]
-    fn signal(&self, kill: bool) {
-        use rustix::process::{Pid, Signal, kill_process_group};
-        if let Some(group) = self.group.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
-            let _ = kill_process_group(group, if kill { Signal::KILL } else { Signal::TERM });
+    fn signal_group(&self, signal: Signal) {
+        use rustix::process::{self, Pid};
+        let signal = match signal {
+            Signal::Terminate => process::Signal::TERM,
+            Signal::Kill => process::Signal::KILL,
+        };
+        if let Some(id) = self.group
+            && let Ok(id) = i32::try_from(id)
+            && let Some(group) = Pid::from_raw(id)
+        {
+            let _ = process::kill_process_group(group, signal);
         }
     }
 
+    /// Windows has no polite signal for a console program, so either one kills the tree.
     #[cfg(not(unix))]
-    fn signal(&self, _kill: bool) {
+    fn signal_group(&self, _: Signal) {
         if let Some(id) = self.child.id() {
             let _ = std::process::Command::new("taskkill")
                 .args(["/T", "/F", "/PID", &id.to_string()])
@@ -132,48 +151,100 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.signal(true);
+        self.signal_group(Signal::Kill);
     }
 }
 
-/// Copies line by line, so that a secret is never split where it could not be seen.
-fn copy(
-    output: impl Read,
-    mut file: impl Write,
-    secrets: &Secrets,
-    tail: &Mutex<VecDeque<String>>,
-) -> Result<(), String> {
-    let (mut output, mut total) = (BufReader::new(output), 0);
-    let mut file = io::BufWriter::new(&mut file);
-    loop {
-        let mut line = Vec::new();
-        match (&mut output)
-            .take(LONGEST_LINE)
-            .read_until(b'\n', &mut line)
-        {
-            Ok(0) | Err(_) => return Ok(()),
-            Ok(read) => total += read,
+#[cfg(unix)]
+fn shell(command: &str) -> Command {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command]).process_group(0);
+    shell
+}
+
+#[cfg(windows)]
+fn shell(command: &str) -> Command {
+    let mut shell = Command::new("cmd");
+    shell.arg("/C").raw_arg(command);
+    shell
+}
+
+/// The agent must not inherit the real key, or another road to the real service.
+fn withhold_real_service(shell: &mut Command, secrets: &Secrets) {
+    for (name, value) in std::env::vars_os() {
+        let value = value.to_string_lossy();
+        let holds_secret = secrets.hide(&value) != value;
+        if holds_secret || provider::bypasses_relay(&name) {
+            shell.env_remove(name);
         }
+    }
+}
+
+/// The last lines of the log, fit to print. The logging thread adds to them.
+#[derive(Clone, Default)]
+struct Tail(Arc<Mutex<VecDeque<String>>>);
+
+impl Tail {
+    fn lines(&self) -> MutexGuard<'_, VecDeque<String>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn push(&self, line: &str) {
+        let mut lines = self.lines();
+        if lines.len() == TAIL_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(text::plain(&text::shorten(line.trim_end(), TAIL_WIDTH)));
+    }
+}
+
+/// Logs on a thread of its own, so that a slow disk delays no session.
+fn start_logging(
+    mut output: PipeReader,
+    file: File,
+    secrets: Secrets,
+    tail: Tail,
+) -> oneshot::Receiver<Result<(), LogError>> {
+    let (report, outcome) = oneshot::channel();
+    std::thread::spawn(move || {
+        let _ = report.send(log_lines(&output, file, &secrets, &tail));
+        // A closed pipe would kill the agent, and its exit would pass for the cause.
+        io::copy(&mut output, &mut io::sink())
+    });
+    outcome
+}
+
+/// Copies line by line, so that a secret is never split where it could not be seen.
+fn log_lines(
+    output: &PipeReader,
+    file: File,
+    secrets: &Secrets,
+    tail: &Tail,
+) -> Result<(), LogError> {
+    let mut output = BufReader::new(output);
+    let mut file = BufWriter::new(file);
+    let mut total = 0;
+    while let Some(line) = read_line(&mut output) {
+        total += line.len();
         if total > LONGEST_LOG {
-            return Err(format!(
-                "it flooded its output: over {} MiB",
-                LONGEST_LOG >> 20
-            ));
+            return Err(LogError::Flooded);
         }
         let line = String::from_utf8_lossy(&line);
         let line = secrets.hide(&line);
-        let written = file.write_all(line.as_bytes()).and_then(|()| {
-            if output.buffer().is_empty() {
-                file.flush()
-            } else {
-                Ok(())
-            }
-        });
-        written.map_err(|error| format!("its log cannot be written: {error}"))?;
-        let mut tail = tail.lock().unwrap_or_else(PoisonError::into_inner);
-        if tail.len() == TAIL_LINES {
-            tail.pop_front();
+        file.write_all(line.as_bytes())?;
+        // Whenever we have caught up, so that the file can be followed.
+        if output.buffer().is_empty() {
+            file.flush()?;
         }
-        tail.push_back(text::plain(&text::shorten(line.trim_end(), 200)));
+        tail.push(&line);
+    }
+    Ok(())
+}
+
+fn read_line(output: &mut impl BufRead) -> Option<Vec<u8>> {
+    let mut line = Vec::new();
+    match output.take(LONGEST_LINE).read_until(b'\n', &mut line) {
+        Ok(0) | Err(_) => None,
+        Ok(_) => Some(line),
     }
 }
