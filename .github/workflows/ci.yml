@@ -20,6 +20,9 @@ jobs:
         with:
           node-version: "20"
       - run: rustup default 1.95.0 && rustup component add clippy rustfmt
+      - uses: Swatinem/rust-cache@v2
+        with:
+          cache-on-failure: true
       - run: CHROMIUM=$(command -v google-chrome) bash .ci/run
 
   # A job's `if` cannot read secrets, so this one tells the next whether there is a key.
@@ -41,8 +44,10 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
-      - run: rustup default 1.95.0 && cargo build --release --locked
-      - run: target/release/stoptest run --scenario C --n 1 --target live
+      - run: rustup default 1.95.0
+      - uses: Swatinem/rust-cache@v2
+      - run: cargo build --locked
+      - run: target/debug/stoptest run --scenario C --n 1 --target live
         env:
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
       - if: always()
