@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use super::knobs::Knobs;
+use super::settings::Knobs;
 use crate::check::REACTION;
 use crate::clock::{ClockKind, Span};
 use crate::finding::Selector;

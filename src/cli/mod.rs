@@ -3,10 +3,10 @@
 mod args;
 mod doctor;
 mod env;
-mod knobs;
 mod progress;
 mod run;
 mod serve;
+mod settings;
 mod target;
 
 use std::io::Write;
