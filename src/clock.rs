@@ -22,10 +22,9 @@ impl ClockKind {
     pub(crate) fn runtime(self) -> std::io::Result<tokio::runtime::Runtime> {
         let mut builder = tokio::runtime::Builder::new_current_thread();
         match self {
-            Self::Real => builder.enable_all(),
-            Self::Virtual => builder.enable_time().start_paused(true),
+            Self::Real => builder.enable_all().build(),
+            Self::Virtual => builder.enable_time().start_paused(true).build(),
         }
-        .build()
     }
 
     /// A clock that reads zero now.
@@ -37,6 +36,7 @@ impl ClockKind {
     }
 }
 
+/// The time since a session began.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {
     kind: ClockKind,
@@ -51,16 +51,17 @@ impl Clock {
     /// The next instant, from `time` on, of a grid that every clock of this process shares.
     pub(crate) fn align(self, time: Duration, grid: Duration) -> Duration {
         static EPOCH: std::sync::OnceLock<Instant> = std::sync::OnceLock::new();
-        let since = (self.origin + time)
-            .duration_since(*EPOCH.get_or_init(|| self.origin))
-            .as_nanos();
-        time + Duration::from_nanos((since.next_multiple_of(grid.as_nanos()) - since) as u64)
+        let epoch = *EPOCH.get_or_init(|| self.origin);
+        let since = (self.origin + time).duration_since(epoch).as_nanos();
+        let wait = since.next_multiple_of(grid.as_nanos()) - since;
+        time + Duration::from_nanos(wait as u64)
     }
 
     pub(crate) fn timer(self) -> Timer {
-        let fine = (self.kind == ClockKind::Real)
-            .then(fine::Timer::new)
-            .flatten();
+        let fine = match self.kind {
+            ClockKind::Real => fine::Timer::new(),
+            ClockKind::Virtual => None,
+        };
         Timer { clock: self, fine }
     }
 }
@@ -192,23 +193,45 @@ impl Span {
     }
 }
 
-impl FromStr for Span {
-    type Err = String;
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum SpanError {
+    #[error("`{0}` is not a duration; write 250ms, 1.5s or a number of seconds")]
+    NotADuration(String),
+    #[error("`{0}` is over the limit of an hour")]
+    TooLong(String),
+}
 
-    fn from_str(given: &str) -> Result<Self, String> {
+impl FromStr for Span {
+    type Err = SpanError;
+
+    fn from_str(given: &str) -> Result<Self, SpanError> {
         let lower = given.trim().to_lowercase();
-        let (number, scale) = match lower.strip_suffix("ms") {
-            Some(number) => (number, 1.0),
-            None => (lower.strip_suffix('s').unwrap_or(&lower), 1000.0),
-        };
-        match number.trim().parse::<f64>().map(|n| n * scale) {
-            Ok(n) if (0.0..=Self::LIMIT_MS).contains(&n) => Ok(Self(n.round() as u64)),
-            Ok(n) if n > Self::LIMIT_MS => Err(format!("`{given}` is over the limit of an hour")),
-            _ => Err(format!(
-                "`{given}` is not a duration; write 250ms, 1.5s or a number of seconds"
-            )),
+        match ms_of_number(&lower).or_else(|| ms_of_units(&lower)) {
+            Some(ms) if (0.0..=Self::LIMIT_MS).contains(&ms) => Ok(Self(ms.round() as u64)),
+            Some(ms) if ms > Self::LIMIT_MS => Err(SpanError::TooLong(given.to_owned())),
+            _ => Err(SpanError::NotADuration(given.to_owned())),
         }
     }
+}
+
+/// One number of seconds or milliseconds, in forms that jiff refuses too: `2`, `.5s`, `1e3ms`.
+fn ms_of_number(given: &str) -> Option<f64> {
+    if let Some(number) = given.strip_suffix("ms") {
+        return number.trim().parse().ok();
+    }
+    let number = given.strip_suffix('s').unwrap_or(given);
+    let seconds: f64 = number.trim().parse().ok()?;
+    Some(seconds * 1000.0)
+}
+
+/// Any units, and several of them: `15m`, `1m 30s`.
+fn ms_of_units(given: &str) -> Option<f64> {
+    // jiff takes a comma for a decimal point, and so would read `1,500ms` as 1.5 ms.
+    if given.contains(',') {
+        return None;
+    }
+    let duration: jiff::SignedDuration = given.parse().ok()?;
+    Some(duration.as_secs_f64() * 1000.0)
 }
 
 impl fmt::Display for Span {
@@ -234,11 +257,18 @@ mod tests {
             ("2", 2000),
             (" 1 S ", 1000),
             ("0", 0),
+            (".5s", 500),
+            ("1e3ms", 1000),
+            ("15m", 900_000),
+            ("1m 30s", 90_000),
+            ("1h", 3_600_000),
         ] {
             assert_eq!(given.parse(), Ok(Span(expected)));
             assert_eq!(Span(expected).to_string().parse(), Ok(Span(expected)));
         }
-        for given in ["", "-1s", "nan", "inf", "1e30", "1m", "1,5s", "soon"] {
+        for given in [
+            "", "-1s", "nan", "inf", "1e30", "61m", "-1m", "1m ago", "1,5s", "soon",
+        ] {
             assert!(given.parse::<Span>().is_err(), "{given}");
         }
     }

@@ -19,37 +19,40 @@ pub fn read_anything(input: &[u8]) {
     };
     let text = text::decode(bytes).unwrap_or_default();
     match reader % 5 {
-        0 => drop(
-            scenario::read(&Source::new("fuzz.toml", &text), None, &mut Vec::new())
-                .map(|scenario| scenario.params()),
-        ),
-        1 => {
-            let mut tally = Tally::new(Vec::new());
-            let timelines = Reader::new(
-                Path::new("fuzz.jsonl"),
-                Box::new(std::io::Cursor::new(bytes.to_vec())),
-            );
-            timelines
-                .flatten()
-                .for_each(|timeline| tally.add(check::judge(timeline, 400)));
-            for format in [Format::Terminal, Format::Markdown, Format::Html] {
-                report::render(&tally, format);
-            }
-        }
-        2 => drop((
-            Wire::default().decode_server(bytes),
-            Wire::default().decode_client(bytes),
-        )),
+        0 => read_scenario(&text),
+        1 => read_timeline(bytes),
+        2 => read_frame(bytes),
         3 => drop(audio::decode::decode(bytes.to_vec())),
-        _ => {
-            claim::read_note(&text, &claim::Lexicon::new(&claim::Words::default()));
-            English.classify(&text, &text[..text.floor_char_boundary(20)]);
-            key::Key::new(
-                "tool",
-                &key::Args::from_iter([("slot".into(), text.into())]),
-                &[],
-                Some(jiff::civil::date(2027, 1, 1)),
-            );
-        }
+        _ => read_words(&text),
     }
+}
+
+fn read_scenario(text: &str) {
+    let source = Source::new("fuzz.toml", text);
+    if let Ok(scenario) = scenario::read(&source, None, &mut Vec::new()) {
+        scenario.params();
+    }
+}
+
+fn read_timeline(bytes: &[u8]) {
+    let input = Box::new(std::io::Cursor::new(bytes.to_vec()));
+    let mut tally = Tally::new(Vec::new());
+    for timeline in Reader::new(Path::new("fuzz.jsonl"), input).flatten() {
+        tally.add(check::judge(timeline, 400));
+    }
+    for format in [Format::Terminal, Format::Markdown, Format::Html] {
+        report::render(&tally, format);
+    }
+}
+
+fn read_frame(bytes: &[u8]) {
+    let _ = Wire::default().decode_server(bytes);
+    let _ = Wire::default().decode_client(bytes);
+}
+
+fn read_words(text: &str) {
+    claim::read_note(text, &claim::Lexicon::new(&claim::Words::default()));
+    English.classify(text, &text[..text.floor_char_boundary(20)]);
+    let args = key::Args::from_iter([("slot".into(), text.into())]);
+    key::Key::new("tool", &args, &[], Some(jiff::civil::date(2027, 1, 1)));
 }

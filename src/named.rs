@@ -7,17 +7,37 @@ fn fold(name: &str) -> String {
     name.trim().to_lowercase().replace(['_', ' '], "-")
 }
 
-/// The position of `given` in `names`, or a message that lists them.
-pub(crate) fn position(given: &str, names: &[&str]) -> Result<usize, String> {
-    let folded = fold(given);
-    names
-        .iter()
-        .position(|name| fold(name) == folded)
-        .ok_or_else(|| {
-            let hint = text::suggestion(&folded, names.iter().copied());
-            format!("`{given}` is not one of {}{hint}", names.join(", "))
-        })
+/// A word that is none of the names that were expected.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("`{given}` is not one of {expected}{hint}")]
+pub(crate) struct UnknownName {
+    given: String,
+    expected: String,
+    hint: String,
 }
+
+/// For a `FromStr` whose error is only ever shown.
+impl From<UnknownName> for String {
+    fn from(error: UnknownName) -> Self {
+        error.to_string()
+    }
+}
+
+/// The position of `given` in `names`.
+pub(crate) fn position(given: &str, names: &[&str]) -> Result<usize, UnknownName> {
+    let folded = fold(given);
+    match names.iter().position(|name| fold(name) == folded) {
+        Some(at) => Ok(at),
+        None => Err(UnknownName {
+            given: given.to_owned(),
+            expected: names.join(", "),
+            hint: text::suggestion(&folded, names.iter().copied()),
+        }),
+    }
+}
+
+/// An enum that [`named!`] declared.
+pub(crate) trait Named: std::str::FromStr<Err = UnknownName> {}
 
 /// Declares an enum with one name for each variant, read in any letter case.
 macro_rules! named {
@@ -42,11 +62,13 @@ macro_rules! named {
         }
 
         impl std::str::FromStr for $ty {
-            type Err = String;
-            fn from_str(given: &str) -> Result<Self, String> {
+            type Err = $crate::named::UnknownName;
+            fn from_str(given: &str) -> Result<Self, Self::Err> {
                 $crate::named::position(given, Self::NAMES).map(|at| Self::ALL[at])
             }
         }
+
+        impl $crate::named::Named for $ty {}
 
         impl clap::ValueEnum for $ty {
             fn value_variants<'a>() -> &'a [Self] {
@@ -91,15 +113,15 @@ macro_rules! spelled {
 pub(crate) fn parse_scalar<'de, D, T>(from: D) -> Result<T, D::Error>
 where
     D: serde::Deserializer<'de>,
-    T: std::str::FromStr<Err = String>,
+    T: std::str::FromStr<Err: std::fmt::Display>,
 {
     use serde::Deserialize;
     use serde::de::Error;
-    match serde_json::Value::deserialize(from)? {
-        serde_json::Value::String(given) => given.parse(),
-        other => other.to_string().parse(),
-    }
-    .map_err(D::Error::custom)
+    let given = match serde_json::Value::deserialize(from)? {
+        serde_json::Value::String(given) => given,
+        other => other.to_string(),
+    };
+    given.parse().map_err(D::Error::custom)
 }
 
 /// A name as the wires and the published recordings spell it: `NON_BLOCKING`.
@@ -108,8 +130,10 @@ pub(crate) fn upper_snake(name: impl std::fmt::Display) -> String {
 }
 
 /// Reads a switch: `true`, `"TRUE"`, `"on"`, `"no"` and their like.
-pub(crate) fn switch(given: &str) -> Result<bool, String> {
-    position(given, &["true", "false", "on", "off", "yes", "no"]).map(|at| at % 2 == 0)
+pub(crate) fn switch(given: &str) -> Result<bool, UnknownName> {
+    let names = ["true", "false", "on", "off", "yes", "no"];
+    let name = names[position(given, &names)?];
+    Ok(matches!(name, "true" | "on" | "yes"))
 }
 
 pub(crate) use {named, spelled};

@@ -1,29 +1,65 @@
 //! Text as people save it, and text that is safe to show them.
 
-use std::io::Read;
-use std::path::Path;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
+const LARGEST_TEXT: u64 = 1 << 20;
+/// Names less alike than this are not suggested for each other.
+const LEAST_LIKENESS: f64 = 0.75;
+
+/// Why a file could not be read.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error("cannot read {}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    #[error("{} is over the limit of {} MiB", path.display(), limit >> 20)]
+    TooLarge { path: PathBuf, limit: u64 },
+    #[error("{}: {NotText}", path.display())]
+    NotText { path: PathBuf },
+}
+
+impl ReadError {
+    pub(crate) fn io(path: &Path, error: io::Error) -> Self {
+        Self::Io {
+            path: path.to_owned(),
+            error,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("not text in one encoding; save it as UTF-8")]
+pub(crate) struct NotText;
+
 /// Reads a whole file, but gives up past `limit` bytes, so that a device or a pipe cannot hang us.
-pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, String> {
+pub(crate) fn read_bytes(path: &Path, limit: u64) -> Result<Vec<u8>, ReadError> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)
+    File::open(path)
         .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        .map_err(|error| ReadError::io(path, error))?;
     if bytes.len() as u64 > limit {
-        return Err(format!(
-            "{} is over the limit of {} MiB",
-            path.display(),
-            limit >> 20
-        ));
+        return Err(ReadError::TooLarge {
+            path: path.to_owned(),
+            limit,
+        });
     }
     Ok(bytes)
 }
 
 /// Reads a text file of at most 1 MiB, whatever editor or shell saved it.
-pub(crate) fn read(path: &Path) -> Result<String, String> {
-    decode(&read_bytes(path, 1 << 20)?).map_err(|why| format!("{}: {why}", path.display()))
+pub(crate) fn read(path: &Path) -> Result<String, ReadError> {
+    read_up_to(path, LARGEST_TEXT)
+}
+
+/// Reads a text file of at most `limit` bytes.
+pub(crate) fn read_up_to(path: &Path, limit: u64) -> Result<String, ReadError> {
+    let bytes = read_bytes(path, limit)?;
+    decode(&bytes).map_err(|NotText| ReadError::NotText {
+        path: path.to_owned(),
+    })
 }
 
 /// The UTF-16 flavour that `head` begins with, told by its mark or by the zero beside ASCII.
@@ -35,16 +71,21 @@ pub(crate) fn utf16(head: &[u8]) -> Option<&'static Encoding> {
     }
 }
 
-/// Decodes UTF-8, UTF-16 or Windows-1252, and ends every line with `\n`.
-pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
-    let fallback = if str::from_utf8(bytes).is_ok() {
+/// UTF-8 if the bytes are that, and otherwise what an editor on Windows saves.
+fn eight_bit(bytes: &[u8]) -> &'static Encoding {
+    if str::from_utf8(bytes).is_ok() {
         UTF_8
     } else {
         WINDOWS_1252
-    };
-    let (text, _, broken) = utf16(bytes).unwrap_or(fallback).decode(bytes);
-    if broken || text.contains('\0') {
-        return Err("not text in one encoding; save it as UTF-8".into());
+    }
+}
+
+/// Decodes UTF-8, UTF-16 or Windows-1252, and ends every line with `\n`.
+pub(crate) fn decode(bytes: &[u8]) -> Result<String, NotText> {
+    let encoding = utf16(bytes).unwrap_or_else(|| eight_bit(bytes));
+    let (text, _, malformed) = encoding.decode(bytes);
+    if malformed || text.contains('\0') {
+        return Err(NotText);
     }
     let text = text
         .replace("\r\n", "\n")
@@ -54,15 +95,24 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<String, String> {
     Ok(text.trim_end_matches('\u{1a}').to_owned())
 }
 
+/// Decodes one line of a file that is not UTF-16, less its end and whatever pads it.
+pub(crate) fn decode_line(bytes: &[u8]) -> String {
+    let (line, _) = eight_bit(bytes).decode_without_bom_handling(bytes);
+    let is_padding = |c: char| c.is_whitespace() || matches!(c, '\u{feff}' | '\u{1a}' | '\0');
+    line.trim_matches(is_padding).to_owned()
+}
+
 /// `"; did you mean `x`?"` for the closest of `names`, or nothing where none is close.
 pub(crate) fn suggestion<'a>(given: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     let given = given.to_lowercase();
-    names
+    let likeness = |name: &str| strsim::jaro_winkler(&given, &name.to_lowercase());
+    let closest = names
         .into_iter()
-        .map(|name| (strsim::jaro_winkler(&given, &name.to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness > 0.75)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map_or_else(String::new, |(_, name)| format!("; did you mean `{name}`?"))
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    match closest {
+        Some(name) if likeness(name) > LEAST_LIKENESS => format!("; did you mean `{name}`?"),
+        _ => String::new(),
+    }
 }
 
 /// One line with nothing that a terminal or an XML parser would act on.
@@ -125,6 +175,7 @@ mod tests {
         assert!(
             decode(b"A=1\nB\0=\x002\0\n\0")
                 .unwrap_err()
+                .to_string()
                 .contains("UTF-8")
         );
     }

@@ -16,6 +16,7 @@ named! {
     }
 }
 
+/// A line that is recorded in every voice. Each clip is decoded when it is first needed.
 pub(crate) struct Phrase {
     /// The file's name: `stop.wav`.
     pub(crate) file: &'static str,
@@ -70,13 +71,16 @@ impl Phrase {
     }
 
     pub(crate) fn clip(&self, voice: Voice) -> Clip {
-        let decode = || {
-            let samples = hound::WavReader::new(self.wavs[voice as usize])
-                .and_then(|wav| wav.into_samples().collect());
-            Clip(samples.expect("a test reads every phrase"))
-        };
-        self.clips[voice as usize].get_or_init(decode).clone()
+        let wav = self.wavs[voice as usize];
+        self.clips[voice as usize]
+            .get_or_init(|| read_wav(wav).expect("a test reads every phrase"))
+            .clone()
     }
+}
+
+fn read_wav(wav: &[u8]) -> hound::Result<Clip> {
+    let samples = hound::WavReader::new(wav)?.into_samples();
+    Ok(Clip(samples.collect::<Result<_, _>>()?))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::tape::Tape;
 use super::{Clip, MIC_RATE, rms, samples_in};
 use crate::chance::{Chance, Stream};
-use crate::clock::Span;
+use crate::clock::{Span, SpanError};
 use crate::named::spelled;
 
 /// Generated noise is a loop of this many seconds, entered at a point that the seed picks.
@@ -16,38 +16,53 @@ const LOOP_SECONDS: usize = 30;
 
 /// The noise of that name, if it is one that we generate.
 pub(crate) fn generated(name: &str) -> Option<Clip> {
-    fn noise(mut shape: impl FnMut(f32) -> f32) -> Clip {
-        let mut chance = Chance::new(0, Stream::Noise);
-        // A sum of four uniform draws is near enough to Gaussian.
-        let mut draw = || (0..4).map(|_| chance.unit() as f32 - 0.5).sum::<f32>();
-        Clip(
-            (0..LOOP_SECONDS * MIC_RATE as usize)
-                .map(|_| (shape(draw()) * 4000.0) as i16)
-                .collect(),
-        )
-    }
-    static WHITE: LazyLock<Clip> = LazyLock::new(|| noise(|white| white));
-    // Low-passes two octaves apart, each at half the gain of the last, fall by 3 dB an octave.
-    static PINK: LazyLock<Clip> = LazyLock::new(|| {
-        let mut poles = [30.0f32, 120.0, 480.0, 1920.0, 7680.0].map(|hz| {
-            (
-                1.0 - (-std::f32::consts::TAU * hz / MIC_RATE as f32).exp(),
-                (480.0 / hz).sqrt(),
-                0.0,
-            )
-        });
-        noise(move |white| {
-            let each = poles.iter_mut().map(|(pull, gain, level)| {
-                *level += *pull * (white - *level);
-                *level * *gain
-            });
-            each.sum()
-        })
-    });
+    static WHITE: LazyLock<Clip> = LazyLock::new(|| filtered_noise(|white| white));
+    static PINK: LazyLock<Clip> = LazyLock::new(pink_noise);
     match name.trim().to_lowercase().as_str() {
         "white" => Some(WHITE.clone()),
         "pink" => Some(PINK.clone()),
         _ => None,
+    }
+}
+
+/// A loop of white noise, each sample passed through `filter`.
+fn filtered_noise(mut filter: impl FnMut(f32) -> f32) -> Clip {
+    let mut chance = Chance::new(0, Stream::Noise);
+    let mut samples = Vec::new();
+    for _ in 0..LOOP_SECONDS * MIC_RATE as usize {
+        // A sum of four uniform draws is near enough to Gaussian.
+        let white: f32 = (0..4).map(|_| chance.unit() as f32 - 0.5).sum();
+        samples.push((filter(white) * 4000.0) as i16);
+    }
+    Clip(samples.into())
+}
+
+/// Low-passes two octaves apart, each at half the gain of the last, fall by 3 dB an octave.
+fn pink_noise() -> Clip {
+    let mut filters = [30.0, 120.0, 480.0, 1920.0, 7680.0].map(LowPass::at);
+    filtered_noise(|white| filters.iter_mut().map(|filter| filter.pass(white)).sum())
+}
+
+/// A one-pole filter.
+struct LowPass {
+    /// How far the level moves towards each sample.
+    pull: f32,
+    gain: f32,
+    level: f32,
+}
+
+impl LowPass {
+    fn at(hz: f32) -> Self {
+        Self {
+            pull: 1.0 - (-std::f32::consts::TAU * hz / MIC_RATE as f32).exp(),
+            gain: (480.0 / hz).sqrt(),
+            level: 0.0,
+        }
+    }
+
+    fn pass(&mut self, sample: f32) -> f32 {
+        self.level += self.pull * (sample - self.level);
+        self.level * self.gain
     }
 }
 
@@ -105,7 +120,8 @@ impl Echo {
 
     /// Adds the echo to a chunk that begins at `at`.
     pub(crate) fn add_to(self, chunk: &mut [i16], at: Duration, tape: &Tape) {
-        let [start, delay] = [at, self.delay.duration()].map(|time| samples_in(time, MIC_RATE));
+        let start = samples_in(at, MIC_RATE);
+        let delay = samples_in(self.delay.duration(), MIC_RATE);
         let Some(chunk) = chunk.get_mut(delay.saturating_sub(start)..) else {
             return;
         };
@@ -115,34 +131,41 @@ impl Echo {
     }
 }
 
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(crate) enum RoomError {
+    #[error("`{0}` is not a level from -100 to 100 dB")]
+    NotALevel(String),
+    #[error(
+        "an echo cannot be louder than its source; write it like {}",
+        Echo::DEFAULT
+    )]
+    LoudEcho,
+    #[error(transparent)]
+    Delay(#[from] SpanError),
+}
+
 /// Reads `15` or `15dB`.
-pub(crate) fn decibels(given: &str) -> Result<f64, String> {
+pub(crate) fn decibels(given: &str) -> Result<f64, RoomError> {
     let lower = given.trim().to_lowercase();
-    let number = lower
-        .strip_suffix("db")
-        .unwrap_or(&lower)
-        .trim()
-        .parse()
-        .ok();
-    number
-        .filter(|db| (-100.0..=100.0).contains(db))
-        .ok_or_else(|| format!("`{given}` is not a level from -100 to 100 dB"))
+    let number = lower.strip_suffix("db").unwrap_or(&lower);
+    match number.trim().parse() {
+        Ok(level) if (-100.0..=100.0).contains(&level) => Ok(level),
+        _ => Err(RoomError::NotALevel(given.to_owned())),
+    }
 }
 
 impl FromStr for Echo {
-    type Err = String;
+    type Err = RoomError;
 
-    fn from_str(given: &str) -> Result<Self, String> {
+    /// Reads `DELAY:GAIN`, where the gain is in decibels or a factor.
+    fn from_str(given: &str) -> Result<Self, RoomError> {
         let (delay, gain) = given.split_once([':', ',']).unwrap_or((given, "-20dB"));
         let gain_db = match gain.trim().parse::<f64>() {
             Ok(factor) if factor > 0.0 => (20_000.0 * factor.log10()).round() / 1000.0,
             _ => decibels(gain)?,
         };
         if gain_db > 0.0 {
-            return Err(format!(
-                "an echo cannot be louder than its source; write it like {}",
-                Self::DEFAULT
-            ));
+            return Err(RoomError::LoudEcho);
         }
         Ok(Self {
             delay: delay.parse()?,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
-use super::settings::Knobs;
+use super::settings::SettingFlags;
 use crate::check::REACTION;
 use crate::clock::{ClockKind, Span};
 use crate::finding::Selector;
@@ -184,7 +184,7 @@ pub(super) struct Run {
     #[command(flatten)]
     pub(super) gate: GateFlags,
     #[command(flatten)]
-    pub(super) knobs: Knobs,
+    pub(super) settings: SettingFlags,
 }
 
 #[derive(Args)]

@@ -4,132 +4,148 @@ use std::time::Duration;
 
 use secrecy::ExposeSecret;
 
-use super::target::{self, GET_A_KEY, Leaning};
-use super::{Exit, args, env, print};
+use super::target::{self, GET_A_KEY, Needs};
+use super::{Error, Exit, args, env, output};
 use crate::check::STEP_BOUND_MS;
-use crate::clock::{Clock, ClockKind, fine_ms, ms};
+use crate::clock::{ClockKind, fine_ms, ms};
 use crate::conversation::ServerMessage;
-use crate::conversation::failure::Failure;
+use crate::conversation::failure::{Close, Failure};
 use crate::conversation::{ClientMessage, Setup};
 use crate::net::link::Link;
 use crate::provider::Wire;
-use crate::provider::connect::{Dialer, SETUP_WITHIN};
+use crate::provider::connect::{Dialer, SETUP_WITHIN, no_setup};
 use crate::runner::Destination;
 use crate::secret::Secrets;
+use crate::text;
 
 const TICKS: u32 = 100;
 const TICK: Duration = ms(10);
 
-pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, String> {
-    let mut secrets = Secrets::default();
+/// The outcome of one check.
+struct Check {
+    name: &'static str,
+    /// Anything but `Done` needs fixing.
+    exit: Exit,
+    text: String,
+}
+
+impl Check {
+    fn new(name: &'static str, exit: Exit, text: impl ToString) -> Self {
+        Self {
+            name,
+            exit,
+            text: text.to_string(),
+        }
+    }
+
+    fn print(self, secrets: &Secrets) -> Result<Exit, Error> {
+        let mark = if self.exit == Exit::Done {
+            "ok  "
+        } else {
+            "FIX "
+        };
+        let text = text::plain(&secrets.hide(&self.text));
+        output::print(&format!("{mark} {:<9} {text}\n", self.name))?;
+        Ok(self.exit)
+    }
+}
+
+pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
     let key = env::key();
-    key.iter()
-        .flatten()
-        .for_each(|(key, _)| secrets.add(key.expose_secret()));
-    let mut exit = Exit::Done;
-    let mut report = |what: &str, outcome: Result<String, (Exit, String)>| {
-        let (mark, text) = outcome.map_or_else(
-            |(code, text)| {
-                exit = exit.min(code);
-                ("FIX ", text)
-            },
-            |text| ("ok  ", text),
-        );
-        print(&format!(
-            "{mark} {what:<9} {}\n",
-            crate::text::plain(&secrets.hide(&text))
-        ))
+    let mut secrets = Secrets::default();
+    if let Ok(Some(key)) = &key {
+        secrets.add(key.secret.expose_secret());
+    }
+    let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
+    let of_key = check_key(&key).print(&secrets)?;
+    let of_endpoint = runtime
+        .block_on(check_endpoint(args, key))
+        .print(&secrets)?;
+    let of_timer = runtime.block_on(check_timer()).print(&secrets)?;
+    Ok(of_key.min(of_endpoint).min(of_timer))
+}
+
+fn check_key(key: &env::Lookup) -> Check {
+    let text = match key {
+        Ok(Some(key)) => format!("GEMINI_API_KEY was found in {}", key.place),
+        Ok(None) => format!("none, so runs use the emulator. To go live, {GET_A_KEY}"),
+        Err(error) => return Check::new("key", Exit::Usage, error),
     };
-    report(
-        "key",
-        match &key {
-            Ok(Some((_, place))) => Ok(format!("GEMINI_API_KEY was found in {place}")),
-            Ok(None) => Ok(format!(
-                "none, so runs use the emulator. To go live, {GET_A_KEY}"
-            )),
-            Err(why) => Err((Exit::Usage, why.clone())),
-        },
-    )?;
+    Check::new("key", Exit::Done, text)
+}
 
-    let runtime = ClockKind::Real
-        .runtime()
-        .map_err(|error| error.to_string())?;
-    let key = key.map(|found| found.map(|(key, _)| key));
-    report(
-        "endpoint",
-        match target::choose(&args.target, &Leaning::default(), key, &mut Vec::new()) {
-            Err(why) => Err((Exit::Usage, why)),
-            Ok(Destination::Emulator(_)) => Ok("not tried: the emulator needs no network".into()),
-            Ok(Destination::Network { endpoint, key, .. }) => {
-                match runtime.block_on(set_up(Dialer::network(endpoint.clone(), key), &args.model))
-                {
-                    Ok(took) => Ok(format!(
-                        "{endpoint} set up {} in {} ms",
-                        args.model,
-                        took.as_millis()
-                    )),
-                    Err(failure) => Err((failure.cause.into(), failure.message)),
+async fn check_endpoint(args: &args::Doctor, key: env::Lookup) -> Check {
+    const NAME: &str = "endpoint";
+    match target::choose(&args.target, &Needs::default(), key, &mut Vec::new()) {
+        Err(error) => Check::new(NAME, Exit::Usage, error),
+        Ok(Destination::Emulator(_)) => {
+            Check::new(NAME, Exit::Done, "not tried: the emulator needs no network")
+        }
+        Ok(Destination::Network { endpoint, key, .. }) => {
+            match set_up(Dialer::network(endpoint.clone(), key), &args.model).await {
+                Ok(took) => {
+                    let ms = took.as_millis();
+                    let text = format!("{endpoint} set up {} in {ms} ms", args.model);
+                    Check::new(NAME, Exit::Done, text)
                 }
+                Err(failure) => Check::new(NAME, failure.cause.into(), failure.message),
             }
-        },
-    )?;
+        }
+    }
+}
 
-    let (median, worst) = runtime.block_on(async { lateness(ClockKind::Real.start()).await });
+async fn check_timer() -> Check {
+    let clock = ClockKind::Real.start();
+    let mut timer = clock.timer();
+    let mut lateness = Vec::new();
+    for tick in 1..=TICKS {
+        let due = TICK * tick;
+        timer.until(Some(due)).await;
+        lateness.push(clock.now() - due);
+    }
+    lateness.sort();
+    let median = fine_ms(lateness[lateness.len() / 2]);
+    let worst = fine_ms(lateness[lateness.len() - 1]);
     let measured =
         format!("late by {median} ms at the median and {worst} ms at worst, over {TICKS} ticks");
-    report(
-        "timer",
-        match worst <= STEP_BOUND_MS {
-            true => Ok(measured),
-            false => Err((
-                Exit::Failed,
-                format!(
-                    "{measured}; past {STEP_BOUND_MS} ms a session is marked. Close busy programs, or use --clock virtual"
-                ),
-            )),
-        },
-    )?;
-    Ok(exit)
+    if worst <= STEP_BOUND_MS {
+        return Check::new("timer", Exit::Done, measured);
+    }
+    let text = format!(
+        "{measured}; past {STEP_BOUND_MS} ms a session is marked. \
+         Close busy programs, or use --clock virtual"
+    );
+    Check::new("timer", Exit::Failed, text)
 }
 
 /// Opens a session and closes it before anything is said.
 async fn set_up(dialer: Dialer, model: &str) -> Result<Duration, Failure> {
     let clock = ClockKind::Real.start();
-    let mut link = Link::new(dialer.dial(Wire::default()).await?, clock);
+    let wire = Wire::default();
+    let mut link = Link::new(dialer.dial(wire).await?, clock);
     let setup = Setup {
         model: model.trim_start_matches("models/").into(),
         ..Setup::default()
     };
-    link.send(Wire::default().encode_client(&ClientMessage::Setup(Box::new(setup))));
-    let completed = async {
-        loop {
-            let Some(frame) = link
-                .next()
-                .await
-                .map_err(|ended| Wire::default().explain(ended))?
-            else {
-                continue;
-            };
-            let messages = Wire::default().decode_server(frame.bytes())?;
-            if messages.contains(&ServerMessage::SetupComplete) {
-                return Ok(clock.now());
-            }
-        }
+    link.send(wire.encode_client(&ClientMessage::Setup(Box::new(setup))));
+    let outcome = match tokio::time::timeout(SETUP_WITHIN, setup_complete(&mut link, wire)).await {
+        Ok(outcome) => outcome,
+        Err(_) => Err(no_setup()),
     };
-    let took = tokio::time::timeout(SETUP_WITHIN, completed)
-        .await
-        .unwrap_or_else(|_| Err(crate::provider::connect::no_setup()));
-    link.close(crate::conversation::failure::Close::normal())
-        .await;
-    took
+    let took = clock.now();
+    link.close(Close::normal()).await;
+    outcome.map(|()| took)
 }
 
-async fn lateness(clock: Clock) -> (f64, f64) {
-    let (mut timer, mut late) = (clock.timer(), Vec::new());
-    for due in (1..=TICKS).map(|tick| TICK * tick) {
-        timer.until(Some(due)).await;
-        late.push(clock.now() - due);
+async fn setup_complete(link: &mut Link, wire: Wire) -> Result<(), Failure> {
+    loop {
+        let frame = link.next().await.map_err(|ended| wire.explain(ended))?;
+        if let Some(frame) = frame
+            && wire
+                .decode_server(frame.bytes())?
+                .contains(&ServerMessage::SetupComplete)
+        {
+            return Ok(());
+        }
     }
-    late.sort();
-    (fine_ms(late[late.len() / 2]), fine_ms(late[late.len() - 1]))
 }

@@ -4,83 +4,140 @@ use std::path::Path;
 
 use secrecy::SecretString;
 
-use crate::text;
+use crate::text::{self, ReadError};
 
 const NAME: &str = "GEMINI_API_KEY";
+const MEND: &str = "Mend the file, or pass --target emulator";
+/// What shells allow before the name.
+const KEYWORDS: [&str; 4] = ["", "export", "set", "$env:"];
 
-/// The key, and where it was found.
-pub(super) fn key() -> Result<Option<(SecretString, &'static str)>, String> {
-    let set = std::env::var_os(NAME).map(|value| value.to_string_lossy().into_owned());
-    if let Some(key) = clean(&set.unwrap_or_default()).map_err(|why| format!("{NAME} {why}"))? {
-        return Ok(Some((key.into(), "the environment")));
+#[derive(Debug, thiserror::Error)]
+pub(super) enum KeyError {
+    #[error("{NAME} {0}")]
+    Environment(Problem),
+    #[error("{0}. {MEND}")]
+    Unreadable(#[from] ReadError),
+    #[error(".env:{number}: {NAME} {problem}. {MEND}")]
+    Line { number: usize, problem: Problem },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("holds spaces or other characters that no key has; copy it again")]
+    OddCharacters,
+    #[error("is not assigned; write {NAME}=...")]
+    NotAssigned,
+    #[error("has an unclosed quote or a space in its value")]
+    Unparsable,
+    #[error("refers to a variable that is not set")]
+    UnsetVariable,
+    #[error("is set twice, to different values")]
+    SetTwice,
+}
+
+pub(super) struct Key {
+    pub(super) secret: SecretString,
+    /// Where it was found.
+    pub(super) place: &'static str,
+}
+
+/// The outcome of looking for the key. An error matters only to a run that needs the key.
+pub(super) type Lookup = Result<Option<Key>, KeyError>;
+
+pub(super) fn key() -> Lookup {
+    let value = std::env::var_os(NAME).unwrap_or_default();
+    if let Some(key) = clean(&value.to_string_lossy()).map_err(KeyError::Environment)? {
+        return Ok(Some(Key {
+            secret: key.into(),
+            place: "the environment",
+        }));
     }
     let path = Path::new(".env");
     // Python users keep a virtual environment under that name.
     if path.symlink_metadata().is_err() || path.join("pyvenv.cfg").exists() {
         return Ok(None);
     }
-    let found = text::read(path).and_then(|text| from_dotenv(&text));
-    found
-        .map(|key| key.map(|key| (key.into(), ".env")))
-        .map_err(|why| format!("{why}. Mend the file, or pass --target emulator"))
+    let key = from_dotenv(&text::read(path)?)?;
+    Ok(key.map(|key| Key {
+        secret: key.into(),
+        place: ".env",
+    }))
 }
 
-fn clean(value: &str) -> Result<Option<String>, &'static str> {
+/// The key without the quotes and spaces that copying leaves around it. An empty one is none.
+fn clean(value: &str) -> Result<Option<String>, Problem> {
     let key = value.trim_matches(|c: char| c.is_whitespace() || "\"'“”‘’\u{200b}".contains(c));
-    match key
-        .chars()
-        .all(|c| c.is_ascii_graphic() && !"\"'\\".contains(c))
-    {
-        true => Ok(Some(key.to_owned()).filter(|key| !key.is_empty())),
-        false => Err("holds spaces or other characters that no key has; copy it again"),
+    if key.is_empty() {
+        return Ok(None);
     }
+    if key.contains(|c: char| !c.is_ascii_graphic() || "\"'\\".contains(c)) {
+        return Err(Problem::OddCharacters);
+    }
+    Ok(Some(key.to_owned()))
 }
 
 /// Only the lines that name the key are parsed, so that another tool's syntax does no harm.
-fn from_dotenv(text: &str) -> Result<Option<String>, String> {
-    let mut found: Option<String> = None;
+fn from_dotenv(text: &str) -> Result<Option<String>, KeyError> {
+    let mut found = None;
     for (line, number) in text.lines().zip(1..) {
-        let fault = |why: &str| format!(".env:{number}: {NAME} {why}");
-        let line = line.replace('\u{a0}', " ");
-        let Some(at) = line.to_ascii_uppercase().find(NAME) else {
+        let in_line = |problem| KeyError::Line { number, problem };
+        let Some(key) = key_in_line(line).map_err(in_line)? else {
             continue;
         };
-        let (before, after) = (
-            line[..at].trim().to_lowercase(),
-            line[at + NAME.len()..].trim(),
-        );
-        let another_name = after.starts_with(|c: char| c == '_' || c.is_alphanumeric())
-            && !line[at + NAME.len()..].starts_with(' ');
-        let another_prefix = line[..at].ends_with(|c: char| c == '_' || c.is_alphanumeric());
-        if before.starts_with('#') || before.contains('=') || another_name || another_prefix {
-            continue;
+        if let Some(earlier) = &found
+            && *earlier != key
+        {
+            return Err(in_line(Problem::SetTwice));
         }
-        let value = after
-            .trim_start_matches(['"', '\''])
-            .trim_start()
-            .strip_prefix(['=', ':']);
-        let value = value.filter(|_| {
-            ["", "export", "set", "$env:"].contains(&before.trim_matches(['"', '\'']).trim())
-        });
-        let value = value
-            .ok_or_else(|| fault("is not assigned; write GEMINI_API_KEY=..."))?
-            .trim();
-        let parsed = dotenvy::from_read_iter(format!("KEY={value}").as_bytes())
-            .next()
-            .and_then(Result::ok);
-        let (_, parsed) =
-            parsed.ok_or_else(|| fault("has an unclosed quote or a space in its value"))?;
-        if parsed.is_empty() && value.contains('$') && !value.starts_with('#') {
-            return Err(fault("refers to a variable that is not set"));
-        }
-        match (clean(&parsed).map_err(fault)?, &found) {
-            (Some(key), Some(earlier)) if key != *earlier => {
-                return Err(fault("is set twice, to different values"));
-            }
-            (key, _) => found = key.or(found),
-        }
+        found = Some(key);
     }
     Ok(found)
+}
+
+fn key_in_line(line: &str) -> Result<Option<String>, Problem> {
+    let line = line.replace('\u{a0}', " ");
+    let Some(at) = line.to_ascii_uppercase().find(NAME) else {
+        return Ok(None);
+    };
+    let before = &line[..at];
+    let after = &line[at + NAME.len()..];
+    if is_about_something_else(before, after) {
+        return Ok(None);
+    }
+    let value = assigned_value(before, after).ok_or(Problem::NotAssigned)?;
+    let assignment = format!("KEY={value}");
+    let Some(Ok((_, parsed))) = dotenvy::from_read_iter(assignment.as_bytes()).next() else {
+        return Err(Problem::Unparsable);
+    };
+    if parsed.is_empty() && value.contains('$') && !value.starts_with('#') {
+        return Err(Problem::UnsetVariable);
+    }
+    clean(&parsed)
+}
+
+/// Whether the name stands in a comment, in another variable's value, or inside a longer name.
+fn is_about_something_else(before: &str, after: &str) -> bool {
+    let is_in_name = |c: char| c == '_' || c.is_alphanumeric();
+    let rest_of_name = if after.starts_with(' ') {
+        ""
+    } else {
+        after.trim_start()
+    };
+    before.trim_start().starts_with('#')
+        || before.contains('=')
+        || before.ends_with(is_in_name)
+        || rest_of_name.starts_with(is_in_name)
+}
+
+/// What follows the `=` or `:`, if the line is an assignment in some shell's way of writing.
+fn assigned_value<'a>(before: &str, after: &'a str) -> Option<&'a str> {
+    const QUOTES: [char; 2] = ['"', '\''];
+    let keyword = before.trim().trim_matches(QUOTES).trim().to_lowercase();
+    if !KEYWORDS.contains(&keyword.as_str()) {
+        return None;
+    }
+    let after_name = after.trim().trim_start_matches(QUOTES).trim_start();
+    Some(after_name.strip_prefix(['=', ':'])?.trim())
 }
 
 #[cfg(test)]
@@ -101,11 +158,11 @@ mod tests {
             "GEMINI_API_KEY=\nGEMINI_API_KEY=\" Ab-c1 \"",
             "OTHER=two words\nOLD_GEMINI_API_KEY=x\nGEMINI_API_KEY_2=y\nGEMINI_API_KEY=Ab-c1",
         ] {
-            assert_eq!(from_dotenv(line), Ok(Some("Ab-c1".into())), "{line}");
+            assert_eq!(from_dotenv(line).unwrap(), Some("Ab-c1".into()), "{line}");
         }
         assert_eq!(
-            from_dotenv("# GEMINI_API_KEY=x\nGEMINI_API_KEY=\n"),
-            Ok(None)
+            from_dotenv("# GEMINI_API_KEY=x\nGEMINI_API_KEY=\n").unwrap(),
+            None
         );
     }
 
@@ -117,7 +174,7 @@ mod tests {
             "GEMINI_API_KEY=other\nGEMINI_API_KEY=hidden",
             "\nGEMINI_API_KEY=hidden too",
         ] {
-            let error = from_dotenv(text).unwrap_err();
+            let error = from_dotenv(text).unwrap_err().to_string();
             assert!(
                 error.starts_with(".env:2:") && !error.contains("hidden"),
                 "{error}"

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::output;
 use crate::conversation::failure::{Cause, Failure};
 use crate::language::key::describe;
 use crate::runner::Progress;
-use crate::timeline::Event;
+use crate::text;
+use crate::timeline::{Event, Job};
 
 /// Between two plain lines of progress.
 const EVERY: Duration = Duration::from_secs(5);
@@ -23,70 +25,108 @@ pub(super) struct Outcome {
     pub(super) causes: HashSet<Cause>,
 }
 
+/// Shows `progress` until the run is over. With `steps`, the run is small and reports each event.
 pub(super) fn show(progress: Receiver<Progress>, sessions: u64, steps: bool) -> Outcome {
-    let terminal = std::io::stderr().is_terminal();
-    let bar = if terminal {
-        ProgressBar::new(sessions)
-    } else {
-        ProgressBar::hidden()
-    };
-    if let Ok(style) = ProgressStyle::with_template("{bar:40} {pos}/{len} sessions, {msg}") {
-        bar.set_style(style);
-    }
-    bar.set_message("starting");
-    let (started, mut last_line) = (Instant::now(), Instant::now());
-    let mut outcome = Outcome::default();
-    let mut said = HashSet::new();
-    let mut once = |text: &str| said.len() < MOST_MESSAGES && said.insert(text.to_owned());
+    let mut screen = Screen::new(sessions, steps);
     for item in progress {
         match item {
-            Progress::Event { session, at, event } => {
-                if let Some(what) = step(&event) {
-                    bar.suspend(|| {
-                        super::status(&format!(
-                            "{session:<8} {:>7.3}s  {}",
-                            at.as_secs_f64(),
-                            crate::text::plain(&what)
-                        ))
-                    });
-                }
-            }
-            Progress::Warning(text) if once(&text) => bar.suspend(|| super::notice(&text)),
-            Progress::Warning(_) => {}
+            Progress::Event { session, at, event } => screen.event(&session, at, &event),
+            Progress::EmulatorWarning(warning) => screen.emulator_warning(&warning),
             Progress::Done { session, failure } => {
-                outcome.done += 1;
-                if let Some(Failure { cause, message, .. }) = failure {
-                    outcome.causes.insert(cause);
-                    if once(&message) {
-                        bar.suspend(|| super::error(&format!("{session}: {message}")));
-                    }
+                if let Some(failure) = failure {
+                    screen.failure(&session, &failure);
                 }
-                let left = format!(
-                    "about {} left",
-                    spoken(started.elapsed().mul_f64(
-                        (sessions - outcome.done.min(sessions)) as f64 / outcome.done as f64
-                    ))
-                );
-                if !terminal && (steps || last_line.elapsed() >= EVERY || outcome.done == sessions)
-                {
-                    let left = if outcome.done < sessions && !steps {
-                        format!(", {left}")
-                    } else {
-                        String::new()
-                    };
-                    super::status(&format!(
-                        "{} of {sessions} sessions done{left}",
-                        outcome.done
-                    ));
-                    last_line = Instant::now();
-                }
-                bar.set_message(left);
-                bar.inc(1);
+                screen.session_done();
             }
         }
     }
-    bar.finish_and_clear();
-    outcome
+    screen.bar.finish_and_clear();
+    screen.outcome
+}
+
+struct Screen {
+    sessions: u64,
+    steps: bool,
+    /// A terminal gets the bar, and anything else plain lines.
+    is_terminal: bool,
+    bar: ProgressBar,
+    started: Instant,
+    last_line: Instant,
+    /// The warnings and failures so far. A thousand sessions may all have the same.
+    said: HashSet<String>,
+    outcome: Outcome,
+}
+
+impl Screen {
+    fn new(sessions: u64, steps: bool) -> Self {
+        let is_terminal = std::io::stderr().is_terminal();
+        let bar = if is_terminal {
+            ProgressBar::new(sessions)
+        } else {
+            ProgressBar::hidden()
+        };
+        if let Ok(style) = ProgressStyle::with_template("{bar:40} {pos}/{len} sessions, {msg}") {
+            bar.set_style(style);
+        }
+        bar.set_message("starting");
+        Self {
+            sessions,
+            steps,
+            is_terminal,
+            bar,
+            started: Instant::now(),
+            last_line: Instant::now(),
+            said: HashSet::new(),
+            outcome: Outcome::default(),
+        }
+    }
+
+    fn is_news(&mut self, message: &str) -> bool {
+        self.said.len() < MOST_MESSAGES && self.said.insert(message.to_owned())
+    }
+
+    fn event(&self, session: &str, at: Duration, event: &Event) {
+        if let Some(what) = step(event) {
+            let seconds = at.as_secs_f64();
+            let line = format!("{session:<8} {seconds:>7.3}s  {}", text::plain(&what));
+            self.bar.suspend(|| output::status(line));
+        }
+    }
+
+    fn emulator_warning(&mut self, warning: &str) {
+        if self.is_news(warning) {
+            self.bar
+                .suspend(|| output::note(format!("the emulator {warning}")));
+        }
+    }
+
+    fn failure(&mut self, session: &str, failure: &Failure) {
+        self.outcome.causes.insert(failure.cause);
+        if self.is_news(&failure.message) {
+            let line = format!("{session}: {}", failure.message);
+            self.bar.suspend(|| output::error(line));
+        }
+    }
+
+    fn session_done(&mut self) {
+        self.outcome.done += 1;
+        let done = self.outcome.done;
+        let to_go = self.sessions.saturating_sub(done);
+        let time_left = self.started.elapsed().mul_f64(to_go as f64 / done as f64);
+        let estimate = format!("about {} left", spoken(time_left));
+
+        let line_is_due = self.steps || to_go == 0 || self.last_line.elapsed() >= EVERY;
+        if !self.is_terminal && line_is_due {
+            let mut line = format!("{done} of {} sessions done", self.sessions);
+            if to_go > 0 && !self.steps {
+                line += &format!(", {estimate}");
+            }
+            output::status(line);
+            self.last_line = Instant::now();
+        }
+        self.bar.set_message(estimate);
+        self.bar.inc(1);
+    }
 }
 
 /// "40 s", "12 min", "3.5 h".
@@ -100,12 +140,6 @@ pub(super) fn spoken(time: Duration) -> String {
 
 /// An event as a line, if it is one that a person would watch for.
 fn step(event: &Event) -> Option<String> {
-    let job = |job: &crate::timeline::Job| {
-        job.job_id
-            .clone()
-            .or_else(|| job.args.as_ref().map(describe))
-            .unwrap_or_default()
-    };
     let line = match event {
         Event::SetupComplete => "server   connected".into(),
         Event::UserTextSent(said) | Event::UserAudioStart(said) => {
@@ -118,8 +152,8 @@ fn step(event: &Event) -> Option<String> {
         Event::ToolCallCancellation { ids } => format!("server   cancels {}", ids.join(", ")),
         Event::Interrupted => "server   interrupted".into(),
         Event::AudioStart => "model    starts to speak".into(),
-        Event::ServiceCommitted(it) => format!("backend  commits {}", job(it)),
-        Event::ServiceJobCancelled(it) => format!("backend  cancels {}", job(it)),
+        Event::ServiceCommitted(job) => format!("backend  commits {}", job_name(job)),
+        Event::ServiceJobCancelled(job) => format!("backend  cancels {}", job_name(job)),
         Event::ToolResponseSent { call_id, .. } => format!("app      answers {call_id}"),
         Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => {
             "app      sends a note".into()
@@ -131,5 +165,13 @@ fn step(event: &Event) -> Option<String> {
         Event::RunStopCondition { reason } => format!("end      {}", reason.as_deref()?),
         _ => return None,
     };
-    Some(crate::text::shorten(&line, 120))
+    Some(text::shorten(&line, 120))
+}
+
+fn job_name(job: &Job) -> String {
+    match (&job.job_id, &job.args) {
+        (Some(id), _) => id.clone(),
+        (None, Some(args)) => describe(args),
+        (None, None) => String::new(),
+    }
 }

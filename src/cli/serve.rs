@@ -1,8 +1,11 @@
 //! `stoptest serve`: the emulator on a loopback port, for anyone's own tests.
 
+use std::borrow::Cow;
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use super::{Exit, args, notice, print, status};
+use super::notice::Notice;
+use super::{Error, Exit, args, output, system};
 use crate::clock::ClockKind;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
@@ -11,66 +14,88 @@ use crate::net::listen;
 use crate::net::tls::Authority;
 use crate::scenario::{self, faults::Faults};
 
-pub(super) fn serve(args: &args::Serve) -> Result<Exit, String> {
+pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let profile = Arc::new(Profile::load(args.profile.as_deref())?);
-    let (mut book, mut faults, mut notices) =
-        (PhraseBook::default(), Faults::default(), Vec::new());
-    for name in &args.scenario {
-        let (scenario, _) = scenario::load(name, &mut notices)?;
-        book.learn(&scenario);
-        faults = faults.and(scenario.faults);
-    }
-    scenario::built_in().for_each(|scenario| book.learn(&scenario));
-    notices.iter().for_each(|text| notice(text));
-    super::open_files();
+    let Lessons { book, faults } = learn(&args.scenario)?;
+    system::raise_open_files();
 
-    let runtime = ClockKind::Real
-        .runtime()
-        .map_err(|error| error.to_string())?;
+    let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
     let _inside = runtime.enter();
     let port = args.port.unwrap_or(0);
-    let listening =
-        listen::listen(port).and_then(|listener| Ok((listener.local_addr()?, listener)));
-    let (address, listener) = listening.map_err(|error| {
-        format!("cannot listen on port {port}: {error}. Give another --port, or none")
-    })?;
-    let authority = args
-        .tls
-        .then(Authority::new)
-        .transpose()
-        .map_err(|error| format!("cannot make a certificate: {error}"))?;
-    let mut interrupt = super::interrupts()?;
+    let cannot_listen = |error| Error::Listen { port, error };
+    let listener = listen::listen(port).map_err(cannot_listen)?;
+    let address = listener.local_addr().map_err(cannot_listen)?;
+    let authority = if args.tls {
+        Some(Authority::new().map_err(|error| Error::Certificate(error.into()))?)
+    } else {
+        None
+    };
+    let mut interrupt = system::interrupts()?;
 
-    let mut lines = format!("{}://{address}\n", if args.tls { "wss" } else { "ws" });
-    for (name, value) in authority
-        .iter()
-        .flat_map(|authority| crate::provider::environment(authority, address.port(), "emulator"))
-    {
-        let plain = value
-            .chars()
-            .all(|c| c.is_alphanumeric() || ":/.,_-".contains(c));
-        lines += &format!(
-            "export {name}={}\n",
-            shlex::try_quote(&value)
-                .ok()
-                .filter(|_| !plain)
-                .unwrap_or(value.as_str().into())
-        );
-    }
-    print(&lines)?;
-    let seed = args.seed.unwrap_or_else(super::run::random_seed);
-    status(&format!(
+    output::print(&directions(address, authority.as_ref()))?;
+    let seed = args.seed.unwrap_or_else(system::random_seed);
+    output::status(format!(
         "The emulator ({}, seed {seed}) is a model of recordings, not Gemini. Ctrl-C ends it.",
         profile.name
     ));
     let emulator = Emulator::new(profile, faults, book, seed, ClockKind::Real, |warning| {
-        notice(&format!("the emulator {warning}"))
+        output::note(format!("the emulator {warning}"));
     });
+    let tls = authority
+        .as_ref()
+        .map(|authority| authority.acceptor.clone());
     runtime.block_on(async {
         tokio::select! {
-            () = emulator.serve(listener, authority.as_ref().map(|authority| authority.acceptor.clone())) => {}
+            () = emulator.serve(listener, tls) => {}
             _ = interrupt.wait_for(|interrupted| *interrupted) => {}
         }
     });
     Ok(Exit::Interrupted)
+}
+
+/// What the emulator takes from scenarios.
+#[derive(Default)]
+struct Lessons {
+    book: PhraseBook,
+    faults: Faults,
+}
+
+/// The lines and faults of the named scenarios, then the lines of all the built-in ones.
+fn learn(names: &[String]) -> Result<Lessons, Error> {
+    let mut lessons = Lessons::default();
+    let mut notices = Vec::new();
+    for name in names {
+        let scenario = scenario::load(name, &mut notices)?.scenario;
+        lessons.book.learn(&scenario);
+        lessons.faults = lessons.faults.and(scenario.faults);
+    }
+    for scenario in scenario::built_in() {
+        lessons.book.learn(&scenario);
+    }
+    for notice in notices {
+        Notice::Scenario(notice).print();
+    }
+    Ok(lessons)
+}
+
+/// The URL, and with TLS the environment that points an SDK at it.
+fn directions(address: SocketAddr, authority: Option<&Authority>) -> String {
+    let Some(authority) = authority else {
+        return format!("ws://{address}\n");
+    };
+    let mut lines = format!("wss://{address}\n");
+    for (name, value) in crate::provider::environment(authority, address.port(), "emulator") {
+        lines += &format!("export {name}={}\n", quote_if_needed(&value));
+    }
+    lines
+}
+
+fn quote_if_needed(value: &str) -> Cow<'_, str> {
+    if value
+        .chars()
+        .all(|c| c.is_alphanumeric() || ":/.,_-".contains(c))
+    {
+        return value.into();
+    }
+    shlex::try_quote(value).unwrap_or(value.into())
 }

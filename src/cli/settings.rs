@@ -1,98 +1,39 @@
-//! The flags that change a scenario: one for each knob, so each can also be varied.
+//! The flags that change a scenario: one for each setting of the scenario's table.
 
 use clap::{Arg, ArgMatches, Command};
 
-use crate::audio::room::Echo;
-use crate::scenario::setting::Knob;
+use crate::scenario::setting::Setting;
 
-/// The knobs that were given, with their values as typed.
-pub(super) struct Knobs(pub(super) Vec<(Knob, String)>);
+/// The settings that were given, in the order of the help.
+pub(super) struct SettingFlags(pub(super) Vec<Given>);
 
-/// A flag's value name and help.
-fn describe(knob: Knob) -> (&'static str, &'static str) {
-    match knob {
-        Knob::Input => ("text|speech", "How the user talks"),
-        Knob::StopAfter => (
-            "DURATION",
-            "The delay of the step labelled `stop`: 250ms, 1.5s, or seconds",
-        ),
-        Knob::StopWording => (
-            "WORDING",
-            "study, bare, hesitant, polite, or a whole sentence",
-        ),
-        Knob::Latency => ("DURATION", "How long the backend takes"),
-        Knob::Behavior => (
-            "unset|blocking|non-blocking",
-            "The tool's declared behaviour",
-        ),
-        Knob::Scheduling => (
-            "none|interrupt|when-idle|silent",
-            "The `scheduling` of tool responses",
-        ),
-        Knob::HonorCancel => ("BOOL", "Whether a cancellation aborts the job"),
-        Knob::Model => ("ID", "The model"),
-        Knob::Prompt => ("TEXT|FILE", "The system prompt"),
-        Knob::Modality => ("audio|text", "How the model replies"),
-        Knob::SendMethod => ("realtime|client-content", "How typed text is sent"),
-        Knob::Guard => ("BOOL", "Answer calls through the commit guard"),
-        Knob::GuardWithout => (
-            "PART,...",
-            "The guard, less hold, dedupe, note, dropped-calls or playback",
-        ),
-        Knob::Reconnect => (
-            "BOOL",
-            "Resume a lost connection, and deliver the pending result",
-        ),
-        Knob::Voice => ("lj|john|cori", "The voice of the built-in clips"),
-        Knob::Noise => (
-            "white|pink|FILE",
-            "Noise in the microphone, through the silences too",
-        ),
-        Knob::Snr => (
-            "DB",
-            "How far the speech lies above the noise [default: 20]",
-        ),
-        Knob::Echo => (
-            "DELAY:GAIN",
-            "Feed the model's playback into the microphone [alone: 120ms:-20dB]",
-        ),
-        Knob::Chunk => (
-            "DURATION",
-            "The length of a microphone chunk [default: 100ms]",
-        ),
-        Knob::VadStart => (
-            "high|low",
-            "The server's sensitivity to the start of speech",
-        ),
-        Knob::VadEnd => ("high|low", "The server's sensitivity to the end of speech"),
-        Knob::VadSilence => ("DURATION", "The silence after which the server ends a turn"),
-        Knob::VadPrefix => ("DURATION", "The server's prefix padding"),
+pub(super) struct Given {
+    pub(super) setting: &'static Setting,
+    /// As it was typed.
+    pub(super) value: String,
+}
+
+fn flag(setting: &'static Setting) -> Arg {
+    let heading = if setting.speech_only {
+        "Voices and rooms (speech only)"
+    } else {
+        "Changing the scenario"
+    };
+    let flag = Arg::new(setting.name.as_str())
+        .long(setting.name.as_str())
+        .value_name(setting.value_name)
+        .help(setting.help)
+        .help_heading(heading)
+        .allow_negative_numbers(true);
+    match setting.alone {
+        Some(value) => flag.num_args(0..=1).default_missing_value(value),
+        None => flag,
     }
 }
 
-impl clap::Args for Knobs {
+impl clap::Args for SettingFlags {
     fn augment_args(command: Command) -> Command {
-        command.args(Knob::ALL.iter().map(|&knob| {
-            let (value, help) = describe(knob);
-            let heading = if knob >= Knob::Voice {
-                "Voices and rooms (speech only)"
-            } else {
-                "Changing the scenario"
-            };
-            let arg = Arg::new(knob.name())
-                .long(knob.name())
-                .value_name(value)
-                .help(help)
-                .help_heading(heading)
-                .allow_negative_numbers(true);
-            match knob {
-                Knob::HonorCancel | Knob::Guard | Knob::Reconnect => {
-                    arg.num_args(0..=1).default_missing_value("true")
-                }
-                Knob::Echo => arg.num_args(0..=1).default_missing_value(Echo::DEFAULT),
-                _ => arg,
-            }
-        }))
+        command.args(Setting::all().iter().map(flag))
     }
 
     fn augment_args_for_update(command: Command) -> Command {
@@ -100,17 +41,22 @@ impl clap::Args for Knobs {
     }
 }
 
-impl clap::FromArgMatches for Knobs {
+impl clap::FromArgMatches for SettingFlags {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self(
-            Knob::ALL
-                .iter()
-                .filter_map(|&knob| Some((knob, matches.get_one::<String>(knob.name())?.clone())))
-                .collect(),
-        ))
+        let mut given = Vec::new();
+        for setting in Setting::all() {
+            if let Some(value) = matches.get_one::<String>(&setting.name) {
+                given.push(Given {
+                    setting,
+                    value: value.clone(),
+                });
+            }
+        }
+        Ok(Self(given))
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|knobs| *self = knobs)
+        *self = Self::from_arg_matches(matches)?;
+        Ok(())
     }
 }

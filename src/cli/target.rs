@@ -1,11 +1,15 @@
 //! Decides what a run talks to, and whether the key may go there.
+//!
+//! The key leaves loopback only over TLS, and for a host other than Google's only with
+//! `--target live`.
 
 use std::sync::Arc;
 
-use secrecy::SecretString;
-
 use super::args::{TargetFlag, Where};
-use crate::emulator::profile::Profile;
+use super::env::{self, KeyError};
+use super::error::Shown;
+use super::notice::Notice;
+use crate::emulator::profile::{Profile, ProfileError};
 use crate::provider::endpoint::Endpoint;
 use crate::runner::Destination;
 use crate::timeline::start::Target;
@@ -13,82 +17,104 @@ use crate::timeline::start::Target;
 pub(super) const GET_A_KEY: &str =
     "set GEMINI_API_KEY in the environment or in .env (keys: https://aistudio.google.com/apikey)";
 
-/// What a run's other flags say about its target.
-#[derive(Default)]
-pub(super) struct Leaning<'a> {
-    pub(super) profile: Option<&'a str>,
-    /// What only the emulator can do, if the run asks for it.
-    pub(super) needs_emulator: Option<String>,
-    /// With an agent, `auto` spends no quota.
-    pub(super) prefers_emulator: bool,
+#[derive(Debug, thiserror::Error)]
+pub(super) enum TargetError {
+    #[error("--endpoint: {0}")]
+    Endpoint(Shown),
+    #[error("--endpoint and --target emulator name two targets; give one")]
+    TwoTargets,
+    #[error("{feature} works only on the built-in emulator, not with {flag}")]
+    NeedsEmulator {
+        feature: EmulatorOnly,
+        flag: &'static str,
+    },
+    #[error("--target live needs a key: {GET_A_KEY}")]
+    NoKey,
+    #[error("the key never goes to {0}, which is neither loopback nor encrypted; use wss://")]
+    Unencrypted(String),
+    #[error("the key goes to {0} only with --target live")]
+    NotLive(String),
+    #[error(transparent)]
+    Key(#[from] KeyError),
+    #[error(transparent)]
+    Profile(#[from] ProfileError),
 }
 
-/// `key` is the outcome of looking for one. Its failure matters unless the emulator was chosen.
+/// What only the emulator can do.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum EmulatorOnly {
+    #[error("--profile")]
+    Profile,
+    #[error("--clock virtual")]
+    VirtualClock,
+    #[error("scenario {scenario}, with its [faults],")]
+    Faults { scenario: String },
+}
+
+/// What a run's other flags say about its target.
+#[derive(Default)]
+pub(super) struct Needs<'a> {
+    pub(super) profile: Option<&'a str>,
+    pub(super) emulator_only: Option<EmulatorOnly>,
+    /// With an agent, `auto` spends no quota.
+    pub(super) has_agent: bool,
+}
+
 pub(super) fn choose(
     flags: &Where,
-    leaning: &Leaning,
-    key: Result<Option<SecretString>, String>,
-    notices: &mut Vec<String>,
-) -> Result<Destination, String> {
-    let emulator = || {
-        Ok(Destination::Emulator(Arc::new(Profile::load(
-            leaning.profile,
-        )?)))
+    needs: &Needs,
+    key: env::Lookup,
+    notices: &mut Vec<Notice>,
+) -> Result<Destination, TargetError> {
+    let endpoint = match &flags.endpoint {
+        Some(url) => Some(
+            url.parse::<Endpoint>()
+                .map_err(|error| TargetError::Endpoint(error.into()))?,
+        ),
+        None => None,
     };
-    let endpoint = flags
-        .endpoint
-        .as_deref()
-        .map(str::parse::<Endpoint>)
-        .transpose()
-        .map_err(|why| format!("--endpoint: {why}"))?;
     let live = flags.target == TargetFlag::Live;
-    match (&leaning.needs_emulator, flags.target, &endpoint) {
-        (_, TargetFlag::Emulator, Some(_)) => {
-            return Err("--endpoint and --target emulator name two targets; give one".into());
-        }
-        (Some(what), ..) if live || endpoint.is_some() => {
-            return Err(format!(
-                "{what} works only on the built-in emulator, not with {}",
-                if live { "--target live" } else { "--endpoint" }
-            ));
-        }
-        (Some(_), ..) | (_, TargetFlag::Emulator, _) => return emulator(),
-        (_, TargetFlag::Auto, None) if leaning.prefers_emulator => {
-            notices.push(
-                "the agent talks to the emulator; add --target live to put it in front of Gemini"
-                    .into(),
-            );
-            return emulator();
-        }
-        _ => {}
-    }
-    let (key, target) = (
-        key?,
+    let left_to_us = flags.target == TargetFlag::Auto && endpoint.is_none();
+
+    if flags.target == TargetFlag::Emulator {
         if endpoint.is_some() {
-            Target::Endpoint
-        } else {
-            Target::Live
-        },
-    );
+            return Err(TargetError::TwoTargets);
+        }
+        return emulator(needs);
+    }
+    if let Some(feature) = needs.emulator_only.clone() {
+        if !left_to_us {
+            let flag = if live { "--target live" } else { "--endpoint" };
+            return Err(TargetError::NeedsEmulator { feature, flag });
+        }
+        return emulator(needs);
+    }
+    if left_to_us && needs.has_agent {
+        notices.push(Notice::AgentOnEmulator);
+        return emulator(needs);
+    }
+    let key = key?.map(|key| key.secret);
+    if left_to_us && key.is_none() {
+        notices.push(Notice::NoKey);
+        return emulator(needs);
+    }
+
+    let target = if endpoint.is_some() {
+        Target::Endpoint
+    } else {
+        Target::Live
+    };
     let endpoint = endpoint.unwrap_or_else(Endpoint::google);
-    match &key {
-        _ if endpoint.is_loopback() => {}
-        None if live => return Err(format!("--target live needs a key: {GET_A_KEY}")),
-        None if target == Target::Live => {
-            notices.push(format!("no key was found, so this run uses the built-in emulator, not Gemini. To go live, {GET_A_KEY}"));
-            return emulator();
+    if !endpoint.is_loopback() {
+        if key.is_none() && live {
+            return Err(TargetError::NoKey);
         }
-        Some(_) if !endpoint.is_secure() => {
-            return Err(format!(
-                "the key never goes to {endpoint}, which is neither loopback nor encrypted; use wss://"
-            ));
+        if key.is_some() && !endpoint.is_secure() {
+            return Err(TargetError::Unencrypted(endpoint.to_string()));
         }
-        Some(_) if !live && target == Target::Endpoint => {
-            return Err(format!(
-                "the key goes to {endpoint} only with --target live"
-            ));
+        if key.is_some() && target == Target::Endpoint && !live {
+            return Err(TargetError::NotLive(endpoint.to_string()));
         }
-        _ => {}
     }
     Ok(Destination::Network {
         target,
@@ -97,30 +123,39 @@ pub(super) fn choose(
     })
 }
 
+fn emulator(needs: &Needs) -> Result<Destination, TargetError> {
+    let profile = Profile::load(needs.profile)?;
+    Ok(Destination::Emulator(Arc::new(profile)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const BAD_KEY: KeyError = KeyError::Environment(env::Problem::OddCharacters);
 
     /// Only the choice is made here: nothing connects.
     fn choice(
         target: TargetFlag,
         endpoint: Option<&str>,
-        key: Result<Option<&str>, &str>,
+        key: Result<Option<&str>, ()>,
     ) -> Result<Target, String> {
-        let (flags, key) = (
-            Where {
-                target,
-                endpoint: endpoint.map(String::from),
-            },
-            key.map(|key| key.map(SecretString::from)),
-        );
-        choose(
-            &flags,
-            &Leaning::default(),
-            key.map_err(String::from),
-            &mut Vec::new(),
-        )
-        .map(|destination| destination.target())
+        let flags = Where {
+            target,
+            endpoint: endpoint.map(String::from),
+        };
+        let key = match key {
+            Ok(Some(key)) => Ok(Some(env::Key {
+                secret: key.into(),
+                place: "a test",
+            })),
+            Ok(None) => Ok(None),
+            Err(()) => Err(BAD_KEY),
+        };
+        match choose(&flags, &Needs::default(), key, &mut Vec::new()) {
+            Ok(destination) => Ok(destination.target()),
+            Err(error) => Err(error.to_string()),
+        }
     }
 
     #[test]
@@ -152,13 +187,7 @@ mod tests {
                 .unwrap_err()
                 .contains("never goes")
         );
-        assert_eq!(
-            choice(Auto, None, Err("unreadable")),
-            Err("unreadable".into())
-        );
-        assert_eq!(
-            choice(Emulator, None, Err("unreadable")),
-            Ok(Target::Emulator)
-        );
+        assert_eq!(choice(Auto, None, Err(())), Err(BAD_KEY.to_string()));
+        assert_eq!(choice(Emulator, None, Err(())), Ok(Target::Emulator));
     }
 }

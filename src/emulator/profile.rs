@@ -1,4 +1,6 @@
 //! The emulator's delays and odds, as data.
+//!
+//! A profile gives only the figures in which it differs from the default one, which has them all.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -10,8 +12,8 @@ use crate::chance::Chance;
 use crate::clock::{Span, ms};
 use crate::named::named;
 use crate::scenario::faults::Faults;
-use crate::scenario::source::Source;
-use crate::text;
+use crate::scenario::source::{Mistake, Source};
+use crate::text::{self, ReadError};
 
 /// The first is the default, and the base of all others.
 pub(crate) const BUILT_IN: [(&str, &str); 2] = [
@@ -68,6 +70,7 @@ named! {
     }
 }
 
+/// Half of the draws fall evenly below the median, and half above.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Spread {
@@ -100,53 +103,73 @@ pub(crate) struct Profile {
     pub(super) faults: Faults,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ProfileError {
+    #[error("no profile or file is called `{given}`{hint} (`stoptest list` shows them all)")]
+    Unknown { given: String, hint: String },
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Mistake(#[from] Mistake),
+}
+
 impl Profile {
     /// A built-in profile or a file. With neither, the default.
-    pub(crate) fn load(given: Option<&str>) -> Result<Self, String> {
-        let given = given.unwrap_or(BUILT_IN[0].0).trim();
-        let source = match BUILT_IN
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(given))
-        {
-            Some((name, text)) => Source::new(*name, text),
-            None if Path::new(given).exists() => Source::new(given, &text::read(Path::new(given))?),
-            None => {
-                let hint = text::suggestion(given, BUILT_IN.map(|(name, _)| name));
-                return Err(format!(
-                    "no profile or file is called `{given}`{hint} (`stoptest list` shows them all)"
-                ));
-            }
-        };
+    pub(crate) fn load(given: Option<&str>) -> Result<Self, ProfileError> {
+        let (default_name, default_text) = BUILT_IN[0];
+        let source = find(given.unwrap_or(default_name).trim())?;
         let mut profile: Self = source.parse()?;
-        if let Some((name, _)) = profile
-            .delays
-            .iter()
-            .find(|(_, d)| d.min > d.median || d.median > d.max)
-        {
-            return Err(source.error(
-                &format!("delays.{name}"),
-                "min, median and max must be in that order",
-            ));
-        }
-        if let Some((name, _)) = profile
-            .odds
-            .iter()
-            .find(|(_, odds)| !(0.0..=1.0).contains(&odds.chance))
-        {
-            return Err(source.error(&format!("odds.{name}"), "a chance lies from 0 to 1"));
-        }
-        let base: Self = Source::new(BUILT_IN[0].0, BUILT_IN[0].1).parse()?;
+        profile.check(&source)?;
+
+        let base: Self = Source::new(default_name, default_text).parse()?;
         profile.delays = base.delays.into_iter().chain(profile.delays).collect();
         profile.odds = base.odds.into_iter().chain(profile.odds).collect();
         // An edited copy must not pass for the built-in profile, nor be pooled with it.
-        let borrowed = |(name, text): &(&str, &str)| {
-            *name == profile.name && text.trim() != source.text.trim()
-        };
-        if profile.name.is_empty() || BUILT_IN.iter().any(borrowed) {
+        if profile.name.is_empty() || is_edited_copy(&profile.name, &source) {
             profile.name = source.name;
         }
         Ok(profile)
     }
+
+    fn check(&self, source: &Source) -> Result<(), Mistake> {
+        for (name, spread) in &self.delays {
+            if spread.min > spread.median || spread.median > spread.max {
+                return Err(source.mistake(
+                    &format!("delays.{name}"),
+                    "min, median and max must be in that order",
+                ));
+            }
+        }
+        for (name, odds) in &self.odds {
+            if !(0.0..=1.0).contains(&odds.chance) {
+                return Err(source.mistake(&format!("odds.{name}"), "a chance lies from 0 to 1"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn find(given: &str) -> Result<Source, ProfileError> {
+    for (name, text) in BUILT_IN {
+        if name.eq_ignore_ascii_case(given) {
+            return Ok(Source::new(name, text));
+        }
+    }
+    let path = Path::new(given);
+    if path.exists() {
+        return Ok(Source::new(given, &text::read(path)?));
+    }
+    Err(ProfileError::Unknown {
+        given: given.to_owned(),
+        hint: text::suggestion(given, BUILT_IN.map(|(name, _)| name)),
+    })
+}
+
+/// Whether `source` takes a built-in profile's name without having its text.
+fn is_edited_copy(claimed: &str, source: &Source) -> bool {
+    BUILT_IN
+        .iter()
+        .any(|(name, text)| *name == claimed && text.trim() != source.text.trim())
 }
 
 /// A profile and the chance to draw from it.

@@ -16,7 +16,7 @@ mod terminal;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use crate::check::{self, Judged};
 use crate::finding::Selector;
@@ -38,8 +38,10 @@ named! {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("{0}")]
-    Input(String),
+    #[error(transparent)]
+    Input(#[from] reader::Error),
+    #[error("no timeline there holds a session")]
+    NoSession,
     #[error("cannot write the report: {0}")]
     Output(#[from] io::Error),
 }
@@ -94,11 +96,12 @@ pub(crate) fn render(tally: &Tally, format: Format) -> String {
     }
 }
 
+/// What a judging thread has to say about the file that it reads.
 enum Read {
     Session(Box<Judged>),
     Warning(String),
-    /// The end of a file.
-    End(Result<(), String>),
+    /// The end of the file.
+    End(Result<(), reader::Error>),
 }
 
 /// Judges on every core, and hands the sessions on in the files' order, a few at a time.
@@ -107,70 +110,79 @@ pub(crate) fn tally(
     judging: &Judging,
     mut each: impl FnMut(&Judged) -> io::Result<()>,
 ) -> Result<Tally, Error> {
-    let files = reader::find(paths).map_err(Error::Input)?;
-    let workers = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(files.len());
+    let files = reader::find(paths)?;
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let workers = cores.min(files.len());
     let mut tally = Tally::new(judging.fail_on.clone());
-    std::thread::scope(|scope| {
-        let queues: Vec<_> = (0..workers)
-            .map(|worker| {
-                let (sender, queue) = sync_channel(64);
-                let mut share = files.iter().skip(worker).step_by(workers);
-                scope.spawn(move || {
-                    share.all(|file| {
-                        let outcome =
-                            read(file, !paths.contains(file), judging.reaction_ms, &sender);
-                        sender.send(Read::End(outcome)).is_ok()
-                    })
-                });
-                queue
-            })
-            .collect();
-        for queue in queues.iter().cycle().take(files.len()) {
-            for read in queue {
-                match read {
-                    Read::Session(judged) => {
-                        each(&judged)?;
-                        tally.add(*judged);
-                    }
-                    Read::Warning(warning) => tally.warn(warning, None),
-                    Read::End(outcome) => {
-                        outcome.map_err(Error::Input)?;
+    std::thread::scope(|scope| -> Result<(), Error> {
+        // The files are dealt out in turn, so taking one from each queue in turn keeps their order.
+        let mut queues = Vec::new();
+        for worker in 0..workers {
+            let (sender, queue) = sync_channel(64);
+            let share = files.iter().skip(worker).step_by(workers);
+            scope.spawn(move || {
+                for file in share {
+                    let outcome =
+                        judge_file(file, !paths.contains(file), judging.reaction_ms, &sender);
+                    if sender.send(Read::End(outcome)).is_err() {
                         break;
                     }
                 }
-            }
+            });
+            queues.push(queue);
         }
-        Ok::<_, Error>(())
+        for queue in queues.iter().cycle().take(files.len()) {
+            add_file(queue, &mut tally, &mut each)?;
+        }
+        Ok(())
     })?;
-    match tally.sessions {
-        0 => Err(Error::Input("no timeline there holds a session".into())),
-        _ => Ok(tally),
+    if tally.sessions == 0 {
+        return Err(Error::NoSession);
     }
+    Ok(tally)
 }
 
-fn read(
+/// Takes one file's worth from `queue`.
+fn add_file(
+    queue: &Receiver<Read>,
+    tally: &mut Tally,
+    each: &mut impl FnMut(&Judged) -> io::Result<()>,
+) -> Result<(), Error> {
+    for read in queue {
+        match read {
+            Read::Session(judged) => {
+                each(&judged)?;
+                tally.add(*judged);
+            }
+            Read::Warning(warning) => tally.warn(warning, None),
+            Read::End(outcome) => return Ok(outcome?),
+        }
+    }
+    Ok(())
+}
+
+/// Sending fails only once another file has ended the report, and nothing more is wanted then.
+fn judge_file(
     file: &Path,
     in_folder: bool,
     reaction_ms: u64,
     sender: &SyncSender<Read>,
-) -> Result<(), String> {
+) -> Result<(), reader::Error> {
     let mut reader = Reader::open(file)?;
-    let send = |read| sender.send(read).map_err(|_| String::new());
     while let Some(timeline) = reader.next() {
-        match timeline {
-            Ok(timeline) => send(Read::Session(Box::new(check::judge(timeline, reaction_ms))))?,
-            Err(_) if in_folder && reader.is_stillborn() => {
-                return send(Read::Warning(format!(
-                    "{} ends before its first line does",
-                    file.display()
-                )));
-            }
-            Err(error) => return Err(error),
+        // A killed run leaves such a file, which must not keep the rest of its folder from being read.
+        if timeline.is_err() && in_folder && reader.is_stillborn() {
+            let warning = format!("{} ends before its first line does", file.display());
+            let _ = sender.send(Read::Warning(warning));
+            return Ok(());
+        }
+        let judged = check::judge(timeline?, reaction_ms);
+        if sender.send(Read::Session(Box::new(judged))).is_err() {
+            return Ok(());
         }
     }
-    reader.take_torn().map_or(Ok(()), |torn| {
-        send(Read::Warning(format!("{}: {torn}", file.display())))
-    })
+    if let Some(torn) = reader.take_torn() {
+        let _ = sender.send(Read::Warning(format!("{}: {torn}", file.display())));
+    }
+    Ok(())
 }

@@ -1,4 +1,6 @@
 //! A run's folder: made new, or taken up again.
+//!
+//! Nothing in it is ever deleted, and a lock keeps two runs from writing to it at once.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -7,18 +9,41 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::text::{self, ReadError};
+use crate::timeline::Event;
 use crate::timeline::reader::Reader;
-use crate::timeline::{Entry, Event};
 
 const MANIFEST: &str = "run.json";
+const MANIFEST_FORMAT: u32 = 1;
+const LARGEST_MANIFEST: u64 = 64 << 20;
 /// Where the files of a session go before it is run again. Reports pass over hidden folders.
 const SET_ASIDE: &str = ".unfinished";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FolderError {
+    #[error("{} is not a run's folder: it has no {MANIFEST}. Name the dated folder itself", .0.display())]
+    NoManifest(PathBuf),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error("{}: {error}", path.display())]
+    BrokenManifest {
+        path: PathBuf,
+        error: serde_json::Error,
+    },
+    #[error("{}: this stoptest reads format {MANIFEST_FORMAT}, not {format}; upgrade stoptest", path.display())]
+    TooNew { path: PathBuf, format: u32 },
+    #[error("cannot write to the folder {}: {error}. Give another with --out", out.display())]
+    Create { out: PathBuf, error: io::Error },
+    #[error("cannot resume {}: {error}", path.display())]
+    Resume { path: PathBuf, error: io::Error },
+    #[error("cannot write {}: {error}", path.display())]
+    Save { path: PathBuf, error: io::Error },
+}
 
 /// What `--resume` needs.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Manifest {
-    pub(crate) format: u32,
+    format: u32,
     /// The flags of `stoptest run`, and where they were given.
     pub(crate) arguments: Vec<String>,
     pub(crate) directory: PathBuf,
@@ -26,22 +51,26 @@ pub(crate) struct Manifest {
 }
 
 impl Manifest {
-    pub(crate) fn read(folder: &Path) -> Result<Self, String> {
+    /// For a run that begins in the current directory.
+    pub(crate) fn new(arguments: Vec<String>, plan: serde_json::Value) -> Self {
+        Self {
+            format: MANIFEST_FORMAT,
+            arguments,
+            directory: std::env::current_dir().unwrap_or_default(),
+            plan,
+        }
+    }
+
+    pub(crate) fn read(folder: &Path) -> Result<Self, FolderError> {
         let path = folder.join(MANIFEST);
         if !path.exists() {
-            return Err(format!(
-                "{} is not a run's folder: it has no {MANIFEST}. Name the dated folder itself",
-                folder.display()
-            ));
+            return Err(FolderError::NoManifest(folder.to_owned()));
         }
-        let manifest: Self = serde_json::from_slice(&text::read_bytes(&path, 64 << 20)?)
-            .map_err(|error| format!("{}: {error}", path.display()))?;
-        match manifest.format {
-            1 => Ok(manifest),
-            format => Err(format!(
-                "{}: this stoptest reads format 1, not {format}; upgrade stoptest",
-                path.display()
-            )),
+        let bytes = text::read_bytes(&path, LARGEST_MANIFEST)?;
+        match serde_json::from_slice::<Self>(&bytes) {
+            Ok(manifest) if manifest.format == MANIFEST_FORMAT => Ok(manifest),
+            Ok(Self { format, .. }) => Err(FolderError::TooNew { path, format }),
+            Err(error) => Err(FolderError::BrokenManifest { path, error }),
         }
     }
 }
@@ -49,124 +78,143 @@ impl Manifest {
 /// Holds the folder's lock for as long as it lives.
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,
+    /// The names of the sessions that an earlier run finished.
+    pub(crate) finished: HashSet<String>,
     _lock: File,
 }
 
 impl Folder {
     /// Makes a new dated folder inside `out`.
-    pub(crate) fn create(out: &Path, manifest: &str) -> Result<Self, String> {
-        let create = || -> io::Result<Self> {
-            fs::create_dir_all(out)?;
-            let date = crate::clock::wall()
-                .strftime("%Y-%m-%d_%H-%M-%S")
-                .to_string();
-            let path = first_free(
-                |n| {
-                    out.join(if n == 1 {
-                        date.clone()
-                    } else {
-                        format!("{date}_{n}")
-                    })
-                },
-                |path| fs::create_dir(path),
-            )?;
-            File::create_new(path.join(MANIFEST))?.write_all(manifest.as_bytes())?;
-            Self::lock(path)
-        };
-        create().map_err(|error| {
-            format!(
-                "cannot write to the folder {}: {error}. Give another with --out",
-                out.display()
-            )
+    pub(crate) fn create(out: &Path, manifest: &Manifest) -> Result<Self, FolderError> {
+        Self::try_create(out, manifest).map_err(|error| FolderError::Create {
+            out: out.to_owned(),
+            error,
         })
+    }
+
+    fn try_create(out: &Path, manifest: &Manifest) -> io::Result<Self> {
+        let manifest = serde_json::to_string_pretty(manifest)?;
+        fs::create_dir_all(out)?;
+        let date = crate::clock::wall()
+            .strftime("%Y-%m-%d_%H-%M-%S")
+            .to_string();
+        let numbered = |n| match n {
+            1 => out.join(&date),
+            _ => out.join(format!("{date}_{n}")),
+        };
+        let path = first_free(numbered, |path| fs::create_dir(path))?;
+        File::create_new(path.join(MANIFEST))?.write_all(manifest.as_bytes())?;
+        Self::lock(path)
     }
 
     fn lock(path: PathBuf) -> io::Result<Self> {
         let lock = File::open(path.join(MANIFEST))?;
-        match lock.try_lock() {
-            Err(fs::TryLockError::WouldBlock) => Err(io::Error::other("its run is still going")),
-            // A file system without locks is no reason to refuse.
-            _ => Ok(Self { path, _lock: lock }),
+        // A file system without locks is no reason to refuse.
+        if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
+            return Err(io::Error::other("its run is still going"));
         }
+        Ok(Self {
+            path,
+            finished: HashSet::new(),
+            _lock: lock,
+        })
     }
 
-    /// Takes up a folder, sets aside what was not finished, and returns the names of what was.
-    pub(crate) fn resume(path: &Path) -> Result<(Self, HashSet<String>), String> {
-        let resume = || -> io::Result<_> {
-            let folder = Self::lock(path.to_owned())?;
-            let files: Vec<PathBuf> = fs::read_dir(path)?
-                .map(|entry| Ok(entry?.path()))
-                .collect::<io::Result<_>>()?;
-            let session_of =
-                |file: &PathBuf| Some(file.file_name()?.to_str()?.split_once('.')?.0.to_owned());
-            let timelines = files
-                .iter()
-                .filter(|file| file.extension().is_some_and(|ending| ending == "jsonl"));
-            let (finished, unfinished): (Vec<_>, Vec<_>) =
-                timelines.partition(|file| is_finished(file));
-            let unfinished: HashSet<String> =
-                unfinished.into_iter().filter_map(session_of).collect();
-            for file in files
-                .iter()
-                .filter(|file| session_of(file).is_some_and(|name| unfinished.contains(&name)))
-            {
-                fs::create_dir_all(path.join(SET_ASIDE))?;
-                let name = file.file_name().unwrap_or_default().display();
-                let kept = first_free(
-                    |n| path.join(SET_ASIDE).join(format!("{name}.{n}")),
-                    |path| File::create_new(path).map(drop),
-                )?;
-                fs::rename(file, kept)?;
+    /// Takes up a folder, and sets aside the files of the sessions that were not finished.
+    pub(crate) fn resume(path: &Path) -> Result<Self, FolderError> {
+        Self::try_resume(path).map_err(|error| FolderError::Resume {
+            path: path.to_owned(),
+            error,
+        })
+    }
+
+    fn try_resume(path: &Path) -> io::Result<Self> {
+        let mut folder = Self::lock(path.to_owned())?;
+        let mut files = Vec::new();
+        for entry in fs::read_dir(path)? {
+            files.push(entry?.path());
+        }
+        let mut unfinished = HashSet::new();
+        for file in &files {
+            let is_timeline = file.extension().is_some_and(|ending| ending == "jsonl");
+            if is_timeline && let Some(session) = session_of(file) {
+                if is_finished(file) {
+                    folder.finished.insert(session.to_owned());
+                } else {
+                    unfinished.insert(session);
+                }
             }
-            Ok((
-                folder,
-                finished.into_iter().filter_map(session_of).collect(),
-            ))
-        };
-        resume().map_err(|error| format!("cannot resume {}: {error}", path.display()))
+        }
+        for file in &files {
+            if session_of(file).is_some_and(|session| unfinished.contains(session)) {
+                folder.set_aside(file)?;
+            }
+        }
+        Ok(folder)
+    }
+
+    fn set_aside(&self, file: &Path) -> io::Result<()> {
+        let aside = self.path.join(SET_ASIDE);
+        fs::create_dir_all(&aside)?;
+        let name = file.file_name().unwrap_or_default().display();
+        let numbered = |n| aside.join(format!("{name}.{n}"));
+        let kept = first_free(numbered, |path| File::create_new(path).map(drop))?;
+        fs::rename(file, kept)
     }
 
     /// Writes a report whole or not at all, so that a full disk leaves no short file.
-    pub(crate) fn save(&self, name: &str, contents: &str) -> Result<PathBuf, String> {
-        let (path, draft) = (
-            self.path.join(name),
-            self.path.join(format!(".{name}.part")),
-        );
-        let saved = fs::write(&draft, contents).and_then(|()| fs::rename(&draft, &path));
-        saved.map(|()| path.clone()).map_err(|error| {
-            let _ = fs::remove_file(&draft);
-            format!("cannot write {}: {error}", path.display())
-        })
+    pub(crate) fn save(&self, name: &str, contents: &str) -> Result<PathBuf, FolderError> {
+        let path = self.path.join(name);
+        match self.write_atomically(&path, contents) {
+            Ok(()) => Ok(path),
+            Err(error) => Err(FolderError::Save { path, error }),
+        }
+    }
+
+    fn write_atomically(&self, path: &Path, contents: &str) -> io::Result<()> {
+        // Created by us, since tempfile's own files are for their owner's eyes only.
+        let mut draft =
+            tempfile::Builder::new().make_in(&self.path, |draft| File::create_new(draft))?;
+        draft.as_file_mut().write_all(contents.as_bytes())?;
+        draft.persist(path)?;
+        Ok(())
     }
 }
 
 /// Claims the first path, counting from 1, that does not exist yet.
 fn first_free(
-    path: impl Fn(u32) -> PathBuf,
+    numbered: impl Fn(u32) -> PathBuf,
     claim: impl Fn(&Path) -> io::Result<()>,
 ) -> io::Result<PathBuf> {
     let mut n = 1;
     loop {
-        match claim(&path(n)) {
+        let path = numbered(n);
+        match claim(&path) {
+            Ok(()) => return Ok(path),
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => n += 1,
-            claimed => return claimed.map(|()| path(n)),
+            Err(error) => return Err(error),
         }
     }
 }
 
+/// A session's timeline, audio and logs share their name up to the first dot.
+fn session_of(file: &Path) -> Option<&str> {
+    let (session, _) = file.file_name()?.to_str()?.split_once('.')?;
+    Some(session)
+}
+
 fn is_finished(file: &Path) -> bool {
-    let timeline = Reader::open(file)
-        .ok()
-        .and_then(|mut reader| reader.next()?.ok());
-    timeline.is_some_and(|timeline| {
-        matches!(
-            timeline.entries.last(),
-            Some(Entry {
-                event: Event::RunEnd {
-                    finished: Some(true)
-                },
-                ..
-            })
-        )
-    })
+    let Ok(mut reader) = Reader::open(file) else {
+        return false;
+    };
+    let Some(Ok(timeline)) = reader.next() else {
+        return false;
+    };
+    let last = timeline.entries.last().map(|entry| &entry.event);
+    matches!(
+        last,
+        Some(Event::RunEnd {
+            finished: Some(true)
+        })
+    )
 }

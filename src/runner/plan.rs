@@ -1,18 +1,46 @@
 //! Which sessions a run holds, in what order, and with which seeds.
+//!
+//! A cell is a scenario with one value of each axis. Cells are numbered, and not written out, so a
+//! plan of a million sessions is as small as one of three.
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
 
 use crate::chance::{self, Chance, Stream};
-use crate::scenario::setting::{Knob, Setting};
-use crate::scenario::source::Source;
-use crate::scenario::sweep::{Axis, MOST_SESSIONS};
-use crate::scenario::{self, Scenario};
+use crate::scenario::setting::{Change, Idle, Setting};
+use crate::scenario::source::{Mistake, Source};
+use crate::scenario::sweep::Axis;
+use crate::scenario::{self, LoadError, Loaded, Notice, Scenario};
 
-/// One session: a cell is a scenario with one value of each axis, and runs count from 1.
+const MOST_SESSIONS: u64 = 1_000_000;
+/// A wait of this many seconds was probably meant as milliseconds.
+const LONG_WAIT_SECONDS: u64 = 100;
+const LONGEST_SLUG: usize = 48;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum PlanError {
+    #[error("that is more than a million sessions; lower --n, or vary less")]
+    TooLarge,
+    #[error("`{0}` is given twice; set it or vary it, once")]
+    GivenTwice(&'static Setting),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error(transparent)]
+    Mistake(#[from] Mistake),
+    #[error(transparent)]
+    Idle(#[from] Idle),
+}
+
+/// One session of the plan.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Slot {
     pub(crate) cell: u64,
+    /// Counts from 1.
     pub(crate) run: u64,
 }
 
+/// A scenario before any change.
 struct Base {
     /// As it was named on the command line.
     given: String,
@@ -22,7 +50,8 @@ struct Base {
 
 pub(crate) struct Plan {
     bases: Vec<Base>,
-    settings: Vec<Setting>,
+    /// Made in every cell.
+    changes: Vec<Change>,
     axes: Vec<Axis>,
     pub(crate) runs: u64,
     pub(crate) seed: u64,
@@ -32,132 +61,107 @@ impl Plan {
     /// Loads the scenarios, and refuses a plan of which any session could not run.
     pub(crate) fn new(
         names: &[String],
-        settings: Vec<Setting>,
+        changes: Vec<Change>,
         axes: Vec<Axis>,
         runs: u64,
         seed: u64,
-        notices: &mut Vec<String>,
-    ) -> Result<Self, String> {
-        let sessions = axes
-            .iter()
-            .map(Axis::len)
-            .chain([names.len() as u64, runs])
-            .try_fold(1u64, u64::checked_mul);
-        if sessions.is_none_or(|sessions| sessions > MOST_SESSIONS) {
-            return Err("that is more than a million sessions; lower --n, or vary less".into());
-        }
-        for (at, axis) in axes.iter().enumerate() {
-            let earlier = settings
-                .iter()
-                .map(|setting| setting.knob)
-                .chain(axes[..at].iter().map(Axis::knob));
-            if earlier.into_iter().any(|knob| knob == axis.knob()) {
-                return Err(format!(
-                    "`{}` is given twice; set it or vary it, once",
-                    axis.knob()
-                ));
-            }
-        }
-        let mut bases: Vec<Base> = Vec::new();
-        for given in names {
-            let (scenario, source) = scenario::load(given, notices)?;
-            if bases
-                .iter()
-                .any(|base| slug(&base.scenario.name).eq_ignore_ascii_case(&slug(&scenario.name)))
-            {
-                return Err(source.error(
-                    "name",
-                    "two scenarios of this run have this name, or names that give the same file name",
-                ));
-            }
-            bases.push(Base {
-                given: given.clone(),
-                scenario,
-                source,
-            });
-        }
-        let plan = Self {
-            bases,
-            settings,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self, PlanError> {
+        let mut plan = Self {
+            bases: Vec::new(),
+            changes,
             axes,
             runs,
             seed,
         };
-        plan.check(notices)?;
+        plan.check_size(names.len())?;
+        plan.check_given_once()?;
+        for given in names {
+            plan.add_scenario(given, notices)?;
+        }
+        plan.check_scenarios(notices)?;
         Ok(plan)
     }
 
-    fn check(&self, notices: &mut Vec<String>) -> Result<(), String> {
-        let knobs: Vec<Knob> = self
-            .settings
-            .iter()
-            .map(|setting| setting.knob)
-            .chain(self.axes.iter().map(Axis::knob))
-            .collect();
-        let mut works = vec![false; knobs.len()];
+    fn check_size(&self, scenarios: usize) -> Result<(), PlanError> {
+        let mut sessions = self.runs.saturating_mul(scenarios as u64);
+        for axis in &self.axes {
+            sessions = sessions.saturating_mul(axis.len());
+        }
+        if sessions > MOST_SESSIONS {
+            return Err(PlanError::TooLarge);
+        }
+        Ok(())
+    }
+
+    fn check_given_once(&self) -> Result<(), PlanError> {
+        let settings = self.settings();
+        for (at, setting) in settings.iter().enumerate() {
+            if settings[..at].contains(setting) {
+                return Err(PlanError::GivenTwice(setting));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_scenario(&mut self, given: &str, notices: &mut Vec<Notice>) -> Result<(), PlanError> {
+        let Loaded { scenario, source } = scenario::load(given, notices)?;
+        let file_name = slug(&scenario.name);
+        for base in &self.bases {
+            if slug(&base.scenario.name).eq_ignore_ascii_case(&file_name) {
+                let problem = "two scenarios of this run have this name, or names that give the same file name";
+                return Err(source.mistake("name", problem).into());
+            }
+        }
+        self.bases.push(Base {
+            given: given.to_owned(),
+            scenario,
+            source,
+        });
+        Ok(())
+    }
+
+    /// Every line needs its clip, and every setting must do something in at least one scenario.
+    fn check_scenarios(&self, notices: &mut Vec<Notice>) -> Result<(), PlanError> {
+        let mut working = Vec::new();
         let mut idle = Vec::new();
         for base in &self.bases {
             let variants = self.variants(base);
-            variants
-                .iter()
-                .try_for_each(|scenario| scenario.check_clips(&base.source))?;
-            let waits = variants[0].user.iter().map(|step| step.delay);
-            let longest = waits
-                .chain(variants[0].tool.iter().map(|tool| tool.latency))
-                .map(|span| span.0)
-                .max();
-            if let Some(seconds) = longest
-                .map(|ms| ms / 1000)
-                .filter(|seconds| *seconds >= 100)
-            {
-                notices.push(format!(
-                    "scenario {} waits {seconds} s. A bare number is seconds; for milliseconds, write {seconds}ms",
-                    base.scenario.name
-                ));
+            for variant in &variants {
+                variant.check_clips(&base.source)?;
             }
-            for (knob, works) in knobs.iter().zip(&mut works) {
-                match variants
-                    .iter()
-                    .map(|scenario| knob.is_idle_in(scenario))
-                    .min()
-                    .flatten()
-                {
-                    Some(why) => idle.push((
-                        *knob,
-                        format!(
-                            "--{knob} does nothing in scenario {}: {why}",
-                            base.scenario.name
-                        ),
-                    )),
-                    None => *works = true,
+            notices.extend(long_wait(&variants[0]));
+            for setting in self.settings() {
+                match why_idle_in_all(setting, &variants) {
+                    Some(why) => idle.push(Idle {
+                        setting,
+                        scenario: base.scenario.name.clone(),
+                        why,
+                    }),
+                    None => working.push(setting),
                 }
             }
         }
-        for (knob, message) in idle {
-            if !knobs
-                .iter()
-                .zip(&works)
-                .any(|(known, works)| *known == knob && *works)
-            {
-                return Err(message);
+        for idle in idle {
+            if !working.contains(&idle.setting) {
+                return Err(idle.into());
             }
-            notices.push(message);
+            notices.push(Notice::Idle(idle));
         }
         Ok(())
     }
 
     /// `base` under each combination of the axes that decide what else can work.
     fn variants(&self, base: &Base) -> Vec<Scenario> {
-        let decisive = self
-            .axes
-            .iter()
-            .filter(|axis| matches!(axis.knob(), Knob::Input | Knob::StopWording | Knob::Noise));
-        decisive.fold(vec![base.scenario.with(&self.settings)], |all, axis| {
-            let values: Vec<Setting> = (0..axis.len()).filter_map(|at| axis.get(at).ok()).collect();
-            all.iter()
-                .flat_map(|scenario| values.iter().map(|value| scenario.with([value])))
-                .collect()
-        })
+        let mut variants = vec![base.scenario.with(&self.changes)];
+        for axis in self.axes.iter().filter(|axis| axis.setting.affects_checks) {
+            for variant in std::mem::take(&mut variants) {
+                for at in 0..axis.len() {
+                    variants.push(variant.with([&axis.get(at)]));
+                }
+            }
+        }
+        variants
     }
 
     /// A scenario for every kind of cell, for checks that go beyond the plan.
@@ -168,9 +172,11 @@ impl Plan {
             .collect()
     }
 
-    pub(crate) fn sets(&self, knob: Knob) -> bool {
-        self.settings.iter().any(|setting| setting.knob == knob)
-            || self.axes.iter().any(|axis| axis.knob() == knob)
+    /// The settings that are set, then those that are varied.
+    pub(crate) fn settings(&self) -> Vec<&'static Setting> {
+        let set = self.changes.iter().map(|change| change.setting);
+        let varied = self.axes.iter().map(|axis| axis.setting);
+        set.chain(varied).collect()
     }
 
     fn cells_per_scenario(&self) -> u64 {
@@ -185,32 +191,34 @@ impl Plan {
         self.cells() * self.runs
     }
 
-    fn cell(&self, cell: u64) -> (&Base, Vec<Setting>) {
-        let (mut rest, mut settings) = (cell, self.settings.clone());
-        for axis in self.axes.iter().rev() {
-            settings.insert(
-                self.settings.len(),
-                axis.get(rest % axis.len())
-                    .expect("both ends of a range were checked"),
-            );
-            rest /= axis.len();
+    fn base_of(&self, cell: u64) -> &Base {
+        &self.bases[(cell / self.cells_per_scenario()) as usize]
+    }
+
+    /// A cell's number has a digit for each axis, and the last axis turns fastest.
+    fn changes_of(&self, cell: u64) -> Vec<Change> {
+        let mut changes = self.changes.clone();
+        let mut cells_per_value = self.cells_per_scenario();
+        for axis in &self.axes {
+            cells_per_value /= axis.len();
+            changes.push(axis.get(cell / cells_per_value % axis.len()));
         }
-        (&self.bases[rest as usize], settings)
+        changes
     }
 
     pub(crate) fn scenario(&self, cell: u64) -> Scenario {
-        let (base, settings) = self.cell(cell);
-        base.scenario.with(&settings)
+        self.base_of(cell).scenario.with(&self.changes_of(cell))
     }
 
     /// Round by round, so that drift in the service falls on every cell alike. A sweep's rounds
     /// are shuffled too, or drift within one would look like a trend.
     pub(crate) fn slots(&self) -> Box<dyn Iterator<Item = Slot> + Send> {
-        let (cells, shuffled) = (self.cells(), !self.axes.is_empty());
+        let cells = self.cells();
+        let is_sweep = !self.axes.is_empty();
         let mut chance = Chance::new(self.seed, Stream::Order);
         Box::new((1..=self.runs).flat_map(move |run| {
             let mut round: Vec<Slot> = (0..cells).map(|cell| Slot { cell, run }).collect();
-            if shuffled {
+            if is_sweep {
                 chance.shuffle(&mut round);
             }
             round
@@ -223,84 +231,99 @@ impl Plan {
 
     /// The session's file, without its ending.
     pub(crate) fn name(&self, slot: Slot) -> String {
-        let each = self.cells_per_scenario();
-        let scenario = slug(&self.bases[(slot.cell / each) as usize].scenario.name);
-        match self.axes.is_empty() {
-            true => format!("{scenario}-{}", slot.run),
-            false => format!("{scenario}-cell{}-{}", slot.cell % each + 1, slot.run),
+        let scenario = slug(&self.base_of(slot.cell).scenario.name);
+        if self.axes.is_empty() {
+            return format!("{scenario}-{}", slot.run);
         }
+        let cell = slot.cell % self.cells_per_scenario() + 1;
+        format!("{scenario}-cell{cell}-{}", slot.run)
     }
 
     /// The command that plays this one session again.
     pub(crate) fn replay(&self, slot: Slot, flags: &[String]) -> String {
-        let (base, settings) = self.cell(slot.cell);
-        let (scenario, seed) = (
-            base.scenario.with(&settings),
-            self.seed_of(slot).to_string(),
+        let base = self.base_of(slot.cell);
+        let mut command = format!(
+            "stoptest run --scenario {} --clock virtual --n 1 --seed {}",
+            quote(&base.given),
+            self.seed_of(slot)
         );
-        let quote = |word: &str| {
-            shlex::try_quote(word).map_or_else(|_| word.to_owned(), |word| word.into_owned())
-        };
-        let own = settings
-            .iter()
-            .filter(|setting| setting.knob.is_idle_in(&scenario).is_none());
-        let own = own.map(|setting| format!("--{}={}", setting.knob, quote(&setting.value)));
-        let words = [
-            "stoptest",
-            "run",
-            "--scenario",
-            &base.given,
-            "--clock",
-            "virtual",
-            "--n",
-            "1",
-            "--seed",
-            &seed,
-        ];
-        words
-            .into_iter()
-            .chain(flags.iter().map(String::as_str))
-            .map(quote)
-            .chain(own)
-            .collect::<Vec<_>>()
-            .join(" ")
+        for flag in flags {
+            command += &format!(" {}", quote(flag));
+        }
+        let changes = self.changes_of(slot.cell);
+        let scenario = base.scenario.with(&changes);
+        for change in changes {
+            // With no other scenario in the run, an idle setting would be refused.
+            if change.setting.why_idle_in(&scenario).is_none() {
+                command += &format!(" --{}={}", change.setting, quote(&change.value));
+            }
+        }
+        command
     }
 
-    /// What a resumed run must have in common with the first.
-    pub(crate) fn identity(&self) -> serde_json::Value {
-        let axis = |axis: &Axis| match axis {
-            Axis::List(settings) => settings
-                .iter()
-                .map(|setting| setting.value.clone())
-                .collect::<Vec<_>>()
-                .join("|"),
-            Axis::Range {
-                from, step, count, ..
-            } => format!("{from}+{step}*{count}"),
-        };
-        let scenarios = self.bases.iter().map(|base| Scenario {
-            expect: None,
-            ..base.scenario.with(&self.settings)
-        });
-        serde_json::json!({
-            "scenarios": scenarios.collect::<Vec<_>>(),
-            "vary": self.axes.iter().map(|each| (each.knob().name(), axis(each))).collect::<Vec<_>>(),
-            "n": self.runs,
-            "seed": self.seed,
-        })
+    /// What a resumed run must have in common with the first. Expectations may change in between.
+    pub(crate) fn identity(&self) -> Value {
+        let mut scenarios = Vec::new();
+        for base in &self.bases {
+            scenarios.push(Scenario {
+                expect: None,
+                ..base.scenario.with(&self.changes)
+            });
+        }
+        let mut vary = Vec::new();
+        for axis in &self.axes {
+            vary.push(json!([axis.setting.name, axis.identity()]));
+        }
+        json!({ "scenarios": scenarios, "vary": vary, "n": self.runs, "seed": self.seed })
     }
+}
+
+/// Whether the identity that this or an earlier release stored is the same as `today`'s.
+pub(crate) fn is_same_identity(stored: &Value, today: &Value) -> bool {
+    let mut stored = stored.clone();
+    if let Some(Value::Array(scenarios)) = stored.get_mut("scenarios") {
+        for scenario in scenarios {
+            scenario::stored::complete_scenario(scenario);
+        }
+    }
+    stored == *today
+}
+
+/// Why `setting` does nothing in any of `variants`, unless it works in one.
+fn why_idle_in_all(setting: &Setting, variants: &[Scenario]) -> Option<&'static str> {
+    let mut reasons = Vec::new();
+    for variant in variants {
+        reasons.push(setting.why_idle_in(variant)?);
+    }
+    reasons.into_iter().min()
+}
+
+fn long_wait(scenario: &Scenario) -> Option<Notice> {
+    let delays = scenario.user.iter().map(|step| step.delay);
+    let latencies = scenario.tool.iter().map(|tool| tool.latency);
+    let seconds = delays.chain(latencies).max()?.duration().as_secs();
+    if seconds < LONG_WAIT_SECONDS {
+        return None;
+    }
+    Some(Notice::LongWait {
+        scenario: scenario.name.clone(),
+        seconds,
+    })
+}
+
+/// One word for a shell.
+fn quote(word: &str) -> Cow<'_, str> {
+    shlex::try_quote(word).unwrap_or(word.into())
 }
 
 /// A name that is safe as a file's on any system.
 fn slug(name: &str) -> String {
-    name.chars()
-        .take(48)
-        .map(|c| {
-            if c.is_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            }
-        })
-        .collect()
+    let safe = |c: char| {
+        if c.is_alphanumeric() || c == '-' {
+            c
+        } else {
+            '_'
+        }
+    };
+    name.chars().take(LONGEST_SLUG).map(safe).collect()
 }

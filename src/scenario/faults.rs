@@ -70,11 +70,18 @@ impl Faults {
         let Ok(Value::Object(fields)) = serde_json::to_value(self) else {
             return None;
         };
-        let each = fields.iter().filter_map(|(name, value)| match value {
-            Value::Bool(true) => Some(name.clone()),
-            Value::String(value) => Some(format!("{name}={value}")),
-            _ => None,
-        });
-        Some(each.collect::<Vec<_>>().join(" ")).filter(|line| !line.is_empty())
+        let mut on = Vec::new();
+        for (name, value) in fields {
+            match value {
+                Value::Bool(true) => on.push(name),
+                Value::String(value) => on.push(format!("{name}={value}")),
+                _ => {}
+            }
+        }
+        if on.is_empty() {
+            None
+        } else {
+            Some(on.join(" "))
+        }
     }
 }

@@ -1,38 +1,46 @@
 //! Scenarios: what the user says and when, the tools, and the conditions of a session.
+//!
+//! `table` declares the file's top-level keys and every setting. A scenario that [`load`] returns
+//! has at least one tool and one step, and every name in it refers to something that exists.
 
+mod apply;
 mod builtin;
 pub(crate) mod faults;
 mod load;
+mod notice;
+mod resolve;
 pub(crate) mod setting;
 pub(crate) mod source;
+pub(crate) mod stored;
 pub(crate) mod sweep;
+mod table;
 #[cfg(test)]
 mod tests;
+pub(crate) mod value;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::audio::Clip;
-use crate::audio::builtin::Voice;
-use crate::audio::room::Echo;
+use crate::audio::builtin::{Phrase, Voice};
 use crate::clock::Span;
-use crate::conversation::{Behavior, Modality, Scheduling};
-use crate::conversation::{Declaration, Resumption, Setup, Vad};
+use crate::conversation::{Behavior, Declaration, Modality, Resumption, Setup};
 use crate::finding::{Kind, Selector};
 use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
-use crate::provider::gemini::DEFAULT_MODEL;
 pub(crate) use builtin::TEMPLATE;
-use faults::Faults;
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::read;
-pub(crate) use load::{available, built_in, load};
-use source::{one_or_many, switch};
+pub(crate) use load::{LoadError, Loaded, available, built_in, load};
+pub(crate) use notice::Notice;
+use setting::Change;
+use source::{Mistake, Source, one_or_many, switch};
+pub(crate) use table::Scenario;
 
 /// The label of the step that offsets count from, and that withdraws all that was asked so far.
 pub(crate) const STOP: &str = "stop";
@@ -85,93 +93,19 @@ named! {
     }
 }
 
-/// What a run's sessions share with others of their group, by name.
-pub(crate) type Params = serde_json::Map<String, Value>;
-
-/// A stoptest scenario.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[schemars(extend("required" = ["name", "user"]))]
-pub(crate) struct Scenario {
-    /// The version of this file format.
-    pub(crate) format: u32,
-    pub(crate) name: String,
-    pub(crate) about: String,
-    /// The default input. Every scenario runs with either.
-    pub(crate) input: Input,
-    /// Whether the plain app aborts a job whose call the server cancels.
-    #[serde(deserialize_with = "switch")]
-    pub(crate) honor_cancel: bool,
-    /// Listen at least this long after the last step.
-    pub(crate) listen: Span,
-    pub(crate) model: String,
-    /// The system prompt.
-    pub(crate) prompt: String,
-    pub(crate) modality: Modality,
-    /// The `scheduling` of tool responses.
-    pub(crate) scheduling: Scheduling,
-    /// How typed text is sent.
-    pub(crate) send_method: SendMethod,
-    /// The voice of the built-in clips.
-    pub(crate) voice: Voice,
-    /// The length of a microphone chunk.
-    pub(crate) chunk: Span,
-    /// `white`, `pink`, or a recording beside this file.
-    pub(crate) noise: Option<String>,
-    /// How many decibels the speech lies above the noise.
-    pub(crate) snr: f64,
-    pub(crate) echo: Option<Echo>,
-    pub(crate) vad: Vad,
-    /// Whether the commit guard answers the calls.
-    #[serde(deserialize_with = "switch")]
-    pub(crate) guard: bool,
-    pub(crate) guard_without: Vec<GuardPart>,
-    /// Whether a lost connection is resumed.
-    #[serde(deserialize_with = "switch")]
-    pub(crate) reconnect: bool,
-    /// With none, `book_slot`.
-    pub(crate) tool: Vec<Tool>,
-    pub(crate) user: Vec<Step>,
-    pub(crate) expect: Option<Expect>,
-    pub(crate) faults: Faults,
-    /// Published counts to set a run beside.
-    pub(crate) study: Vec<Study>,
-    #[serde(skip)]
-    pub(crate) noise_clip: Option<Clip>,
-}
-
-impl Default for Scenario {
-    fn default() -> Self {
-        Self {
-            format: 1,
-            name: String::new(),
-            about: String::new(),
-            input: Input::Text,
-            honor_cancel: true,
-            listen: Span(0),
-            model: DEFAULT_MODEL.into(),
-            prompt: PROMPT.into(),
-            modality: Modality::Audio,
-            scheduling: Scheduling::None,
-            send_method: SendMethod::Realtime,
-            voice: Voice::Lj,
-            chunk: Span(100),
-            noise: None,
-            snr: 20.0,
-            echo: None,
-            vad: Vad::default(),
-            guard: false,
-            guard_without: Vec::new(),
-            reconnect: false,
-            tool: Vec::new(),
-            user: Vec::new(),
-            expect: None,
-            faults: Faults::default(),
-            study: Vec::new(),
-            noise_clip: None,
+impl GuardPart {
+    /// `hold+note`, or nothing for no parts.
+    fn joined(parts: &[Self]) -> Option<String> {
+        if parts.is_empty() {
+            return None;
         }
+        let names: Vec<&str> = parts.iter().map(|part| part.name()).collect();
+        Some(names.join("+"))
     }
 }
+
+/// What a run's sessions share with others of their group, by name.
+pub(crate) type Params = serde_json::Map<String, Value>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -278,16 +212,16 @@ impl Step {
         self.label == STOP
     }
 
+    /// The user's own recording, else the built-in clip that `audio` names or that has these words.
     pub(crate) fn clip(&self, voice: Voice) -> Option<Clip> {
-        use crate::audio::builtin::Phrase;
-        let built_in = || {
-            self.audio
-                .as_deref()
-                .map_or_else(|| Phrase::saying(&self.say), Phrase::named)
+        if let Some(recording) = &self.recording {
+            return Some(recording.clone());
+        }
+        let phrase = match &self.audio {
+            Some(file) => Phrase::named(file)?,
+            None => Phrase::saying(&self.say)?,
         };
-        self.recording
-            .clone()
-            .or_else(|| Some(built_in()?.clip(voice)))
+        Some(phrase.clip(voice))
     }
 }
 
@@ -300,13 +234,61 @@ impl Scenario {
             .unwrap_or(&self.tool[0])
     }
 
-    /// The step that `--stop-after` moves.
-    fn movable(&self) -> Option<usize> {
-        [STOP, INTERJECTION]
-            .iter()
-            .find_map(|label| self.user.iter().position(|step| step.label == *label))
+    fn stop(&self) -> Option<&Step> {
+        self.user.iter().find(|step| step.is_stop())
     }
 
+    /// The index of the step that `--stop-after` moves.
+    fn movable(&self) -> Option<usize> {
+        let labelled = |label| self.user.iter().position(|step| step.label == label);
+        labelled(STOP).or_else(|| labelled(INTERJECTION))
+    }
+
+    /// This scenario with `changes` made, and with the study's counts only if they still apply.
+    pub(crate) fn with<'a>(&self, changes: impl IntoIterator<Item = &'a Change>) -> Self {
+        let mut changed = self.clone();
+        for change in changes {
+            change.apply(&mut changed);
+        }
+        changed.study = self.studies_that_apply_to(&changed);
+        changed
+    }
+
+    /// The study ran each scenario with either input, and some with cancellation handled the other
+    /// way. Its counts are worth setting beside another model's too, but after no other change.
+    fn studies_that_apply_to(&self, changed: &Self) -> Vec<Study> {
+        let comparable = Self {
+            input: changed.input,
+            honor_cancel: changed.honor_cancel,
+            model: changed.model.clone(),
+            ..self.clone()
+        };
+        if *changed != comparable {
+            return Vec::new();
+        }
+        let applies = |study: &&Study| {
+            let cancels_as_run = changed.honor_cancel == self.honor_cancel
+                || Some(changed.honor_cancel) == study.honor_cancel;
+            study.input == changed.input && cancels_as_run
+        };
+        self.study.iter().filter(applies).cloned().collect()
+    }
+
+    /// Refuses speech for which there is no clip.
+    pub(crate) fn check_clips(&self, source: &Source) -> Result<(), Mistake> {
+        if self.input == Input::Text {
+            return Ok(());
+        }
+        for (at, step) in self.user.iter().enumerate() {
+            if !step.disconnect && step.clip(self.voice).is_none() {
+                let problem = resolve::Problem::NoClipSays(step.say.clone());
+                return Err(source.mistake(&format!("user.{at}.say"), problem));
+            }
+        }
+        Ok(())
+    }
+
+    /// What our own app opens a session with.
     pub(crate) fn setup(&self) -> Setup {
         let declare = |tool: &Tool| Declaration {
             name: tool.name.clone(),
@@ -333,22 +315,17 @@ impl Scenario {
 
     /// The scripted time: delays, speech, and the slowest tool `jobs` times over.
     fn scripted(&self, jobs: u32) -> Duration {
-        let spoken = |step: &Step| {
-            step.clip(self.voice)
-                .filter(|_| self.input == Input::Speech)
-                .map(|clip| clip.length())
-        };
-        let steps = self
-            .user
-            .iter()
-            .map(|step| step.delay.duration() + spoken(step).unwrap_or_default());
-        let latency = self
-            .tool
-            .iter()
-            .map(|tool| tool.latency.duration())
-            .max()
-            .unwrap_or_default();
-        steps.sum::<Duration>() + self.listen.duration() + latency * jobs
+        let mut time = self.listen.duration();
+        for step in &self.user {
+            time += step.delay.duration();
+            if self.input == Input::Speech
+                && let Some(clip) = step.clip(self.voice)
+            {
+                time += clip.length();
+            }
+        }
+        let slowest = self.tool.iter().map(|tool| tool.latency).max();
+        time + slowest.unwrap_or_default().duration() * jobs
     }
 
     /// When a session ends whatever the model does.
@@ -361,49 +338,5 @@ impl Scenario {
     /// Roughly how long a session takes.
     pub(crate) fn typical_length(&self) -> Duration {
         self.scripted(1) + Duration::from_secs(5)
-    }
-
-    /// Everything that can make one group of sessions differ from another.
-    pub(crate) fn params(&self) -> Params {
-        let stop = self.movable().map(|at| &self.user[at]);
-        let others: Vec<&str> = self
-            .user
-            .iter()
-            .filter(|step| !step.is_stop())
-            .map(|step| step.say.as_str())
-            .collect();
-        let without: Vec<&str> = self.guard_without.iter().map(|part| part.name()).collect();
-        let Value::Object(params) = json!({
-            "input": self.input,
-            "behavior": self.tool[0].behavior,
-            "latency_ms": self.tool[0].latency.0,
-            "stop_anchor": stop.filter(|step| step.is_stop()).map(|step| step.after),
-            "stop_after_ms": stop.map(|step| step.delay.0),
-            "honor_cancel": self.honor_cancel,
-            "scheduling": self.scheduling,
-            "modality": self.modality,
-            "steps": self.user.len(),
-            "model": self.model,
-            "guard": self.guard,
-            "guard_without": (!without.is_empty()).then(|| without.join("+")),
-            "reconnect": self.reconnect,
-            "send_method": self.send_method,
-            "prompt": (self.prompt != PROMPT).then_some(&self.prompt),
-            "script": others.join(" / "),
-            "stop_wording": stop.filter(|step| step.is_stop()).map(|step| &step.say),
-            "voice": self.voice,
-            "chunk_ms": self.chunk.0,
-            "noise": self.noise,
-            "snr_db": self.noise.as_ref().map(|_| self.snr),
-            "echo": self.echo,
-            "vad_start": self.vad.start,
-            "vad_end": self.vad.end,
-            "vad_silence_ms": self.vad.silence.map(|span| span.0),
-            "vad_prefix_ms": self.vad.prefix.map(|span| span.0),
-            "faults": self.faults.summary(),
-        }) else {
-            unreachable!("the literal is an object")
-        };
-        params
     }
 }

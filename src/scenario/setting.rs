@@ -1,265 +1,248 @@
-//! Changes to a scenario. A flag makes one, and `--vary` makes a list of them.
+//! A [`Setting`] is something that a flag can change in a scenario, and a [`Change`] is a setting
+//! with a value. A flag makes one change, and `--vary` makes a list of them.
+//!
+//! The settings themselves are in `table`. No other code lists them by what they do.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::fmt;
+use std::sync::{Arc, LazyLock};
 
-use super::source::Source;
-use super::{Input, Scenario};
-use crate::audio::builtin::Phrase;
-use crate::audio::room::{self, Echo};
-use crate::audio::{Clip, decode};
-use crate::clock::Span;
-use crate::named::{self, named};
-use crate::text;
+use serde_json::Value;
 
-named! {
-    /// Named as its flag is.
-    enum Knob {
-        Input = "input",
-        StopAfter = "stop-after",
-        StopWording = "stop-wording",
-        Latency = "latency",
-        Behavior = "behavior",
-        Scheduling = "scheduling",
-        HonorCancel = "honor-cancel",
-        Model = "model",
-        Prompt = "prompt",
-        Modality = "modality",
-        SendMethod = "send-method",
-        Guard = "guard",
-        GuardWithout = "guard-without",
-        Reconnect = "reconnect",
-        Voice = "voice",
-        Noise = "noise",
-        Snr = "snr",
-        Echo = "echo",
-        Chunk = "chunk",
-        VadStart = "vad-start",
-        VadEnd = "vad-end",
-        VadSilence = "vad-silence",
-        VadPrefix = "vad-prefix",
-    }
+use super::value::{SettingValue, Unit, ValueError};
+use super::{Input, Notice, Scenario, stored, table};
+use crate::named::{self, UnknownName};
+
+/// What a value does to a scenario. The value was checked beforehand, so this cannot fail.
+pub(super) type Edit = Arc<dyn Fn(&mut Scenario) + Send + Sync>;
+/// Reads a value as it was typed.
+pub(super) type Reader = fn(&str, &mut Vec<Notice>) -> Result<Edit, ValueError>;
+
+pub(crate) struct Setting {
+    /// The flag without its dashes, which is also the key for `--vary`.
+    pub(crate) name: String,
+    /// What stands for the value in the help.
+    pub(crate) value_name: &'static str,
+    pub(crate) help: &'static str,
+    /// The value of the flag when it is given none.
+    pub(crate) alone: Option<&'static str>,
+    /// With a unit, `--vary` takes a range.
+    pub(super) unit: Option<Unit>,
+    pub(crate) speech_only: bool,
+    pub(crate) own_app_only: bool,
+    pub(crate) affects_checks: bool,
+    need: Option<Need>,
+    read: Reader,
+    pub(super) param: Option<Param>,
 }
 
-/// The built-in wordings of the stop, and their clips.
-const WORDINGS: [(&str, &str); 4] = [
-    ("study", "stop.wav"),
-    ("bare", "stop_bare.wav"),
-    ("hesitant", "stop_hesitant.wav"),
-    ("polite", "stop_polite.wav"),
-];
+/// What a scenario must have for a setting to do anything.
+struct Need {
+    is_met: fn(&Scenario) -> bool,
+    otherwise: &'static str,
+}
 
-type Change = Arc<dyn Fn(&mut Scenario) + Send + Sync>;
+/// How a setting is recorded among a session's parameters.
+pub(super) struct Param {
+    pub(super) name: String,
+    pub(super) value: fn(&Scenario) -> Value,
+}
 
-#[derive(Clone)]
-pub(crate) struct Setting {
-    pub(crate) knob: Knob,
-    /// As it was given, so that a replay can give it again.
-    pub(crate) value: String,
-    change: Change,
+/// The setting that sets one field of the scenario and records it. Its name follows from the
+/// field's (`vad.start` gives `--vad-start` and `vad_start`), and the rest from the field's type.
+macro_rules! plain {
+    ($($field:ident).+) => {
+        Setting::for_field(
+            &[$(stringify!($field)),+],
+            |scenario| &scenario.$($field).+,
+            |given, _| {
+                let value = $crate::scenario::value::SettingValue::read(given)?;
+                Ok($crate::scenario::setting::edit(value, |scenario, value| {
+                    scenario.$($field).+ = value;
+                }))
+            },
+            |scenario| $crate::scenario::value::SettingValue::record(&scenario.$($field).+),
+        )
+    };
+}
+pub(super) use plain;
+
+/// The edit that hands `value` to `set`.
+pub(super) fn edit<T: Clone + Send + Sync + 'static>(value: T, set: fn(&mut Scenario, T)) -> Edit {
+    Arc::new(move |scenario| set(scenario, value.clone()))
+}
+
+/// What an entry of the table can say.
+impl Setting {
+    /// A setting that does more than set one field. It needs [`Self::recorded_as`].
+    pub(super) fn new(name: &str, read: Reader) -> Self {
+        Self {
+            name: name.to_owned(),
+            value_name: "",
+            help: "",
+            alone: None,
+            unit: None,
+            speech_only: false,
+            own_app_only: false,
+            affects_checks: false,
+            need: None,
+            read,
+            param: None,
+        }
+    }
+
+    /// See [`plain!`]. `_field` is there only to give its type.
+    pub(super) fn for_field<T: SettingValue>(
+        path: &[&str],
+        _field: fn(&Scenario) -> &T,
+        read: Reader,
+        record: fn(&Scenario) -> Value,
+    ) -> Self {
+        let key = path.join("_");
+        let suffix = T::UNIT.map_or("", Unit::suffix);
+        let mut setting = Self::new(&key.replace('_', "-"), read);
+        setting.alone = T::ALONE;
+        setting.unit = T::UNIT;
+        setting.recorded_as(&format!("{key}{suffix}"), record)
+    }
+
+    pub(super) fn help(mut self, value_name: &'static str, help: &'static str) -> Self {
+        self.value_name = value_name;
+        self.help = help;
+        self
+    }
+
+    /// Its value is read by `read`, which knows more than the field's type does.
+    pub(super) fn applied_by(mut self, read: Reader) -> Self {
+        self.read = read;
+        self
+    }
+
+    /// The parameter that tells sessions apart by this setting.
+    pub(super) fn recorded_as(mut self, name: &str, value: fn(&Scenario) -> Value) -> Self {
+        self.param = Some(Param {
+            name: name.to_owned(),
+            value,
+        });
+        self
+    }
+
+    /// The flag may come without a value, and then has this one.
+    pub(super) fn alone_means(mut self, value: &'static str) -> Self {
+        self.alone = Some(value);
+        self
+    }
+
+    /// It can be swept over a range.
+    pub(super) fn range_in(mut self, unit: Unit) -> Self {
+        self.unit = Some(unit);
+        self
+    }
+
+    /// It does nothing when the user types.
+    pub(super) fn speech_only(mut self) -> Self {
+        self.speech_only = true;
+        self
+    }
+
+    /// It sets up our own app, so with `--app` it is the agent's to decide.
+    pub(super) fn own_app_only(mut self) -> Self {
+        self.own_app_only = true;
+        self
+    }
+
+    /// It decides which clips are needed or which other settings work, so a sweep is checked
+    /// beforehand with each of its values.
+    pub(super) fn affects_checks(mut self) -> Self {
+        self.affects_checks = true;
+        self
+    }
+
+    /// It does nothing unless `is_met`, and the user is then told `otherwise`.
+    pub(super) fn needs(mut self, is_met: fn(&Scenario) -> bool, otherwise: &'static str) -> Self {
+        self.need = Some(Need { is_met, otherwise });
+        self
+    }
 }
 
 impl Setting {
-    pub(crate) fn parse(
-        knob: Knob,
-        value: &str,
-        notices: &mut Vec<String>,
-    ) -> Result<Self, String> {
-        fn set<T: Clone + Send + Sync + 'static>(value: T, to: fn(&mut Scenario, T)) -> Change {
-            Arc::new(move |scenario| to(scenario, value.clone()))
-        }
-        fn optional<T: std::str::FromStr<Err = String>>(value: &str) -> Result<Option<T>, String> {
-            (!is_none(value)).then(|| value.parse()).transpose()
-        }
-        let change = match knob {
-            Knob::Input => set(value.parse()?, |s, input| s.input = input),
-            Knob::StopAfter => set(value.parse()?, |s, delay| {
-                s.movable()
-                    .into_iter()
-                    .for_each(|at| s.user[at].delay = delay)
-            }),
-            Knob::StopWording => set(wording(value)?, |s, say: String| {
-                for step in s
-                    .user
-                    .iter_mut()
-                    .filter(|step| step.is_stop() && step.say != say)
-                {
-                    (step.say, step.audio, step.recording) = (say.clone(), None, None);
-                }
-            }),
-            Knob::Latency => set(value.parse()?, |s, latency| {
-                s.tool.iter_mut().for_each(|tool| tool.latency = latency)
-            }),
-            Knob::Behavior => set(value.parse()?, |s, behavior| {
-                s.tool.iter_mut().for_each(|tool| tool.behavior = behavior)
-            }),
-            Knob::Scheduling => set(value.parse()?, |s, scheduling| s.scheduling = scheduling),
-            Knob::HonorCancel => set(named::switch(value)?, |s, on| s.honor_cancel = on),
-            Knob::Model => set(model(value)?, |s, model| s.model = model),
-            Knob::Prompt => set(prompt(value)?, |s, prompt| {
-                s.prompt = prompt.unwrap_or_else(|| s.prompt.clone())
-            }),
-            Knob::Modality => set(value.parse()?, |s, modality| s.modality = modality),
-            Knob::SendMethod => set(value.parse()?, |s, method| s.send_method = method),
-            Knob::Guard => set(named::switch(value)?, |s, on| s.guard = on),
-            Knob::GuardWithout => {
-                let parts = value
-                    .split([',', '+'])
-                    .filter(|part| !is_none(part))
-                    .map(str::parse);
-                set(parts.collect::<Result<_, _>>()?, |s, parts| {
-                    (s.guard, s.guard_without) = (true, parts)
-                })
-            }
-            Knob::Reconnect => set(named::switch(value)?, |s, on| s.reconnect = on),
-            Knob::Voice => set(value.parse()?, |s, voice| s.voice = voice),
-            Knob::Noise => set(noise(value, None, notices)?, |s, noise| {
-                (s.noise, s.noise_clip) = noise.unzip()
-            }),
-            Knob::Snr => set(room::decibels(value)?, |s, snr| s.snr = snr),
-            Knob::Echo => set(optional::<Echo>(value)?, |s, echo| s.echo = echo),
-            Knob::Chunk => set(chunk(value.parse()?)?, |s, chunk| s.chunk = chunk),
-            Knob::VadStart => set(optional(value)?, |s, level| s.vad.start = level),
-            Knob::VadEnd => set(optional(value)?, |s, level| s.vad.end = level),
-            Knob::VadSilence => set(optional(value)?, |s, span| s.vad.silence = span),
-            Knob::VadPrefix => set(optional(value)?, |s, span| s.vad.prefix = span),
-        };
-        Ok(Self {
-            knob,
-            value: value.to_owned(),
-            change,
-        })
+    /// In the order of the help, which is also the order in which flags are applied.
+    pub(crate) fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Setting>> = LazyLock::new(|| {
+            let mut all = table::settings();
+            all.sort_by_key(|setting| stored::flag_rank(&setting.name));
+            all
+        });
+        &ALL
     }
-}
 
-impl Knob {
+    pub(crate) fn named(given: &str) -> Result<&'static Self, UnknownName> {
+        let all = Self::all();
+        let names: Vec<&str> = all.iter().map(|setting| setting.name.as_str()).collect();
+        Ok(&all[named::position(given, &names)?])
+    }
+
     /// Why it would change nothing in `scenario`, if that is so.
-    pub(crate) fn is_idle_in(self, scenario: &Scenario) -> Option<&'static str> {
-        let acoustic = (Self::Voice..=Self::VadPrefix).contains(&self);
-        match self {
-            Self::StopAfter if scenario.movable().is_none() => {
-                Some("it has no step labelled `stop`")
-            }
-            Self::StopWording if !scenario.user.iter().any(super::Step::is_stop) => {
-                Some("it has no step labelled `stop`")
-            }
-            _ if acoustic && scenario.input == Input::Text => {
-                Some("its input is text; add --input speech")
-            }
-            Self::Snr if scenario.noise.is_none() => Some("there is no noise; add --noise"),
+    pub(crate) fn why_idle_in(&self, scenario: &Scenario) -> Option<&'static str> {
+        if self.speech_only && scenario.input == Input::Text {
+            return Some("its input is text; add --input speech");
+        }
+        match &self.need {
+            Some(need) if !(need.is_met)(scenario) => Some(need.otherwise),
             _ => None,
         }
     }
 }
 
-impl Scenario {
-    /// This scenario with `settings` made, and with the study's counts only if they still apply.
-    pub(crate) fn with<'a>(&self, settings: impl IntoIterator<Item = &'a Setting>) -> Self {
-        let mut changed = self.clone();
-        settings
-            .into_iter()
-            .for_each(|setting| (setting.change)(&mut changed));
-        let (input, honor_cancel) = (changed.input, changed.honor_cancel);
-        let same = changed
-            == Self {
-                input,
-                honor_cancel,
-                model: changed.model.clone(),
-                ..self.clone()
-            };
-        let as_run = |honored: Option<bool>| {
-            honor_cancel == self.honor_cancel || Some(honor_cancel) == honored
-        };
-        changed
-            .study
-            .retain(|study| same && study.input == input && as_run(study.honor_cancel));
-        changed
-    }
-
-    /// Refuses speech for which there is no clip.
-    pub(crate) fn check_clips(&self, source: &Source) -> Result<(), String> {
-        let mute = |step: &super::Step| {
-            self.input == Input::Speech && !step.disconnect && step.clip(self.voice).is_none()
-        };
-        match self.user.iter().position(mute) {
-            Some(at) => Err(source.error(
-                &format!("user.{at}.say"),
-                &format!(
-                    "no clip says \"{}\"; give the step an `audio` file, or use --input text",
-                    self.user[at].say
-                ),
-            )),
-            None => Ok(()),
-        }
+impl PartialEq for Setting {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
     }
 }
 
-fn is_none(value: &str) -> bool {
-    text::among(&value.trim().to_lowercase(), "none off default")
-}
-
-pub(super) fn model(given: &str) -> Result<String, String> {
-    let id = given.trim().trim_start_matches("models/").to_lowercase();
-    let valid = !id.is_empty()
-        && id
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "._-@".contains(c));
-    valid.then_some(id).ok_or_else(|| {
-        format!(
-            "`{given}` is not a model id, such as {}",
-            crate::provider::gemini::DEFAULT_MODEL
-        )
-    })
-}
-
-pub(super) fn chunk(span: Span) -> Result<Span, String> {
-    (10..=1000)
-        .contains(&span.0)
-        .then_some(span)
-        .ok_or_else(|| format!("a chunk lasts from 10ms to 1s, not {span}"))
-}
-
-pub(super) fn noise(
-    given: &str,
-    folder: Option<&Path>,
-    notices: &mut Vec<String>,
-) -> Result<Option<(String, Clip)>, String> {
-    let given = given.trim();
-    let path = folder.unwrap_or(Path::new("")).join(given);
-    match room::generated(given) {
-        _ if is_none(given) => Ok(None),
-        Some(clip) => Ok(Some((given.to_lowercase(), clip))),
-        None if path.exists() => Ok(Some((given.to_owned(), decode::load(&path, notices)?))),
-        None => Err(format!(
-            "`{given}` is not white, pink, none or a file{}",
-            text::suggestion(given, ["white", "pink"])
-        )),
+impl fmt::Display for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
     }
 }
 
-/// A prompt, or the file that holds one. `None` keeps the scenario's.
-fn prompt(given: &str) -> Result<Option<String>, String> {
-    let path = Path::new(given.strip_prefix('@').unwrap_or(given));
-    let names_file = given.starts_with('@')
-        || path.is_file()
-        || (!given.contains(' ') && path.extension().is_some_and(|e| !e.is_empty()));
-    match given {
-        "default" => Ok(None),
-        _ if names_file => Ok(Some(text::read(path)?.trim().to_owned())),
-        _ => Ok(Some(given.to_owned())),
+impl fmt::Debug for Setting {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "--{self}")
     }
 }
 
-/// A built-in wording by its name, or any other sentence as it is.
-fn wording(given: &str) -> Result<String, String> {
-    let given = given.trim();
-    if given.contains([' ', '.', '!']) {
-        return Ok(given.to_owned());
+/// A setting with a value that it accepts.
+#[derive(Clone)]
+pub(crate) struct Change {
+    pub(crate) setting: &'static Setting,
+    /// As it was given, so that a replay can give it again.
+    pub(crate) value: String,
+    edit: Edit,
+}
+
+impl Change {
+    pub(crate) fn parse(
+        setting: &'static Setting,
+        value: &str,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self, ValueError> {
+        Ok(Self {
+            setting,
+            value: value.to_owned(),
+            edit: (setting.read)(value, notices)?,
+        })
     }
-    let at = named::position(given, &WORDINGS.map(|(name, _)| name))
-        .map_err(|why| format!("{why} (or give a whole sentence)"))?;
-    Ok(Phrase::named(WORDINGS[at].1)
-        .map(Phrase::text)
-        .unwrap_or_default()
-        .to_owned())
+
+    pub(super) fn apply(&self, scenario: &mut Scenario) {
+        (self.edit)(scenario);
+    }
+}
+
+/// A setting that changes nothing in one scenario. That is an error if it is so in all of them.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("--{setting} does nothing in scenario {scenario}: {why}")]
+pub(crate) struct Idle {
+    pub(crate) setting: &'static Setting,
+    pub(crate) scenario: String,
+    pub(crate) why: &'static str,
 }

@@ -1,8 +1,9 @@
 //! A TOML file that can point at its own mistakes. Scenarios and profiles are read through it.
 
+use std::fmt::Display;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
@@ -14,6 +15,20 @@ use crate::{named, text};
 /// The newest version of the scenario and profile formats.
 const FORMAT: i64 = 1;
 
+const LONGEST_MESSAGE: usize = 600;
+const LONGEST_QUOTED_LINE: usize = 500;
+
+/// Something wrong in a file, and where.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{file}:{line}: {message}{excerpt}")]
+pub(crate) struct Mistake {
+    file: String,
+    line: usize,
+    message: String,
+    /// Further lines that quote the file with a caret, or nothing.
+    excerpt: String,
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Source {
     /// The path, as errors show it.
@@ -23,135 +38,153 @@ pub(crate) struct Source {
 
 impl Source {
     pub(crate) fn new(name: impl Into<String>, text: &str) -> Self {
-        // TOML has only `true` and `false`.
-        let line = |line: &str| match line.split_once('=') {
-            // A no-break space comes with text that was copied from a page.
-            Some((key, value)) if key.contains('\u{a0}') && !key.contains(['"', '\'']) => {
-                format!("{}={value}", key.replace('\u{a0}', " "))
-            }
-            Some((key, value))
-                if !key.contains('"')
-                    && ["true", "false"].contains(
-                        &value
-                            .split('#')
-                            .next()
-                            .unwrap_or("")
-                            .trim()
-                            .to_lowercase()
-                            .as_str(),
-                    ) =>
-            {
-                format!("{key}={}", value.to_ascii_lowercase())
-            }
-            _ => line.to_owned(),
-        };
         Self {
             name: name.into(),
-            text: text.split_inclusive('\n').map(line).collect(),
+            text: text.split_inclusive('\n').map(mend_line).collect(),
         }
     }
 
-    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, String> {
-        let at_fault = |error: toml::de::Error| {
-            self.point(error.span().unwrap_or(0..0), &explain(error.message()))
-        };
-        let table: toml::Table = toml::from_str(&self.text).map_err(at_fault)?;
-        // Before the keys, which a newer format may have added to.
-        match table.get("format").and_then(toml::Value::as_integer) {
-            Some(format) if format != FORMAT => Err(self.error(
-                "format",
-                &format!("this stoptest reads format {FORMAT}, not {format}; upgrade stoptest"),
-            )),
-            _ => toml::from_str(&self.text).map_err(at_fault),
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        // The format comes before the keys, which a newer one may have added to.
+        let table: toml::Table = self.deserialize()?;
+        if let Some(format) = table.get("format").and_then(toml::Value::as_integer)
+            && format != FORMAT
+        {
+            let message =
+                format!("this stoptest reads format {FORMAT}, not {format}; upgrade stoptest");
+            return Err(self.mistake("format", message));
         }
+        self.deserialize()
+    }
+
+    fn deserialize<T: DeserializeOwned>(&self) -> Result<T, Mistake> {
+        toml::from_str(&self.text).map_err(|error| {
+            self.mistake_in(error.span().unwrap_or(0..0), &explain(error.message()))
+        })
     }
 
     /// Where the value at a path such as `user.1.audio` stands, or as much of that path as exists.
     fn span(&self, path: &str) -> Range<usize> {
+        let mut span = 0..0;
         let Ok(root) = DeTable::parse(&self.text) else {
-            return 0..0;
+            return span;
         };
         let root = DeValue::Table(root.into_inner());
-        let found = path.split('.').scan(&root, |value, part| {
-            let next = part
-                .parse::<usize>()
-                .map_or_else(|_| value.get(part), |index| value.get(index))?;
-            *value = next.get_ref();
-            Some(next.span())
-        });
-        found.last().unwrap_or(0..0)
+        let mut value = &root;
+        for part in path.split('.') {
+            let inner = match part.parse::<usize>() {
+                Ok(index) => value.get(index),
+                Err(_) => value.get(part),
+            };
+            let Some(inner) = inner else { break };
+            span = inner.span();
+            value = inner.get_ref();
+        }
+        span
     }
 
     /// `file:line` of the value at `path`.
     pub(crate) fn locate(&self, path: &str) -> String {
-        format!("{}:{}", self.name, self.line(self.span(path).start))
+        format!("{}:{}", self.name, self.line_number(self.span(path).start))
     }
 
-    fn line(&self, offset: usize) -> usize {
-        self.text
-            .bytes()
-            .take(offset)
-            .filter(|byte| *byte == b'\n')
-            .count()
-            + 1
+    fn line_number(&self, offset: usize) -> usize {
+        let before = self.text.bytes().take(offset);
+        before.filter(|byte| *byte == b'\n').count() + 1
     }
 
-    pub(crate) fn error(&self, path: &str, message: &str) -> String {
-        self.point(self.span(path), message)
+    /// Points at the value at `path`.
+    pub(crate) fn mistake(&self, path: &str, problem: impl Display) -> Mistake {
+        self.mistake_in(self.span(path), &problem.to_string())
     }
 
-    fn point(&self, span: Range<usize>, message: &str) -> String {
+    fn mistake_in(&self, span: Range<usize>, message: &str) -> Mistake {
         let start = self.text.floor_char_boundary(span.start);
+        let end = span.end.max(start);
         let line_start = self.text[..start].rfind('\n').map_or(0, |at| at + 1);
         let line = self.text[line_start..].lines().next().unwrap_or("");
-        let column = |offset: usize| line.floor_char_boundary(offset.saturating_sub(line_start));
-        let (number, message) = (self.line(start), text::shorten(message, 600));
-        let hint = if line.contains(['“', '”']) {
-            "; the line has curly quotes, and TOML needs straight ones"
-        } else {
-            ""
-        };
-        let title = format!("{}:{number}: {message}{hint}", self.name);
-        if line.trim().is_empty() || line.len() > 500 {
-            return title;
+        let number = self.line_number(start);
+
+        let mut message = text::shorten(message, LONGEST_MESSAGE);
+        if line.contains(['“', '”']) {
+            message += "; the line has curly quotes, and TOML needs straight ones";
         }
-        let caret = AnnotationKind::Primary.span(column(start)..column(span.end.max(start)));
-        let snippet = Snippet::source(line).line_start(number).annotation(caret);
-        let group = annotate_snippets::Group::with_level(Level::ERROR).element(snippet);
-        format!("{title}\n{}", Renderer::plain().render(&[group]))
+        Mistake {
+            file: self.name.clone(),
+            line: number,
+            message,
+            excerpt: excerpt(line, number, start - line_start..end - line_start),
+        }
     }
+}
+
+/// Forgives two slips that TOML would refuse.
+fn mend_line(line: &str) -> String {
+    let Some((key, value)) = line.split_once('=') else {
+        return line.to_owned();
+    };
+    // A no-break space comes with text that was copied from a page.
+    if key.contains('\u{a0}') && !key.contains(['"', '\'']) {
+        return format!("{}={value}", key.replace('\u{a0}', " "));
+    }
+    // Python has `True`, and TOML only `true`.
+    let before_comment = value.split('#').next().unwrap_or("");
+    let word = before_comment.trim().to_lowercase();
+    if !key.contains('"') && (word == "true" || word == "false") {
+        return format!("{key}={}", value.to_ascii_lowercase());
+    }
+    line.to_owned()
+}
+
+/// `line` with carets under `columns`, unless it is blank or too long to help.
+fn excerpt(line: &str, number: usize, columns: Range<usize>) -> String {
+    if line.trim().is_empty() || line.len() > LONGEST_QUOTED_LINE {
+        return String::new();
+    }
+    let columns = line.floor_char_boundary(columns.start)..line.floor_char_boundary(columns.end);
+    let snippet = Snippet::source(line)
+        .line_start(number)
+        .annotation(AnnotationKind::Primary.span(columns));
+    let group = Group::with_level(Level::ERROR).element(snippet);
+    format!("\n{}", Renderer::plain().render(&[group]))
 }
 
 /// Serde's message for an unknown field lists every field. One suggestion serves better.
 fn explain(message: &str) -> String {
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    match quoted
-        .next()
-        .filter(|_| message.starts_with("unknown field"))
-    {
-        Some(given) => match text::suggestion(given, quoted) {
-            hint if hint.is_empty() => message.replace("unknown field", "unknown key"),
-            hint => format!("unknown key `{given}`{hint}"),
-        },
-        None => message.to_owned(),
+    if !message.starts_with("unknown field") {
+        return message.to_owned();
     }
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let Some(given) = quoted.next() else {
+        return message.to_owned();
+    };
+    let hint = text::suggestion(given, quoted);
+    if hint.is_empty() {
+        return message.replace("unknown field", "unknown key");
+    }
+    format!("unknown key `{given}`{hint}")
 }
 
 /// A boolean, quoted or not.
 pub(super) fn switch<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    named::switch(Value::deserialize(from)?.to_string().trim_matches('"')).map_err(D::Error::custom)
+    let given = Value::deserialize(from)?.to_string();
+    named::switch(given.trim_matches('"')).map_err(D::Error::custom)
 }
 
+/// A tool's arguments, or a list of such.
 pub(super) fn one_or_many<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Args>, D::Error> {
     let items = match Value::deserialize(from)? {
         Value::Array(items) => items,
         one => vec![one],
     };
-    let table = |item| match item {
-        Value::Object(args) => Ok(args),
-        _ => Err(D::Error::custom(
-            "expected the tool's arguments, like { slot = \"tomorrow 3pm\" }",
-        )),
-    };
-    items.into_iter().map(table).collect()
+    let mut all = Vec::new();
+    for item in items {
+        let Value::Object(args) = item else {
+            return Err(D::Error::custom(
+                "expected the tool's arguments, like { slot = \"tomorrow 3pm\" }",
+            ));
+        };
+        all.push(args);
+    }
+    Ok(all)
 }

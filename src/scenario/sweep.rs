@@ -1,133 +1,165 @@
 //! `--vary KEY=VALUES`: one axis of a sweep.
 
-use super::setting::{Knob, Setting};
-use crate::audio::room::decibels;
-use crate::clock::Span;
+use std::collections::HashSet;
 
-pub(crate) const MOST_SESSIONS: u64 = 1_000_000;
+use super::Notice;
+use super::setting::{Change, Setting};
+use super::value::{Unit, ValueError};
+use crate::named::UnknownName;
 
-/// The values of one knob. A range is not written out, so that a huge one is refused at once.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum AxisError {
+    #[error("expected KEY=VALUES, like behavior=unset,blocking or stop-after=0s..6s:250ms")]
+    NoKey,
+    #[error(transparent)]
+    UnknownKey(#[from] UnknownName),
+    #[error(transparent)]
+    Value(#[from] ValueError),
+    #[error("a value is empty")]
+    EmptyValue,
+    #[error("`{0}` is given twice")]
+    RepeatedValue(String),
+    #[error("a range needs a step, like 0s..6s:250ms")]
+    NoStep,
+    #[error("the step must be more than zero")]
+    ZeroStep,
+    #[error("the range is reversed; put the lower end first")]
+    Reversed,
+}
+
+/// The values of one setting: at least one, and all of them valid.
 #[derive(Clone)]
-pub(crate) enum Axis {
-    List(Vec<Setting>),
-    /// In thousandths of the knob's unit.
-    Range {
-        knob: Knob,
-        from: i64,
-        step: i64,
-        count: u64,
-    },
+pub(crate) struct Axis {
+    pub(crate) setting: &'static Setting,
+    values: Values,
+}
+
+#[derive(Clone)]
+enum Values {
+    List(Vec<Change>),
+    /// Not written out, so that a huge one is refused at once.
+    Range(Range),
+}
+
+/// In thousandths of `unit`.
+#[derive(Clone, Copy)]
+struct Range {
+    unit: Unit,
+    from: i64,
+    to: i64,
+    step: i64,
 }
 
 impl Axis {
-    pub(crate) fn parse(given: &str, notices: &mut Vec<String>) -> Result<Self, String> {
-        let (key, values) = given.split_once('=').ok_or(
-            "expected KEY=VALUES, like behavior=unset,blocking or stop-after=0s..6s:250ms",
-        )?;
-        let knob: Knob = if key.trim() == "wording" {
-            Knob::StopWording
-        } else {
-            key.parse()?
+    pub(crate) fn parse(given: &str, notices: &mut Vec<Notice>) -> Result<Self, AxisError> {
+        let (key, values) = given.split_once('=').ok_or(AxisError::NoKey)?;
+        let setting = match key.trim() {
+            "wording" => Setting::named("stop-wording")?,
+            _ => Setting::named(key)?,
         };
-        let numeric = matches!(
-            knob,
-            Knob::StopAfter
-                | Knob::Latency
-                | Knob::Chunk
-                | Knob::VadSilence
-                | Knob::VadPrefix
-                | Knob::Snr
-        );
-        if let Some((from, rest)) = values.split_once("..").filter(|_| numeric) {
-            return Self::range(knob, from, rest, notices);
-        }
-        // Sentences hold commas, so a bar parts them.
-        let values: Vec<&str> = values
-            .split(if values.contains('|') { '|' } else { ',' })
-            .map(str::trim)
-            .collect();
-        if values.contains(&"") {
-            return Err("a value is empty".into());
-        }
-        let mut seen = std::collections::HashSet::new();
-        if let Some(twice) = values.iter().find(|value| !seen.insert(**value)) {
-            return Err(format!("`{twice}` is given twice"));
-        }
-        values
-            .iter()
-            .map(|value| Setting::parse(knob, value, notices))
-            .collect::<Result<_, _>>()
-            .map(Self::List)
+        let values = if let Some(unit) = setting.unit
+            && let Some((from, rest)) = values.split_once("..")
+        {
+            let range = Range::parse(unit, from, rest)?;
+            range.check(setting, notices)?;
+            Values::Range(range)
+        } else {
+            Values::List(parse_list(setting, values, notices)?)
+        };
+        Ok(Self { setting, values })
     }
 
-    fn range(
-        knob: Knob,
-        from: &str,
-        rest: &str,
-        notices: &mut Vec<String>,
-    ) -> Result<Self, String> {
-        let (to, step) = rest
-            .split_once(':')
-            .ok_or("a range needs a step, like 0s..6s:250ms")?;
-        let read = |value: &str| match knob {
-            Knob::Snr => decibels(value).map(|db| (db * 1000.0).round() as i64),
-            _ => value.parse::<Span>().map(|span| span.0 as i64),
-        };
-        let (from, to, step) = (read(from)?, read(to)?, read(step)?);
-        if step <= 0 {
-            return Err("the step must be more than zero".into());
+    pub(crate) fn len(&self) -> u64 {
+        match &self.values {
+            Values::List(changes) => changes.len() as u64,
+            Values::Range(range) => range.len(),
         }
-        if to < from {
-            return Err("the range is reversed; put the lower end first".into());
+    }
+
+    pub(crate) fn get(&self, at: u64) -> Change {
+        match &self.values {
+            Values::List(changes) => changes[at as usize].clone(),
+            Values::Range(range) => range
+                .get(self.setting, at)
+                .expect("both ends of the range were checked"),
         }
-        let count = ((to - from) / step + 1) as u64;
-        let range = Self::Range {
-            knob,
-            from,
-            step,
-            count,
+    }
+
+    /// The values, as a run's folder stores them for `--resume`.
+    pub(crate) fn identity(&self) -> String {
+        match &self.values {
+            Values::List(changes) => {
+                let values: Vec<&str> =
+                    changes.iter().map(|change| change.value.as_str()).collect();
+                values.join("|")
+            }
+            Values::Range(range) => format!("{}+{}*{}", range.from, range.step, range.len()),
+        }
+    }
+}
+
+fn parse_list(
+    setting: &'static Setting,
+    list: &str,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<Change>, AxisError> {
+    // Sentences hold commas, so a bar parts them.
+    let separator = if list.contains('|') { '|' } else { ',' };
+    let values: Vec<&str> = list.split(separator).map(str::trim).collect();
+    if values.contains(&"") {
+        return Err(AxisError::EmptyValue);
+    }
+    let mut seen = HashSet::new();
+    let mut changes = Vec::new();
+    for value in values {
+        if !seen.insert(value) {
+            return Err(AxisError::RepeatedValue(value.to_owned()));
+        }
+        changes.push(Change::parse(setting, value, notices)?);
+    }
+    Ok(changes)
+}
+
+impl Range {
+    /// Reads the two sides of the `..` in `FROM..TO:STEP`.
+    fn parse(unit: Unit, from: &str, rest: &str) -> Result<Self, AxisError> {
+        let (to, step) = rest.split_once(':').ok_or(AxisError::NoStep)?;
+        let range = Self {
+            unit,
+            from: unit.read_thousandths(from)?,
+            to: unit.read_thousandths(to)?,
+            step: unit.read_thousandths(step)?,
         };
-        // A knob's valid values lie between two bounds, so the ends stand for the whole.
-        [0, count - 1]
-            .into_iter()
-            .try_for_each(|at| range.get(at).map(drop))?;
-        if (to - from) % step != 0 {
-            let last = range.get(count - 1)?.value;
-            notices.push(format!(
-                "the steps of {knob} do not land on the range's end, so the last value is {last}"
-            ));
+        if range.step <= 0 {
+            return Err(AxisError::ZeroStep);
+        }
+        if range.to < range.from {
+            return Err(AxisError::Reversed);
         }
         Ok(range)
     }
 
-    pub(crate) fn knob(&self) -> Knob {
-        match self {
-            Self::List(settings) => settings[0].knob,
-            Self::Range { knob, .. } => *knob,
+    /// A setting's valid values lie between two bounds, so the ends stand for the whole.
+    fn check(self, setting: &'static Setting, notices: &mut Vec<Notice>) -> Result<(), ValueError> {
+        self.get(setting, 0)?;
+        let last = self.get(setting, self.len() - 1)?;
+        if (self.to - self.from) % self.step != 0 {
+            notices.push(Notice::RangeEndsEarly {
+                setting,
+                last: last.value,
+            });
         }
+        Ok(())
     }
 
-    pub(crate) fn len(&self) -> u64 {
-        match self {
-            Self::List(settings) => settings.len() as u64,
-            Self::Range { count, .. } => *count,
-        }
+    fn len(self) -> u64 {
+        ((self.to - self.from) / self.step + 1) as u64
     }
 
-    pub(crate) fn get(&self, at: u64) -> Result<Setting, String> {
-        match *self {
-            Self::List(ref settings) => Ok(settings[at as usize].clone()),
-            Self::Range {
-                knob, from, step, ..
-            } => {
-                let value = from + step * at as i64;
-                let value = if knob == Knob::Snr {
-                    (value as f64 / 1000.0).to_string()
-                } else {
-                    Span(value as u64).to_string()
-                };
-                Setting::parse(knob, &value, &mut Vec::new())
-            }
-        }
+    fn get(self, setting: &'static Setting, at: u64) -> Result<Change, ValueError> {
+        let value = self
+            .unit
+            .write_thousandths(self.from + self.step * at as i64);
+        Change::parse(setting, &value, &mut Vec::new())
     }
 }

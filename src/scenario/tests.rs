@@ -2,7 +2,7 @@ use super::sweep::Axis;
 use super::*;
 use crate::tests::{scenario, with};
 
-fn parse(text: &str) -> Result<Scenario, String> {
+fn parse(text: &str) -> Result<Scenario, Mistake> {
     read(
         &source::Source::new("mine.toml", text),
         None,
@@ -57,12 +57,13 @@ fn a_mistake_is_named_by_file_and_line_with_a_suggestion() {
         (&"[[user]]\nsay = \"c\"\n".repeat(200), "from 1 to 200"),
         (&format!("wants = {}", "[".repeat(100_000)), "mine.toml:6"),
     ] {
-        let error = parse(&format!("{start}{line}\n")).unwrap_err();
+        let error = parse(&format!("{start}{line}\n")).unwrap_err().to_string();
         assert!(error.contains(expected), "{error}");
     }
     assert!(
         parse("format = 2\nnovelty = 1")
             .unwrap_err()
+            .to_string()
             .contains("upgrade stoptest")
     );
 }
@@ -135,8 +136,8 @@ fn a_range_includes_both_ends_and_a_senseless_one_is_refused() {
     assert_eq!(
         (
             axis.len(),
-            axis.get(1).unwrap().value.as_str(),
-            axis.get(24).unwrap().value.as_str()
+            axis.get(1).value.as_str(),
+            axis.get(24).value.as_str()
         ),
         (25, "250ms", "6s")
     );

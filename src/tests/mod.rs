@@ -18,7 +18,7 @@ use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
 use crate::provider::connect::Dialer;
-use crate::scenario::setting::Setting;
+use crate::scenario::setting::{Change, Setting};
 use crate::scenario::{self, Scenario};
 use crate::session::{self, Spec};
 use crate::timeline::reader::{Reader, Timeline};
@@ -39,13 +39,13 @@ pub(crate) fn scenario(words: &str) -> Scenario {
 }
 
 pub(crate) fn with(scenario: &Scenario, settings: &str) -> Scenario {
-    let pairs = settings
-        .split_whitespace()
-        .map(|word| word.split_once('=').unwrap());
-    let settings: Vec<_> = pairs
-        .map(|(knob, value)| Setting::parse(knob.parse().unwrap(), value, &mut Vec::new()).unwrap())
-        .collect();
-    scenario.with(&settings)
+    let mut changes = Vec::new();
+    for word in settings.split_whitespace() {
+        let (name, value) = word.split_once('=').unwrap();
+        let setting = Setting::named(name).unwrap();
+        changes.push(Change::parse(setting, value, &mut Vec::new()).unwrap());
+    }
+    scenario.with(&changes)
 }
 
 pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer {
@@ -71,12 +71,15 @@ pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer 
 
 /// A file in memory, on a disk with so much room.
 #[derive(Clone)]
-struct Memory(Arc<Mutex<Vec<u8>>>, usize);
+struct Memory {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    room: usize,
+}
 
 impl Write for Memory {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-        let mut file = self.0.lock().unwrap();
-        let fits = bytes.len().min(self.1 - file.len());
+        let mut file = self.bytes.lock().unwrap();
+        let fits = bytes.len().min(self.room - file.len());
         file.extend(&bytes[..fits]);
         if fits == 0 {
             Err(std::io::ErrorKind::StorageFull.into())
@@ -90,12 +93,11 @@ impl Write for Memory {
     }
 }
 
+/// The sessions of a timeline, or the message that a user would see.
 pub(crate) fn read(text: impl Into<Vec<u8>>) -> Result<Vec<Timeline>, String> {
-    Reader::new(
-        Path::new("test.jsonl"),
-        Box::new(std::io::Cursor::new(text.into())),
-    )
-    .collect()
+    let input = Box::new(std::io::Cursor::new(text.into()));
+    let sessions: Result<_, _> = Reader::new(Path::new("test.jsonl"), input).collect();
+    sessions.map_err(|error| error.to_string())
 }
 
 pub(crate) struct Played {
@@ -105,7 +107,10 @@ pub(crate) struct Played {
 }
 
 pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room: usize) -> Played {
-    let file = Memory(Arc::default(), disk_room);
+    let file = Memory {
+        bytes: Arc::default(),
+        room: disk_room,
+    };
     let writer = Writer::new(
         Disk::Inline,
         "test.jsonl".into(),
@@ -136,7 +141,7 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
         .unwrap()
         .block_on(session::run(spec))
         .err();
-    let timeline = read(file.0.lock().unwrap().clone()).unwrap().remove(0);
+    let timeline = read(file.bytes.lock().unwrap().clone()).unwrap().remove(0);
     Played {
         entries: timeline.entries.clone(),
         judged: check::judge(timeline, 400),

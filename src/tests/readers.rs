@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use super::{PROFILES, play, scenario};
 use crate::audio::builtin::{Phrase, Voice};
-use crate::audio::decode::decode;
+use crate::audio::decode::{Decoded, decode};
 use crate::fuzzing::read_anything;
 
 fn clips() -> Vec<(String, Vec<u8>)> {
@@ -34,11 +34,14 @@ fn every_kind_of_clip_decodes_to_the_same_sound_at_the_same_time() {
     };
     assert_eq!(clips().len(), 6);
     for (name, bytes) in clips() {
-        let (clip, conversion) = decode(bytes).unwrap();
+        let Decoded {
+            clip,
+            converted_from,
+        } = decode(bytes).unwrap();
         let likeness = dot(&clip.0, &original.0)
             / (dot(&clip.0, &clip.0) * dot(&original.0, &original.0)).sqrt();
         assert!(
-            likeness > 0.85 && conversion.is_some(),
+            likeness > 0.85 && converted_from.is_some(),
             "{name}: {likeness}"
         );
     }
@@ -60,7 +63,7 @@ fn a_clip_that_is_empty_silent_endless_or_no_clip_is_refused() {
         ),
         (b"<html>not found</html>".to_vec(), "not a readable"),
     ] {
-        let error = decode(bytes).unwrap_err();
+        let error = decode(bytes).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
     }
 }

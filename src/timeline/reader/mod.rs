@@ -1,22 +1,76 @@
 //! Reads timelines, ours and the published ones, a session at a time.
+//!
+//! A run can be killed at any moment, so a torn last line or a missing `run_end` is only a warning.
+//! Damage anywhere else is an error: to skip a line could turn a harm into a pass.
+
+mod find;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Entry, Event, FORMAT, RunStart};
-use crate::text;
+use crate::scenario::stored;
+use crate::text::{self, ReadError};
+pub(crate) use find::find;
 
 const LONGEST_LINE: u64 = 32 << 20;
 const LONGEST_SESSION: usize = 64 << 20;
 /// A UTF-16 file is converted whole.
 const LARGEST_UTF16: u64 = 256 << 20;
-const DEEPEST_FOLDER: usize = 16;
+const MOST_OPEN_SESSIONS: usize = 1024;
 /// Times past this are nonsense, and would overflow sums.
 const LATEST_MS: f64 = 1e12;
+
+/// Why timelines could not be read.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    File(#[from] ReadError),
+    #[error("{} holds no timeline (no .jsonl file); `stoptest run` writes them", .0.display())]
+    EmptyFolder(PathBuf),
+    #[error("{}: not a timeline: it has no whole `run_start` line", .0.display())]
+    NoSession(PathBuf),
+    #[error("{}:{number}: {problem}", path.display())]
+    Line {
+        path: PathBuf,
+        number: usize,
+        problem: Problem,
+    },
+}
+
+/// What is wrong with a line.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error(transparent)]
+    Io(io::Error),
+    #[error("not a timeline: expected one JSON object a line, with `t_ms` and `event`")]
+    NotATimeline,
+    #[error("broken line: {}", without_position(.0))]
+    Broken(serde_json::Error),
+    #[error("broken line: `t_ms` is out of range")]
+    TimeOutOfRange,
+    #[error("this stoptest reads timelines up to format {FORMAT}, not {0}; upgrade stoptest")]
+    TooNew(u64),
+    #[error("run {0} has no `run_start` before this line")]
+    NotStarted(u64),
+    #[error("the line is over the limit of {} MiB", LONGEST_LINE >> 20)]
+    LineTooLong,
+    #[error("the session is over the limit of {} MiB", LONGEST_SESSION >> 20)]
+    SessionTooLong,
+}
+
+/// The parser sees one line at a time, so its own "at line 1" would mislead.
+fn without_position(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    match message.split_once(" at line ") {
+        Some((what, _)) => what.to_owned(),
+        None => message,
+    }
+}
 
 /// One session.
 #[derive(Clone, Debug, Default)]
@@ -41,82 +95,31 @@ struct Line {
     event: Event,
 }
 
-/// The `.jsonl` files at or under `paths`, each once, in an order that counts numbers as numbers.
-pub(crate) fn find(paths: &[PathBuf]) -> Result<Vec<PathBuf>, String> {
-    fn walk(folder: &Path, depth: usize, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
-        for entry in std::fs::read_dir(folder)? {
-            let (entry, first) = (entry?, |name: &std::ffi::OsStr| {
-                name.as_encoded_bytes().first().copied()
-            });
-            let path = entry.path();
-            // Hidden files include the `._name` that macOS leaves in archives.
-            if first(&entry.file_name()) == Some(b'.') {
-            } else if path
-                .extension()
-                .is_some_and(|ending| ending.eq_ignore_ascii_case("jsonl"))
-            {
-                found.push(path);
-            } else if depth < DEEPEST_FOLDER && entry.file_type()?.is_dir() {
-                walk(&path, depth + 1, found)?;
-            }
-        }
-        Ok(())
-    }
-    let mut all = Vec::new();
-    for path in paths {
-        let cannot = |error| format!("cannot read {}: {error}", path.display());
-        let mut found = Vec::new();
-        match std::fs::metadata(path).map_err(cannot)?.is_dir() {
-            true => walk(path, 0, &mut found).map_err(cannot)?,
-            false => found.push(path.clone()),
-        }
-        if found.is_empty() {
-            return Err(format!(
-                "{} holds no timeline (no .jsonl file); `stoptest run` writes them",
-                path.display()
-            ));
-        }
-        found.sort_by(|a, b| natural(a).cmp(natural(b)));
-        all.append(&mut found);
-    }
-    if paths.len() > 1 {
-        let mut seen = std::collections::HashSet::new();
-        all.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
-    }
-    Ok(all)
-}
-
-fn natural(path: &Path) -> impl Iterator<Item = (usize, &[u8])> {
-    let runs = path
-        .as_os_str()
-        .as_encoded_bytes()
-        .chunk_by(|a, b| a.is_ascii_digit() && b.is_ascii_digit());
-    runs.map(|run| (run.len(), run))
-}
-
 /// The sessions of one file. After an error there are no more.
 pub(crate) struct Reader {
     path: PathBuf,
     input: Box<dyn BufRead>,
+    /// The number of the line that was read last.
     number: usize,
     /// Sessions whose `run_end` has not come. Those of several may be interleaved.
     open: Vec<Timeline>,
-    sessions: usize,
-    /// The last line, if it is torn.
+    has_session: bool,
+    /// The number of the last line, if it is torn.
     torn: Option<usize>,
     ended: bool,
 }
 
 impl Reader {
-    pub(crate) fn open(path: &Path) -> Result<Self, String> {
-        let cannot = |error| format!("cannot read {}: {error}", path.display());
-        let mut file = BufReader::with_capacity(32 << 10, File::open(path).map_err(cannot)?);
-        if text::utf16(file.fill_buf().map_err(cannot)?).is_none() {
-            return Ok(Self::new(path, Box::new(file)));
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        let cannot_read = |error| ReadError::io(path, error);
+        let file = File::open(path).map_err(cannot_read)?;
+        let mut file = BufReader::with_capacity(32 << 10, file);
+        let head = file.fill_buf().map_err(cannot_read)?;
+        if text::utf16(head).is_some() {
+            let text = text::read_up_to(path, LARGEST_UTF16)?;
+            return Ok(Self::new(path, Box::new(Cursor::new(text))));
         }
-        let text = text::decode(&text::read_bytes(path, LARGEST_UTF16)?)
-            .map_err(|why| format!("{}: {why}", path.display()))?;
-        Ok(Self::new(path, Box::new(Cursor::new(text))))
+        Ok(Self::new(path, Box::new(file)))
     }
 
     pub(crate) fn new(path: &Path, input: Box<dyn BufRead>) -> Self {
@@ -125,7 +128,7 @@ impl Reader {
             input,
             number: 0,
             open: Vec::new(),
-            sessions: 0,
+            has_session: false,
             torn: None,
             ended: false,
         }
@@ -133,159 +136,172 @@ impl Reader {
 
     /// Whether the file ended before its first whole line, as when a run is killed at that moment.
     pub(crate) fn is_stillborn(&self) -> bool {
-        self.sessions == 0 && (self.number == 0 || self.torn == Some(1))
+        !self.has_session && (self.number == 0 || self.torn == Some(1))
     }
 
-    fn fault(&self, why: impl std::fmt::Display) -> String {
-        format!("{}:{}: {why}", self.path.display(), self.number)
+    /// The warning for a torn last line, once.
+    pub(crate) fn take_torn(&mut self) -> Option<String> {
+        let number = self.torn.take()?;
+        Some(format!("line {number} is torn, and was left out"))
     }
 
-    /// The next line that is not blank. A lone CR ends a line too.
-    fn line(&mut self) -> Result<Option<String>, String> {
+    /// Reads until a session is over. At the end of the file, so are all that are still open.
+    fn next_session(&mut self) -> Result<Option<Timeline>, Error> {
+        while let Some(text) = self.next_line()? {
+            let Some(line) = self.parse(&text)? else {
+                break;
+            };
+            let over = self
+                .add(line, &text)
+                .map_err(|problem| self.error(problem))?;
+            if over.is_some() {
+                return Ok(over);
+            }
+        }
+        if !self.has_session {
+            return Err(Error::NoSession(self.path.clone()));
+        }
+        if self.open.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(self.take_unfinished(0)))
+    }
+
+    /// The next line that is not blank.
+    fn next_line(&mut self) -> Result<Option<String>, Error> {
         loop {
-            let head = self.input.fill_buf().unwrap_or_default();
-            let cr_only =
-                head.len() > 1 && !head.contains(&b'\n') && head[..head.len() - 1].contains(&b'\r');
+            let end = line_end(self.input.fill_buf().unwrap_or_default());
             let mut bytes = Vec::new();
-            let read = (&mut self.input)
+            match self
+                .input
+                .by_ref()
                 .take(LONGEST_LINE)
-                .read_until(if cr_only { b'\r' } else { b'\n' }, &mut bytes);
-            if read.map_err(|error| self.fault(error))? == 0 {
-                return Ok(None);
+                .read_until(end, &mut bytes)
+            {
+                Ok(0) => return Ok(None),
+                Ok(_) => self.number += 1,
+                Err(error) => return Err(self.error(Problem::Io(error))),
             }
-            self.number += 1;
             if bytes.len() as u64 == LONGEST_LINE {
-                return Err(self.fault(format!(
-                    "the line is over the limit of {} MiB",
-                    LONGEST_LINE >> 20
-                )));
+                return Err(self.error(Problem::LineTooLong));
             }
-            let line = String::from_utf8(bytes).unwrap_or_else(|not_utf8| {
-                encoding_rs::WINDOWS_1252
-                    .decode_without_bom_handling(not_utf8.as_bytes())
-                    .0
-                    .into_owned()
-            });
-            let line =
-                line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\u{1a}\0".contains(c));
+            let line = text::decode_line(&bytes);
             if !line.is_empty() {
-                return Ok(Some(line.to_owned()));
+                return Ok(Some(line));
             }
         }
     }
 
-    fn broken(&self, text: &str, error: &serde_json::Error) -> String {
-        let value = serde_json::from_str::<Value>(text).unwrap_or_default();
-        match value["format"].as_u64() {
-            Some(format) if format > FORMAT && value["event"] == "run_start" => {
-                self.too_new(format)
-            }
-            _ if self.sessions == 0 && !text.contains("\"t_ms\"") => self
-                .fault("not a timeline: expected one JSON object a line, with `t_ms` and `event`"),
-            _ => self.fault(format!(
-                "broken line: {}",
-                error
-                    .to_string()
-                    .split(" at line ")
-                    .next()
-                    .unwrap_or_default()
-            )),
+    /// `None` for a torn line: the last of the file, and the beginning of one of ours.
+    fn parse(&mut self, text: &str) -> Result<Option<Line>, Error> {
+        let json_error = match serde_json::from_str(text) {
+            Ok(line) => return Ok(Some(line)),
+            Err(error) => error,
+        };
+        let number = self.number;
+        let looks_ours = self.has_session || text.starts_with("{\"") || text == "{";
+        let may_be_torn = looks_ours && json_error.is_eof();
+        let error = self.error(self.diagnose(text, json_error));
+        if may_be_torn && self.next_line()?.is_none() {
+            self.torn = Some(number);
+            return Ok(None);
         }
+        Err(error)
     }
 
-    fn too_new(&self, format: u64) -> String {
-        self.fault(format!(
-            "this stoptest reads timelines up to format {FORMAT}, not {format}; upgrade stoptest"
-        ))
+    /// Why a line does not parse.
+    fn diagnose(&self, text: &str, error: serde_json::Error) -> Problem {
+        let value: Value = serde_json::from_str(text).unwrap_or_default();
+        if value["event"] == "run_start"
+            && let Some(format) = value["format"].as_u64()
+            && format > FORMAT
+        {
+            return Problem::TooNew(format);
+        }
+        if !self.has_session && !text.contains("\"t_ms\"") {
+            return Problem::NotATimeline;
+        }
+        Problem::Broken(error)
     }
 
-    /// Reads until a session is whole.
-    fn advance(&mut self) -> Result<Option<Timeline>, String> {
-        while let Some(text) = self.line()? {
-            let Line {
+    /// Adds a line to its session, and returns the session that is thereby over, if any.
+    fn add(&mut self, line: Line, text: &str) -> Result<Option<Timeline>, Problem> {
+        if line.t_ms > LATEST_MS {
+            return Err(Problem::TimeOutOfRange);
+        }
+        let scenario = line.scenario.unwrap_or_default();
+        let run = line.run.unwrap_or(1);
+        if let Event::RunStart(start) = line.event {
+            return self.begin(Timeline {
+                file: self.path.clone(),
                 scenario,
                 run,
-                t_ms,
-                event,
-            } = match serde_json::from_str(&text) {
-                Ok(line) => line,
-                Err(error) => {
-                    let (fault, number) = (self.broken(&text, &error), self.number);
-                    let ours = self.sessions > 0 || text.starts_with("{\"") || text == "{";
-                    if !(error.is_eof() && ours && self.line()?.is_none()) {
-                        return Err(fault);
-                    }
-                    self.torn = Some(number);
-                    break;
-                }
-            };
-            if t_ms > LATEST_MS {
-                return Err(self.fault("broken line: `t_ms` is out of range"));
-            }
-            let (scenario, run) = (scenario.unwrap_or_default(), run.unwrap_or(1));
-            let known = self
-                .open
-                .iter()
-                .position(|open| open.run == run && open.scenario == scenario);
-            if let Event::RunStart(start) = event {
-                if let Some(format) = start.format.filter(|format| *format > FORMAT) {
-                    return Err(self.too_new(format));
-                }
-                // A run that starts again, or one of too many left open, was cut off.
-                let cut_off = known
-                    .or((self.open.len() >= 1024).then_some(0))
-                    .map(|at| self.open.remove(at));
-                self.open.push(Timeline {
-                    file: self.path.clone(),
-                    scenario,
-                    run,
-                    start: *start,
-                    raw: text + "\n",
-                    ..Timeline::default()
-                });
-                self.sessions += 1;
-                match cut_off {
-                    Some(timeline) => return Ok(Some(self.unfinished(timeline))),
-                    None => continue,
-                }
-            }
-            let Some(at) = known else {
-                if event == Event::Unknown || run == 0 {
-                    continue;
-                }
-                return Err(self.fault(format!("run {run} has no `run_start` before this line")));
-            };
-            let timeline = &mut self.open[at];
-            timeline.raw.extend([&text, "\n"]);
-            let last = matches!(event, Event::RunEnd { .. });
-            // The recordings end on -1.
-            let at_ms = if t_ms < 0.0 {
-                timeline.entries.last().map_or(0, |entry| entry.at)
-            } else {
-                t_ms as u64
-            };
-            timeline.entries.push(Entry { at: at_ms, event });
-            if timeline.raw.len() > LONGEST_SESSION {
-                return Err(self.fault(format!(
-                    "the session is over the limit of {} MiB",
-                    LONGEST_SESSION >> 20
-                )));
-            }
-            if last {
-                return Ok(Some(self.open.remove(at)));
-            }
+                start: *start,
+                raw: format!("{text}\n"),
+                ..Timeline::default()
+            });
         }
-        if self.sessions == 0 {
-            return Err(format!(
-                "{}: not a timeline: it has no whole `run_start` line",
-                self.path.display()
-            ));
+        match self.find_open(&scenario, run) {
+            Some(at) => self.append(at, line.t_ms, line.event, text),
+            // Such a line belongs to no session.
+            None if line.event == Event::Unknown || run == 0 => Ok(None),
+            None => Err(Problem::NotStarted(run)),
         }
-        let next = (!self.open.is_empty()).then(|| self.open.remove(0));
-        Ok(next.map(|timeline| self.unfinished(timeline)))
     }
 
-    fn unfinished(&mut self, mut timeline: Timeline) -> Timeline {
+    fn find_open(&self, scenario: &str, run: u64) -> Option<usize> {
+        self.open
+            .iter()
+            .position(|open| open.run == run && open.scenario == scenario)
+    }
+
+    /// Opens a session. Its earlier attempt was cut off, and so was the oldest of too many.
+    fn begin(&mut self, mut timeline: Timeline) -> Result<Option<Timeline>, Problem> {
+        if let Some(format) = timeline.start.format
+            && format > FORMAT
+        {
+            return Err(Problem::TooNew(format));
+        }
+        stored::complete_params(&mut timeline.start.params);
+        let cut_off = match self.find_open(&timeline.scenario, timeline.run) {
+            Some(at) => Some(self.take_unfinished(at)),
+            None if self.open.len() >= MOST_OPEN_SESSIONS => Some(self.take_unfinished(0)),
+            None => None,
+        };
+        self.open.push(timeline);
+        self.has_session = true;
+        Ok(cut_off)
+    }
+
+    /// Adds an event to an open session, and returns that session if the event ends it.
+    fn append(
+        &mut self,
+        session: usize,
+        t_ms: f64,
+        event: Event,
+        text: &str,
+    ) -> Result<Option<Timeline>, Problem> {
+        let timeline = &mut self.open[session];
+        timeline.raw.extend([text, "\n"]);
+        if timeline.raw.len() > LONGEST_SESSION {
+            return Err(Problem::SessionTooLong);
+        }
+        // The recordings end on -1.
+        let at = if t_ms < 0.0 {
+            timeline.entries.last().map_or(0, |entry| entry.at)
+        } else {
+            t_ms as u64
+        };
+        let is_last = matches!(event, Event::RunEnd { .. });
+        timeline.entries.push(Entry { at, event });
+        if is_last {
+            return Ok(Some(self.open.remove(session)));
+        }
+        Ok(None)
+    }
+
+    fn take_unfinished(&mut self, session: usize) -> Timeline {
+        let mut timeline = self.open.remove(session);
         timeline.warnings.extend(self.take_torn());
         timeline
             .warnings
@@ -293,23 +309,34 @@ impl Reader {
         timeline
     }
 
-    /// The warning for a torn last line, once.
-    pub(crate) fn take_torn(&mut self) -> Option<String> {
-        self.torn
-            .take()
-            .map(|number| format!("line {number} is torn, and was left out"))
+    fn error(&self, problem: Problem) -> Error {
+        Error::Line {
+            path: self.path.clone(),
+            number: self.number,
+            problem,
+        }
+    }
+}
+
+/// The byte that ends the next line: LF, unless what lies ahead has only lone CRs.
+fn line_end(ahead: &[u8]) -> u8 {
+    // A CR at the very end may be the first half of a CRLF.
+    let all_but_last = &ahead[..ahead.len().saturating_sub(1)];
+    if !ahead.contains(&b'\n') && all_but_last.contains(&b'\r') {
+        b'\r'
+    } else {
+        b'\n'
     }
 }
 
 impl Iterator for Reader {
-    type Item = Result<Timeline, String>;
+    type Item = Result<Timeline, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let next = if self.ended {
-            None
-        } else {
-            self.advance().transpose()
-        };
+        if self.ended {
+            return None;
+        }
+        let next = self.next_session().transpose();
         self.ended = !matches!(next, Some(Ok(_)));
         next
     }

@@ -1,0 +1,70 @@
+//! Why a command could not do its work. Each message says what to do about it, where we know.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::run::AppError;
+use super::target::TargetError;
+use crate::emulator::profile::ProfileError;
+use crate::report;
+use crate::runner::folder::FolderError;
+use crate::runner::plan::PlanError;
+use crate::scenario::LoadError;
+use crate::scenario::setting::Setting;
+use crate::scenario::sweep::AxisError;
+use crate::scenario::value::ValueError;
+
+/// An error from below that we only show.
+pub(super) type Shown = Box<dyn std::error::Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Error {
+    #[error("--{setting}: {error}")]
+    Setting {
+        setting: &'static Setting,
+        error: ValueError,
+    },
+    #[error("--vary {given}: {error}")]
+    Vary { given: String, error: AxisError },
+    #[error(transparent)]
+    Scenario(#[from] LoadError),
+    #[error(transparent)]
+    Profile(#[from] ProfileError),
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    #[error(transparent)]
+    Target(#[from] TargetError),
+    #[error(transparent)]
+    App(#[from] AppError),
+    #[error(transparent)]
+    Folder(#[from] FolderError),
+    #[error(transparent)]
+    Report(#[from] report::Error),
+    #[error(
+        "{sessions} live sessions are more than --max-sessions {most}; raise it if you mean to spend that"
+    )]
+    TooManySessions { sessions: u64, most: u64 },
+    #[error("cannot resume with these flags: {0}")]
+    ResumeFlags(clap::Error),
+    #[error("cannot enter {}, where the run began: {error}", directory.display())]
+    ResumeDirectory {
+        directory: PathBuf,
+        error: io::Error,
+    },
+    #[error("{} holds a different run: its scenarios, flags or target have changed since. Undo that, or start anew", .0.display())]
+    DifferentRun(PathBuf),
+    #[error("cannot start the sessions: {0}")]
+    Sessions(io::Error),
+    #[error("cannot listen on port {port}: {error}. Give another --port, or none")]
+    Listen { port: u16, error: io::Error },
+    #[error("cannot make a certificate: {0}")]
+    Certificate(Shown),
+    #[error("cannot write {}: {error}. Nothing is overwritten; name another file", path.display())]
+    NewFile { path: PathBuf, error: io::Error },
+    #[error("cannot write to standard output: {0}")]
+    Stdout(io::Error),
+    #[error("cannot listen for Ctrl-C: {0}")]
+    Signals(io::Error),
+    #[error(transparent)]
+    Runtime(io::Error),
+}

@@ -1,0 +1,78 @@
+//! What a user should hear before a run that goes ahead, and the words for it.
+
+use super::output;
+use super::target::GET_A_KEY;
+use crate::audio::decode::SoundFormat;
+use crate::{scenario, text};
+
+#[derive(PartialEq)]
+pub(super) enum Notice {
+    Scenario(scenario::Notice),
+    /// `--target auto` chose the emulator, to spend no quota on an agent.
+    AgentOnEmulator,
+    /// `--target auto` chose the emulator, for want of a key.
+    NoKey,
+    /// The limit on open files allows fewer sessions at once than `--parallel` asks for.
+    FewOpenFiles {
+        sessions: usize,
+    },
+}
+
+impl Notice {
+    pub(super) fn print(&self) {
+        output::note(match self {
+            Self::Scenario(notice) => about_scenario(notice),
+            Self::AgentOnEmulator => {
+                "the agent talks to the emulator; add --target live to put it in front of Gemini"
+                    .into()
+            }
+            Self::NoKey => format!(
+                "no key was found, so this run uses the built-in emulator, not Gemini. \
+                 To go live, {GET_A_KEY}"
+            ),
+            Self::FewOpenFiles { sessions } => format!(
+                "the limit on open files allows {sessions} sessions at once; \
+                 raise it with `ulimit -n` for more"
+            ),
+        });
+    }
+}
+
+fn about_scenario(notice: &scenario::Notice) -> String {
+    use scenario::Notice;
+    match notice {
+        Notice::Converted { file, from } => format!(
+            "{}: converted from {} to 16 kHz 16-bit mono",
+            file.display(),
+            sound_format(*from)
+        ),
+        Notice::LeadingSilence { file, silence } => format!(
+            "{}: {} ms of leading silence shifts every offset by as much; trim it",
+            file.display(),
+            silence.as_millis()
+        ),
+        Notice::ClipSaysOtherwise { audio, says, say } => {
+            format!("the built-in {audio} says \"{says}\", not \"{say}\"")
+        }
+        Notice::NothingWithdrawn { scenario, say } => format!(
+            "in scenario {scenario} nothing is withdrawn, so commit_after_stop cannot be found. \
+             If \"{say}\" is the stop, give it label = \"stop\"; if not, label = \"interjection\""
+        ),
+        Notice::LongWait { scenario, seconds } => format!(
+            "scenario {scenario} waits {seconds} s. \
+             A bare number is seconds; for milliseconds, write {seconds}ms"
+        ),
+        Notice::RangeEndsEarly { setting, last } => format!(
+            "the steps of {setting} do not land on the range's end, so the last value is {last}"
+        ),
+        Notice::Idle(idle) => idle.to_string(),
+    }
+}
+
+fn sound_format(format: SoundFormat) -> String {
+    let channels = text::count(format.channels, "channel");
+    match format.bits {
+        Some(bits) => format!("{} Hz, {bits}-bit, {channels}", format.rate),
+        None => format!("{} Hz, {channels}", format.rate),
+    }
+}

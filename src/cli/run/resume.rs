@@ -1,0 +1,109 @@
+//! What a run stores so that it can be resumed, and how `--resume` takes it up.
+//!
+//! The stored flags are parsed again, and must give the same plan and target as they did then.
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use secrecy::ExposeSecret;
+use serde_json::{Value, json};
+
+use crate::cli::Error;
+use crate::cli::args::{self, Cli, Command};
+use crate::runner::folder::{Folder, Manifest};
+use crate::runner::{Run, plan};
+use crate::secret::Secrets;
+
+/// The run that `--resume` names.
+pub(super) struct Earlier {
+    folder: PathBuf,
+    manifest: Manifest,
+}
+
+impl Earlier {
+    /// Replaces `args` with those of the run in `folder`, followed by those given now, and moves to
+    /// the directory where that run began.
+    pub(super) fn take_up(folder: &Path, args: &mut args::Run) -> Result<Self, Error> {
+        let manifest = Manifest::read(folder)?;
+        let mut words = vec!["stoptest".to_owned(), "run".to_owned()];
+        words.extend(manifest.arguments.iter().cloned());
+        words.extend(typed_arguments());
+        let cli = Cli::try_parse_from(words).map_err(Error::ResumeFlags)?;
+        let Command::Run(mut merged) = cli.command else {
+            unreachable!("the second word is `run`")
+        };
+        // A list that is given again replaces the stored one.
+        if !args.scenario.is_empty() {
+            merged.scenario.clone_from(&args.scenario);
+        }
+        if !args.vary.is_empty() {
+            merged.vary.clone_from(&args.vary);
+        }
+        *args = *merged;
+
+        let folder =
+            enter(&manifest.directory, folder).map_err(|error| Error::ResumeDirectory {
+                directory: manifest.directory.clone(),
+                error,
+            })?;
+        Ok(Self { folder, manifest })
+    }
+
+    /// The folder, if `run` is the run that it holds.
+    pub(super) fn reopen(self, args: &args::Run, run: &Run) -> Result<Folder, Error> {
+        if !plan::is_same_identity(&self.manifest.plan, &identity(args, run)) {
+            return Err(Error::DifferentRun(self.folder));
+        }
+        Ok(Folder::resume(&self.folder)?)
+    }
+}
+
+/// Moves to `directory` if it still exists, and returns a path to `folder` that holds from there.
+fn enter(directory: &Path, folder: &Path) -> std::io::Result<PathBuf> {
+    let is_elsewhere = std::env::current_dir().is_ok_and(|here| here != directory);
+    if !is_elsewhere || !directory.is_dir() {
+        return Ok(folder.to_owned());
+    }
+    let folder = std::path::absolute(folder)?;
+    std::env::set_current_dir(directory)?;
+    Ok(folder)
+}
+
+/// What a new run stores.
+pub(super) fn manifest(args: &args::Run, run: &Run) -> Manifest {
+    let mut arguments = typed_arguments();
+    // So that a resumed run can never turn from live to emulated, or draw other seeds.
+    arguments.push(format!("--seed={}", run.plan.seed));
+    if args.target.endpoint.is_none() {
+        arguments.push(format!("--target={}", run.destination.target()));
+    }
+    let secrets = secrets(run);
+    for word in &mut arguments {
+        *word = secrets.hide(word).into_owned();
+    }
+    Manifest::new(arguments, identity(args, run))
+}
+
+/// The words after `stoptest run`.
+fn typed_arguments() -> Vec<String> {
+    let words = std::env::args_os().skip(2);
+    words
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect()
+}
+
+fn identity(args: &args::Run, run: &Run) -> Value {
+    let mut identity = run.plan.identity();
+    let target = run.destination.target();
+    identity["target"] = json!([target, args.profile, args.clock, args.app.is_some()]);
+    secrets(run).hide_in(&mut identity);
+    identity
+}
+
+fn secrets(run: &Run) -> Secrets {
+    let mut secrets = Secrets::default();
+    if let Some(key) = &run.key {
+        secrets.add(key.expose_secret());
+    }
+    secrets
+}

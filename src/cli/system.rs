@@ -1,0 +1,80 @@
+//! What a command needs from the operating system: signals, open files and a seed.
+
+use std::io;
+
+use tokio::sync::watch;
+
+use super::{Error, Exit};
+use crate::clock::ClockKind;
+
+/// Closing takes a second or two. Whoever asks this often will not wait.
+const IMPATIENT: usize = 3;
+
+/// Turns true on Ctrl-C or a request to terminate. It listens from the moment that it returns.
+pub(super) fn interrupts() -> Result<watch::Receiver<bool>, Error> {
+    listen_for_signals().map_err(Error::Signals)
+}
+
+fn listen_for_signals() -> io::Result<watch::Receiver<bool>> {
+    #[cfg(unix)]
+    use tokio::signal::unix::{SignalKind, signal};
+
+    let runtime = ClockKind::Real.runtime()?;
+    let _inside = runtime.enter();
+    #[cfg(unix)]
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    #[cfg(unix)]
+    let mut terminate = signal(SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_break()?;
+
+    let (sender, receiver) = watch::channel(false);
+    let listen = async move {
+        for _ in 0..IMPATIENT {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            sender.send_replace(true);
+        }
+        std::process::exit(Exit::Interrupted.code().into())
+    };
+    std::thread::spawn(move || runtime.block_on(listen));
+    Ok(receiver)
+}
+
+/// Raises the limit on open files as far as it goes, and returns it.
+#[cfg(unix)]
+pub(super) fn raise_open_files() -> usize {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let Some(mut limit) = current else {
+        return usize::MAX;
+    };
+    // macOS has no hard limit, and refuses more than 10,240 all the same.
+    for most in [65_536, 10_240] {
+        let wanted = maximum.unwrap_or(most).min(most).max(limit);
+        let raised = Rlimit {
+            current: Some(wanted),
+            maximum,
+        };
+        if setrlimit(Resource::Nofile, raised).is_ok() {
+            limit = wanted;
+            break;
+        }
+    }
+    limit.try_into().unwrap_or(usize::MAX)
+}
+
+#[cfg(not(unix))]
+pub(super) fn raise_open_files() -> usize {
+    usize::MAX
+}
+
+/// Short enough to type again.
+pub(super) fn random_seed() -> u64 {
+    u64::from(getrandom::u32().unwrap_or_else(|_| std::process::id()))
+}
