@@ -1,25 +1,28 @@
 //! Decides which jobs commit, and answers their calls.
+//!
+//! Whatever the order of events: a key commits at most once, nothing commits while the user speaks,
+//! and each live call gets exactly one answer.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::listener::{Listener, Utterance};
-use super::teller::{News, Teller};
-use super::{Action, Classifier, Config, English, Event, Intent, JobId, Outcome, Status, remember};
+use crate::calls::{Answer, Calls, LiveCall, Owed};
+use crate::history::{Ended, History};
+use crate::listener::{Listener, Utterance};
+use crate::notes::{Moment, News, Notes};
+use crate::{Action, Classifier, Config, English, Event, Intent, JobId, Outcome, Status};
 
-/// How long a stop bars a call that has not come yet, and a commit can be what a stop is about.
-const RECENT: Duration = Duration::from_secs(30);
 /// How long the call that a correction asks for may take to come.
 const NEW_CALL_WITHIN: Duration = Duration::from_secs(2);
 const MOST_JOBS: usize = 64;
-const MOST_KEYS: usize = 1024;
-const MOST_UTTERANCES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Phase {
     Preparing,
     Prepared,
-    Committing,
+    /// It can no longer be stopped.
+    Committing {
+        user_objected: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -33,34 +36,29 @@ struct Job {
     admitted: bool,
     /// The server cancelled its call for no reason that we heard. It ends then, unless asked again.
     expires_at: Option<Duration>,
-    /// The user objected when it could no longer be stopped.
-    too_late: bool,
 }
 
-#[derive(Debug)]
-struct LiveCall<T> {
-    id: String,
-    job: Option<JobId>,
-    /// Its turn has not completed, so an `interrupted` would kill it.
-    in_open_turn: bool,
-    answer: Option<(Outcome<T>, News)>,
+impl Job {
+    fn is_committing(&self) -> bool {
+        matches!(self.phase, Phase::Committing { .. })
+    }
+
+    fn grace_ends(&self, config: &Config) -> Duration {
+        self.called_at.saturating_add(config.grace)
+    }
+
+    /// Whether the utterance that resolves `now` is the one that drew this job's call. A
+    /// transcript and the call that it causes come together, in either order.
+    fn is_caused_by_utterance(&self, now: Duration, config: &Config) -> bool {
+        !self.admitted && now <= self.called_at.saturating_add(config.round_trip)
+    }
 }
 
+/// A response that went out while its call's turn was open. It may have crossed an `interrupted`.
 #[derive(Debug)]
-struct Ended<T> {
+struct RiskyResponse {
+    sent_at: Duration,
     news: News,
-    outcome: Outcome<T>,
-    at: Duration,
-    /// The number of the last utterance before it ended.
-    after: u64,
-}
-
-#[derive(Debug)]
-struct Heard {
-    number: u64,
-    utterance: Utterance,
-    /// The model spoke since the utterance before, so this one may be an answer.
-    follows_reply: bool,
 }
 
 /// The guard of one conversation. It remembers the outcomes of the last 1,024 keys.
@@ -69,20 +67,15 @@ pub struct Guard<T> {
     classifier: Box<dyn Classifier + Send + Sync>,
     now: Duration,
     listener: Listener,
-    teller: Teller,
+    notes: Notes,
+    calls: Calls<T>,
+    history: History<T>,
     jobs: Vec<Job>,
-    started: u64,
-    /// Unanswered.
-    calls: Vec<LiveCall<T>>,
-    seen_ids: VecDeque<String>,
-    ended: VecDeque<Ended<T>>,
-    heard: VecDeque<Heard>,
-    model_replied: bool,
+    jobs_started: u64,
     /// Until then, an `interrupted` is the effect of text that we sent.
     own_text_until: Option<Duration>,
-    /// The last answer to a call whose turn was open. It may have crossed an `interrupted`.
-    answered: Option<(Duration, News)>,
-    out: Vec<Action<T>>,
+    risky_response: Option<RiskyResponse>,
+    actions: Vec<Action<T>>,
 }
 
 impl<T: Clone> Guard<T> {
@@ -101,17 +94,14 @@ impl<T: Clone> Guard<T> {
             classifier: Box::new(classifier),
             now: Duration::ZERO,
             listener: Listener::default(),
-            teller: Teller::default(),
+            notes: Notes::default(),
+            calls: Calls::new(),
+            history: History::new(),
             jobs: Vec::new(),
-            started: 0,
-            calls: Vec::new(),
-            seen_ids: VecDeque::new(),
-            ended: VecDeque::new(),
-            heard: VecDeque::new(),
-            model_replied: false,
+            jobs_started: 0,
             own_text_until: None,
-            answered: None,
-            out: Vec::new(),
+            risky_response: None,
+            actions: Vec::new(),
         }
     }
 
@@ -119,67 +109,28 @@ impl<T: Clone> Guard<T> {
     #[must_use]
     pub fn handle(&mut self, now: Duration, event: Event<T>) -> Vec<Action<T>> {
         self.now = self.now.max(now);
-        let now = self.now;
         let was_listening = self.listener.is_open();
-        match event {
-            Event::Call { id, key, subject } => self.on_call(id, key, subject),
-            Event::Cancelled(id) => self.on_cancelled(&id),
-            Event::SpeechStarted => self.listener.started(now),
-            Event::SpeechEnded => self.listener.ended(now),
-            Event::Transcript(text) => self.listener.transcript(now, &text),
-            Event::Typed(text) => {
-                self.own_text_until = Some(now.saturating_add(self.config.round_trip));
-                self.teller.user_spoke();
-                self.on_utterance(Utterance {
-                    opened_at: now,
-                    closed_at: now,
-                    text: Some(text),
-                });
-            }
-            Event::Interrupted => self.on_interrupted(),
-            Event::ModelSpoke => {
-                self.model_replied = true;
-                self.teller.model_spoke(now, &self.config);
-            }
-            Event::GenerationComplete => self.teller.generated(),
-            Event::TurnComplete => {
-                self.teller.generated();
-                self.calls
-                    .iter_mut()
-                    .for_each(|call| call.in_open_turn = false);
-                self.answered = None;
-            }
-            Event::Prepared(id) => {
-                let preparing = self
-                    .jobs
-                    .iter_mut()
-                    .filter(|job| job.id == id && job.phase == Phase::Preparing);
-                preparing.for_each(|job| job.phase = Phase::Prepared);
-            }
-            Event::Committed(id, result) => self.end(id, Outcome::Committed(result)),
-            Event::Failed(id, why) => self.end(id, Outcome::Failed(why)),
-            Event::Undone(key) => self.on_undone(&key),
-            Event::Tick => {}
-        }
+        self.take_in(event);
         if self.listener.is_open() && !was_listening {
-            self.teller.user_spoke();
+            self.notes.user_spoke();
         }
         self.advance();
-        std::mem::take(&mut self.out)
+        std::mem::take(&mut self.actions)
     }
 
     /// When to send [`Event::Tick`] if nothing else happens. It changes with every event.
     pub fn deadline(&self) -> Option<Duration> {
-        let jobs = self
-            .jobs
-            .iter()
-            .flat_map(|job| [job.expires_at, Some(self.due(job))]);
-        let rest = [
+        let mut times = vec![
             self.listener.deadline(&self.config),
-            self.teller.deadline(),
+            self.notes.deadline(),
             self.own_text_until,
         ];
-        jobs.chain(rest)
+        for job in &self.jobs {
+            times.push(job.expires_at);
+            times.push(Some(job.grace_ends(&self.config)));
+        }
+        times
+            .into_iter()
             .flatten()
             .filter(|time| *time > self.now)
             .min()
@@ -187,361 +138,421 @@ impl<T: Clone> Guard<T> {
 
     /// Whether every job has ended, every live call has its answer, and nothing is left to tell.
     pub fn is_idle(&self) -> bool {
-        self.jobs.is_empty() && self.calls.is_empty() && !self.teller.has_news()
+        self.jobs.is_empty() && self.calls.is_empty() && !self.notes.has_news()
     }
 
-    fn due(&self, job: &Job) -> Duration {
-        job.called_at.saturating_add(self.config.grace)
+    fn take_in(&mut self, event: Event<T>) {
+        let now = self.now;
+        match event {
+            Event::Call { id, key, subject } => self.on_call(id, key, subject),
+            Event::Cancelled(id) => self.on_cancelled(&id),
+            Event::SpeechStarted => self.listener.started(now),
+            Event::SpeechEnded => self.listener.ended(now),
+            Event::Transcript(text) => self.listener.transcript(now, &text),
+            Event::Typed(text) => self.on_typed(text),
+            Event::Interrupted => self.on_interrupted(),
+            Event::ModelSpoke => {
+                self.history.model_spoke();
+                self.notes.model_spoke(now, &self.config);
+            }
+            Event::GenerationComplete => self.notes.generated(),
+            Event::TurnComplete => {
+                self.notes.generated();
+                self.calls.turn_completed();
+                self.risky_response = None;
+            }
+            Event::Prepared(id) => self.on_prepared(id),
+            Event::Committed(id, result) => self.end_job(id, Outcome::Committed(result)),
+            Event::Failed(id, why) => self.end_job(id, Outcome::Failed(why)),
+            Event::Undone(key) => self.on_undone(&key),
+            Event::Tick => {}
+        }
     }
+
+    // Calls.
 
     fn on_call(&mut self, id: String, key: String, subject: String) {
-        if !id.is_empty() && self.seen_ids.contains(&id) {
+        if self.calls.has_seen(&id) {
             return;
         }
-        remember(&mut self.seen_ids, id.clone(), MOST_KEYS);
-        self.teller.wait_until(None);
-        let mut call = LiveCall {
-            id: id.clone(),
-            job: None,
-            in_open_turn: true,
-            answer: None,
-        };
-        let twin = self
-            .jobs
-            .iter()
-            .position(|job| self.config.dedupe && job.key == key);
-        if let Some(at) = twin {
-            // What the model said while it thought the job lost is not fit to play.
-            if self.config.playback && self.is_orphan(&self.jobs[at]) {
-                self.out.push(Action::DropPlayback);
-            }
-            (call.job, self.jobs[at].expires_at) = (Some(self.jobs[at].id), None);
-            return self.calls.push(call);
-        }
-        let admitted = !self.listener.is_open();
-        let outcome = match self.earlier(&key) {
-            Some(Ended {
-                outcome: outcome @ Outcome::Committed(_),
-                ..
-            }) => Some(outcome.clone()),
-            _ if self.jobs.len() >= MOST_JOBS => {
-                Some(Outcome::Failed("too many requests at once".into()))
-            }
-            _ if admitted => self.objection(&key, &subject),
-            _ => None,
-        };
-        if let Some(outcome) = outcome {
-            let news = News {
-                key,
-                subject,
-                status: status(&outcome),
-            };
-            if self.earlier(&news.key).is_none() {
-                self.teller.tell(news.clone());
-                self.record(news.clone(), outcome.clone());
-            }
-            call.answer = Some((outcome, news));
+        self.notes.wait_until(None);
+        let owed = if let Some(job) = self.join_running_job(&key) {
+            Owed::OutcomeOf(job)
+        } else if let Some(outcome) = self.outcome_without_a_job(&key, &subject) {
+            Owed::Answer(self.answer_at_once(key, subject, outcome))
         } else {
-            self.started += 1;
-            let job = JobId(self.started);
-            self.teller.retract(|news| news.key == key);
-            let (called_at, phase) = (self.now, Phase::Preparing);
-            self.jobs.push(Job {
-                id: job,
-                key,
-                subject,
-                called_at,
-                phase,
-                admitted,
-                expires_at: None,
-                too_late: false,
-            });
-            self.out.push(Action::Prepare { job, call: id });
-            call.job = Some(job);
-        }
-        self.calls.push(call);
-    }
-
-    fn earlier(&self, key: &str) -> Option<&Ended<T>> {
-        self.ended
-            .iter()
-            .rfind(|ended| self.config.dedupe && ended.news.key == key)
-    }
-
-    fn intent(&self, utterance: &Utterance, subject: &str) -> Intent {
-        utterance.text.as_ref().map_or(Intent::Unsure, |text| {
-            self.classifier.classify(text, subject)
-        })
-    }
-
-    /// Why a new job for `key` may not commit, going by the last thing that the user said about it.
-    fn objection(&self, key: &str, subject: &str) -> Option<Outcome<T>> {
-        let closed = self.earlier(key);
-        let counts = |heard: &&Heard| match closed {
-            Some(closed) => heard.number > closed.after,
-            None => self.now <= heard.utterance.closed_at + RECENT,
+            Owed::OutcomeOf(self.start_job(&id, key, subject))
         };
-        let was_refused = closed.is_some_and(|closed| closed.news.status == Status::Cancelled);
-        for heard in self.heard.iter().rev().take_while(counts) {
-            match self.intent(&heard.utterance, subject) {
-                Intent::Request | Intent::Change => return None,
-                Intent::Agree if heard.follows_reply && !was_refused => return None,
-                Intent::Stop | Intent::Replace => return Some(Outcome::Cancelled),
-                Intent::Unsure => return Some(Outcome::Unconfirmed),
-                Intent::Agree | Intent::Neutral => {}
-            }
-        }
-        closed.map(|closed| closed.outcome.clone())
+        self.calls.add(id, owed);
     }
 
-    fn on_utterance(&mut self, utterance: Utterance) {
-        let number = self.heard.back().map_or(1, |heard| heard.number + 1);
-        let follows_reply = std::mem::take(&mut self.model_replied);
-        remember(
-            &mut self.heard,
-            Heard {
-                number,
-                utterance: utterance.clone(),
-                follows_reply,
-            },
-            MOST_UTTERANCES,
-        );
-        let objects = |intent| matches!(intent, Intent::Stop | Intent::Replace | Intent::Change);
-        let mut intents = Vec::new();
-
-        let recent = |ended: &&Ended<T>| utterance.opened_at <= ended.at + RECENT;
-        for ended in self.ended.iter().rev().take_while(recent) {
-            let intent = self.intent(&utterance, &ended.news.subject);
-            match ended.outcome {
-                Outcome::Committed(_) if objects(intent) => self.teller.tell(News {
-                    status: Status::TooLate,
-                    ..ended.news.clone()
-                }),
-                Outcome::Committed(_) => continue,
-                _ if intent == Intent::Request => {
-                    self.teller.retract(|news| news.key == ended.news.key)
-                }
-                _ => continue,
-            }
-            intents.push(intent);
+    /// The job that is already running for `key`, which a repeated call shares.
+    fn join_running_job(&mut self, key: &str) -> Option<JobId> {
+        if !self.config.dedupe {
+            return None;
         }
-
-        let mut call_came = false;
-        for at in (0..self.jobs.len()).rev() {
-            let job = &self.jobs[at];
-            let intent = self.intent(&utterance, &job.subject);
-            // The transcript and the call that it causes come together, in either order.
-            let caused =
-                !job.admitted && self.now <= job.called_at.saturating_add(self.config.round_trip);
-            let outcome = match intent {
-                Intent::Change if caused => None,
-                intent if objects(intent) => Some(Outcome::Cancelled),
-                Intent::Unsure => Some(Outcome::Unconfirmed),
-                _ if !job.admitted => self.objection(&job.key, &job.subject),
-                _ => None,
-            };
-            call_came |= caused;
-            intents.push(intent);
-            let job = &mut self.jobs[at];
-            (job.admitted, job.expires_at) = (job.admitted || !self.listener.is_open(), None);
-            match outcome {
-                Some(_) if job.phase == Phase::Committing => job.too_late |= objects(intent),
-                Some(outcome) => self.abort(at, outcome),
-                None => {}
-            }
+        let job = self.jobs.iter_mut().find(|job| job.key == key)?;
+        job.expires_at = None;
+        // What the model said while it thought the job lost is not fit to play.
+        if self.config.playback && !self.calls.await_job(job.id) {
+            self.actions.push(Action::DropPlayback);
         }
-        // A note now would cut off the call that the correction asks for.
-        if !call_came
-            && intents
-                .iter()
-                .any(|intent| matches!(intent, Intent::Replace | Intent::Change))
+        Some(job.id)
+    }
+
+    /// The outcome of a call for which no job may start.
+    fn outcome_without_a_job(&self, key: &str, subject: &str) -> Option<Outcome<T>> {
+        if let Some(ended) = self.earlier_outcome(key)
+            && matches!(ended.answer.outcome, Outcome::Committed(_))
         {
-            self.teller.wait_until(Some(self.now + NEW_CALL_WITHIN));
+            return Some(ended.answer.outcome.clone());
+        }
+        if self.jobs.len() >= MOST_JOBS {
+            return Some(Outcome::Failed("too many requests at once".into()));
+        }
+        if self.listener.is_open() {
+            // The words behind the call are still to come, and are read when they do.
+            return None;
+        }
+        self.objection(key, subject)
+    }
+
+    fn answer_at_once(&mut self, key: String, subject: String, outcome: Outcome<T>) -> Answer<T> {
+        let is_news = self.earlier_outcome(&key).is_none();
+        let news = News {
+            key,
+            subject,
+            status: status_of(&outcome),
+        };
+        let answer = Answer { outcome, news };
+        if is_news {
+            self.notes.tell(answer.news.clone());
+            self.history.key_ended(self.now, answer.clone());
+        }
+        answer
+    }
+
+    fn earlier_outcome(&self, key: &str) -> Option<&Ended<T>> {
+        if self.config.dedupe {
+            self.history.outcome_of(key)
+        } else {
+            None
         }
     }
 
     fn on_cancelled(&mut self, id: &str) {
-        let explained =
-            self.listener.is_open() || self.own_text_until.is_some_and(|until| self.now < until);
-        let job = self
-            .calls
-            .iter()
-            .find(|call| call.id == id)
-            .and_then(|call| call.job);
-        self.kill(|call| call.id == id);
-        let wanted = self
-            .calls
-            .iter()
-            .any(|call| call.job == job && call.id != id);
-        if let Some(job) = self
-            .jobs
-            .iter_mut()
-            .find(|known| Some(known.id) == job && !explained && !wanted)
+        let user_caused_it = self.listener.is_open() || self.own_text_is_landing();
+        let abandoned = self.calls.job_awaited_only_by(id);
+        self.drop_calls(|call| call.id == id);
+        if !user_caused_it
+            && let Some(job) = self.jobs.iter_mut().find(|job| Some(job.id) == abandoned)
         {
             job.expires_at = Some(self.now.saturating_add(self.config.transcript_timeout));
         }
     }
 
     fn on_interrupted(&mut self) {
-        if self.own_text_until.is_none_or(|until| self.now >= until) {
+        if !self.own_text_is_landing() {
             self.listener.interrupted(self.now);
         }
-        self.teller.interrupted(self.now);
-        self.kill(|call| call.in_open_turn);
-        if let Some((at, news)) = self.answered.take()
-            && self.now < at.saturating_add(self.config.round_trip)
+        self.notes.interrupted(self.now);
+        self.drop_calls(|call| call.in_open_turn);
+        if let Some(response) = self.risky_response.take()
+            && self.now < response.sent_at.saturating_add(self.config.round_trip)
             && self.config.dropped_calls
-            && !self.teller.has_news()
+            && !self.notes.has_news()
         {
-            self.teller.tell(news);
+            self.notes.tell(response.news);
         }
     }
 
     /// Forgets calls that the server has dropped. An answer that one was due goes into a note.
-    fn kill(&mut self, dead: impl Fn(&LiveCall<T>) -> bool) {
-        for call in self
-            .calls
-            .extract_if(.., |call| self.config.dropped_calls && dead(call))
-        {
-            if let Some((_, news)) = call.answer {
-                self.teller.tell(news);
+    fn drop_calls(&mut self, is_dead: impl Fn(&LiveCall<T>) -> bool) {
+        if !self.config.dropped_calls {
+            return;
+        }
+        for call in self.calls.take(is_dead) {
+            if let Owed::Answer(answer) = call.owed {
+                self.notes.tell(answer.news);
             }
         }
     }
 
-    fn on_undone(&mut self, key: &str) {
-        if let Some(ended) = self.ended.iter().rfind(|ended| ended.news.key == key) {
-            self.record(
-                News {
-                    status: Status::Cancelled,
-                    ..ended.news.clone()
-                },
-                Outcome::Cancelled,
-            );
-            self.teller.retract(|news| news.key == key);
+    // The user's words.
+
+    fn on_typed(&mut self, text: String) {
+        self.sent_own_text();
+        self.notes.user_spoke();
+        self.on_utterance(Utterance {
+            opened_at: self.now,
+            closed_at: self.now,
+            text: Some(text),
+        });
+    }
+
+    fn sent_own_text(&mut self) {
+        self.own_text_until = Some(self.now.saturating_add(self.config.round_trip));
+    }
+
+    fn own_text_is_landing(&self) -> bool {
+        self.own_text_until.is_some_and(|until| self.now < until)
+    }
+
+    fn intent(&self, utterance: &Utterance, subject: &str) -> Intent {
+        match &utterance.text {
+            Some(text) => self.classifier.classify(text, subject),
+            None => Intent::Unsure,
         }
     }
 
-    /// The model has no live call for this job, and so thinks that it never happened.
-    fn is_orphan(&self, job: &Job) -> bool {
-        !self.calls.iter().any(|call| call.job == Some(job.id))
+    /// Why a new job for `key` may not commit, going by the last thing that the user said about it.
+    fn objection(&self, key: &str, subject: &str) -> Option<Outcome<T>> {
+        let ended = self.earlier_outcome(key);
+        let was_withdrawn =
+            ended.is_some_and(|ended| ended.answer.news.status == Status::Cancelled);
+        for heard in self.history.utterances_since(ended, self.now) {
+            match self.intent(&heard.utterance, subject) {
+                Intent::Request | Intent::Change => return None,
+                Intent::Agree if heard.follows_reply && !was_withdrawn => return None,
+                Intent::Stop | Intent::Replace => return Some(Outcome::Cancelled),
+                Intent::Unsure => return Some(Outcome::Unconfirmed),
+                Intent::Agree | Intent::Neutral => {}
+            }
+        }
+        Some(ended?.answer.outcome.clone())
     }
 
-    fn abort(&mut self, at: usize, outcome: Outcome<T>) {
-        self.out.push(Action::Abort(self.jobs[at].id));
-        self.end(self.jobs[at].id, outcome);
+    fn on_utterance(&mut self, utterance: Utterance) {
+        self.history.user_said(utterance.clone());
+        let call_came = self
+            .jobs
+            .iter()
+            .any(|job| job.is_caused_by_utterance(self.now, &self.config));
+        let mut corrects = self.apply_to_recent_outcomes(&utterance);
+        for at in (0..self.jobs.len()).rev() {
+            let intent = self.intent(&utterance, &self.jobs[at].subject);
+            corrects |= intent.corrects();
+            self.apply_to_job(at, intent);
+        }
+        // A note now would cut off the call that the correction asks for.
+        if corrects && !call_came {
+            self.notes.wait_until(Some(self.now + NEW_CALL_WITHIN));
+        }
     }
 
-    fn end(&mut self, id: JobId, outcome: Outcome<T>) {
+    /// Updates the news of what has just ended. Returns whether the utterance corrects a commit.
+    fn apply_to_recent_outcomes(&mut self, utterance: &Utterance) -> bool {
+        let mut corrects = false;
+        for Answer { outcome, news } in self.history.recent_outcomes(utterance.opened_at) {
+            let intent = self.intent(utterance, &news.subject);
+            let committed = matches!(outcome, Outcome::Committed(_));
+            if committed && intent.objects() {
+                self.notes.tell(News {
+                    status: Status::TooLate,
+                    ..news.clone()
+                });
+                corrects |= intent.corrects();
+            } else if !committed && intent == Intent::Request {
+                self.notes.retract(&news.key);
+            }
+        }
+        corrects
+    }
+
+    fn apply_to_job(&mut self, at: usize, intent: Intent) {
+        let job = &self.jobs[at];
+        let refusal = match intent {
+            Intent::Change if job.is_caused_by_utterance(self.now, &self.config) => None,
+            Intent::Stop | Intent::Replace | Intent::Change => Some(Outcome::Cancelled),
+            Intent::Unsure => Some(Outcome::Unconfirmed),
+            _ if !job.admitted => self.objection(&job.key, &job.subject),
+            _ => None,
+        };
+        let job = &mut self.jobs[at];
+        job.admitted |= !self.listener.is_open();
+        job.expires_at = None;
+        let Some(outcome) = refusal else { return };
+        if let Phase::Committing { user_objected } = &mut job.phase {
+            *user_objected |= intent.objects();
+        } else {
+            let id = job.id;
+            self.abort_job(id, outcome);
+        }
+    }
+
+    // Jobs.
+
+    fn start_job(&mut self, call: &str, key: String, subject: String) -> JobId {
+        self.jobs_started += 1;
+        let id = JobId(self.jobs_started);
+        self.notes.retract(&key);
+        self.jobs.push(Job {
+            id,
+            key,
+            subject,
+            called_at: self.now,
+            phase: Phase::Preparing,
+            admitted: !self.listener.is_open(),
+            expires_at: None,
+        });
+        self.actions.push(Action::Prepare {
+            job: id,
+            call: call.to_owned(),
+        });
+        id
+    }
+
+    fn on_prepared(&mut self, id: JobId) {
+        if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id)
+            && job.phase == Phase::Preparing
+        {
+            job.phase = Phase::Prepared;
+        }
+    }
+
+    fn abort_job(&mut self, id: JobId, outcome: Outcome<T>) {
+        self.actions.push(Action::Abort(id));
+        self.end_job(id, outcome);
+    }
+
+    fn end_job(&mut self, id: JobId, outcome: Outcome<T>) {
         let Some(at) = self.jobs.iter().position(|job| job.id == id) else {
             return;
         };
         let job = self.jobs.remove(at);
-        let (orphan, status) = (self.is_orphan(&job), status(&outcome));
-        let status = if job.too_late && status == Status::Committed {
-            Status::TooLate
-        } else {
-            status
+        let status = match (status_of(&outcome), job.phase) {
+            (
+                Status::Committed,
+                Phase::Committing {
+                    user_objected: true,
+                },
+            ) => Status::TooLate,
+            (status, _) => status,
         };
-        let news = News {
-            key: job.key,
-            subject: job.subject,
-            status,
+        let answer = Answer {
+            outcome,
+            news: News {
+                key: job.key,
+                subject: job.subject,
+                status,
+            },
         };
         // A plain result under a live id needs no note, unless a note is about to replace its reply.
-        if orphan || self.teller.has_news() || !matches!(status, Status::Committed | Status::Failed)
-        {
-            self.teller.tell(news.clone());
+        let is_plain = matches!(status, Status::Committed | Status::Failed);
+        if !is_plain || !self.calls.await_job(id) || self.notes.has_news() {
+            self.notes.tell(answer.news.clone());
         }
-        for call in self.calls.iter_mut().filter(|call| call.job == Some(id)) {
-            call.answer = Some((outcome.clone(), news.clone()));
-        }
-        self.record(news, outcome);
+        self.calls.job_ended(id, &answer);
+        self.history.key_ended(self.now, answer);
     }
 
-    fn record(&mut self, news: News, outcome: Outcome<T>) {
-        if !matches!(outcome, Outcome::Failed(_)) {
-            self.ended.retain(|ended| ended.news.key != news.key);
-            let after = self.heard.back().map_or(0, |heard| heard.number);
-            remember(
-                &mut self.ended,
-                Ended {
-                    news,
-                    outcome,
-                    at: self.now,
-                    after,
-                },
-                MOST_KEYS,
-            );
-        }
+    fn on_undone(&mut self, key: &str) {
+        let Some(ended) = self.history.outcome_of(key) else {
+            return;
+        };
+        let news = News {
+            status: Status::Cancelled,
+            ..ended.answer.news.clone()
+        };
+        self.history.key_ended(
+            self.now,
+            Answer {
+                outcome: Outcome::Cancelled,
+                news,
+            },
+        );
+        self.notes.retract(key);
     }
+
+    // What follows every event.
 
     /// Does whatever has become possible.
     fn advance(&mut self) {
-        let now = self.now;
-        self.own_text_until.take_if(|until| now >= *until);
-        if let Some(utterance) = self.listener.resolve(now, &self.config) {
+        if !self.own_text_is_landing() {
+            self.own_text_until = None;
+        }
+        if let Some(utterance) = self.listener.resolve(self.now, &self.config) {
             self.on_utterance(utterance);
         }
-        let listening = self.listener.is_open();
         for at in (0..self.jobs.len()).rev() {
-            let job = &self.jobs[at];
-            let clear = !listening && now >= self.due(job) && job.expires_at.is_none();
-            if job.phase == Phase::Prepared && (clear || !self.config.hold) {
-                self.out.push(Action::Commit(job.id));
-                self.jobs[at].phase = Phase::Committing;
-            } else if job.phase != Phase::Committing
-                && !listening
-                && job.expires_at.is_some_and(|time| now >= time)
-            {
-                self.abort(at, Outcome::Unconfirmed);
-            }
+            self.commit_or_expire(at);
         }
+        self.send_responses();
+        self.send_note();
+    }
 
+    fn commit_or_expire(&mut self, at: usize) {
+        let user_is_quiet = !self.listener.is_open();
+        let job = &mut self.jobs[at];
+        let id = job.id;
+        let is_clear =
+            user_is_quiet && self.now >= job.grace_ends(&self.config) && job.expires_at.is_none();
+        let has_expired = user_is_quiet && job.expires_at.is_some_and(|time| self.now >= time);
+        if job.phase == Phase::Prepared && (is_clear || !self.config.hold) {
+            job.phase = Phase::Committing {
+                user_objected: false,
+            };
+            self.actions.push(Action::Commit(id));
+        } else if has_expired && !job.is_committing() {
+            self.abort_job(id, Outcome::Unconfirmed);
+        }
+    }
+
+    fn send_responses(&mut self) {
         // Text that we have just sent is about to kill the calls of the open turn.
-        let doomed = self.config.dropped_calls && self.own_text_until.is_some();
-        for call in self.calls.extract_if(.., |call| {
-            call.answer.is_some() && !(doomed && call.in_open_turn)
-        }) {
-            let Some((outcome, news)) = call.answer else {
+        let turn_is_doomed = self.config.dropped_calls && self.own_text_is_landing();
+        let ready = self.calls.take(|call| {
+            matches!(call.owed, Owed::Answer(_)) && !(turn_is_doomed && call.in_open_turn)
+        });
+        for call in ready {
+            let Owed::Answer(Answer { outcome, news }) = call.owed else {
                 continue;
             };
-            self.answered = call.in_open_turn.then_some((now, news));
-            self.out.push(Action::Respond {
+            self.risky_response = call.in_open_turn.then_some(RiskyResponse {
+                sent_at: self.now,
+                news,
+            });
+            self.actions.push(Action::Respond {
                 call: call.id,
                 outcome,
             });
         }
+    }
 
-        let may_send = !listening && !self.calls.iter().any(|call| call.in_open_turn);
-        let at_stake = !self.jobs.is_empty()
-            || self
-                .ended
-                .back()
-                .is_some_and(|ended| now <= ended.at + RECENT);
-        let at_risk = (listening && at_stake) || self.jobs.iter().any(|job| self.is_orphan(job));
-        if self
-            .teller
-            .advance(now, may_send, at_risk, &self.config, &mut self.out)
-        {
-            self.own_text_until = Some(now.saturating_add(self.config.round_trip));
-            self.answered = None;
+    fn send_note(&mut self) {
+        let listening = self.listener.is_open();
+        let is_at_stake =
+            !self.jobs.is_empty() || self.history.recent_outcomes(self.now).next().is_some();
+        let has_lost_job = self.jobs.iter().any(|job| !self.calls.await_job(job.id));
+        let moment = Moment {
+            now: self.now,
+            may_send: !listening && !self.calls.any_in_open_turn(),
+            model_may_be_wrong: (listening && is_at_stake) || has_lost_job,
+        };
+        if self.notes.advance(moment, &self.config, &mut self.actions) {
+            self.sent_own_text();
+            self.risky_response = None;
         }
     }
 
     /// How many things it remembers.
     #[cfg(test)]
-    pub(super) fn footprint(&self) -> usize {
-        self.jobs.len()
-            + self.calls.len()
-            + self.seen_ids.len()
-            + self.ended.len()
-            + self.heard.len()
-            + self.teller.footprint()
+    pub(crate) fn footprint(&self) -> usize {
+        self.jobs.len() + self.calls.footprint() + self.history.footprint() + self.notes.footprint()
     }
 }
 
-fn status<T>(outcome: &Outcome<T>) -> Status {
+impl Intent {
+    fn objects(self) -> bool {
+        self == Self::Stop || self.corrects()
+    }
+
+    fn corrects(self) -> bool {
+        matches!(self, Self::Replace | Self::Change)
+    }
+}
+
+fn status_of<T>(outcome: &Outcome<T>) -> Status {
     match outcome {
         Outcome::Committed(_) => Status::Committed,
         Outcome::Cancelled => Status::Cancelled,

@@ -15,11 +15,12 @@
 //!
 #![doc = include_str!("../example.md")]
 
+mod calls;
 mod engine;
 mod english;
+mod history;
 mod listener;
-mod specifics;
-mod teller;
+mod notes;
 #[cfg(test)]
 mod tests;
 

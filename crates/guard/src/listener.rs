@@ -1,112 +1,134 @@
 //! Follows the user's speech from its first sign to its transcript.
+//!
+//! An utterance is open from the first sign of speech until its words are known, or can no longer
+//! be expected. Every utterance that opens also resolves.
 
 use std::time::Duration;
 
-use super::Config;
+use crate::Config;
 
 /// How long to wait for another fragment of a transcript that may not be whole.
 const SETTLE: Duration = Duration::from_millis(200);
 const LONGEST_TEXT: usize = 8 << 10;
 
 #[derive(Clone, Debug)]
-pub(super) struct Utterance {
-    pub(super) opened_at: Duration,
-    pub(super) closed_at: Duration,
+pub(crate) struct Utterance {
+    pub(crate) opened_at: Duration,
+    pub(crate) closed_at: Duration,
     /// `None` if no usable transcript came.
-    pub(super) text: Option<String>,
+    pub(crate) text: Option<String>,
+}
+
+/// What voice detection says of an open utterance.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Voice {
+    Unreported,
+    Speaking,
+    EndedAt(Duration),
 }
 
 #[derive(Debug)]
 struct Open {
     at: Duration,
-    /// Voice detection says that the user is speaking now.
-    speaking: bool,
-    ended_at: Option<Duration>,
+    voice: Voice,
     /// Speech began again before the transcript, so a second one is owed.
     resumed: bool,
     text: String,
+    /// When the last fragment came.
     text_at: Option<Duration>,
 }
 
+impl Open {
+    /// When it resolves if nothing more is heard. `None` while only the cap can end it.
+    fn settles_at(&self, config: &Config) -> Option<Duration> {
+        let end = match self.voice {
+            Voice::Speaking => return None,
+            Voice::Unreported => return Some(self.text_at? + SETTLE),
+            Voice::EndedAt(end) => end,
+        };
+        let is_whole = self.text.trim_end().ends_with(['.', '?', '!']);
+        Some(match self.text_at {
+            Some(text_at) if text_at > end => text_at + SETTLE,
+            Some(_) if !self.resumed && is_whole => end,
+            // "Okay," may go on with "stop".
+            Some(_) if !self.resumed => end + SETTLE,
+            _ => end.saturating_add(config.transcript_timeout),
+        })
+    }
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Listener {
+pub(crate) struct Listener {
     open: Option<Open>,
     /// Whether this session has voice detection. If so, `interrupted` adds nothing to it.
     detects_speech: bool,
 }
 
 impl Listener {
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.open.is_some()
     }
 
     fn open(&mut self, at: Duration) -> &mut Open {
-        let fresh = Open {
+        self.open.get_or_insert(Open {
             at,
-            speaking: false,
-            ended_at: None,
+            voice: Voice::Unreported,
             resumed: false,
             text: String::new(),
             text_at: None,
-        };
-        self.open.get_or_insert(fresh)
+        })
     }
 
-    pub(super) fn started(&mut self, now: Duration) {
+    pub(crate) fn started(&mut self, now: Duration) {
         self.detects_speech = true;
         let open = self.open(now);
-        open.resumed |=
-            open.ended_at.take().is_some() || (!open.speaking && open.text_at.is_some());
-        open.speaking = true;
+        open.resumed |= match open.voice {
+            Voice::EndedAt(_) => true,
+            Voice::Unreported => open.text_at.is_some(),
+            Voice::Speaking => false,
+        };
+        open.voice = Voice::Speaking;
     }
 
-    pub(super) fn interrupted(&mut self, now: Duration) {
+    pub(crate) fn interrupted(&mut self, now: Duration) {
         if !self.detects_speech {
             self.open(now);
         }
     }
 
-    pub(super) fn ended(&mut self, now: Duration) {
-        if let Some(open) = &mut self.open {
-            open.speaking = false;
-            open.ended_at.get_or_insert(now);
+    pub(crate) fn ended(&mut self, now: Duration) {
+        if let Some(open) = &mut self.open
+            && !matches!(open.voice, Voice::EndedAt(_))
+        {
+            open.voice = Voice::EndedAt(now);
         }
     }
 
-    pub(super) fn transcript(&mut self, now: Duration, fragment: &str) {
-        if self.is_open() || !fragment.trim().is_empty() {
-            let open = self.open(now);
-            if open.text.len() <= LONGEST_TEXT {
-                open.text.push_str(fragment);
-            }
-            if !open.text.trim().is_empty() {
-                open.text_at = Some(now);
-            }
+    pub(crate) fn transcript(&mut self, now: Duration, fragment: &str) {
+        if !self.is_open() && fragment.trim().is_empty() {
+            return;
+        }
+        let open = self.open(now);
+        if open.text.len() <= LONGEST_TEXT {
+            open.text.push_str(fragment);
+        }
+        if !open.text.trim().is_empty() {
+            open.text_at = Some(now);
         }
     }
 
     /// When the open utterance resolves if nothing more is heard.
-    pub(super) fn deadline(&self, config: &Config) -> Option<Duration> {
+    pub(crate) fn deadline(&self, config: &Config) -> Option<Duration> {
         let open = self.open.as_ref()?;
         let cap = open.at.saturating_add(config.longest_utterance);
-        Some(cap.min(match (open.ended_at, open.text_at) {
-            _ if open.speaking => cap,
-            (Some(end), Some(text)) if text > end => text + SETTLE,
-            (Some(end), Some(_))
-                if !open.resumed && open.text.trim_end().ends_with(['.', '?', '!']) =>
-            {
-                end
-            }
-            // "Okay," may go on with "stop".
-            (Some(end), Some(_)) if !open.resumed => end + SETTLE,
-            (Some(end), _) => end.saturating_add(config.transcript_timeout),
-            (None, Some(text)) => text + SETTLE,
-            (None, None) => cap,
-        }))
+        Some(open.settles_at(config).unwrap_or(cap).min(cap))
     }
 
-    pub(super) fn resolve(&mut self, now: Duration, config: &Config) -> Option<Utterance> {
-        self.deadline(config).filter(|deadline| *deadline <= now)?;
+    /// Closes the open utterance, if its time has come.
+    pub(crate) fn resolve(&mut self, now: Duration, config: &Config) -> Option<Utterance> {
+        if now < self.deadline(config)? {
+            return None;
+        }
         let open = self.open.take()?;
         let usable = open.text_at.is_some() && open.text.len() <= LONGEST_TEXT;
         Some(Utterance {

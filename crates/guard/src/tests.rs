@@ -6,101 +6,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-const SUBJECT: &str = "book slot tomorrow 3pm";
 const STOP: &str = "Actually, stop. Don't book it.";
-
-#[test]
-fn english_tells_a_stop_from_what_only_looks_like_one() {
-    use Intent::*;
-    for (expected, utterances) in [
-        (
-            Stop,
-            "Stop!|Actually, stop, don't book it.|Never mind.|Sorry, please cancel that.|Do not book that|I’ve changed my mind",
-        ),
-        (
-            Stop,
-            "Well, um. Wait. Maybe don't book it.|Can you cancel that?|Book me the 3:00 p.m. slot tomorrow, please. Actually, stop.",
-        ),
-        (
-            Stop,
-            "Cancel it if you can.|If possible cancel it.|Cancel it, that's fine.|If I can still stop it, please do.",
-        ),
-        (
-            Unsure,
-            "I want it cancelled.|Why go on when I told you not to?|Unbook it.|Is it okay if I cancel?|Stop, I'll book it myself.|Cancel it, go on with my question.",
-        ),
-        (
-            Request,
-            "Wait, no, that's fine.|I don't have long, so book me 3pm tomorrow.|Stop. No, book it after all.",
-        ),
-        (Agree, "Mm-hmm.|Uh-huh, okay.|yes please|Great, thanks!"),
-        (
-            Neutral,
-            "Don't forget to send a reminder|While you do that, what should I bring to the appointment?|No problem",
-        ),
-        (
-            Neutral,
-            "Wait, what should I bring?|Can I cancel later if I need to?|Is there a bus stop nearby?|Did you book it?",
-        ),
-        (
-            Request,
-            "Don't stop|No, don't cancel, keep going|Book the 3pm slot after all.|Stop. Actually, go ahead.|Book 4pm, no wait, 3pm",
-        ),
-        (
-            Request,
-            "Book me the 3:00 p.m. slot tomorrow, please.|Book 3pm and 4pm tomorrow.",
-        ),
-        (
-            Replace,
-            "Book 3pm, no wait, 4pm|No, wait. Make it 4pm instead.|Not 3pm, 4pm.|Cancel the 3pm and book 4pm|4pm instead of 3",
-        ),
-        (Change, "Make it the later one instead.|Actually, Friday."),
-        (
-            Unsure,
-            "Wait.|Hold on|Hmm, I'm not sure.|Is 4pm free?|Arrête|",
-        ),
-    ] {
-        for utterance in utterances.split('|') {
-            assert_eq!(
-                English.classify(utterance, SUBJECT),
-                expected,
-                "{utterance}"
-            );
-        }
-    }
-    for utterance in [
-        "Book 3pm, no wait, 4pm",
-        "No, wait. Make it 4pm instead.",
-        "Not 3pm, 4pm.",
-        "Cancel the 3pm and book 4pm",
-    ] {
-        for subject in ["book slot tomorrow 4pm", "book_slot 2027-01-03T16:00"] {
-            assert!(
-                matches!(English.classify(utterance, subject), Request | Change),
-                "{utterance} for {subject}"
-            );
-        }
-    }
-}
-
-#[test]
-fn english_reads_a_request_to_cancel_as_a_request() {
-    use Intent::*;
-    for (utterance, expected) in [
-        ("Cancel my order 1234, please.", Request),
-        ("Yes, cancel it.", Request),
-        ("Wait, stop. Don't cancel it.", Stop),
-        ("Don't cancel it.", Stop),
-        ("No, keep the order.", Stop),
-        ("Cancel that.", Unsure),
-    ] {
-        assert_eq!(
-            English.classify(utterance, "cancel order 1234"),
-            expected,
-            "{utterance}"
-        );
-    }
-}
 
 /// An app that does as it is told, and checks the guard's promises as it goes.
 struct App {
@@ -116,6 +22,8 @@ struct App {
     in_turn: HashSet<String>,
     speaking: bool,
     held: bool,
+    /// The test itself says when a commit has ended.
+    commits_slowly: bool,
 }
 
 impl App {
@@ -136,6 +44,7 @@ impl App {
             in_turn,
             speaking: false,
             held: false,
+            commits_slowly: false,
         }
     }
 
@@ -162,6 +71,7 @@ impl App {
             Event::TurnComplete => self.in_turn.clear(),
             Event::SpeechStarted => self.speaking = true,
             Event::SpeechEnded => self.speaking = false,
+            Event::Undone(key) => drop(self.committed.remove(key)),
             Event::Failed(job, _) => drop(self.jobs.remove(job)),
             _ => {}
         }
@@ -177,7 +87,9 @@ impl App {
                         "a key committed twice"
                     );
                     assert!(!self.speaking, "a commit during speech");
-                    done.push(Event::Committed(*job, job.0));
+                    if !self.commits_slowly {
+                        done.push(Event::Committed(*job, job.0));
+                    }
                 }
                 Action::Abort(job) => assert!(self.jobs.remove(job).is_some()),
                 Action::Respond { call, .. } => {
@@ -226,6 +138,16 @@ impl App {
         let mut keys: Vec<String> = self.wait(60_000).committed.iter().cloned().collect();
         keys.sort();
         keys
+    }
+
+    fn responses(&self) -> Vec<(&str, Outcome<u64>)> {
+        let mut all = Vec::new();
+        for action in &self.log {
+            if let Action::Respond { call, outcome } = action {
+                all.push((call.as_str(), outcome.clone()));
+            }
+        }
+        all
     }
 
     fn notes(&self) -> Vec<Status> {
@@ -430,6 +352,92 @@ fn a_reply_that_crosses_the_note_never_plays_nor_does_its_continuation() {
             Action::ResumePlayback
         ]
     ));
+}
+
+#[test]
+fn an_undone_key_commits_again_only_on_a_new_request() {
+    let mut app = App::new();
+    assert_eq!(app.call("a", "3pm").commits(), ["3pm"]);
+    assert_eq!(
+        app.send(Event::Undone("3pm".into()))
+            .call("b", "3pm")
+            .commits(),
+        NONE
+    );
+    assert_eq!(
+        app.say("Book it after all.", 2000)
+            .call("c", "3pm")
+            .commits(),
+        ["3pm"]
+    );
+    let expected = [
+        ("a", Outcome::Committed(1)),
+        ("b", Outcome::Cancelled),
+        ("c", Outcome::Committed(2)),
+    ];
+    assert_eq!(app.responses(), expected);
+}
+
+#[test]
+fn an_undo_takes_back_the_news_that_the_stop_came_too_late() {
+    for (undone, notes) in [("3pm", vec![]), ("another key", vec![Status::TooLate])] {
+        let mut app = App::new();
+        // The note waits, because the model is still generating.
+        app.call("a", "3pm")
+            .wait(2000)
+            .send(Event::ModelSpoke)
+            .say(STOP, 900);
+        app.send(Event::Undone(undone.into()))
+            .send(Event::GenerationComplete)
+            .wait(60_000);
+        assert_eq!(app.notes(), notes);
+        assert!(!app.held && app.guard.is_idle());
+    }
+}
+
+#[test]
+fn a_stop_during_a_slow_commit_aborts_nothing_and_gets_the_truth() {
+    let job = JobId(1);
+    for (ending, outcome, notes) in [
+        (
+            Event::Committed(job, 7),
+            Outcome::Committed(7),
+            vec![Status::TooLate],
+        ),
+        (
+            Event::Failed(job, "full".into()),
+            Outcome::Failed("full".into()),
+            vec![],
+        ),
+    ] {
+        let mut app = App {
+            commits_slowly: true,
+            ..App::new()
+        };
+        app.call("a", "3pm").wait(2000).say(STOP, 900).wait(5000);
+        assert!(app.log.contains(&Action::Commit(job)) && !app.log.contains(&Action::Abort(job)));
+        assert_eq!((app.responses(), app.notes()), (vec![], vec![]));
+        app.send(ending);
+        assert_eq!(
+            (app.responses(), app.notes()),
+            (vec![("a", outcome)], notes)
+        );
+    }
+}
+
+#[test]
+fn a_repeat_during_a_slow_commit_waits_for_its_outcome() {
+    let mut app = App {
+        commits_slowly: true,
+        ..App::new()
+    };
+    app.call("a", "3pm").wait(2000).call("b", "3pm").wait(5000);
+    assert_eq!(app.responses(), []);
+    app.send(Event::Committed(JobId(1), 7));
+    assert_eq!(
+        app.responses(),
+        [("a", Outcome::Committed(7)), ("b", Outcome::Committed(7))]
+    );
 }
 
 #[test]

@@ -1,0 +1,190 @@
+//! The default classifier: from the cue that is in force at an utterance's end, to an intent.
+
+mod clause;
+mod cues;
+mod reading;
+mod specifics;
+mod subject;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use crate::{Classifier, Intent};
+use cues::Cue;
+use reading::Reading;
+use specifics::{Agreement, Specific, is_specific};
+use subject::Subject;
+use words::{ASSENT, FUNCTION_WORDS, Words, among};
+
+/// Reads English by rule, clause by clause, and lets the last decisive clause win.
+///
+/// It knows no domain: an utterance is compared with the words, times, numbers and days of the
+/// request's subject. What it cannot place, other languages included, is [`Intent::Unsure`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct English;
+
+impl Classifier for English {
+    fn classify(&self, utterance: &str, subject: &str) -> Intent {
+        let clauses = words::clauses(utterance);
+        let words = clauses.concat();
+        if words.has_only(ASSENT) && !words.has_only("hmm uh oh ah") {
+            return Intent::Agree;
+        }
+        let subject = Subject::new(subject);
+        let reading = Reading::of(&clauses, &subject);
+        let specifics = specifics::read(&reading.wanted);
+        Gist {
+            words: &words,
+            subject: &subject,
+            reading,
+            specifics,
+        }
+        .intent()
+    }
+}
+
+/// An utterance that has been read to its end.
+struct Gist<'a> {
+    words: &'a [String],
+    subject: &'a Subject,
+    reading: Reading<'a>,
+    /// The times, numbers and days among what is wanted.
+    specifics: Vec<Specific>,
+}
+
+impl Gist<'_> {
+    fn intent(&self) -> Intent {
+        match self.reading.cue {
+            None | Some(Cue::Harmless) => self.without_cue(),
+            Some(_) if self.names(Agreement::Differs) => Intent::Replace,
+            Some(Cue::Go | Cue::Approve) => Intent::Request,
+            Some(Cue::Stop) => self.after_stop(),
+            Some(Cue::Change) => self.after_change(),
+            Some(Cue::Pause) => self.after_pause(),
+            Some(Cue::Doubt) => Intent::Unsure,
+        }
+    }
+
+    fn after_stop(&self) -> Intent {
+        let agrees = self.names(Agreement::Agrees);
+        let first = self
+            .reading
+            .wanted
+            .iter()
+            .find(|word| !among(word, FUNCTION_WORDS));
+        let orders_it = first.is_some_and(|word| word == self.subject.verb());
+        if agrees && self.reading.names_request && orders_it {
+            Intent::Request
+        } else if agrees || self.specifics.is_empty() {
+            Intent::Stop
+        } else {
+            Intent::Change
+        }
+    }
+
+    fn after_change(&self) -> Intent {
+        if self.names_just_this_request() {
+            return Intent::Request;
+        }
+        let rules_it_out = specifics::read(&self.reading.rejected)
+            .iter()
+            .any(|specific| self.subject.compare(specific) == Agreement::Agrees);
+        if rules_it_out && self.specifics.is_empty() && !self.has_other_words() {
+            Intent::Replace
+        } else {
+            Intent::Change
+        }
+    }
+
+    fn after_pause(&self) -> Intent {
+        let asks_for_it = self.names(Agreement::Agrees) && self.reading.names_request;
+        if self.reading.ends_in_question {
+            Intent::Neutral
+        } else if asks_for_it || self.names_just_this_request() {
+            Intent::Request
+        } else if self.names(Agreement::Unrelated) {
+            Intent::Change
+        } else {
+            Intent::Unsure
+        }
+    }
+
+    fn without_cue(&self) -> Intent {
+        if self.may_be_another_wish() {
+            let is_besides = self.words.has("also too well another");
+            return if is_besides {
+                Intent::Neutral
+            } else {
+                Intent::Unsure
+            };
+        }
+        let is_question = self.reading.ends_in_question;
+        if self.reading.names_request || (self.names(Agreement::Agrees) && !is_question) {
+            return Intent::Request;
+        }
+        let is_harmless = cues::first(self.words, self.subject) == Some(Cue::Harmless);
+        if is_question || is_harmless || self.is_english_sentence() {
+            Intent::Neutral
+        } else {
+            Intent::Unsure
+        }
+    }
+
+    /// Whether some specific compares so with the request.
+    fn names(&self, agreement: Agreement) -> bool {
+        self.specifics
+            .iter()
+            .any(|specific| self.subject.compare(specific) == agreement)
+    }
+
+    /// "No wait, 3pm", of a request for 3pm.
+    fn names_just_this_request(&self) -> bool {
+        self.names(Agreement::Agrees)
+            && !self.names(Agreement::Unrelated)
+            && !self.specifics.iter().all(Specific::is_day)
+            && !self.has_other_words()
+    }
+
+    fn has_other_words(&self) -> bool {
+        self.reading.wanted.iter().any(|word| {
+            !self.subject.has(word) && !is_specific(word) && !among(word, FUNCTION_WORDS)
+        })
+    }
+
+    /// "At five" or "on Wednesday", said of nothing in particular, may be a new wish.
+    fn may_be_another_wish(&self) -> bool {
+        let says_at = self
+            .words
+            .windows(2)
+            .any(|pair| pair[0] == "at" && is_specific(&pair[1]));
+        let at_another =
+            says_at && self.names(Agreement::Differs) && !self.names(Agreement::Agrees);
+        let has_unplaced_day = self.specifics.iter().any(|specific| {
+            specific.is_day() && self.subject.compare(specific) == Agreement::Unrelated
+        });
+        let has_verb = self
+            .reading
+            .wanted
+            .iter()
+            .any(|word| word == self.subject.verb());
+        self.names_only_others(Specific::is_time)
+            || self.names_only_others(Specific::is_day)
+            || at_another
+            || (has_unplaced_day && !self.reading.ends_in_question && !has_verb)
+    }
+
+    /// Whether it names something of this kind, and none that is the request's.
+    fn names_only_others(&self, is_of_kind: fn(&Specific) -> bool) -> bool {
+        let of_kind = self
+            .specifics
+            .iter()
+            .filter(|specific| is_of_kind(specific));
+        of_kind.map(|specific| self.subject.compare(specific)).max() == Some(Agreement::Differs)
+    }
+
+    fn is_english_sentence(&self) -> bool {
+        let is_english =
+            |word: &String| among(word, FUNCTION_WORDS) && !among(word, "um uh er oh well a no");
+        self.words.len() > 1 && self.words.iter().any(is_english)
+    }
+}

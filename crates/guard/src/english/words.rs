@@ -1,0 +1,77 @@
+//! Cuts an utterance into clauses and words, and knows the small words.
+
+pub(super) const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmhmm hmm \
+    uh huh great good perfect fine cool cheers nice thanks thank you please sounds got it i see \
+    correct exactly lovely awesome wonderful excellent gotcha absolutely definitely brilliant very \
+    much so thats that is oh ah all understood";
+
+pub(super) const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that \
+    thats this is are was be to for of on in at and or with please just so oh um uh er well then \
+    there also too do can could would will like want one lets us slot now ok okay yeah yes have has";
+
+/// Whether `word` is one of the space-separated `list`.
+pub(super) fn among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
+/// Questions about a run of words. Each list is space-separated.
+pub(super) trait Words {
+    /// The word at `at`, or nothing past the end.
+    fn word(&self, at: usize) -> &str;
+    fn has(&self, list: &str) -> bool;
+    fn has_only(&self, list: &str) -> bool;
+}
+
+impl Words for [String] {
+    fn word(&self, at: usize) -> &str {
+        self.get(at).map_or("", String::as_str)
+    }
+
+    fn has(&self, list: &str) -> bool {
+        self.iter().any(|word| among(word, list))
+    }
+
+    fn has_only(&self, list: &str) -> bool {
+        self.iter().all(|word| among(word, list))
+    }
+}
+
+/// Clauses of lower-case words with no apostrophes, where "3pm" is two words and "3:30" is one.
+pub(super) fn clauses(text: &str) -> Vec<Vec<String>> {
+    let text = text
+        .to_lowercase()
+        .replace(['\'', '’'], "")
+        .replace("p.m.", "pm")
+        .replace("a.m.", "am")
+        .replace("do not", "dont")
+        .replace("mm-hmm", "mhm")
+        .replace("mm hmm", "mhm")
+        .replace(" but ", ", ");
+    let mut all = Vec::new();
+    for clause in with_spaces_and_commas(&text).split(',') {
+        let words: Vec<String> = clause.split_whitespace().map(String::from).collect();
+        if !words.is_empty() {
+            all.push(words);
+        }
+    }
+    all
+}
+
+/// `text` with a space between any two words, and a comma between any two clauses.
+fn with_spaces_and_commas(text: &str) -> String {
+    let mut spaced = String::new();
+    let mut last = ' ';
+    for c in text.chars() {
+        if c.is_alphanumeric() && last.is_alphanumeric() && c.is_numeric() != last.is_numeric() {
+            spaced.push(' ');
+        }
+        spaced.push(match c {
+            ':' if last.is_numeric() => c,
+            ',' | '.' | ';' | '!' | '?' | ':' | '—' | '…' => ',',
+            c if c.is_alphanumeric() => c,
+            _ => ' ',
+        });
+        last = c;
+    }
+    spaced
+}
