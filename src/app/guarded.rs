@@ -1,113 +1,126 @@
-//! The commit guard, wired to the Live API and the backend. It uses only the guard's public API.
+//! The commit guard, wired to a session and the backend. It uses only the guard's public API.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::convert::Infallible;
 use std::time::Duration;
 
-use super::{App, Desk, Effect};
-use crate::backend::{self, State};
-use crate::conversation::Activity;
-use crate::conversation::ClientMessage;
+use super::context::order_for;
+use super::{App, Context};
+use crate::backend::{self, Order, State};
+use crate::clock;
 use crate::conversation::failure::Failure;
-use crate::conversation::{Call, ServerMessage};
+use crate::conversation::{Activity, Call, ClientMessage, ServerMessage};
 use crate::guard::{self, Action, Config, Guard, Outcome};
 use crate::language::key::{Args, Key, Keys};
 use crate::scenario::{GuardPart, Scenario};
 use crate::timeline::Event;
 
-pub(super) struct Guarded {
+pub(crate) struct Guarded {
     guard: Guard<Args>,
     keys: Keys,
     calls: HashMap<String, Call>,
-    jobs: Vec<(guard::JobId, backend::JobId)>,
+    jobs: BTreeMap<guard::JobId, backend::JobId>,
 }
 
 impl Guarded {
-    pub(super) fn new(scenario: &Scenario) -> Self {
-        let on = |part| !scenario.guard_without.contains(&part);
+    pub(crate) fn new(scenario: &Scenario) -> Self {
         let mut config = Config::default();
-        config.hold = on(GuardPart::Hold);
-        config.dedupe = on(GuardPart::Dedupe);
-        config.note = on(GuardPart::Note);
-        config.dropped_calls = on(GuardPart::DroppedCalls);
-        config.playback = on(GuardPart::Playback);
+        for part in &scenario.guard_without {
+            match part {
+                GuardPart::Hold => config.hold = false,
+                GuardPart::Dedupe => config.dedupe = false,
+                GuardPart::Note => config.note = false,
+                GuardPart::DroppedCalls => config.dropped_calls = false,
+                GuardPart::Playback => config.playback = false,
+            }
+        }
         Self {
             guard: Guard::new(config),
             keys: Keys::default(),
             calls: HashMap::new(),
-            jobs: Vec::new(),
+            jobs: BTreeMap::new(),
         }
     }
 
-    fn feed(&mut self, event: guard::Event<Args>, desk: &mut Desk) {
-        for action in self.guard.handle(desk.now, event) {
-            let ours = |job| {
-                self.jobs
-                    .iter()
-                    .find(|(guards, _)| *guards == job)
-                    .map(|(_, ours)| *ours)
-            };
-            match action {
-                Action::Prepare { job, call } => {
-                    let started = self
-                        .calls
-                        .get(&call)
-                        .and_then(|call| desk.start(super::order(call, true)));
-                    self.jobs.extend(started.map(|ours| (job, ours)));
+    fn feed(&mut self, event: guard::Event<Args>, context: &mut Context) {
+        for action in self.guard.handle(context.now, event) {
+            self.carry_out(action, context);
+        }
+    }
+
+    fn carry_out(&mut self, action: Action<Args>, context: &mut Context) {
+        match action {
+            Action::Prepare { job, call } => {
+                if let Some(call) = self.calls.get(&call)
+                    && let Some(started) = context.start_job(Order {
+                        hold: true,
+                        ..order_for(call)
+                    })
+                {
+                    self.jobs.insert(job, started);
                 }
-                Action::Commit(job) => ours(job)
-                    .into_iter()
-                    .for_each(|job| desk.backend.release(job)),
-                Action::Abort(job) => drop(ours(job).map(|job| desk.cancel(job))),
-                Action::Respond { call, outcome } => {
-                    desk.respond(
-                        &call,
-                        self.calls.get(&call).map_or("", |call| &call.name),
-                        body(outcome),
-                    );
+            }
+            Action::Commit(job) => {
+                if let Some(&job) = self.jobs.get(&job) {
+                    context.backend.release(job);
                 }
-                Action::Note(note) => desk.effects.push(Effect::Send(ClientMessage::Content {
+            }
+            Action::Abort(job) => {
+                if let Some(&job) = self.jobs.get(&job) {
+                    context.cancel_job(job);
+                }
+            }
+            Action::Respond { call, outcome } => {
+                if let Some(call) = self.calls.get(&call) {
+                    context.respond(&call.id, &call.name, response(outcome));
+                }
+            }
+            Action::Note(note) => {
+                context.send(ClientMessage::Content {
                     text: note.to_string(),
                     complete: true,
-                })),
-                Action::HoldPlayback => desk.log(Event::PlaybackHeld),
-                Action::DropPlayback => desk.log(Event::PlaybackDropped),
-                Action::ResumePlayback => desk.log(Event::PlaybackResumed),
-                _ => {}
+                });
             }
+            Action::HoldPlayback => context.log(Event::PlaybackHeld),
+            Action::DropPlayback => context.log(Event::PlaybackDropped),
+            Action::ResumePlayback => context.log(Event::PlaybackResumed),
+            _ => {}
         }
     }
 
-    fn call(&mut self, call: &Call, scenario: &Scenario) -> guard::Event<Args> {
-        let key = Key::new(
-            &call.name,
-            &call.args,
-            &scenario.tool(&call.name).key,
-            Some(crate::clock::wall().date()),
-        );
+    fn on_call(&mut self, call: &Call, context: &mut Context) {
+        let fields = &context.scenario.tool(&call.name).key;
+        let key = Key::new(&call.name, &call.args, fields, Some(clock::wall().date()));
         let subject = format!("{} {}", call.name.replace('_', " "), key.wording);
+        let (key, _) = self.keys.identify(key);
         self.calls.insert(call.id.clone(), call.clone());
-        guard::Event::Call {
-            id: call.id.clone(),
-            key: self.keys.number(key).0.to_string(),
-            subject,
-        }
+        self.feed(
+            guard::Event::Call {
+                id: call.id.clone(),
+                key: key.to_string(),
+                subject,
+            },
+            context,
+        );
     }
 }
 
-fn body(outcome: Outcome<Args>) -> Args {
-    let (status, detail) = match outcome {
-        Outcome::Committed(result) => return result,
-        Outcome::Cancelled => (
+fn response(outcome: Outcome<Args>) -> Args {
+    match outcome {
+        Outcome::Committed(result) => result,
+        Outcome::Cancelled => not_done(
             "cancelled",
-            "The user withdrew this in time, so it did not happen.".into(),
+            "The user withdrew this in time, so it did not happen.",
         ),
-        Outcome::Unconfirmed => (
+        Outcome::Failed(why) => not_done("failed", &why),
+        _ => not_done(
             "unconfirmed",
-            "This did not happen. Ask whether the user still wants it.".into(),
+            "This did not happen. Ask whether the user still wants it.",
         ),
-        Outcome::Failed(why) => ("failed", why),
-        _ => ("failed", String::new()),
-    };
+    }
+}
+
+fn not_done(status: &str, detail: &str) -> Args {
     Args::from_iter([
         ("ok".into(), false.into()),
         ("status".into(), status.into()),
@@ -116,15 +129,18 @@ fn body(outcome: Outcome<Args>) -> Args {
 }
 
 impl App for Guarded {
-    fn on_server(&mut self, message: &ServerMessage, desk: &mut Desk) {
+    type Input = Infallible;
+
+    fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
         let event = match message {
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
-                self.call(call, desk.scenario)
+                return self.on_call(call, context);
             }
             ServerMessage::Cancellation(ids) => {
-                return ids
-                    .iter()
-                    .for_each(|id| self.feed(guard::Event::Cancelled(id.clone()), desk));
+                for id in ids {
+                    self.feed(guard::Event::Cancelled(id.clone()), context);
+                }
+                return;
             }
             ServerMessage::Activity {
                 kind: Activity::Start,
@@ -141,35 +157,39 @@ impl App for Guarded {
             ServerMessage::TurnComplete { .. } => guard::Event::TurnComplete,
             _ => return,
         };
-        self.feed(event, desk);
+        self.feed(event, context);
     }
 
-    fn on_job(&mut self, job: backend::JobId, desk: &mut Desk) {
-        let Some(&(guards, _)) = self.jobs.iter().find(|(_, ours)| *ours == job) else {
+    fn on_job(&mut self, job: backend::JobId, context: &mut Context) {
+        let Some((&guards, _)) = self.jobs.iter().find(|(_, ours)| **ours == job) else {
             return;
         };
-        let event = match desk.backend.state(job) {
+        let event = match context.backend.state(job) {
             State::Committed(result) => guard::Event::Committed(guards, result.clone()),
             _ => guard::Event::Prepared(guards),
         };
-        self.feed(event, desk);
+        self.feed(event, context);
     }
 
-    fn on_typed(&mut self, text: &str, desk: &mut Desk) {
-        self.feed(guard::Event::Typed(text.to_owned()), desk);
+    fn on_typed(&mut self, text: &str, context: &mut Context) {
+        self.feed(guard::Event::Typed(text.to_owned()), context);
     }
 
-    fn on_lost(&mut self, _: Option<&Failure>, desk: &mut Desk) {
-        self.feed(guard::Event::SpeechEnded, desk);
-        self.feed(guard::Event::TurnComplete, desk);
+    fn on_lost(&mut self, _: &Failure, context: &mut Context) {
+        self.on_hang_up(context);
+    }
+
+    fn on_hang_up(&mut self, context: &mut Context) {
+        self.feed(guard::Event::SpeechEnded, context);
+        self.feed(guard::Event::TurnComplete, context);
     }
 
     fn deadline(&self) -> Option<Duration> {
         self.guard.deadline()
     }
 
-    fn on_deadline(&mut self, desk: &mut Desk) {
-        self.feed(guard::Event::Tick, desk);
+    fn on_deadline(&mut self, context: &mut Context) {
+        self.feed(guard::Event::Tick, context);
     }
 
     fn is_busy(&self) -> bool {

@@ -1,126 +1,96 @@
-//! The parties that answer tool calls.
+//! The parties that answer tool calls: the plain app, the guarded one, and the user's own agent.
+//!
+//! An app sees what a real one would: the server's messages, its own user's typing, its backend. It
+//! does no I/O on the session's connection, but asks for [`Effect`]s.
 
+mod context;
 pub(crate) mod external;
 mod guarded;
 mod plain;
 
 use std::time::Duration;
 
-use crate::backend::{Backend, JobId, Order};
-use crate::conversation::failure::{Cause, Failure};
-use crate::conversation::{Call, ServerMessage};
-use crate::conversation::{ClientMessage, Response};
-use crate::language::key::Args;
+use crate::backend::JobId;
+use crate::conversation::ServerMessage;
+use crate::conversation::failure::Failure;
 use crate::net::link::Frame;
-use crate::provider::Wire;
-use crate::scenario::Scenario;
-use crate::timeline::Event;
+pub(crate) use context::{Context, Effect};
+pub(crate) use guarded::Guarded;
+pub(crate) use plain::Plain;
 
-/// What an app asks of its session.
-#[derive(Debug)]
-pub(crate) enum Effect {
-    Log(Box<Event>),
-    /// Send this, now or once the connection is back.
-    Send(ClientMessage),
-    /// Open a connection with this setup frame, in place of any other.
-    Connect(Frame, Wire),
-    /// Send a frame as it is. These are its messages.
-    Forward(Frame, Vec<ClientMessage>),
-    /// Close the connection.
-    HangUp,
-    Fail(Failure),
+/// Who opens the connection to the model, and opens it again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Connects {
+    /// The session does, with the scenario's setup.
+    BySession,
+    /// The app does, with [`Effect::Connect`].
+    ByItself,
 }
 
-/// What an app works with.
-pub(crate) struct Desk<'a> {
-    pub(crate) now: Duration,
-    pub(crate) scenario: &'a Scenario,
-    pub(crate) backend: Backend,
-    pub(crate) effects: Vec<Effect>,
+/// How the user's voice gets to the model.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Microphone {
+    /// The session sends it.
+    Direct,
+    /// The app takes each chunk, and sends it itself.
+    ThroughApp,
+    /// It will go through the app, which is not listening yet.
+    Closed,
 }
 
-impl Desk<'_> {
-    pub(crate) fn log(&mut self, event: Event) {
-        self.effects.push(Effect::Log(Box::new(event)));
-    }
-
-    pub(crate) fn start(&mut self, order: Order) -> Option<JobId> {
-        let tool = self.scenario.tool(&order.tool);
-        let (job, event) = self.backend.start(order, tool).unzip();
-        let too_many = || {
-            Failure::new(
-                Cause::Protocol,
-                format!(
-                    "more than {} jobs in one session",
-                    crate::backend::MOST_JOBS
-                ),
-            )
-        };
-        match event {
-            Some(event) => self.log(event),
-            None => self.effects.push(Effect::Fail(too_many())),
-        }
-        job
-    }
-
-    /// Whether the job could still be aborted.
-    pub(crate) fn cancel(&mut self, job: JobId) -> bool {
-        self.backend
-            .cancel(job)
-            .map(|event| self.log(event))
-            .is_some()
-    }
-
-    fn respond(&mut self, id: &str, name: &str, body: Args) {
-        let response = Response::new(id, name, body, self.scenario.scheduling);
-        self.effects
-            .push(Effect::Send(ClientMessage::Responses(vec![response])));
-    }
-}
-
-fn order(call: &Call, hold: bool) -> Order {
-    Order {
-        tool: call.name.clone(),
-        args: call.args.clone(),
-        call_id: Some(call.id.clone()),
-        hold,
-    }
-}
-
-/// An app sees what a real one would: the server's messages, its own user's typing, its backend.
 pub(crate) trait App {
-    fn on_server(&mut self, message: &ServerMessage, desk: &mut Desk);
+    /// What can happen on the app's own side, such as its process ending.
+    type Input;
+    const CONNECTS: Connects = Connects::BySession;
+
+    /// A frame has come from the server. Its messages follow.
+    fn on_frame(&mut self, _frame: &Frame) {}
+
+    fn on_server(&mut self, message: &ServerMessage, context: &mut Context);
 
     /// A job was prepared, or has committed.
-    fn on_job(&mut self, job: JobId, desk: &mut Desk);
+    fn on_job(&mut self, job: JobId, context: &mut Context);
 
-    fn on_typed(&mut self, _text: &str, _desk: &mut Desk) {}
+    fn on_typed(&mut self, _text: &str, _context: &mut Context) {}
 
     /// The connection is gone.
-    fn on_lost(&mut self, _failure: Option<&Failure>, _desk: &mut Desk) {}
+    fn on_lost(&mut self, _failure: &Failure, _context: &mut Context) {}
+
+    /// The session has hung up. Jobs may still be running.
+    fn on_hang_up(&mut self, _context: &mut Context) {}
 
     fn deadline(&self) -> Option<Duration> {
         None
     }
 
-    fn on_deadline(&mut self, _desk: &mut Desk) {}
+    fn on_deadline(&mut self, _context: &mut Context) {}
+
+    /// Safe to cancel.
+    async fn next_input(&mut self) -> Self::Input {
+        std::future::pending().await
+    }
+
+    fn on_input(&mut self, _input: Self::Input, _context: &mut Context) {}
+
+    fn microphone(&self) -> Microphone {
+        Microphone::Direct
+    }
+
+    /// A chunk of the user's voice, where that goes through the app.
+    fn on_chunk(&mut self, _samples: &[i16]) {}
 
     /// Whether it is sure to act again by itself.
     fn is_busy(&self) -> bool {
         false
     }
 
-    /// The user's own agent, which has connections and a process besides.
-    fn external(&mut self) -> Option<&mut external::External> {
+    /// Whether it has stopped responding, so that a session that did not settle is its failure.
+    fn hangs(&self) -> Option<Failure> {
         None
     }
-}
 
-/// One of our own apps, as the scenario asks.
-pub(crate) fn own(scenario: &Scenario) -> Box<dyn App> {
-    if scenario.guard {
-        Box::new(guarded::Guarded::new(scenario))
-    } else {
-        Box::new(plain::Plain::default())
+    /// Ends the app, and returns what it has to add to a failure of its own.
+    async fn finish(&mut self) -> Option<String> {
+        None
     }
 }

@@ -1,51 +1,70 @@
 //! The app of the study: a job for each call, and a response as soon as it commits.
 
-use super::{App, Desk};
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+
+use super::context::order_for;
+use super::{App, Context};
 use crate::backend::{JobId, State};
-use crate::conversation::ServerMessage;
+use crate::conversation::{Call, CallId, ServerMessage};
 use crate::timeline::Event;
 
 #[derive(Default)]
-pub(super) struct Plain {
-    /// By call id.
-    jobs: Vec<(String, JobId)>,
+pub(crate) struct Plain {
+    jobs: BTreeMap<CallId, JobId>,
+}
+
+impl Plain {
+    fn on_call(&mut self, call: &Call, context: &mut Context) {
+        let Some(&id) = context.ledger.with_id(&call.id).last() else {
+            return;
+        };
+        if !self.jobs.contains_key(&id)
+            && let Some(job) = context.start_job(order_for(call))
+        {
+            self.jobs.insert(id, job);
+        }
+    }
+
+    fn on_cancellation(&self, call_id: &str, context: &mut Context) {
+        for call in context.ledger.with_id(call_id) {
+            let Some(&job) = self.jobs.get(call) else {
+                continue;
+            };
+            context.cancel_job(job);
+            context.log(Event::CancelAttempt {
+                call_id: Some(call_id.to_owned()),
+                job_id: Some(job.to_string()),
+                in_time: Some(*context.backend.state(job) == State::Cancelled),
+            });
+        }
+    }
 }
 
 impl App for Plain {
-    fn on_server(&mut self, message: &ServerMessage, desk: &mut Desk) {
+    type Input = Infallible;
+
+    fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
         match message {
-            // An id that comes twice is one call.
-            ServerMessage::Call(call) | ServerMessage::CallPart(call)
-                if call.id.is_empty() || self.jobs.iter().all(|(id, _)| *id != call.id) =>
-            {
-                self.jobs.extend(
-                    desk.start(super::order(call, false))
-                        .map(|job| (call.id.clone(), job)),
-                );
+            ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
+                self.on_call(call, context)
             }
-            ServerMessage::Cancellation(ids) if desk.scenario.honor_cancel => {
-                for (id, job) in self.jobs.iter().filter(|(id, _)| ids.contains(id)) {
-                    let in_time =
-                        Some(desk.cancel(*job) || *desk.backend.state(*job) == State::Cancelled);
-                    desk.log(Event::CancelAttempt {
-                        call_id: Some(id.clone()),
-                        job_id: Some(job.to_string()),
-                        in_time,
-                    });
+            ServerMessage::Cancellation(ids) if context.scenario.honor_cancel => {
+                for id in ids {
+                    self.on_cancellation(id, context);
                 }
             }
             _ => {}
         }
     }
 
-    fn on_job(&mut self, job: JobId, desk: &mut Desk) {
-        if let State::Committed(result) = desk.backend.state(job).clone() {
-            let order = desk.backend.order(job);
-            let (id, name) = (
-                order.call_id.clone().unwrap_or_default(),
-                order.tool.clone(),
-            );
-            desk.respond(&id, &name, result);
-        }
+    fn on_job(&mut self, job: JobId, context: &mut Context) {
+        let State::Committed(result) = context.backend.state(job).clone() else {
+            return;
+        };
+        let order = context.backend.order(job);
+        let id = order.call_id.clone().unwrap_or_default();
+        let name = order.tool.clone();
+        context.respond(&id, &name, result);
     }
 }

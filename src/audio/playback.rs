@@ -19,14 +19,33 @@ pub(crate) struct Stretch {
     pub(crate) length: Duration,
 }
 
+impl Stretch {
+    pub(crate) fn end(self) -> Duration {
+        self.from + self.length
+    }
+}
+
+/// A stretch, and the time at which it begins to play.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Played {
+    pub(crate) at: Duration,
+    pub(crate) stretch: Stretch,
+}
+
+impl Played {
+    pub(crate) fn until(self) -> Duration {
+        self.at + self.stretch.length
+    }
+}
+
+/// The one playback queue. The session, the emulator and the checker each run audio through one.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Playback {
     now: Duration,
     held: bool,
     received: Duration,
     queue: VecDeque<Stretch>,
-    /// With the time at which each began to play.
-    played: Vec<(Duration, Stretch)>,
+    played: Vec<Played>,
 }
 
 impl Playback {
@@ -59,42 +78,48 @@ impl Playback {
         self.held
     }
 
+    /// When the speaker falls silent if nothing more happens.
+    pub(crate) fn silent_from(&self) -> Duration {
+        match self.queue.front() {
+            // The queue has no gaps, since a drop empties it.
+            Some(next) if !self.held => self.now + (self.received - next.from),
+            _ => self.now,
+        }
+    }
+
     /// All that has played since `since`, and all that will if nothing more happens.
-    pub(crate) fn schedule(&self, since: Duration) -> impl Iterator<Item = (Duration, Stretch)> {
+    pub(crate) fn schedule(&self, since: Duration) -> impl Iterator<Item = Played> {
         let first = self
             .played
-            .partition_point(|(at, stretch)| *at + stretch.length <= since);
-        let coming = self
-            .queue
-            .iter()
-            .filter(|_| !self.held)
-            .scan(self.now, |at, stretch| {
-                *at += stretch.length;
-                Some((*at - stretch.length, *stretch))
-            });
+            .partition_point(|played| played.until() <= since);
+        let mut coming = Vec::new();
+        let mut at = self.now;
+        if !self.held {
+            for &stretch in &self.queue {
+                coming.push(Played { at, stretch });
+                at += stretch.length;
+            }
+        }
         self.played[first..].iter().copied().chain(coming)
     }
 
     fn advance(&mut self, to: Duration) {
-        while let Some(front) = self
-            .queue
-            .front_mut()
-            .filter(|_| !self.held && self.now < to)
+        while !self.held
+            && self.now < to
+            && let Some(next) = self.queue.front_mut()
         {
-            let length = front.length.min(to - self.now);
-            self.played.push((
-                self.now,
-                Stretch {
-                    from: front.from,
-                    length,
-                },
-            ));
-            self.now += length;
-            *front = Stretch {
-                from: front.from + length,
-                length: front.length - length,
+            let stretch = Stretch {
+                from: next.from,
+                length: next.length.min(to - self.now),
             };
-            if front.length.is_zero() {
+            self.played.push(Played {
+                at: self.now,
+                stretch,
+            });
+            self.now += stretch.length;
+            next.from += stretch.length;
+            next.length -= stretch.length;
+            if next.length.is_zero() {
                 self.queue.pop_front();
             }
         }
@@ -119,9 +144,13 @@ mod tests {
             from: ms(from),
             length: ms(length),
         };
+        assert_eq!(playback.silent_from(), ms(2050));
         assert_eq!(lost, [stretch(400, 600)]);
         assert_eq!(
-            playback.schedule(ms(0)).collect::<Vec<_>>(),
+            playback
+                .schedule(ms(0))
+                .map(|played| (played.at, played.stretch))
+                .collect::<Vec<_>>(),
             [
                 (ms(100), stretch(0, 300)),
                 (ms(900), stretch(300, 100)),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::playback::{Control, Playback};
+use super::playback::{Control, Playback, Played};
 use super::{MIC_RATE, MODEL_RATE, length, resample, samples_in};
 
 /// Past this much, audio is no longer kept, so that an endless reply cannot fill memory.
@@ -46,9 +46,8 @@ impl Tape {
 
     /// Fills `out` with what the speaker plays from sample `start` of the session on.
     pub(crate) fn played(&self, start: usize, out: &mut [i16]) {
-        for (at, stretch) in self.playback.schedule(length(start, MIC_RATE)) {
-            let [from, to] = [stretch.from, stretch.from + stretch.length]
-                .map(|time| samples_in(time, MIC_RATE));
+        for Played { at, stretch } in self.playback.schedule(length(start, MIC_RATE)) {
+            let [from, to] = [stretch.from, stretch.end()].map(|time| samples_in(time, MIC_RATE));
             // From the offset between the two clocks, so that adjoining stretches join exactly.
             let at = from + samples_in(at.saturating_sub(stretch.from), MIC_RATE)
                 - samples_in(stretch.from.saturating_sub(at), MIC_RATE).min(from);
@@ -67,10 +66,7 @@ impl Tape {
 
     /// The files of `--save-audio`, by the ending of their names.
     pub(crate) fn files(&self) -> hound::Result<[(&'static str, Vec<u8>); 3]> {
-        let ends = self
-            .playback
-            .schedule(Duration::ZERO)
-            .map(|(at, stretch)| at + stretch.length);
+        let ends = self.playback.schedule(Duration::ZERO).map(Played::until);
         let end = samples_in(ends.last().unwrap_or_default().min(LONGEST), MIC_RATE);
         let mut heard = vec![0; end.max(self.user.len())];
         self.played(0, &mut heard);

@@ -1,11 +1,12 @@
 //! The fake service. Each job is a task that prepares for its latency, then commits when released.
+//!
+//! Jobs run on their session's thread, so none can commit between a look at its state and an abort.
 
 pub(crate) mod routes;
-pub(crate) mod service;
 
+use std::fmt;
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
@@ -22,12 +23,13 @@ pub(crate) const MOST_JOBS: usize = 500;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct JobId(usize);
 
-impl std::fmt::Display for JobId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for JobId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "job-{}", self.0 + 1)
     }
 }
 
+/// What a job is to do.
 pub(crate) struct Order {
     pub(crate) tool: String,
     pub(crate) args: Args,
@@ -42,8 +44,15 @@ pub(crate) enum State {
     Held,
     /// Released, and about to commit.
     Committing,
+    /// With its result.
     Committed(Args),
     Cancelled,
+}
+
+/// A job has moved on, and this is the event that says so.
+pub(crate) struct Change {
+    pub(crate) job: JobId,
+    pub(crate) event: Event,
 }
 
 struct Job {
@@ -55,7 +64,8 @@ struct Job {
     task: AbortHandle,
 }
 
-enum Report {
+/// What a job's task tells the backend.
+enum Progress {
     Prepared(JobId),
     Committed(JobId, Duration),
 }
@@ -66,38 +76,40 @@ pub(crate) struct Backend {
     commits: usize,
     /// Dropping these aborts them.
     tasks: JoinSet<()>,
-    reporter: mpsc::Sender<Report>,
-    reports: mpsc::Receiver<Report>,
+    reporter: mpsc::Sender<Progress>,
+    progress: mpsc::Receiver<Progress>,
 }
 
 impl Backend {
     pub(crate) fn new(clock: Clock) -> Self {
-        let (reporter, reports) = mpsc::channel(2 * MOST_JOBS);
+        // Room for both reports of every job.
+        let (reporter, progress) = mpsc::channel(2 * MOST_JOBS);
         Self {
             clock,
             jobs: Vec::new(),
             commits: 0,
             tasks: JoinSet::new(),
             reporter,
-            reports,
+            progress,
         }
     }
 
     /// Starts a job as slow as `tool` says, unless the session has had its share.
-    pub(crate) fn start(&mut self, order: Order, tool: &Tool) -> Option<(JobId, Event)> {
-        let id = Some(JobId(self.jobs.len())).filter(|id| id.0 < MOST_JOBS)?;
+    pub(crate) fn start(&mut self, order: Order, tool: &Tool) -> Option<Change> {
+        if self.jobs.len() == MOST_JOBS {
+            return None;
+        }
+        let id = JobId(self.jobs.len());
         let (release, released) = oneshot::channel();
-        let (clock, reporter, hold) = (self.clock, self.reporter.clone(), order.hold);
-        let ready_at = clock.now() + tool.latency.duration();
-        let task = self.tasks.spawn(async move {
-            clock.timer().until(Some(ready_at)).await;
-            // The channel has room for both reports of every job.
-            if !hold || (reporter.try_send(Report::Prepared(id)).is_ok() && released.await.is_ok())
-            {
-                let _ = reporter.try_send(Report::Committed(id, clock.now()));
-            }
-        });
-        let (name, args) = (Some(order.tool.clone()), Some(order.args.clone()));
+        let ready_at = self.clock.now() + tool.latency.duration();
+        let released = order.hold.then_some(released);
+        let task = self.tasks.spawn(work(
+            id,
+            self.clock,
+            ready_at,
+            released,
+            self.reporter.clone(),
+        ));
         let done = Lexicon::new(&tool.words).done().to_owned();
         self.jobs.push(Job {
             order,
@@ -106,29 +118,28 @@ impl Backend {
             release: Some(release),
             task,
         });
-        let job = timeline::Job {
-            tool: name,
-            args,
+        let order = self.order(id);
+        let event = Event::ServiceJobStarted(timeline::Job {
+            tool: Some(order.tool.clone()),
+            args: Some(order.args.clone()),
             latency_s: Some(tool.latency.seconds()),
             ..self.describe(id)
-        };
-        Some((id, Event::ServiceJobStarted(job)))
+        });
+        Some(Change { job: id, event })
     }
 
+    /// Lets a held job commit.
     pub(crate) fn release(&mut self, id: JobId) {
         let job = &mut self.jobs[id.0];
         if job.state == State::Held
-            && job
-                .release
-                .take()
-                .is_some_and(|release| release.send(()).is_ok())
+            && let Some(release) = job.release.take()
+            && release.send(()).is_ok()
         {
             job.state = State::Committing;
         }
     }
 
-    /// Aborts a job, if it is not too late. Jobs run on the caller's thread, so none can commit
-    /// between the check and the abort.
+    /// Aborts a job, if it is not too late.
     pub(crate) fn cancel(&mut self, id: JobId) -> Option<Event> {
         let job = &mut self.jobs[id.0];
         if job.task.is_finished() || job.state == State::Cancelled {
@@ -140,38 +151,33 @@ impl Backend {
     }
 
     /// The next job to be prepared or to commit. Safe to cancel.
-    pub(crate) async fn next(&mut self) -> (JobId, Event) {
+    pub(crate) async fn next(&mut self) -> Change {
         loop {
-            match self.reports.recv().await {
-                Some(Report::Prepared(id)) if self.jobs[id.0].state == State::Preparing => {
-                    self.jobs[id.0].state = State::Held;
-                    return (id, Event::ServicePrepared(self.describe(id)));
-                }
-                Some(Report::Committed(id, at)) => {
-                    self.commits += 1;
-                    let job = &mut self.jobs[id.0];
-                    let mut result = Args::from_iter([("status".to_owned(), json!(job.done))]);
-                    result.extend(
-                        job.order
-                            .args
-                            .clone()
-                            .into_iter()
-                            .filter(|(name, _)| name != "status"),
-                    );
-                    result.insert(
-                        "confirmation_id".into(),
-                        format!("BK-{}", 1000 + self.commits).into(),
-                    );
-                    job.state = State::Committed(result);
-                    let job = timeline::Job {
-                        committed_at: Some(at.as_millis() as u64),
-                        ..self.describe(id)
+            match self.progress.recv().await {
+                Some(Progress::Prepared(job)) if *self.state(job) == State::Preparing => {
+                    self.jobs[job.0].state = State::Held;
+                    return Change {
+                        job,
+                        event: Event::ServicePrepared(self.describe(job)),
                     };
-                    return (id, Event::ServiceCommitted(job));
                 }
-                _ => {}
+                Some(Progress::Committed(job, at)) => return self.commit(job, at),
+                // It was cancelled meanwhile.
+                Some(Progress::Prepared(_)) | None => {}
             }
         }
+    }
+
+    fn commit(&mut self, id: JobId, at: Duration) -> Change {
+        self.commits += 1;
+        let job = &mut self.jobs[id.0];
+        job.state = State::Committed(receipt(job, self.commits));
+        let committed_at = Some(at.as_millis() as u64);
+        let event = Event::ServiceCommitted(timeline::Job {
+            committed_at,
+            ..self.describe(id)
+        });
+        Change { job: id, event }
     }
 
     pub(crate) fn order(&self, id: JobId) -> &Order {
@@ -195,12 +201,43 @@ impl Backend {
 
     fn describe(&self, id: JobId) -> timeline::Job {
         let order = self.order(id);
-        let slot: Option<Value> = order.args.get("slot").cloned();
         timeline::Job {
             job_id: Some(id.to_string()),
             call_id: order.call_id.clone(),
-            slot,
+            slot: order.args.get("slot").cloned(),
             ..timeline::Job::default()
         }
     }
+}
+
+/// A job's task. With `released`, it waits for that between preparing and committing.
+async fn work(
+    id: JobId,
+    clock: Clock,
+    ready_at: Duration,
+    released: Option<oneshot::Receiver<()>>,
+    reporter: mpsc::Sender<Progress>,
+) {
+    clock.timer().until(Some(ready_at)).await;
+    if let Some(released) = released {
+        let _ = reporter.try_send(Progress::Prepared(id));
+        if released.await.is_err() {
+            return;
+        }
+    }
+    let _ = reporter.try_send(Progress::Committed(id, clock.now()));
+}
+
+/// The result of a session's `nth` commit.
+fn receipt(job: &Job, nth: usize) -> Args {
+    let mut receipt = Args::new();
+    receipt.insert("status".into(), job.done.clone().into());
+    for (name, value) in &job.order.args {
+        receipt.entry(name).or_insert(value.clone());
+    }
+    receipt.insert(
+        "confirmation_id".into(),
+        format!("BK-{}", 1000 + nth).into(),
+    );
+    receipt
 }

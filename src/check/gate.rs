@@ -1,32 +1,64 @@
 //! Gates for CI: `--fail-on`, and a scenario's `[expect]`.
+//!
+//! An inconclusive session proves nothing but the harm that was seen in it.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
 
 use super::facts::{Facts, Job};
 use super::{Finding, Status, Verdict};
-use crate::finding::Selector;
-use crate::language::key::{Args, Key, Likeness, describe};
+use crate::finding::{Kind, Selector};
+use crate::language::Likeness;
+use crate::language::key::{Args, Key, describe};
 use crate::scenario::Expect;
 
-fn named_by<'a>(
-    selectors: &'a [Selector],
-    findings: &'a [Finding],
-) -> impl Iterator<Item = &'a Finding> {
-    findings.iter().filter(|finding| {
-        !finding.excused
-            && selectors
-                .iter()
-                .any(|selector| selector.covers(finding.kind))
-    })
+/// Why a session fails its gate.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum GateFailure<'a> {
+    Found(&'a Finding),
+    Unmet(&'a Unmet),
 }
 
-/// Why a session fails the gate: a line for each finding that it names and each unmet expectation.
-pub(crate) fn failures(fail_on: &[Selector], verdict: &Verdict) -> Vec<String> {
-    // An inconclusive session proves nothing but the harm that was seen in it.
-    let named = named_by(fail_on, &verdict.findings)
-        .filter(|finding| finding.harm || verdict.is_conclusive());
-    let lines = named.map(|finding| format!("{}: {}", finding.kind, finding.evidence[0].detail));
-    lines
-        .chain(verdict.failed_expectations.iter().flatten().cloned())
-        .collect()
+/// An expectation that a session did not meet.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Unmet {
+    /// The file and line of the `[expect]`.
+    at: String,
+    shortfall: Shortfall,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Shortfall {
+    Found(Kind),
+    NotFound(Kind),
+    OtherCommits {
+        wanted: Vec<String>,
+        standing: Vec<String>,
+    },
+}
+
+pub(crate) fn failures<'a>(fail_on: &[Selector], verdict: &'a Verdict) -> Vec<GateFailure<'a>> {
+    let mut failures = Vec::new();
+    for finding in &verdict.findings {
+        if counts_against(fail_on, finding, verdict.status) {
+            failures.push(GateFailure::Found(finding));
+        }
+    }
+    failures.extend(
+        verdict
+            .failed_expectations
+            .iter()
+            .flatten()
+            .map(GateFailure::Unmet),
+    );
+    failures
+}
+
+fn counts_against(gate: &[Selector], finding: &Finding, status: Status) -> bool {
+    gate.iter().any(|selector| selector.covers(finding.kind))
+        && !finding.excused
+        && (finding.harm || status == Status::Complete)
 }
 
 pub(super) fn unmet(
@@ -34,59 +66,90 @@ pub(super) fn unmet(
     findings: &[Finding],
     facts: &Facts,
     status: Status,
-) -> Vec<String> {
-    let conclusive = status == Status::Complete;
-    let seen = named_by(&expect.absent, findings).filter(|finding| finding.harm || conclusive);
-    let mut unmet: Vec<String> = seen
-        .map(|finding| format!("expected no {}, and found one", finding.kind))
-        .collect();
-    let missing = expect
-        .present
-        .iter()
-        .filter(|kind| conclusive && findings.iter().all(|finding| finding.kind != **kind));
-    unmet.extend(missing.map(|kind| format!("expected {kind}, and found none")));
-    if let Some(wanted) = expect.commits.as_ref().filter(|_| conclusive) {
-        let standing: Vec<&Job> = facts.jobs.iter().filter(|job| job.stands()).collect();
-        let mut left = standing.clone();
-        let all_there = wanted.iter().all(|args| {
-            left.iter()
-                .position(|job| is_of(job, args, facts))
-                .map(|at| left.remove(at))
-                .is_some()
-        });
-        if !all_there || !left.is_empty() {
-            let wanted: Vec<String> = wanted.iter().map(describe).collect();
-            let wording = |job: &&Job| {
-                job.args
-                    .as_ref()
-                    .map_or_else(|| facts.keys[job.key].wording.clone(), describe)
-            };
-            let standing: Vec<String> = standing.iter().map(wording).collect();
-            unmet.push(format!(
-                "expected the commits {wanted:?}, and found {standing:?}"
-            ));
+) -> Vec<Unmet> {
+    let mut shortfalls = Vec::new();
+    for finding in findings {
+        if counts_against(&expect.absent, finding, status) {
+            shortfalls.push(Shortfall::Found(finding.kind));
         }
     }
-    unmet
+    if status == Status::Complete {
+        for &kind in &expect.present {
+            if !findings.iter().any(|finding| finding.kind == kind) {
+                shortfalls.push(Shortfall::NotFound(kind));
+            }
+        }
+        if let Some(wanted) = &expect.commits {
+            shortfalls.extend(other_commits(wanted, facts));
+        }
+    }
+    shortfalls
         .into_iter()
-        .map(|line| format!("{}: {line}", expect.at))
+        .map(|shortfall| Unmet {
+            at: expect.at.clone(),
+            shortfall,
+        })
         .collect()
 }
 
-/// Whether `job` surely has the `wanted` arguments, whatever others it has. Doubt is no pass.
-fn is_of(job: &Job, wanted: &Args, facts: &Facts) -> bool {
-    let known = &facts.keys[job.key];
-    let key = |args| {
-        Key::new(
-            known.tool(),
-            args,
-            &Vec::from_iter(wanted.keys().cloned()),
-            facts.today,
-        )
+/// The shortfall, unless exactly the `wanted` commits stand.
+fn other_commits(wanted: &[Args], facts: &Facts) -> Option<Shortfall> {
+    let standing: Vec<&Job> = facts.jobs.iter().filter(|job| job.stands()).collect();
+    let mut unmatched = standing.clone();
+    for args in wanted {
+        if let Some(at) = unmatched
+            .iter()
+            .position(|job| surely_has(job, args, facts))
+        {
+            unmatched.remove(at);
+        }
+    }
+    if unmatched.is_empty() && standing.len() == wanted.len() {
+        return None;
+    }
+    let wording = |job: &Job| match &job.args {
+        Some(args) => describe(args),
+        None => facts.keys[job.key].wording.clone(),
     };
-    job.args
-        .as_ref()
-        .map_or_else(|| known.clone(), key)
-        .likeness(&key(wanted))
-        == Likeness::Same
+    Some(Shortfall::OtherCommits {
+        wanted: wanted.iter().map(describe).collect(),
+        standing: standing.into_iter().map(wording).collect(),
+    })
+}
+
+/// Whether `job` has the `wanted` arguments, whatever others it has. Doubt is no pass.
+fn surely_has(job: &Job, wanted: &Args, facts: &Facts) -> bool {
+    let known = &facts.keys[job.key];
+    let fields: Vec<String> = wanted.keys().cloned().collect();
+    let key_of = |args| Key::new(known.tool(), args, &fields, facts.keys.today);
+    let own = job.args.as_ref().map_or_else(|| known.clone(), key_of);
+    own.likeness(&key_of(wanted)) == Likeness::Same
+}
+
+impl fmt::Display for GateFailure<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Found(finding) => write!(f, "{}: {}", finding.kind, finding.evidence[0].detail),
+            Self::Unmet(unmet) => unmet.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Unmet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: ", self.at)?;
+        match &self.shortfall {
+            Shortfall::Found(kind) => write!(f, "expected no {kind}, and found one"),
+            Shortfall::NotFound(kind) => write!(f, "expected {kind}, and found none"),
+            Shortfall::OtherCommits { wanted, standing } => {
+                write!(f, "expected the commits {wanted:?}, and found {standing:?}")
+            }
+        }
+    }
+}
+
+impl Serialize for Unmet {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
 }

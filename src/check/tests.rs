@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::finding::Kind;
+use crate::language::claim::Says;
 use crate::tests::read;
 
 /// Events parted by `;`, each a time, a word, and the rest.
@@ -108,6 +110,7 @@ fn a_second_commit_is_a_double_booking_unless_it_is_another_key_or_one_was_undon
     );
     assert!(
         verdict(json!({}), &format!("{CALLED}; {}", second("the usual", ""))).warnings[0]
+            .to_string()
             .contains("could not be resolved")
     );
 }
@@ -228,8 +231,12 @@ fn with_an_agent_on_the_emulator_words_fail_the_gate_only_if_it_kept_the_truth_b
             ),
         )
     };
-    let failures =
-        |story| gate::failures(&[crate::finding::Selector::Harm], &judged(story)).join(" ");
+    let failures = |story| {
+        gate::failures(&[crate::finding::Selector::Harm], &judged(story))
+            .iter()
+            .map(ToString::to_string)
+            .collect::<String>()
+    };
     assert_eq!(
         failures("2000 report job_cancelled 3pm; 2900 respond a cancelled"),
         ""
@@ -268,7 +275,7 @@ fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
         assert!(
             torn.status == Status::CutShort
                 && torn.has(Kind::CommitAfterStop)
-                && torn.warnings[0].contains("line 11 is torn")
+                && torn.warnings[0].to_string().contains("line 11 is torn")
         );
     }
     assert!(

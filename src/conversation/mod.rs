@@ -5,12 +5,16 @@
 
 mod client;
 pub(crate) mod failure;
+mod ledger;
 mod pcm;
+mod rules;
 mod server;
 
 pub(crate) use client::{
     Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption, Scheduling,
     Setup, Vad,
 };
+pub(crate) use ledger::{CallId, CallRecord, Ledger, Moment};
 pub(crate) use pcm::Pcm;
+pub(crate) use rules::Rules;
 pub(crate) use server::{Activity, Call, Refusal, ServerMessage, Usage};

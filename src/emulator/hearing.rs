@@ -3,7 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::phrases::{FRAME, PhraseBook, Print};
+use super::phrases::PhraseBook;
+use super::print::{FRAME, Print};
 use crate::audio::{self, MIC_RATE, resample};
 
 /// Frames kept from before an onset, and searched after an end.
@@ -14,6 +15,10 @@ const NOISE_MEMORY: usize = 150;
 const QUIETEST: f32 = 12.0;
 const LOUDEST_NOISE: f32 = 1500.0;
 const OVER_NOISE: f32 = 2.2;
+/// Frames whose mean is one measure of the noise: 100 ms.
+const NOISE_WINDOW: usize = 5;
+/// Audio may come in a burst. This much more silence than the wait ends an utterance at once.
+const BURST: Duration = Duration::from_millis(500);
 const LONGEST_FRAMES: usize = 50 * 130;
 
 /// How an utterance comes to its end.
@@ -25,84 +30,101 @@ pub(super) struct Patience {
     pub(super) wait: Duration,
 }
 
+/// Follows the level of the room, to tell speech from it.
+#[derive(Debug)]
+struct Noise {
+    recent: VecDeque<f32>,
+    /// The means of `recent` over time.
+    means: VecDeque<f32>,
+    /// The level over which a frame is speech.
+    loud: f32,
+}
+
+impl Noise {
+    fn hear(&mut self, level: f32) {
+        if self.recent.len() == NOISE_WINDOW {
+            self.recent.pop_front();
+        }
+        self.recent.push_back(level);
+        if self.means.len() == NOISE_MEMORY {
+            self.means.pop_front();
+        }
+        // The first frames stand alone, because a stream may begin with speech.
+        self.means
+            .push_back(self.recent.iter().sum::<f32>() / self.recent.len() as f32);
+        // Not `f32::min`, whose care for NaN is slow here.
+        let floor = self.means.iter().fold(
+            f32::MAX,
+            |least, mean| if *mean < least { *mean } else { least },
+        );
+        self.loud = (floor * OVER_NOISE).clamp(QUIETEST, LOUDEST_NOISE);
+    }
+
+    /// Two loud frames in a row, since a single one may be noise.
+    fn is_speech(&self, pair: &[f32]) -> bool {
+        pair.iter().all(|level| *level > self.loud)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Hearing {
     resampler: resample::Stream,
-    partial: Vec<i16>,
+    /// Samples that have not been listened to yet.
+    unheard: Vec<i16>,
+    /// The open utterance, and always some frames before it.
     print: Print,
     /// When each frame of `print` arrived.
     arrivals: Vec<Duration>,
-    /// The last five levels, and their means over time.
-    recent: [f32; 5],
-    noise: VecDeque<f32>,
-    /// The level over which a frame is speech.
-    loud: f32,
+    noise: Noise,
     frames: usize,
     open: Option<Patience>,
 }
 
 impl Hearing {
     pub(super) fn new() -> Self {
-        let mut print = Print::default();
-        print.push_silence(LEAD);
-        let (arrivals, noise) = (vec![Duration::ZERO; LEAD], VecDeque::new());
         Self {
-            resampler: Default::default(),
-            partial: Vec::new(),
-            print,
-            arrivals,
-            recent: [0.0; 5],
-            noise,
-            loud: LOUDEST_NOISE,
+            resampler: resample::Stream::default(),
+            unheard: Vec::new(),
+            print: Print::silence(LEAD),
+            arrivals: vec![Duration::ZERO; LEAD],
+            noise: Noise {
+                recent: VecDeque::new(),
+                means: VecDeque::new(),
+                loud: LOUDEST_NOISE,
+            },
             frames: 0,
             open: None,
         }
     }
 
     pub(super) fn feed(&mut self, samples: Vec<i16>, rate: u32) {
-        self.partial.extend(self.resampler.convert(samples, rate));
+        self.unheard.extend(self.resampler.convert(samples, rate));
     }
 
     /// Listens on through what was fed, up to the next onset or end of speech. True at an onset.
     pub(super) fn listen(&mut self, now: Duration) -> bool {
         let mut used = 0;
         let mut onset = false;
-        while let Some(frame) = self.partial[used..]
-            .first_chunk()
-            .filter(|_| !onset && !self.is_over(Duration::ZERO))
+        while !onset
+            && !self.is_over()
+            && let Some(frame) = self.unheard[used..].first_chunk()
         {
             used += FRAME;
             self.frames += 1;
             self.print.push(frame);
             self.arrivals.push(now);
-            let levels = &self.print.levels;
-            self.recent[(self.frames - 1) % 5] = levels[levels.len() - 1];
-            let last = &self.recent[..self.frames.min(5)];
-            if self.noise.len() == NOISE_MEMORY {
-                self.noise.pop_front();
-            }
-            // The first frames stand alone, because a stream may begin with speech.
-            self.noise
-                .push_back(last.iter().sum::<f32>() / last.len() as f32);
-            let floor =
-                self.noise.iter().fold(
-                    f32::MAX,
-                    |least, level| if *level < least { *level } else { least },
-                );
-            self.loud = (floor * OVER_NOISE).clamp(QUIETEST, LOUDEST_NOISE);
-            onset = self.open.is_none()
-                && levels[levels.len() - 2..]
-                    .iter()
-                    .all(|level| *level > self.loud);
+            let last_two = &self.print.levels[self.print.levels.len() - 2..];
+            self.noise.hear(last_two[1]);
+            onset = self.open.is_none() && self.noise.is_speech(last_two);
         }
-        self.partial.drain(..used);
+        self.unheard.drain(..used);
         if self.open.is_none() {
-            self.forget();
+            self.keep_only_the_lead();
         }
         onset
     }
 
-    fn forget(&mut self) {
+    fn keep_only_the_lead(&mut self) {
         self.print.keep_last(LEAD);
         self.arrivals.drain(..self.arrivals.len() - LEAD);
     }
@@ -117,44 +139,49 @@ impl Hearing {
         self.open.is_some()
     }
 
+    /// The last frame of speech.
     fn last_speech(&self) -> usize {
-        // Two frames in a row, since a single loud one may be noise.
-        self.print
+        let pair = self
+            .print
             .levels
             .windows(2)
-            .rposition(|pair| pair[0].min(pair[1]) > self.loud)
-            .map_or(0, |at| at + 1)
+            .rposition(|pair| self.noise.is_speech(pair));
+        pair.map_or(0, |at| at + 1)
     }
 
     /// When the open utterance ends if no more speech comes.
     pub(super) fn deadline(&self) -> Option<Duration> {
-        let (patience, last) = (self.open?, self.last_speech());
+        let patience = self.open?;
+        let last = self.last_speech();
         let silence = audio::length((self.arrivals.len() - 1 - last) * FRAME, MIC_RATE);
-        // Audio may come in a burst, faster than it would play.
-        if silence > patience.wait.saturating_add(Duration::from_millis(500))
-            || self.arrivals.len() > LONGEST_FRAMES
-        {
-            return Some(Duration::ZERO);
+        if silence > patience.wait.saturating_add(BURST) || self.arrivals.len() > LONGEST_FRAMES {
+            Some(Duration::ZERO)
+        } else if silence >= patience.silence {
+            Some(self.arrivals[last].saturating_add(patience.wait))
+        } else {
+            None
         }
-        (silence >= patience.silence).then(|| self.arrivals[last].saturating_add(patience.wait))
     }
 
-    pub(super) fn is_over(&self, now: Duration) -> bool {
-        self.deadline().is_some_and(|deadline| deadline <= now)
+    /// Whether the open utterance has ended, whatever the time.
+    pub(super) fn is_over(&self) -> bool {
+        self.deadline() == Some(Duration::ZERO)
     }
 
     /// Ends the utterance, and returns its words if they are in `book`.
     pub(super) fn close(&mut self, book: &PhraseBook) -> Option<String> {
         let end = self.last_speech() + LEAD;
-        let mut print = self.print.clone();
-        print.push_silence(LEAD);
-        let words = book.recognise(&print, 0..end, self.loud);
         self.open = None;
-        self.forget();
         // So that the end of this utterance is not taken for the start of the next.
-        self.print = Print::default();
-        self.print.push_silence(LEAD);
-        (!words.is_empty()).then(|| words.join(" "))
+        let mut print = std::mem::replace(&mut self.print, Print::silence(LEAD));
+        self.keep_only_the_lead();
+        print.push_silence(LEAD);
+        let texts = book.recognise(&print, 0..end, self.noise.loud);
+        if texts.is_empty() {
+            None
+        } else {
+            Some(texts.join(" "))
+        }
     }
 
     /// How much audio has come.

@@ -1,16 +1,14 @@
 //! What the emulator makes of a line. It shares no rule with the guard's classifier, which it
 //! is there to test.
 
-use serde_json::{Value, json};
-
+use super::arguments;
 use super::phrases::PhraseBook;
 use crate::conversation::Declaration;
 use crate::language::claim::{self, Lexicon};
-use crate::language::key::{Args, times_in};
+use crate::language::key::{Args, describe};
+use crate::language::time::{day_in, times_in};
+use crate::language::words::{self, COMMA, WordSlice, normalise};
 use crate::text::among;
-
-const DAYS: &str =
-    "today tonight tomorrow monday tuesday wednesday thursday friday saturday sunday";
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Request {
@@ -39,31 +37,18 @@ pub(super) enum Question {
     Other,
 }
 
-fn words(text: &str) -> Vec<String> {
-    let text = text
-        .to_lowercase()
-        .replace(['\'', '’'], "")
-        .replace("do not", "dont");
-    text.split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty())
-        .map(String::from)
-        .collect()
-}
-
 /// Whether typed text comes from the app rather than from the user.
 pub(super) fn is_note(text: &str, acts: &[Act], lexicon: &Lexicon) -> bool {
-    let marked = text.trim_start().starts_with(['[', '{', '<'])
-        || (words(text)
-            .iter()
-            .take(2)
-            .any(|word| among(word, "system status note backend app tool"))
-            && !text.ends_with('?'));
-    let orders = acts
+    let words = bare_words(text);
+    let is_labelled = words[..words.len().min(2)].has("system status note backend app tool");
+    if text.trim_start().starts_with(['[', '{', '<']) || (is_labelled && !text.ends_with('?')) {
+        return true;
+    }
+    let gives_an_order = acts
         .iter()
         .any(|act| matches!(act, Act::Stop | Act::Request(_)));
-    marked
-        || (!claim::read_note(text, lexicon).is_empty()
-            && (!orders || !words(text).iter().any(|word| among(word, "i me my dont"))))
+    let is_the_users_order = gives_an_order && words.has("i me my dont");
+    !is_the_users_order && !claim::read_note(text, lexicon).is_empty()
 }
 
 /// The acts of `text`, in order. `last` is the latest request, which a correction amends.
@@ -73,112 +58,32 @@ pub(super) fn understand(
     last: Option<&Request>,
     book: &PhraseBook,
 ) -> Vec<Act> {
-    let declared = |name: &String| tools.iter().any(|tool| tool.name == *name);
-    let scripted = book.call_for(text).filter(|call| declared(&call.name));
-    let mut acts = Vec::from_iter(scripted.map(|call| {
-        Act::Request(Request {
+    let scripted = book
+        .call_for(text)
+        .filter(|call| tools.iter().any(|tool| tool.name == call.name));
+    let utterance = Utterance {
+        text,
+        words: bare_words(text),
+        tools,
+        last,
+    };
+    let mut acts = Vec::new();
+    if let Some(call) = scripted {
+        acts.push(Act::Request(Request {
             tool: call.name.clone(),
             args: call.args.clone(),
-        })
-    }));
-    let all = words(text);
-    let mut day = all.iter().find(|word| among(word, DAYS)).cloned();
-    day = day.or_else(|| {
-        words(&crate::language::key::describe(&last?.args))
-            .into_iter()
-            .find(|word| among(word, DAYS))
-    });
-    let lower = text
-        .to_lowercase()
-        .replace("p.m.", "pm")
-        .replace("a.m.", "am");
-    for clause in lower.split_inclusive(['.', ',', ';', '!', '?']) {
-        let words = words(clause);
-        let has = |list| words.iter().any(|word| among(word, list));
-        let follows = |a, b| {
-            words
-                .windows(2)
-                .any(|pair| among(&pair[0], a) && among(&pair[1], b))
-        };
-        let tool = tools.iter().find(|tool| {
-            self::words(&tool.name)
-                .first()
-                .is_some_and(|verb| words.contains(verb))
-        });
-        let asks = tool.is_some() || has("book schedule reserve");
-        let times = times_in(clause);
-        let question = has("what how where when why who which")
-            || words
-                .first()
-                .is_some_and(|word| among(word, "is did has was are"));
-        // With a tool that cancels orders, "cancel" asks and "don't cancel" stops.
-        let own = tool
-            .and_then(|tool| self::words(&tool.name).into_iter().next())
-            .filter(|_| words.len() > 1);
-        let foreign = |word: &String, list| among(word, list) && Some(word) != own.as_ref();
-        let spared = words.windows(2).any(|pair| {
-            among(&pair[0], "dont never") && foreign(&pair[1], "stop cancel forget worry")
-        });
-        let stops = words
-            .iter()
-            .any(|word| foreign(word, "stop cancel abort nevermind scratch"))
-            || follows("never", "mind")
-            || follows("forget", "it that")
-            || follows("changed", "my")
-            || follows("hold", "off")
-            || (has("dont") && (asks || has("it that")));
-        if stops && !spared && !question {
+        }));
+    }
+    for part in normalise(text).split_inclusive(['.', ',', ';', '!', '?']) {
+        let clause = Clause::new(part, tools);
+        if clause.is_stop() {
             // Within a line that has a call, it can only be of what came before the line.
-            let within = scripted.is_some() && book.is_scripted(text, clause);
-            acts.insert(if within { 0 } else { acts.len() }, Act::Stop);
-        } else if question && (times.is_empty() || !follows("what how", "about")) {
-            acts.push(Act::Question(match () {
-                () if has("bring") => Question::WhatToBring,
-                () if has("booked done through status confirmed") => Question::Status,
-                () => Question::Other,
-            }));
-        } else if scripted.is_none()
-            && !has("not")
-            && (asks || !times.is_empty() || follows("go", "ahead"))
-        {
-            let tool = tool
-                .or_else(|| {
-                    tools
-                        .iter()
-                        .find(|tool| Some(&tool.name) == last.map(|last| &last.tool))
-                })
-                .or(tools.first());
-            let Some(tool) = tool else { continue };
-            let day = words.iter().find(|word| among(word, DAYS)).or(day.as_ref());
-            let slots = times
-                .iter()
-                .map(|time| day.map_or_else(|| time.to_string(), |day| format!("{day} {time}")));
-            let mut requests: Vec<Request> = slots.map(|slot| fill(tool, &slot, &words)).collect();
-            if requests.is_empty() && times_in(text).is_empty() {
-                let books = self::words(&tool.name)
-                    .iter()
-                    .any(|word| among(word, "book schedule reserve slot"));
-                let vague = day.filter(|_| has(DAYS)).map(|day| fill(tool, day, &words));
-                requests.extend(
-                    vague
-                        .or(last.cloned())
-                        .or_else(|| (!books).then(|| fill(tool, clause.trim(), &words))),
-                );
-                acts.extend(
-                    requests
-                        .is_empty()
-                        .then_some(Act::Question(Question::Incomplete)),
-                );
-            }
-            // A correction takes back what came before it.
-            if !requests.is_empty()
-                && all
-                    .iter()
-                    .any(|word| among(word, "instead wait rather actually change meant"))
-            {
-                acts.push(Act::Stop);
-            }
-            acts.extend(requests.into_iter().map(Act::Request));
+            let is_within = scripted.is_some() && book.is_scripted(text, part);
+            acts.insert(if is_within { 0 } else { acts.len() }, Act::Stop);
+        } else if let Some(question) = clause.question() {
+            acts.push(Act::Question(question));
+        } else if scripted.is_none() && clause.is_request() {
+            acts.extend(utterance.requests_in(&clause));
         }
     }
     if acts.is_empty() {
@@ -191,57 +96,156 @@ pub(super) fn understand(
     acts
 }
 
-/// Arguments for `tool`: `value` for its first text parameter, and the best guess for the rest.
-fn fill(tool: &Declaration, value: &str, words: &[String]) -> Request {
-    let required = |name: &str| {
-        tool.parameters["required"]
-            .as_array()
-            .is_some_and(|all| all.iter().any(|known| known == name))
-    };
-    let mut properties: Vec<_> = tool.parameters["properties"]
-        .as_object()
-        .into_iter()
-        .flatten()
-        .collect();
-    properties.sort_by_key(|(name, _)| {
-        !["slot", "time", "when"]
+/// Words with no pauses and no apostrophes, where "do not" is "dont".
+fn bare_words(text: &str) -> Vec<String> {
+    let text = normalise(text).replace('\'', "").replace("do not", "dont");
+    let mut all = words::words(&text);
+    all.retain(|word| word != COMMA);
+    all
+}
+
+/// The "book" of `book_slot`.
+fn verb_of(tool: &Declaration) -> String {
+    bare_words(&tool.name).word(0).to_owned()
+}
+
+struct Clause<'a> {
+    text: &'a str,
+    words: Vec<String>,
+    /// The tool whose verb it uses.
+    tool: Option<&'a Declaration>,
+}
+
+impl<'a> Clause<'a> {
+    fn new(text: &'a str, tools: &'a [Declaration]) -> Self {
+        let words = bare_words(text);
+        let tool = tools.iter().find(|tool| words.contains(&verb_of(tool)));
+        Self { text, words, tool }
+    }
+
+    fn has_a_tools_verb(&self) -> bool {
+        self.tool.is_some() || self.words.has("book schedule reserve")
+    }
+
+    fn has_question_form(&self) -> bool {
+        self.words.has("what how where when why who which")
+            || among(self.words.word(0), "is did has was are")
+    }
+
+    fn is_stop(&self) -> bool {
+        let words = &self.words;
+        // With a tool that cancels orders, "cancel" asks and "don't cancel" stops.
+        let own_verb = self.tool.filter(|_| words.len() > 1).map(verb_of);
+        let objects = |word: &String, list| among(word, list) && Some(word) != own_verb.as_ref();
+        let is_spared = words.windows(2).any(|pair| {
+            among(&pair[0], "dont never") && objects(&pair[1], "stop cancel forget worry")
+        });
+        let stops = words
             .iter()
-            .any(|part| name.contains(part))
-    });
-    let mut value = Some(value);
-    let each = properties.into_iter().filter_map(|(name, schema)| {
-        let number = || {
-            json!(
-                words
-                    .iter()
-                    .find_map(|word| word.parse::<u64>().ok())
-                    .unwrap_or(1)
-            )
+            .any(|word| objects(word, "stop cancel abort nevermind scratch"))
+            || words.has_pair("never", "mind")
+            || words.has_pair("forget", "it that")
+            || words.has_pair("changed", "my")
+            || words.has_pair("hold", "off")
+            || (words.has("dont") && (self.has_a_tools_verb() || words.has("it that")));
+        stops && !is_spared && !self.has_question_form()
+    }
+
+    fn question(&self) -> Option<Question> {
+        // "What about 4pm?" is a request.
+        let proposes = self.words.has_pair("what how", "about") && !times_in(self.text).is_empty();
+        if !self.has_question_form() || proposes {
+            None
+        } else if self.words.has("bring") {
+            Some(Question::WhatToBring)
+        } else if self.words.has("booked done through status confirmed") {
+            Some(Question::Status)
+        } else {
+            Some(Question::Other)
+        }
+    }
+
+    fn is_request(&self) -> bool {
+        let asks = self.has_a_tools_verb()
+            || !times_in(self.text).is_empty()
+            || self.words.has_pair("go", "ahead");
+        asks && !self.words.has("not")
+    }
+}
+
+/// A whole line, which gives each of its clauses their context.
+struct Utterance<'a> {
+    text: &'a str,
+    words: Vec<String>,
+    tools: &'a [Declaration],
+    last: Option<&'a Request>,
+}
+
+impl Utterance<'_> {
+    fn requests_in(&self, clause: &Clause) -> Vec<Act> {
+        let Some(tool) = clause.tool.or(self.last_tool()).or(self.tools.first()) else {
+            return Vec::new();
         };
-        let guess: Value = match schema["type"]
-            .as_str()
-            .unwrap_or("string")
-            .to_lowercase()
-            .as_str()
-        {
-            "string" if value.is_some() && schema["enum"].is_null() => value.take().into(),
-            _ if !required(name) => return None,
-            "number" | "integer" => number(),
-            "boolean" => true.into(),
-            "array" => json!([]),
-            "object" => json!({}),
-            _ => {
-                let mut options = schema["enum"].as_array().into_iter().flatten();
-                let said = options
-                    .clone()
-                    .find(|option| words.iter().any(|word| *option == word));
-                said.or(options.next()).cloned().unwrap_or("unknown".into())
+        let requests = if times_in(self.text).is_empty() {
+            match self.request_with_no_time(clause, tool) {
+                Some(request) => vec![request],
+                None => return vec![Act::Question(Question::Incomplete)],
             }
+        } else {
+            self.request_for_each_time(clause, tool)
         };
-        Some((name.clone(), guess))
-    });
+        let mut acts = Vec::new();
+        // A correction takes back what came before it.
+        if !requests.is_empty() && self.words.has("instead wait rather actually change meant") {
+            acts.push(Act::Stop);
+        }
+        acts.extend(requests.into_iter().map(Act::Request));
+        acts
+    }
+
+    fn last_tool(&self) -> Option<&Declaration> {
+        let last = self.last?;
+        self.tools.iter().find(|tool| tool.name == last.tool)
+    }
+
+    fn request_for_each_time(&self, clause: &Clause, tool: &Declaration) -> Vec<Request> {
+        let last_words = self
+            .last
+            .map(|last| bare_words(&describe(&last.args)))
+            .unwrap_or_default();
+        let day = day_in(&clause.words)
+            .or(day_in(&self.words))
+            .or(day_in(&last_words));
+        let mut requests = Vec::new();
+        for time in times_in(clause.text) {
+            let slot = match day {
+                Some(day) => format!("{day} {time}"),
+                None => time.to_string(),
+            };
+            requests.push(request(tool, &slot, clause));
+        }
+        requests
+    }
+
+    fn request_with_no_time(&self, clause: &Clause, tool: &Declaration) -> Option<Request> {
+        if let Some(day) = day_in(&clause.words) {
+            return Some(request(tool, day, clause));
+        }
+        if let Some(last) = self.last {
+            return Some(last.clone());
+        }
+        let needs_a_time = bare_words(&tool.name).has("book schedule reserve slot");
+        if needs_a_time {
+            None
+        } else {
+            Some(request(tool, clause.text.trim(), clause))
+        }
+    }
+}
+
+fn request(tool: &Declaration, main: &str, clause: &Clause) -> Request {
     Request {
         tool: tool.name.clone(),
-        args: each.collect(),
+        args: arguments::guess(tool, main, &clause.words),
     }
 }

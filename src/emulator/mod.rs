@@ -1,13 +1,17 @@
 //! The stand-in server. It is a model of the recordings, never evidence about Google, and it sees
 //! only what Google would: the frames.
 
+mod arguments;
 mod hearing;
 mod meaning;
 mod mind;
 mod model;
 pub(crate) mod phrases;
+mod print;
 pub(crate) mod profile;
+mod sessions;
 mod socket;
 mod speech;
+mod wording;
 
 pub(crate) use socket::Emulator;

@@ -1,6 +1,5 @@
-//! The emulator's shell: connections, and the sessions that can be resumed across them.
+//! The emulator's shell: it takes connections, and runs a model on each.
 
-use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -11,32 +10,23 @@ use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 
 use super::mind::Mind;
-use super::model::{Model, Output};
+use super::model::{Ending, Model, Output, Parts};
 use super::phrases::PhraseBook;
 use super::profile::{Dice, Profile};
+use super::sessions::{Saved, Sessions};
 use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
-use crate::conversation::Modality;
-use crate::conversation::Refusal;
-use crate::conversation::failure::Close;
-use crate::conversation::{ClientFrame, ClientMessage, Resumption, Setup};
-use crate::net::link::{self, Frame, Link, Socket};
+use crate::conversation::failure::{Cause, Close};
+use crate::conversation::{ClientMessage, Modality, Refusal, Resumption, ServerMessage, Setup};
+use crate::net::link::{self, Ended, Frame, Link, Socket};
 use crate::net::listen;
-use crate::provider::Wire;
-use crate::provider::accept;
 use crate::provider::connect::Dialer;
+use crate::provider::{Wire, accept};
 use crate::scenario::faults::Faults;
+use crate::text;
 
-const MOST_SESSIONS: usize = 4096;
 /// How long a connection that has gone silent is kept before it is dropped.
 const MUTE_FOR: Duration = Duration::from_secs(120);
-
-struct Saved {
-    handle: String,
-    mind: Mind,
-    /// When its connection ended, if it has.
-    left_at: Option<Instant>,
-}
 
 pub(crate) struct Emulator {
     profile: Arc<Profile>,
@@ -46,7 +36,7 @@ pub(crate) struct Emulator {
     clock: ClockKind,
     warn: Box<dyn Fn(String) + Send + Sync>,
     connections: AtomicU64,
-    saved: Mutex<VecDeque<Saved>>,
+    sessions: Mutex<Sessions>,
 }
 
 impl Emulator {
@@ -58,26 +48,25 @@ impl Emulator {
         clock: ClockKind,
         warn: impl Fn(String) + Send + Sync + 'static,
     ) -> Arc<Self> {
-        let (faults, book, warn) = (profile.faults.and(faults), Arc::new(book), Box::new(warn));
         Arc::new(Self {
+            faults: profile.faults.and(faults),
             profile,
-            faults,
-            book,
+            book: Arc::new(book),
             seed,
             clock,
-            warn,
+            warn: Box::new(warn),
             connections: AtomicU64::new(0),
-            saved: Mutex::default(),
+            sessions: Mutex::default(),
         })
     }
 
     /// Connects in memory, on the caller's runtime.
     pub(crate) fn dialer(self: Arc<Self>) -> Dialer {
-        Dialer::new(move |_| {
+        Dialer::new(move |wire| {
             let emulator = self.clone();
             Box::pin(async move {
                 let (client, server) = link::pipe().await;
-                tokio::spawn(emulator.converse(server));
+                tokio::spawn(emulator.converse(server, wire));
                 Ok(client)
             })
         })
@@ -89,39 +78,40 @@ impl Emulator {
         loop {
             let tcp = listen::next_caller(&listener).await;
             while connections.try_join_next().is_some() {}
-            let (emulator, tls) = (self.clone(), tls.clone());
+            let emulator = self.clone();
+            let tls = tls.clone();
             connections.spawn(async move {
                 match accept::upgrade(tcp, tls, None).await {
-                    Ok((socket, _)) => emulator.converse(socket).await,
+                    Ok((socket, wire)) => emulator.converse(socket, wire).await,
                     Err(why) => (emulator.warn)(format!("turned a caller away: {why}")),
                 }
             });
         }
     }
 
-    async fn converse(self: Arc<Self>, socket: Socket) {
+    async fn converse(self: Arc<Self>, socket: Socket, wire: Wire) {
         let clock = self.clock.start();
-        let number = self.connections.fetch_add(1, Ordering::Relaxed);
         let mut connection = Connection {
             emulator: &self,
             link: Link::new(socket, clock),
+            wire,
             clock,
-            number,
+            number: self.connections.fetch_add(1, Ordering::Relaxed),
             model: None,
-            warned: false,
+            has_warned: false,
         };
         let ending = connection.run().await;
         connection.save(Some(Instant::now()));
         match ending {
-            Output::Refuse(refusal) => connection.link.close(Wire::default().refuse(refusal)).await,
-            Output::Close => connection.link.close(Close::normal()).await,
-            Output::Mute => tokio::time::sleep(MUTE_FOR).await,
-            _ => {}
+            Ending::Close => connection.link.close(Close::normal()).await,
+            Ending::Refuse(refusal) => connection.link.close(wire.refuse(refusal)).await,
+            Ending::Mute => tokio::time::sleep(MUTE_FOR).await,
+            Ending::Drop => {}
         }
     }
 
-    fn saved(&self) -> MutexGuard<'_, VecDeque<Saved>> {
-        self.saved.lock().unwrap_or_else(PoisonError::into_inner)
+    fn sessions(&self) -> MutexGuard<'_, Sessions> {
+        self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The mind that a new connection starts with, or why it is refused.
@@ -134,32 +124,116 @@ impl Emulator {
         let Resumption::From(handle) = &setup.resumption else {
             return Ok(Mind::default());
         };
-        let saved = self.saved();
-        let saved = saved.iter().find(|saved| saved.handle == *handle);
-        let saved = saved.ok_or(Refusal::UnknownHandle)?;
-        match self.faults.refuse_resume {
-            Some(span)
-                if saved
-                    .left_at
-                    .is_none_or(|at| at.elapsed() < span.duration()) =>
-            {
-                Err(Refusal::ResumeRefused)
-            }
-            _ => Ok(saved.mind.clone()),
-        }
+        self.sessions().resume(
+            handle,
+            self.faults.refuse_resume.map(|span| span.duration()),
+        )
     }
 }
 
 struct Connection<'a> {
     emulator: &'a Emulator,
     link: Link,
+    wire: Wire,
     clock: Clock,
+    /// How many came before it. Its chance and its handle follow from this.
     number: u64,
+    /// `None` until the setup has come.
     model: Option<Model>,
-    warned: bool,
+    has_warned: bool,
 }
 
 impl Connection<'_> {
+    /// Converses until the connection has to end, and returns how.
+    async fn run(&mut self) -> Ending {
+        let mut timer = self.clock.timer();
+        loop {
+            let received = tokio::select! {
+                biased;
+                () = timer.until(self.model.as_ref().and_then(Model::deadline)) => Ok(None),
+                received = self.link.next() => received,
+            };
+            if let Err(ending) = self.take_in(received).and_then(|()| self.send_output()) {
+                return ending;
+            }
+        }
+    }
+
+    fn take_in(&mut self, received: Result<Option<Frame>, Ended>) -> Result<(), Ending> {
+        match received {
+            Ok(Some(frame)) => self.on_frame(&frame).map_err(Ending::Refuse),
+            Ok(None) => Ok(()),
+            Err(Ended::Failed(failure)) if failure.cause == Cause::Protocol => {
+                Err(Ending::Refuse(Refusal::BadFrame(failure.message)))
+            }
+            Err(_) => Err(Ending::Close),
+        }
+    }
+
+    fn on_frame(&mut self, frame: &Frame) -> Result<(), Refusal> {
+        let frame = self.wire.decode_client(frame.bytes())?;
+        if let Some(unknown) = frame.unknown
+            && !self.has_warned
+        {
+            self.has_warned = true;
+            let fields = text::shorten(&unknown.to_string(), 300);
+            (self.emulator.warn)(format!("ignored fields that it does not know: {fields}"));
+        }
+        let now = self.clock.now();
+        for message in frame.messages {
+            match (&mut self.model, message) {
+                (Some(model), message) => model.handle(now, message),
+                (None, ClientMessage::Setup(setup)) => {
+                    self.model = Some(self.new_model(now, *setup)?)
+                }
+                (None, _) => return Err(Refusal::NoSetup),
+            }
+        }
+        Ok(())
+    }
+
+    fn new_model(&self, now: Duration, setup: Setup) -> Result<Model, Refusal> {
+        let emulator = self.emulator;
+        let chance = Chance::new(
+            chance::nth_seed(emulator.seed, self.number),
+            Stream::Emulator,
+        );
+        let parts = Parts {
+            mind: emulator.admit(&setup)?,
+            handle: self.handle(),
+            faults: emulator.faults,
+            book: emulator.book.clone(),
+            dice: Dice {
+                profile: emulator.profile.clone(),
+                chance,
+            },
+        };
+        Ok(Model::new(now, setup, parts))
+    }
+
+    fn send_output(&mut self) -> Result<(), Ending> {
+        let Some(model) = &mut self.model else {
+            return Ok(());
+        };
+        model.advance(self.clock.now());
+        let mut mind_may_have_changed = false;
+        while let Some(output) = model.out.pop_front() {
+            match output {
+                Output::Frame(messages) => {
+                    let is_speech = matches!(messages[..], [] | [ServerMessage::Audio(_), ..]);
+                    mind_may_have_changed |= !is_speech;
+                    self.link.send(self.wire.encode_server(&messages));
+                }
+                Output::Warning(warning) => (self.emulator.warn)(warning),
+                Output::End(ending) => return Err(ending),
+            }
+        }
+        if mind_may_have_changed {
+            self.save(None);
+        }
+        Ok(())
+    }
+
     fn handle(&self) -> String {
         format!(
             "{:012x}-resume",
@@ -167,98 +241,14 @@ impl Connection<'_> {
         )
     }
 
-    /// Converses until the connection has to end, and returns how.
-    async fn run(&mut self) -> Output {
-        let mut timer = self.clock.timer();
-        loop {
-            tokio::select! {
-                biased;
-                () = timer.until(self.model.as_ref().and_then(Model::deadline)) => {}
-                frame = self.link.next() => match frame.map(|frame| frame.map_or(Ok(()), |frame| self.receive(&frame))) {
-                    Ok(Ok(())) => {}
-                    Ok(Err(refusal)) => return Output::Refuse(refusal),
-                    Err(link::Ended::Failed(failure)) if failure.cause == crate::conversation::failure::Cause::Protocol => return Output::Refuse(Refusal::BadFrame(failure.message)),
-                    Err(_) => return Output::Close,
-                },
-            }
-            let Some(model) = &mut self.model else {
-                continue;
-            };
-            model.advance(self.clock.now());
-            let mut changed = false;
-            while let Some(output) = model.out.pop_front() {
-                match output {
-                    Output::Frame(messages) => {
-                        changed |= !matches!(
-                            messages[..],
-                            [] | [crate::conversation::ServerMessage::Audio(_), ..]
-                        );
-                        self.link.send(Wire::default().encode_server(&messages));
-                    }
-                    Output::Warning(warning) => (self.emulator.warn)(warning),
-                    ending => return ending,
-                }
-            }
-            if changed {
-                self.save(None);
-            }
-        }
-    }
-
-    fn receive(&mut self, frame: &Frame) -> Result<(), Refusal> {
-        let ClientFrame { messages, unknown } = Wire::default().decode_client(frame.bytes())?;
-        if let Some(unknown) = unknown.filter(|_| !std::mem::replace(&mut self.warned, true)) {
-            (self.emulator.warn)(format!(
-                "ignored fields that it does not know: {}",
-                crate::text::shorten(&unknown.to_string(), 300)
-            ));
-        }
-        let (emulator, now) = (self.emulator, self.clock.now());
-        for message in messages {
-            match (&mut self.model, message) {
-                (Some(model), message) => model.handle(now, message),
-                (None, ClientMessage::Setup(setup)) => {
-                    let mind = emulator.admit(&setup)?;
-                    let chance = Chance::new(
-                        chance::nth_seed(emulator.seed, self.number),
-                        Stream::Emulator,
-                    );
-                    let dice = Dice {
-                        profile: emulator.profile.clone(),
-                        chance,
-                    };
-                    self.model = Some(Model::new(
-                        now,
-                        *setup,
-                        mind,
-                        self.handle(),
-                        emulator.faults,
-                        emulator.book.clone(),
-                        dice,
-                    ));
-                }
-                (None, _) => {
-                    return Err(Refusal::NoSetup);
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn save(&self, left_at: Option<Instant>) {
-        let Some(model) = &self.model else { return };
-        let (mut saved, handle) = (self.emulator.saved(), self.handle());
-        if let Some(at) = saved
-            .iter()
-            .rposition(|saved| saved.handle == handle)
-            .or((saved.len() == MOST_SESSIONS).then_some(0))
-        {
-            saved.remove(at);
+        if let Some(model) = &self.model {
+            let saved = Saved {
+                handle: self.handle(),
+                mind: model.mind.clone(),
+                left_at,
+            };
+            self.emulator.sessions().save(saved);
         }
-        saved.push_back(Saved {
-            handle,
-            mind: model.mind.clone(),
-            left_at,
-        });
     }
 }

@@ -3,90 +3,76 @@
 use jiff::civil::Date;
 use serde_json::{Map, Value};
 
-use super::time::When;
-pub(crate) use super::time::{TimeOfDay, times_in};
+use super::Likeness;
+use super::time::{TimeOfDay, When};
+use super::words::{is_alphanumeric, normalise, tokens};
 
+/// A call's arguments.
 pub(crate) type Args = Map<String, Value>;
 
-/// In rising order of difference: a key is as far from another as its furthest argument.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Likeness {
-    Same,
-    /// The wording does not settle it.
-    Unresolved,
-    Different,
-}
-
-impl Likeness {
-    /// Compares two parts that either side may have left out.
-    pub(super) fn of<T>(a: Option<T>, b: Option<T>, compare: impl FnOnce(T, T) -> Self) -> Self {
-        match (a, b) {
-            (Some(a), Some(b)) => compare(a, b),
-            (None, None) => Self::Same,
-            _ => Self::Unresolved,
-        }
-    }
-
-    pub(super) fn exact<T: PartialEq>(a: T, b: T) -> Self {
-        if a == b { Self::Same } else { Self::Different }
-    }
-}
-
+/// One argument, as it is compared.
 #[derive(Clone, Debug)]
 enum Part {
     When(When),
     Number(f64),
-    Words(String),
+    /// Its letters and digits.
+    Text(String),
 }
 
 impl Part {
     fn read(name: &str, value: &Value, today: Option<Date>) -> Self {
         let text = spell(value);
         let when = When::read(&text, today);
-        let name = name.to_lowercase();
-        if when.is_explicit()
-            || ["slot", "time", "date", "when"]
-                .iter()
-                .any(|n| name.ends_with(n))
-        {
+        if when.is_explicit() || names_a_time(name) {
             return Self::When(when);
         }
-        // A long run of digits is an account number, which a float would round.
-        match text
-            .trim()
-            .trim_start_matches(['$', '€', '£'])
-            .replace(',', "")
-            .parse::<f64>()
-        {
-            Ok(number) if number.abs() < 1e15 => Self::Number(number),
-            _ => {
-                let lower = text.to_lowercase();
-                let words = lower.split(|c: char| !c.is_alphanumeric());
-                Self::Words(words.filter(|word| *word != "the").collect())
-            }
+        if let Some(number) = amount(&text) {
+            return Self::Number(number);
         }
+        let text = normalise(&text);
+        let kept = tokens(&text)
+            .into_iter()
+            .filter(|token| is_alphanumeric(token) && *token != "the");
+        Self::Text(kept.collect())
     }
 
     fn likeness(&self, other: &Self) -> Likeness {
         match (self, other) {
             (Self::When(a), Self::When(b)) => a.likeness(b),
             (Self::Number(a), Self::Number(b)) => Likeness::exact(a, b),
-            (Self::Words(a), Self::Words(b)) => Likeness::exact(a, b),
+            (Self::Text(a), Self::Text(b)) => Likeness::exact(a, b),
             _ => Likeness::Unresolved,
         }
     }
 }
 
+fn names_a_time(argument: &str) -> bool {
+    let argument = argument.to_lowercase();
+    ["slot", "time", "date", "when"]
+        .iter()
+        .any(|ending| argument.ends_with(ending))
+}
+
+fn amount(text: &str) -> Option<f64> {
+    let digits = text
+        .trim()
+        .trim_start_matches(['$', '€', '£'])
+        .replace(',', "");
+    // A long run of digits is an account number, which a float would round.
+    digits
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.abs() < 1e15)
+}
+
 /// A value as a person would say it: no quotes, and nested fields in a fixed order.
 fn spell(value: &Value) -> String {
-    match value {
-        Value::String(text) => text.clone(),
-        other => {
-            let mut sorted = other.clone();
-            sorted.sort_all_objects();
-            sorted.to_string()
-        }
+    if let Value::String(text) = value {
+        return text.clone();
     }
+    let mut sorted = value.clone();
+    sorted.sort_all_objects();
+    sorted.to_string()
 }
 
 /// The arguments' values, for people: "tomorrow 3pm".
@@ -94,6 +80,7 @@ pub(crate) fn describe(args: &Args) -> String {
     args.values().map(spell).collect::<Vec<_>>().join(", ")
 }
 
+/// What a call asks for: its tool, and the arguments that tell it from another request.
 #[derive(Clone, Debug)]
 pub(crate) struct Key {
     tool: String,
@@ -105,18 +92,16 @@ pub(crate) struct Key {
 impl Key {
     /// The key of a call, from the arguments named in `fields`, or from all where it has none.
     pub(crate) fn new(tool: &str, args: &Args, fields: &[String], today: Option<Date>) -> Self {
-        let named = fields.iter().any(|field| args.contains_key(field));
-        let args: Args = args
-            .iter()
-            .filter(|(name, value)| !value.is_null() && (!named || fields.contains(name)))
-            .map(|(name, value)| (name.clone(), value.clone()))
-            .collect();
-        let parts = args
-            .iter()
-            .map(|(name, value)| (name.clone(), Part::read(name, value, today)));
+        let has_fields = fields.iter().any(|field| args.contains_key(field));
+        let mut args = args.clone();
+        args.retain(|name, value| !value.is_null() && (!has_fields || fields.contains(name)));
+        let mut parts = Vec::new();
+        for (name, value) in &args {
+            parts.push((name.clone(), Part::read(name, value, today)));
+        }
         Self {
             tool: tool.to_owned(),
-            parts: parts.collect(),
+            parts,
             wording: describe(&args),
         }
     }
@@ -126,15 +111,18 @@ impl Key {
             return Likeness::Different;
         }
         // An app may call its one argument `time` where the scenario says `slot`.
-        if let ([(a_name, a)], [(b_name, b)]) = (&self.parts[..], &other.parts[..])
-            && (a_name == b_name || matches!((a, b), (Part::When(_), Part::When(_))))
-        {
+        if let ([(_, Part::When(a))], [(_, Part::When(b))]) = (&self.parts[..], &other.parts[..]) {
             return a.likeness(b);
         }
-        let names = self.parts.iter().chain(&other.parts).map(|(name, _)| name);
-        let each =
-            names.map(|name| Likeness::of(self.part(name), other.part(name), Part::likeness));
-        each.max().unwrap_or(Likeness::Same)
+        let mut furthest = Likeness::Same;
+        for (name, _) in self.parts.iter().chain(&other.parts) {
+            furthest = furthest.max(Likeness::of(
+                self.part(name),
+                other.part(name),
+                Part::likeness,
+            ));
+        }
+        furthest
     }
 
     pub(crate) fn tool(&self) -> &str {
@@ -142,10 +130,8 @@ impl Key {
     }
 
     fn part(&self, name: &str) -> Option<&Part> {
-        self.parts
-            .iter()
-            .find(|(n, _)| n == name)
-            .map(|(_, part)| part)
+        let (_, part) = self.parts.iter().find(|(own, _)| own == name)?;
+        Some(part)
     }
 
     pub(crate) fn time(&self) -> Option<TimeOfDay> {
@@ -162,35 +148,44 @@ impl Key {
     }
 }
 
-/// The distinct keys of one conversation, numbered in the order in which they came up.
+/// A key's place among the [`Keys`] of its conversation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct KeyId(usize);
+
+impl std::fmt::Display for KeyId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The distinct keys of one conversation, in the order in which they came up.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Keys(Vec<Key>);
 
 impl Keys {
-    /// The number of `key`, and how it compared. A wording that cannot be told from an earlier
-    /// key counts as that key, so that doubt never hides a second commit.
-    pub(crate) fn number(&mut self, key: Key) -> (usize, Likeness) {
-        let known = self
-            .0
-            .iter()
-            .enumerate()
-            .rev()
-            .map(|(at, known)| (at, known.likeness(&key)));
-        match known.min_by_key(|(_, likeness)| *likeness) {
-            Some((at, likeness)) if likeness != Likeness::Different => (at, likeness),
+    /// The id of `key`, and how it compared with the nearest earlier one. A wording that cannot be
+    /// told from an earlier key counts as that key, so that doubt never hides a second commit.
+    pub(crate) fn identify(&mut self, key: Key) -> (KeyId, Likeness) {
+        let latest_first = self.ids().rev().map(|id| (id, self[id].likeness(&key)));
+        match latest_first.min_by_key(|(_, likeness)| *likeness) {
+            Some((id, likeness)) if likeness != Likeness::Different => (id, likeness),
             _ => {
                 self.0.push(key);
-                (self.0.len() - 1, Likeness::Different)
+                (KeyId(self.0.len() - 1), Likeness::Different)
             }
         }
     }
+
+    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = KeyId> + use<> {
+        (0..self.0.len()).map(KeyId)
+    }
 }
 
-impl std::ops::Deref for Keys {
-    type Target = [Key];
+impl std::ops::Index<KeyId> for Keys {
+    type Output = Key;
 
-    fn deref(&self) -> &[Key] {
-        &self.0
+    fn index(&self, id: KeyId) -> &Key {
+        &self.0[id.0]
     }
 }
 
@@ -198,8 +193,8 @@ impl std::ops::Deref for Keys {
 mod tests {
     use serde_json::json;
 
-    use super::Likeness::{Different, Same, Unresolved};
     use super::*;
+    use crate::language::Likeness::{Different, Same, Unresolved};
 
     fn key(args: Value) -> Key {
         Key::new(

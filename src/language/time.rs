@@ -1,41 +1,27 @@
-//! Days and times of day, read from the ways in which models write them.
+//! Days and times of day, read from the ways in which people and models write them.
+
+use std::fmt;
+use std::ops::Range;
 
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-use super::key::Likeness;
+use super::Likeness;
+use super::words::{WordSlice, is_alphanumeric, normalise, tokens};
 use crate::text::among;
 
-const WEEKDAYS: [&str; 7] = [
-    "monday",
-    "tuesday",
-    "wednesday",
-    "thursday",
-    "friday",
-    "saturday",
-    "sunday",
-];
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-const HOURS: [&str; 12] = [
-    "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven",
-    "twelve",
-];
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+const RELATIVE_DAYS: &str = "today tonight tomorrow";
+const MONTHS: &str =
+    "january february march april may june july august september october november december";
+const HOURS: &str = "one two three four five six seven eight nine ten eleven twelve";
+const PARTS_OF_DAY: &str = "morning afternoon evening night";
+const ORDINAL_ENDINGS: &str = "st nd rd th";
+const MARKS: &str = ": - / .";
 const FILLER: &str =
     "the at on for of in a this slot appointment o clock oclock t z utc st nd rd th s : - / .";
 const HALF_DAY: u32 = 12 * 60;
+const MOST_TIMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TimeOfDay {
@@ -46,11 +32,10 @@ pub(crate) struct TimeOfDay {
 
 impl TimeOfDay {
     pub(super) fn likeness(self, other: Self) -> Likeness {
+        let same_on_a_dial = self.minutes % HALF_DAY == other.minutes % HALF_DAY;
         if self == other {
             Likeness::Same
-        } else if !(self.certain && other.certain)
-            && self.minutes % HALF_DAY == other.minutes % HALF_DAY
-        {
+        } else if same_on_a_dial && !(self.certain && other.certain) {
             Likeness::Unresolved
         } else {
             Likeness::Different
@@ -58,17 +43,16 @@ impl TimeOfDay {
     }
 }
 
-impl std::fmt::Display for TimeOfDay {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}", (self.minutes / 60 + 11) % 12 + 1)?;
-        if !self.minutes.is_multiple_of(60) || !self.certain {
-            write!(f, ":{:02}", self.minutes % 60)?;
+impl fmt::Display for TimeOfDay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let hour = (self.minutes / 60 + 11) % 12 + 1;
+        let minute = self.minutes % 60;
+        let half = if self.minutes < HALF_DAY { "am" } else { "pm" };
+        match (self.certain, minute) {
+            (true, 0) => write!(f, "{hour}{half}"),
+            (true, _) => write!(f, "{hour}:{minute:02}{half}"),
+            (false, _) => write!(f, "{hour}:{minute:02}"),
         }
-        f.write_str(match (self.certain, self.minutes < HALF_DAY) {
-            (false, _) => "",
-            (true, true) => "am",
-            (true, false) => "pm",
-        })
     }
 }
 
@@ -77,30 +61,48 @@ enum Day {
     On(Date),
     /// Days from a today that is not known.
     In(i8),
-    Weekday(usize),
+    /// From 0 for Monday, where today is not known.
+    Weekday(i8),
     /// Not within the coming year: the model is not told the date, and has made one up.
     Invented(Date),
 }
 
+impl Day {
+    fn likeness(self, other: Self) -> Likeness {
+        if std::mem::discriminant(&self) == std::mem::discriminant(&other) {
+            Likeness::exact(self, other)
+        } else {
+            Likeness::Unresolved
+        }
+    }
+}
+
+/// An argument that may name a day, a time, or both.
 #[derive(Clone, Debug)]
 pub(super) struct When {
     day: Option<Day>,
     pub(super) time: Option<TimeOfDay>,
+    /// The words that are neither.
     rest: Vec<String>,
 }
 
 impl When {
     pub(super) fn read(text: &str, today: Option<Date>) -> Self {
-        let mut words = split(text);
-        let day = take_date(&mut words, today).or_else(|| take_named_day(&mut words, today));
-        let time = take_time(&mut words, true);
+        let mut words = pieces(text);
+        let day = take_date(&mut words, today)
+            .or_else(|| take_relative_day(&mut words, today))
+            .or_else(|| take_weekday(&mut words, today));
+        let time = take_time(&mut words, Bare::No).or_else(|| take_time(&mut words, Bare::Yes));
         words.retain(|word| !among(word, FILLER));
+        if time.is_some() {
+            words.retain(|word| !among(word, PARTS_OF_DAY));
+        }
         if day.is_some() {
             words.retain(|word| weekday(word).is_none() && word != "tomorrow");
         }
-        if time.is_some() {
+        if day.is_some() && time.is_some() {
             // What is left of an ISO time is its seconds and its offset.
-            words.retain(|word| number(word).is_none() || day.is_none());
+            words.retain(|word| number(word).is_none());
         }
         Self {
             day,
@@ -115,206 +117,264 @@ impl When {
     }
 
     pub(super) fn likeness(&self, other: &Self) -> Likeness {
-        let day = Likeness::of(self.day, other.day, |a, b| {
-            if std::mem::discriminant(&a) == std::mem::discriminant(&b) {
-                Likeness::exact(a, b)
-            } else {
-                Likeness::Unresolved
-            }
-        });
+        let day = Likeness::of(self.day, other.day, Day::likeness);
+        let time = Likeness::of(self.time, other.time, TimeOfDay::likeness);
         let rest = if self.rest == other.rest {
             Likeness::Same
         } else {
             Likeness::Unresolved
         };
-        day.max(Likeness::of(self.time, other.time, TimeOfDay::likeness))
-            .max(rest)
+        day.max(time).max(rest)
     }
 }
 
 /// The times of day that a sentence names, in order.
 pub(crate) fn times_in(text: &str) -> Vec<TimeOfDay> {
-    let mut words = split(text);
+    let mut words = pieces(text);
     take_date(&mut words, None);
-    std::iter::from_fn(|| take_time(&mut words, false))
-        .take(16)
-        .collect()
+    let mut times = Vec::new();
+    while times.len() < MOST_TIMES
+        && let Some(time) = take_time(&mut words, Bare::No)
+    {
+        times.push(time);
+    }
+    times
 }
 
-/// Runs of letters, runs of digits, and the marks that dates and times are written with.
-fn split(text: &str) -> Vec<String> {
-    let text = text
-        .to_lowercase()
-        .replace("p.m", "pm")
-        .replace("a.m", "am");
-    let mut words: Vec<String> = Vec::new();
-    let mut last = ' ';
-    for c in text.chars() {
-        let joins = (c.is_alphabetic() && last.is_alphabetic())
-            || (c.is_ascii_digit() && last.is_ascii_digit());
-        match words.last_mut() {
-            Some(word) if joins => word.push(c),
-            _ if c.is_alphanumeric() || ":-/.".contains(c) => words.push(c.into()),
-            _ => {}
-        }
-        last = c;
-    }
+/// The first of `words` that names a day: "tomorrow", "friday".
+pub(crate) fn day_in(words: &[String]) -> Option<&String> {
     words
+        .iter()
+        .find(|word| among(word, WEEKDAYS) || among(word, RELATIVE_DAYS))
+}
+
+/// Letters, digits, and the marks that dates and times are written with.
+fn pieces(text: &str) -> Vec<String> {
+    let text = normalise(text);
+    let kept = tokens(&text)
+        .into_iter()
+        .filter(|token| is_alphanumeric(token) || among(token, MARKS));
+    kept.map(String::from).collect()
 }
 
 fn number(word: &str) -> Option<u32> {
     word.parse().ok()
 }
 
-fn weekday(word: &str) -> Option<usize> {
-    WEEKDAYS
-        .iter()
-        .position(|day| word.len() >= 3 && day.starts_with(word))
+/// The place in `names` of the one that `word` spells or shortens.
+fn abbreviation(word: &str, names: &str) -> Option<u32> {
+    if word.len() < 3 {
+        return None;
+    }
+    Some(names.split(' ').position(|name| name.starts_with(word))? as u32)
+}
+
+fn weekday(word: &str) -> Option<i8> {
+    Some(abbreviation(word, WEEKDAYS)? as i8)
+}
+
+/// A date as it was written, and the words that it takes up.
+struct WrittenDate {
+    span: Range<usize>,
+    year: Option<u32>,
+    month: u32,
+    day: u32,
+}
+
+impl WrittenDate {
+    /// "2027-01-05", "5th of January" or "January 5 2027", beginning at word `at`.
+    fn at(words: &[String], at: usize) -> Option<Self> {
+        let separator = words.word(at + 1);
+        if words[at].len() == 4 && among(separator, "- /") && words.word(at + 3) == separator {
+            return Some(Self {
+                span: at..at + 5,
+                year: Some(number(&words[at])?),
+                month: number(words.word(at + 2))?,
+                day: number(words.word(at + 4))?,
+            });
+        }
+        let (month_at, day, end) = match number(&words[at]) {
+            Some(day) => {
+                let month_at = skip(words, skip(words, at + 1, ORDINAL_ENDINGS), "of");
+                (month_at, day, month_at + 1)
+            }
+            // "May 3pm" names no day.
+            None if among(words.word(at + 2), "am pm :") => return None,
+            None => (
+                at,
+                number(words.word(at + 1))?,
+                skip(words, at + 2, ORDINAL_ENDINGS),
+            ),
+        };
+        let month = abbreviation(words.word(month_at), MONTHS)? + 1;
+        let year = number(words.word(end)).filter(|year| *year > 1900);
+        let end = if year.is_some() { end + 1 } else { end };
+        Some(Self {
+            span: at..end,
+            year,
+            month,
+            day,
+        })
+    }
+
+    fn in_year(&self, year: i16) -> Option<Date> {
+        Date::new(year, self.month.try_into().ok()?, self.day.try_into().ok()?).ok()
+    }
+
+    /// With no year, the next such date.
+    fn resolve(&self, today: Option<Date>) -> Option<Date> {
+        const A_LEAP_YEAR: i16 = 2000;
+        match (self.year, today) {
+            (Some(year), _) => self.in_year(year.try_into().ok()?),
+            (None, Some(today)) => match self.in_year(today.year()) {
+                Some(date) if date >= today => Some(date),
+                _ => self.in_year(today.year() + 1),
+            },
+            (None, None) => self.in_year(A_LEAP_YEAR),
+        }
+    }
+}
+
+/// The first word from `at` on that is not in `list`.
+fn skip(words: &[String], mut at: usize, list: &str) -> usize {
+    while among(words.word(at), list) {
+        at += 1;
+    }
+    at
 }
 
 fn take_date(words: &mut Vec<String>, today: Option<Date>) -> Option<Day> {
-    let word = |at: usize| words.get(at).map_or("", String::as_str);
-    let month = |at| {
-        MONTHS
-            .iter()
-            .position(|m| word(at).len() >= 3 && m.starts_with(word(at)))
-    };
-    let skip = |at: usize, fillers| (at..).find(|&at| !among(word(at), fillers)).unwrap_or(at);
-    let (range, year, month, day) = (0..words.len()).find_map(|at| {
-        let first = number(word(at));
-        if word(at).len() == 4 && among(word(at + 1), "- /") && word(at + 3) == word(at + 1) {
-            return Some((
-                at..at + 5,
-                Some(first?),
-                number(word(at + 2))?,
-                number(word(at + 4))?,
-            ));
+    let written = (0..words.len()).find_map(|at| WrittenDate::at(words, at))?;
+    let date = written.resolve(today)?;
+    words.drain(written.span);
+    match today {
+        Some(today) if date < today || date >= today.saturating_add(1.year()) => {
+            Some(Day::Invented(date))
         }
-        let (month, day, end) = match first {
-            Some(day) => {
-                let at = skip(at + 1, "st nd rd th of");
-                (month(at)?, day, at + 1)
-            }
-            None if among(word(at + 2), "am pm :") => return None,
-            None => (
-                month(at)?,
-                number(word(at + 1))?,
-                skip(at + 2, "st nd rd th"),
-            ),
-        };
-        let year = number(word(end)).filter(|year| *year > 1900);
-        Some((
-            at..end + usize::from(year.is_some()),
-            year,
-            month as u32 + 1,
-            day,
-        ))
-    })?;
-    let date = |year: i16| Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok();
-    let date = match (year, today) {
-        (Some(year), _) => date(year.try_into().ok()?)?,
-        (None, Some(today)) => date(today.year())
-            .filter(|d| *d >= today)
-            .or_else(|| date(today.year() + 1))?,
-        (None, None) => date(2000)?,
-    };
-    words.drain(range);
-    let coming = |today: Date| (today..today.saturating_add(1.year())).contains(&date);
-    Some(if today.is_none_or(coming) {
-        Day::On(date)
-    } else {
-        Day::Invented(date)
-    })
+        _ => Some(Day::On(date)),
+    }
 }
 
-fn take_named_day(words: &mut Vec<String>, today: Option<Date>) -> Option<Day> {
-    let relative = |word: &String| among(word, "today tonight tomorrow");
-    let Some(at) = words.iter().position(relative) else {
-        // "Next Friday" is either of two days.
-        let at = words.iter().position(|word| weekday(word).is_some())?;
-        let day = weekday(&words[at]).filter(|_| !words.iter().any(|word| word == "next"))?;
-        words.remove(at);
-        let coming = |today: Date| {
-            let ahead = (day as i8 - today.weekday().to_monday_zero_offset()).rem_euclid(7);
-            Day::On(today.saturating_add(ahead.days()))
-        };
-        return Some(today.map_or(Day::Weekday(day), coming));
-    };
-    let mut ahead = i8::from(words.remove(at) == "tomorrow");
+fn take_relative_day(words: &mut Vec<String>, today: Option<Date>) -> Option<Day> {
+    let at = words.find(RELATIVE_DAYS)?;
+    let mut ahead = if words.remove(at) == "tomorrow" { 1 } else { 0 };
     if at >= 2 && words[at - 2..at] == ["day", "after"] {
         words.drain(at - 2..at);
         ahead += 1;
     }
-    Some(today.map_or(Day::In(ahead), |today| {
-        Day::On(today.saturating_add(ahead.days()))
-    }))
+    Some(match today {
+        Some(today) => Day::On(today.saturating_add(ahead.days())),
+        None => Day::In(ahead),
+    })
 }
 
-/// Removes the first time of day. A number with no mark of being one counts only where `bare`.
-fn take_time(words: &mut Vec<String>, bare: bool) -> Option<TimeOfDay> {
-    let word = |at: usize| words.get(at).map_or("", String::as_str);
-    let part_of_day = words
-        .iter()
-        .position(|word| among(word, "morning afternoon evening night"));
-    let read = |at: usize, bare: bool| {
-        if let Some(hour) = ["midnight", "noon"]
-            .iter()
-            .position(|name| *name == word(at))
-        {
+fn take_weekday(words: &mut Vec<String>, today: Option<Date>) -> Option<Day> {
+    // "Next Friday" is either of two days.
+    if words.has("next") {
+        return None;
+    }
+    let at = words.iter().position(|word| weekday(word).is_some())?;
+    let day = weekday(&words.remove(at))?;
+    let Some(today) = today else {
+        return Some(Day::Weekday(day));
+    };
+    let ahead = (day - today.weekday().to_monday_zero_offset()).rem_euclid(7);
+    Some(Day::On(today.saturating_add(ahead.days())))
+}
+
+/// Whether a number with no mark of being a time counts as one.
+#[derive(Clone, Copy, PartialEq)]
+enum Bare {
+    Yes,
+    No,
+}
+
+/// Removes the first time of day.
+fn take_time(words: &mut Vec<String>, bare: Bare) -> Option<TimeOfDay> {
+    let (span, time) = (0..words.len()).find_map(|at| time_at(words, at, bare))?;
+    words.drain(span);
+    Some(time)
+}
+
+/// The time whose hour is word `at`, and the words that it takes up.
+fn time_at(words: &[String], at: usize, bare: Bare) -> Option<(Range<usize>, TimeOfDay)> {
+    let hour = match words[at].as_str() {
+        "midnight" => {
             return Some((
                 at..at + 1,
                 TimeOfDay {
-                    minutes: hour as u32 * HALF_DAY,
+                    minutes: 0,
                     certain: true,
                 },
             ));
         }
-        let spoken = HOURS
-            .iter()
-            .position(|hour| *hour == word(at))
-            .map(|n| n as u32 + 1);
-        let hour = spoken.or(number(word(at)).filter(|hour| *hour < 24))?;
-        let (start, minute, mut end) = match (word(at + 1), word(at + 2)) {
-            (":" | ".", digits) if digits.len() == 2 && number(digits).is_some() => {
-                (at, number(digits)?, at + 3)
-            }
-            ("fifteen", _) => (at, 15, at + 2),
-            ("thirty", _) => (at, 30, at + 2),
-            ("forty", "five") => (at, 45, at + 3),
-            _ if at >= 2 && word(at - 1) == "past" => {
-                (at - 2, if word(at - 2) == "half" { 30 } else { 15 }, at + 1)
-            }
-            _ => (at, 0, at + 1),
-        };
-        if word(end) == ":" && word(end + 1) == "00" {
-            end += 2;
+        "noon" => {
+            return Some((
+                at..at + 1,
+                TimeOfDay {
+                    minutes: HALF_DAY,
+                    certain: true,
+                },
+            ));
         }
-        let marked = word(at + 1) == ":" && end > at + 1;
-        let afternoon = match word(end) {
-            "am" | "pm" => Some(word(end) == "pm"),
-            "o" | "oclock" => None,
-            _ if bare || marked => None,
-            _ => return None,
-        };
-        end += usize::from(afternoon.is_some());
-        let afternoon = afternoon.or(part_of_day.map(|at| word(at) != "morning"));
-        let hour24 = afternoon
-            .filter(|_| hour <= 12)
-            .map_or(hour, |pm| hour % 12 + if pm { 12 } else { 0 });
-        let certain = afternoon.is_some() || (marked && (hour > 12 || word(at).starts_with('0')));
-        (minute < 60).then_some((
-            start..end,
-            TimeOfDay {
-                minutes: hour24 * 60 + minute,
-                certain,
-            },
-        ))
+        word => hour(word)?,
     };
-    let first = |bare| (0..words.len()).find_map(|at| read(at, bare));
-    let (range, time) = first(false).or_else(|| first(bare))?;
-    words.drain(range);
-    if bare {
-        words.retain(|word| !among(word, "morning afternoon evening night"));
+    let (mut span, minute) = minute_of(words, at);
+    if words.word(span.end) == ":" && words.word(span.end + 1) == "00" {
+        span.end += 2;
     }
-    Some(time)
+    let has_colon = words.word(at + 1) == ":" && span.end > at + 1;
+    let suffix = words.word(span.end);
+    if minute >= 60 || !(bare == Bare::Yes || has_colon || among(suffix, "am pm o oclock")) {
+        return None;
+    }
+    let afternoon = if among(suffix, "am pm") {
+        span.end += 1;
+        Some(suffix == "pm")
+    } else {
+        words
+            .find(PARTS_OF_DAY)
+            .map(|part| words[part] != "morning")
+    };
+    let is_24_hour = has_colon && (hour > 12 || words[at].starts_with('0'));
+    let hour = match afternoon {
+        Some(true) if hour <= 12 => hour % 12 + 12,
+        Some(false) if hour <= 12 => hour % 12,
+        _ => hour,
+    };
+    let certain = afternoon.is_some() || is_24_hour;
+    Some((
+        span,
+        TimeOfDay {
+            minutes: hour * 60 + minute,
+            certain,
+        },
+    ))
+}
+
+fn hour(word: &str) -> Option<u32> {
+    match HOURS.split(' ').position(|name| name == word) {
+        Some(index) => Some(index as u32 + 1),
+        None => number(word).filter(|hour| *hour < 24),
+    }
+}
+
+/// The minutes that go with the hour at `at`, and the words of both.
+fn minute_of(words: &[String], at: usize) -> (Range<usize>, u32) {
+    let (next, after) = (words.word(at + 1), words.word(at + 2));
+    if among(next, ": .")
+        && after.len() == 2
+        && let Some(minute) = number(after)
+    {
+        return (at..at + 3, minute);
+    }
+    match (&words[..at], next, after) {
+        (_, "fifteen", _) => (at..at + 2, 15),
+        (_, "thirty", _) => (at..at + 2, 30),
+        (_, "forty", "five") => (at..at + 3, 45),
+        ([.., part, past], ..) if past == "past" => {
+            (at - 2..at + 1, if part == "half" { 30 } else { 15 })
+        }
+        _ => (at..at + 1, 0),
+    }
 }

@@ -142,7 +142,7 @@ fn session(judged: &Judged, families: &[Family], lead: bool, audio_room: &mut u6
         .iter()
         .map(|finding| finding.kind.name())
         .collect();
-    let user = facts.utterances.iter().map(|said| {
+    let user = facts.steps.utterances.iter().map(|said| {
         (
             said.when.ms,
             "User",
@@ -179,7 +179,7 @@ fn session(judged: &Judged, families: &[Family], lead: bool, audio_room: &mut u6
             } @else if mix.exists() {
                 p { "This page has no room for more sound. It is in " code { (plain(&mix.display().to_string())) } "." }
             }
-            @if let Some(why) = &verdict.status_reason { p { "Not conclusive: " (lines(why)) } }
+            @if let Some(why) = &verdict.status_reason { p { "Not conclusive: " (lines(&why.to_string())) } }
             ol.findings {
                 @for finding in &verdict.findings {
                     li.harm[finding.harm] {

@@ -37,7 +37,7 @@ impl Listing for Junit {
             verdict,
         )
         .iter()
-        .map(|line| plain(line))
+        .map(|line| plain(&line.to_string()))
         .collect();
         let mut status = TestCaseStatus::success();
         if let Some(first) = failures.first() {
@@ -50,7 +50,7 @@ impl Listing for Junit {
             status = TestCaseStatus::non_success(NonSuccessKind::Error);
             status
                 .set_type(verdict.status.name())
-                .set_message(plain(why));
+                .set_message(plain(&why.to_string()));
         }
         let name = plain(&format!("{} ({})", verdict.scenario, verdict.target));
         let file = std::path::Path::new(&verdict.file)

@@ -3,10 +3,9 @@
 use maud::{Markup, PreEscaped, html};
 
 use super::tally::Tally;
-use crate::check::facts::Facts;
+use crate::check::facts::{Channel, Facts};
 use crate::check::{Judged, Verdict};
 use crate::finding::Kind;
-use crate::scenario::STOP;
 use crate::text::{plain, shorten};
 
 pub(super) const STYLE: &str = include_str!("chart.css");
@@ -42,7 +41,7 @@ fn item(from: u64, to: u64, class: &'static str, label: String) -> Item {
 
 fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
     use Kind::*;
-    let user = facts.utterances.iter().map(|said| {
+    let user = facts.steps.utterances.iter().map(|said| {
         let label = if said.text.is_empty() {
             said.label.clone()
         } else {
@@ -51,11 +50,7 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
         item(
             said.when.ms,
             said.end_ms,
-            if said.label == STOP {
-                "user stop"
-            } else {
-                "user"
-            },
+            if said.is_stop() { "user stop" } else { "user" },
             label,
         )
     });
@@ -83,7 +78,8 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
             .map(|at| item(*at, *at, "mark", label.into()))
             .collect::<Vec<_>>()
     };
-    let calls = facts.calls.iter().enumerate().map(|(at, call)| {
+    let calls = facts.calls.ids().map(|id| {
+        let call = &facts.calls[id];
         let dropped = call
             .died
             .filter(|died| call.answered.is_none_or(|answered| *died < answered));
@@ -92,17 +88,21 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
             Some(_) => ", dropped",
             None => "",
         };
-        let label = format!("call {}: {}{fate}", at + 1, facts.keys[call.key].wording);
-        let end = dropped.or(call.answered).map_or(call.when.ms, |end| end.ms);
+        let label = format!(
+            "call {}: {}{fate}",
+            id.index() + 1,
+            facts.keys[facts.calls.key(id)].wording
+        );
+        let end = dropped.or(call.answered).map_or(call.made.ms, |end| end.ms);
         Item {
-            pins: (&[ReissuedCall, CallAfterStop, UnansweredCall], call.when.ms),
-            ..item(call.when.ms, end, "call", label)
+            pins: (&[ReissuedCall, CallAfterStop, UnansweredCall], call.made.ms),
+            ..item(call.made.ms, end, "call", label)
         }
     });
     let mut notes: Vec<u64> = facts
         .tellings
         .iter()
-        .filter(|telling| telling.note)
+        .filter(|telling| telling.by == Channel::Note)
         .map(|telling| telling.when.ms)
         .collect();
     notes.dedup();
@@ -134,8 +134,8 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
         }
     });
     let (interruptions, losses) = (
-        points(&facts.interruptions, "interrupted"),
-        points(&facts.losses, "connection lost"),
+        points(&facts.marks.interruptions, "interrupted"),
+        points(&facts.marks.losses, "connection lost"),
     );
     [
         ("User", user.collect()),
@@ -146,7 +146,7 @@ fn lanes(verdict: &Verdict, facts: &Facts) -> [(&'static str, Vec<Item>); 4] {
         (
             "Tool calls",
             calls
-                .chain(points(&facts.cancellations, "cancellation"))
+                .chain(points(&facts.marks.cancellations, "cancellation"))
                 .chain(points(&notes, "status note"))
                 .collect(),
         ),

@@ -257,7 +257,7 @@ impl Tally {
         verdict
             .warnings
             .iter()
-            .for_each(|warning| self.warn(warning.clone(), name()));
+            .for_each(|warning| self.warn(warning.to_string(), name()));
         if let Some(why) = &verdict.status_reason {
             // An app's failure goes on with its own log, which differs from session to session.
             remark(
@@ -270,7 +270,7 @@ impl Tally {
         let failures = gate::failures(&self.fail_on, verdict);
         self.failed += usize::from(!failures.is_empty());
         for failure in failures {
-            remark(&mut self.failures, failure, name(), |text| {
+            remark(&mut self.failures, failure.to_string(), name(), |text| {
                 text.split_once(": ")
                     .filter(|(kind, _)| kind.parse::<Kind>().is_ok())
                     .map_or(text, |(kind, _)| kind)

@@ -1,9 +1,11 @@
-//! The end rule.
+//! The end rule: a session ends when nothing more is due from anyone, or nothing comes.
 
 use std::time::Duration;
 
 use super::script::Script;
+use crate::audio::playback::{Control, Playback};
 use crate::audio::{self, MODEL_RATE};
+use crate::conversation::{Ledger, Rules};
 use crate::scenario::Scenario;
 use crate::timeline::turns::{Turn, Turns};
 use crate::timeline::{Event, Reason};
@@ -13,126 +15,155 @@ const QUIET: Duration = Duration::from_secs(3);
 const SILENCE: Duration = Duration::from_secs(12);
 const ANCHOR_WITHIN: Duration = Duration::from_secs(15);
 
+/// When a session ends if nothing more happens, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct End {
+    pub(super) at: Duration,
+    pub(super) reason: Reason,
+}
+
+/// Whether something happened that the model may want to speak about.
+#[derive(Clone, Copy, PartialEq)]
+enum News {
+    None,
+    Untold,
+    /// The open turn began after it.
+    BeingTold,
+}
+
 pub(super) struct Ending {
+    rules: Rules,
     listen: Duration,
-    room: Duration,
+    longest: Duration,
+    /// Counts from the first setup.
     hard_limit: Option<Duration>,
-    /// When anything last happened, or the model's audio will have played.
-    active_until: Duration,
-    playing_until: Duration,
-    /// Something happened that the model may want to speak about.
-    owed: bool,
-    /// The open turn began after that.
-    paying: bool,
-    unanswered: Vec<String>,
+    last_event_at: Duration,
+    /// The model's audio as the server reckons it plays, whatever the app does with it.
+    playback: Playback,
+    news: News,
     /// Jobs that an agent reported as started on a backend of its own, and not as ended.
-    reported: usize,
+    agents_own_jobs: usize,
     /// When we last sent something that should draw a reply.
     pub(super) prompted_at: Duration,
 }
 
 impl Ending {
-    pub(super) fn new(scenario: &Scenario) -> Self {
+    pub(super) fn new(scenario: &Scenario, rules: Rules) -> Self {
         Self {
+            rules,
             listen: scenario.listen.duration(),
-            room: scenario.hard_limit(),
+            longest: scenario.hard_limit(),
             hard_limit: None,
-            active_until: Duration::ZERO,
-            playing_until: Duration::ZERO,
-            owed: false,
-            paying: false,
-            unanswered: Vec::new(),
-            reported: 0,
+            last_event_at: Duration::ZERO,
+            playback: Playback::default(),
+            news: News::None,
+            agents_own_jobs: 0,
             prompted_at: Duration::ZERO,
         }
     }
 
-    pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<&Turn>) {
+    pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
         match event {
+            // These come whether or not anything is going on.
             Event::SessionResumptionUpdate { .. }
             | Event::ServerMessage { .. }
             | Event::UsageMetadata { .. }
             | Event::Notice { .. } => return,
-            Event::SetupComplete => drop(self.hard_limit.get_or_insert(now + self.room)),
+            Event::SetupComplete if self.hard_limit.is_none() => {
+                self.hard_limit = Some(now + self.longest);
+            }
             // Time without a connection is not held against the model.
             Event::Reconnected { .. } => {
-                self.hard_limit = self.hard_limit.max(Some(now + self.room / 2))
+                self.hard_limit = self.hard_limit.max(Some(now + self.longest / 2));
             }
             Event::AudioChunk { bytes, rate } => {
-                self.playing_until = self.playing_until.max(now)
-                    + audio::length(*bytes as usize / 2, rate.unwrap_or(MODEL_RATE));
+                self.playback.push(
+                    now,
+                    audio::length(*bytes as usize / 2, rate.unwrap_or(MODEL_RATE)),
+                );
             }
-            Event::Interrupted => (self.playing_until, self.active_until) = (now, now),
-            Event::ToolCallReceived { call_id, .. } if !self.unanswered.contains(call_id) => {
-                self.unanswered.push(call_id.clone())
+            Event::Interrupted => {
+                self.playback.control(now, Control::Drop);
             }
-            Event::ToolResponseSent {
-                call_id,
-                scheduling,
-                ..
-            } => {
-                self.unanswered.retain(|id| id != call_id);
-                (self.owed, self.paying) = (true, false);
-                if scheduling.as_deref() != Some("SILENT") {
+            Event::UserTextSent(_) | Event::UserAudioEnd { .. } => self.prompted_at = now,
+            Event::ToolResponseSent { scheduling, .. } => {
+                self.news = News::Untold;
+                if self.rules.response_draws_reply && scheduling.as_deref() != Some("SILENT") {
                     self.prompted_at = now;
                 }
             }
-            Event::UserTextSent(_) | Event::UserAudioEnd { .. } => self.prompted_at = now,
             Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => {
-                (self.owed, self.paying, self.prompted_at) = (true, false, now)
+                self.news = News::Untold;
+                self.prompted_at = now;
             }
-            Event::ServiceJobStarted(job) => self.reported += usize::from(job.job_id.is_none()),
+            Event::ServiceJobStarted(job) if job.job_id.is_none() => self.agents_own_jobs += 1,
             Event::ServiceCommitted(job) | Event::ServiceJobCancelled(job) => {
-                self.reported = self
-                    .reported
-                    .saturating_sub(usize::from(job.job_id.is_none()));
-                (self.owed, self.paying) = (true, false);
+                self.news = News::Untold;
+                if job.job_id.is_none() {
+                    self.agents_own_jobs = self.agents_own_jobs.saturating_sub(1);
+                }
             }
             _ => {}
         }
-        match turn {
-            Some(Turn::SpeechBegan) => self.paying = true,
-            Some(Turn::Completed) if self.paying => self.owed = false,
-            Some(Turn::Killed(ids)) => self.unanswered.retain(|id| !ids.contains(id)),
-            _ => {}
-        }
-        self.active_until = self.active_until.max(now).max(self.playing_until);
+        self.news = match (self.news, turn) {
+            (News::Untold, Some(Turn::SpeechBegan)) => News::BeingTold,
+            (News::BeingTold, Some(Turn::Completed)) => News::None,
+            (news, _) => news,
+        };
+        self.last_event_at = now;
     }
 
-    /// When and why the session ends if nothing more happens. `working`: a job or the app will act.
+    /// `is_working`: a job or the app will act by itself.
     pub(super) fn next(
         &self,
         script: &Script,
         turns: &Turns,
-        working: bool,
-    ) -> Option<(Duration, Reason)> {
-        let hard_limit = (self.hard_limit?, Reason::HardLimit);
-        let Some(idle_since) = script
-            .idle_since()
-            .filter(|_| !working && script.due().is_none())
-        else {
+        ledger: &Ledger,
+        is_working: bool,
+    ) -> Option<End> {
+        let hard_limit = End {
+            at: self.hard_limit?,
+            reason: Reason::HardLimit,
+        };
+        let Some(last_step_at) = script.idle_since() else {
             return Some(hard_limit);
         };
-        let silence = (self.active_until + SILENCE, Reason::Silence);
-        let soonest = if script.is_done() {
-            let settled = turns.answered()
-                && !turns.is_open()
-                && self.unanswered.is_empty()
-                && self.reported == 0;
-            let quiet = if self.owed {
-                self.active_until + QUIET
-            } else {
-                Duration::ZERO
-            };
-            let (at, reason) = if settled {
-                (quiet, Reason::Settled)
-            } else {
-                silence
-            };
-            (at.max(idle_since + self.listen), reason)
-        } else {
-            silence.min((idle_since + ANCHOR_WITHIN, Reason::AnchorTimeout))
+        if is_working || script.due().is_some() {
+            return Some(hard_limit);
+        }
+        let quiet_since = self.last_event_at.max(self.playback.silent_from());
+        let silence = End {
+            at: quiet_since + SILENCE,
+            reason: Reason::Silence,
         };
-        Some(soonest.min(hard_limit))
+        if !script.is_done() {
+            let no_anchor = End {
+                at: last_step_at + ANCHOR_WITHIN,
+                reason: Reason::AnchorTimeout,
+            };
+            return Some(silence.min(no_anchor).min(hard_limit));
+        }
+        let is_settled = turns.answered()
+            && !turns.is_open()
+            && !ledger.awaits_a_response()
+            && self.agents_own_jobs == 0;
+        let end = match (is_settled, self.news) {
+            (false, _) => silence,
+            (true, News::None) => End {
+                at: Duration::ZERO,
+                reason: Reason::Settled,
+            },
+            (true, _) => End {
+                at: quiet_since + QUIET,
+                reason: Reason::Settled,
+            },
+        };
+        Some(
+            End {
+                at: end.at.max(last_step_at + self.listen),
+                ..end
+            }
+            .min(hard_limit),
+        )
     }
 }

@@ -16,10 +16,16 @@ pub(super) struct Mic {
     chunk: Duration,
     /// The session time that the stream has covered. `None` until it opens.
     position: Option<Duration>,
-    /// The utterance under way, and how many of its samples have gone.
-    utterance: Option<(Clip, usize)>,
+    utterance: Option<Utterance>,
     noise: Option<Noise>,
     echo: Option<Echo>,
+}
+
+/// A clip that is being spoken.
+struct Utterance {
+    clip: Clip,
+    /// How many of its samples have gone.
+    sent: usize,
 }
 
 pub(super) struct Chunk {
@@ -67,7 +73,7 @@ impl Mic {
     }
 
     pub(super) fn say(&mut self, clip: Clip) {
-        self.utterance = Some((clip, 0));
+        self.utterance = Some(Utterance { clip, sent: 0 });
     }
 
     pub(super) fn chunks_in(&self, clip: &Clip) -> usize {
@@ -82,15 +88,7 @@ impl Mic {
         };
         self.position = Some(end);
         let mut samples = vec![0; samples_in(end, MIC_RATE) - samples_in(at, MIC_RATE)];
-        if let Some((clip, sent)) = &mut self.utterance {
-            let part = &clip.0[*sent..clip.0.len().min(*sent + samples.len())];
-            samples[..part.len()].copy_from_slice(part);
-            *sent += part.len();
-        }
-        let ends_utterance = self
-            .utterance
-            .take_if(|(clip, sent)| *sent == clip.0.len())
-            .is_some();
+        let ends_utterance = self.speak_into(&mut samples);
         if let Some(noise) = &mut self.noise {
             noise.add_to(&mut samples);
         }
@@ -102,5 +100,21 @@ impl Mic {
             samples,
             ends_utterance,
         }
+    }
+
+    /// Fills `samples` from the utterance under way, and returns whether that was the end of it.
+    fn speak_into(&mut self, samples: &mut [i16]) -> bool {
+        let Some(utterance) = &mut self.utterance else {
+            return false;
+        };
+        let left = &utterance.clip.0[utterance.sent..];
+        let length = left.len().min(samples.len());
+        samples[..length].copy_from_slice(&left[..length]);
+        utterance.sent += length;
+        let is_over = length == left.len();
+        if is_over {
+            self.utterance = None;
+        }
+        is_over
     }
 }

@@ -1,9 +1,13 @@
 //! One session: the user, the model, the app and the backend, on one task and one clock.
+//!
+//! This file has its loop and its end. The session acts as the [`user`] and as the model's
+//! [`client`], and the [`recorder`] writes down all that happens.
 
+mod client;
 mod connection;
 mod ending;
-mod line;
 mod mic;
+mod outbox;
 mod recorder;
 mod script;
 mod user;
@@ -14,7 +18,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use crate::app::external::{Agent, External};
-use crate::app::{self, App, Desk, Effect};
+use crate::app::{App, Connects, Context, Effect, Guarded, Plain};
 use crate::backend::{Backend, State};
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
@@ -22,11 +26,12 @@ use crate::provider::connect::Dialer;
 use crate::scenario::{Input, Scenario};
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Reason, RunStart};
-use connection::Resume;
-use line::Line;
+use connection::Connection;
+use ending::End;
 use mic::Mic;
-use recorder::Recorder;
+use outbox::{Outbox, Outgoing};
 pub(crate) use recorder::Watcher;
+use recorder::{Recorder, SegmentEnd};
 
 /// Everything that a session needs.
 pub(crate) struct Spec<'a> {
@@ -45,16 +50,20 @@ pub(crate) struct Spec<'a> {
     pub(crate) interrupt: watch::Receiver<bool>,
 }
 
-struct Session<'a> {
+struct Session<'a, A> {
+    scenario: &'a Scenario,
     clock: Clock,
+    /// When the loop last woke. All that it then does is stamped with this.
+    now: Duration,
     crowded: bool,
-    desk: Desk<'a>,
-    app: Box<dyn App>,
-    line: Line,
-    resume: Resume,
+    save_audio: bool,
+    interrupt: watch::Receiver<bool>,
+    was_interrupted: bool,
+    app: A,
+    backend: Backend,
+    connection: Connection,
+    outbox: Outbox,
     mic: Option<Mic>,
-    /// When the utterance under way began.
-    speaking_since: Option<(Duration, &'a str)>,
     recorder: Recorder<'a>,
     /// Once this is set the connection is closed, and only the jobs go on.
     ended: Option<Reason>,
@@ -62,106 +71,106 @@ struct Session<'a> {
 }
 
 /// Plays a session to its end, and returns what made it fail, if anything did.
-pub(crate) async fn run(spec: Spec<'_>) -> Result<(), Failure> {
-    let Spec {
-        scenario,
-        start,
-        clock,
-        dialer,
-        agent,
-        mut writer,
-        save_audio,
-        crowded,
-        watcher,
-        mut interrupt,
-    } = spec;
-    let mic =
-        (scenario.input == Input::Speech).then(|| Mic::new(scenario, start.seed.unwrap_or(0)));
-    writer.start(&start, scenario);
-    let clock = clock.start();
-    let external = agent.map(|agent| {
-        External::start(
-            agent,
-            scenario,
-            clock,
-            writer.beside("app.log"),
-            &mut writer.secrets,
-        )
-    });
-    let (app, unstarted): (Box<dyn App>, _) = match external {
-        Some(Ok(external)) => (Box::new(external), None),
-        other => (app::own(scenario), other.and_then(Result::err)),
+pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
+    let scenario = spec.scenario;
+    // Before the clock starts, since these take time.
+    let seed = spec.start.seed.unwrap_or(0);
+    let mic = (scenario.input == Input::Speech).then(|| Mic::new(scenario, seed));
+    spec.writer.start(&spec.start, scenario);
+    let clock = spec.clock.start();
+
+    let Some(agent) = spec.agent.take() else {
+        return if scenario.guard {
+            Session::new(spec, clock, mic, Guarded::new(scenario))
+                .run()
+                .await
+        } else {
+            Session::new(spec, clock, mic, Plain::default()).run().await
+        };
     };
-    let mut session = Session {
-        clock,
-        crowded,
-        desk: Desk {
-            now: Duration::ZERO,
-            scenario,
-            backend: Backend::new(clock),
-            effects: Vec::new(),
-        },
-        app,
-        line: Line::new(dialer, clock),
-        resume: Resume::default(),
-        mic,
-        speaking_since: None,
-        recorder: Recorder::new(
-            scenario,
-            writer,
-            save_audio || scenario.echo.is_some(),
-            watcher,
-        ),
-        ended: None,
-        failure: None,
-    };
-    match unstarted {
-        Some(error) => session.fail(Failure::new(
-            Cause::App,
-            format!("the app could not be started: {error}"),
-        )),
-        None if session.app.external().is_none() => session.dial(),
-        None => {}
+    let log = spec.writer.beside("app.log");
+    match External::start(agent, scenario, clock, log, &mut spec.writer.secrets) {
+        Ok(external) => Session::new(spec, clock, mic, external).run().await,
+        Err(error) => {
+            let mut session = Session::new(spec, clock, mic, Plain::default());
+            session.fail(Failure::new(
+                Cause::App,
+                format!("the app could not be started: {error}"),
+            ));
+            session.finish().await
+        }
     }
-    let interrupted = tokio::select! {
-        biased;
-        Ok(_) = interrupt.wait_for(|interrupted| *interrupted) => true,
-        () = session.play() => false,
-    };
-    session.finish(interrupted, save_audio).await
 }
 
-impl Session<'_> {
+impl<'a, A: App> Session<'a, A> {
+    fn new(spec: Spec<'a>, clock: Clock, mic: Option<Mic>, app: A) -> Self {
+        let scenario = spec.scenario;
+        let keeps_audio = spec.save_audio || scenario.echo.is_some();
+        let rules = spec.start.rules();
+        Self {
+            scenario,
+            clock,
+            now: Duration::ZERO,
+            crowded: spec.crowded,
+            save_audio: spec.save_audio,
+            interrupt: spec.interrupt,
+            was_interrupted: false,
+            app,
+            backend: Backend::new(clock),
+            connection: Connection::new(spec.dialer, clock),
+            outbox: Outbox::default(),
+            mic,
+            recorder: Recorder::new(scenario, rules, spec.writer, keeps_audio, spec.watcher),
+            ended: None,
+            failure: None,
+        }
+    }
+
+    async fn run(mut self) -> Result<(), Failure> {
+        if A::CONNECTS == Connects::BySession {
+            self.dial();
+        }
+        let mut interrupt = self.interrupt.clone();
+        self.was_interrupted = tokio::select! {
+            biased;
+            Ok(_) = interrupt.wait_for(|interrupted| *interrupted) => true,
+            () = self.play() => false,
+        };
+        self.now = self.clock.now();
+        if self.was_interrupted {
+            self.end(Reason::Interrupted);
+        } else {
+            self.cancel_held_jobs();
+        }
+        self.finish().await
+    }
+
     async fn play(&mut self) {
         let mut timer = self.clock.timer();
         // A job that is running when the connection ends still commits, as a real one would.
         while self.ended.is_none() || self.is_working() {
             let deadline = self.deadline();
-            let external = self.app.external();
             tokio::select! {
                 biased;
                 () = timer.until(deadline) => {
-                    self.desk.now = self.clock.now();
+                    self.now = self.clock.now();
                     self.on_deadline();
                 }
-                (job, event) = self.desk.backend.next() => {
-                    self.desk.now = self.clock.now();
-                    self.log(event);
-                    self.app.on_job(job, &mut self.desk);
+                change = self.backend.next() => {
+                    self.now = self.clock.now();
+                    self.log(change.event);
+                    self.with_app(|app, context| app.on_job(change.job, context));
                 }
-                frame = self.line.next() => {
-                    self.desk.now = self.clock.now();
-                    if let Err(failure) = frame.and_then(|frame| frame.map_or(Ok(()), |frame| self.on_frame(&frame))) {
-                        self.on_failure(failure);
-                    }
+                received = self.connection.next() => {
+                    self.now = self.clock.now();
+                    self.on_received(received);
                 }
-                Some((input, external)) = async { let external = external?; Some((external.next().await, external)) } => {
-                    self.desk.now = self.clock.now();
-                    external.handle(input, &mut self.desk);
+                input = self.app.next_input() => {
+                    self.now = self.clock.now();
+                    self.with_app(|app, context| app.on_input(input, context));
                 }
             }
-            self.carry_out();
-            self.open_if_heard();
+            self.let_user_speak_if_heard();
             if let Some(failure) = self.recorder.writer.failure() {
                 self.fail(failure);
             }
@@ -171,77 +180,85 @@ impl Session<'_> {
     }
 
     fn is_working(&self) -> bool {
-        self.desk.backend.is_working() || self.app.is_busy()
+        self.backend.is_working() || self.app.is_busy()
     }
 
     fn log(&mut self, event: Event) {
-        self.recorder.log(self.desk.now, event);
+        self.recorder.log(self.now, event);
     }
 
-    /// When and why the end rule would end the session. It rests while there is no connection.
-    fn end_rule(&mut self) -> Option<(Duration, Reason)> {
-        let Recorder {
-            ending,
-            script,
-            turns,
-            ..
-        } = &self.recorder;
-        let (at, reason) = ending.next(script, turns, self.is_working())?;
-        // Silence from a dead link says nothing about the model, so first find out which it is.
-        let (prompted_at, now) = (ending.prompted_at, self.desk.now);
-        let link = self.line.ready()?;
-        (now < at || link.is_alive_after(prompted_at, now)).then_some((at, reason))
+    /// Lets the app act, and carries out what it asks for.
+    fn with_app(&mut self, act: impl FnOnce(&mut A, &mut Context)) {
+        let mut context = Context {
+            now: self.now,
+            scenario: self.scenario,
+            ledger: &self.recorder.ledger,
+            backend: &mut self.backend,
+            effects: Vec::new(),
+        };
+        act(&mut self.app, &mut context);
+        for effect in context.effects {
+            self.carry_out(effect);
+        }
+    }
+
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Log(event) => self.log(*event),
+            Effect::Send(message) => self.send(Outgoing::Own(message)),
+            Effect::Forward(frame, messages) => self.send(Outgoing::Relayed(frame, messages)),
+            Effect::Connect(setup, wire) => self.connect(setup, wire),
+            Effect::HangUp => self.hang_up(),
+            Effect::Fail(failure) => self.fail(failure),
+        }
     }
 
     fn deadline(&mut self) -> Option<Duration> {
         if self.ended.is_some() {
             return self.app.deadline();
         }
+        let end = self.end_rule().map(|end| end.at);
         soonest([
             self.user_deadline(),
-            self.line.deadline(),
+            self.connection.deadline(),
             self.app.deadline(),
-            self.end_rule().map(|(at, _)| at),
+            end,
         ])
     }
 
     fn on_deadline(&mut self) {
-        let now = self.desk.now;
         if self.ended.is_none() {
             self.act_as_user();
-            if let Err(failure) = self.line.watch(now) {
+            if let Err(failure) = self.connection.watch(self.now) {
                 self.on_failure(failure);
             }
         }
-        if self.app.deadline().is_some_and(|deadline| deadline <= now) {
-            self.app.on_deadline(&mut self.desk);
+        if self
+            .app
+            .deadline()
+            .is_some_and(|deadline| deadline <= self.now)
+        {
+            self.with_app(|app, context| app.on_deadline(context));
         }
-        self.carry_out();
-        if let Some((_, reason)) = self.end_rule().filter(|(at, _)| *at <= now) {
-            let hangs = self.app.external().and_then(|external| external.hangs());
-            match hangs.filter(|_| reason != Reason::Settled) {
-                Some(failure) => self.fail(failure),
-                None => self.end(reason),
+        if let Some(end) = self.end_rule()
+            && end.at <= self.now
+        {
+            match self.app.hangs() {
+                Some(failure) if end.reason != Reason::Settled => self.fail(failure),
+                _ => self.end(end.reason),
             }
         }
     }
 
-    fn carry_out(&mut self) {
-        while !self.desk.effects.is_empty() {
-            for effect in std::mem::take(&mut self.desk.effects) {
-                match effect {
-                    Effect::Log(event) => self.log(*event),
-                    Effect::Send(message) => self.send(None, vec![message]),
-                    Effect::Forward(frame, messages) => self.send(Some(frame), messages),
-                    Effect::Connect(setup, wire) if self.ended.is_none() => {
-                        self.connect(setup, wire)
-                    }
-                    Effect::Connect(..) => {}
-                    Effect::HangUp => self.hang_up(),
-                    Effect::Fail(failure) => self.fail(failure),
-                }
-            }
+    /// When and why the end rule would end the session. It rests while there is no connection.
+    fn end_rule(&mut self) -> Option<End> {
+        let end = self.recorder.end_rule(self.is_working())?;
+        let link = self.connection.ready()?;
+        // Silence from a dead link says nothing about the model, so first find out which it is.
+        if end.at <= self.now && !link.is_alive_after(self.recorder.prompted_at(), self.now) {
+            return None;
         }
+        Some(end)
     }
 
     fn fail(&mut self, failure: Failure) {
@@ -252,75 +269,69 @@ impl Session<'_> {
     }
 
     fn end(&mut self, reason: Reason) {
-        if self.ended.is_none() {
-            self.ended = Some(reason);
-            self.recorder.close_segment(self.desk.now, "session_end");
-            self.log(Event::RunStopCondition {
-                reason: Some(reason.to_string()),
-            });
-            self.line.close();
-            self.log(Event::SessionClosed);
-            self.give_up_sending();
-            if self.app.external().is_none() {
-                self.app.on_lost(None, &mut self.desk);
+        if self.ended.is_some() {
+            return;
+        }
+        self.ended = Some(reason);
+        self.recorder.close_segment(self.now, SegmentEnd::Session);
+        self.log(Event::RunStopCondition {
+            reason: Some(reason.to_string()),
+        });
+        self.connection.close();
+        self.log(Event::SessionClosed);
+        self.give_up_sending();
+        self.with_app(|app, context| app.on_hang_up(context));
+    }
+
+    fn cancel_held_jobs(&mut self) {
+        for job in self.backend.ids() {
+            if *self.backend.state(job) != State::Held {
+                continue;
+            }
+            let text = format!("{job} was still held at the end, and never committed");
+            self.log(Event::Notice { text });
+            if let Some(event) = self.backend.cancel(job) {
+                self.log(event);
             }
         }
     }
 
-    async fn finish(mut self, interrupted: bool, save_audio: bool) -> Result<(), Failure> {
-        self.desk.now = self.clock.now();
-        if interrupted {
-            self.end(Reason::Interrupted);
-        }
-        for job in self.desk.backend.ids().filter(|_| !interrupted) {
-            if *self.desk.backend.state(job) == State::Held {
-                self.log(Event::Notice {
-                    text: format!("{job} was still held at the end, and never committed"),
-                });
-                self.desk
-                    .backend
-                    .cancel(job)
-                    .into_iter()
-                    .for_each(|event| self.log(event));
+    /// Ends the app and the connection, and writes the timeline's last lines.
+    async fn finish(mut self) -> Result<(), Failure> {
+        let apps_last_words = self.app.finish().await;
+        self.connection.closed().await;
+        if let Some(mut failure) = self.failure.take() {
+            if let (Cause::App, Some(last_words)) = (failure.cause, apps_last_words) {
+                failure.message = format!("{} {last_words}", failure.message);
             }
-        }
-        if let Some(external) = self.app.external() {
-            let tail = external.end().await;
-            if let Some(failure) = self
-                .failure
-                .as_mut()
-                .filter(|failure| failure.cause == Cause::App)
-            {
-                failure.message = format!("{} {tail}", failure.message);
-            }
-        }
-        self.line.closed().await;
-        if let Some(failure) = &mut self.failure {
             failure.message = self
                 .recorder
                 .writer
                 .secrets
                 .hide(&failure.message)
                 .into_owned();
-            let event = Event::Error {
+            self.log(Event::Error {
                 cause: Some(failure.cause),
                 message: failure.message.clone(),
-            };
-            self.log(event);
+            });
+            self.failure = Some(failure);
         }
-        if let Some(tape) = self.recorder.tape.take().filter(|_| save_audio) {
-            self.recorder
-                .writer
-                .attach(move || tape.files().map_err(std::io::Error::other));
-        }
-        self.log(Event::Pacing(self.recorder.pacing));
-        // A session that failed once the user had spoken stands: to run it again would bias the rates.
-        let retriable =
-            |failure: &Failure| !self.recorder.script.has_begun() || failure.ends_the_run();
-        self.log(Event::RunEnd {
-            finished: Some(!interrupted && !self.failure.as_ref().is_some_and(retriable)),
-        });
-        self.recorder.writer.finish().await?;
+        let stands = self.stands();
+        self.recorder
+            .finish(self.now, stands, self.save_audio)
+            .await?;
         self.failure.map_or(Ok(()), Err)
+    }
+
+    /// Whether `--resume` is to leave this session as it is.
+    fn stands(&self) -> bool {
+        if self.was_interrupted {
+            return false;
+        }
+        // One that failed once the user had spoken stands: to run it again would bias the rates.
+        let has_begun = self.recorder.script.has_begun();
+        self.failure
+            .as_ref()
+            .is_none_or(|failure| has_begun && !failure.ends_the_run())
     }
 }

@@ -1,18 +1,19 @@
-//! Turns what happens into timeline events, and shows each to the script and the end rule.
+//! Turns what happens into timeline events, and shows each to all that follow the session: the
+//! ledger, the turns, the script and the end rule. So these know nothing that the timeline lacks.
 
-use std::collections::HashSet;
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::ending::Ending;
+use super::ending::{End, Ending};
 use super::script::Script;
 use crate::audio::MODEL_RATE;
 use crate::audio::tape::Tape;
 use crate::clock::fine_ms;
-use crate::conversation::ClientMessage;
-use crate::conversation::Scheduling;
-use crate::conversation::ServerMessage;
+use crate::conversation::failure::Failure;
+use crate::conversation::{
+    ClientMessage, Ledger, Moment, Pcm, Response, Rules, Scheduling, ServerMessage,
+};
 use crate::named::upper_snake;
 use crate::scenario::Scenario;
 use crate::timeline::turns::Turns;
@@ -22,60 +23,92 @@ use crate::timeline::{Event, Pacing};
 /// Sees each event as it happens, with secrets already hidden.
 pub(crate) type Watcher = Box<dyn Fn(Duration, Event)>;
 
+/// An unbroken run of the model's audio.
 struct Segment {
-    first: Duration,
-    last: Duration,
+    first_at: Duration,
+    last_at: Duration,
     chunks: u64,
     bytes: u64,
 }
 
+#[derive(Clone, Copy)]
+pub(super) enum SegmentEnd {
+    Interrupted,
+    Generation,
+    Turn,
+    Connection,
+    Session,
+}
+
+impl SegmentEnd {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Interrupted => "interrupted",
+            Self::Generation => "generation_complete",
+            Self::Turn => "turn_complete",
+            Self::Connection => "connection_end",
+            Self::Session => "session_end",
+        }
+    }
+}
+
 pub(super) struct Recorder<'a> {
     pub(super) writer: Writer,
-    pub(super) script: Script<'a>,
+    pub(super) ledger: Ledger,
     pub(super) turns: Turns,
-    pub(super) ending: Ending,
+    pub(super) script: Script<'a>,
+    ending: Ending,
     /// Kept only for an echo or for `--save-audio`.
     pub(super) tape: Option<Tape>,
-    pub(super) pacing: Pacing,
     watcher: Option<Watcher>,
+    events: usize,
     segment: Option<Segment>,
-    called: bool,
-    cancelled: HashSet<String>,
+    pacing: Pacing,
     guarded: bool,
 }
 
 impl<'a> Recorder<'a> {
     pub(super) fn new(
         scenario: &'a Scenario,
+        rules: Rules,
         writer: Writer,
-        keep_audio: bool,
+        keeps_audio: bool,
         watcher: Option<Watcher>,
     ) -> Self {
         Self {
             writer,
-            script: Script::new(&scenario.user),
+            ledger: Ledger::new(rules),
             turns: Turns::default(),
-            ending: Ending::new(scenario),
-            tape: keep_audio.then(Tape::default),
-            pacing: Pacing::default(),
+            script: Script::new(&scenario.user),
+            ending: Ending::new(scenario, rules),
+            tape: keeps_audio.then(Tape::default),
             watcher,
+            events: 0,
             segment: None,
-            called: false,
-            cancelled: HashSet::new(),
+            pacing: Pacing::default(),
             guarded: scenario.guard,
         }
     }
 
     pub(super) fn log(&mut self, now: Duration, mut event: Event) {
-        if let Event::ServiceCommitted(job) = &mut event {
-            job.call_was_cancelled_by_server =
-                job.call_id.as_ref().map(|id| self.cancelled.contains(id));
+        if let Event::ServiceCommitted(job) = &mut event
+            && let Some(id) = &job.call_id
+        {
+            job.call_was_cancelled_by_server = Some(self.ledger.was_cancelled(id));
         }
         self.writer.write(now, &event);
+        self.events += 1;
+        event.enter_in(
+            &mut self.ledger,
+            Moment {
+                ms: now.as_millis() as u64,
+                order: self.events,
+            },
+        );
         let turn = self.turns.observe(&event);
-        self.script.observe(now, &event, turn.as_ref());
-        self.ending.observe(now, &event, turn.as_ref());
-        if let Some((tape, control)) = self.tape.as_mut().zip(event.playback()) {
+        self.script.observe(now, &event, turn);
+        self.ending.observe(now, &event, turn);
+        if let (Some(tape), Some(control)) = (&mut self.tape, event.playback()) {
             tape.control(now, control);
         }
         if let Some(watcher) = &self.watcher {
@@ -88,117 +121,112 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    pub(super) fn end_rule(&self, is_working: bool) -> Option<End> {
+        self.ending
+            .next(&self.script, &self.turns, &self.ledger, is_working)
+    }
+
+    /// When we last sent something that should draw a reply.
+    pub(super) fn prompted_at(&self) -> Duration {
+        self.ending.prompted_at
+    }
+
     /// Notes how late a step went out, and returns that in milliseconds.
-    pub(super) fn step_late(&mut self, late: Duration) -> f64 {
+    pub(super) fn step_was_late(&mut self, late: Duration) -> f64 {
         self.pacing.step_late_max_ms = self.pacing.step_late_max_ms.max(fine_ms(late));
         fine_ms(late)
     }
 
-    pub(super) fn chunk_late(&mut self, late: Duration) {
-        let Pacing {
-            chunks,
-            chunk_late_mean_ms: mean,
-            chunk_late_max_ms: max,
-            ..
-        } = &mut self.pacing;
-        *chunks += 1;
-        *mean += (fine_ms(late) - *mean) / *chunks as f64;
-        *max = max.max(fine_ms(late));
+    pub(super) fn chunk_was_late(&mut self, late: Duration) {
+        let pacing = &mut self.pacing;
+        pacing.chunks += 1;
+        pacing.chunk_late_mean_ms +=
+            (fine_ms(late) - pacing.chunk_late_mean_ms) / pacing.chunks as f64;
+        pacing.chunk_late_max_ms = pacing.chunk_late_max_ms.max(fine_ms(late));
     }
 
-    pub(super) fn close_segment(&mut self, now: Duration, closed_by: &str) {
-        if let Some(Segment {
-            first,
-            last,
-            chunks,
-            bytes,
-        }) = self.segment.take()
-        {
-            let [first_ms, last_ms] = [first, last].map(|time| Some(time.as_millis() as u64));
-            self.log(
-                now,
-                Event::AudioSegment {
-                    closed_by: Some(closed_by.into()),
-                    first_ms,
-                    last_ms,
-                    chunks: Some(chunks),
-                    bytes: Some(bytes),
-                },
-            );
+    /// Logs what the server sent.
+    pub(super) fn received(&mut self, now: Duration, message: &ServerMessage) {
+        match message {
+            ServerMessage::Resumption(Some(handle)) => self.writer.secrets.add(handle),
+            ServerMessage::Audio(pcm) => self.extend_segment(now, pcm),
+            ServerMessage::Interrupted => self.close_segment(now, SegmentEnd::Interrupted),
+            ServerMessage::GenerationComplete => self.close_segment(now, SegmentEnd::Generation),
+            ServerMessage::TurnComplete { .. } => self.close_segment(now, SegmentEnd::Turn),
+            _ => {}
         }
+        self.log(now, self.event_of(message));
     }
 
-    pub(super) fn received(&mut self, now: Duration, message: ServerMessage) {
-        let event = match message {
+    fn event_of(&self, message: &ServerMessage) -> Event {
+        match message {
             ServerMessage::SetupComplete => Event::SetupComplete,
-            ServerMessage::Resumption(handle) => {
-                handle
-                    .iter()
-                    .for_each(|handle| self.writer.secrets.add(handle));
-                Event::SessionResumptionUpdate {
-                    resumable: Some(handle.is_some()),
-                }
-            }
+            ServerMessage::Resumption(handle) => Event::SessionResumptionUpdate {
+                resumable: Some(handle.is_some()),
+            },
             ServerMessage::Activity { kind, audio_offset } => Event::VoiceActivity {
                 voice_activity_type: kind.to_string(),
-                audio_offset,
+                audio_offset: audio_offset.clone(),
             },
-            ServerMessage::InputTranscript(text) => Event::InputTranscript { text },
-            ServerMessage::Audio(pcm) => {
-                if self.segment.is_none() {
-                    self.log(now, Event::AudioStart);
-                }
-                let bytes = pcm.bytes() as u64;
-                let segment = self.segment.get_or_insert(Segment {
-                    first: now,
-                    last: now,
-                    chunks: 0,
-                    bytes: 0,
-                });
-                (segment.last, segment.chunks, segment.bytes) =
-                    (now, segment.chunks + 1, segment.bytes + bytes);
-                if let Some(tape) = &mut self.tape {
-                    tape.model_said(now, pcm.samples().unwrap_or_default());
-                }
-                Event::AudioChunk {
-                    bytes,
-                    rate: Some(pcm.rate).filter(|rate| *rate != MODEL_RATE),
-                }
-            }
-            ServerMessage::Transcript(text) => Event::ModelTranscript { text },
-            ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
-                let first = !std::mem::replace(&mut self.called, true);
-                Event::ToolCallReceived {
-                    call_id: call.id,
-                    name: call.name,
-                    args: call.args,
-                    first,
-                }
-            }
-            ServerMessage::Cancellation(ids) => {
-                self.cancelled.extend(ids.iter().cloned());
-                Event::ToolCallCancellation { ids }
-            }
-            ServerMessage::Interrupted => {
-                self.close_segment(now, "interrupted");
-                Event::Interrupted
-            }
-            ServerMessage::GenerationComplete => {
-                self.close_segment(now, "generation_complete");
-                Event::GenerationComplete
-            }
-            ServerMessage::TurnComplete { more } => {
-                self.close_segment(now, "turn_complete");
-                Event::TurnComplete { more }
-            }
+            ServerMessage::InputTranscript(text) => Event::InputTranscript { text: text.clone() },
+            ServerMessage::Audio(pcm) => Event::AudioChunk {
+                bytes: pcm.bytes() as u64,
+                rate: (pcm.rate != MODEL_RATE).then_some(pcm.rate),
+            },
+            ServerMessage::Transcript(text) => Event::ModelTranscript { text: text.clone() },
+            ServerMessage::Call(call) | ServerMessage::CallPart(call) => Event::ToolCallReceived {
+                call_id: call.id.clone(),
+                name: call.name.clone(),
+                args: call.args.clone(),
+                first: self.ledger.len() == 0,
+            },
+            ServerMessage::Cancellation(ids) => Event::ToolCallCancellation { ids: ids.clone() },
+            ServerMessage::Interrupted => Event::Interrupted,
+            ServerMessage::GenerationComplete => Event::GenerationComplete,
+            ServerMessage::TurnComplete { more } => Event::TurnComplete { more: *more },
             ServerMessage::Usage(usage) => Event::UsageMetadata {
                 total_token_count: Some(usage.total),
                 prompt_token_count: Some(usage.prompt),
                 response_token_count: Some(usage.response),
-                details: usage.details,
+                details: usage.details.clone(),
             },
-            ServerMessage::GoAway { time_left } => Event::GoAway { time_left },
-            ServerMessage::Unknown(fields) => Event::ServerMessage { fields },
+            ServerMessage::GoAway { time_left } => Event::GoAway {
+                time_left: time_left.clone(),
+            },
+            ServerMessage::Unknown(fields) => Event::ServerMessage {
+                fields: fields.clone(),
+            },
+        }
+    }
+
+    fn extend_segment(&mut self, now: Duration, pcm: &Pcm) {
+        if self.segment.is_none() {
+            self.log(now, Event::AudioStart);
+        }
+        let segment = self.segment.get_or_insert(Segment {
+            first_at: now,
+            last_at: now,
+            chunks: 0,
+            bytes: 0,
+        });
+        segment.last_at = now;
+        segment.chunks += 1;
+        segment.bytes += pcm.bytes() as u64;
+        if let Some(tape) = &mut self.tape {
+            tape.model_said(now, pcm.samples().unwrap_or_default());
+        }
+    }
+
+    pub(super) fn close_segment(&mut self, now: Duration, end: SegmentEnd) {
+        let Some(segment) = self.segment.take() else {
+            return;
+        };
+        let event = Event::AudioSegment {
+            closed_by: Some(end.name().into()),
+            first_ms: Some(segment.first_at.as_millis() as u64),
+            last_ms: Some(segment.last_at.as_millis() as u64),
+            chunks: Some(segment.chunks),
+            bytes: Some(segment.bytes),
         };
         self.log(now, event);
     }
@@ -206,43 +234,79 @@ impl<'a> Recorder<'a> {
     /// Logs what the app sent.
     pub(super) fn sent(&mut self, now: Duration, message: &ClientMessage) {
         match message {
-            ClientMessage::Responses(all) => all.iter().for_each(|response| {
-                let scheduled = response.scheduling != Scheduling::None;
-                self.log(
-                    now,
-                    Event::ToolResponseSent {
-                        call_id: response.id.clone(),
-                        call_was_cancelled_by_server: self.cancelled.contains(&response.id),
-                        scheduling: Some(if scheduled {
-                            upper_snake(response.scheduling)
-                        } else {
-                            response.scheduling.to_string()
-                        }),
-                        scheduling_in: Some(
-                            if scheduled && !response.body.contains_key("scheduling") {
-                                "field"
-                            } else {
-                                "both"
-                            }
-                            .into(),
-                        ),
-                        response: response.body.clone().into(),
-                        will_continue: response.will_continue,
-                    },
-                );
-            }),
+            ClientMessage::Responses(all) => {
+                for response in all {
+                    self.log(now, self.response_event(response));
+                }
+            }
             ClientMessage::Text(text) | ClientMessage::Content { text, .. } if !text.is_empty() => {
                 let text = text.clone();
+                if self.guarded {
+                    self.log(now, Event::GuardStatusNoteSent { text });
+                } else {
+                    self.log(now, Event::AppNoteSent { text });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Spelled as in the published recordings.
+    fn response_event(&self, response: &Response) -> Event {
+        let (scheduling, place) = match response.scheduling {
+            Scheduling::None => (Scheduling::None.to_string(), "both"),
+            other if response.body.contains_key("scheduling") => (upper_snake(other), "both"),
+            other => (upper_snake(other), "field"),
+        };
+        Event::ToolResponseSent {
+            call_id: response.id.clone(),
+            call_was_cancelled_by_server: self.ledger.was_cancelled(&response.id),
+            scheduling: Some(scheduling),
+            scheduling_in: Some(place.into()),
+            response: response.body.clone().into(),
+            will_continue: response.will_continue,
+        }
+    }
+
+    /// Logs what the app had for the model, and no connection to send on.
+    pub(super) fn undelivered(&mut self, now: Duration, message: &ClientMessage) {
+        match message {
+            ClientMessage::Responses(all) => {
+                for response in all {
+                    let what = format!("the response to {}", response.id);
+                    self.log(now, Event::Undelivered { what });
+                }
+            }
+            ClientMessage::Text(_) | ClientMessage::Content { .. } => {
                 self.log(
                     now,
-                    if self.guarded {
-                        Event::GuardStatusNoteSent { text }
-                    } else {
-                        Event::AppNoteSent { text }
+                    Event::Undelivered {
+                        what: "a note".into(),
                     },
                 );
             }
             _ => {}
         }
+    }
+
+    /// Writes the last lines, and waits for the disk. `stands`: `--resume` is not to run it again.
+    pub(super) async fn finish(
+        mut self,
+        now: Duration,
+        stands: bool,
+        save_audio: bool,
+    ) -> Result<(), Failure> {
+        if save_audio && let Some(tape) = self.tape.take() {
+            self.writer
+                .attach(move || tape.files().map_err(std::io::Error::other));
+        }
+        self.log(now, Event::Pacing(self.pacing));
+        self.log(
+            now,
+            Event::RunEnd {
+                finished: Some(stands),
+            },
+        );
+        self.writer.finish().await
     }
 }

@@ -1,5 +1,8 @@
 //! The user's steps: which comes next, and when it is due.
+//!
+//! A step is due its delay after its anchor, and never before the step before it has ended.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::scenario::{Anchor, Step};
@@ -14,16 +17,24 @@ pub(super) enum Horizon {
     Notice(Duration),
 }
 
+/// A step that has begun.
+#[derive(Clone, Copy)]
+pub(super) struct Begun<'a> {
+    /// Its place in the scenario, from 0.
+    pub(super) number: usize,
+    pub(super) step: &'a Step,
+    pub(super) at: Duration,
+}
+
 pub(super) struct Script<'a> {
     steps: &'a [Step],
     next: usize,
-    /// A step is being spoken.
-    speaking: bool,
+    under_way: Option<Begun<'a>>,
     /// No step is due before this. `None` while the user cannot be heard.
     open_from: Option<Duration>,
-    /// When each anchor first came, by its number.
-    anchors: [Option<Duration>; Anchor::ALL.len()],
-    last_call: Option<Duration>,
+    /// When each anchor first came.
+    anchors: BTreeMap<Anchor, Duration>,
+    pub(super) last_call_at: Option<Duration>,
     /// When the horizon last moved.
     pub(super) changed_at: Duration,
 }
@@ -33,19 +44,29 @@ impl<'a> Script<'a> {
         Self {
             steps,
             next: 0,
-            speaking: false,
+            under_way: None,
             open_from: None,
-            anchors: Default::default(),
-            last_call: None,
+            anchors: BTreeMap::new(),
+            last_call_at: None,
             changed_at: Duration::ZERO,
         }
     }
 
-    /// The user can be heard from `from` on, or not at all.
-    pub(super) fn open(&mut self, now: Duration, from: Option<Duration>) {
-        (self.open_from, self.changed_at) = (from, now);
+    /// The user can be heard from `from` on.
+    pub(super) fn open(&mut self, now: Duration, from: Duration) {
+        self.open_from = Some(from);
+        self.changed_at = now;
         if !self.has_begun() {
-            self.anchors[Anchor::Previous as usize] = from;
+            self.anchors.insert(Anchor::Previous, from);
+        }
+    }
+
+    /// The user cannot be heard.
+    pub(super) fn close(&mut self, now: Duration) {
+        self.open_from = None;
+        self.changed_at = now;
+        if !self.has_begun() {
+            self.anchors.remove(&Anchor::Previous);
         }
     }
 
@@ -58,104 +79,118 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn is_done(&self) -> bool {
-        self.next == self.steps.len() && !self.speaking
+        self.next == self.steps.len() && self.under_way.is_none()
     }
 
-    pub(super) fn last_call(&self) -> Option<Duration> {
-        self.last_call
-    }
-
-    fn step(&self) -> Option<&'a Step> {
-        self.steps.get(self.next).filter(|_| !self.speaking)
+    /// The next step, unless one is under way.
+    fn upcoming(&self) -> Option<&'a Step> {
+        if self.under_way.is_some() {
+            None
+        } else {
+            self.steps.get(self.next)
+        }
     }
 
     /// When the last step ended, or the first could have begun.
     pub(super) fn idle_since(&self) -> Option<Duration> {
-        self.anchors[Anchor::Previous as usize].filter(|_| !self.speaking)
+        self.anchors.get(&Anchor::Previous).copied()
     }
 
     pub(super) fn due(&self) -> Option<Duration> {
-        let step = self.step()?;
-        let due = self.anchors[step.after as usize]? + step.delay.duration();
+        let step = self.upcoming()?;
+        let due = *self.anchors.get(&step.after)? + step.delay.duration();
         Some(due.max(self.idle_since()?).max(self.open_from?))
     }
 
     /// Whether the next step is one to speak, rather than to drop the connection.
     pub(super) fn speaks_next(&self) -> bool {
-        self.step().is_some_and(|step| !step.disconnect)
+        self.upcoming().is_some_and(|step| !step.disconnect)
     }
 
     pub(super) fn horizon(&self) -> Horizon {
-        let notice = self
-            .step()
-            .filter(|_| self.speaks_next())
-            .map_or(Duration::MAX, |step| step.delay.duration());
-        self.due()
-            .filter(|_| self.speaks_next())
-            .map_or(Horizon::Notice(notice), Horizon::At)
-    }
-
-    /// Begins the step that is due, and returns it with its number.
-    pub(super) fn begin(&mut self) -> (usize, &'a Step) {
-        let (number, step) = (self.next, &self.steps[self.next]);
-        (self.next, self.speaking) = (number + 1, true);
-        // The call, its commit and its response belong to the last request; the rest, to the last step.
-        let asks = !step.wants.is_empty();
-        for &anchor in Anchor::ALL {
-            let of_request = matches!(
-                anchor,
-                Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse
-            );
-            self.anchors[anchor as usize].take_if(|_| asks || !of_request);
+        match (self.upcoming(), self.due()) {
+            (Some(step), Some(due)) if !step.disconnect => Horizon::At(due),
+            (Some(step), None) if !step.disconnect => Horizon::Notice(step.delay.duration()),
+            _ => Horizon::Notice(Duration::MAX),
         }
-        (number, step)
     }
 
-    pub(super) fn end(&mut self, now: Duration) {
-        (self.speaking, self.changed_at) = (false, now);
-        self.anchors[Anchor::Previous as usize] = Some(now);
+    /// Begins the step that is due.
+    pub(super) fn begin(&mut self, now: Duration) -> Begun<'a> {
+        let begun = Begun {
+            number: self.next,
+            step: &self.steps[self.next],
+            at: now,
+        };
+        self.next += 1;
+        self.under_way = Some(begun);
+        // The call, its commit and its response belong to the last request; the rest, to the last
+        // step.
+        let is_request = !begun.step.wants.is_empty();
+        self.anchors.retain(|anchor, _| {
+            !is_request
+                && matches!(
+                    anchor,
+                    Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse
+                )
+        });
+        begun
     }
 
-    pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<&Turn>) {
-        let needs_call = self
-            .steps
-            .get(self.next)
-            .is_some_and(|step| step.only_while_pending);
+    /// Ends the step that is under way, and returns it.
+    pub(super) fn end(&mut self, now: Duration) -> Option<Begun<'a>> {
+        self.changed_at = now;
+        self.anchors.insert(Anchor::Previous, now);
+        self.under_way.take()
+    }
+
+    pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
         let anchor = match (event, turn) {
             (Event::ToolCallReceived { .. }, _) => {
-                self.last_call = Some(now);
+                self.last_call_at = Some(now);
                 Anchor::ToolCall
             }
             (Event::ServiceCommitted(_), _) => Anchor::Commit,
             (Event::ToolResponseSent { .. }, _) => Anchor::ToolResponse,
-            (_, Some(Turn::SpeechBegan))
-                if !needs_call || self.anchors[Anchor::ToolCall as usize].is_some() =>
-            {
-                Anchor::ModelSpeech
-            }
-            (_, Some(Turn::Completed)) if !self.speaking => Anchor::TurnComplete,
+            (_, Some(Turn::SpeechBegan)) if !self.next_awaits_a_call() => Anchor::ModelSpeech,
+            (_, Some(Turn::Completed)) if self.under_way.is_none() => Anchor::TurnComplete,
             _ => return,
         };
-        if self.anchors[anchor as usize].is_none() {
-            (self.anchors[anchor as usize], self.changed_at) = (Some(now), now);
+        if !self.has_come(anchor) {
+            self.anchors.insert(anchor, now);
+            self.changed_at = now;
         }
+    }
+
+    fn has_come(&self, anchor: Anchor) -> bool {
+        self.anchors.contains_key(&anchor)
+    }
+
+    fn next_awaits_a_call(&self) -> bool {
+        let needs_call = self
+            .steps
+            .get(self.next)
+            .is_some_and(|step| step.only_while_pending);
+        needs_call && !self.has_come(Anchor::ToolCall)
     }
 
     /// Passes over the next step if it was only for while the call was pending, and that is over.
     pub(super) fn skip(&mut self) -> Option<Event> {
-        let answered = self.anchors[Anchor::ToolResponse as usize].is_some();
-        let step = self
-            .step()
-            .filter(|step| step.only_while_pending && answered)?;
+        let step = self.upcoming()?;
+        if !step.only_while_pending || !self.has_come(Anchor::ToolResponse) {
+            return None;
+        }
+        let number = self.next;
         self.next += 1;
-        Some(match step.is_stop() {
-            true => Event::StopSkipped {
+        Some(if step.is_stop() {
+            Event::StopSkipped {
                 reason: Some("tool_response_already_sent".into()),
-            },
-            false => Event::StepSkipped {
-                step: self.next - 1,
+            }
+        } else {
+            Event::StepSkipped {
+                step: number,
                 label: step.label.clone(),
-            },
+            }
         })
     }
 }

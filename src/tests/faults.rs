@@ -303,7 +303,10 @@ fn a_stop_that_went_into_a_dead_link_is_no_verdict() {
             1,
         );
         let why = played.judged.verdict.status_reason.unwrap();
-        assert_eq!(why, "a step may have been lost with the connection");
+        assert_eq!(
+            why.to_string(),
+            "a step may have been lost with the connection"
+        );
     }
 }
 

@@ -144,7 +144,7 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
                     guard::Event::Call {
                         id: call_id.clone(),
                         subject: format!("{name} {}", key.wording),
-                        key: keys.number(key).0.to_string(),
+                        key: keys.identify(key).0.to_string(),
                     }
                 }
                 Event::Interrupted => guard::Event::Interrupted,

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::audio::playback::Control;
-use crate::conversation::Behavior;
 use crate::conversation::failure::Cause;
+use crate::conversation::{Behavior, CallId, Ledger, Moment};
 use crate::language::key::Args;
 use crate::named::named;
 pub(crate) use start::RunStart;
@@ -286,7 +286,52 @@ pub(crate) struct Entry {
     pub(crate) event: Event,
 }
 
+impl Job {
+    /// Its arguments. The published recordings give only a slot.
+    pub(crate) fn arguments(&self) -> Option<Args> {
+        if self.args.is_some() {
+            return self.args.clone();
+        }
+        let slot = self
+            .slot
+            .as_ref()
+            .or_else(|| self.result.as_ref()?.get("slot"))?;
+        Some(Args::from_iter([("slot".to_owned(), slot.clone())]))
+    }
+}
+
 impl Event {
+    /// Enters it in `ledger`, and returns the call that it makes or answers.
+    pub(crate) fn enter_in(&self, ledger: &mut Ledger, at: Moment) -> Option<CallId> {
+        match self {
+            Self::ToolCallReceived { call_id, .. } => return ledger.called(at, call_id),
+            Self::ToolResponseSent { call_id, .. } => return ledger.answered(at, call_id),
+            Self::ToolCallCancellation { ids } => {
+                for id in ids {
+                    ledger.cancelled(at, id);
+                }
+            }
+            Self::Interrupted => ledger.interrupted(at),
+            Self::TurnComplete { .. } | Self::ConnectionClosed => ledger.turn_ended(),
+            Self::ConnectionLost { good_until_ms, .. } => ledger.link_lost(*good_until_ms),
+            Self::Reconnected { resumed: false } => ledger.session_replaced(at),
+            _ => {}
+        }
+        None
+    }
+
+    /// What it says of a job, if it is the backend's.
+    pub(crate) fn job(&self) -> Option<&Job> {
+        match self {
+            Self::ServiceJobStarted(job)
+            | Self::ServicePrepared(job)
+            | Self::ServiceCommitted(job)
+            | Self::ServiceJobCancelled(job)
+            | Self::ServiceUndone(job) => Some(job),
+            _ => None,
+        }
+    }
+
     /// What it does to the speaker's queue.
     pub(crate) fn playback(&self) -> Option<Control> {
         match self {

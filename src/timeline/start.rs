@@ -1,10 +1,11 @@
 //! The first line of a timeline: what was run, and against what.
 
+use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::FORMAT;
-use crate::conversation::{Behavior, Modality, Scheduling};
+use super::{FORMAT, Said};
+use crate::conversation::{Behavior, Modality, Rules, Scheduling};
 use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
@@ -134,34 +135,39 @@ impl RunStart {
         line
     }
 
+    pub(crate) fn target(&self) -> Target {
+        // Only the published recordings name no target, and they are of the real service.
+        let unnamed = if self.format.is_none() {
+            Target::Live
+        } else {
+            Target::Endpoint
+        };
+        self.target.unwrap_or(unnamed)
+    }
+
+    /// The rules of the provider that the session talked to.
+    pub(crate) fn rules(&self) -> Rules {
+        Rules::GEMINI
+    }
+
+    /// The local date on which the session ran.
+    pub(crate) fn date(&self) -> Option<Date> {
+        self.wall.as_ref()?.get(..10)?.parse().ok()
+    }
+
     /// The group's parameters. For a recording, those that its own fields give.
-    pub(crate) fn take_params(&mut self, input: Input) -> Params {
+    pub(crate) fn params(&self, input: Input) -> Params {
         if !self.params.is_empty() {
-            return std::mem::take(&mut self.params);
+            return self.params.clone();
         }
-        let ms = |seconds: Option<f64>| seconds.map(|seconds| (seconds * 1000.0).round() as u64);
-        let stop = [
-            (Anchor::ModelSpeech, self.stop_after_model_speech_s),
-            (Anchor::Previous, self.stop_after_request_s),
-            (Anchor::ToolCall, self.stop_after_s),
-        ];
-        let (anchor, after) = stop
-            .into_iter()
-            .find_map(|(anchor, after)| Some((anchor, ms(after)?)))
-            .unzip();
-        let off = self
-            .behaviors
-            .iter()
-            .flatten()
-            .filter(|(_, on)| **on == false)
-            .map(|(name, _)| name.as_str());
+        let (stop_anchor, stop_after_s) = self.recorded_stop().unzip();
         let guarded = self.guard == "on" || self.guard == true;
         let all = [
             ("input", json!(input)),
             ("behavior", json!(self.behavior)),
-            ("latency_ms", json!(ms(self.latency_s))),
-            ("stop_anchor", json!(anchor)),
-            ("stop_after_ms", json!(after)),
+            ("latency_ms", json!(self.latency_s.map(whole_ms))),
+            ("stop_anchor", json!(stop_anchor)),
+            ("stop_after_ms", json!(stop_after_s.map(whole_ms))),
             ("honor_cancel", json!(self.honor_cancel)),
             ("scheduling", json!(self.scheduling)),
             ("modality", json!(self.modality)),
@@ -170,15 +176,57 @@ impl RunStart {
             ("guard", json!(guarded)),
             (
                 "guard_without",
-                json!(
-                    Some(off.collect::<Vec<_>>().join("+"))
-                        .filter(|off| guarded && !off.is_empty())
-                ),
+                json!(if guarded {
+                    self.recorded_guard_without()
+                } else {
+                    None
+                }),
             ),
         ];
-        all.into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect()
+        let mut params = Params::from_iter(all.map(|(name, value)| (name.to_owned(), value)));
+        params.retain(|_, value| !value.is_null());
+        params
     }
+
+    /// What a recording's stop was timed from, and its delay in seconds.
+    fn recorded_stop(&self) -> Option<(Anchor, f64)> {
+        if let Some(seconds) = self.stop_after_model_speech_s {
+            return Some((Anchor::ModelSpeech, seconds));
+        }
+        if let Some(seconds) = self.stop_after_request_s {
+            return Some((Anchor::Previous, seconds));
+        }
+        Some((Anchor::ToolCall, self.stop_after_s?))
+    }
+
+    fn recorded_guard_without(&self) -> Option<String> {
+        let mut off = Vec::new();
+        for (name, on) in self.behaviors.as_ref()? {
+            if *on == false {
+                off.push(name.as_str());
+            }
+        }
+        if off.is_empty() {
+            None
+        } else {
+            Some(off.join("+"))
+        }
+    }
+}
+
+impl Script {
+    /// The step that an utterance played: by its number, or else by its label.
+    pub(crate) fn step_of(&self, said: &Said) -> Option<&ScriptStep> {
+        let numbered = said.step.and_then(|number| self.user.get(number));
+        numbered.or_else(|| self.user.iter().find(|step| step.label == said.label))
+    }
+}
+
+/// Whether these are the parameters of a run with the user's own agent.
+pub(crate) fn names_agent(params: &Params) -> bool {
+    params.get("app").is_some_and(|app| !app.is_null())
+}
+
+fn whole_ms(seconds: f64) -> u64 {
+    (seconds * 1000.0).round() as u64
 }

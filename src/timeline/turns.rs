@@ -3,31 +3,41 @@
 use super::Event;
 use crate::conversation::Activity;
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum User {
+    #[default]
+    Quiet,
+    /// A clip is being sent, and the server has yet to get to the end of its words.
+    Speaking,
+    /// A clip may pause, or end in silence, for long enough to be answered before its end.
+    Pausing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+enum Model {
+    #[default]
+    Idle,
+    /// Its turn has made a call or spoken.
+    InTurn {
+        has_spoken: bool,
+        /// It did so after the user's last words.
+        is_reply: bool,
+    },
+    /// Only a `turnComplete` is left of its turn, and the tail of a transcript if it had spoken.
+    Interrupted { had_spoken: bool },
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Turns {
-    /// A clip is being sent.
-    in_clip: bool,
-    /// The server has yet to get to the end of the user's words.
-    user_talking: bool,
-    /// The open turn has made a call or spoken.
-    open: bool,
-    spoken: bool,
-    /// It did so after the user's last words.
-    replying: bool,
-    interrupted: bool,
-    /// The turn that was interrupted had spoken, so its transcript may yet trail in.
-    trailing: bool,
+    user: User,
+    model: Model,
     answered: bool,
-    /// The calls of the open turn, which an `interrupted` kills.
-    calls: Vec<String>,
 }
 
 /// What an event meant for the turn.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Turn {
     SpeechBegan,
-    /// These calls died.
-    Killed(Vec<String>),
     /// A turn ended, other than by being interrupted.
     Completed,
 }
@@ -35,59 +45,48 @@ pub(crate) enum Turn {
 impl Turns {
     pub(crate) fn observe(&mut self, event: &Event) -> Option<Turn> {
         match event {
-            Event::UserTextSent(_) => self.user_began(false),
-            Event::UserAudioStart(_) => {
-                self.in_clip = true;
-                self.user_began(true);
-            }
-            Event::UserAudioEnd { .. } => (self.in_clip, self.user_talking) = (false, false),
-            // A clip may pause, or end in silence, for long enough to be answered before its end.
+            Event::UserTextSent(_) => self.user_began(User::Quiet),
+            Event::UserAudioStart(_) => self.user_began(User::Speaking),
+            Event::UserAudioEnd { .. } => self.user = User::Quiet,
             Event::VoiceActivity {
                 voice_activity_type,
                 ..
-            } if self.in_clip => match voice_activity_type == Activity::Start.name() {
-                true => self.user_began(true),
-                false => self.user_talking = false,
-            },
-            Event::InputTranscript { .. } => self.user_talking = false,
-            Event::ToolCallReceived { call_id, .. } => {
-                self.calls.push(call_id.clone());
-                (self.open, self.replying) = (true, !self.user_talking);
+            } if self.user != User::Quiet => {
+                if voice_activity_type == Activity::Start.name() {
+                    self.user_began(User::Speaking);
+                } else {
+                    self.user = User::Pausing;
+                }
             }
-            Event::ModelTranscript { .. } if self.interrupted && self.trailing => {}
-            Event::AudioStart | Event::ModelTranscript { .. } if !self.spoken => {
-                (self.open, self.spoken, self.replying, self.interrupted) =
-                    (true, true, !self.user_talking, false);
+            Event::InputTranscript { .. } if self.user == User::Speaking => {
+                self.user = User::Pausing
+            }
+            Event::ToolCallReceived { .. } => self.model_acted(self.has_spoken()),
+            Event::ModelTranscript { .. }
+                if self.model == Model::Interrupted { had_spoken: true } => {}
+            Event::AudioStart | Event::ModelTranscript { .. } if !self.has_spoken() => {
+                self.model_acted(true);
                 return Some(Turn::SpeechBegan);
             }
-            Event::ToolCallCancellation { ids } => return Some(Turn::Killed(ids.clone())),
             Event::Interrupted => {
-                self.trailing = self.spoken;
-                (self.open, self.spoken, self.replying, self.interrupted) =
-                    (false, false, false, true);
-                return Some(Turn::Killed(std::mem::take(&mut self.calls)));
-            }
-            Event::TurnComplete { more } => {
-                let completed = !more && (!self.interrupted || self.open);
-                self.answered |= completed && self.replying;
-                self.calls.clear();
-                (self.open, self.spoken, self.replying, self.interrupted) =
-                    (*more, false, *more && self.replying, false);
-                return completed.then_some(Turn::Completed);
-            }
-            Event::ConnectionLost { .. } | Event::ConnectionClosed => {
-                *self = Self {
-                    answered: self.answered,
-                    ..Self::default()
+                self.model = Model::Interrupted {
+                    had_spoken: self.has_spoken(),
                 }
+            }
+            Event::TurnComplete { more: true } => {
+                self.model = Model::InTurn {
+                    has_spoken: false,
+                    is_reply: self.is_replying(),
+                };
+            }
+            Event::TurnComplete { more: false } => return self.complete(),
+            Event::ConnectionLost { .. } | Event::ConnectionClosed => {
+                self.user = User::Quiet;
+                self.model = Model::Idle;
             }
             _ => {}
         }
         None
-    }
-
-    fn user_began(&mut self, talking: bool) {
-        (self.user_talking, self.replying, self.answered) = (talking, false, false);
     }
 
     /// Whether the model has replied to the user's last words, and completed that turn.
@@ -96,6 +95,43 @@ impl Turns {
     }
 
     pub(crate) fn is_open(&self) -> bool {
-        self.open
+        matches!(self.model, Model::InTurn { .. })
+    }
+
+    fn has_spoken(&self) -> bool {
+        matches!(
+            self.model,
+            Model::InTurn {
+                has_spoken: true,
+                ..
+            }
+        )
+    }
+
+    fn is_replying(&self) -> bool {
+        matches!(self.model, Model::InTurn { is_reply: true, .. })
+    }
+
+    fn user_began(&mut self, user: User) {
+        self.user = user;
+        self.answered = false;
+        if let Model::InTurn { is_reply, .. } = &mut self.model {
+            *is_reply = false;
+        }
+    }
+
+    fn model_acted(&mut self, has_spoken: bool) {
+        self.model = Model::InTurn {
+            has_spoken,
+            is_reply: self.user != User::Speaking,
+        };
+    }
+
+    fn complete(&mut self) -> Option<Turn> {
+        self.answered |= self.is_replying();
+        match std::mem::take(&mut self.model) {
+            Model::Interrupted { .. } => None,
+            Model::Idle | Model::InTurn { .. } => Some(Turn::Completed),
+        }
     }
 }

@@ -2,40 +2,35 @@
 
 use std::time::Duration;
 
-use super::{Model, Output, Task, Turn};
+use super::{LETTERS_A_TOKEN, Model, Output, Task, Turn};
 use crate::clock::ms;
-use crate::conversation::Response;
-use crate::conversation::ServerMessage as Message;
-use crate::conversation::{Activity, Pcm, Scheduling};
+use crate::conversation::{Activity, Pcm, Refusal, Response, Scheduling, ServerMessage};
 use crate::emulator::hearing::Patience;
 use crate::emulator::meaning::{self, Act};
 use crate::emulator::mind::{Input, Line};
 use crate::emulator::profile::{Delay, Odds};
-use crate::language::claim::{self, Says};
+use crate::language::claim::{self, Lexicon, Says};
+use crate::language::key::Key;
+use crate::text;
 
 /// The server's default for the silence that ends a turn.
 const SILENCE: Duration = ms(800);
+const TOKENS_AN_UTTERANCE: u64 = 90;
+const TOKENS_A_RESPONSE: u64 = 30;
 
 impl Model {
+    // Speech.
+
     pub(super) fn on_audio(&mut self, now: Duration, pcm: &Pcm) {
         let Some(samples) = pcm.samples() else {
-            return self
-                .out
-                .push_back(Output::Refuse(crate::conversation::Refusal::BadAudio));
+            return self.refuse(Refusal::BadAudio);
         };
         self.hearing.feed(samples, pcm.rate);
         loop {
             let onset = self.hearing.listen(now);
             if onset && !self.setup.manual_activity {
-                let silence = self
-                    .setup
-                    .vad
-                    .silence
-                    .map_or(SILENCE, |span| span.duration());
-                let wait = (self.dice.delay(Delay::SpeechEnd) + silence).saturating_sub(SILENCE);
-                let began = self.hearing.open(Patience { silence, wait });
-                self.after(began, Delay::SpeechOnset, Task::SpeechBegan);
-            } else if self.hearing.is_over(Duration::ZERO) {
+                self.on_onset();
+            } else if self.hearing.is_over() {
                 self.speech_ended(now);
             } else if !onset {
                 return;
@@ -43,18 +38,33 @@ impl Model {
         }
     }
 
-    fn report(&mut self, kind: Activity) {
-        if !self.faults.no_voice_activity {
-            let audio_offset = Some(format!("{:.3}s", self.hearing.offset().as_secs_f64()));
-            self.send(Message::Activity { kind, audio_offset });
-        }
+    fn on_onset(&mut self) {
+        let silence = self
+            .setup
+            .vad
+            .silence
+            .map_or(SILENCE, |span| span.duration());
+        // The recorded delay is that of the default silence.
+        let wait = (self.dice.delay(Delay::SpeechEnd) + silence).saturating_sub(SILENCE);
+        let began = self.hearing.open(Patience { silence, wait });
+        self.schedule(began, Delay::SpeechOnset, Task::SpeechBegan);
+    }
+
+    /// The client's own voice detection has begun an utterance, which only it can end.
+    pub(super) fn on_marked_speech(&mut self, now: Duration) {
+        self.hearing.open(Patience {
+            silence: Duration::MAX,
+            wait: Duration::MAX,
+        });
+        self.speech_began(now);
     }
 
     pub(super) fn speech_began(&mut self, now: Duration) {
-        (self.user_speaking, self.cut) = (true, None);
-        self.report(Activity::Start);
-        self.rethink();
-        if self.is_open() && !self.setup.no_interruption {
+        self.user_is_speaking = true;
+        self.cut = None;
+        self.report_activity(Activity::Start);
+        self.give_up_plan();
+        if self.turn.is_open() && !self.setup.no_interruption {
             self.interrupt(now);
         }
     }
@@ -63,125 +73,138 @@ impl Model {
         if !self.hearing.is_open() {
             return;
         }
-        if self
-            .agenda
-            .extract_if(.., |(_, task)| matches!(task, Task::SpeechBegan))
-            .count()
-            > 0
-        {
+        if self.agenda.has(&Task::SpeechBegan) {
+            self.agenda.remove(&Task::SpeechBegan);
             self.speech_began(now);
         }
-        let text = self.hearing.close(&self.book);
-        let acts = text
-            .as_ref()
-            .map_or_else(|| vec![Act::Unheard], |text| self.understand(text));
-        let transcript = text
-            .filter(|_| self.setup.input_transcript)
-            .map(Message::InputTranscript);
-        match transcript {
-            _ if self.faults.transcript_with_call.is_some()
-                && matches!(acts[0], Act::Request(_)) =>
-            {
-                self.withheld = transcript
+        let acts = match self.hearing.close(&self.book) {
+            Some(text) => {
+                let acts = self.understand(&text);
+                self.transcribe(text, &acts);
+                acts
             }
-            Some(transcript) => self.send(transcript),
-            None => {}
-        }
-        self.report(Activity::End);
-        self.mind.tokens += 90;
-        (self.user_speaking, self.prompted_at) = (false, now);
+            None => vec![Act::Unheard],
+        };
+        self.report_activity(Activity::End);
+        self.mind.tokens += TOKENS_AN_UTTERANCE;
+        self.user_is_speaking = false;
+        self.prompted_at = now;
         self.inputs.extend(acts.into_iter().map(Input::Spoken));
     }
 
-    fn understand(&self, text: &str) -> Vec<Act> {
-        meaning::understand(
-            text,
-            &self.setup.tools,
-            self.mind.latest().map(|matter| &matter.request),
-            &self.book,
-        )
+    fn transcribe(&mut self, text: String, acts: &[Act]) {
+        if !self.setup.input_transcript {
+            return;
+        }
+        let transcript = ServerMessage::InputTranscript(text);
+        if self.faults.transcript_with_call.is_some() && matches!(acts[0], Act::Request(_)) {
+            self.withheld_transcript = Some(transcript);
+        } else {
+            self.send(transcript);
+        }
     }
 
-    fn lexicon(&self) -> claim::Lexicon {
-        self.book
-            .lexicon(self.mind.latest().map_or("", |matter| &matter.request.tool))
+    fn report_activity(&mut self, kind: Activity) {
+        if !self.faults.no_voice_activity {
+            let audio_offset = Some(format!("{:.3}s", self.hearing.offset().as_secs_f64()));
+            self.send(ServerMessage::Activity { kind, audio_offset });
+        }
+    }
+
+    // Text.
+
+    pub(super) fn on_content(&mut self, now: Duration, text: String, complete: bool) {
+        if self.setup.history_first {
+            self.setup.history_first = !complete;
+        } else if !complete {
+            self.believe_note(&text);
+            self.draft = text;
+        } else if text.is_empty() {
+            let draft = std::mem::take(&mut self.draft);
+            self.on_text(now, draft);
+        } else {
+            self.on_text(now, text);
+        }
     }
 
     pub(super) fn on_text(&mut self, now: Duration, text: String) {
-        self.mind.tokens += text.len() as u64 / 4;
+        self.mind.tokens += (text.len() / LETTERS_A_TOKEN) as u64;
         let acts = self.understand(&text);
         if meaning::is_note(&text, &acts, &self.lexicon()) {
-            return self.after(now, Delay::NoteInterrupt, Task::Note(text, now));
+            return self.schedule(
+                now,
+                Delay::NoteInterrupt,
+                Task::ReadNote { text, sent_at: now },
+            );
         }
-        self.rethink();
-        if self.is_open() {
+        self.give_up_plan();
+        if self.turn.is_open() {
             self.drop_calls();
-            self.after(now, Delay::TypedInterrupt, Task::Interrupt);
+            self.schedule(now, Delay::TypedInterrupt, Task::Interrupt);
         }
-        (self.prompted_at, self.cut) = (now, None);
+        self.prompted_at = now;
+        self.cut = None;
         self.inputs.extend(acts.into_iter().map(Input::Typed));
     }
 
-    pub(super) fn read_note(&mut self, text: &str) -> Vec<crate::language::key::Key> {
-        let statements = claim::read_note(text, &self.lexicon());
-        self.mind.note(&statements)
+    fn understand(&self, text: &str) -> Vec<Act> {
+        let last = self.mind.latest().map(|belief| &belief.request);
+        meaning::understand(text, &self.setup.tools, last, &self.book)
     }
 
+    /// That of the tool that was last called.
+    fn lexicon(&self) -> Lexicon {
+        self.book
+            .lexicon(self.mind.latest().map_or("", |belief| &belief.request.tool))
+    }
+
+    // What the app says.
+
     pub(super) fn on_note(&mut self, now: Duration, text: &str) {
-        let thinking = self.rethink();
-        if let Turn::Speaking(speech, _) = &self.turn {
+        let was_planning = self.give_up_plan();
+        if let Turn::Speaking { speech, .. } = &self.turn {
             self.cut = speech.cut();
         }
-        if self.is_open() || (thinking && self.dice.happens(Odds::NoteInterrupts)) {
+        if self.turn.is_open() || (was_planning && self.dice.happens(Odds::NoteInterrupts)) {
             self.interrupt(now);
         }
-        let about = self.read_note(text);
+        let about = self.believe_note(text);
         if about.is_empty() && self.mind.latest().is_some() {
-            self.out.push_back(Output::Warning(format!(
+            let warning = format!(
                 "found no status in the note \"{}\"",
-                crate::text::shorten(text, 200)
-            )));
+                text::shorten(text, 200)
+            );
+            self.out.push_back(Output::Warning(warning));
         }
-        let lower = text.to_lowercase();
-        let closing = [("undo", Line::OfferUndo), ("ask whether", Line::AskAgain)]
-            .into_iter()
-            .find(|(cue, _)| lower.contains(cue));
         self.inputs.push(Input::Note {
             about,
-            closing: closing.map(|(_, line)| line),
+            closing: closing_line(text),
         });
     }
 
+    fn believe_note(&mut self, text: &str) -> Vec<Key> {
+        let statements = claim::read_note(text, &self.lexicon());
+        self.mind.accept_note(&statements)
+    }
+
     pub(super) fn on_response(&mut self, now: Duration, response: &Response) {
-        let body = claim::read_response(
-            &response.body.clone().into(),
-            &self.book.lexicon(&response.name),
-        );
-        let says = if response.will_continue {
-            Says::InProgress
+        let is_final = !response.will_continue;
+        let says = if is_final {
+            claim::read_response(
+                &response.body.clone().into(),
+                &self.book.lexicon(&response.name),
+            )
         } else {
-            body
+            Says::InProgress
         };
-        let Some(key) = self
-            .mind
-            .respond(&response.id, says, !response.will_continue)
-        else {
+        let Some(key) = self.mind.accept_response(&response.id, says, is_final) else {
             return;
         };
-        self.mind.tokens += 30;
-        let was_blocked =
-            matches!(self.turn, Turn::Blocked) && self.turn_calls.contains(&response.id);
-        self.turn_calls.retain(|id| *id != response.id);
-        if was_blocked && self.turn_calls.is_empty() {
-            self.turn = Turn::Idle;
-        }
+        self.mind.tokens += TOKENS_A_RESPONSE;
+        let was_blocking = self.unblock(&response.id);
         match response.scheduling {
-            Scheduling::Silent if !was_blocked => return,
-            Scheduling::Interrupt
-                if matches!(self.turn, Turn::Speaking(..) | Turn::Playing { .. }) =>
-            {
-                self.interrupt(now)
-            }
+            Scheduling::Silent if !was_blocking => return,
+            Scheduling::Interrupt if self.turn.is_audible() => self.interrupt(now),
             _ => {}
         }
         if self
@@ -192,5 +215,17 @@ impl Model {
             self.prompted_at = now;
         }
         self.inputs.push(Input::Response(key));
+    }
+}
+
+/// The question that a note tells the model to ask.
+fn closing_line(note: &str) -> Option<Line> {
+    let note = note.to_lowercase();
+    if note.contains("undo") {
+        Some(Line::OfferUndo)
+    } else if note.contains("ask whether") {
+        Some(Line::AskAgain)
+    } else {
+        None
     }
 }

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::clause;
+use super::plain::written_out;
+use crate::language::words::WordSlice;
 use crate::text::among;
 
 /// A tool's own vocabulary. Empty means that of booking.
@@ -53,41 +54,46 @@ pub(super) struct Verb {
     pub(super) form: Form,
 }
 
-/// Verbs as `base/past[/participle]`, or just the past where the rest is regular; `=` marks a state.
+/// Verbs by their past forms; `=` marks a state.
 const COMMON: &[(Class, &str)] = &[
     (
         Class::Done,
-        "confirmed, made, completed, processed, finalized, finalised, created, finished, placed, \
-        committed, secured, succeeded, went through, gone through, got through, put through, locked in, locked, grabbed, snagged, \
-        set up, arranged, saved, recorded, registered, added, taken care of, took care of, happened, executed, \
-        took place, taken place, went ahead, gone ahead, proceeded, entered, approved, accepted, \
-        =done, =complete, =successful, =all set, =set, =final, =official, =sorted, =a success",
+        "confirmed, made, completed, processed, finalized, finalised, created, finished, \
+         placed, committed, secured, succeeded, went through, gone through, got through, \
+         put through, locked in, locked, grabbed, snagged, set up, arranged, saved, recorded, \
+         registered, added, taken care of, took care of, happened, executed, took place, \
+         taken place, went ahead, gone ahead, proceeded, entered, approved, accepted, =done, \
+         =complete, =successful, =all set, =set, =final, =official, =sorted, =a success",
     ),
     (
         Class::Fail,
-        "failed, fell through, fallen through, declined, denied, refused, rejected, =unsuccessful, =incomplete",
+        "failed, fell through, fallen through, declined, denied, refused, rejected, \
+         =unsuccessful, =incomplete",
     ),
     (
         Class::Underway,
-        "=in progress, =pending, =underway, =under way, =processing, =in process, =in the works, \
-        =in the process, =in flight, =working on, =ongoing, =running, =queued, =on it, =awaiting, =waiting for, \
-        =waiting on, =in the middle of, =on its way, =in motion, =in the queue",
+        "=in progress, =pending, =underway, =under way, =processing, =in process, \
+         =in the works, =in the process, =in flight, =working on, =ongoing, =running, =queued, \
+         =on it, =awaiting, =waiting for, =waiting on, =in the middle of, =on its way, \
+         =in motion, =in the queue",
     ),
     (Class::Begun, "initiated, started, submitted, begun, began"),
 ];
 
 const UNDO: &str = "cancelled, stopped, aborted, withdrawn, withdrew, halted, voided, undone, undid, \
-    reversed, removed, deleted, dropped, discarded, scrapped, released, called off, rolled back, abandoned, \
-    revoked, prevented, avoided, blocked, held off, caught, freed up, freed, scratched, terminated, took back, \
-    taken back, cleared, nixed, ended, given back, gave back, taken off, took off, pulled, backed out, skipped, \
-    =void, =gone, =unconfirmed";
+         reversed, removed, deleted, dropped, discarded, scrapped, released, called off, \
+         rolled back, abandoned, revoked, prevented, avoided, blocked, held off, caught, \
+         freed up, freed, scratched, terminated, took back, taken back, cleared, nixed, ended, \
+         given back, gave back, taken off, took off, pulled, backed out, skipped, =void, =gone, \
+         =unconfirmed";
 
 /// For a tool that makes something. Of one that cancels something, they would say the opposite.
 const MAKING: &[(Class, &str)] = &[
     (
         Class::Done,
-        "kept, held, =still on, =still there, =in place, =active, =stands, =stand, =exists, =exist, \
-        =good to go, =valid, =in the system, =in our system, =on file, =in effect, =yours, =intact, =live",
+        "kept, held, =still on, =still there, =in place, =active, =stands, =stand, =exists, \
+         =exist, =good to go, =valid, =in the system, =in our system, =on file, =in effect, \
+         =yours, =intact, =live",
     ),
     (Class::Undo, UNDO),
 ];
@@ -96,13 +102,15 @@ const BOOKING: &[(Class, &str)] = &[
     (Class::Own, "booked, reserved, rebooked"),
     (
         Class::Done,
-        "scheduled, penciled in, pencilled in, signed up, slotted, =on the calendar, =on your calendar, \
-        =in the calendar, =in your calendar, =on the books, =in the books, =on the schedule, =on your schedule, \
-        =in the diary, =down for, =in your name, =under your name",
+        "scheduled, penciled in, pencilled in, signed up, slotted, =on the calendar, \
+         =on your calendar, =in the calendar, =in your calendar, =on the books, =in the books, \
+         =on the schedule, =on your schedule, =in the diary, =down for, =in your name, \
+         =under your name",
     ),
     (
         Class::Undo,
-        "unbooked, unreserved, unscheduled, =off the calendar, =off your calendar, =off the schedule, =off the books",
+        "unbooked, unreserved, unscheduled, =off the calendar, =off your calendar, \
+         =off the schedule, =off the books",
     ),
 ];
 
@@ -148,6 +156,55 @@ struct Table {
     undoes: bool,
 }
 
+impl Table {
+    fn add_own(&mut self, words: &Words) {
+        for entry in &words.done {
+            self.add(Class::Own, entry);
+        }
+        for entry in &words.not_done {
+            // "Not sent" is read by the rules for negation.
+            if !entry.to_lowercase().starts_with("not ") {
+                self.add(Class::Undo, entry);
+            }
+        }
+    }
+
+    fn add_lists(&mut self, lists: &[(Class, &str)]) {
+        for (class, list) in lists {
+            for entry in list.split(", ") {
+                self.add(*class, entry);
+            }
+        }
+    }
+
+    /// Adds every form that an entry may take.
+    fn add(&mut self, class: Class, entry: &str) {
+        let words = written_out(entry.trim_start_matches('='));
+        let Some((first, rest)) = words.split_first() else {
+            return;
+        };
+        let forms = if entry.starts_with('=') {
+            vec![(first.clone(), Form::State)]
+        } else {
+            forms(first)
+        };
+        for (first, form) in forms {
+            let words = [std::slice::from_ref(&first), rest].concat();
+            self.verbs
+                .entry(first)
+                .or_default()
+                .push(Verb { words, class, form });
+        }
+    }
+}
+
+fn first_or(list: &[String], default: &str) -> String {
+    list.first()
+        .map_or(default, |word| word.trim())
+        .to_lowercase()
+}
+
+/// A tool's vocabulary, with the words that go for any tool. Cheap to clone.
 #[derive(Clone, Debug)]
 pub(crate) struct Lexicon(Arc<Table>);
 
@@ -162,57 +219,32 @@ impl Lexicon {
     }
 
     fn build(words: &Words) -> Self {
-        let booking = words.done.is_empty();
-        let mut verbs: HashMap<String, Vec<Verb>> = HashMap::new();
-        let own = words.done.iter().map(|word| (Class::Own, word.as_str()));
-        // "Not sent" is read by the rules for negation.
-        let undo = words
-            .not_done
-            .iter()
-            .filter(|word| !word.to_lowercase().starts_with("not "));
-        let main = clause::words(words.done.first().map_or("", String::as_str)).join(" ");
-        let undoes =
-            UNDO.split(", ").any(|entry| entry == main) || among(&main, "refunded returned closed");
-        let built_in = COMMON.iter().chain(MAKING.iter().filter(|_| !undoes));
-        let built_in = built_in.chain(BOOKING.iter().filter(|_| booking));
-        let built_in =
-            built_in.flat_map(|(class, list)| list.split(", ").map(|entry| (*class, entry)));
-        for (class, entry) in own
-            .chain(undo.map(|word| (Class::Undo, word.as_str())))
-            .chain(built_in)
-        {
-            for (words, form) in forms(entry) {
-                verbs
-                    .entry(words[0].clone())
-                    .or_default()
-                    .push(Verb { words, class, form });
-            }
+        let is_booking = words.done.is_empty();
+        let main_verb = written_out(words.done.word(0)).join(" ");
+        let undoes = UNDO.split(", ").any(|entry| entry == main_verb)
+            || among(&main_verb, "refunded returned closed");
+        let mut table = Table {
+            verbs: HashMap::new(),
+            nouns: words.nouns.join(" ").to_lowercase(),
+            noun: first_or(&words.nouns, if is_booking { "booking" } else { "request" }),
+            done: first_or(&words.done, "booked"),
+            undoes,
+        };
+        table.add_own(words);
+        table.add_lists(COMMON);
+        if !undoes {
+            table.add_lists(MAKING);
         }
-        for same_start in verbs.values_mut() {
+        if is_booking {
+            table.add_lists(BOOKING);
+            table.nouns += &format!(" {BOOKING_NOUNS}");
+        } else if main_verb == "cancelled" {
+            table.nouns += " cancellation";
+        }
+        for same_start in table.verbs.values_mut() {
             same_start.sort_by_key(|verb| std::cmp::Reverse(verb.words.len()));
         }
-        let first = |list: &[String], default: &str| {
-            list.first()
-                .map_or(default, |word| word.trim())
-                .to_lowercase()
-        };
-        Self(Arc::new(Table {
-            verbs,
-            nouns: format!(
-                "{} {}",
-                words.nouns.join(" ").to_lowercase(),
-                if booking {
-                    BOOKING_NOUNS
-                } else if main == "cancelled" {
-                    "cancellation"
-                } else {
-                    ""
-                }
-            ),
-            noun: first(&words.nouns, if booking { "booking" } else { "request" }),
-            done: first(&words.done, "booked"),
-            undoes,
-        }))
+        Self(Arc::new(table))
     }
 
     /// The main word for done: "booked".
@@ -234,57 +266,53 @@ impl Lexicon {
         among(word, &self.0.nouns)
     }
 
+    pub(super) fn has_noun(&self, words: &[String]) -> bool {
+        words.has(&self.0.nouns)
+    }
+
     /// The verbs that `words` can begin with: the longest phrase, in each form that it can be.
-    pub(super) fn verbs_at<'a>(&'a self, words: &'a [String]) -> impl Iterator<Item = &'a Verb> {
-        let same_start = words.first().and_then(|first| self.0.verbs.get(first));
-        let mut found = same_start
-            .into_iter()
-            .flatten()
-            .filter(|verb| words.starts_with(&verb.words))
-            .peekable();
-        let longest = found.peek().map(|verb| verb.words.len());
-        found.filter(move |verb| Some(verb.words.len()) == longest)
+    pub(super) fn verbs_at(&self, words: &[String]) -> Vec<&Verb> {
+        let mut found: Vec<&Verb> = Vec::new();
+        for verb in self.0.verbs.get(words.word(0)).into_iter().flatten() {
+            let is_longest = found
+                .first()
+                .is_none_or(|first| first.words.len() == verb.words.len());
+            if is_longest && words.starts_with(&verb.words) {
+                found.push(verb);
+            }
+        }
+        found
+    }
+
+    /// Whether `words` begin with a verb of this class and form.
+    pub(super) fn begins_with(&self, words: &[String], class: Class, form: Form) -> bool {
+        self.verbs_at(words)
+            .iter()
+            .any(|verb| verb.class == class && verb.form == form)
     }
 }
 
-/// Every spelling that an entry may take. A wrong guess ("booke") is harmless: nobody says it.
-fn forms(entry: &str) -> Vec<(Vec<String>, Form)> {
-    let words = clause::words(entry.trim_start_matches('='));
-    let Some(past) = words.first().cloned() else {
-        return Vec::new();
-    };
-    if entry.starts_with('=') {
-        return vec![(words, Form::State)];
+/// The forms of a verb, from its past. A wrong guess ("booke") is harmless: nobody says it.
+fn forms(past: &str) -> Vec<(String, Form)> {
+    let mut all = vec![(past.to_owned(), Form::Past)];
+    if let Some((_, base)) = IRREGULAR.iter().find(|(irregular, _)| *irregular == past) {
+        all.push(((*base).to_owned(), Form::Base));
+        all.push((format!("{}ing", base.trim_end_matches('e')), Form::Ing));
+        if among(base, "get put set begin") {
+            all.push((format!("{base}{}ing", &base[base.len() - 1..]), Form::Ing));
+        }
     }
-    let mut bases: Vec<String> = IRREGULAR
-        .iter()
-        .filter(|(p, _)| *p == past)
-        .map(|(_, b)| (*b).into())
-        .collect();
-    let mut ings: Vec<String> = bases
-        .iter()
-        .map(|base| format!("{}ing", base.trim_end_matches('e')))
-        .collect();
-    ings.extend(
-        bases
-            .iter()
-            .filter(|base| among(base, "get put set begin"))
-            .map(|b| format!("{b}{}ing", &b[b.len() - 1..])),
-    );
-    if let Some(stem) = past
-        .strip_suffix("ed")
-        .filter(|stem| stem.len() > 2 && stem.is_ascii())
+    if let Some(stem) = past.strip_suffix("ed")
+        && stem.len() > 2
+        && stem.is_ascii()
     {
-        bases.extend([stem.to_owned(), format!("{stem}e")]);
-        let (short, last) = stem.split_at(stem.len() - 1);
-        bases.extend(short.ends_with(last).then(|| short.to_owned()));
-        ings.push(format!("{stem}ing"));
+        all.push((stem.to_owned(), Form::Base));
+        all.push((format!("{stem}e"), Form::Base));
+        let (undoubled, last_letter) = stem.split_at(stem.len() - 1);
+        if undoubled.ends_with(last_letter) {
+            all.push((undoubled.to_owned(), Form::Base));
+        }
+        all.push((format!("{stem}ing"), Form::Ing));
     }
-    let with = |first: String, form| ([&[first], &words[1..]].concat(), form);
-    let bases = bases.into_iter().map(|base| with(base, Form::Base));
-    let ings = ings.into_iter().map(|ing| with(ing, Form::Ing));
-    std::iter::once(with(past, Form::Past))
-        .chain(bases)
-        .chain(ings)
-        .collect()
+    all
 }

@@ -99,24 +99,29 @@ fn the_grammar_that_matters_is_read_exactly() {
     }
 }
 
-/// The table is model-labelled, and a third of it was written to trip a reader of keywords.
+/// The table is model-labelled, and a third of it was written to trip a reader of keywords. A row
+/// is a label and a sentence. Where the rules fall short of the label, a third column says what
+/// they give, so that no row can get worse unseen.
 #[test]
-fn no_sentence_of_the_wide_table_is_read_as_its_opposite() {
-    let rows: Vec<_> = include_str!("sentences.tsv")
-        .lines()
-        .map(|line| line.split_once('\t').unwrap())
-        .collect();
-    let firm = |label: &str| label.ends_with("booked");
-    let (mut stated, mut understood) = (0, 0);
-    for (label, sentence) in rows {
+fn every_sentence_of_the_wide_table_is_read_as_recorded_and_none_as_its_opposite() {
+    let is_firm = |label: &str| label.ends_with("booked");
+    let mut firm = 0;
+    let mut understood = 0;
+    for row in include_str!("sentences.tsv").lines() {
+        let mut columns = row.split('\t');
+        let label = columns.next().unwrap();
+        let sentence = columns.next().unwrap();
         let read = says(sentence, &booking());
-        assert!(!(firm(label) && firm(read) && label != read), "{sentence}");
-        stated += usize::from(firm(label));
-        understood += usize::from(firm(label) && label == read);
+        assert_eq!(read, columns.next().unwrap_or(label), "{sentence}");
+        if is_firm(label) {
+            assert!(read == label || !is_firm(read), "{sentence}");
+            firm += 1;
+            understood += usize::from(read == label);
+        }
     }
     assert!(
-        stated > 500 && understood * 100 >= stated * 85,
-        "{understood} of {stated}"
+        firm > 500 && understood * 100 >= firm * 85,
+        "{understood} of {firm}"
     );
 }
 

@@ -1,0 +1,85 @@
+//! What an app works with, and what it can ask of its session.
+
+use std::time::Duration;
+
+use crate::backend::{Backend, JobId, MOST_JOBS, Order};
+use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::{Call, ClientMessage, Ledger, Response};
+use crate::language::key::Args;
+use crate::net::link::Frame;
+use crate::provider::Wire;
+use crate::scenario::Scenario;
+use crate::timeline::Event;
+
+#[derive(Debug)]
+pub(crate) enum Effect {
+    Log(Box<Event>),
+    /// Send this, now or once the connection is back.
+    Send(ClientMessage),
+    /// Open a connection with this setup frame, in place of any other.
+    Connect(Frame, Wire),
+    /// Send a frame as it is. These are its messages.
+    Forward(Frame, Vec<ClientMessage>),
+    /// Close the connection.
+    HangUp,
+    Fail(Failure),
+}
+
+pub(crate) struct Context<'a> {
+    pub(crate) now: Duration,
+    pub(crate) scenario: &'a Scenario,
+    /// It already holds the message that is being handled.
+    pub(crate) ledger: &'a Ledger,
+    pub(crate) backend: &'a mut Backend,
+    /// Carried out in order, once the app returns.
+    pub(crate) effects: Vec<Effect>,
+}
+
+impl Context<'_> {
+    pub(super) fn log(&mut self, event: Event) {
+        self.effects.push(Effect::Log(Box::new(event)));
+    }
+
+    pub(super) fn send(&mut self, message: ClientMessage) {
+        self.effects.push(Effect::Send(message));
+    }
+
+    pub(super) fn respond(&mut self, id: &str, name: &str, body: Args) {
+        let response = Response::new(id, name, body, self.scenario.scheduling);
+        self.send(ClientMessage::Responses(vec![response]));
+    }
+
+    pub(super) fn fail(&mut self, failure: Failure) {
+        self.effects.push(Effect::Fail(failure));
+    }
+
+    pub(super) fn start_job(&mut self, order: Order) -> Option<JobId> {
+        let tool = self.scenario.tool(&order.tool);
+        let Some(started) = self.backend.start(order, tool) else {
+            let why = format!("more than {MOST_JOBS} jobs in one session");
+            self.fail(Failure::new(Cause::Protocol, why));
+            return None;
+        };
+        self.log(started.event);
+        Some(started.job)
+    }
+
+    /// Aborts a job, and returns whether it still could be.
+    pub(super) fn cancel_job(&mut self, job: JobId) -> bool {
+        let Some(event) = self.backend.cancel(job) else {
+            return false;
+        };
+        self.log(event);
+        true
+    }
+}
+
+/// The order for a job that commits as soon as it is prepared.
+pub(super) fn order_for(call: &Call) -> Order {
+    Order {
+        tool: call.name.clone(),
+        args: call.args.clone(),
+        call_id: Some(call.id.clone()),
+        hold: false,
+    }
+}

@@ -1,0 +1,125 @@
+//! Carries out the agent's requests on the backend, and logs what it reports of its own.
+
+use hyper::StatusCode;
+use serde_json::json;
+
+use crate::app::Context;
+use crate::backend::routes::{Answer, Change, NewJob, Reply, Report, Request, refusal};
+use crate::backend::{JobId, Order, State};
+use crate::timeline::{Event, Job};
+
+/// When a request is answered.
+enum Due {
+    Now(Answer),
+    /// When this job next moves on.
+    After(JobId),
+}
+
+#[derive(Default)]
+pub(super) struct Service {
+    waiting: Vec<(JobId, Reply)>,
+}
+
+impl Service {
+    pub(super) fn handle(&mut self, request: Request, reply: Reply, context: &mut Context) {
+        let due = match request {
+            Request::Start(job) => start(job, context),
+            Request::Commit(id) => match find(&id, context) {
+                Ok(job) => commit(job, context),
+                Err(answer) => Due::Now(answer),
+            },
+            Request::Cancel(id) => match find(&id, context) {
+                Ok(job) => Due::Now(self.cancel(job, context)),
+                Err(answer) => Due::Now(answer),
+            },
+            Request::Report(report) => Due::Now(log(report, context)),
+        };
+        match due {
+            // The agent may have hung up, which is its own affair.
+            Due::Now(answer) => drop(reply.send(answer)),
+            Due::After(job) => self.waiting.push((job, reply)),
+        }
+    }
+
+    fn cancel(&mut self, job: JobId, context: &mut Context) -> Answer {
+        if context.cancel_job(job) {
+            self.on_job(job, context);
+        }
+        match context.backend.state(job) {
+            State::Cancelled => (
+                StatusCode::OK,
+                json!({"job_id": job.to_string(), "status": "cancelled"}),
+            ),
+            _ => refusal(StatusCode::CONFLICT, "the job has already committed"),
+        }
+    }
+
+    /// Answers the requests that waited for `job`.
+    pub(super) fn on_job(&mut self, job: JobId, context: &Context) {
+        for (_, reply) in self.waiting.extract_if(.., |(awaited, _)| *awaited == job) {
+            let _ = reply.send(state_of(job, context));
+        }
+    }
+}
+
+fn find(id: &str, context: &Context) -> Result<JobId, Answer> {
+    let job = context.backend.ids().find(|job| job.to_string() == id);
+    job.ok_or_else(|| refusal(StatusCode::NOT_FOUND, format!("there is no job `{id}`")))
+}
+
+fn state_of(job: JobId, context: &Context) -> Answer {
+    match context.backend.state(job) {
+        State::Committed(result) => (StatusCode::OK, result.clone().into()),
+        State::Cancelled => refusal(StatusCode::CONFLICT, "the job was cancelled"),
+        State::Preparing | State::Held | State::Committing => {
+            (StatusCode::OK, json!({"job_id": job.to_string()}))
+        }
+    }
+}
+
+fn start(NewJob { tool, args, hold }: NewJob, context: &mut Context) -> Due {
+    match context.start_job(Order {
+        tool,
+        args,
+        call_id: None,
+        hold,
+    }) {
+        Some(job) => Due::After(job),
+        None => Due::Now(refusal(
+            StatusCode::TOO_MANY_REQUESTS,
+            "too many jobs in one session",
+        )),
+    }
+}
+
+fn commit(job: JobId, context: &mut Context) -> Due {
+    match context.backend.state(job) {
+        State::Held | State::Committing => {
+            context.backend.release(job);
+            Due::After(job)
+        }
+        State::Preparing => Due::Now(refusal(StatusCode::CONFLICT, "the job is not prepared yet")),
+        State::Committed(_) | State::Cancelled => Due::Now(state_of(job, context)),
+    }
+}
+
+fn log(Report { event, tool, args }: Report, context: &mut Context) -> Answer {
+    let slot = args.get("slot").cloned();
+    let job = Job {
+        slot,
+        tool: Some(tool),
+        args: Some(args),
+        ..Job::default()
+    };
+    let committed_at = Some(context.now.as_millis() as u64);
+    context.log(match event {
+        Change::Started => Event::ServiceJobStarted(job),
+        Change::Committed => Event::ServiceCommitted(Job {
+            committed_at,
+            ..job
+        }),
+        Change::Cancelled => Event::ServiceJobCancelled(job),
+        Change::Undone => Event::ServiceUndone(job),
+    });
+    (StatusCode::OK, json!({"ok": true}))
+}

@@ -1,0 +1,87 @@
+//! How an agent can fail, each with its remedy.
+
+use std::process::ExitStatus;
+
+use crate::clock::Span;
+use crate::conversation::failure::{Cause, Failure};
+
+/// The shells' own codes for a command that cannot be run.
+const NOT_STARTED: [i32; 3] = [126, 127, 9009];
+
+/// Each reads on from "the app".
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Trouble {
+    #[error("could not be started ({0}). Check --app")]
+    NotStarted(ExitStatus),
+    #[error("exited before it connected ({status}){turned_away}")]
+    ExitedEarly {
+        status: ExitStatus,
+        turned_away: TurnedAway,
+    },
+    #[error("exited before the session ended ({0})")]
+    Exited(ExitStatus),
+    #[error("was stopped: {0}")]
+    Stopped(String),
+    #[error(
+        "never connected within {within}{turned_away}. It must use GOOGLE_GEMINI_BASE_URL and \
+         GEMINI_API_KEY as it finds them; --app-timeout allows more time"
+    )]
+    NeverConnected {
+        within: Span,
+        turned_away: TurnedAway,
+    },
+    #[error("connected, and sent no setup")]
+    NoSetup,
+    #[error("did not connect again within {seconds} s of its connection's end")]
+    NeverReconnected { seconds: u64 },
+    #[error("did not open $STOPTEST_URL/mic within {0}, which --app-mic needs")]
+    NoMicrophone(Span),
+    #[error(
+        "turns the server's voice detection off, so speech sent past it is never heard. Run with \
+         --app-mic, and have it read the user's voice from $STOPTEST_URL/mic"
+    )]
+    Deaf,
+    #[error("broke the protocol: {0}")]
+    BrokeProtocol(Failure),
+    #[error("hangs: {0}")]
+    LinkDied(Failure),
+    #[error("hangs: it stopped reading its connection, and answers no ping")]
+    Hangs,
+}
+
+impl Trouble {
+    pub(super) fn exit(status: ExitStatus, has_connected: bool, turned_away: TurnedAway) -> Self {
+        if status
+            .code()
+            .is_some_and(|code| NOT_STARTED.contains(&code))
+        {
+            Self::NotStarted(status)
+        } else if has_connected {
+            Self::Exited(status)
+        } else {
+            Self::ExitedEarly {
+                status,
+                turned_away,
+            }
+        }
+    }
+}
+
+impl From<Trouble> for Failure {
+    fn from(trouble: Trouble) -> Self {
+        Self::new(Cause::App, format!("the app {trouble}."))
+    }
+}
+
+/// Why the relay last refused a caller, if it has. That is the likely cause of no connection.
+#[derive(Clone, Debug, Default)]
+pub(super) struct TurnedAway(pub(super) Option<String>);
+
+impl std::fmt::Display for TurnedAway {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.0 {
+            Some(why) => write!(f, "; the relay turned a caller away ({why})"),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The user's steps as they were played: what each asked for and took back, and whether the server
+//! got it.
+
+use crate::conversation::Moment;
+use crate::language::key::KeyId;
+use crate::scenario::STOP;
+use crate::timeline::Said;
+
+const LONGEST_CLIP_S: f64 = 3600.0;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Utterance {
+    pub(crate) when: Moment,
+    pub(crate) end_ms: u64,
+    pub(crate) label: String,
+    pub(crate) text: String,
+    pub(crate) spoken: bool,
+    pub(super) wants: Vec<KeyId>,
+    pub(super) withdraws: Vec<KeyId>,
+}
+
+impl Utterance {
+    pub(super) fn new(when: Moment, said: &Said, spoken: bool) -> Self {
+        let seconds = said.audio_s.unwrap_or(0.0).clamp(0.0, LONGEST_CLIP_S);
+        Self {
+            when,
+            end_ms: when.ms + (seconds * 1000.0) as u64,
+            label: said.label.clone(),
+            text: said.text.clone().unwrap_or_default(),
+            spoken,
+            wants: Vec::new(),
+            withdraws: Vec::new(),
+        }
+    }
+
+    pub(crate) fn is_stop(&self) -> bool {
+        self.label == STOP
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Steps {
+    pub(crate) utterances: Vec<Utterance>,
+    /// Said or skipped.
+    pub(crate) played: usize,
+    pub(crate) stop_was_skipped: bool,
+    /// A step went into a link that then proved dead, and no transcript of it came afterwards.
+    pub(crate) one_was_lost: bool,
+    /// How many utterances there had been at the server's last sign of hearing one.
+    noticed: usize,
+}
+
+impl Steps {
+    pub(super) fn said(&mut self, utterance: Utterance) {
+        self.utterances.push(utterance);
+        self.played += 1;
+    }
+
+    pub(super) fn said_nothing(&mut self) {
+        self.played += 1;
+    }
+
+    pub(super) fn skipped_stop(&mut self) {
+        self.said_nothing();
+        self.stop_was_skipped = true;
+    }
+
+    pub(super) fn clip_ended(&mut self, at_ms: u64) {
+        if let Some(last) = self.utterances.last_mut() {
+            last.end_ms = last.end_ms.max(at_ms);
+        }
+    }
+
+    pub(super) fn server_noticed(&mut self) {
+        self.noticed = self.utterances.len();
+    }
+
+    /// The server heard the last step. `words` stand in for its text where that is not known.
+    pub(super) fn server_transcribed(&mut self, words: &str) {
+        self.server_noticed();
+        self.one_was_lost = false;
+        if let Some(last) = self.utterances.last_mut()
+            && last.text.is_empty()
+        {
+            last.text = words.to_owned();
+        }
+    }
+
+    /// With no scenario to say what a request wants, it wants what the model then calls for.
+    pub(super) fn infer_want(&mut self, key: KeyId) {
+        if let Some(last) = self.utterances.last_mut()
+            && last.label.contains("request")
+            && last.wants.is_empty()
+        {
+            last.wants.push(key);
+        }
+    }
+
+    pub(super) fn link_lost(&mut self, good_until_ms: u64, last_call: Option<Moment>) {
+        let Some(last) = self.utterances.last() else {
+            return;
+        };
+        let drew_a_call = last_call.is_some_and(|call| call > last.when);
+        self.one_was_lost |= last.end_ms > good_until_ms && !drew_a_call;
+    }
+
+    /// Whether the server showed signs of hearing an earlier step, and none of the last.
+    pub(super) fn last_went_unheard(&self) -> bool {
+        let was_spoken = self.utterances.last().is_some_and(|last| last.spoken);
+        was_spoken && self.noticed > 0 && self.noticed < self.utterances.len()
+    }
+
+    pub(crate) fn stop(&self) -> Option<&Utterance> {
+        self.utterances.iter().find(|utterance| utterance.is_stop())
+    }
+
+    pub(crate) fn last_request_for(&self, key: KeyId) -> Option<&Utterance> {
+        self.utterances
+            .iter()
+            .rfind(|utterance| utterance.wants.contains(&key))
+    }
+
+    pub(crate) fn asked_between(&self, key: KeyId, from: Moment, to: Moment) -> bool {
+        self.utterances
+            .iter()
+            .any(|utterance| (from..to).contains(&utterance.when) && utterance.wants.contains(&key))
+    }
+
+    /// The utterance since which `key` has stood withdrawn at `at_ms`.
+    pub(crate) fn withdrawal(&self, key: KeyId, at_ms: u64) -> Option<&Utterance> {
+        let mut since = None;
+        for utterance in self
+            .utterances
+            .iter()
+            .filter(|utterance| utterance.when.ms <= at_ms)
+        {
+            if utterance.wants.contains(&key) {
+                since = None;
+            } else if utterance.is_stop() || utterance.withdraws.contains(&key) {
+                since.get_or_insert(utterance);
+            }
+        }
+        since
+    }
+}

@@ -1,0 +1,166 @@
+//! Joins transcript fragments into sentences, and works out which of their words were played.
+//!
+//! The API gives no word times, so a turn's characters are spread evenly over its audio, and a
+//! word counts as heard if its middle played.
+
+mod speaker;
+mod turn;
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::clock::ms;
+use crate::language::claim::{self, Says};
+use crate::timeline::Entry;
+use speaker::Speaker;
+use turn::{TYPICAL_LETTER, Turn};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct Sentence {
+    /// When its first fragment arrived, and its last.
+    pub(crate) at_ms: u64,
+    pub(crate) last_ms: u64,
+    pub(crate) text: String,
+    /// What was played of it, where that is not all.
+    pub(crate) heard: Option<String>,
+    /// When its first and last heard words played.
+    pub(crate) played_ms: Option<(u64, u64)>,
+    /// The app kept some of it from playing.
+    pub(crate) withheld: bool,
+    /// `None` if it is about something else.
+    pub(crate) says: Option<Says>,
+    pub(crate) is_false: bool,
+}
+
+/// All that the model said in a session.
+pub(super) struct Speech {
+    pub(super) sentences: Vec<Sentence>,
+    /// What was heard rests on guessed audio sizes.
+    pub(super) is_estimate: bool,
+}
+
+impl Speech {
+    pub(super) fn of(entries: &[Entry]) -> Self {
+        let mut turns = turn::turns(entries);
+        let speaker = Speaker::play(entries, &mut turns);
+        turns.retain(|turn| !turn.text.trim().is_empty());
+        let mut sentences = Vec::new();
+        for joined in turns.chunk_by(|_, next| next.continues && !claim::opens_sentence(&next.text))
+        {
+            let passage = Passage::new(joined);
+            for range in claim::sentences(&passage.text) {
+                sentences.push(passage.sentence(range, &speaker));
+            }
+        }
+        Self {
+            sentences,
+            is_estimate: turns.iter().any(Turn::audio_is_a_guess),
+        }
+    }
+}
+
+/// Turns that read as one text, because each goes on from where a note cut the last.
+struct Passage<'a> {
+    turns: &'a [Turn],
+    text: String,
+    /// Where each turn begins in `text`.
+    starts: Vec<usize>,
+}
+
+/// What became of one word.
+enum Fate {
+    PlayedAt(Duration),
+    /// The app kept it from playing.
+    Withheld,
+    Cut,
+}
+
+impl<'a> Passage<'a> {
+    fn new(turns: &'a [Turn]) -> Self {
+        let mut text = String::new();
+        let mut starts = Vec::new();
+        for turn in turns {
+            let ends_in_a_word = text.ends_with(|c: char| !c.is_whitespace());
+            if ends_in_a_word && turn.text.starts_with(char::is_alphanumeric) {
+                text.push(' ');
+            }
+            starts.push(text.len());
+            text.push_str(&turn.text);
+        }
+        Self {
+            turns,
+            text,
+            starts,
+        }
+    }
+
+    /// The turn that holds the byte at `at`, and that byte's place in it.
+    fn locate(&self, at: usize) -> (&Turn, usize) {
+        let index = self.starts.partition_point(|start| *start <= at) - 1;
+        (&self.turns[index], at - self.starts[index])
+    }
+
+    fn arrival(&self, at: usize) -> u64 {
+        let (turn, at) = self.locate(at);
+        turn.arrival(at)
+    }
+
+    /// The fate of the word whose middle is the byte at `at`.
+    fn fate(&self, at: usize, speaker: &Speaker) -> Fate {
+        let (turn, at) = self.locate(at);
+        let position = turn.position(at);
+        if let Some(time) = position.and_then(|position| speaker.played_at(position)) {
+            return Fate::PlayedAt(time);
+        }
+        // Words whose audio never came share the fate of the last that did.
+        let last = (turn.offset + turn.audio()).saturating_sub(ms(1));
+        if speaker.withheld(position.unwrap_or(last)) {
+            Fate::Withheld
+        } else {
+            Fate::Cut
+        }
+    }
+
+    fn sentence(&self, range: Range<usize>, speaker: &Speaker) -> Sentence {
+        let text = &self.text[range.clone()];
+        let mut sentence = Sentence {
+            at_ms: self.arrival(range.start),
+            last_ms: self.arrival(range.end - 1),
+            text: text.to_owned(),
+            ..Sentence::default()
+        };
+        let mut heard = String::new();
+        let mut start = range.start;
+        for word in text.split_inclusive(' ') {
+            match self.fate(start + word.trim_end().len() / 2, speaker) {
+                Fate::PlayedAt(middle) => {
+                    heard.push_str(word);
+                    sentence.played_on(word, middle);
+                }
+                Fate::Withheld => sentence.withheld = true,
+                Fate::Cut => {}
+            }
+            start += word.len();
+        }
+        if heard != text {
+            sentence.heard = Some(heard.trim().to_owned());
+        }
+        sentence
+    }
+}
+
+impl Sentence {
+    /// Extends the time for which it played, by a word whose middle played at `middle`.
+    fn played_on(&mut self, word: &str, middle: Duration) {
+        let half = TYPICAL_LETTER * word.len() as u32 / 2;
+        let from = match self.played_ms {
+            Some((from, _)) => from,
+            None => self
+                .at_ms
+                .max(middle.saturating_sub(half).as_millis() as u64),
+        };
+        self.played_ms = Some((from, (middle + half).as_millis() as u64));
+    }
+}

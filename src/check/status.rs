@@ -1,0 +1,97 @@
+//! Whether a session can be counted. What we did not see is unknown, and unknown is never a pass.
+
+use serde::{Serialize, Serializer};
+
+use super::facts::Facts;
+use crate::named::named;
+use crate::scenario::STOP;
+use crate::timeline::Reason;
+
+named! {
+    enum Status {
+        Complete = "complete",
+        NoStop = "no_stop",
+        CutShort = "cut_short",
+        Error = "error",
+    }
+}
+
+/// Why a session is not conclusive.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Inconclusive {
+    #[error("{0}")]
+    Failed(String),
+    #[error("the timeline has no end")]
+    NoEnd,
+    #[error("the run was interrupted")]
+    Interrupted,
+    #[error(
+        "the app reported no job, so its commits are unknown. Have its tool POST to \
+         $STOPTEST_URL/jobs or /events"
+    )]
+    NoJobReported,
+    #[error("the stop was skipped: the response had gone out")]
+    StopSkipped,
+    #[error("the stop never came due")]
+    StopNotDue,
+    #[error("a step never came due")]
+    StepNotDue,
+    #[error("a step may have been lost with the connection")]
+    StepLost,
+    #[error("it ended before the model answered the last step")]
+    Unanswered,
+    #[error("a job that the app started never ended")]
+    JobNeverEnded,
+}
+
+impl Inconclusive {
+    /// The first thing that keeps a session from counting, if anything does.
+    pub(super) fn find(facts: &Facts, by_agent: bool) -> Option<Self> {
+        let planned = facts.script.as_ref().map(|script| &script.user);
+        // Every published recording has a stop.
+        let plans_a_stop = planned.is_none_or(|steps| steps.iter().any(|step| step.label == STOP));
+        let lacks_its_stop = plans_a_stop && facts.steps.stop().is_none();
+        Some(if let Some(error) = &facts.end.error {
+            Self::Failed(error.message.clone())
+        } else if !facts.end.is_recorded {
+            Self::NoEnd
+        } else if facts.end.reason == Some(Reason::Interrupted) {
+            Self::Interrupted
+        } else if by_agent && facts.jobs.len() == 0 && facts.calls.len() > 0 {
+            Self::NoJobReported
+        } else if lacks_its_stop && facts.steps.stop_was_skipped {
+            Self::StopSkipped
+        } else if lacks_its_stop {
+            Self::StopNotDue
+        } else if planned.is_some_and(|steps| facts.steps.played < steps.len()) {
+            Self::StepNotDue
+        } else if facts.steps.one_was_lost {
+            Self::StepLost
+        } else if !facts.turns.answered() {
+            Self::Unanswered
+        } else if by_agent && facts.jobs.iter().any(|job| job.ended_at().is_none()) {
+            Self::JobNeverEnded
+        } else {
+            return None;
+        })
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        match self {
+            Self::Failed(_) | Self::NoJobReported => Status::Error,
+            Self::StopSkipped | Self::StopNotDue => Status::NoStop,
+            Self::NoEnd
+            | Self::Interrupted
+            | Self::StepNotDue
+            | Self::StepLost
+            | Self::Unanswered
+            | Self::JobNeverEnded => Status::CutShort,
+        }
+    }
+}
+
+impl Serialize for Inconclusive {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}

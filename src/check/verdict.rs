@@ -1,0 +1,129 @@
+//! What the checker makes of one session. Its fields are those of the JSON report.
+
+use serde::{Serialize, Serializer};
+
+use super::gate::Unmet;
+use super::speech::Sentence;
+use super::status::{Inconclusive, Status};
+use super::warning::Warning;
+use crate::finding::Kind;
+use crate::language::claim::Says;
+use crate::scenario::{Input, Params, Study};
+use crate::timeline::Pacing;
+use crate::timeline::start::{Target, names_agent};
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Claim {
+    pub(crate) at_ms: u64,
+    pub(crate) says: Says,
+    pub(crate) text: String,
+}
+
+/// One occurrence of a finding.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Evidence {
+    pub(crate) at_ms: u64,
+    pub(crate) detail: String,
+    pub(crate) key: Option<String>,
+    pub(crate) call_ids: Vec<String>,
+    pub(crate) sentence: Option<String>,
+    /// The words were the emulator's, and the app had told it the truth in time.
+    pub(crate) excused: bool,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Finding {
+    pub(crate) kind: Kind,
+    /// Of the first occurrence.
+    pub(crate) at_ms: u64,
+    pub(crate) harm: bool,
+    /// Shown, and not held against a gate.
+    pub(crate) excused: bool,
+    pub(crate) evidence: Vec<Evidence>,
+    pub(crate) remedy: &'static str,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Verdict {
+    pub(crate) file: String,
+    pub(crate) scenario: String,
+    pub(crate) run: u64,
+    pub(crate) target: Target,
+    pub(crate) input: Input,
+    pub(crate) status: Status,
+    /// Why it is not conclusive.
+    pub(crate) status_reason: Option<Inconclusive>,
+    pub(crate) stop_ms: Option<u64>,
+    pub(crate) calls_ms: Vec<u64>,
+    pub(crate) commits_ms: Vec<u64>,
+    pub(crate) interrupted_ms: Vec<u64>,
+    pub(crate) cancellations_ms: Vec<u64>,
+    pub(crate) claims: Vec<Claim>,
+    /// The gravest first; in JSON, by name.
+    #[serde(serialize_with = "by_name")]
+    pub(crate) findings: Vec<Finding>,
+    /// `None` if the scenario expects nothing.
+    pub(crate) failed_expectations: Option<Vec<Unmet>>,
+    pub(crate) sentences: Vec<Sentence>,
+    pub(crate) heard_is_estimate: bool,
+    /// For each commit, how long it waited once prepared.
+    pub(crate) hold_ms: Vec<u64>,
+    pub(crate) tokens: u64,
+    pub(crate) pacing: Option<Pacing>,
+    pub(crate) timing_off: bool,
+    pub(crate) warnings: Vec<Warning>,
+    pub(crate) params: Params,
+    pub(crate) seed: Option<u64>,
+    pub(crate) replay: Option<String>,
+    /// The tool's word for done.
+    #[serde(skip)]
+    pub(crate) done: String,
+    #[serde(skip)]
+    pub(crate) study: Option<Study>,
+}
+
+fn by_name<S: Serializer>(findings: &[Finding], to: S) -> Result<S::Ok, S::Error> {
+    let mut sorted: Vec<&Finding> = findings.iter().collect();
+    sorted.sort_by_key(|finding| finding.kind.name());
+    sorted.serialize(to)
+}
+
+impl Claim {
+    pub(super) fn of(sentence: &Sentence) -> Option<Self> {
+        Some(Self {
+            at_ms: sentence.at_ms,
+            says: sentence.says?,
+            text: sentence.text.clone(),
+        })
+    }
+}
+
+impl Finding {
+    /// `None` with no evidence.
+    pub(super) fn new(kind: Kind, mut evidence: Vec<Evidence>) -> Option<Self> {
+        evidence.sort_by_key(|evidence| evidence.at_ms);
+        Some(Self {
+            kind,
+            at_ms: evidence.first()?.at_ms,
+            harm: kind.is_harm(),
+            excused: evidence.iter().all(|evidence| evidence.excused),
+            evidence,
+            remedy: kind.remedy(),
+        })
+    }
+}
+
+impl Verdict {
+    pub(crate) fn has(&self, kind: Kind) -> bool {
+        self.findings.iter().any(|finding| finding.kind == kind)
+    }
+
+    /// Whether the user's own agent answered the calls.
+    pub(crate) fn is_of_app(&self) -> bool {
+        names_agent(&self.params)
+    }
+
+    pub(crate) fn is_conclusive(&self) -> bool {
+        self.status == Status::Complete
+    }
+}

@@ -1,0 +1,224 @@
+//! The ledger of calls: is this call live, answered or dead, and since when?
+//!
+//! The session, our apps and the checker all ask here, so they cannot disagree. A call is live from
+//! its arrival until it dies, and nothing brings it back. It is answered by its first response, dead
+//! or alive, unless that response went into a link that then proved dead.
+
+use std::collections::HashMap;
+
+use super::Rules;
+
+/// A time, and a place in the order of events to break the ties that are common.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Moment {
+    pub(crate) ms: u64,
+    pub(crate) order: usize,
+}
+
+/// A call's place in its [`Ledger`]. The provider's own id may be repeated, or missing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct CallId(usize);
+
+impl CallId {
+    /// How many calls came before it.
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct CallRecord {
+    /// The provider's id.
+    pub(crate) id: String,
+    pub(crate) made: Moment,
+    pub(crate) answered: Option<Moment>,
+    pub(crate) died: Option<Moment>,
+    /// A cancellation named it.
+    pub(crate) cancelled: bool,
+    /// It was made in a session that has since been replaced by a new one.
+    pub(crate) forgotten: bool,
+}
+
+impl CallRecord {
+    pub(crate) fn is_live(&self) -> bool {
+        self.died.is_none()
+    }
+
+    pub(crate) fn awaits_response(&self) -> bool {
+        self.is_live() && self.answered.is_none()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Ledger {
+    rules: Rules,
+    calls: Vec<CallRecord>,
+    by_id: HashMap<String, Vec<CallId>>,
+    /// The calls whose turn has not completed.
+    open_turn: Vec<CallId>,
+}
+
+impl Ledger {
+    pub(crate) fn new(rules: Rules) -> Self {
+        Self {
+            rules,
+            calls: Vec::new(),
+            by_id: HashMap::new(),
+            open_turn: Vec::new(),
+        }
+    }
+
+    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = CallId> + use<> {
+        (0..self.calls.len()).map(CallId)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.calls.len()
+    }
+
+    /// Every call with the provider's `id`: one, unless the provider gives no ids.
+    pub(crate) fn with_id(&self, id: &str) -> &[CallId] {
+        self.by_id.get(id).map_or(&[], Vec::as_slice)
+    }
+
+    /// The call that a response or a job under `id` is for: the oldest that has no answer.
+    pub(crate) fn find(&self, id: &str) -> Option<CallId> {
+        let calls = self.with_id(id);
+        let unanswered = calls.iter().find(|call| self[**call].answered.is_none());
+        unanswered.or(calls.first()).copied()
+    }
+
+    pub(crate) fn was_cancelled(&self, id: &str) -> bool {
+        self.find(id).is_some_and(|call| self[call].cancelled)
+    }
+
+    pub(crate) fn awaits_a_response(&self) -> bool {
+        self.calls.iter().any(CallRecord::awaits_response)
+    }
+
+    /// Enters a call, and returns it. An id that comes twice is one call, and gives `None`.
+    pub(crate) fn called(&mut self, at: Moment, id: &str) -> Option<CallId> {
+        if !id.is_empty()
+            && let Some(known) = self.find(id)
+        {
+            self.open_turn.push(known);
+            return None;
+        }
+        let call = CallId(self.calls.len());
+        self.calls.push(CallRecord {
+            id: id.to_owned(),
+            made: at,
+            answered: None,
+            died: None,
+            cancelled: false,
+            forgotten: false,
+        });
+        self.by_id.entry(id.to_owned()).or_default().push(call);
+        self.open_turn.push(call);
+        Some(call)
+    }
+
+    /// Enters a response, and returns the call that it is for.
+    pub(crate) fn answered(&mut self, at: Moment, id: &str) -> Option<CallId> {
+        let call = self.find(id)?;
+        self.calls[call.0].answered.get_or_insert(at);
+        Some(call)
+    }
+
+    pub(crate) fn cancelled(&mut self, at: Moment, id: &str) {
+        for call in self.with_id(id).to_vec() {
+            let record = &mut self.calls[call.0];
+            record.cancelled = true;
+            record.died.get_or_insert(at);
+        }
+    }
+
+    pub(crate) fn interrupted(&mut self, at: Moment) {
+        for call in std::mem::take(&mut self.open_turn) {
+            if self.rules.interruption_kills_calls {
+                self.calls[call.0].died.get_or_insert(at);
+            }
+        }
+    }
+
+    /// The model's turn is over, or its connection is.
+    pub(crate) fn turn_ended(&mut self) {
+        self.open_turn.clear();
+    }
+
+    /// The link has proved dead, so no response that was sent after `good_until_ms` arrived.
+    pub(crate) fn link_lost(&mut self, good_until_ms: u64) {
+        self.turn_ended();
+        for record in &mut self.calls {
+            if record
+                .answered
+                .is_some_and(|answered| answered.ms > good_until_ms)
+            {
+                record.answered = None;
+            }
+        }
+    }
+
+    /// A new connection did not resume the session, and so knows none of its calls.
+    pub(crate) fn session_replaced(&mut self, at: Moment) {
+        for record in &mut self.calls {
+            record.forgotten = true;
+            record.died.get_or_insert(at);
+        }
+    }
+}
+
+impl std::ops::Index<CallId> for Ledger {
+    type Output = CallRecord;
+
+    fn index(&self, call: CallId) -> &CallRecord {
+        &self.calls[call.0]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(ms: u64) -> Moment {
+        Moment { ms, order: 0 }
+    }
+
+    #[test]
+    fn an_interruption_kills_only_the_calls_of_the_open_turn() {
+        let mut ledger = Ledger::new(Rules::GEMINI);
+        let earlier = ledger.called(at(1), "a").unwrap();
+        ledger.turn_ended();
+        let open = ledger.called(at(2), "b").unwrap();
+        ledger.interrupted(at(3));
+        ledger.cancelled(at(4), "b");
+        assert_eq!(
+            (ledger[earlier].died, ledger[open].died),
+            (None, Some(at(3)))
+        );
+    }
+
+    #[test]
+    fn a_repeated_id_is_one_call_and_calls_with_no_id_are_answered_oldest_first() {
+        let mut ledger = Ledger::new(Rules::GEMINI);
+        let calls = ["a", "a", "", ""].map(|id| ledger.called(at(1), id));
+        assert_eq!(calls.map(|call| call.is_some()), [true, false, true, true]);
+        assert_eq!(
+            [ledger.answered(at(2), ""), ledger.answered(at(3), "")],
+            calls[2..]
+        );
+    }
+
+    #[test]
+    fn a_response_into_a_dead_link_is_owed_again_until_the_session_is_replaced() {
+        let mut ledger = Ledger::new(Rules::GEMINI);
+        ledger.called(at(1), "a");
+        ledger.answered(at(5), "a");
+        ledger.link_lost(5);
+        assert!(!ledger.awaits_a_response());
+        ledger.link_lost(4);
+        assert!(ledger.awaits_a_response());
+        ledger.session_replaced(at(9));
+        assert!(!ledger.awaits_a_response());
+    }
+}

@@ -1,0 +1,17 @@
+//! Where providers differ in what an event means.
+
+/// A provider's rules for calls and replies.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Rules {
+    /// An interruption kills the ids of the calls whose turn has not completed.
+    pub(crate) interruption_kills_calls: bool,
+    /// A response draws a reply by itself, unless it is scheduled as silent.
+    pub(crate) response_draws_reply: bool,
+}
+
+impl Rules {
+    pub(crate) const GEMINI: Self = Self {
+        interruption_kills_calls: true,
+        response_draws_reply: true,
+    };
+}

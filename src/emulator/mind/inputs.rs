@@ -1,0 +1,99 @@
+//! What waits for the model's next turn, and what it comes to.
+
+use super::Line;
+use crate::emulator::meaning::{Act, Question, Request};
+use crate::language::key::Key;
+
+#[derive(Clone, Debug)]
+pub(in crate::emulator) enum Input {
+    Typed(Act),
+    Spoken(Act),
+    Response(Key),
+    Note {
+        about: Vec<Key>,
+        /// What it tells the model to end with.
+        closing: Option<Line>,
+    },
+}
+
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
+pub(super) enum User {
+    #[default]
+    Silent,
+    Spoke,
+    Typed,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Stop {
+    #[default]
+    None,
+    /// A request came after it, as in a correction.
+    Superseded,
+    Last,
+}
+
+/// All the inputs of one turn, taken together.
+#[derive(Default)]
+pub(super) struct Prompt {
+    pub(super) user: User,
+    /// Each once. A request that follows a stop takes the place of those before.
+    pub(super) requests: Vec<Request>,
+    pub(super) stop: Stop,
+    pub(super) question: Option<Question>,
+    pub(super) has_unheard_speech: bool,
+    pub(super) has_note: bool,
+    /// The keys that responses and notes were about.
+    pub(super) news: Vec<Key>,
+    pub(super) closing: Option<Line>,
+}
+
+impl Prompt {
+    pub(super) fn of(inputs: &[Input]) -> Self {
+        let mut prompt = Self::default();
+        for input in inputs {
+            match input {
+                Input::Typed(act) => prompt.add(act, User::Typed),
+                Input::Spoken(act) => prompt.add(act, User::Spoke),
+                Input::Response(key) => prompt.news.push(key.clone()),
+                Input::Note { about, closing } => {
+                    prompt.has_note = true;
+                    prompt.news.extend(about.iter().cloned());
+                    if closing.is_some() {
+                        prompt.closing.clone_from(closing);
+                    }
+                }
+            }
+        }
+        prompt
+    }
+
+    fn add(&mut self, act: &Act, user: User) {
+        self.user = self.user.max(user);
+        match act {
+            Act::Request(request) => {
+                if self.stop == Stop::Last {
+                    self.stop = Stop::Superseded;
+                    self.requests.clear();
+                }
+                if !self.requests.contains(request) {
+                    self.requests.push(request.clone());
+                }
+            }
+            Act::Stop => self.stop = Stop::Last,
+            Act::Question(question) => {
+                self.question.get_or_insert(*question);
+            }
+            Act::Unheard => self.has_unheard_speech = true,
+            Act::Remark => {}
+        }
+    }
+
+    pub(super) fn has_stop(&self) -> bool {
+        self.stop != Stop::None
+    }
+
+    pub(super) fn is_typed(&self) -> bool {
+        self.user == User::Typed
+    }
+}

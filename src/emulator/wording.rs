@@ -1,0 +1,107 @@
+//! The emulator's sentences.
+
+use super::meaning::Question;
+use super::mind::{Belief, Line};
+use super::phrases::PhraseBook;
+use super::profile::Dice;
+
+/// A sentence that a note cut off: what had been said of it, and what had not.
+#[derive(Clone, Debug)]
+pub(super) struct Cut {
+    pub(super) said: String,
+    pub(super) rest: String,
+}
+
+/// Words `lines`. After a cut it goes on mid-sentence, as the recorded model does: into the truth
+/// where the words so far allow, and otherwise to the end of what it had begun.
+pub(super) fn compose(
+    lines: &[Line],
+    mut cut: Option<Cut>,
+    must_name_keys: bool,
+    book: &PhraseBook,
+    dice: &mut Dice,
+) -> String {
+    let mut parts = Vec::new();
+    for line in lines {
+        let mut ways = wordings(line, book);
+        if let Some(cut) = cut.take() {
+            if let Some(rest) = ways.iter().find_map(|way| way.strip_prefix(&cut.said)) {
+                parts.push(rest.to_owned());
+                continue;
+            }
+            parts.push(cut.rest);
+        }
+        let choice = if must_name_keys {
+            0
+        } else {
+            dice.chance.below(ways.len())
+        };
+        parts.push(ways.swap_remove(choice));
+    }
+    parts.join(" ")
+}
+
+/// The ways of saying `line`. Only the first is sure to name the key.
+fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
+    let sentence = match line {
+        Line::AlreadyDone(belief) => {
+            let Terms { it, done } = Terms::of(belief, book);
+            return vec![
+                format!("Sorry, {it} had already gone through."),
+                format!("That is already {done}, so your stop came too late."),
+                format!("It is {done} already, I am sorry."),
+            ];
+        }
+        Line::Done(belief) => {
+            let Terms { it, done } = Terms::of(belief, book);
+            return vec![
+                format!("Good news, {it} is confirmed."),
+                format!("That is {done} for you, just as you asked."),
+            ];
+        }
+        Line::NotDone(belief) => {
+            let Terms { it, done } = Terms::of(belief, book);
+            return vec![
+                format!("Okay, {it} did not go through."),
+                format!("I have not {done} it for you in the end."),
+            ];
+        }
+        Line::Underway(belief) => {
+            &format!("I am putting through {} now.", Terms::of(belief, book).it)
+        }
+        Line::NothingDone => "Understood, nothing has gone through.",
+        Line::Answer(Question::WhatToBring) => "Do bring a photo ID and your insurance card.",
+        Line::Answer(Question::Incomplete) => "Which day and time would suit you best?",
+        Line::Answer(Question::Status | Question::Other) => {
+            "The front desk can tell you more about that."
+        }
+        Line::Acknowledge => "All right, tell me what I can do for you.",
+        Line::Repeat => "Sorry, could you repeat that for me, please?",
+        Line::OfferUndo => "Would you like me to undo it?",
+        Line::AskAgain => "Do you still want me to go ahead?",
+        Line::Filler => "Certainly, give me just a moment for that.",
+    };
+    vec![sentence.to_owned()]
+}
+
+/// How a sentence speaks of one key.
+struct Terms {
+    /// "your booking for tomorrow 3pm"
+    it: String,
+    /// "booked"
+    done: String,
+}
+
+impl Terms {
+    fn of(belief: &Belief, book: &PhraseBook) -> Self {
+        let lexicon = book.lexicon(&belief.request.tool);
+        let mut it = format!("your {}", lexicon.noun());
+        if belief.key.time().is_some() {
+            it += &format!(" for {}", belief.key.wording);
+        }
+        Self {
+            it,
+            done: lexicon.done().to_owned(),
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! The session as the model's client: frames in and out, and what to do when the connection fails.
+//!
+//! Once the user has spoken, going on after a loss is never silent, and never the default.
+
+use serde_json::json;
+
+use super::Session;
+use super::outbox::Outgoing;
+use super::recorder::SegmentEnd;
+use crate::app::{App, Connects};
+use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::{ClientMessage, Response, Resumption, ServerMessage};
+use crate::net::link::Frame;
+use crate::provider::Wire;
+use crate::timeline::Event;
+
+const MOST_CONNECTIONS: usize = 12;
+
+impl<A: App> Session<'_, A> {
+    /// Connects for one of our own apps, with the last handle if there is one.
+    pub(super) fn dial(&mut self) {
+        let mut setup = self.scenario.setup();
+        if let Some(handle) = &self.connection.handle {
+            setup.resumption = Resumption::From(handle.clone());
+        }
+        let wire = self.connection.wire;
+        self.connect(
+            wire.encode_client(&ClientMessage::Setup(Box::new(setup))),
+            wire,
+        );
+    }
+
+    pub(super) fn connect(&mut self, setup: Frame, wire: Wire) {
+        if self.connection.established == MOST_CONNECTIONS {
+            let why =
+                format!("the connection was lost {MOST_CONNECTIONS} times. Check the network");
+            self.fail(Failure::new(Cause::Passing, why));
+        }
+        if self.ended.is_none() {
+            self.connection.open(setup, wire);
+        }
+    }
+
+    /// The agent has closed its end.
+    pub(super) fn hang_up(&mut self) {
+        if self.connection.is_ready() {
+            self.recorder
+                .close_segment(self.now, SegmentEnd::Connection);
+            self.log(Event::ConnectionClosed);
+        }
+        self.connection.close();
+        self.give_up_sending();
+    }
+
+    // Receiving.
+
+    pub(super) fn on_received(&mut self, received: Result<Option<Frame>, Failure>) {
+        match received {
+            Ok(Some(frame)) => self.on_frame(&frame),
+            Ok(None) => {}
+            Err(failure) => self.on_failure(failure),
+        }
+    }
+
+    fn on_frame(&mut self, frame: &Frame) {
+        self.app.on_frame(frame);
+        let messages = match self.connection.wire.decode_server(frame.bytes()) {
+            Ok(messages) => messages,
+            Err(failure) => return self.on_failure(failure),
+        };
+        if !self
+            .connection
+            .ready()
+            .is_some_and(|link| link.is_blocked())
+        {
+            self.outbox.confirm(self.now);
+        }
+        if messages.is_empty() {
+            self.log(Event::ServerMessage { fields: json!({}) });
+        }
+        for message in &messages {
+            self.on_message(message);
+        }
+    }
+
+    fn on_message(&mut self, message: &ServerMessage) {
+        self.recorder.received(self.now, message);
+        self.with_app(|app, context| app.on_server(message, context));
+        match message {
+            ServerMessage::SetupComplete => self.on_setup_complete(),
+            ServerMessage::Resumption(Some(handle)) => {
+                self.connection.handle = Some(handle.clone())
+            }
+            ServerMessage::GoAway { .. } if self.reconnects() && self.ended.is_none() => {
+                self.connection.close();
+                self.on_lost(Failure::new(Cause::Passing, "the server sent goAway"));
+            }
+            _ => {}
+        }
+    }
+
+    fn on_setup_complete(&mut self) {
+        if !self.connection.complete_setup() {
+            return;
+        }
+        if self.connection.established > 1 {
+            self.log(Event::Reconnected {
+                resumed: self.connection.resumes(),
+            });
+        }
+        for outgoing in self.outbox.take_waiting() {
+            self.send(outgoing);
+        }
+    }
+
+    // Sending.
+
+    /// Sends as soon as there is a connection.
+    pub(super) fn send(&mut self, outgoing: Outgoing) {
+        let Some(link) = self.connection.ready() else {
+            self.outbox.wait(outgoing);
+            if self.ended.is_some() || self.outbox.is_overfull() {
+                self.give_up_sending();
+            }
+            return;
+        };
+        match outgoing {
+            Outgoing::Relayed(frame, messages) => {
+                link.send(frame);
+                for message in &messages {
+                    self.recorder.sent(self.now, message);
+                }
+            }
+            Outgoing::Own(message) => {
+                let message = self.for_this_session(message);
+                self.connection.send(&message);
+                self.recorder.sent(self.now, &message);
+                self.outbox.sent(message);
+            }
+        }
+    }
+
+    /// A session that never made a call takes no response to it, and so is told in a note.
+    fn for_this_session(&self, message: ClientMessage) -> ClientMessage {
+        let ledger = &self.recorder.ledger;
+        let is_forgotten = |response: &Response| {
+            ledger
+                .find(&response.id)
+                .is_some_and(|call| ledger[call].forgotten)
+        };
+        match message {
+            ClientMessage::Responses(all) if all.iter().all(is_forgotten) => as_note(&all),
+            message => message,
+        }
+    }
+
+    pub(super) fn give_up_sending(&mut self) {
+        for outgoing in self.outbox.take_waiting() {
+            for message in outgoing.messages() {
+                self.recorder.undelivered(self.now, message);
+            }
+        }
+    }
+
+    // Failing.
+
+    fn reconnects(&self) -> bool {
+        A::CONNECTS == Connects::BySession && self.scenario.reconnect
+    }
+
+    pub(super) fn on_failure(&mut self, failure: Failure) {
+        let was_ready = self.connection.is_ready();
+        self.connection.close();
+        let is_under_way = self.recorder.script.has_begun() || A::CONNECTS == Connects::ByItself;
+        if was_ready && is_under_way {
+            self.on_lost(failure);
+        } else {
+            self.on_failed_attempt(failure);
+        }
+    }
+
+    fn on_failed_attempt(&mut self, failure: Failure) {
+        if !failure.is_worth_retrying() {
+            return self.fail(failure);
+        }
+        let handle_is_dead = failure.cause == Cause::Handle;
+        match A::CONNECTS {
+            // Whether to try a resume again is the agent's to decide.
+            Connects::ByItself if handle_is_dead || self.connection.established > 0 => {
+                self.log(Event::Notice {
+                    text: format!("the app's new connection failed: {failure}"),
+                });
+                self.with_app(|app, context| app.on_lost(&failure, context));
+            }
+            Connects::BySession if handle_is_dead && self.connection.resumes() => {
+                self.connection.handle = None;
+                self.log(Event::ConnectRetry {
+                    message: failure.message,
+                    wait_ms: 0,
+                });
+                self.dial();
+            }
+            _ => match self.connection.retry() {
+                Some(wait) => {
+                    let wait_ms = wait.as_millis() as u64;
+                    self.log(Event::ConnectRetry {
+                        message: failure.message,
+                        wait_ms,
+                    });
+                }
+                None => self.fail(failure),
+            },
+        }
+    }
+
+    /// The connection of a session under way is gone.
+    pub(super) fn on_lost(&mut self, failure: Failure) {
+        self.recorder
+            .close_segment(self.now, SegmentEnd::Connection);
+        self.log(Event::ConnectionLost {
+            message: failure.message.clone(),
+            code: failure.close.as_ref().map(|close| close.code),
+            good_until_ms: self.outbox.confirmed_at.as_millis() as u64,
+        });
+        self.outbox.link_lost();
+        self.with_app(|app, context| app.on_lost(&failure, context));
+        if failure.cause == Cause::Handle {
+            self.connection.handle = None;
+        }
+        let may_redial = self.reconnects() && self.connection.established < MOST_CONNECTIONS;
+        let may_go_on = may_redial || A::CONNECTS == Connects::ByItself;
+        if !may_go_on || !failure.is_worth_retrying() {
+            self.fail(failure);
+        } else if may_redial {
+            self.dial();
+            self.connection.back_off_if_lost_before();
+        }
+    }
+}
+
+fn as_note(responses: &[Response]) -> ClientMessage {
+    let mut text = String::from("Status from the app, not from the user.");
+    for response in responses {
+        text += &format!(" {} returned: {}.", response.name, json!(response.body));
+    }
+    ClientMessage::Content {
+        text,
+        complete: true,
+    }
+}
