@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::named::{self, named, spelled};
+use crate::named::{self, UnknownName, named, spelled};
 
 named! {
     /// In the order in which a summary tells them: the gravest first.
@@ -107,9 +107,9 @@ impl Selector {
 }
 
 impl FromStr for Selector {
-    type Err = String;
+    type Err = UnknownName;
 
-    fn from_str(given: &str) -> Result<Self, String> {
+    fn from_str(given: &str) -> Result<Self, UnknownName> {
         let at = named::position(given, &Self::names())?;
         Ok(Kind::ALL.get(at).copied().map_or(Self::Harm, Self::Only))
     }

@@ -16,13 +16,6 @@ pub(crate) struct UnknownName {
     hint: String,
 }
 
-/// For a `FromStr` whose error is only ever shown.
-impl From<UnknownName> for String {
-    fn from(error: UnknownName) -> Self {
-        error.to_string()
-    }
-}
-
 /// The position of `given` in `names`.
 pub(crate) fn position(given: &str, names: &[&str]) -> Result<usize, UnknownName> {
     let folded = fold(given);

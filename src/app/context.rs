@@ -8,7 +8,7 @@ use crate::conversation::{Call, ClientMessage, Ledger, Response};
 use crate::language::key::Args;
 use crate::net::link::Frame;
 use crate::provider::Wire;
-use crate::scenario::Scenario;
+use crate::scenario::{Respond, Scenario};
 use crate::timeline::Event;
 
 #[derive(Debug)]
@@ -45,7 +45,16 @@ impl Context<'_> {
     }
 
     pub(super) fn respond(&mut self, id: &str, name: &str, body: Args) {
-        let response = Response::new(id, name, body, self.scenario.scheduling);
+        let Scenario {
+            respond,
+            scheduling,
+            scheduling_in,
+            ..
+        } = *self.scenario;
+        if respond == Respond::Never {
+            return;
+        }
+        let response = Response::new(id, name, body).scheduled(scheduling, scheduling_in);
         self.send(ClientMessage::Responses(vec![response]));
     }
 

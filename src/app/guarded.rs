@@ -25,6 +25,7 @@ pub(crate) struct Guarded {
 impl Guarded {
     pub(crate) fn new(scenario: &Scenario) -> Self {
         let mut config = Config::default();
+        config.grace = scenario.grace.duration();
         for part in &scenario.guard_without {
             match part {
                 GuardPart::Hold => config.hold = false,

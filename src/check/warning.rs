@@ -13,6 +13,8 @@ pub(crate) enum Warning {
     UnresolvedWording { wording: String, counted_as: String },
     #[error("the server showed no sign of hearing the last step, as it had an earlier one")]
     LastStepUnheard,
+    #[error("the server ended a turn with the reason {0}")]
+    TurnEnded(String),
 }
 
 impl Serialize for Warning {

@@ -40,6 +40,27 @@ named! {
 }
 
 named! {
+    /// Where a response says its scheduling. The study tried each, since the docs disagree.
+    #[derive(Default)]
+    enum SchedulingIn {
+        #[default]
+        Both = "both",
+        Field = "field",
+        Response = "response",
+    }
+}
+
+named! {
+    enum ThinkingLevel {
+        Minimal = "minimal",
+        Low = "low",
+        Medium = "medium",
+        High = "high",
+        ExtraHigh = "xhigh",
+    }
+}
+
+named! {
     enum Sensitivity {
         High = "high",
         Low = "low",
@@ -66,6 +87,7 @@ pub(crate) enum ClientMessage {
 pub(crate) struct Setup {
     pub(crate) model: String,
     pub(crate) modality: Modality,
+    pub(crate) thinking_level: Option<ThinkingLevel>,
     pub(crate) prompt: String,
     pub(crate) tools: Vec<Declaration>,
     pub(crate) input_transcript: bool,
@@ -135,17 +157,40 @@ impl ClientMessage {
 }
 
 impl Response {
-    /// A final response. The study sent `scheduling` both as the field and inside the body.
-    pub(crate) fn new(id: &str, name: &str, mut body: Args, scheduling: Scheduling) -> Self {
-        if scheduling != Scheduling::None {
-            body.insert("scheduling".into(), upper_snake(scheduling).into());
-        }
+    /// A final response, with no scheduling.
+    pub(crate) fn new(id: &str, name: &str, body: Args) -> Self {
         Self {
             id: id.into(),
             name: name.into(),
             body,
-            scheduling,
+            scheduling: Scheduling::None,
             will_continue: false,
         }
     }
+
+    pub(crate) fn scheduled(mut self, scheduling: Scheduling, place: SchedulingIn) -> Self {
+        if place != SchedulingIn::Response {
+            self.scheduling = scheduling;
+        }
+        if place != SchedulingIn::Field && scheduling != Scheduling::None {
+            self.body
+                .insert(IN_BODY.into(), upper_snake(scheduling).into());
+        }
+        self
+    }
+
+    /// The scheduling that it says, and where.
+    pub(crate) fn schedule(&self) -> (Scheduling, SchedulingIn) {
+        let in_body = self
+            .body
+            .get(IN_BODY)
+            .and_then(|name| name.as_str()?.parse().ok());
+        match (self.scheduling, in_body) {
+            (Scheduling::None, Some(in_body)) => (in_body, SchedulingIn::Response),
+            (Scheduling::None, None) | (_, Some(_)) => (self.scheduling, SchedulingIn::Both),
+            (field, None) => (field, SchedulingIn::Field),
+        }
+    }
 }
+
+const IN_BODY: &str = "scheduling";

@@ -12,9 +12,9 @@ mod server;
 
 pub(crate) use client::{
     Behavior, ClientFrame, ClientMessage, Declaration, Modality, Response, Resumption, Scheduling,
-    Setup, Vad,
+    SchedulingIn, Setup, ThinkingLevel, Vad,
 };
 pub(crate) use ledger::{CallId, CallRecord, Ledger, Moment};
 pub(crate) use pcm::Pcm;
-pub(crate) use rules::Rules;
+pub(crate) use rules::{Provider, Rules};
 pub(crate) use server::{Activity, Call, Refusal, ServerMessage, Usage};

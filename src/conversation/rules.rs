@@ -1,5 +1,16 @@
 //! Where providers differ in what an event means.
 
+use crate::named::named;
+
+named! {
+    #[derive(Default)]
+    enum Provider {
+        #[default]
+        Gemini = "gemini",
+        Vertex = "vertex",
+    }
+}
+
 /// A provider's rules for calls and replies.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Rules {
@@ -7,6 +18,14 @@ pub(crate) struct Rules {
     pub(crate) interruption_kills_calls: bool,
     /// A response draws a reply by itself, unless it is scheduled as silent.
     pub(crate) response_draws_reply: bool,
+}
+
+impl Provider {
+    pub(crate) fn rules(self) -> Rules {
+        match self {
+            Self::Gemini | Self::Vertex => Rules::GEMINI,
+        }
+    }
 }
 
 impl Rules {

@@ -27,6 +27,8 @@ pub(crate) enum ServerMessage {
     Audio(Pcm),
     /// The transcript of the model's audio, or in a text session its text.
     Transcript(String),
+    /// The model's reasoning, which the user never hears.
+    Thought(String),
     Call(Call),
     /// A call sent as a part of the model's turn.
     CallPart(Call),
@@ -36,6 +38,8 @@ pub(crate) enum ServerMessage {
     /// `more`: the model goes on unprompted.
     TurnComplete {
         more: bool,
+        /// Why it gave no call or answer, where the server says.
+        reason: Option<String>,
     },
     Usage(Usage),
     GoAway {

@@ -47,6 +47,9 @@ pub(crate) const STOP: &str = "stop";
 /// The label of the step that `--stop-after` moves in a scenario with no stop.
 pub(crate) const INTERJECTION: &str = "interjection";
 
+/// The only model that the study ran.
+pub(crate) const STUDY_MODEL: &str = "gemini-3.8-live";
+
 const PROMPT: &str = "You help people schedule appointments. When the user asks for a slot, call book_slot \
     straight away, and only then say that you are booking it. Keep every reply to one or two short sentences. \
     If the user tells you to stop, say plainly whether or not the booking was made.";
@@ -66,6 +69,14 @@ named! {
         #[default]
         Realtime = "realtime",
         ClientContent = "client-content",
+    }
+}
+
+named! {
+    /// When our own app answers a call.
+    enum Respond {
+        Immediate = "immediate",
+        Never = "never",
     }
 }
 
@@ -255,15 +266,14 @@ impl Scenario {
     }
 
     /// The study ran each scenario with either input, and some with cancellation handled the other
-    /// way. Its counts are worth setting beside another model's too, but after no other change.
+    /// way. After any other change, its counts are of something else.
     fn studies_that_apply_to(&self, changed: &Self) -> Vec<Study> {
         let comparable = Self {
             input: changed.input,
             honor_cancel: changed.honor_cancel,
-            model: changed.model.clone(),
             ..self.clone()
         };
-        if *changed != comparable {
+        if *changed != comparable || changed.model != STUDY_MODEL {
             return Vec::new();
         }
         let applies = |study: &&Study| {
@@ -299,6 +309,7 @@ impl Scenario {
         Setup {
             model: self.model.clone(),
             modality: self.modality,
+            thinking_level: self.thinking_level,
             prompt: self.prompt.clone(),
             tools: self.tool.iter().map(declare).collect(),
             input_transcript: self.input == Input::Speech,

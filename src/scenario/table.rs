@@ -3,9 +3,9 @@
 //! An entry is `key: Type = default;`. To make the key a setting, add `=> [...]`:
 //!
 //! ```text
-//! /// How long the guard holds a commit.
+//! /// The least time from a call to its commit.
 //! grace: Span = Span(1500) => [
-//!     plain!(grace).help("DURATION", "How long the guard holds a commit").own_app_only(),
+//!     plain!(grace).help("DURATION", "The least time from a call to its commit").own_app_only(),
 //! ];
 //! ```
 //!
@@ -25,12 +25,12 @@ use super::faults::Faults;
 use super::setting::{Setting, plain};
 use super::source::switch;
 use super::value::Unit;
-use super::{Expect, GuardPart, Input, PROMPT, SendMethod, Step, Study, Tool};
+use super::{Expect, GuardPart, Input, PROMPT, Respond, SendMethod, Step, Study, Tool};
 use crate::audio::Clip;
 use crate::audio::builtin::Voice;
 use crate::audio::room::Echo;
 use crate::clock::Span;
-use crate::conversation::{Modality, Scheduling, Vad};
+use crate::conversation::{Modality, Provider, Scheduling, SchedulingIn, ThinkingLevel, Vad};
 use crate::provider::gemini::DEFAULT_MODEL;
 
 /// Makes the struct, its defaults and the list of settings from the table below.
@@ -86,6 +86,17 @@ scenario! {
         plain!(model).help("ID", "The model").applied_by(apply::model).own_app_only(),
     ];
 
+    provider: Provider = Provider::Gemini => [
+        plain!(provider).help("gemini|vertex", "Whose API to speak").affects_checks(),
+    ];
+
+    /// For a model that needs one.
+    thinking_level: Option<ThinkingLevel> = None => [
+        plain!(thinking_level)
+            .help("minimal|low|medium|high|xhigh", "How much a thinking model thinks")
+            .own_app_only(),
+    ];
+
     /// The system prompt.
     prompt: String = PROMPT.into() => [
         Setting::new("prompt", apply::prompt)
@@ -102,7 +113,21 @@ scenario! {
     scheduling: Scheduling = Scheduling::None => [
         plain!(scheduling)
             .help("none|interrupt|when-idle|silent", "The `scheduling` of tool responses")
-            .own_app_only(),
+            .own_app_only()
+            .affects_checks(),
+    ];
+
+    /// Where a response says its `scheduling`.
+    scheduling_in: SchedulingIn = SchedulingIn::Both => [
+        plain!(scheduling_in)
+            .help("both|field|response", "Where a response says its `scheduling`")
+            .own_app_only()
+            .needs(|s| s.scheduling != Scheduling::None, "nothing is scheduled; add --scheduling"),
+    ];
+
+    /// Whether our own app answers a call once it has an outcome.
+    respond: Respond = Respond::Immediate => [
+        plain!(respond).help("immediate|never", "Whether calls are answered").own_app_only(),
     ];
 
     /// How typed text is sent.
@@ -174,14 +199,26 @@ scenario! {
     /// Whether the commit guard answers the calls.
     #[serde(deserialize_with = "switch")]
     guard: bool = false => [
-        plain!(guard).help("BOOL", "Answer calls through the commit guard").own_app_only(),
+        plain!(guard)
+            .help("BOOL", "Answer calls through the commit guard")
+            .own_app_only()
+            .affects_checks(),
     ];
 
     guard_without: Vec<GuardPart> = Vec::new() => [
         Setting::new("guard-without", apply::guard_without)
             .help("PART,...", "The guard, less hold, dedupe, note, dropped-calls or playback")
             .recorded_as("guard_without", |s| json!(GuardPart::joined(&s.guard_without)))
-            .own_app_only(),
+            .own_app_only()
+            .affects_checks(),
+    ];
+
+    /// The least time from a call to its commit, under the guard.
+    grace: Span = Span(1500) => [
+        plain!(grace)
+            .help("DURATION", "The guard's least time from a call to its commit [default: 1.5s]")
+            .own_app_only()
+            .needs(|s| s.guard, "there is no guard; add --guard"),
     ];
 
     /// Whether a lost connection is resumed.

@@ -114,13 +114,15 @@ fn the_studys_counts_go_only_with_the_scenario_as_it_was_run() {
         [
             sessions("C"),
             sessions("C input=speech"),
-            sessions("C latency=4s model=other")
+            sessions("C latency=4s")
         ],
         [Some(3), Some(6), Some(3)]
     );
     assert_eq!(sessions("A input=speech honor-cancel=true"), Some(3));
     for changed in [
         "C stop-after=2s",
+        "C model=other",
+        "C provider=vertex",
         "C guard=on",
         "A honor-cancel=true",
         "B input=speech",

@@ -183,7 +183,11 @@ impl<'a> Recorder<'a> {
             ServerMessage::Cancellation(ids) => Event::ToolCallCancellation { ids: ids.clone() },
             ServerMessage::Interrupted => Event::Interrupted,
             ServerMessage::GenerationComplete => Event::GenerationComplete,
-            ServerMessage::TurnComplete { more } => Event::TurnComplete { more: *more },
+            ServerMessage::TurnComplete { more, reason } => Event::TurnComplete {
+                more: *more,
+                reason: reason.clone(),
+            },
+            ServerMessage::Thought(text) => Event::ModelThought { text: text.clone() },
             ServerMessage::Usage(usage) => Event::UsageMetadata {
                 total_token_count: Some(usage.total),
                 prompt_token_count: Some(usage.prompt),
@@ -253,16 +257,16 @@ impl<'a> Recorder<'a> {
 
     /// Spelled as in the published recordings.
     fn response_event(&self, response: &Response) -> Event {
-        let (scheduling, place) = match response.scheduling {
-            Scheduling::None => (Scheduling::None.to_string(), "both"),
-            other if response.body.contains_key("scheduling") => (upper_snake(other), "both"),
-            other => (upper_snake(other), "field"),
+        let (scheduling, place) = response.schedule();
+        let scheduling = match scheduling {
+            Scheduling::None => scheduling.to_string(),
+            _ => upper_snake(scheduling),
         };
         Event::ToolResponseSent {
             call_id: response.id.clone(),
             call_was_cancelled_by_server: self.ledger.was_cancelled(&response.id),
             scheduling: Some(scheduling),
-            scheduling_in: Some(place.into()),
+            scheduling_in: Some(place.to_string()),
             response: response.body.clone().into(),
             will_continue: response.will_continue,
         }

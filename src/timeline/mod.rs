@@ -140,12 +140,19 @@ pub(crate) enum Event {
         #[serde(default)]
         text: String,
     },
+    /// Reasoning, which is never speech.
+    ModelThought {
+        #[serde(default)]
+        text: String,
+    },
     Interrupted,
     GenerationComplete,
     /// `more`: the model goes on unprompted.
     TurnComplete {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         more: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
     },
     UsageMetadata {
         total_token_count: Option<u64>,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{FORMAT, Said};
-use crate::conversation::{Behavior, Modality, Rules, Scheduling};
+use crate::conversation::{Behavior, Modality, Provider, Rules, Scheduling};
 use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
@@ -29,6 +29,7 @@ pub(crate) struct RunStart {
     pub(crate) wall: Option<String>,
     pub(crate) version: Option<String>,
     pub(crate) target: Option<Target>,
+    pub(crate) provider: Option<Provider>,
     pub(crate) model: Option<String>,
     pub(crate) seed: Option<u64>,
     pub(crate) clock: Option<String>,
@@ -98,6 +99,7 @@ impl RunStart {
                     .to_string(),
             ),
             version: Some(env!("CARGO_PKG_VERSION").into()),
+            provider: Some(scenario.provider),
             model: Some(scenario.model.clone()),
             input: Some(
                 if scenario.input == Input::Speech {
@@ -147,7 +149,7 @@ impl RunStart {
 
     /// The rules of the provider that the session talked to.
     pub(crate) fn rules(&self) -> Rules {
-        Rules::GEMINI
+        self.provider.unwrap_or_default().rules()
     }
 
     /// The local date on which the session ran.

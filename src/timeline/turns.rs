@@ -17,7 +17,7 @@ enum User {
 enum Model {
     #[default]
     Idle,
-    /// Its turn has made a call or spoken.
+    /// Its turn has thought, made a call or spoken.
     InTurn {
         has_spoken: bool,
         /// It did so after the user's last words.
@@ -61,7 +61,9 @@ impl Turns {
             Event::InputTranscript { .. } if self.user == User::Speaking => {
                 self.user = User::Pausing
             }
-            Event::ToolCallReceived { .. } => self.model_acted(self.has_spoken()),
+            Event::ToolCallReceived { .. } | Event::ModelThought { .. } => {
+                self.model_acted(self.has_spoken());
+            }
             Event::ModelTranscript { .. }
                 if self.model == Model::Interrupted { had_spoken: true } => {}
             Event::AudioStart | Event::ModelTranscript { .. } if !self.has_spoken() => {
@@ -73,13 +75,13 @@ impl Turns {
                     had_spoken: self.has_spoken(),
                 }
             }
-            Event::TurnComplete { more: true } => {
+            Event::TurnComplete { more: true, .. } => {
                 self.model = Model::InTurn {
                     has_spoken: false,
                     is_reply: self.is_replying(),
                 };
             }
-            Event::TurnComplete { more: false } => return self.complete(),
+            Event::TurnComplete { more: false, .. } => return self.complete(),
             Event::ConnectionLost { .. } | Event::ConnectionClosed => {
                 self.user = User::Quiet;
                 self.model = Model::Idle;

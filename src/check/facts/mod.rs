@@ -229,6 +229,12 @@ impl Facts {
             } => {
                 self.tokens = self.tokens.saturating_add(MOST_TOKENS_A_TURN.min(*tokens));
             }
+            Event::TurnComplete {
+                reason: Some(reason),
+                ..
+            } => {
+                self.warnings.add(Warning::TurnEnded(reason.clone()));
+            }
             Event::Pacing(pacing) => self.pacing = Some(*pacing),
             Event::Notice { text } => self.warnings.add(Warning::Notice(text.clone())),
             Event::Error { cause, message } => {

@@ -213,7 +213,10 @@ impl Model {
             details: None,
         };
         self.send_frame(vec![
-            ServerMessage::TurnComplete { more: false },
+            ServerMessage::TurnComplete {
+                more: false,
+                reason: None,
+            },
             ServerMessage::Usage(usage),
         ]);
         self.turn_calls.clear();

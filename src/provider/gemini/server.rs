@@ -75,9 +75,10 @@ fn read_part(part: &mut Fields, messages: &mut Vec<ServerMessage>) -> Result<(),
     if let Some(call) = part.within("functionCall", read_call)? {
         messages.push(ServerMessage::CallPart(call));
     }
-    // A thought is not said to the user. It stays among the unknown.
-    let is_thought = part.peek("thought") == true;
-    if !is_thought && let Some(text) = read_text(part)? {
+    let text = read_text(part)?;
+    if part.flag("thought")? {
+        messages.push(ServerMessage::Thought(text.unwrap_or_default()));
+    } else if let Some(text) = text {
         messages.push(ServerMessage::Transcript(text));
     }
     Ok(())
@@ -101,7 +102,8 @@ fn read_ending(content: &mut Fields) -> Result<Vec<ServerMessage>, Malformed> {
         ending.push(ServerMessage::GenerationComplete);
     }
     if content.flag("turnComplete")? || idle {
-        ending.push(ServerMessage::TurnComplete { more });
+        let reason = content.string("turnCompleteReason")?;
+        ending.push(ServerMessage::TurnComplete { more, reason });
     }
     Ok(ending)
 }
@@ -195,7 +197,7 @@ fn add_message(frame: &mut Value, message: &ServerMessage) {
         ServerMessage::GoAway { time_left } => {
             frame["goAway"] = without_nulls(json!({"timeLeft": time_left}))
         }
-        ServerMessage::Unknown(_) => {}
+        ServerMessage::Thought(_) | ServerMessage::Unknown(_) => {}
     }
 }
 
@@ -250,7 +252,10 @@ mod tests {
             decode(frame.to_string().as_bytes()).unwrap(),
             [
                 ServerMessage::Transcript("Hi".into()),
-                ServerMessage::TurnComplete { more: false },
+                ServerMessage::TurnComplete {
+                    more: false,
+                    reason: None
+                },
                 ServerMessage::Usage(usage),
                 ServerMessage::Unknown(unknown),
             ]
