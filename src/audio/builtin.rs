@@ -39,10 +39,10 @@ macro_rules! phrases {
     };
 }
 
-pub(crate) static PHRASES: [Phrase; 13] = phrases!(
+pub(crate) static PHRASES: [Phrase; 14] = phrases!(
     "book.wav" "stop.wav" "bring.wav" "book_bring.wav" "stop_bare.wav" "stop_hesitant.wav"
     "stop_polite.wav" "backchannel.wav" "correction.wav" "again.wav" "book_two.wav" "pay.wav"
-    "stop_pay.wav"
+    "stop_pay.wav" "ask.wav"
 );
 
 impl Phrase {
