@@ -84,7 +84,10 @@ fn directions(address: SocketAddr, authority: Option<&Authority>) -> String {
         return format!("ws://{address}\n");
     };
     let mut lines = format!("wss://{address}\n");
-    for (name, value) in crate::provider::environment(authority, address.port(), "emulator") {
+    for (name, value) in
+        crate::provider::environment(authority, address.port(), "emulator", Default::default())
+            .unwrap_or_default()
+    {
         lines += &format!("export {name}={}\n", quote_if_needed(&value));
     }
     lines

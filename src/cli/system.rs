@@ -5,6 +5,7 @@ use std::io;
 use tokio::sync::watch;
 
 use super::{Error, Exit};
+use crate::app::external::kill_every_agent;
 use crate::clock::ClockKind;
 
 /// Closing takes a second or two. Whoever asks this often will not wait.
@@ -39,6 +40,7 @@ fn listen_for_signals() -> io::Result<watch::Receiver<bool>> {
             }
             sender.send_replace(true);
         }
+        kill_every_agent();
         std::process::exit(Exit::Interrupted.code().into())
     };
     std::thread::spawn(move || runtime.block_on(listen));

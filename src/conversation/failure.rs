@@ -1,6 +1,6 @@
 //! Why a connection failed, what to do about it, and whether to try again.
 
-use std::fmt;
+use std::{fmt, io};
 
 use crate::named::named;
 
@@ -58,6 +58,15 @@ impl Failure {
             message: message.into(),
             close: None,
         }
+    }
+
+    /// The user's agent could not be given its files, its ports or its process.
+    pub(crate) fn of_starting_app(error: &io::Error) -> Self {
+        let cause = match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Cause::Disk,
+            _ => Cause::App,
+        };
+        Self::new(cause, format!("the app could not be started: {error}"))
     }
 
     /// Whether every further session would fail in the same way.

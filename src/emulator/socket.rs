@@ -20,8 +20,9 @@ use crate::conversation::failure::{Cause, Close};
 use crate::conversation::{ClientMessage, Modality, Refusal, Resumption, ServerMessage, Setup};
 use crate::net::link::{self, Ended, Frame, Link, Socket};
 use crate::net::listen;
+use crate::provider::Wire;
+use crate::provider::accept::{self, Caller};
 use crate::provider::connect::Dialer;
-use crate::provider::{Wire, accept};
 use crate::scenario::faults::Faults;
 use crate::text;
 
@@ -82,7 +83,8 @@ impl Emulator {
             let tls = tls.clone();
             connections.spawn(async move {
                 match accept::upgrade(tcp, tls, None).await {
-                    Ok((socket, wire)) => emulator.converse(socket, wire).await,
+                    Ok(Caller::Socket(socket, wire)) => emulator.converse(*socket, wire).await,
+                    Ok(Caller::GivenToken) => {}
                     Err(why) => (emulator.warn)(format!("turned a caller away: {why}")),
                 }
             });

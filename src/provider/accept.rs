@@ -17,9 +17,16 @@ use crate::net::link::{self, Io, Socket};
 /// The first byte of a TLS handshake.
 const TLS_RECORD: u8 = 0x16;
 
+/// What a caller came for, and got.
+pub(crate) enum Caller {
+    Socket(Box<Socket>, Wire),
+    /// It will come back with the token.
+    GivenToken,
+}
+
 /// Why a caller got no WebSocket.
 #[derive(Debug, thiserror::Error)]
-enum Error {
+pub(crate) enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error("TLS: {0}")]
@@ -44,18 +51,17 @@ pub(crate) async fn upgrade(
     tcp: TcpStream,
     tls: Option<TlsAcceptor>,
     token: Option<String>,
-) -> Result<(Socket, Wire), String> {
+) -> Result<Caller, Error> {
     tokio::time::timeout(CONNECT_WITHIN, handshakes(tcp, tls, token.as_deref()))
         .await
         .unwrap_or(Err(Error::TimedOut))
-        .map_err(|error| error.to_string())
 }
 
 async fn handshakes(
     tcp: TcpStream,
     tls: Option<TlsAcceptor>,
     token: Option<&str>,
-) -> Result<(Socket, Wire), Error> {
+) -> Result<Caller, Error> {
     let stream = tls_if_asked(tcp, tls).await?;
     let mut wire = Wire::default();
     let check = RequestCheck {
@@ -65,7 +71,7 @@ async fn handshakes(
     let socket = accept_hdr_async_with_config(stream, check, Some(link::config()))
         .await
         .map_err(|error| Error::Upgrade(error.into()))?;
-    Ok((socket, wire))
+    Ok(Caller::Socket(Box::new(socket), wire))
 }
 
 async fn tls_if_asked(tcp: TcpStream, tls: Option<TlsAcceptor>) -> Result<Box<dyn Io>, Error> {

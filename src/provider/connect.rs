@@ -12,7 +12,7 @@ use super::Wire;
 use super::endpoint::Endpoint;
 use crate::conversation::failure::{Cause, Failure};
 use crate::net::connect::{self, Error};
-use crate::net::link::Socket;
+use crate::net::link::{Frame, Socket};
 use crate::net::tls;
 
 pub(crate) const CONNECT_WITHIN: Duration = Duration::from_secs(10);
@@ -52,6 +52,11 @@ impl Dialer {
             tls::connector();
         }
         Self::new(move |wire| Box::pin(open(endpoint.clone(), wire, key.clone())))
+    }
+
+    /// `setup` as this dialer's server wants it.
+    pub(crate) fn address(&self, setup: Frame, _: Wire) -> Frame {
+        setup
     }
 
     /// Gives up after [`CONNECT_WITHIN`].

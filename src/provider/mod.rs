@@ -16,7 +16,7 @@ use tokio_tungstenite::tungstenite::http::HeaderMap;
 use tokio_tungstenite::tungstenite::http::header::InvalidHeaderValue;
 
 use crate::conversation::failure::{Cause, Close, Failure};
-use crate::conversation::{ClientFrame, ClientMessage, Refusal, ServerMessage};
+use crate::conversation::{ClientFrame, ClientMessage, Provider, Refusal, ServerMessage};
 use crate::net::link::{Ended, Frame};
 use crate::net::tls::Authority;
 
@@ -32,7 +32,17 @@ impl Default for Wire {
     }
 }
 
+impl From<Provider> for Wire {
+    fn from(_: Provider) -> Self {
+        Self::default()
+    }
+}
+
 impl Wire {
+    pub(crate) fn provider(self) -> Provider {
+        Provider::Gemini
+    }
+
     pub(crate) fn encode_client(self, message: &ClientMessage) -> Frame {
         match self {
             Self::Gemini(_) => Frame::text(gemini::client::encode(message)),
@@ -109,7 +119,8 @@ pub(crate) fn environment(
     authority: &Authority,
     port: u16,
     key: &str,
-) -> Vec<(&'static str, String)> {
+    _: Provider,
+) -> std::io::Result<Vec<(&'static str, String)>> {
     let mut variables = gemini::handshake::environment(port, key);
     let bundle = authority.bundle_file().display().to_string();
     let ca = authority.ca_file().display().to_string();
@@ -120,7 +131,7 @@ pub(crate) fn environment(
         ("NO_PROXY", no_proxy.clone()),
         ("no_proxy", no_proxy),
     ]);
-    variables
+    Ok(variables)
 }
 
 /// Whether an SDK that inherited `variable` would ignore [`environment`].

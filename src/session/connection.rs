@@ -47,11 +47,11 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(dialer: Dialer, clock: Clock) -> Self {
+    pub(super) fn new(dialer: Dialer, clock: Clock, wire: Wire) -> Self {
         Self {
             dialer,
             clock,
-            wire: Wire::default(),
+            wire,
             state: State::Down,
             attempt: None,
             established: 0,
@@ -66,7 +66,7 @@ impl Connection {
         self.wire = wire;
         let resumes = gives_a_handle(&setup, wire);
         self.attempt = Some(Attempt {
-            setup,
+            setup: self.dialer.address(setup, wire),
             resumes,
             began_at: self.clock.now(),
             retries: 0,

@@ -93,10 +93,7 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
         Ok(external) => Session::new(spec, clock, mic, external).run().await,
         Err(error) => {
             let mut session = Session::new(spec, clock, mic, Plain::default());
-            session.fail(Failure::new(
-                Cause::App,
-                format!("the app could not be started: {error}"),
-            ));
+            session.fail(Failure::of_starting_app(&error));
             session.finish().await
         }
     }
@@ -117,7 +114,7 @@ impl<'a, A: App> Session<'a, A> {
             was_interrupted: false,
             app,
             backend: Backend::new(clock),
-            connection: Connection::new(spec.dialer, clock),
+            connection: Connection::new(spec.dialer, clock, scenario.provider.into()),
             outbox: Outbox::default(),
             mic,
             recorder: Recorder::new(scenario, rules, spec.writer, keeps_audio, spec.watcher),

@@ -29,7 +29,8 @@ use crate::scenario::{Input, Scenario};
 use crate::secret::{self, Secrets};
 use crate::timeline::Event;
 use crate::{audio, text};
-use process::Process;
+pub(crate) use process::kill_every_agent;
+use process::{Process, Stopped};
 use relay::{Arrival, Relay};
 use service::Service;
 use trouble::{Trouble, TurnedAway};
@@ -53,7 +54,7 @@ pub(crate) enum FromAgent {
     Relay(Option<Arrival>),
     Backend(Incoming),
     /// Its process ended, or had to be stopped for this reason.
-    Exit(Result<ExitStatus, String>),
+    Exit(Result<ExitStatus, Stopped>),
 }
 
 /// How far the agent has come with its connection.
@@ -103,7 +104,8 @@ impl External {
         let relay_listener = listen::listen(0)?;
         let backend_listener = listen::listen(0)?;
         let relay_port = relay_listener.local_addr()?.port();
-        let mut environment = provider::environment(&agent.authority, relay_port, &token);
+        let mut environment =
+            provider::environment(&agent.authority, relay_port, &token, scenario.provider)?;
         environment.extend([
             (
                 "STOPTEST_URL",
@@ -178,6 +180,11 @@ impl External {
 
     fn on_setup(&self, setup: &Setup, context: &mut Context) {
         setup::record(setup, context);
+        let spoken = self.wire.provider();
+        if spoken != context.scenario.provider {
+            let text = format!("the app speaks {spoken}; to record that, add --provider {spoken}");
+            context.log(Event::Notice { text });
+        }
         if setup.manual_activity && !self.agent.own_mic && context.scenario.input == Input::Speech {
             context.fail(Trouble::Deaf.into());
         }
@@ -202,7 +209,7 @@ impl External {
         }
     }
 
-    fn on_exit(&mut self, exit: Result<ExitStatus, String>, context: &mut Context) {
+    fn on_exit(&mut self, exit: Result<ExitStatus, Stopped>, context: &mut Context) {
         self.has_exited = true;
         let has_connected = self.stage != Stage::NeverSetUp;
         let trouble = match exit {
@@ -299,9 +306,7 @@ impl App for External {
             biased;
             arrival = self.relay.next() => FromAgent::Relay(arrival),
             Some(incoming) = self.requests.recv() => FromAgent::Backend(incoming),
-            exit = self.process.trouble(), if !self.has_exited => {
-                FromAgent::Exit(exit.map_err(|why| why.to_string()))
-            }
+            exit = self.process.trouble(), if !self.has_exited => FromAgent::Exit(exit),
         }
     }
 

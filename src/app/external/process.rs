@@ -3,7 +3,7 @@
 //! The agent never sees the real key, its log never holds a secret, and nothing in its group
 //! outlives the [`Process`].
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, PipeReader, Read, Write};
 use std::path::PathBuf;
@@ -23,26 +23,31 @@ const TAIL_LINES: usize = 12;
 const TAIL_WIDTH: usize = 200;
 /// From asking the group to end to killing it.
 const GRACE: Duration = Duration::from_secs(1);
+/// Nothing tells us when the last of a group has gone.
+const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 pub(super) struct Process {
     child: Child,
     /// The id of its group, until we have ended that and the id may be another's.
-    #[cfg_attr(not(unix), allow(dead_code))]
     group: Option<u32>,
     log: PathBuf,
     tail: Tail,
     /// Resolves when the output ends or can no longer be logged.
-    logging: Option<oneshot::Receiver<Result<(), LogError>>>,
+    logging: Option<oneshot::Receiver<Result<(), Stopped>>>,
 }
 
+/// Why we had to stop a process.
 #[derive(Debug, thiserror::Error)]
-enum LogError {
+pub(crate) enum Stopped {
     #[error("it flooded its output: over {} MiB", LONGEST_LOG >> 20)]
     Flooded,
-    #[error("its log cannot be written: {0}")]
-    Write(#[from] io::Error),
+    #[error("its log cannot be written: {0}. Free some space, then finish with --resume")]
+    Log(#[from] io::Error),
+    #[error("it cannot be waited for: {0}")]
+    Wait(io::Error),
 }
 
+#[derive(Clone, Copy)]
 enum Signal {
     Terminate,
     Kill,
@@ -69,6 +74,7 @@ impl Process {
             .stderr(writer)
             .kill_on_drop(true)
             .spawn()?;
+        groups().extend(child.id());
         let tail = Tail::default();
         Ok(Self {
             group: child.id(),
@@ -80,29 +86,30 @@ impl Process {
     }
 
     /// Waits for the process to exit, or for its output to go wrong. Safe to cancel.
-    pub(super) async fn trouble(&mut self) -> Result<ExitStatus, String> {
+    pub(super) async fn trouble(&mut self) -> Result<ExitStatus, Stopped> {
         if let Some(logging) = &mut self.logging {
             tokio::select! {
                 biased;
                 logged = logging => {
                     self.logging = None;
                     if let Ok(Err(error)) = logged {
-                        return Err(error.to_string());
+                        return Err(error);
                     }
                 }
                 _ = self.child.wait() => {}
             }
         }
-        self.child.wait().await.map_err(|error| error.to_string())
+        self.child.wait().await.map_err(Stopped::Wait)
     }
 
     /// Ends the whole group, and returns the end of its log.
     pub(super) async fn end(&mut self) -> String {
-        self.signal_group(Signal::Terminate);
-        let _ = tokio::time::timeout(GRACE, self.child.wait()).await;
-        self.signal_group(Signal::Kill);
+        if let Some(group) = self.group {
+            signal_group(group, Signal::Terminate);
+        }
+        let _ = tokio::time::timeout(GRACE, self.group_has_ended()).await;
+        self.kill_group();
         let _ = self.child.kill().await;
-        self.group = None;
         // A process that left the group may hold the pipe open for ever.
         if let Some(logging) = self.logging.take() {
             let _ = tokio::time::timeout(GRACE, logging).await;
@@ -123,36 +130,73 @@ impl Process {
         text
     }
 
-    #[cfg(unix)]
-    fn signal_group(&self, signal: Signal) {
-        use rustix::process::{self, Pid};
-        let signal = match signal {
-            Signal::Terminate => process::Signal::TERM,
-            Signal::Kill => process::Signal::KILL,
-        };
-        if let Some(id) = self.group
-            && let Ok(id) = i32::try_from(id)
-            && let Some(group) = Pid::from_raw(id)
-        {
-            let _ = process::kill_process_group(group, signal);
+    /// A shell may end at once, while what it started is still cleaning up.
+    async fn group_has_ended(&mut self) {
+        let _ = self.child.wait().await;
+        while self.group.is_some_and(has_members) {
+            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
 
-    /// Windows has no polite signal for a console program, so either one kills the tree.
-    #[cfg(not(unix))]
-    fn signal_group(&self, _: Signal) {
-        if let Some(id) = self.child.id() {
-            let _ = std::process::Command::new("taskkill")
-                .args(["/T", "/F", "/PID", &id.to_string()])
-                .output();
+    fn kill_group(&mut self) {
+        if let Some(group) = self.group.take() {
+            signal_group(group, Signal::Kill);
+            groups().remove(&group);
         }
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.signal_group(Signal::Kill);
+        self.kill_group();
     }
+}
+
+/// The groups of all the agents that are running.
+fn groups() -> MutexGuard<'static, BTreeSet<u32>> {
+    static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// For an exit that runs no destructors.
+pub(crate) fn kill_every_agent() {
+    for &group in groups().iter() {
+        signal_group(group, Signal::Kill);
+    }
+}
+
+#[cfg(unix)]
+fn pid(group: u32) -> Option<rustix::process::Pid> {
+    rustix::process::Pid::from_raw(group.try_into().ok()?)
+}
+
+#[cfg(unix)]
+fn signal_group(group: u32, signal: Signal) {
+    let signal = match signal {
+        Signal::Terminate => rustix::process::Signal::TERM,
+        Signal::Kill => rustix::process::Signal::KILL,
+    };
+    if let Some(group) = pid(group) {
+        let _ = rustix::process::kill_process_group(group, signal);
+    }
+}
+
+#[cfg(unix)]
+fn has_members(group: u32) -> bool {
+    pid(group).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
+}
+
+/// Windows has no polite signal for a console program, so either one kills the tree.
+#[cfg(not(unix))]
+fn signal_group(group: u32, _: Signal) {
+    let _ = std::process::Command::new("taskkill")
+        .args(["/T", "/F", "/PID", &group.to_string()])
+        .output();
+}
+
+#[cfg(not(unix))]
+fn has_members(_: u32) -> bool {
+    false
 }
 
 #[cfg(unix)]
@@ -204,7 +248,7 @@ fn start_logging(
     file: File,
     secrets: Secrets,
     tail: Tail,
-) -> oneshot::Receiver<Result<(), LogError>> {
+) -> oneshot::Receiver<Result<(), Stopped>> {
     let (report, outcome) = oneshot::channel();
     std::thread::spawn(move || {
         let _ = report.send(log_lines(&output, file, &secrets, &tail));
@@ -220,14 +264,14 @@ fn log_lines(
     file: File,
     secrets: &Secrets,
     tail: &Tail,
-) -> Result<(), LogError> {
+) -> Result<(), Stopped> {
     let mut output = BufReader::new(output);
     let mut file = BufWriter::new(file);
     let mut total = 0;
     while let Some(line) = read_line(&mut output) {
         total += line.len();
         if total > LONGEST_LOG {
-            return Err(LogError::Flooded);
+            return Err(Stopped::Flooded);
         }
         let line = String::from_utf8_lossy(&line);
         let line = secrets.hide(&line);

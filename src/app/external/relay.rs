@@ -2,6 +2,7 @@
 //! provider.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::TcpListener;
@@ -13,7 +14,8 @@ use crate::clock::Clock;
 use crate::conversation::failure::{Close, Failure};
 use crate::net::link::{Ended, Frame, Link, Socket};
 use crate::net::listen;
-use crate::provider::{Wire, accept};
+use crate::provider::Wire;
+use crate::provider::accept::{self, Caller};
 use crate::secret::Secrets;
 
 /// On loopback, a ping unanswered for this long means that it hangs.
@@ -23,7 +25,7 @@ const MOST_HANDSHAKES: usize = 16;
 /// Something from the agent's side of the relay.
 pub(crate) enum Arrival {
     Connection(Box<Socket>, Wire),
-    TurnedAway(String),
+    TurnedAway(Arc<accept::Error>),
     Frame(Frame),
     Ended(Ended),
 }
@@ -139,8 +141,9 @@ async fn admit(
         let relay = relay.clone();
         handshakes.spawn(async move {
             let arrival = match upgrade.await {
-                Ok((socket, wire)) => Arrival::Connection(Box::new(socket), wire),
-                Err(why) => Arrival::TurnedAway(why.to_string()),
+                Ok(Caller::Socket(socket, wire)) => Arrival::Connection(socket, wire),
+                Ok(Caller::GivenToken) => return,
+                Err(why) => Arrival::TurnedAway(Arc::new(why)),
             };
             let _ = relay.send(arrival).await;
         });

@@ -1,9 +1,12 @@
 //! How an agent can fail, each with its remedy.
 
 use std::process::ExitStatus;
+use std::sync::Arc;
 
+use super::process::Stopped;
 use crate::clock::Span;
 use crate::conversation::failure::{Cause, Failure};
+use crate::provider::accept;
 
 /// The shells' own codes for a command that cannot be run.
 const NOT_STARTED: [i32; 3] = [126, 127, 9009];
@@ -21,7 +24,7 @@ pub(super) enum Trouble {
     #[error("exited before the session ended ({0})")]
     Exited(ExitStatus),
     #[error("was stopped: {0}")]
-    Stopped(String),
+    Stopped(Stopped),
     #[error(
         "never connected within {within}{turned_away}. It must use GOOGLE_GEMINI_BASE_URL and \
          GEMINI_API_KEY as it finds them; --app-timeout allows more time"
@@ -69,13 +72,17 @@ impl Trouble {
 
 impl From<Trouble> for Failure {
     fn from(trouble: Trouble) -> Self {
-        Self::new(Cause::App, format!("the app {trouble}."))
+        let cause = match trouble {
+            Trouble::Stopped(Stopped::Log(_)) => Cause::Disk,
+            _ => Cause::App,
+        };
+        Self::new(cause, format!("the app {trouble}."))
     }
 }
 
 /// Why the relay last refused a caller, if it has. That is the likely cause of no connection.
 #[derive(Clone, Debug, Default)]
-pub(super) struct TurnedAway(pub(super) Option<String>);
+pub(super) struct TurnedAway(pub(super) Option<Arc<accept::Error>>);
 
 impl std::fmt::Display for TurnedAway {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
