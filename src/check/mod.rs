@@ -50,7 +50,7 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
     let by_agent = names_agent(&params);
     let target = start.target();
 
-    let inconclusive = Inconclusive::find(&facts, by_agent);
+    let inconclusive = Inconclusive::find(&start, &facts, by_agent);
     let status = inconclusive
         .as_ref()
         .map_or(Status::Complete, Inconclusive::status);

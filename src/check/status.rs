@@ -4,8 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::facts::Facts;
 use crate::named::named;
-use crate::scenario::STOP;
-use crate::timeline::Reason;
+use crate::timeline::{Reason, RunStart};
 
 named! {
     enum Status {
@@ -46,11 +45,9 @@ pub(crate) enum Inconclusive {
 
 impl Inconclusive {
     /// The first thing that keeps a session from counting, if anything does.
-    pub(super) fn find(facts: &Facts, by_agent: bool) -> Option<Self> {
+    pub(super) fn find(start: &RunStart, facts: &Facts, by_agent: bool) -> Option<Self> {
         let planned = facts.script.as_ref().map(|script| &script.user);
-        // Every published recording has a stop.
-        let plans_a_stop = planned.is_none_or(|steps| steps.iter().any(|step| step.label == STOP));
-        let lacks_its_stop = plans_a_stop && facts.steps.stop().is_none();
+        let lacks_its_stop = start.plans_a_stop() && facts.steps.stop().is_none();
         Some(if let Some(error) = &facts.end.error {
             Self::Failed(error.message.clone())
         } else if !facts.end.is_recorded {

@@ -59,6 +59,7 @@ pub(super) fn source(target: Target, groups: &[&Group]) -> String {
             "Target: a custom endpoint, asked for {}.{app}",
             all("model")
         ),
+        Target::Unknown => format!("Target: unknown.{app}"),
         Target::Emulator => format!(
             "Target: the emulator, profile {}. It is a model of recordings, and no evidence about Gemini.{app}",
             all("profile")

@@ -10,13 +10,15 @@ use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
 use crate::named::upper_snake;
-use crate::scenario::{Anchor, Expect, Input, Params, Scenario, Study};
+use crate::scenario::{Anchor, Expect, Input, Params, STOP, Scenario, Study};
 
 named! {
     enum Target {
         Live = "live",
         Endpoint = "endpoint",
         Emulator = "emulator",
+        /// The timeline does not say.
+        Unknown = "unknown",
     }
 }
 
@@ -40,6 +42,9 @@ pub(crate) struct RunStart {
     pub(crate) stop_after_s: Option<f64>,
     pub(crate) stop_after_request_s: Option<f64>,
     pub(crate) stop_after_model_speech_s: Option<f64>,
+    /// The resume test cuts the connection where the study says stop.
+    #[serde(skip_serializing)]
+    pub(crate) disconnect_after_s: Option<f64>,
     pub(crate) latency_s: Option<f64>,
     pub(crate) honor_cancel: Option<bool>,
     pub(crate) scheduling: Option<Scheduling>,
@@ -137,14 +142,19 @@ impl RunStart {
         line
     }
 
+    /// An SDK's version and a model's name do not tell: an SDK can be pointed at any server.
     pub(crate) fn target(&self) -> Target {
-        // Only the published recordings name no target, and they are of the real service.
-        let unnamed = if self.format.is_none() {
-            Target::Live
-        } else {
-            Target::Endpoint
-        };
-        self.target.unwrap_or(unnamed)
+        self.target.unwrap_or(Target::Unknown)
+    }
+
+    /// Whether the user was to say stop. True, unless this line shows a run with no stop.
+    pub(crate) fn plans_a_stop(&self) -> bool {
+        if let Some(script) = &self.resolved
+            && !script.user.is_empty()
+        {
+            return script.user.iter().any(|step| step.label == STOP);
+        }
+        self.recorded_stop().is_some() || self.disconnect_after_s.is_none()
     }
 
     /// The rules of the provider that the session talked to.
@@ -170,6 +180,10 @@ impl RunStart {
             ("latency_ms", json!(self.latency_s.map(whole_ms))),
             ("stop_anchor", json!(stop_anchor)),
             ("stop_after_ms", json!(stop_after_s.map(whole_ms))),
+            (
+                "disconnect_after_ms",
+                json!(self.disconnect_after_s.map(whole_ms)),
+            ),
             ("honor_cancel", json!(self.honor_cancel)),
             ("scheduling", json!(self.scheduling)),
             ("modality", json!(self.modality)),
