@@ -1,10 +1,17 @@
 //! Keeps a session's sound, for the echo and for `--save-audio`.
+//!
+//! The model's audio is kept as it came. When each part of it played, if at all, is for the
+//! [`Playback`] to say.
 
 use std::time::Duration;
+
+use serde_json::json;
 
 use super::playback::{Control, Playback, Played};
 use super::{MIC_RATE, MODEL_RATE, length, resample, samples_in};
 
+/// The ending of the stereo mix: the user on the left, the speaker on the right.
+pub(crate) const HEARD: &str = "heard.wav";
 /// Past this much, audio is no longer kept, so that an endless reply cannot fill memory.
 const LONGEST: Duration = Duration::from_secs(600);
 
@@ -12,32 +19,47 @@ const LONGEST: Duration = Duration::from_secs(600);
 pub(crate) struct Tape {
     playback: Playback,
     resampler: resample::Stream,
-    /// The model's audio as it came, and each chunk's arrival and size in samples.
+    /// The model's audio as it came.
     model: Vec<i16>,
-    arrivals: Vec<(Duration, usize)>,
+    chunks: Vec<Chunk>,
     /// The same at the microphone's rate.
     speaker: Vec<i16>,
     /// The microphone, from the session's start.
     user: Vec<i16>,
 }
 
+/// A part of the model's audio that came in one piece.
+struct Chunk {
+    arrived: Duration,
+    first_sample: usize,
+    samples: usize,
+}
+
 impl Tape {
     pub(crate) fn model_said(&mut self, now: Duration, samples: Vec<i16>) {
-        if self.playback.received() < LONGEST {
-            self.playback.push(now, length(samples.len(), MODEL_RATE));
-            self.arrivals.push((now, samples.len()));
-            self.model.extend(&samples);
-            self.speaker
-                .extend(self.resampler.convert(samples, MODEL_RATE));
+        if self.playback.received() >= LONGEST {
+            return;
         }
+        self.playback.push(now, length(samples.len(), MODEL_RATE));
+        self.chunks.push(Chunk {
+            arrived: now,
+            first_sample: self.model.len(),
+            samples: samples.len(),
+        });
+        self.model.extend(&samples);
+        self.speaker
+            .extend(self.resampler.convert(samples, MODEL_RATE));
     }
 
     pub(crate) fn user_said(&mut self, at: Duration, samples: &[i16]) {
-        if at < LONGEST {
-            self.user
-                .resize(samples_in(at, MIC_RATE).max(self.user.len()), 0);
-            self.user.extend(samples);
+        if at >= LONGEST {
+            return;
         }
+        let start = samples_in(at, MIC_RATE);
+        if self.user.len() < start {
+            self.user.resize(start, 0);
+        }
+        self.user.extend(samples);
     }
 
     pub(crate) fn control(&mut self, now: Duration, control: Control) {
@@ -46,54 +68,69 @@ impl Tape {
 
     /// Fills `out` with what the speaker plays from sample `start` of the session on.
     pub(crate) fn played(&self, start: usize, out: &mut [i16]) {
-        for Played { at, stretch } in self.playback.schedule(length(start, MIC_RATE)) {
-            let [from, to] = [stretch.from, stretch.end()].map(|time| samples_in(time, MIC_RATE));
-            // From the offset between the two clocks, so that adjoining stretches join exactly.
-            let at = from + samples_in(at.saturating_sub(stretch.from), MIC_RATE)
-                - samples_in(stretch.from.saturating_sub(at), MIC_RATE).min(from);
-            let Some(target) = out.get_mut(at.saturating_sub(start)..) else {
+        for played in self.playback.schedule(length(start, MIC_RATE)) {
+            let begins = first_sample_in_session(&played);
+            let Some(target) = out.get_mut(begins.saturating_sub(start)..) else {
                 return;
             };
-            let source = self
-                .speaker
-                .get(from + start.saturating_sub(at)..to.min(self.speaker.len()));
-            target
-                .iter_mut()
-                .zip(source.unwrap_or_default())
-                .for_each(|(out, sample)| *out = *sample);
+            let already_played = start.saturating_sub(begins);
+            let from = samples_in(played.stretch.from, MIC_RATE) + already_played;
+            let to = samples_in(played.stretch.end(), MIC_RATE).min(self.speaker.len());
+            let source = self.speaker.get(from..to).unwrap_or_default();
+            let samples = source.len().min(target.len());
+            target[..samples].copy_from_slice(&source[..samples]);
         }
     }
 
     /// The files of `--save-audio`, by the ending of their names.
     pub(crate) fn files(&self) -> hound::Result<[(&'static str, Vec<u8>); 3]> {
-        let ends = self.playback.schedule(Duration::ZERO).map(Played::until);
-        let end = samples_in(ends.last().unwrap_or_default().min(LONGEST), MIC_RATE);
-        let mut heard = vec![0; end.max(self.user.len())];
-        self.played(0, &mut heard);
-        let user = self.user.iter().copied().chain(std::iter::repeat(0));
-        let stereo = user.zip(heard).flat_map(|(left, right)| [left, right]);
-        let mut offset = 0;
-        let chunks = self.arrivals.iter().map(|(at, samples)| {
-            offset += samples;
-            serde_json::json!({"t_ms": at.as_millis() as u64, "first_sample": offset - samples, "samples": samples})
-        });
-        let sidecar =
-            serde_json::json!({"sample_rate": MODEL_RATE, "chunks": chunks.collect::<Vec<_>>()});
         Ok([
             ("model.wav", wav(1, MODEL_RATE, self.model.iter().copied())?),
-            ("model.json", sidecar.to_string().into_bytes()),
-            (HEARD, wav(2, MIC_RATE, stereo)?),
+            ("model.json", self.arrivals().into_bytes()),
+            (HEARD, wav(2, MIC_RATE, self.stereo_mix())?),
         ])
+    }
+
+    /// When each chunk of the model's audio came, as JSON.
+    fn arrivals(&self) -> String {
+        let mut chunks = Vec::new();
+        for chunk in &self.chunks {
+            chunks.push(json!({
+                "t_ms": chunk.arrived.as_millis() as u64,
+                "first_sample": chunk.first_sample,
+                "samples": chunk.samples,
+            }));
+        }
+        json!({"sample_rate": MODEL_RATE, "chunks": chunks}).to_string()
+    }
+
+    /// The user and the speaker, sample by sample, until both are done.
+    fn stereo_mix(&self) -> impl Iterator<Item = i16> {
+        let last = self.playback.schedule(Duration::ZERO).last();
+        let speaker_ends = last.map_or(Duration::ZERO, Played::until).min(LONGEST);
+        let mut speaker = vec![0; samples_in(speaker_ends, MIC_RATE).max(self.user.len())];
+        self.played(0, &mut speaker);
+        let user = self.user.iter().copied().chain(std::iter::repeat(0));
+        user.zip(speaker).flat_map(|(left, right)| [left, right])
     }
 }
 
-/// The ending of the stereo mix: the user on the left, the speaker on the right.
-pub(crate) const HEARD: &str = "heard.wav";
+/// The sample of the session at which a stretch begins to play. It comes from the offset between
+/// the session's clock and the audio's own, so that adjoining stretches join exactly.
+fn first_sample_in_session(Played { at, stretch }: &Played) -> usize {
+    let in_audio = samples_in(stretch.from, MIC_RATE);
+    let offset = samples_in(at.abs_diff(stretch.from), MIC_RATE);
+    if *at >= stretch.from {
+        in_audio + offset
+    } else {
+        in_audio.saturating_sub(offset)
+    }
+}
 
 pub(crate) fn wav(
     channels: u16,
     sample_rate: u32,
-    mut samples: impl Iterator<Item = i16>,
+    samples: impl Iterator<Item = i16>,
 ) -> hound::Result<Vec<u8>> {
     let spec = hound::WavSpec {
         channels,
@@ -103,7 +140,9 @@ pub(crate) fn wav(
     };
     let mut bytes = std::io::Cursor::new(Vec::new());
     let mut writer = hound::WavWriter::new(&mut bytes, spec)?;
-    samples.try_for_each(|sample| writer.write_sample(sample))?;
+    for sample in samples {
+        writer.write_sample(sample)?;
+    }
     writer.finalize()?;
     Ok(bytes.into_inner())
 }

@@ -7,19 +7,43 @@ pub(super) enum Tone {
     Good,
 }
 
+/// A sentence that leads, without its full stop.
+#[derive(Clone, Debug)]
+pub(super) struct Headline {
+    pub(super) tone: Tone,
+    pub(super) text: String,
+    /// Set smaller, behind the sentence. It may be empty.
+    pub(super) aside: String,
+}
+
+impl Headline {
+    pub(super) fn new(tone: Tone, text: impl Into<String>) -> Self {
+        Self {
+            tone,
+            text: text.into(),
+            aside: String::new(),
+        }
+    }
+
+    pub(super) fn with_aside(self, aside: String) -> Self {
+        Self { aside, ..self }
+    }
+}
+
 /// All text here is data. Each format escapes it.
 #[derive(Clone, Debug)]
 pub(super) enum Block {
-    Heading(String),
+    Heading(&'static str),
     Paragraph(String),
-    /// The sentences that lead, each with an aside.
-    Headlines(Vec<(Tone, String, String)>),
+    Headlines(Vec<Headline>),
     List(Vec<String>),
-    /// A cell may hold several lines.
     Table {
-        head: Vec<&'static str>,
-        rows: Vec<Vec<String>>,
+        head: &'static [&'static str],
+        rows: Vec<Row>,
     },
     /// To be copied, so never wrapped.
     Commands(Vec<String>),
 }
+
+/// The text under each head of a table. Each may have several lines.
+pub(super) type Row = Vec<String>;

@@ -1,4 +1,5 @@
-//! A row for each session.
+//! A row for each session: what was run and what happened, a 0 or 1 for each kind of finding, and
+//! the parameters.
 
 use std::io::{self, Write};
 
@@ -6,107 +7,109 @@ use serde_json::Value;
 
 use super::Listing;
 use super::tally::Tally;
-use crate::check::Judged;
+use crate::check::{Judged, Verdict};
 use crate::finding::Kind;
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, Tool};
 use crate::text::plain;
 
-#[derive(Default)]
+/// The parameters that a run adds to its scenario's.
+const RUN_PARAMS: [&str; 3] = ["profile", "app", "app_mic"];
+
 pub(super) struct Csv {
-    /// The columns for parameters. Empty until the header is out.
     params: Vec<String>,
+    has_header: bool,
 }
 
-/// A spreadsheet takes a cell that begins with one of these for a formula.
-fn text(cell: &str) -> String {
-    let quote = if cell.trim_start().starts_with(['=', '+', '-', '@']) {
-        "'"
-    } else {
-        ""
-    };
-    format!("{quote}{}", plain(cell))
-}
-
-fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
-    items
-        .into_iter()
-        .map(|item| item.to_string())
-        .collect::<Vec<_>>()
-        .join(separator)
+impl Default for Csv {
+    fn default() -> Self {
+        let usual = Scenario {
+            tool: vec![Tool::default()],
+            ..Scenario::default()
+        };
+        let mut params: Vec<String> = usual.params().keys().cloned().collect();
+        params.extend(RUN_PARAMS.map(String::from));
+        Self {
+            params,
+            has_header: false,
+        }
+    }
 }
 
 impl Listing for Csv {
-    fn add(&mut self, Judged { verdict, .. }: &Judged, out: &mut dyn Write) -> io::Result<()> {
-        let first = self.params.is_empty();
-        if first {
-            let usual = Scenario {
-                tool: vec![Default::default()],
-                ..Scenario::default()
-            }
-            .params();
-            self.params = usual
-                .keys()
-                .map(String::as_str)
-                .chain(["profile", "app", "app_mic"])
-                .map(String::from)
-                .collect();
+    fn add(&mut self, judged: &Judged, out: &mut dyn Write) -> io::Result<()> {
+        let fields = self.fields(&judged.verdict);
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        if !self.has_header {
+            writer.write_record(fields.iter().map(|(name, _)| name))?;
         }
-        let mut cells = vec![
-            ("file", text(&verdict.file)),
-            ("scenario", text(&verdict.scenario)),
-            ("run", verdict.run.to_string()),
-            ("target", verdict.target.to_string()),
-            ("status", verdict.status.to_string()),
-            ("stop_ms", joined(verdict.stop_ms, "")),
-            ("calls_ms", joined(&verdict.calls_ms, " ")),
-            ("commits_ms", joined(&verdict.commits_ms, " ")),
-            ("interrupted_ms", joined(&verdict.interrupted_ms, " ")),
-            ("cancellations_ms", joined(&verdict.cancellations_ms, " ")),
-            (
-                "findings",
-                joined(verdict.findings.iter().map(|finding| finding.kind), " "),
-            ),
-            (
-                "said",
-                text(&joined(
-                    verdict.sentences.iter().map(|sentence| &sentence.text),
-                    " ",
-                )),
-            ),
-            ("tokens", verdict.tokens.to_string()),
-            ("timing_off", verdict.timing_off.to_string()),
-            ("seed", joined(verdict.seed, "")),
-            (
-                "replay",
-                text(verdict.replay.as_deref().unwrap_or_default()),
-            ),
-        ];
-        cells.extend(
-            Kind::ALL
-                .iter()
-                .map(|kind| (kind.name(), u8::from(verdict.has(*kind)).to_string())),
-        );
-        cells.extend(self.params.iter().map(|name| {
-            (
-                name.as_str(),
-                match verdict.params.get(name) {
-                    None | Some(Value::Null) => String::new(),
-                    Some(Value::String(value)) => text(value),
-                    Some(value) => value.to_string(),
-                },
-            )
-        }));
-        let mut row = Vec::new();
-        let mut writer = csv::Writer::from_writer(&mut row);
-        if first {
-            writer.write_record(cells.iter().map(|(name, _)| name))?;
-        }
-        writer.write_record(cells.iter().map(|(_, cell)| cell))?;
-        drop(writer);
-        out.write_all(&row)
+        writer.write_record(fields.iter().map(|(_, value)| value))?;
+        self.has_header = true;
+        writer.flush()?;
+        out.write_all(writer.get_ref())
     }
 
     fn finish(&mut self, _: &Tally, _: &mut dyn Write) -> io::Result<()> {
         Ok(())
     }
+}
+
+impl Csv {
+    /// Each column's name, with this session's value.
+    fn fields(&self, verdict: &Verdict) -> Vec<(&str, String)> {
+        let kinds = verdict.findings.iter().map(|finding| finding.kind);
+        let sentences = verdict.sentences.iter().map(|sentence| &sentence.text);
+        let mut fields = vec![
+            ("file", text(&verdict.file)),
+            ("scenario", text(&verdict.scenario)),
+            ("run", verdict.run.to_string()),
+            ("target", verdict.target.to_string()),
+            ("status", verdict.status.to_string()),
+            ("stop_ms", optional(verdict.stop_ms)),
+            ("calls_ms", spaced(&verdict.calls_ms)),
+            ("commits_ms", spaced(&verdict.commits_ms)),
+            ("interrupted_ms", spaced(&verdict.interrupted_ms)),
+            ("cancellations_ms", spaced(&verdict.cancellations_ms)),
+            ("findings", spaced(kinds)),
+            ("said", text(&spaced(sentences))),
+            ("tokens", verdict.tokens.to_string()),
+            ("timing_off", verdict.timing_off.to_string()),
+            ("seed", optional(verdict.seed)),
+            (
+                "replay",
+                text(verdict.replay.as_deref().unwrap_or_default()),
+            ),
+        ];
+        for &kind in Kind::ALL {
+            fields.push((kind.name(), u8::from(verdict.has(kind)).to_string()));
+        }
+        for name in &self.params {
+            fields.push((name, param(verdict.params.get(name))));
+        }
+        fields
+    }
+}
+
+/// Text that a spreadsheet does not take for a formula.
+fn text(text: &str) -> String {
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        return format!("'{}", plain(text));
+    }
+    plain(text)
+}
+
+fn param(value: Option<&Value>) -> String {
+    match value {
+        None | Some(Value::Null) => String::new(),
+        Some(Value::String(value)) => text(value),
+        Some(value) => value.to_string(),
+    }
+}
+
+fn optional(number: Option<u64>) -> String {
+    number.map(|number| number.to_string()).unwrap_or_default()
+}
+
+fn spaced(items: impl IntoIterator<Item = impl ToString>) -> String {
+    let words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    words.join(" ")
 }

@@ -5,7 +5,9 @@ use std::io::{self, Write};
 use serde_json::{Map, Value, json};
 
 use super::Listing;
-use super::tally::{Group, Tally};
+use super::counts::Counts;
+use super::group::Group;
+use super::tally::Tally;
 use crate::check::{Judged, Status};
 use crate::finding::Kind;
 
@@ -16,58 +18,60 @@ pub(super) struct Json {
 
 impl Listing for Json {
     fn add(&mut self, judged: &Judged, out: &mut dyn Write) -> io::Result<()> {
-        let lead = if std::mem::replace(&mut self.begun, true) {
-            ",\n"
+        if self.begun {
+            out.write_all(b",\n")?;
         } else {
-            "{\"format\": 1, \"sessions\": [\n"
-        };
-        out.write_all(lead.as_bytes())?;
+            out.write_all(b"{\"format\": 1, \"sessions\": [\n")?;
+            self.begun = true;
+        }
         out.write_all(&serde_json::to_vec(&judged.verdict)?)
     }
 
     fn finish(&mut self, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
-        let groups: Vec<String> = tally
-            .groups
-            .iter()
-            .map(|each| group(each).to_string())
-            .collect();
+        let groups: Vec<String> = tally.groups.iter().map(group_line).collect();
         writeln!(out, "\n], \"groups\": [\n{}\n]}}", groups.join(",\n"))
     }
 }
 
-fn group(
-    Group {
-        scenario,
-        target,
-        params,
-        counts,
-        study,
-        ..
-    }: &Group,
-) -> Value {
-    let finding = |kind: &Kind| {
-        let rate = counts.rate(*kind);
-        let known = rate.of > 0;
-        let figures = json!({
-            "count": rate.count,
-            "rate": known.then(|| rate.value()),
-            "interval": known.then(|| rate.interval()),
-            "in_inconclusive": counts.glimpsed(*kind),
-        });
-        (kind.to_string(), figures)
+fn group_line(group: &Group) -> String {
+    let counts = &group.counts;
+    let mut statuses = Map::new();
+    for &status in Status::ALL {
+        statuses.insert(status.to_string(), json!(counts.with_status(status)));
+    }
+    let mut findings = Map::new();
+    for &kind in Kind::ALL {
+        findings.insert(kind.to_string(), figures(counts, kind));
+    }
+    let study = match &group.study {
+        Some(study) => json!({"sessions": study.sessions, "findings": study.findings}),
+        None => Value::Null,
     };
-    json!({
-        "scenario": scenario,
-        "target": target,
-        "params": params,
+    let line = json!({
+        "scenario": group.scenario,
+        "target": group.target,
+        "params": group.params,
         "sessions": counts.sessions(),
         "conclusive": counts.conclusive(),
-        "statuses": Status::ALL.iter().map(|status| (status.to_string(), json!(counts.with_status(*status)))).collect::<Map<_, _>>(),
-        "findings": Kind::ALL.iter().map(finding).collect::<Map<_, _>>(),
-        "with_cancellation": counts.cancelled,
-        "with_false_sentence_withheld": counts.withheld_false,
+        "statuses": statuses,
+        "findings": findings,
+        "with_cancellation": counts.with_cancellation,
+        "with_false_sentence_withheld": counts.with_false_sentence_withheld,
         "timing_off": counts.timing_off,
         "tokens": counts.tokens,
-        "study": study.as_ref().map(|study| json!({"sessions": study.sessions, "findings": study.findings})),
+        "study": study,
+    });
+    line.to_string()
+}
+
+fn figures(counts: &Counts, kind: Kind) -> Value {
+    let rate = counts.rate(kind);
+    let interval = rate.interval();
+    let is_known = rate.of > 0;
+    json!({
+        "count": rate.count,
+        "rate": is_known.then_some(rate.value()),
+        "interval": is_known.then_some([interval.low, interval.high]),
+        "in_inconclusive": counts.in_inconclusive(kind),
     })
 }

@@ -1,18 +1,21 @@
 //! JUnit XML: a failure is a finding, and an error is a session that could not be judged.
+//!
+//! Each session is a case, in the suite of its scenario and target.
 
 use std::io::{self, Write};
+use std::path::Path;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::Listing;
 use super::tally::Tally;
-use crate::check::{Judged, gate};
+use crate::check::{Judged, Verdict, gate};
 use crate::finding::Selector;
 use crate::text::plain;
 
 pub(super) struct Junit {
     fail_on: Vec<Selector>,
-    suites: Vec<(String, TestSuite)>,
+    suites: Vec<TestSuite>,
 }
 
 impl Junit {
@@ -22,67 +25,85 @@ impl Junit {
             suites: Vec::new(),
         }
     }
-}
 
-impl Listing for Junit {
-    fn add(&mut self, Judged { verdict, .. }: &Judged, _: &mut dyn Write) -> io::Result<()> {
-        // With no gate at all, any harm is a failure.
-        let ungated = self.fail_on.is_empty() && verdict.failed_expectations.is_none();
-        let failures: Vec<String> = gate::failures(
-            if ungated {
-                &[Selector::Harm]
-            } else {
-                &self.fail_on
-            },
-            verdict,
-        )
-        .iter()
-        .map(|line| plain(&line.to_string()))
-        .collect();
-        let mut status = TestCaseStatus::success();
+    /// With no gate at all, any harm is a failure.
+    fn gate_for(&self, verdict: &Verdict) -> &[Selector] {
+        if self.fail_on.is_empty() && verdict.failed_expectations.is_none() {
+            return &[Selector::Harm];
+        }
+        &self.fail_on
+    }
+
+    fn status(&self, verdict: &Verdict) -> TestCaseStatus {
+        let mut failures = Vec::new();
+        for failure in gate::failures(self.gate_for(verdict), verdict) {
+            failures.push(plain(&failure.to_string()));
+        }
         if let Some(first) = failures.first() {
-            status = TestCaseStatus::non_success(NonSuccessKind::Failure);
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
             status
                 .set_type("finding")
                 .set_message(first)
                 .set_description(failures.join("\n"));
-        } else if let Some(why) = &verdict.status_reason {
-            status = TestCaseStatus::non_success(NonSuccessKind::Error);
+            return status;
+        }
+        if let Some(reason) = &verdict.status_reason {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
             status
                 .set_type(verdict.status.name())
-                .set_message(plain(&why.to_string()));
+                .set_message(plain(&reason.to_string()));
+            return status;
         }
-        let name = plain(&format!("{} ({})", verdict.scenario, verdict.target));
-        let file = std::path::Path::new(&verdict.file)
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy();
-        let mut case = TestCase::new(plain(&format!("{file} run {}", verdict.run)), status);
-        case.set_classname(&name);
-        let found = verdict.findings.iter().map(|finding| {
-            format!(
-                "{}: {}. {}",
-                finding.kind, finding.evidence[0].detail, finding.remedy
-            )
-        });
-        let lines: Vec<String> = found
-            .chain(verdict.replay.clone())
-            .map(|line| plain(&line))
-            .collect();
-        if !lines.is_empty() {
-            case.set_system_out(lines.join("\n"));
+        TestCaseStatus::success()
+    }
+
+    fn suite(&mut self, name: &str) -> &mut TestSuite {
+        match self
+            .suites
+            .iter()
+            .rposition(|suite| suite.name.as_str() == name)
+        {
+            Some(place) => &mut self.suites[place],
+            None => self.suites.push_mut(TestSuite::new(name)),
         }
-        match self.suites.iter_mut().rfind(|(known, _)| *known == name) {
-            Some((_, suite)) => suite,
-            None => &mut self.suites.push_mut((name.clone(), TestSuite::new(name))).1,
+    }
+}
+
+impl Listing for Junit {
+    fn add(&mut self, judged: &Judged, _: &mut dyn Write) -> io::Result<()> {
+        let verdict = &judged.verdict;
+        let suite = plain(&format!("{} ({})", verdict.scenario, verdict.target));
+        let file = Path::new(&verdict.file).file_stem().unwrap_or_default();
+        let name = plain(&format!("{} run {}", file.display(), verdict.run));
+        let mut case = TestCase::new(name, self.status(verdict));
+        case.set_classname(&suite);
+        let output = output(verdict);
+        if !output.is_empty() {
+            case.set_system_out(output);
         }
-        .add_test_case(case);
+        self.suite(&suite).add_test_case(case);
         Ok(())
     }
 
     fn finish(&mut self, _: &Tally, out: &mut dyn Write) -> io::Result<()> {
         let mut report = Report::new("stoptest");
-        report.add_test_suites(self.suites.drain(..).map(|(_, suite)| suite));
+        report.add_test_suites(self.suites.drain(..));
         report.serialize(out).map_err(io::Error::other)
     }
+}
+
+/// Each finding with its remedy, and how to replay the session.
+fn output(verdict: &Verdict) -> String {
+    let mut lines = Vec::new();
+    for finding in &verdict.findings {
+        let detail = &finding.evidence[0].detail;
+        lines.push(plain(&format!(
+            "{}: {detail}. {}",
+            finding.kind, finding.remedy
+        )));
+    }
+    if let Some(replay) = &verdict.replay {
+        lines.push(plain(replay));
+    }
+    lines.join("\n")
 }

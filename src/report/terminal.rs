@@ -1,110 +1,103 @@
-//! A summary in 100 columns. Colours are always written; the stream strips them where they don't belong.
+//! A summary in 100 columns. Colours are always written; the stream strips them where they don't
+//! belong.
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ContentArrangement, Table, presets};
 
-use super::blocks::{Block, Tone};
+use super::blocks::{Block, Headline, Row, Tone};
 use crate::text::plain;
 
 const WIDTH: usize = 100;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
-fn lines(text: &str) -> String {
-    text.lines().map(plain).collect::<Vec<_>>().join("\n")
+pub(super) fn render(blocks: &[Block]) -> String {
+    let mut out = String::new();
+    for block in blocks {
+        out += &lines(block).join("\n");
+        out += match block {
+            Block::Heading(_) => "\n",
+            _ => "\n\n",
+        };
+    }
+    out.trim_end().to_owned() + "\n"
 }
 
-fn fill(text: &str, first: &str, rest: &str) -> String {
+fn lines(block: &Block) -> Vec<String> {
+    match block {
+        Block::Heading(text) => vec![format!("{BOLD}{text}{BOLD:#}")],
+        Block::Paragraph(text) => vec![fill(text, "", "")],
+        Block::Headlines(headlines) => headlines.iter().map(headline).collect(),
+        Block::List(items) => items.iter().map(|item| fill(item, "- ", "  ")).collect(),
+        Block::Table { head, rows } => vec![table(head, rows)],
+        Block::Commands(commands) => commands.iter().map(|line| command(line)).collect(),
+    }
+}
+
+fn plain_lines(text: &str) -> String {
+    let lines: Vec<String> = text.lines().map(plain).collect();
+    lines.join("\n")
+}
+
+fn fill(text: &str, first_indent: &str, later_indent: &str) -> String {
     let options = textwrap::Options::new(WIDTH)
-        .initial_indent(first)
-        .subsequent_indent(rest);
-    textwrap::fill(
-        &lines(text),
-        options.word_splitter(textwrap::WordSplitter::NoHyphenation),
-    )
+        .initial_indent(first_indent)
+        .subsequent_indent(later_indent)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&plain_lines(text), options)
 }
 
-fn headline((tone, text, aside): &(Tone, String, String)) -> String {
-    let style = match tone {
+fn headline(headline: &Headline) -> String {
+    let style = match headline.tone {
         Tone::Harm => AnsiColor::Red.on_default().bold(),
         Tone::Good => AnsiColor::Green.on_default().bold(),
         Tone::Plain => Style::new(),
     };
-    let text = fill(&format!("{text}."), "", "  ");
-    let gap = if text.len() + aside.len() + 3 > WIDTH {
-        "\n"
-    } else {
-        " "
-    };
-    let aside = if aside.is_empty() {
-        String::new()
-    } else {
-        format!("{gap}{DIM}{}{DIM:#}", fill(&format!("({aside})"), "", "  "))
-    };
-    format!("{style}{text}{style:#}{aside}")
-}
-
-/// Breaks a long command with the shell's own continuation, so that it can still be pasted.
-fn command(text: &str) -> String {
-    let mut all = vec![String::from(" ")];
-    for (at, part) in plain(text).split(" --").enumerate() {
-        let part = if at == 0 {
-            format!(" {part}")
-        } else {
-            format!(" --{part}")
-        };
-        let quoted = all.concat().matches(['\'', '"']).count() % 2 == 1;
-        match all
-            .last_mut()
-            .filter(|line| quoted || line.len() + part.len() + 2 <= WIDTH)
-        {
-            Some(line) => line.push_str(&part),
-            None => all.push(format!("   {part}")),
-        }
+    let text = fill(&format!("{}.", headline.text), "", "  ");
+    if headline.aside.is_empty() {
+        return format!("{style}{text}{style:#}");
     }
-    all.join(" \\\n")
+    let aside = fill(&format!("({})", headline.aside), "", "  ");
+    let fits = text.len() + " ".len() + aside.len() <= WIDTH;
+    let gap = if fits { " " } else { "\n" };
+    format!("{style}{text}{style:#}{gap}{DIM}{aside}{DIM:#}")
 }
 
-pub(super) fn render(blocks: &[Block]) -> String {
+fn table(head: &[&str], rows: &[Row]) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_content_arrangement(ContentArrangement::Dynamic)
+        .set_width(WIDTH as u16)
+        .set_header(head);
+    for row in rows {
+        table.add_row(row.iter().map(|text| plain_lines(text)));
+    }
+    let text = table.trim_fmt();
+    let (head, body) = text.split_once('\n').unwrap_or((&text, ""));
+    format!("{DIM}{head}{DIM:#}\n{body}")
+}
+
+/// Breaks a long command ahead of a flag, with the shell's own continuation, so that it can still
+/// be pasted.
+fn command(command: &str) -> String {
+    const CONTINUATION: &str = " \\";
+    let command = plain(command);
+    let mut parts = command.split(" --");
     let mut out = String::new();
-    for block in blocks {
-        out += &match block {
-            Block::Heading(text) => format!("{BOLD}{}{BOLD:#}\n", plain(text)),
-            Block::Paragraph(text) => fill(text, "", "") + "\n\n",
-            Block::Headlines(all) => {
-                all.iter()
-                    .map(|line| headline(line) + "\n")
-                    .collect::<String>()
-                    + "\n"
-            }
-            Block::List(items) => {
-                items
-                    .iter()
-                    .map(|item| fill(item, "- ", "  ") + "\n")
-                    .collect::<String>()
-                    + "\n"
-            }
-            Block::Commands(all) => {
-                all.iter()
-                    .map(|line| command(line) + "\n")
-                    .collect::<String>()
-                    + "\n"
-            }
-            Block::Table { head, rows } => {
-                let mut table = Table::new();
-                table
-                    .load_style(presets::NOTHING)
-                    .set_content_arrangement(ContentArrangement::Dynamic)
-                    .set_width(WIDTH as u16);
-                table.set_header(head).add_rows(
-                    rows.iter()
-                        .map(|row| row.iter().map(|cell| lines(cell)).collect::<Vec<_>>()),
-                );
-                let text = table.trim_fmt();
-                let (head, body) = text.split_once('\n').unwrap_or((&text, ""));
-                format!("{DIM}{head}{DIM:#}\n{body}\n\n")
-            }
-        };
+    let mut line = format!("  {}", parts.next().unwrap_or_default());
+    for part in parts {
+        let flag = format!(" --{part}");
+        let is_in_quotes = (quotes(&out) + quotes(&line)) % 2 == 1;
+        if !is_in_quotes && line.len() + flag.len() + CONTINUATION.len() > WIDTH {
+            out += &format!("{line}{CONTINUATION}\n");
+            line = "   ".into();
+        }
+        line += &flag;
     }
-    out.trim_end().to_owned() + "\n"
+    out + &line
+}
+
+fn quotes(text: &str) -> usize {
+    text.matches(['\'', '"']).count()
 }

@@ -1,0 +1,159 @@
+//! Groups of sessions, and the families that they form.
+//!
+//! A group is the sessions of one scenario, target and set of parameters: one cell of a sweep. A
+//! family is the groups of one scenario and target. What was varied is read from their parameters,
+//! so it makes no difference whether one run or several made them.
+
+use std::collections::HashMap;
+
+use super::counts::Counts;
+use super::params;
+use crate::check::Verdict;
+use crate::scenario::{Params, Study};
+use crate::timeline::start::Target;
+
+#[derive(Clone, Debug)]
+pub(super) struct Group {
+    pub(super) scenario: String,
+    pub(super) target: Target,
+    pub(super) params: Params,
+    pub(super) counts: Counts,
+    /// The tool's word for done.
+    pub(super) done: String,
+    pub(super) study: Option<Study>,
+    /// The scenario has an `[expect]`.
+    pub(super) expects: bool,
+}
+
+impl Group {
+    /// The group that `verdict` belongs to, with no session counted yet.
+    pub(super) fn like(verdict: &Verdict) -> Self {
+        Self {
+            scenario: verdict.scenario.clone(),
+            target: verdict.target,
+            params: verdict.params.clone(),
+            counts: Counts::default(),
+            done: verdict.done.clone(),
+            study: verdict.study.clone(),
+            expects: verdict.failed_expectations.is_some(),
+        }
+    }
+
+    pub(super) fn input(&self) -> String {
+        params::show(&self.params, "input")
+    }
+
+    pub(super) fn number(&self, name: &str) -> Option<f64> {
+        self.params.get(name)?.as_f64()
+    }
+}
+
+pub(super) fn total<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Counts {
+    let mut sum = Counts::default();
+    for group in groups {
+        sum += &group.counts;
+    }
+    sum
+}
+
+/// The groups of each target that has any, in the order of [`Target::ALL`].
+pub(super) fn by_target(groups: &[Group]) -> Vec<Vec<&Group>> {
+    let mut sets = split(groups, |group| group.target);
+    sets.sort_by_key(|set| set[0].target);
+    sets
+}
+
+/// The sets of groups that agree in these parameters.
+pub(super) fn by_values<'a>(groups: &[&'a Group], names: &[&str]) -> Vec<Vec<&'a Group>> {
+    let values =
+        |group: &&'a Group| Vec::from_iter(names.iter().map(|name| group.params.get(*name)));
+    split(groups.iter().copied(), values)
+}
+
+/// The sets of items that have one key, in the order in which they first come. None is empty.
+pub(super) fn split<T, K: std::hash::Hash + Eq>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> Vec<Vec<T>> {
+    let mut sets: Vec<Vec<T>> = Vec::new();
+    let mut places = HashMap::new();
+    for item in items {
+        let place = *places.entry(key(&item)).or_insert(sets.len());
+        if place == sets.len() {
+            sets.push(Vec::new());
+        }
+        sets[place].push(item);
+    }
+    sets
+}
+
+/// The parameters in which some of `groups` differ from the first.
+pub(super) fn varied<'a>(groups: &[&'a Group]) -> Vec<&'a str> {
+    let mut names = Vec::new();
+    for (name, value) in &groups[0].params {
+        if groups
+            .iter()
+            .any(|group| group.params.get(name) != Some(value))
+        {
+            names.push(name.as_str());
+        }
+    }
+    names
+}
+
+pub(super) struct Family<'a> {
+    pub(super) scenario: &'a str,
+    pub(super) target: Target,
+    pub(super) groups: Vec<&'a Group>,
+    pub(super) varied: Vec<&'a str>,
+}
+
+/// All the families of a report. They know what sets each group apart from the others.
+pub(super) struct Families<'a>(Vec<Family<'a>>);
+
+impl<'a> Families<'a> {
+    pub(super) fn of(groups: &'a [Group]) -> Self {
+        let mut families = Vec::new();
+        for groups in split(groups, |group| (group.scenario.as_str(), group.target)) {
+            families.push(Family {
+                scenario: &groups[0].scenario,
+                target: groups[0].target,
+                varied: varied(&groups),
+                groups,
+            });
+        }
+        Self(families)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Family<'a>> {
+        self.0.iter()
+    }
+
+    pub(super) fn varied(&self, scenario: &str, target: Target) -> &[&'a str] {
+        let family = self
+            .iter()
+            .find(|family| family.scenario == scenario && family.target == target);
+        family.map_or(&[], |family| &family.varied)
+    }
+
+    pub(super) fn group_label(&self, group: &Group) -> String {
+        self.label(&group.scenario, group.target, &group.params)
+    }
+
+    pub(super) fn session_label(&self, verdict: &Verdict) -> String {
+        self.label(&verdict.scenario, verdict.target, &verdict.params)
+    }
+
+    fn label(&self, scenario: &str, target: Target, params: &Params) -> String {
+        let label = params::describe(scenario, params, self.varied(scenario, target));
+        self.with_target(label, target)
+    }
+
+    /// Adds the target to a label, if the report has more than one.
+    pub(super) fn with_target(&self, label: String, target: Target) -> String {
+        if self.iter().all(|family| family.target == target) {
+            return label;
+        }
+        format!("{label} [{target}]")
+    }
+}

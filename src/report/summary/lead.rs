@@ -1,0 +1,90 @@
+//! How a summary opens: the headlines, what produced the sessions, and any unsafe windows.
+//!
+//! Targets are never summed, since the emulator is no evidence about a provider.
+
+use std::collections::BTreeSet;
+
+use super::{headlines, windows};
+use crate::report::blocks::Block;
+use crate::report::group::{self, Families, Group};
+use crate::report::tally::Tally;
+use crate::text::count;
+use crate::timeline::start::Target;
+
+pub(in crate::report) fn lead(tally: &Tally, families: &Families) -> Vec<Block> {
+    let mut blocks = Vec::new();
+    for groups in group::by_target(&tally.groups) {
+        blocks.push(Block::Headlines(headlines::of_sessions(&groups)));
+        blocks.push(Block::Paragraph(background(&groups)));
+    }
+    if let Some(warning) = repeats(tally) {
+        blocks.push(Block::Paragraph(warning));
+    }
+    let windows = windows::unsafe_windows(families);
+    if !windows.is_empty() {
+        blocks.push(Block::List(windows));
+    }
+    blocks
+}
+
+fn background(groups: &[&Group]) -> String {
+    let counts = group::total(groups.iter().copied());
+    let mut text = format!(
+        "{} A toolCallCancellation came in {} of {}.",
+        source(groups),
+        counts.with_cancellation,
+        count(counts.sessions(), "session")
+    );
+    if let Some(left_out) = counts.left_out() {
+        text += &format!(" Left out of the rates: {left_out}.");
+    }
+    text
+}
+
+/// What produced these groups, which are all of one target.
+pub(in crate::report) fn source(groups: &[&Group]) -> String {
+    let models = values(groups, "model");
+    let mut text = match groups[0].target {
+        Target::Live => format!("Target: live, {models}."),
+        Target::Endpoint => format!("Target: a custom endpoint, asked for {models}."),
+        Target::Emulator => format!(
+            "Target: the emulator, profile {}. It is a model of recordings, and no evidence about \
+             Gemini.",
+            values(groups, "profile")
+        ),
+        Target::Unknown if models.is_empty() => {
+            "Target: unknown. The timelines do not say which server answered.".into()
+        }
+        Target::Unknown => format!(
+            "Target: unknown. The timelines ask for {models}, and do not say which server answered."
+        ),
+    };
+    let apps = values(groups, "app");
+    if !apps.is_empty() {
+        text += &format!(" App: {apps}.");
+    }
+    text
+}
+
+/// The values that a parameter has among `groups`.
+fn values(groups: &[&Group], name: &str) -> String {
+    let mut values = BTreeSet::new();
+    for group in groups {
+        if let Some(value) = group.params.get(name).and_then(|value| value.as_str()) {
+            values.insert(value);
+        }
+    }
+    Vec::from_iter(values).join(", ")
+}
+
+/// A warning, if some sessions are no new evidence.
+pub(in crate::report) fn repeats(tally: &Tally) -> Option<String> {
+    match tally.repeats() {
+        0 => None,
+        repeats => Some(format!(
+            "{repeats} of {} sessions repeat another: a copy, or the same seed on the emulator. \
+             They are counted, so intervals and tests overstate the evidence. Leave them out.",
+            tally.sessions
+        )),
+    }
+}
