@@ -13,7 +13,7 @@ const PIECE: usize = 10;
 /// Anything shorter is a placeholder, and hiding it would garble ordinary words.
 const SHORTEST: usize = 6;
 /// A server may send a new handle with every turn.
-const MOST: usize = 16;
+const MOST: usize = 24;
 
 /// What must not be written. A text gives a secret away if it has the first or the last [`PIECE`]
 /// bytes of it, and then as much of the secret as surrounds those is hidden too.
@@ -21,7 +21,7 @@ const MOST: usize = 16;
 pub(crate) struct Secrets(Vec<SecretString>);
 
 impl Secrets {
-    /// Remembers `secret`. Past a bound the older handles go; the key and token, added first, stay.
+    /// Remembers `secret`. Past a bound the older handles go; the keys and tokens, added first, stay.
     pub(crate) fn add(&mut self, secret: &str) {
         if secret.len() < SHORTEST {
             return;
@@ -43,6 +43,15 @@ impl Secrets {
             mask_around(&mut text, secret, tail_start..secret.len());
         }
         text
+    }
+
+    /// Whether `text` ends with the start of a secret, so that what follows may complete it.
+    pub(crate) fn may_continue(&self, text: &str) -> bool {
+        self.0.iter().any(|secret| {
+            let secret = secret.expose_secret();
+            let mut starts = secret.char_indices().skip(1).map(|(end, _)| &secret[..end]);
+            starts.any(|start| text.ends_with(start))
+        })
     }
 
     /// Hides secrets in every string and field name of `value`.

@@ -50,6 +50,11 @@ jobs:
       - run: target/debug/stoptest run --scenario C --n 1 --target live
         env:
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+      # A session in which the model never calls the tool ends well, and has tested nothing.
+      - name: The model made a call
+        run: |
+          target/debug/stoptest report results/*/ --format json > report.json
+          jq --exit-status '[.sessions[] | select(.target == "live") | .calls_ms[]] | length > 0' report.json
       - if: always()
         uses: actions/upload-artifact@v4
         with:

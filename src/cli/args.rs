@@ -8,6 +8,7 @@ use clap::{Args, Parser, Subcommand};
 use super::settings::SettingFlags;
 use crate::check::REACTION;
 use crate::clock::{ClockKind, Span};
+use crate::conversation::{Provider, ThinkingLevel};
 use crate::finding::Selector;
 use crate::named::named;
 use crate::report::{Format, Judging};
@@ -32,7 +33,7 @@ pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
 Exit codes:
   0 done, whatever was found        3 quota or billing
   1 a gate or expectation failed    4 sessions failed, or a gate had nothing conclusive
-  2 bad usage, file or key          130 interrupted")]
+  2 bad usage, file, key or disk    130 interrupted")]
 pub(super) struct Cli {
     #[command(subcommand)]
     pub(super) command: Command,
@@ -97,12 +98,16 @@ named! {
 #[derive(Args)]
 #[command(next_help_heading = "Target")]
 pub(super) struct Where {
-    /// `auto` is live when GEMINI_API_KEY is set, and otherwise the emulator
+    /// `auto` is live when GEMINI_API_KEY is set, and otherwise the emulator. GOOGLE_API_KEY and
+    /// Vertex AI need `live`
     #[arg(long, default_value = "auto", ignore_case = true)]
     pub(super) target: TargetFlag,
     /// A base URL in place of Google's. The key leaves loopback only with `--target live`
     #[arg(long, value_name = "URL")]
     pub(super) endpoint: Option<String>,
+    /// Stored for `--resume`: it was `auto` that chose `live`.
+    #[arg(long, hide = true)]
+    pub(super) was_auto: bool,
 }
 
 #[derive(Args)]
@@ -225,6 +230,9 @@ pub(super) struct Serve {
     /// Also take TLS, and print the environment that points an SDK here
     #[arg(long)]
     pub(super) tls: bool,
+    /// The API that the printed environment selects. Both are served
+    #[arg(long, default_value = "gemini", ignore_case = true)]
+    pub(super) provider: Provider,
     /// Teach it the clips, calls and faults of these scenarios
     #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',')]
     pub(super) scenario: Vec<String>,
@@ -238,6 +246,12 @@ pub(super) struct Doctor {
     /// The model to ask for
     #[arg(long, value_name = "ID", default_value = crate::provider::gemini::DEFAULT_MODEL)]
     pub(super) model: String,
+    /// Whose API to try
+    #[arg(long, default_value = "gemini", ignore_case = true)]
+    pub(super) provider: Provider,
+    /// For a model that needs one
+    #[arg(long, value_name = "LEVEL", ignore_case = true)]
+    pub(super) thinking_level: Option<ThinkingLevel>,
     #[command(flatten)]
     pub(super) target: Where,
 }

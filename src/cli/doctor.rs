@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-use secrecy::ExposeSecret;
-
+use super::args::{TargetFlag, Where};
+use super::env::Environment;
 use super::target::{self, GET_A_KEY, Needs};
-use super::{Error, Exit, args, env, output};
+use super::{Error, Exit, args, output, vertex};
 use crate::check::STEP_BOUND_MS;
 use crate::clock::{ClockKind, fine_ms, ms};
 use crate::conversation::ServerMessage;
 use crate::conversation::failure::{Close, Failure};
-use crate::conversation::{ClientMessage, Setup};
+use crate::conversation::{ClientMessage, Provider, Setup};
 use crate::net::link::Link;
 use crate::provider::Wire;
 use crate::provider::connect::{Dialer, SETUP_WITHIN, no_setup};
+use crate::provider::gemini::environment::GOOGLE_KEY;
+use crate::provider::route::Login;
 use crate::runner::Destination;
 use crate::secret::Secrets;
 use crate::text;
@@ -51,46 +53,81 @@ impl Check {
 }
 
 pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
-    let key = env::key();
-    let mut secrets = Secrets::default();
-    if let Ok(Some(key)) = &key {
-        secrets.add(key.secret.expose_secret());
-    }
+    let environment = Environment::read();
+    let mut secrets = environment.secrets();
     let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
-    let of_key = check_key(&key).print(&secrets)?;
-    let of_endpoint = runtime
-        .block_on(check_endpoint(args, key))
-        .print(&secrets)?;
+    let of_key = match args.provider {
+        Provider::Gemini => check_key(&args.target, &environment),
+        Provider::Vertex => check_vertex(&args.target, &environment),
+    };
+    let of_key = of_key.print(&secrets)?;
+    let of_endpoint = runtime.block_on(check_endpoint(args, &environment, &mut secrets));
+    let of_endpoint = of_endpoint.print(&secrets)?;
     let of_timer = runtime.block_on(check_timer()).print(&secrets)?;
     Ok(of_key.min(of_endpoint).min(of_timer))
 }
 
-fn check_key(key: &env::Lookup) -> Check {
-    let text = match key {
-        Ok(Some(key)) => format!("GEMINI_API_KEY was found in {}", key.place),
+fn check_key(flags: &Where, environment: &Environment) -> Check {
+    let text = match environment.key(target::key_names(flags)) {
+        Ok(Some(key)) => format!("{} was found in {}", key.name, key.place),
+        Ok(None) if matches!(environment.key(&[GOOGLE_KEY]), Ok(Some(_))) => {
+            format!("{GOOGLE_KEY} was found, and is used only with --target live")
+        }
         Ok(None) => format!("none, so runs use the emulator. To go live, {GET_A_KEY}"),
         Err(error) => return Check::new("key", Exit::Usage, error),
     };
     Check::new("key", Exit::Done, text)
 }
 
-async fn check_endpoint(args: &args::Doctor, key: env::Lookup) -> Check {
+fn check_vertex(flags: &Where, environment: &Environment) -> Check {
+    let live = flags.target == TargetFlag::Live;
+    if !live && flags.endpoint.is_none() {
+        return Check::new(
+            "key",
+            Exit::Done,
+            "not looked for: Vertex AI is tried only with --target live",
+        );
+    }
+    let text = match vertex::identity(environment, target::key_names(flags), live) {
+        Ok(identity) => match identity.login {
+            Some(Login::Account(_)) => "credentials and a project were found",
+            Some(Login::Key(_)) => "a key and no project were found, so this is express mode",
+            None => "none, so none is sent",
+        },
+        Err(error) => return Check::new("key", Exit::Usage, error),
+    };
+    Check::new("key", Exit::Done, text)
+}
+
+/// Adds any token that it fetches to `secrets`.
+async fn check_endpoint(
+    args: &args::Doctor,
+    environment: &Environment,
+    secrets: &mut Secrets,
+) -> Check {
     const NAME: &str = "endpoint";
-    match target::choose(&args.target, &Needs::default(), key, &mut Vec::new()) {
-        Err(error) => Check::new(NAME, Exit::Usage, error),
+    let needs = Needs {
+        providers: [args.provider].into(),
+        ..Needs::default()
+    };
+    let route = match target::choose(&args.target, &needs, environment, &mut Vec::new()) {
+        Ok(Destination::Network { mut routes, .. }) => routes.remove(0),
         Ok(Destination::Emulator(_)) => {
-            Check::new(NAME, Exit::Done, "not tried: the emulator needs no network")
+            return Check::new(NAME, Exit::Done, "not tried: the emulator needs no network");
         }
-        Ok(Destination::Network { endpoint, key, .. }) => {
-            match set_up(Dialer::network(endpoint.clone(), key), &args.model).await {
-                Ok(took) => {
-                    let ms = took.as_millis();
-                    let text = format!("{endpoint} set up {} in {ms} ms", args.model);
-                    Check::new(NAME, Exit::Done, text)
-                }
-                Err(failure) => Check::new(NAME, failure.cause.into(), failure.message),
-            }
+        Err(error) => return Check::new(NAME, Exit::Usage, error),
+    };
+    match set_up(route.dialer(secrets).await, args).await {
+        Ok(took) => {
+            let text = format!(
+                "{} set up {} in {} ms",
+                route.endpoint,
+                args.model,
+                took.as_millis()
+            );
+            Check::new(NAME, Exit::Done, text)
         }
+        Err(failure) => Check::new(NAME, failure.cause.into(), failure.message),
     }
 }
 
@@ -119,15 +156,17 @@ async fn check_timer() -> Check {
 }
 
 /// Opens a session and closes it before anything is said.
-async fn set_up(dialer: Dialer, model: &str) -> Result<Duration, Failure> {
+async fn set_up(dialer: Dialer, args: &args::Doctor) -> Result<Duration, Failure> {
     let clock = ClockKind::Real.start();
-    let wire = Wire::default();
+    let wire = Wire::from(args.provider);
     let mut link = Link::new(dialer.dial(wire).await?, clock);
     let setup = Setup {
-        model: model.trim_start_matches("models/").into(),
+        model: args.model.trim_start_matches("models/").into(),
+        thinking_level: args.thinking_level,
         ..Setup::default()
     };
-    link.send(wire.encode_client(&ClientMessage::Setup(Box::new(setup))));
+    let setup = wire.encode_client(&ClientMessage::Setup(Box::new(setup)));
+    link.send(dialer.address(setup, wire));
     let outcome = match tokio::time::timeout(SETUP_WITHIN, setup_complete(&mut link, wire)).await {
         Ok(outcome) => outcome,
         Err(_) => Err(no_setup()),

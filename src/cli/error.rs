@@ -14,9 +14,6 @@ use crate::scenario::setting::Setting;
 use crate::scenario::sweep::AxisError;
 use crate::scenario::value::ValueError;
 
-/// An error from below that we only show.
-pub(super) type Shown = Box<dyn std::error::Error + Send + Sync>;
-
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
     #[error("--{setting}: {error}")]
@@ -58,7 +55,13 @@ pub(super) enum Error {
     #[error("cannot listen on port {port}: {error}. Give another --port, or none")]
     Listen { port: u16, error: io::Error },
     #[error("cannot make a certificate: {0}")]
-    Certificate(Shown),
+    Certificate(io::Error),
+    #[error("cannot write the made-up credentials: {0}")]
+    Credentials(io::Error),
+    #[error(
+        "scenario {0} sets `scheduling`, a field that Vertex AI ignores. Use --scheduling none, or --scheduling-in response to say it in the body"
+    )]
+    SchedulingOnVertex(String),
     #[error("cannot write {}: {error}. Nothing is overwritten; name another file", path.display())]
     NewFile { path: PathBuf, error: io::Error },
     #[error("cannot write to standard output: {0}")]

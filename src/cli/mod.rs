@@ -15,6 +15,7 @@ mod serve;
 mod settings;
 mod system;
 mod target;
+mod vertex;
 
 use std::process::ExitCode;
 
@@ -65,7 +66,7 @@ impl From<Gate> for Exit {
 impl From<Cause> for Exit {
     fn from(cause: Cause) -> Self {
         match cause {
-            Cause::Key => Self::Usage,
+            Cause::Key | Cause::Disk => Self::Usage,
             Cause::Quota => Self::Quota,
             _ => Self::Failed,
         }

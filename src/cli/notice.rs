@@ -3,6 +3,7 @@
 use super::output;
 use super::target::GET_A_KEY;
 use crate::audio::decode::SoundFormat;
+use crate::provider::gemini::schema::Loss;
 use crate::{scenario, text};
 
 #[derive(PartialEq)]
@@ -12,6 +13,15 @@ pub(super) enum Notice {
     AgentOnEmulator,
     /// `--target auto` chose the emulator, for want of a key.
     NoKey,
+    /// `--target auto` chose the emulator, though there is a key that `live` would take.
+    GoogleKeyUnused,
+    /// `--target auto` chose the emulator, as it always does for Vertex AI.
+    VertexOnEmulator,
+    /// The tool's schema says more than the model can be told.
+    SchemaLosses {
+        tool: String,
+        losses: Vec<Loss>,
+    },
     /// The limit on open files allows fewer sessions at once than `--parallel` asks for.
     FewOpenFiles {
         sessions: usize,
@@ -30,12 +40,31 @@ impl Notice {
                 "no key was found, so this run uses the built-in emulator, not Gemini. \
                  To go live, {GET_A_KEY}"
             ),
+            Self::GoogleKeyUnused => "this run uses the built-in emulator, not Gemini. To go live with GOOGLE_API_KEY, add --target live".into(),
+            Self::VertexOnEmulator => "this run uses the built-in emulator, not Vertex AI. To go live, add --target live".into(),
+            Self::SchemaLosses { tool, losses } => about_schema(tool, losses),
             Self::FewOpenFiles { sessions } => format!(
                 "the limit on open files allows {sessions} sessions at once; \
                  raise it with `ulimit -n` for more"
             ),
         });
     }
+}
+
+fn about_schema(tool: &str, losses: &[Loss]) -> String {
+    const MOST_NAMED: usize = 12;
+    let mut named: Vec<String> = losses
+        .iter()
+        .take(MOST_NAMED)
+        .map(Loss::to_string)
+        .collect();
+    if losses.len() > MOST_NAMED {
+        named.push(format!("and {} more", losses.len() - MOST_NAMED));
+    }
+    format!(
+        "the Live API has no place for this in the schema of `{tool}`: {}",
+        named.join("; ")
+    )
 }
 
 fn about_scenario(notice: &scenario::Notice) -> String {

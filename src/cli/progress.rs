@@ -32,6 +32,7 @@ pub(super) fn show(progress: Receiver<Progress>, sessions: u64, steps: bool) -> 
         match item {
             Progress::Event { session, at, event } => screen.event(&session, at, &event),
             Progress::EmulatorWarning(warning) => screen.emulator_warning(&warning),
+            Progress::Waiting { session, wait } => screen.waiting(&session, wait),
             Progress::Done { session, failure } => {
                 if let Some(failure) = failure {
                     screen.failure(&session, &failure);
@@ -100,6 +101,14 @@ impl Screen {
         }
     }
 
+    fn waiting(&self, session: &str, wait: Duration) {
+        let line = format!(
+            "{session} met a quota. Waiting {}, then setting it aside and trying once more",
+            spoken(wait)
+        );
+        self.bar.suspend(|| output::note(line));
+    }
+
     fn failure(&mut self, session: &str, failure: &Failure) {
         self.outcome.causes.insert(failure.cause);
         if self.is_news(&failure.message) {
@@ -151,9 +160,14 @@ fn step(event: &Event) -> Option<String> {
         }
         Event::ToolCallCancellation { ids } => format!("server   cancels {}", ids.join(", ")),
         Event::Interrupted => "server   interrupted".into(),
+        Event::TurnComplete {
+            reason: Some(reason),
+            ..
+        } => format!("server   ends the turn: {reason}"),
         Event::AudioStart => "model    starts to speak".into(),
         Event::ServiceCommitted(job) => format!("backend  commits {}", job_name(job)),
         Event::ServiceJobCancelled(job) => format!("backend  cancels {}", job_name(job)),
+        Event::ToolResponseSent { call_id, .. } if call_id.is_empty() => "app      answers".into(),
         Event::ToolResponseSent { call_id, .. } => format!("app      answers {call_id}"),
         Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => {
             "app      sends a note".into()

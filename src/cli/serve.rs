@@ -7,11 +7,13 @@ use std::sync::Arc;
 use super::notice::Notice;
 use super::{Error, Exit, args, output, system};
 use crate::clock::ClockKind;
+use crate::conversation::Provider;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
 use crate::emulator::profile::Profile;
 use crate::net::listen;
 use crate::net::tls::Authority;
+use crate::provider::{self, gemini::environment::ANY_KEY};
 use crate::scenario::{self, faults::Faults};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
@@ -26,13 +28,13 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let listener = listen::listen(port).map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let authority = if args.tls {
-        Some(Authority::new().map_err(|error| Error::Certificate(error.into()))?)
+        Some(Authority::new().map_err(Error::Certificate)?)
     } else {
         None
     };
     let mut interrupt = system::interrupts()?;
 
-    output::print(&directions(address, authority.as_ref()))?;
+    output::print(&directions(address, authority.as_ref(), args.provider)?)?;
     let seed = args.seed.unwrap_or_else(system::random_seed);
     output::status(format!(
         "The emulator ({}, seed {seed}) is a model of recordings, not Gemini. Ctrl-C ends it.",
@@ -79,18 +81,21 @@ fn learn(names: &[String]) -> Result<Lessons, Error> {
 }
 
 /// The URL, and with TLS the environment that points an SDK at it.
-fn directions(address: SocketAddr, authority: Option<&Authority>) -> String {
+fn directions(
+    address: SocketAddr,
+    authority: Option<&Authority>,
+    provider: Provider,
+) -> Result<String, Error> {
     let Some(authority) = authority else {
-        return format!("ws://{address}\n");
+        return Ok(format!("ws://{address}\n"));
     };
+    let variables = provider::environment(authority, address.port(), ANY_KEY, provider)
+        .map_err(Error::Credentials)?;
     let mut lines = format!("wss://{address}\n");
-    for (name, value) in
-        crate::provider::environment(authority, address.port(), "emulator", Default::default())
-            .unwrap_or_default()
-    {
+    for (name, value) in variables {
         lines += &format!("export {name}={}\n", quote_if_needed(&value));
     }
-    lines
+    Ok(lines)
 }
 
 fn quote_if_needed(value: &str) -> Cow<'_, str> {

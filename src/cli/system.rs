@@ -11,7 +11,7 @@ use crate::clock::ClockKind;
 /// Closing takes a second or two. Whoever asks this often will not wait.
 const IMPATIENT: usize = 3;
 
-/// Turns true on Ctrl-C or a request to terminate. It listens from the moment that it returns.
+/// Turns true on Ctrl-C, a hangup or a request to terminate. It listens from the moment that it returns.
 pub(super) fn interrupts() -> Result<watch::Receiver<bool>, Error> {
     listen_for_signals().map_err(Error::Signals)
 }
@@ -32,6 +32,15 @@ fn listen_for_signals() -> io::Result<watch::Receiver<bool>> {
     let mut terminate = tokio::signal::windows::ctrl_break()?;
 
     let (sender, receiver) = watch::channel(false);
+    #[cfg(unix)]
+    if !ignores_hangups() {
+        let mut hangup = signal(SignalKind::hangup())?;
+        let sender = sender.clone();
+        runtime.spawn(async move {
+            hangup.recv().await;
+            sender.send_replace(true);
+        });
+    }
     let listen = async move {
         for _ in 0..IMPATIENT {
             tokio::select! {
@@ -45,6 +54,16 @@ fn listen_for_signals() -> io::Result<watch::Receiver<bool>> {
     };
     std::thread::spawn(move || runtime.block_on(listen));
     Ok(receiver)
+}
+
+/// Under `nohup` a run is meant to go on, and listening would undo that. Safe Rust cannot ask how a
+/// signal is handled, but a child inherits it.
+#[cfg(unix)]
+fn ignores_hangups() -> bool {
+    let child = std::process::Command::new("sh")
+        .args(["-c", "kill -HUP $$"])
+        .output();
+    child.is_ok_and(|child| child.status.success())
 }
 
 /// Raises the limit on open files as far as it goes, and returns it.

@@ -1,16 +1,21 @@
-//! Decides what a run talks to, and whether the key may go there.
+//! Decides what a run talks to, and whether a credential may go there.
 //!
-//! The key leaves loopback only over TLS, and for a host other than Google's only with
-//! `--target live`.
+//! A credential leaves loopback only over TLS, and only with `--target live`. The one exception is
+//! `GEMINI_API_KEY`, which goes to the Gemini API unasked.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::args::{TargetFlag, Where};
-use super::env::{self, KeyError};
-use super::error::Shown;
+use super::env::{self, Environment};
 use super::notice::Notice;
+use super::vertex::{self, Identity};
+use crate::conversation::Provider;
 use crate::emulator::profile::{Profile, ProfileError};
-use crate::provider::endpoint::Endpoint;
+use crate::provider::endpoint::{self, Endpoint};
+use crate::provider::gemini;
+use crate::provider::gemini::environment::{GEMINI_KEY, GOOGLE_KEY};
+use crate::provider::route::{Login, Route};
 use crate::runner::Destination;
 use crate::timeline::start::Target;
 
@@ -20,7 +25,7 @@ pub(super) const GET_A_KEY: &str =
 #[derive(Debug, thiserror::Error)]
 pub(super) enum TargetError {
     #[error("--endpoint: {0}")]
-    Endpoint(Shown),
+    Endpoint(#[from] endpoint::Error),
     #[error("--endpoint and --target emulator name two targets; give one")]
     TwoTargets,
     #[error("{feature} works only on the built-in emulator, not with {flag}")]
@@ -28,14 +33,16 @@ pub(super) enum TargetError {
         feature: EmulatorOnly,
         flag: &'static str,
     },
-    #[error("--target live needs a key: {GET_A_KEY}")]
+    #[error("--target live needs a key: {GET_A_KEY}, or {GOOGLE_KEY}")]
     NoKey,
     #[error("the key never goes to {0}, which is neither loopback nor encrypted; use wss://")]
     Unencrypted(String),
     #[error("the key goes to {0} only with --target live")]
     NotLive(String),
     #[error(transparent)]
-    Key(#[from] KeyError),
+    Variable(#[from] env::Error),
+    #[error(transparent)]
+    Vertex(#[from] vertex::Error),
     #[error(transparent)]
     Profile(#[from] ProfileError),
 }
@@ -54,6 +61,7 @@ pub(super) enum EmulatorOnly {
 /// What a run's other flags say about its target.
 #[derive(Default)]
 pub(super) struct Needs<'a> {
+    pub(super) providers: BTreeSet<Provider>,
     pub(super) profile: Option<&'a str>,
     pub(super) emulator_only: Option<EmulatorOnly>,
     /// With an agent, `auto` spends no quota.
@@ -63,16 +71,10 @@ pub(super) struct Needs<'a> {
 pub(super) fn choose(
     flags: &Where,
     needs: &Needs,
-    key: env::Lookup,
+    environment: &Environment,
     notices: &mut Vec<Notice>,
 ) -> Result<Destination, TargetError> {
-    let endpoint = match &flags.endpoint {
-        Some(url) => Some(
-            url.parse::<Endpoint>()
-                .map_err(|error| TargetError::Endpoint(error.into()))?,
-        ),
-        None => None,
-    };
+    let endpoint: Option<Endpoint> = flags.endpoint.as_deref().map(str::parse).transpose()?;
     let live = flags.target == TargetFlag::Live;
     let left_to_us = flags.target == TargetFlag::Auto && endpoint.is_none();
 
@@ -93,34 +95,84 @@ pub(super) fn choose(
         notices.push(Notice::AgentOnEmulator);
         return emulator(needs);
     }
-    let key = key?.map(|key| key.secret);
-    if left_to_us && key.is_none() {
-        notices.push(Notice::NoKey);
+    if left_to_us && needs.providers.contains(&Provider::Vertex) {
+        notices.push(Notice::VertexOnEmulator);
+        return emulator(needs);
+    }
+    if left_to_us && environment.key(key_names(flags))?.is_none() {
+        notices.push(match environment.key(&[GOOGLE_KEY]) {
+            Ok(Some(_)) => Notice::GoogleKeyUnused,
+            _ => Notice::NoKey,
+        });
         return emulator(needs);
     }
 
+    let mut routes = Vec::new();
+    for &provider in &needs.providers {
+        let route = route(provider, flags, endpoint.clone(), environment)?;
+        check_credential_may_go(&route, flags)?;
+        routes.push(route);
+    }
     let target = if endpoint.is_some() {
         Target::Endpoint
     } else {
         Target::Live
     };
-    let endpoint = endpoint.unwrap_or_else(Endpoint::google);
-    if !endpoint.is_loopback() {
-        if key.is_none() && live {
-            return Err(TargetError::NoKey);
-        }
-        if key.is_some() && !endpoint.is_secure() {
-            return Err(TargetError::Unencrypted(endpoint.to_string()));
-        }
-        if key.is_some() && target == Target::Endpoint && !live {
-            return Err(TargetError::NotLive(endpoint.to_string()));
+    Ok(Destination::Network { target, routes })
+}
+
+/// The variables that may hold this run's key, the preferred one first. Many tools set
+/// `GOOGLE_API_KEY`, so finding it is no sign that the user means to spend money here.
+pub(super) fn key_names(flags: &Where) -> &'static [&'static str] {
+    if flags.target == TargetFlag::Live && !flags.was_auto {
+        &[GOOGLE_KEY, GEMINI_KEY]
+    } else {
+        &[GEMINI_KEY]
+    }
+}
+
+fn route(
+    provider: Provider,
+    flags: &Where,
+    endpoint: Option<Endpoint>,
+    environment: &Environment,
+) -> Result<Route, TargetError> {
+    match provider {
+        Provider::Gemini => Ok(Route {
+            provider,
+            endpoint: endpoint.unwrap_or_else(Endpoint::google),
+            login: environment
+                .key(key_names(flags))?
+                .map(|key| Login::Key(key.secret)),
+            project: None,
+        }),
+        Provider::Vertex => {
+            let live = flags.target == TargetFlag::Live;
+            let Identity { login, project } =
+                vertex::identity(environment, key_names(flags), live)?;
+            let endpoint = endpoint.unwrap_or_else(|| gemini::vertex::endpoint(project.as_ref()));
+            Ok(Route {
+                provider,
+                endpoint,
+                login,
+                project,
+            })
         }
     }
-    Ok(Destination::Network {
-        target,
-        endpoint,
-        key,
-    })
+}
+
+fn check_credential_may_go(route: &Route, flags: &Where) -> Result<(), TargetError> {
+    let live = flags.target == TargetFlag::Live;
+    let endpoint = &route.endpoint;
+    match route.login {
+        _ if endpoint.is_loopback() => Ok(()),
+        None if live => Err(TargetError::NoKey),
+        Some(_) if !endpoint.is_secure() => Err(TargetError::Unencrypted(endpoint.to_string())),
+        Some(_) if flags.endpoint.is_some() && !live => {
+            Err(TargetError::NotLive(endpoint.to_string()))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn emulator(needs: &Needs) -> Result<Destination, TargetError> {
@@ -132,62 +184,84 @@ fn emulator(needs: &Needs) -> Result<Destination, TargetError> {
 mod tests {
     use super::*;
 
-    const BAD_KEY: KeyError = KeyError::Environment(env::Problem::OddCharacters);
+    use TargetFlag::{Auto, Emulator, Live};
 
     /// Only the choice is made here: nothing connects.
-    fn choice(
+    fn choice_for(
+        provider: Provider,
         target: TargetFlag,
         endpoint: Option<&str>,
-        key: Result<Option<&str>, ()>,
-    ) -> Result<Target, String> {
+        variables: &[(&str, &str)],
+    ) -> Result<Target, TargetError> {
         let flags = Where {
             target,
             endpoint: endpoint.map(String::from),
+            was_auto: false,
         };
-        let key = match key {
-            Ok(Some(key)) => Ok(Some(env::Key {
-                secret: key.into(),
-                place: "a test",
-            })),
-            Ok(None) => Ok(None),
-            Err(()) => Err(BAD_KEY),
+        let needs = Needs {
+            providers: [provider].into(),
+            ..Needs::default()
         };
-        match choose(&flags, &Needs::default(), key, &mut Vec::new()) {
-            Ok(destination) => Ok(destination.target()),
-            Err(error) => Err(error.to_string()),
-        }
+        let destination = choose(&flags, &needs, &Environment::of(variables), &mut Vec::new())?;
+        Ok(destination.target())
     }
 
     #[test]
     fn the_key_goes_only_where_it_was_meant_to() {
-        use TargetFlag::{Auto, Emulator, Live};
-        let key = Ok(Some("key"));
-        assert_eq!(choice(Auto, None, key), Ok(Target::Live));
-        assert_eq!(choice(Auto, None, Ok(None)), Ok(Target::Emulator));
+        let choice = |target, endpoint, key| {
+            choice_for(Provider::Gemini, target, endpoint, &[(GEMINI_KEY, key)])
+        };
+        let proxy = Some("wss://proxy.example");
+        assert_eq!(choice(Auto, None, "key").unwrap(), Target::Live);
+        assert_eq!(choice(Auto, None, "").unwrap(), Target::Emulator);
         assert_eq!(
-            choice(Auto, Some("ws://127.0.0.1:1"), Ok(None)),
-            Ok(Target::Endpoint)
+            choice(Auto, Some("ws://127.0.0.1:1"), "").unwrap(),
+            Target::Endpoint
         );
-        assert_eq!(
-            choice(Live, Some("wss://proxy.example"), key),
-            Ok(Target::Endpoint)
-        );
-        assert!(
-            choice(Live, None, Ok(None))
-                .unwrap_err()
-                .contains("needs a key")
-        );
-        assert!(
-            choice(Auto, Some("wss://proxy.example"), key)
-                .unwrap_err()
-                .contains("only with --target live")
-        );
-        assert!(
-            choice(Live, Some("ws://127.0.0.1.example"), key)
-                .unwrap_err()
-                .contains("never goes")
-        );
-        assert_eq!(choice(Auto, None, Err(())), Err(BAD_KEY.to_string()));
-        assert_eq!(choice(Emulator, None, Err(())), Ok(Target::Emulator));
+        assert_eq!(choice(Live, proxy, "key").unwrap(), Target::Endpoint);
+        assert_eq!(choice(Emulator, None, "odd key").unwrap(), Target::Emulator);
+        for (refused, why) in [
+            (choice(Live, None, ""), "needs a key"),
+            (choice(Auto, proxy, "key"), "only with --target live"),
+            (
+                choice(Live, Some("ws://127.0.0.1.example"), "key"),
+                "never goes",
+            ),
+            (choice(Auto, None, "odd key"), "GEMINI_API_KEY holds spaces"),
+        ] {
+            assert!(refused.unwrap_err().to_string().contains(why), "{why}");
+        }
+    }
+
+    #[test]
+    fn googles_key_and_vertex_spend_nothing_unless_a_live_run_is_asked_for() {
+        let google = [(GOOGLE_KEY, "key")];
+        for &provider in Provider::ALL {
+            assert_eq!(
+                choice_for(provider, Auto, None, &google).unwrap(),
+                Target::Emulator
+            );
+            assert_eq!(
+                choice_for(provider, Live, None, &google).unwrap(),
+                Target::Live
+            );
+        }
+        let vertex =
+            |endpoint| choice_for(Provider::Vertex, Auto, endpoint, &[(GEMINI_KEY, "key")]);
+        assert_eq!(vertex(None).unwrap(), Target::Emulator);
+        assert!(matches!(
+            vertex(Some("wss://proxy.example")),
+            Err(TargetError::NotLive(_))
+        ));
+    }
+
+    #[test]
+    fn a_run_that_went_live_by_itself_is_resumed_with_the_same_key() {
+        let flags = Where {
+            target: Live,
+            endpoint: None,
+            was_auto: true,
+        };
+        assert_eq!(key_names(&flags), [GEMINI_KEY]);
     }
 }

@@ -29,6 +29,8 @@ pub(crate) struct Failure {
     pub(crate) message: String,
     /// The close frame, where there was one.
     pub(crate) close: Option<Close>,
+    /// A quota that a minute may renew, unlike credit that is used up.
+    pub(crate) is_worth_a_wait: bool,
 }
 
 /// A WebSocket close frame.
@@ -57,6 +59,7 @@ impl Failure {
             cause,
             message: message.into(),
             close: None,
+            is_worth_a_wait: false,
         }
     }
 

@@ -12,7 +12,7 @@ use url::Url;
 use super::link::{self, Io, Socket};
 use super::{address, proxy, tls};
 
-const USER_AGENT: &str = concat!("stoptest/", env!("CARGO_PKG_VERSION"));
+pub(super) const USER_AGENT: &str = concat!("stoptest/", env!("CARGO_PKG_VERSION"));
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -44,11 +44,7 @@ pub(crate) async fn open(url: &Url, headers: HeaderMap) -> Result<Socket, Error>
     request.headers_mut().insert(header::USER_AGENT, user_agent);
     request.headers_mut().extend(headers);
 
-    let (host, port) = address(url);
-    let stream: Box<dyn Io> = match url.scheme() {
-        "wss" => secure(host, port).await?,
-        _ => Box::new(tcp(host, port).await?),
-    };
+    let stream = stream(url).await?;
     match client_async_with_config(request, stream, Some(link::config())).await {
         Ok((socket, _)) => Ok(socket),
         Err(tungstenite::Error::Http(reply)) => {
@@ -59,6 +55,15 @@ pub(crate) async fn open(url: &Url, headers: HeaderMap) -> Result<Socket, Error>
             })
         }
         Err(error) => Err(Error::Upgrade(error.into())),
+    }
+}
+
+/// A stream to the server of `url`, encrypted if its scheme says so.
+pub(super) async fn stream(url: &Url) -> Result<Box<dyn Io>, Error> {
+    let (host, port) = address(url);
+    match url.scheme() {
+        "wss" | "https" => secure(host, port).await,
+        _ => Ok(Box::new(tcp(host, port).await?)),
     }
 }
 

@@ -3,10 +3,20 @@
 pub(crate) mod connect;
 pub(crate) mod link;
 pub(crate) mod listen;
+pub(crate) mod post;
 mod proxy;
 pub(crate) mod tls;
 
-use url::Url;
+use url::{Host, Url};
+
+pub(crate) fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
+    }
+}
 
 /// The host, without the brackets of an IPv6 address, and the port.
 fn address(url: &Url) -> (&str, u16) {

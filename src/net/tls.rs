@@ -1,6 +1,6 @@
 //! Trust: the roots that our client accepts, and a throwaway CA for SDKs that insist on TLS.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock};
 use std::{fs, io};
 
@@ -22,7 +22,7 @@ const BUNDLE_FILE: &str = "bundle.pem";
 
 // rustls deprecates ring for its lack of post-quantum key exchange.
 #[allow(deprecated)]
-fn crypto() -> Arc<CryptoProvider> {
+pub(crate) fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
@@ -66,13 +66,18 @@ impl Authority {
         let config = server_config(leaf, key).map_err(io::Error::other)?;
         let authority = Self {
             acceptor: TlsAcceptor::from(Arc::new(config)),
-            folder: tempfile::tempdir()?,
+            folder: private_folder()?,
         };
         let mut trusted = vec![ca];
         fs::write(authority.ca_file(), to_pem(&trusted))?;
         trusted.extend(roots());
         fs::write(authority.bundle_file(), to_pem(&trusted))?;
         Ok(authority)
+    }
+
+    /// A folder that only this user can read, and that goes with the certificates.
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// The CA alone, for a client that adds it to its own roots, as Node does.
@@ -85,6 +90,13 @@ impl Authority {
     pub(crate) fn bundle_file(&self) -> PathBuf {
         self.folder.path().join(BUNDLE_FILE)
     }
+}
+
+fn private_folder() -> io::Result<TempDir> {
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+    builder.tempdir()
 }
 
 fn server_config(

@@ -5,11 +5,13 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use secrecy::SecretString;
 use tokio_tungstenite::tungstenite::http::HeaderMap;
 
 use super::Wire;
 use super::endpoint::Endpoint;
+use super::gemini::close;
+use super::gemini::handshake::Credential;
+use super::gemini::vertex::{self, Project};
 use crate::conversation::failure::{Cause, Failure};
 use crate::net::connect::{self, Error};
 use crate::net::link::{Frame, Socket};
@@ -39,29 +41,40 @@ pub(crate) type Dialing = Pin<Box<dyn Future<Output = Result<Socket, Failure>>>>
 
 /// A way to open a socket, as often as a session needs one.
 #[derive(Clone)]
-pub(crate) struct Dialer(Arc<dyn Fn(Wire) -> Dialing + Send + Sync>);
+pub(crate) struct Dialer {
+    dial: Arc<dyn Fn(Wire) -> Dialing + Send + Sync>,
+    project: Option<Project>,
+}
 
 impl Dialer {
     pub(crate) fn new(dial: impl Fn(Wire) -> Dialing + Send + Sync + 'static) -> Self {
-        Self(Arc::new(dial))
+        Self {
+            dial: Arc::new(dial),
+            project: None,
+        }
     }
 
-    pub(crate) fn network(endpoint: Endpoint, key: Option<SecretString>) -> Self {
-        if endpoint.is_secure() {
-            // Reads the roots now, and not on a session's clock.
-            tls::connector();
-        }
-        Self::new(move |wire| Box::pin(open(endpoint.clone(), wire, key.clone())))
+    /// To a server that speaks every wire, and asks for no credential.
+    pub(crate) fn anonymous(endpoint: Endpoint) -> Self {
+        prepare(&endpoint);
+        Self::new(move |wire| Box::pin(open(endpoint.clone(), wire, None)))
+    }
+
+    pub(super) fn in_project(self, project: Option<Project>) -> Self {
+        Self { project, ..self }
     }
 
     /// `setup` as this dialer's server wants it.
-    pub(crate) fn address(&self, setup: Frame, _: Wire) -> Frame {
-        setup
+    pub(crate) fn address(&self, setup: Frame, wire: Wire) -> Frame {
+        match wire {
+            Wire::Gemini(_) => setup,
+            Wire::Vertex(_) => vertex::address(setup, self.project.as_ref()),
+        }
     }
 
     /// Gives up after [`CONNECT_WITHIN`].
     pub(crate) fn dial(&self, wire: Wire) -> Dialing {
-        let dialing = (self.0)(wire);
+        let dialing = (self.dial)(wire);
         Box::pin(async {
             match tokio::time::timeout(CONNECT_WITHIN, dialing).await {
                 Ok(outcome) => outcome,
@@ -71,31 +84,47 @@ impl Dialer {
     }
 }
 
-async fn open(
+/// Reads the roots now, and not on a session's clock.
+pub(super) fn prepare(endpoint: &Endpoint) {
+    if endpoint.is_secure() {
+        tls::connector();
+    }
+}
+
+pub(super) async fn open(
     endpoint: Endpoint,
     wire: Wire,
-    key: Option<SecretString>,
+    credential: Option<Credential>,
 ) -> Result<Socket, Failure> {
-    let headers = match key {
-        Some(key) => wire.credentials(&key).map_err(|error| {
-            let remedy = format!("Check {}", wire.key_variable());
-            cannot_connect(&endpoint, Cause::Key, error, &remedy)
+    let headers = match &credential {
+        Some(credential) => credential.headers().map_err(|error| {
+            cannot_connect(
+                &endpoint,
+                Cause::Key,
+                error,
+                close::check_credential(wire.provider()),
+            )
         })?,
         None => HeaderMap::new(),
     };
-    connect::open(&endpoint.url(wire), headers)
+    connect::open(&endpoint.url(wire, credential.as_ref()), headers)
         .await
         .map_err(|error| explain(error, &endpoint, wire))
 }
 
 fn explain(error: Error, endpoint: &Endpoint, wire: Wire) -> Failure {
     let (cause, remedy) = match &error {
-        Error::Refused { status, body } => return wire.explain_status(*status, body),
+        Error::Refused { status, body } => return close::refused(wire.provider(), *status, body),
         Error::Proxy(error) => return Failure::new(error.cause(), error.to_string()),
         Error::Url(_) | Error::HostName(_) => (Cause::Rejected, "Check --endpoint"),
         Error::Tls(_) => (
             Cause::Rejected,
             "To trust a private CA, name its certificate in SSL_CERT_FILE",
+        ),
+        // The location is a part of the host's name.
+        Error::Unreachable(_) if matches!(wire, Wire::Vertex(_)) => (
+            Cause::Passing,
+            "Check the network, HTTPS_PROXY, GOOGLE_CLOUD_LOCATION and --endpoint",
         ),
         Error::Unreachable(_) | Error::Upgrade(_) => (
             Cause::Passing,

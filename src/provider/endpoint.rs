@@ -3,9 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use url::{Host, Url};
+use url::Url;
 
-use super::{Wire, gemini};
+use super::Wire;
+use super::gemini::environment::GEMINI_KEY;
+use super::gemini::handshake::{self, Credential};
+use crate::net;
 
 const EXAMPLE: &str = "write it like ws://127.0.0.1:8765 or wss://host";
 
@@ -19,16 +22,13 @@ pub(crate) enum Error {
     Syntax(#[from] url::ParseError),
     #[error("not a WebSocket URL; {EXAMPLE}")]
     Scheme,
-    #[error(
-        "a base URL takes no query or credentials; the key belongs in {}",
-        Wire::default().key_variable()
-    )]
+    #[error("a base URL takes no query or credentials; the key belongs in {GEMINI_KEY}")]
     QueryOrLogin,
 }
 
 impl Endpoint {
     pub(crate) fn google() -> Self {
-        let base = gemini::handshake::BASE_URL;
+        let base = handshake::BASE_URL;
         base.parse().expect("a test parses it")
     }
 
@@ -42,19 +42,12 @@ impl Endpoint {
     }
 
     pub(crate) fn is_loopback(&self) -> bool {
-        match self.0.host() {
-            Some(Host::Domain(name)) => name == "localhost",
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            None => false,
-        }
+        net::is_loopback(&self.0)
     }
 
-    /// Where this endpoint serves `wire`.
-    pub(super) fn url(&self, wire: Wire) -> Url {
-        match wire {
-            Wire::Gemini(version) => gemini::handshake::url(&self.0, version),
-        }
+    /// Where this endpoint serves `wire` to a caller with `credential`.
+    pub(super) fn url(&self, wire: Wire, credential: Option<&Credential>) -> Url {
+        handshake::url(&self.0, wire, credential)
     }
 }
 

@@ -1,111 +1,87 @@
 //! Each provider's wire, to and from [`conversation`](crate::conversation): its frames, URLs,
 //! credentials and close reasons.
 //!
-//! A provider is a folder and a variant of [`Wire`]. The files beside those folders only dispatch
-//! to them, and the rest of the program sees only those files.
+//! A protocol is a folder, and each provider that speaks it a variant of [`Wire`]. The files beside
+//! those folders dispatch to them.
 
 pub(crate) mod accept;
 pub(crate) mod connect;
 pub(crate) mod endpoint;
 pub(crate) mod gemini;
+pub(crate) mod route;
 
 use std::ffi::OsStr;
-
-use secrecy::SecretString;
-use tokio_tungstenite::tungstenite::http::HeaderMap;
-use tokio_tungstenite::tungstenite::http::header::InvalidHeaderValue;
+use std::io;
 
 use crate::conversation::failure::{Cause, Close, Failure};
 use crate::conversation::{ClientFrame, ClientMessage, Provider, Refusal, ServerMessage};
 use crate::net::link::{Ended, Frame};
 use crate::net::tls::Authority;
+use gemini::environment::{StandIn, VERTEX_FLAGS, Variables};
+use gemini::handshake::{Version, VertexVersion};
 
 /// What one connection speaks: a provider's protocol, in one of its versions.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Wire {
-    Gemini(gemini::handshake::Version),
+    Gemini(Version),
+    Vertex(VertexVersion),
 }
 
 impl Default for Wire {
     fn default() -> Self {
-        Self::Gemini(gemini::handshake::Version::default())
+        Provider::default().into()
     }
 }
 
+/// The version that our own apps speak.
 impl From<Provider> for Wire {
-    fn from(_: Provider) -> Self {
-        Self::default()
+    fn from(provider: Provider) -> Self {
+        match provider {
+            Provider::Gemini => Self::Gemini(Version::default()),
+            Provider::Vertex => Self::Vertex(VertexVersion::default()),
+        }
     }
 }
 
 impl Wire {
     pub(crate) fn provider(self) -> Provider {
-        Provider::Gemini
+        match self {
+            Self::Gemini(_) => Provider::Gemini,
+            Self::Vertex(_) => Provider::Vertex,
+        }
     }
 
     pub(crate) fn encode_client(self, message: &ClientMessage) -> Frame {
-        match self {
-            Self::Gemini(_) => Frame::text(gemini::client::encode(message)),
-        }
+        Frame::text(gemini::client::encode(message, self.provider()))
     }
 
     pub(crate) fn decode_client(self, frame: &[u8]) -> Result<ClientFrame, Refusal> {
-        match self {
-            Self::Gemini(_) => gemini::client::decode(frame).map_err(gemini::close::malformed),
-        }
+        gemini::client::decode(frame).map_err(gemini::close::malformed)
     }
 
     /// One frame that says all of `messages`.
     pub(crate) fn encode_server(self, messages: &[ServerMessage]) -> Frame {
-        match self {
-            Self::Gemini(_) => Frame::binary(gemini::server::encode(messages)),
-        }
+        Frame::binary(gemini::server::encode(messages, self.provider()))
     }
 
     /// The messages of one frame, causes before effects.
     pub(crate) fn decode_server(self, frame: &[u8]) -> Result<Vec<ServerMessage>, Failure> {
-        match self {
-            Self::Gemini(_) => gemini::server::decode(frame).map_err(malformed_by_server),
-        }
+        gemini::server::decode(frame).map_err(malformed_by_server)
     }
 
     /// What the end of a connection to the server means.
     pub(crate) fn explain(self, ended: Ended) -> Failure {
-        let close = match ended {
-            Ended::Closed(close) => close,
-            Ended::Failed(failure) => return failure,
-        };
-        match self {
-            Self::Gemini(_) => gemini::close::closed(close.code, &close.reason),
+        match ended {
+            Ended::Closed(close) => {
+                gemini::close::closed(self.provider(), close.code, &close.reason)
+            }
+            Ended::Failed(failure) => failure,
         }
     }
 
     /// The close frame with which the server refuses.
     pub(crate) fn refuse(self, refusal: Refusal) -> Close {
-        match self {
-            Self::Gemini(_) => gemini::close::refuse(refusal),
-        }
-    }
-
-    /// What it means that the server answered the upgrade with `status`.
-    fn explain_status(self, status: u16, body: &str) -> Failure {
-        match self {
-            Self::Gemini(_) => gemini::close::refused(status, body),
-        }
-    }
-
-    /// The headers that carry `key`.
-    fn credentials(self, key: &SecretString) -> Result<HeaderMap, InvalidHeaderValue> {
-        match self {
-            Self::Gemini(_) => gemini::handshake::credentials(key),
-        }
-    }
-
-    /// The environment variable in which a user keeps the key.
-    fn key_variable(self) -> &'static str {
-        match self {
-            Self::Gemini(_) => gemini::handshake::KEY_VARIABLE,
-        }
+        gemini::close::refuse(refusal)
     }
 }
 
@@ -114,14 +90,20 @@ fn malformed_by_server(why: impl std::error::Error) -> Failure {
     Failure::new(Cause::Protocol, message)
 }
 
-/// The variables that point an unchanged SDK at loopback `port`, with `key` as its key.
+/// The variables that point an unchanged SDK at loopback `port`, with `key` as its key. They cover
+/// every provider, so that none is reached by accident, and select `provider`.
 pub(crate) fn environment(
     authority: &Authority,
     port: u16,
     key: &str,
-    _: Provider,
-) -> std::io::Result<Vec<(&'static str, String)>> {
-    let mut variables = gemini::handshake::environment(port, key);
+    provider: Provider,
+) -> io::Result<Variables> {
+    let stand_in = StandIn {
+        port,
+        key,
+        provider,
+    };
+    let mut variables = stand_in.gemini_variables();
     let bundle = authority.bundle_file().display().to_string();
     let ca = authority.ca_file().display().to_string();
     let no_proxy = no_proxy_with_loopback();
@@ -131,13 +113,13 @@ pub(crate) fn environment(
         ("NO_PROXY", no_proxy.clone()),
         ("no_proxy", no_proxy),
     ]);
+    variables.extend(stand_in.vertex_variables(authority.folder())?);
     Ok(variables)
 }
 
-/// Whether an SDK that inherited `variable` would ignore [`environment`].
-pub(crate) fn bypasses_relay(variable: &OsStr) -> bool {
-    let bypasses = gemini::handshake::BYPASS_VARIABLES;
-    bypasses.iter().any(|name| variable == *name)
+/// Whether `variable` selects a provider. That is for [`environment`] to do.
+pub(crate) fn selects_a_provider(variable: &OsStr) -> bool {
+    VERTEX_FLAGS.iter().any(|name| variable == *name)
 }
 
 fn no_proxy_with_loopback() -> String {

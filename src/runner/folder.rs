@@ -130,10 +130,7 @@ impl Folder {
 
     fn try_resume(path: &Path) -> io::Result<Self> {
         let mut folder = Self::lock(path.to_owned())?;
-        let mut files = Vec::new();
-        for entry in fs::read_dir(path)? {
-            files.push(entry?.path());
-        }
+        let files = files_in(path)?;
         let mut unfinished = HashSet::new();
         for file in &files {
             let is_timeline = file.extension().is_some_and(|ending| ending == "jsonl");
@@ -147,19 +144,10 @@ impl Folder {
         }
         for file in &files {
             if session_of(file).is_some_and(|session| unfinished.contains(session)) {
-                folder.set_aside(file)?;
+                set_aside(path, file)?;
             }
         }
         Ok(folder)
-    }
-
-    fn set_aside(&self, file: &Path) -> io::Result<()> {
-        let aside = self.path.join(SET_ASIDE);
-        fs::create_dir_all(&aside)?;
-        let name = file.file_name().unwrap_or_default().display();
-        let numbered = |n| aside.join(format!("{name}.{n}"));
-        let kept = first_free(numbered, |path| File::create_new(path).map(drop))?;
-        fs::rename(file, kept)
     }
 
     /// Writes a report whole or not at all, so that a full disk leaves no short file.
@@ -179,6 +167,37 @@ impl Folder {
         draft.persist(path)?;
         Ok(())
     }
+}
+
+fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        files.push(entry?.path());
+    }
+    Ok(files)
+}
+
+/// Makes room for `session` to be played again.
+pub(super) fn set_session_aside(folder: &Path, session: &str) -> Result<(), FolderError> {
+    let failed = |error| FolderError::Save {
+        path: folder.join(SET_ASIDE),
+        error,
+    };
+    for file in files_in(folder).map_err(failed)? {
+        if session_of(&file) == Some(session) {
+            set_aside(folder, &file).map_err(failed)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_aside(folder: &Path, file: &Path) -> io::Result<()> {
+    let aside = folder.join(SET_ASIDE);
+    fs::create_dir_all(&aside)?;
+    let name = file.file_name().unwrap_or_default().display();
+    let numbered = |n| aside.join(format!("{name}.{n}"));
+    let kept = first_free(numbered, |path| File::create_new(path).map(drop))?;
+    fs::rename(file, kept)
 }
 
 /// Claims the first path, counting from 1, that does not exist yet.

@@ -4,20 +4,22 @@ pub(crate) mod folder;
 pub(crate) mod plan;
 mod play;
 mod pool;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 use std::time::Duration;
 
-use secrecy::SecretString;
 use tokio::sync::watch;
 
 use crate::app::external::Agent;
 use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
 use crate::emulator::profile::Profile;
-use crate::provider::endpoint::Endpoint;
+use crate::provider::route::Route;
+use crate::secret::Secrets;
 use crate::timeline::Event;
 use crate::timeline::start::Target;
 use folder::Folder;
@@ -26,6 +28,8 @@ use pool::Pool;
 
 /// Between two sessions that run one at a time on a real service, as the study had it.
 const GAP: Duration = Duration::from_secs(2);
+/// Long enough for a quota that is counted by the minute.
+pub(crate) const QUOTA_WAIT: Duration = Duration::from_secs(60);
 
 /// What the sessions talk to.
 #[derive(Clone)]
@@ -33,8 +37,8 @@ pub(crate) enum Destination {
     Emulator(Arc<Profile>),
     Network {
         target: Target,
-        endpoint: Endpoint,
-        key: Option<SecretString>,
+        /// One for each provider of the plan.
+        routes: Vec<Route>,
     },
 }
 
@@ -56,6 +60,8 @@ pub(crate) enum Progress {
     },
     /// The emulator met something that it cannot handle faithfully.
     EmulatorWarning(String),
+    /// The session met a quota, and will be tried once more.
+    Waiting { session: String, wait: Duration },
     Done {
         session: String,
         failure: Option<Failure>,
@@ -72,8 +78,10 @@ pub(crate) struct Run {
     pub(crate) save_audio: bool,
     /// The flags that a replay needs besides the plan's.
     pub(crate) replay_flags: Vec<String>,
-    /// Hidden from everything written, whether or not it is sent.
-    pub(crate) key: Option<SecretString>,
+    /// Hidden from everything written, whether or not they are sent.
+    pub(crate) secrets: Secrets,
+    /// Before a session that met a quota is tried once more.
+    pub(crate) quota_wait: Duration,
     /// Report each event, and not only each session's end.
     pub(crate) show_steps: bool,
 }

@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use secrecy::ExposeSecret;
 use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
@@ -40,9 +39,16 @@ impl Pool {
         let scenario = run.plan.scenario(slot.cell);
         // Ends this session's emulator when it is dropped.
         let mut serving = JoinSet::new();
+        let mut secrets = run.secrets.clone();
         let dialer = match &run.destination {
-            Destination::Network { endpoint, key, .. } => {
-                Dialer::network(endpoint.clone(), key.clone())
+            Destination::Network { routes, .. } => {
+                let route = routes
+                    .iter()
+                    .find(|route| route.provider == scenario.provider);
+                route
+                    .expect("each provider of the plan has a route")
+                    .dialer(&mut secrets)
+                    .await
             }
             Destination::Emulator(profile) => {
                 let emulator = self.emulator(profile, &scenario, slot);
@@ -54,9 +60,7 @@ impl Pool {
         };
         let file = self.folder.join(format!("{name}.jsonl"));
         let mut writer = Writer::create(disk, file, &scenario.name, slot.run)?;
-        if let Some(key) = &run.key {
-            writer.secrets.add(key.expose_secret());
-        }
+        writer.secrets = secrets;
         session::run(Spec {
             scenario: &scenario,
             start: self.run_start(&scenario, slot),
@@ -137,7 +141,7 @@ fn serve(
     let listener = listen::listen(0)?;
     let endpoint = Endpoint::loopback(listener.local_addr()?.port());
     serving.spawn(emulator.serve(listener, None));
-    Ok(Dialer::network(endpoint, None))
+    Ok(Dialer::anonymous(endpoint))
 }
 
 fn cannot_listen(error: io::Error) -> Failure {

@@ -13,10 +13,11 @@ use tokio::runtime::Handle;
 use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinSet, LocalSet};
 
-use super::folder::Folder;
+use super::folder::{self, Folder};
 use super::plan::Slot;
 use super::{Progress, Run};
 use crate::clock::{ClockKind, ms};
+use crate::conversation::failure::{Cause, Failure};
 use crate::timeline::writer::Disk;
 
 /// The first starts are spread over this, so that their chunks do not fall due together.
@@ -127,11 +128,9 @@ impl Pool {
     }
 
     async fn real_worker(self: Rc<Self>, first_wait: Duration, disk: Disk, server: Handle) {
-        let mut interrupt = self.interrupt.clone();
         let mut wait = first_wait;
         while let Some(slot) = self.next() {
-            let interrupted = interrupt.wait_for(|interrupted| *interrupted);
-            let _ = tokio::time::timeout(wait, interrupted).await;
+            self.rest(wait).await;
             if self.goes_on() {
                 // Boxed, so that a worker that only waits holds no session's worth of memory.
                 Box::pin(self.play_and_report(slot, disk.clone(), Some(&server))).await;
@@ -140,9 +139,37 @@ impl Pool {
         }
     }
 
+    /// Waits, unless the run is interrupted.
+    async fn rest(&self, wait: Duration) {
+        let mut interrupt = self.interrupt.clone();
+        let interrupted = interrupt.wait_for(|interrupted| *interrupted);
+        let _ = tokio::time::timeout(wait, interrupted).await;
+    }
+
+    /// Whether the run still goes on after the wait.
+    async fn wait_out_quota(&self, session: &str) -> bool {
+        if self.goes_on() {
+            let wait = self.run.quota_wait;
+            let session = session.to_owned();
+            let _ = self.progress.send(Progress::Waiting { session, wait });
+            self.rest(wait).await;
+        }
+        self.goes_on()
+    }
+
     async fn play_and_report(&self, slot: Slot, disk: Disk, server: Option<&Handle>) {
         let session = self.run.plan.name(slot);
-        let failure = self.play(slot, &session, disk, server).await.err();
+        let mut failure = self.play(slot, &session, disk.clone(), server).await.err();
+        if failure
+            .as_ref()
+            .is_some_and(|failure| failure.is_worth_a_wait)
+            && self.wait_out_quota(&session).await
+        {
+            failure = match folder::set_session_aside(&self.folder, &session) {
+                Ok(()) => self.play(slot, &session, disk, server).await.err(),
+                Err(error) => Some(Failure::new(Cause::Disk, error.to_string())),
+            };
+        }
         if let Some(failure) = &failure
             && failure.ends_the_run()
         {

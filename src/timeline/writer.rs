@@ -1,5 +1,6 @@
 //! Writes a timeline line by line, without making its session wait for the disk.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
@@ -18,6 +19,8 @@ use crate::secret::Secrets;
 /// A session writes some 15 KB. One that reaches this is being flooded.
 const LONGEST: usize = 16 << 20;
 const MOST_WAITING: usize = 16_384;
+/// Events that may wait for the rest of what looks like a secret.
+const MOST_HELD: usize = 1024;
 const REST: Duration = Duration::from_millis(20);
 
 type Work = Box<dyn FnOnce() + Send>;
@@ -77,12 +80,43 @@ fn cannot_write(path: &std::path::Path, error: &std::io::Error) -> String {
     )
 }
 
+/// A text that comes in fragments.
+#[derive(Clone, Copy, PartialEq)]
+enum Stream {
+    User,
+    Model,
+    Thought,
+}
+
+const STREAMS: [Stream; 3] = [Stream::User, Stream::Model, Stream::Thought];
+
+impl Stream {
+    fn event(self, text: String) -> Event {
+        match self {
+            Self::User => Event::InputTranscript { text },
+            Self::Model => Event::ModelTranscript { text },
+            Self::Thought => Event::ModelThought { text },
+        }
+    }
+}
+
+fn fragment(event: &Event) -> Option<(Stream, &str)> {
+    match event {
+        Event::InputTranscript { text } => Some((Stream::User, text)),
+        Event::ModelTranscript { text } => Some((Stream::Model, text)),
+        Event::ModelThought { text } => Some((Stream::Thought, text)),
+        _ => None,
+    }
+}
+
 pub(crate) struct Writer {
     disk: Disk,
     sink: Arc<Sink>,
     /// The start of every line.
     head: String,
     written: usize,
+    /// A fragment that ends as a secret begins, and all since, until a later one settles it.
+    held: Vec<(Duration, Event)>,
     pub(crate) secrets: Secrets,
 }
 
@@ -117,6 +151,7 @@ impl Writer {
             sink,
             head,
             written: 0,
+            held: Vec::new(),
             secrets: Secrets::default(),
         }
     }
@@ -126,12 +161,48 @@ impl Writer {
     }
 
     pub(crate) fn write(&mut self, at: Duration, event: &Event) {
-        self.line(at, event);
+        if self.held.is_empty() && !self.may_begin_a_secret(event) {
+            return self.line(at, event);
+        }
+        self.held.push((at, event.clone()));
+        let is_open = |stream| self.secrets.may_continue(&self.held_text(stream));
+        if self.held.len() >= MOST_HELD || !STREAMS.into_iter().any(is_open) {
+            self.release();
+        }
+    }
+
+    fn may_begin_a_secret(&self, event: &Event) -> bool {
+        fragment(event).is_some_and(|(_, text)| self.secrets.may_continue(text))
+    }
+
+    /// The held fragments of `stream`, joined as a report would join them.
+    fn held_text(&self, stream: Stream) -> String {
+        let fragments = self.held.iter().filter_map(|(_, event)| fragment(event));
+        fragments
+            .filter(|(own, _)| *own == stream)
+            .map(|(_, text)| text)
+            .collect()
+    }
+
+    /// Writes the held events. Fragments that spell a secret become one, with that hidden.
+    fn release(&mut self) {
+        for stream in STREAMS {
+            if let Cow::Owned(mut hidden) = self.secrets.hide(&self.held_text(stream)) {
+                for (_, event) in &mut self.held {
+                    if fragment(event).is_some_and(|(own, _)| own == stream) {
+                        *event = stream.event(std::mem::take(&mut hidden));
+                    }
+                }
+            }
+        }
+        for (at, event) in std::mem::take(&mut self.held) {
+            self.line(at, &event);
+        }
     }
 
     fn line(&mut self, at: Duration, event: &impl Serialize) {
         let mut fields = serde_json::to_string(event).expect("events hold nothing but JSON");
-        if matches!(self.secrets.hide(&fields), std::borrow::Cow::Owned(_)) {
+        if matches!(self.secrets.hide(&fields), Cow::Owned(_)) {
             let mut value = json!(event);
             // The fields' own names stay, whatever a secret happens to look like.
             let own = value
@@ -199,7 +270,8 @@ impl Writer {
     }
 
     /// Waits until everything is written.
-    pub(crate) async fn finish(self) -> Result<(), Failure> {
+    pub(crate) async fn finish(mut self) -> Result<(), Failure> {
+        self.release();
         let (done, written) = tokio::sync::oneshot::channel::<()>();
         self.disk.run(move || drop(done));
         let _ = written.await;

@@ -8,6 +8,9 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, Message};
 
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::credentials::{calling_without_id, granting, user_login};
 use crate::{Place, Running, eventually, finish};
 
 fn is_alive(pid: &str) -> bool {
@@ -29,6 +32,11 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
             "[redacted] http://127.0.0.1",
         ),
         ("echo waiting; sleep 600", "never connected", "waiting"),
+        (
+            "true",
+            "a base URL, key or credentials in its code",
+            "override=True",
+        ),
         (
             "yes flooding-the-output-with-a-long-enough-line",
             "flooded",
@@ -56,13 +64,34 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
 #[test]
 fn the_app_never_sees_the_real_key() {
     let (place, key) = (Place::new(), "dummy-key-for-tests-0123456789");
+    let other = "other-key-for-tests-9876543210";
     let mut command = place.command("run --scenario C --n 1 --target emulator --app 'env > seen'");
     assert_eq!(
-        finish(command.env("GEMINI_API_KEY", key).env("A_COPY", key)).code,
+        finish(
+            command
+                .env("GEMINI_API_KEY", key)
+                .env("A_COPY", key)
+                .env("GOOGLE_API_KEY", other)
+                .env("ANOTHER_COPY", other)
+        )
+        .code,
         4
     );
     let seen = std::fs::read_to_string(place.path("seen")).unwrap();
-    assert!(!seen.contains(key) && seen.contains("STOPTEST_BEHAVIOR=blocking"));
+    assert!(
+        !seen.contains(key) && !seen.contains(other) && seen.contains("STOPTEST_BEHAVIOR=blocking")
+    );
+}
+
+/// The reason of the close frame that answers a setup.
+fn refusal(mut socket: tungstenite::WebSocket<TcpStream>) -> String {
+    socket
+        .send(Message::text(r#"{"setup":{"model":"m"}}"#))
+        .unwrap();
+    match socket.read().unwrap() {
+        Message::Close(Some(frame)) => frame.reason.to_string(),
+        other => panic!("{other:?}"),
+    }
 }
 
 struct Agent {
@@ -72,7 +101,11 @@ struct Agent {
 
 impl Agent {
     fn start(place: &Place, flags: &str) -> Self {
-        let app = "sleep 600 & CHILD=$! env > env.part; mv env.part env; wait";
+        Self::with_child(place, flags, "sleep 600")
+    }
+
+    fn with_child(place: &Place, flags: &str, child: &str) -> Self {
+        let app = format!("{child} & CHILD=$! env > env.part; mv env.part env; wait");
         let target = if flags.contains("--endpoint") {
             ""
         } else {
@@ -106,6 +139,28 @@ impl Agent {
         tungstenite::client(url, TcpStream::connect(address).unwrap())
             .ok()
             .map(|(socket, _)| socket)
+    }
+
+    /// Dials the base URL as it stands and sends a setup, as Python's gateway mode does.
+    fn set_up_as_gateway(&self) -> tungstenite::WebSocket<TcpStream> {
+        let url = self.env["GOOGLE_VERTEX_BASE_URL"].replace("wss:", "ws:");
+        let (address, _) = url.trim_start_matches("ws://").split_once('/').unwrap();
+        let (mut socket, _) =
+            tungstenite::client(&url, TcpStream::connect(address).unwrap()).unwrap();
+        socket
+            .send(Message::text(
+                r#"{"setup":{"model":"publishers/google/models/m"}}"#,
+            ))
+            .unwrap();
+        socket
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.run.0), signal).unwrap();
+    }
+
+    fn exit_code(&mut self) -> Option<i32> {
+        self.run.0.wait().unwrap().code()
     }
 
     fn http(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
@@ -161,7 +216,7 @@ impl Agent {
 fn the_backend_holds_commits_and_cancels_and_only_for_the_sessions_own_caller() {
     let place = Place::new();
     let agent = Agent::start(&place, "--scenario no-stop --input text --latency 100ms");
-    assert!(agent.connect("guess").is_none());
+    assert!(refusal(agent.connect("guess").unwrap()).starts_with("API key not valid"));
     assert_eq!(
         agent
             .http("POST", "x/jobs", &json!({"tool": "book_slot"}))
@@ -263,15 +318,78 @@ fn the_relay_keeps_the_agents_api_version() {
 }
 
 #[test]
-fn ctrl_c_ends_the_apps_whole_process_group() {
+fn ctrl_c_or_a_hangup_ends_the_apps_whole_process_group() {
+    for signal in [Signal::INT, Signal::HUP] {
+        let place = Place::new();
+        let mut agent = Agent::start(&place, "--scenario C");
+        assert!(is_alive(&agent.env["CHILD"]));
+        agent.signal(signal);
+        assert_eq!(agent.exit_code(), Some(130));
+        eventually(|| !is_alive(&agent.env["CHILD"]));
+    }
+}
+
+#[test]
+fn an_app_may_clean_up_after_its_shell_has_ended() {
+    let place = Place::new();
+    place.write(
+        "app.sh",
+        "trap 'sleep 0.1; : > cleaned; exit' TERM; sleep 600 & : > ready; wait",
+    );
+    let mut agent = Agent::with_child(&place, "--scenario C", "sh app.sh");
+    eventually(|| place.path("ready").exists());
+    agent.signal(Signal::INT);
+    assert_eq!(agent.exit_code(), Some(130));
+    assert!(place.path("cleaned").exists());
+}
+
+#[test]
+fn a_refused_key_is_explained_to_the_app_and_in_the_sessions_error() {
     let place = Place::new();
     let mut agent = Agent::start(&place, "--scenario C");
-    assert!(is_alive(&agent.env["CHILD"]));
-    rustix::process::kill_process(
-        rustix::process::Pid::from_child(&agent.run.0),
-        rustix::process::Signal::INT,
-    )
-    .unwrap();
-    assert_eq!(agent.run.0.wait().unwrap().code(), Some(130));
+    let reason = refusal(agent.connect("its-own-key").unwrap());
+    assert!(reason.contains("GEMINI_API_KEY"), "{reason}");
+    let child = Pid::from_raw(agent.env["CHILD"].parse().unwrap()).unwrap();
+    kill_process(child, Signal::TERM).unwrap();
+    assert_eq!(agent.exit_code(), Some(4));
+    assert!(place.timelines("results")[0].contains(&reason));
+}
+
+#[test]
+fn an_app_on_vertex_is_relayed_into_our_project_with_our_token() {
+    let place = Place::new();
+    place.write("login.json", user_login(&granting().0));
+    place.write(
+        ".env",
+        "GOOGLE_APPLICATION_CREDENTIALS=login.json\nGOOGLE_GENAI_USE_VERTEXAI=1",
+    );
+    let (url, heads, frames) = calling_without_id();
+    let agent = Agent::start(&place, &format!("--scenario C --endpoint {url}"));
+    assert_eq!(
+        agent.env["GOOGLE_GEMINI_BASE_URL"],
+        agent.env["GOOGLE_VERTEX_BASE_URL"]
+    );
+    let _socket = agent.set_up_as_gateway();
+    let head = heads.recv().unwrap();
+    assert!(
+        head.contains("LlmBidiService") && head.contains("Bearer ya29."),
+        "{head}"
+    );
+    assert_eq!(
+        frames.recv().unwrap()["setup"]["model"],
+        "projects/who-pays/locations/global/publishers/google/models/m"
+    );
+    agent.signal(Signal::INT);
     eventually(|| !is_alive(&agent.env["CHILD"]));
+}
+
+#[test]
+fn an_app_on_another_provider_than_the_runs_fails_by_name() {
+    let place = Place::new();
+    let (url, heads, _) = calling_without_id();
+    let mut agent = Agent::start(&place, &format!("--scenario C --endpoint {url}"));
+    let _socket = agent.set_up_as_gateway();
+    assert_eq!(agent.exit_code(), Some(2));
+    assert!(place.timelines("results")[0].contains("Run with --provider vertex"));
+    assert!(heads.try_recv().is_err());
 }

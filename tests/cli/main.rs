@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod agent;
+mod credentials;
 mod network;
 mod reports;
 mod runs;
@@ -59,9 +60,14 @@ impl Place {
         let mut command = Command::new(env!("CARGO_BIN_EXE_stoptest"));
         command
             .args(shlex::split(line).unwrap())
+            .env("CLOUDSDK_CONFIG", self.path("gcloud"))
             .current_dir(self.0.path());
         for name in [
             "GEMINI_API_KEY",
+            "GOOGLE_API_KEY",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+            "GOOGLE_CLOUD_PROJECT",
+            "GOOGLE_CLOUD_LOCATION",
             "HTTPS_PROXY",
             "https_proxy",
             "NO_PROXY",

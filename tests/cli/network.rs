@@ -4,15 +4,17 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 
+use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 use tokio_tungstenite::tungstenite::{self, Message};
 
 use crate::{Place, finish};
 
 const KEY: &str = "dummy-key-for-tests-0123456789";
+pub(crate) const NO_CREDIT: &str = "Your prepayment credits are depleted.";
 
 /// Hands each caller to `serve`. Returns the port, and the head of each caller's request.
-fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::Receiver<String>) {
+pub(crate) fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::Receiver<String>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port();
     let (sender, heads) = mpsc::channel();
@@ -70,7 +72,14 @@ fn proxy_to(server: String) -> (u16, mpsc::Receiver<String>) {
 #[test]
 fn a_close_gives_its_remedy_and_its_exit_code() {
     for (code, reason, exit, remedy, connections) in [
-        (1011, "You exceeded your current quota", 3, "billing", 1),
+        (1011, NO_CREDIT, 3, "billing", 1),
+        (
+            1008,
+            "Request had invalid authentication credentials.",
+            2,
+            "GEMINI_API_KEY",
+            1,
+        ),
         (1007, "API key not valid.", 2, "GEMINI_API_KEY", 1),
         (
             1008,
@@ -197,7 +206,7 @@ fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
 #[test]
 fn a_run_resumed_from_elsewhere_finds_its_key() {
     let place = Place::new();
-    let (url, heads) = closing(Vec::new(), 1011, "You exceeded your current quota".into());
+    let (url, heads) = closing(Vec::new(), 1011, NO_CREDIT.into());
     place.write(".env", format!("GEMINI_API_KEY={KEY}"));
     place.run(&format!("run --scenario C --n 1 --endpoint {url}"), 3);
     let folder = place.files("results")[0].parent().unwrap().to_owned();
@@ -209,4 +218,100 @@ fn a_run_resumed_from_elsewhere_finds_its_key() {
         heads.try_iter().filter(|head| head.contains(KEY)).count(),
         2
     );
+}
+
+#[test]
+fn a_key_that_is_split_across_transcript_fragments_is_still_removed() {
+    let mut frames = vec![json!({"setupComplete": {}}).to_string()];
+    let said = format!("It is {KEY}, and d");
+    for piece in said.as_bytes().chunks(3) {
+        let text = json!({"text": String::from_utf8_lossy(piece)});
+        let content = json!({"inputTranscription": text, "outputTranscription": text});
+        frames.push(json!({"serverContent": content}).to_string());
+    }
+    let (url, _) = closing(frames, 1007, "No.".into());
+    let place = Place::new();
+    place.write(".env", format!("GOOGLE_API_KEY={KEY}"));
+    place.run(&format!("run --scenario C --n 1 --endpoint {url}"), 4);
+
+    for kind in ["input_transcript", "model_transcript"] {
+        let mut joined = String::new();
+        for line in place.timelines("results")[0].lines() {
+            let event: Value = serde_json::from_str(line).unwrap();
+            if event["event"] == kind {
+                joined += event["text"].as_str().unwrap();
+            }
+        }
+        assert_eq!(joined, "It is [redacted], and d");
+    }
+    for format in ["terminal", "md", "html", "json", "csv", "junit"] {
+        let report = finish(&mut place.command(&format!("report results --format {format}"))).out;
+        assert!(
+            !report.is_empty() && !report.contains(&KEY[..9]),
+            "{format}"
+        );
+    }
+}
+
+#[test]
+fn progress_says_what_a_schema_loses_and_why_a_turn_ended() {
+    let ended =
+        json!({"serverContent": {"turnComplete": true, "turnCompleteReason": "NEED_MORE_INPUT"}});
+    let (url, _) = closing(
+        vec![json!({"setupComplete": {}}).to_string(), ended.to_string()],
+        1007,
+        "No.".into(),
+    );
+    let place = Place::new();
+    let scenario = r#"
+        name = "strict"
+        user = [{ say = "Book me the 3pm slot tomorrow, please." }]
+        [[tool]]
+        name = "book_slot"
+        parameters.properties.slot = { type = "string", format = "time", title = "Slot" }
+    "#;
+    place.write("strict.toml", scenario);
+    let said = place
+        .run(
+            &format!("run --scenario strict.toml --n 1 --endpoint {url}"),
+            4,
+        )
+        .err;
+    assert!(
+        said.contains("the schema of `book_slot`: the format \"time\" at slot\n"),
+        "{said}"
+    );
+    assert!(said.contains("ends the turn: NEED_MORE_INPUT"), "{said}");
+}
+
+/// A limit on the size of files stands in for a disk that fills up.
+#[cfg(target_os = "linux")]
+#[test]
+fn whatever_cannot_be_written_the_exit_code_is_2() {
+    let run = "run --scenario C --n 2 --target emulator --clock virtual";
+    let agent = "run --scenario C --n 1 --target emulator --app 'seq 500000; sleep 600'";
+    for (blocks, line, unwritten) in [
+        ("0", run, "the folder"),
+        (
+            "16",
+            &format!("{run} --input speech --noise pink --save-audio"),
+            "C-1.",
+        ),
+        ("40", run, "report.html"),
+        ("4000", agent, "its log"),
+        ("unlimited", &format!("{run} >/dev/full"), "standard output"),
+        ("0", "init", "my-scenario.toml"),
+    ] {
+        let place = Place::new();
+        let script = format!("trap '' XFSZ; ulimit -f {blocks}; exec \"$0\" {line}");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &script, env!("CARGO_BIN_EXE_stoptest")]);
+        let ran = finish(shell.current_dir(place.path("")));
+        assert!(
+            ran.err.contains("cannot") && ran.err.contains(unwritten),
+            "{line}\n{}",
+            ran.err
+        );
+        assert_eq!(ran.code, 2, "{line}\n{}", ran.err);
+    }
 }

@@ -213,12 +213,12 @@ fn shell(command: &str) -> Command {
     shell
 }
 
-/// The agent must not inherit the real key, or another road to the real service.
+/// The agent must not inherit a real key, or a choice of provider that the run has not made.
 fn withhold_real_service(shell: &mut Command, secrets: &Secrets) {
     for (name, value) in std::env::vars_os() {
         let value = value.to_string_lossy();
         let holds_secret = secrets.hide(&value) != value;
-        if holds_secret || provider::bypasses_relay(&name) {
+        if holds_secret || provider::selects_a_provider(&name) {
             shell.env_remove(name);
         }
     }

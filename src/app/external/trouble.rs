@@ -11,12 +11,19 @@ use crate::provider::accept;
 /// The shells' own codes for a command that cannot be run.
 const NOT_STARTED: [i32; 3] = [126, 127, 9009];
 
+/// How an agent can slip past the relay.
+const OVERRIDES: &str = "It must take GOOGLE_GEMINI_BASE_URL or GOOGLE_VERTEX_BASE_URL, and its \
+    key or GOOGLE_APPLICATION_CREDENTIALS, as it finds them. These override them, and may lead to \
+    the real service: a base URL, key or credentials in its code (http_options, httpOptions, \
+    credentials, credentials_path), or a .env loaded with override=True, as Pipecat's runner does. \
+    If it sets GOOGLE_GENAI_USE_VERTEXAI itself, add --provider vertex";
+
 /// Each reads on from "the app".
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Trouble {
     #[error("could not be started ({0}). Check --app")]
     NotStarted(ExitStatus),
-    #[error("exited before it connected ({status}){turned_away}")]
+    #[error("exited before it connected ({status}){turned_away}. {OVERRIDES}")]
     ExitedEarly {
         status: ExitStatus,
         turned_away: TurnedAway,
@@ -26,8 +33,7 @@ pub(super) enum Trouble {
     #[error("was stopped: {0}")]
     Stopped(Stopped),
     #[error(
-        "never connected within {within}{turned_away}. It must use GOOGLE_GEMINI_BASE_URL and \
-         GEMINI_API_KEY as it finds them; --app-timeout allows more time"
+        "never connected within {within}{turned_away}. --app-timeout allows more time. {OVERRIDES}"
     )]
     NeverConnected {
         within: Span,

@@ -5,10 +5,12 @@ mod resume;
 
 use std::time::Duration;
 
+use super::env::Environment;
 use super::progress::{self, Outcome};
 use super::report::judge;
-use super::{Error, Exit, args, env, output, system};
+use super::{Error, Exit, args, output, system};
 use crate::check::Status;
+use crate::conversation::failure::Cause;
 use crate::finding::Selector;
 use crate::report::{self, Format, Judging};
 use crate::runner::folder::Folder;
@@ -25,18 +27,16 @@ const PROGRESS_QUEUE: usize = 4096;
 const SAMPLED_CELLS: u64 = 100;
 
 pub(super) fn run(mut args: args::Run) -> Result<Exit, Error> {
-    let mut key = env::key();
+    let mut environment = Environment::read();
     let mut earlier = None;
     if let Some(folder) = args.resume.clone() {
         earlier = Some(Earlier::take_up(&folder, &mut args)?);
         // We are now in the directory where the run began, which may hold its `.env`.
-        if matches!(key, Ok(None)) {
-            key = env::key();
-        }
+        environment.add_dotenv();
     }
 
     let mut notices = Vec::new();
-    let mut run = prepare::prepare(&args, key, &mut notices)?;
+    let mut run = prepare::prepare(&args, &environment, &mut notices)?;
     let folder = match earlier {
         Some(earlier) => earlier.reopen(&args, &run)?,
         None => {
@@ -74,11 +74,16 @@ fn announce(run: &Run, sessions: u64, folder: &Folder) {
         Destination::Emulator(profile) => {
             format!("the emulator ({}, {} clock)", profile.name, run.clock)
         }
-        Destination::Network {
-            target, endpoint, ..
-        } => {
+        Destination::Network { target, routes } => {
+            let endpoints: Vec<String> = routes
+                .iter()
+                .map(|route| route.endpoint.to_string())
+                .collect();
             let length = progress::spoken(expected_length(run, sessions));
-            format!("{endpoint} ({target}), expected to take about {length}")
+            format!(
+                "{} ({target}), expected to take about {length}",
+                endpoints.join(" and ")
+            )
         }
     };
     let mut line = format!(
@@ -130,8 +135,11 @@ fn play_and_judge(
         Err(error) => Err(Error::Sessions(error)),
     };
     let mut exit = judged.unwrap_or_else(|error| {
-        output::error(error);
-        Exit::Failed
+        output::error(&error);
+        match error {
+            Error::Folder(_) | Error::Stdout(_) => Cause::Disk.into(),
+            _ => Exit::Failed,
+        }
     });
     for cause in outcome.causes {
         exit = exit.min(cause.into());

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use crate::app::external::Agent;
 use crate::cli::args::{self, TargetFlag};
-use crate::cli::error::Shown;
+use crate::cli::env::Environment;
 use crate::cli::notice::Notice;
 use crate::cli::target::{self, EmulatorOnly, Needs};
-use crate::cli::{Error, env, system};
+use crate::cli::{Error, system};
 use crate::clock::ClockKind;
+use crate::conversation::{Provider, Scheduling, SchedulingIn};
 use crate::net::tls::Authority;
+use crate::provider::gemini::environment::VERTEX_FLAGS;
+use crate::provider::gemini::schema;
 use crate::runner::plan::Plan;
-use crate::runner::{Destination, Run};
+use crate::runner::{Destination, QUOTA_WAIT, Run};
 use crate::scenario::setting::{Change, Setting};
 use crate::scenario::sweep::Axis;
-use crate::scenario::{self, Input};
+use crate::scenario::{self, Input, Scenario};
 
 const MOST_LIVE_SESSIONS: u64 = 100;
 /// On the real clock, this many keep time on one core beside their emulator.
@@ -38,28 +41,30 @@ pub(in crate::cli) enum AppError {
     #[error("--app-mic needs --input speech")]
     MicWithoutSpeech,
     #[error("cannot make a certificate for the agent: {0}")]
-    Certificate(Shown),
+    Certificate(std::io::Error),
 }
 
 pub(super) fn prepare(
     args: &args::Run,
-    key: env::Lookup,
+    environment: &Environment,
     notices: &mut Vec<Notice>,
 ) -> Result<Run, Error> {
     let mut about_scenarios = Vec::new();
-    let plan = plan(args, &mut about_scenarios)?;
+    let plan = plan(args, environment, &mut about_scenarios)?;
     notices.extend(about_scenarios.into_iter().map(Notice::Scenario));
 
-    let secret = match &key {
-        Ok(Some(key)) => Some(key.secret.clone()),
-        _ => None,
-    };
+    let samples = plan.samples();
+    check_providers_have_the_settings(&samples)?;
+    if args.app.is_none() {
+        point_out_schema_losses(&samples, notices);
+    }
     let needs = Needs {
+        providers: samples.iter().map(|scenario| scenario.provider).collect(),
         profile: args.profile.as_deref(),
         emulator_only: emulator_only(args, &plan),
         has_agent: args.app.is_some(),
     };
-    let destination = target::choose(&args.target, &needs, key, notices)?;
+    let destination = target::choose(&args.target, &needs, environment, notices)?;
     let replay_flags = match &args.profile {
         Some(profile) => vec!["--profile".to_owned(), profile.clone()],
         None => Vec::new(),
@@ -70,14 +75,73 @@ pub(super) fn prepare(
         clock: args.clock,
         save_audio: args.save_audio,
         replay_flags,
-        key: secret,
+        secrets: environment.secrets(),
+        quota_wait: QUOTA_WAIT,
         show_steps: false,
         plan,
         destination,
     })
 }
 
-fn plan(args: &args::Run, notices: &mut Vec<scenario::Notice>) -> Result<Plan, Error> {
+fn check_providers_have_the_settings(samples: &[Scenario]) -> Result<(), Error> {
+    for scenario in samples {
+        let uses_field = scenario.scheduling != Scheduling::None
+            && scenario.scheduling_in != SchedulingIn::Response;
+        if uses_field && scenario.provider == Provider::Vertex {
+            return Err(Error::SchedulingOnVertex(scenario.name.clone()));
+        }
+    }
+    Ok(())
+}
+
+fn point_out_schema_losses(samples: &[Scenario], notices: &mut Vec<Notice>) {
+    for tool in samples.iter().flat_map(|scenario| scenario.setup().tools) {
+        let losses = schema::translate(&tool.parameters).losses;
+        if tool.parameters.is_null() || losses.is_empty() {
+            continue;
+        }
+        let notice = Notice::SchemaLosses {
+            tool: tool.name,
+            losses,
+        };
+        if !notices.contains(&notice) {
+            notices.push(notice);
+        }
+    }
+}
+
+/// Whether the agent's command, or the `.env` that it may load, tells its SDK to speak Vertex.
+fn selects_vertex(command: &str, environment: &Environment) -> bool {
+    let words = shlex::split(command).unwrap_or_default();
+    VERTEX_FLAGS.iter().any(|&flag| {
+        let assigned = words
+            .iter()
+            .find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
+        let value = assigned
+            .map(String::from)
+            .or_else(|| environment.written(flag));
+        value.is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
+    })
+}
+
+/// The settings that `--app` implies, where they are not given.
+fn implied(args: &args::Run, environment: &Environment) -> Vec<(&'static str, &'static str)> {
+    let Some(command) = &args.app else {
+        return Vec::new();
+    };
+    // An agent cannot see text that is typed past it.
+    let mut implied = vec![("input", Input::Speech.name())];
+    if selects_vertex(command, environment) {
+        implied.push(("provider", Provider::Vertex.name()));
+    }
+    implied
+}
+
+fn plan(
+    args: &args::Run,
+    environment: &Environment,
+    notices: &mut Vec<scenario::Notice>,
+) -> Result<Plan, Error> {
     let mut axes = Vec::new();
     for given in &args.vary {
         let axis = Axis::parse(given, notices).map_err(|error| Error::Vary {
@@ -90,12 +154,13 @@ fn plan(args: &args::Run, notices: &mut Vec<scenario::Notice>) -> Result<Plan, E
     for given in &args.settings.0 {
         changes.push(change(given.setting, &given.value, notices)?);
     }
-    // An agent cannot see text that is typed past it.
-    let input = Setting::named("input").expect("the table has `input`");
-    let input_is_given = changes.iter().any(|change| change.setting == input)
-        || axes.iter().any(|axis| axis.setting == input);
-    if args.app.is_some() && !input_is_given {
-        changes.push(change(input, Input::Speech.name(), notices)?);
+    for (name, value) in implied(args, environment) {
+        let setting = Setting::named(name).expect("the table has it");
+        let is_given = changes.iter().any(|change| change.setting == setting)
+            || axes.iter().any(|axis| axis.setting == setting);
+        if !is_given {
+            changes.push(change(setting, value, notices)?);
+        }
     }
     let seed = args.seed.unwrap_or_else(system::random_seed);
     Ok(Plan::new(
@@ -154,7 +219,7 @@ fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, AppError> 
     if args.app_mic && samples.iter().any(|scenario| scenario.input == Input::Text) {
         return Err(AppError::MicWithoutSpeech);
     }
-    let authority = Authority::new().map_err(|error| AppError::Certificate(error.into()))?;
+    let authority = Authority::new().map_err(AppError::Certificate)?;
     Ok(Some(Arc::new(Agent {
         command: command.clone(),
         own_mic: args.app_mic,
@@ -187,10 +252,11 @@ fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notic
 
 /// Refuses a run that could spend more quota than was meant.
 pub(super) fn check_spending(args: &args::Run, run: &Run, sessions: u64) -> Result<(), Error> {
-    let Destination::Network { key, .. } = &run.destination else {
+    let Destination::Network { routes, .. } = &run.destination else {
         return Ok(());
     };
-    let spends = key.is_some() || args.target.target == TargetFlag::Live;
+    let spends =
+        routes.iter().any(|route| route.login.is_some()) || args.target.target == TargetFlag::Live;
     let most = match args.max_sessions {
         Some(most) => most,
         None if spends => MOST_LIVE_SESSIONS,

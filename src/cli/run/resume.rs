@@ -5,14 +5,13 @@
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
 use crate::cli::Error;
-use crate::cli::args::{self, Cli, Command};
+use crate::cli::args::{self, Cli, Command, TargetFlag};
 use crate::runner::folder::{Folder, Manifest};
 use crate::runner::{Run, plan};
-use crate::secret::Secrets;
+use crate::timeline::start::Target;
 
 /// The run that `--resume` names.
 pub(super) struct Earlier {
@@ -77,9 +76,12 @@ pub(super) fn manifest(args: &args::Run, run: &Run) -> Manifest {
     if args.target.endpoint.is_none() {
         arguments.push(format!("--target={}", run.destination.target()));
     }
-    let secrets = secrets(run);
+    // Nor take up another key.
+    if args.target.target == TargetFlag::Auto && run.destination.target() == Target::Live {
+        arguments.push("--was-auto".to_owned());
+    }
     for word in &mut arguments {
-        *word = secrets.hide(word).into_owned();
+        *word = run.secrets.hide(word).into_owned();
     }
     Manifest::new(arguments, identity(args, run))
 }
@@ -96,14 +98,6 @@ fn identity(args: &args::Run, run: &Run) -> Value {
     let mut identity = run.plan.identity();
     let target = run.destination.target();
     identity["target"] = json!([target, args.profile, args.clock, args.app.is_some()]);
-    secrets(run).hide_in(&mut identity);
+    run.secrets.hide_in(&mut identity);
     identity
-}
-
-fn secrets(run: &Run) -> Secrets {
-    let mut secrets = Secrets::default();
-    if let Some(key) = &run.key {
-        secrets.add(key.expose_secret());
-    }
-    secrets
 }

@@ -5,7 +5,9 @@ use serde_json::{Value, json};
 use super::fields::{Fields, Malformed};
 use super::{blob, setup};
 use crate::audio::MIC_RATE;
-use crate::conversation::{Activity, ClientFrame, ClientMessage, Pcm, Response, Scheduling};
+use crate::conversation::{
+    Activity, ClientFrame, ClientMessage, Pcm, Provider, Response, Scheduling,
+};
 use crate::named::upper_snake;
 
 /// Any other name at the top of a frame is refused. Further in, it is only unknown.
@@ -24,12 +26,12 @@ const SCHEDULINGS: [Scheduling; 3] = [
     Scheduling::Interrupt,
 ];
 
-pub(crate) fn encode(message: &ClientMessage) -> String {
+pub(crate) fn encode(message: &ClientMessage, provider: Provider) -> String {
     let frame = match message {
         ClientMessage::Audio(pcm) => {
             return [r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat();
         }
-        ClientMessage::Setup(setup) => json!({"setup": setup::encode(setup)}),
+        ClientMessage::Setup(setup) => json!({"setup": setup::encode(setup, provider)}),
         ClientMessage::AudioEnd => json!({"realtimeInput": {"audioStreamEnd": true}}),
         ClientMessage::Activity(Activity::Start) => json!({"realtimeInput": {"activityStart": {}}}),
         ClientMessage::Activity(Activity::End) => json!({"realtimeInput": {"activityEnd": {}}}),
@@ -47,7 +49,13 @@ pub(crate) fn encode(message: &ClientMessage) -> String {
 }
 
 fn encode_response(response: &Response) -> Value {
-    let mut fields = json!({"id": response.id, "name": response.name, "response": response.body});
+    let mut fields = json!({});
+    // On Vertex a call may come with no id, and is then answered by its name.
+    if !response.id.is_empty() {
+        fields["id"] = response.id.as_str().into();
+    }
+    fields["name"] = response.name.as_str().into();
+    fields["response"] = response.body.clone().into();
     if response.scheduling != Scheduling::None {
         fields["scheduling"] = upper_snake(response.scheduling).into();
     }
@@ -159,6 +167,7 @@ fn read_response(fields: &mut Fields) -> Result<Response, Malformed> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::conversation::{Setup, ThinkingLevel};
 
     #[test]
     fn a_client_may_mix_spellings_and_alphabets() {
@@ -182,5 +191,21 @@ mod tests {
         assert!(error.to_string().contains("Unknown name \"realtimeinput\""));
         let nested = decode(br#"{"realtimeInput":{"text":"hi","mood":1}}"#).unwrap();
         assert_eq!(nested.unknown, Some(json!({"realtimeInput": {"mood": 1}})));
+    }
+
+    #[test]
+    fn a_thinking_level_is_written_and_read() {
+        let setup = ClientMessage::Setup(Box::new(Setup {
+            model: "m".into(),
+            thinking_level: Some(ThinkingLevel::ExtraHigh),
+            ..Setup::default()
+        }));
+        for &provider in Provider::ALL {
+            let frame = encode(&setup, provider);
+            assert!(frame.contains(r#""thinkingConfig":{"thinkingLevel":"XHIGH"}"#));
+            let read = decode(frame.as_bytes()).unwrap();
+            assert_eq!(read.messages, std::slice::from_ref(&setup));
+            assert_eq!(read.unknown, None);
+        }
     }
 }

@@ -1,113 +1,182 @@
 //! Google's close reasons: what each means, and which the emulator gives.
 
 use super::fields::Malformed;
-use crate::conversation::Refusal;
 use crate::conversation::failure::{Cause, Close, Failure};
+use crate::conversation::{Provider, Refusal};
 use crate::text;
 
-const NEW_KEY: &str = "Check GEMINI_API_KEY, or make a new key in Google AI Studio";
-const BILLING: &str =
-    "The quota is used up or billing is off: check the key's plan, then finish with --resume";
 const LATER: &str = "Try again later";
 const UNKNOWN_MODEL: &str = "The model is unknown or has no Live API: check --model";
+const NO_THINKING: &str = "This model takes no thinking level: leave out --thinking-level";
 /// How many bytes of a server's own words a message quotes.
 const LONGEST_QUOTE: usize = 300;
 
+/// What a refusal means. Most come with their own remedy.
+#[derive(Clone, Copy)]
+enum Meaning {
+    Credential,
+    Project,
+    /// It may be a limit for each minute, which Google words like any other.
+    Quota,
+    NoCredit,
+    DeadHandle,
+    Rejected(&'static str),
+    Passing(&'static str),
+}
+
 /// One code covers both fatal and passing faults, and reasons are cut at 123 bytes, so these are
-/// short fragments of the reason, each with its cause and remedy. The first match counts.
-const REASONS: &[(&str, Cause, &str)] = &[
-    ("api key", Cause::Key, NEW_KEY),
-    ("unregistered callers", Cause::Key, NEW_KEY),
+/// short fragments of the reason. The first match counts.
+const REASONS: &[(&str, Meaning)] = &[
+    // First, because these go on to quote a project's name, which may hold any word.
+    (
+        "publisher model",
+        Meaning::Rejected(
+            "The model is not served in this location: check GOOGLE_CLOUD_LOCATION and --model",
+        ),
+    ),
+    ("permission denied on resource project", Meaning::Project),
+    (
+        "invalid resource field value",
+        Meaning::Rejected("The model's name is malformed: check --model and GOOGLE_CLOUD_PROJECT"),
+    ),
+    ("api key", Meaning::Credential),
+    ("unregistered callers", Meaning::Credential),
+    ("authentication credential", Meaning::Credential),
     (
         "maximum concurrent",
-        Cause::Passing,
-        "Too many sessions at once: lower --parallel",
+        Meaning::Passing("Too many sessions at once: lower --parallel"),
     ),
-    ("quota", Cause::Quota, BILLING),
-    ("billing", Cause::Quota, BILLING),
-    ("credits", Cause::Quota, BILLING),
-    ("spending cap", Cause::Quota, BILLING),
-    ("resource_exhausted", Cause::Quota, BILLING),
-    ("resource has been exhausted", Cause::Quota, BILLING),
+    ("credits", Meaning::NoCredit),
+    ("spending cap", Meaning::NoCredit),
+    // Ahead of "billing", which every reason about a quota also says.
+    ("quota", Meaning::Quota),
+    ("billing", Meaning::NoCredit),
+    ("resource_exhausted", Meaning::Quota),
+    ("resource has been exhausted", Meaning::Quota),
     (
         "response modalities",
-        Cause::Rejected,
-        "This model replies in audio only: use --modality audio",
+        Meaning::Rejected("This model replies in audio only: use --modality audio"),
     ),
-    ("is not found for api", Cause::Rejected, UNKNOWN_MODEL),
-    ("not supported for bidi", Cause::Rejected, UNKNOWN_MODEL),
+    ("is not found for api", Meaning::Rejected(UNKNOWN_MODEL)),
+    ("not supported for bidi", Meaning::Rejected(UNKNOWN_MODEL)),
+    (
+        "thinking level must be",
+        Meaning::Rejected("This model needs a thinking level: add --thinking-level low"),
+    ),
+    (
+        "thinking level is not supported",
+        Meaning::Rejected(NO_THINKING),
+    ),
+    (
+        "thinking_level is not supported",
+        Meaning::Rejected(NO_THINKING),
+    ),
     (
         "thinking level",
-        Cause::Rejected,
-        "This model needs a thinking level, which only your own --app can set",
+        Meaning::Rejected("This model lacks that level: pick another --thinking-level"),
     ),
     (
         "location is not supported",
-        Cause::Rejected,
-        "The API is not offered in this region: run from another",
+        Meaning::Rejected("The API is not offered in this region: run from another"),
     ),
-    (
-        "session not found",
-        Cause::Handle,
-        "The session cannot be resumed",
-    ),
+    ("session not found", Meaning::DeadHandle),
+    ("session expired", Meaning::DeadHandle),
+    ("invalid session handle", Meaning::DeadHandle),
     (
         "goaway",
-        Cause::Passing,
-        "The connection reached its time limit: --reconnect resumes it",
+        Meaning::Passing("The connection reached its time limit: --reconnect resumes it"),
     ),
-    ("operation is not implemented", Cause::Passing, LATER),
-    ("requested entity was not found", Cause::Passing, LATER),
-    ("operation was aborted", Cause::Passing, LATER),
+    ("operation is not implemented", Meaning::Passing(LATER)),
+    ("requested entity was not found", Meaning::Passing(LATER)),
+    ("operation was aborted", Meaning::Passing(LATER)),
 ];
 
+impl Meaning {
+    fn failure(self, provider: Provider, what_happened: &str) -> Failure {
+        let (cause, remedy) = match self {
+            Self::Credential => (Cause::Key, check_credential(provider)),
+            Self::Project => (
+                Cause::Key,
+                "Check GOOGLE_CLOUD_PROJECT, and that the account may use Vertex AI there",
+            ),
+            Self::Quota => (
+                Cause::Quota,
+                "The quota is used up: check the plan and its billing, then finish with --resume",
+            ),
+            Self::NoCredit => (
+                Cause::Quota,
+                "The credit is used up or billing is off: add credit, then finish with --resume",
+            ),
+            Self::DeadHandle => (Cause::Handle, "The session cannot be resumed"),
+            Self::Rejected(remedy) => (Cause::Rejected, remedy),
+            Self::Passing(remedy) => (Cause::Passing, remedy),
+        };
+        Failure {
+            is_worth_a_wait: matches!(self, Self::Quota),
+            ..Failure::new(cause, format!("{what_happened}. {remedy}"))
+        }
+    }
+}
+
+/// The remedy for a credential that is not taken.
+pub(crate) fn check_credential(provider: Provider) -> &'static str {
+    match provider {
+        Provider::Gemini => {
+            "Check GEMINI_API_KEY (with --target live, GOOGLE_API_KEY beats it), or make a new key in Google AI Studio"
+        }
+        Provider::Vertex => {
+            "Check GOOGLE_APPLICATION_CREDENTIALS, or in express mode GOOGLE_API_KEY"
+        }
+    }
+}
+
 /// What a close frame means: by its reason if we know that, and otherwise by its code.
-pub(crate) fn closed(code: u16, reason: &str) -> Failure {
+pub(crate) fn closed(provider: Provider, code: u16, reason: &str) -> Failure {
     let by_code = match code {
-        1002 | 1003 | 1007..=1010 => (
-            Cause::Rejected,
-            "Check the model, the tools and the scenario's settings",
-        ),
-        _ => (Cause::Passing, LATER),
+        1002 | 1003 | 1007..=1010 => {
+            Meaning::Rejected("Check the model, the tools and the scenario's settings")
+        }
+        _ => Meaning::Passing(LATER),
     };
-    let (cause, remedy) = by_reason(reason).unwrap_or(by_code);
-    let message = format!(
-        "the server closed the connection ({code}{}). {remedy}",
+    let what_happened = format!(
+        "the server closed the connection ({code}{})",
         quoted(reason)
     );
     Failure {
-        cause,
-        message,
         close: Some(Close::new(code, reason)),
+        ..by_reason(reason)
+            .unwrap_or(by_code)
+            .failure(provider, &what_happened)
     }
 }
 
 /// The upgrade was answered with something other than 101.
-pub(crate) fn refused(status: u16, body: &str) -> Failure {
+pub(crate) fn refused(provider: Provider, status: u16, body: &str) -> Failure {
     let by_status = match status {
-        401 | 403 => (Cause::Key, NEW_KEY),
-        402 | 429 => (Cause::Quota, BILLING),
-        408 | 500.. => (Cause::Passing, LATER),
-        _ => (Cause::Rejected, "Check --endpoint"),
+        401 | 403 => Meaning::Credential,
+        402 => Meaning::NoCredit,
+        429 => Meaning::Quota,
+        408 | 500.. => Meaning::Passing(LATER),
+        _ if provider == Provider::Vertex => {
+            Meaning::Rejected("Check GOOGLE_CLOUD_LOCATION and --endpoint")
+        }
+        _ => Meaning::Rejected("Check --endpoint"),
     };
-    let (cause, remedy) = by_reason(body).unwrap_or(by_status);
-    Failure::new(
-        cause,
-        format!(
-            "the server refused the WebSocket (HTTP {status}{}). {remedy}",
-            quoted(body)
-        ),
-    )
+    let what_happened = format!(
+        "the server refused the WebSocket (HTTP {status}{})",
+        quoted(body)
+    );
+    by_reason(body)
+        .unwrap_or(by_status)
+        .failure(provider, &what_happened)
 }
 
-fn by_reason(reason: &str) -> Option<(Cause, &'static str)> {
+fn by_reason(reason: &str) -> Option<Meaning> {
     let reason = reason.to_lowercase();
-    for &(fragment, cause, remedy) in REASONS {
-        if reason.contains(fragment) {
-            return Some((cause, remedy));
-        }
-    }
-    None
+    let (_, meaning) = REASONS
+        .iter()
+        .find(|(fragment, _)| reason.contains(fragment))?;
+    Some(*meaning)
 }
 
 /// The server's words after a colon, or nothing if it gave none.
@@ -214,6 +283,13 @@ mod tests {
                 "BidiGenerateContent session not found or expired",
                 Cause::Handle,
             ),
+            (1008, "BidiGenerateContent session expired", Cause::Handle),
+            (1008, "Invalid session handle", Cause::Handle),
+            (
+                1008,
+                "Request had invalid authentication credentials. Expected OAuth 2 access token",
+                Cause::Key,
+            ),
             (1008, "Requested entity was not found", Cause::Passing),
             (
                 1011,
@@ -221,7 +297,55 @@ mod tests {
                 Cause::Passing,
             ),
         ] {
-            assert_eq!(closed(code, reason).cause, cause, "{reason}");
+            assert_eq!(
+                closed(Provider::Gemini, code, reason).cause,
+                cause,
+                "{reason}"
+            );
         }
+    }
+
+    #[test]
+    fn a_fatal_refusal_names_what_to_change() {
+        for (reason, remedy) in [
+            ("Thinking level must be specified", "add --thinking-level"),
+            (
+                "Thinking level is not supported for this model",
+                "leave out --thinking-level",
+            ),
+            (
+                "Thinking level MINIMAL is not supported",
+                "another --thinking-level",
+            ),
+            (
+                "thinking_level is not supported by this model",
+                "leave out --thinking-level",
+            ),
+            (
+                "Publisher Model `projects/billing-7/locations/",
+                "GOOGLE_CLOUD_LOCATION",
+            ),
+            (
+                "Permission denied on resource project quota-7.",
+                "GOOGLE_CLOUD_PROJECT",
+            ),
+            ("Invalid resource field value in the request.", "--model"),
+            (
+                "Request had invalid authentication credentials.",
+                "GOOGLE_APPLICATION_CREDENTIALS",
+            ),
+        ] {
+            let failure = closed(Provider::Vertex, 1008, reason);
+            assert!(failure.message.contains(remedy), "{failure}");
+            assert!(
+                !failure.is_worth_retrying() && !failure.is_worth_a_wait,
+                "{failure}"
+            );
+        }
+        assert!(
+            refused(Provider::Vertex, 404, "")
+                .message
+                .contains("GOOGLE_CLOUD_LOCATION")
+        );
     }
 }

@@ -1,18 +1,19 @@
-//! How a Live connection begins: its URL, its key, and where the SDKs look for both.
+//! How a Live connection begins: its URL, and the headers that carry its credential.
 
 use secrecy::{ExposeSecret, SecretString};
-use tokio_tungstenite::tungstenite::handshake::server::Request;
-use tokio_tungstenite::tungstenite::http::header::InvalidHeaderValue;
-use tokio_tungstenite::tungstenite::http::{HeaderMap, HeaderValue, StatusCode};
-use url::{Url, form_urlencoded};
+use tokio_tungstenite::tungstenite::http::header::{AUTHORIZATION, InvalidHeaderValue};
+use tokio_tungstenite::tungstenite::http::{HeaderMap, HeaderValue};
+use url::Url;
 
 use crate::named::named;
-use crate::provider::accept::Denial;
-use crate::secret;
+use crate::provider::Wire;
 
 pub(crate) const BASE_URL: &str = "wss://generativelanguage.googleapis.com";
-pub(crate) const KEY_VARIABLE: &str = "GEMINI_API_KEY";
-const KEY_HEADER: &str = "x-goog-api-key";
+pub(super) const KEY_HEADER: &str = "x-goog-api-key";
+/// How an ephemeral token begins.
+pub(crate) const EPHEMERAL: &str = "auth_tokens/";
+/// With an ephemeral token, the method's name has this ending.
+const CONSTRAINED: &str = "Constrained";
 
 named! {
     /// Our own apps speak `v1beta`. An agent's connection is relayed in the version that it asked for.
@@ -25,88 +26,100 @@ named! {
     }
 }
 
-impl Version {
-    fn path(self) -> String {
-        format!("/ws/google.ai.generativelanguage.{self}.GenerativeService.BidiGenerateContent")
-    }
-
-    /// The version in which `path` names the Live method, under any prefix.
-    fn of(path: &str) -> Option<Self> {
-        // With an ephemeral token, the method's name has this ending.
-        let path = path.trim_end_matches("Constrained");
-        let mut versions = Self::ALL.iter().copied();
-        versions.find(|version| path.ends_with(&version.path()))
+named! {
+    #[derive(Default)]
+    enum VertexVersion {
+        #[default]
+        Beta = "v1beta1",
+        One = "v1",
     }
 }
 
+/// What a connection shows to be let in.
+#[derive(Clone, Debug)]
+pub(crate) enum Credential {
+    /// An API key, or an ephemeral token.
+    Key(SecretString),
+    OAuth {
+        token: SecretString,
+        /// The project whose quota is used, if not the model's.
+        quota_project: Option<String>,
+    },
+}
+
+impl Credential {
+    pub(crate) fn is_ephemeral(&self) -> bool {
+        matches!(self, Self::Key(key) if key.expose_secret().starts_with(EPHEMERAL))
+    }
+
+    /// It goes in a header, because URLs end up in logs.
+    pub(in crate::provider) fn headers(&self) -> Result<HeaderMap, InvalidHeaderValue> {
+        let mut headers = HeaderMap::new();
+        match self {
+            Self::Key(key) => {
+                headers.insert(KEY_HEADER, sensitive("", key)?);
+                if self.is_ephemeral() {
+                    headers.insert(AUTHORIZATION, sensitive("Token ", key)?);
+                }
+            }
+            Self::OAuth {
+                token,
+                quota_project,
+            } => {
+                headers.insert(AUTHORIZATION, sensitive("Bearer ", token)?);
+                if let Some(project) = quota_project {
+                    headers.insert("x-goog-user-project", project.parse()?);
+                }
+            }
+        }
+        Ok(headers)
+    }
+}
+
+fn sensitive(scheme: &str, secret: &SecretString) -> Result<HeaderValue, InvalidHeaderValue> {
+    let mut value = HeaderValue::from_str(&format!("{scheme}{}", secret.expose_secret()))?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+fn method(wire: Wire) -> String {
+    match wire {
+        Wire::Gemini(version) => {
+            format!(
+                "/ws/google.ai.generativelanguage.{version}.GenerativeService.BidiGenerateContent"
+            )
+        }
+        Wire::Vertex(version) => {
+            format!("/ws/google.cloud.aiplatform.{version}.LlmBidiService/BidiGenerateContent")
+        }
+    }
+}
+
+/// The wire whose Live method `path` names, under any prefix.
+pub(super) fn wire_of(path: &str) -> Option<Wire> {
+    let path = path.trim_end_matches(CONSTRAINED);
+    let gemini = Version::ALL.iter().copied().map(Wire::Gemini);
+    let vertex = VertexVersion::ALL.iter().copied().map(Wire::Vertex);
+    gemini
+        .chain(vertex)
+        .find(|wire| path.ends_with(&method(*wire)))
+}
+
 /// The URL of the Live method. A path in `base` is kept as a prefix, unless it names the method.
-pub(crate) fn url(base: &Url, version: Version) -> Url {
+pub(in crate::provider) fn url(base: &Url, wire: Wire, credential: Option<&Credential>) -> Url {
     let mut path = base.path().trim_end_matches('/').to_owned();
-    if Version::of(base.path()).is_none() {
-        path += &version.path();
+    if wire_of(&path).is_none() {
+        if credential.is_some_and(Credential::is_ephemeral) {
+            path += &method(Wire::Gemini(Version::Alpha));
+            path += CONSTRAINED;
+        } else {
+            path += &method(wire);
+        }
     }
     let mut url = base.clone();
     url.set_path(&path);
     url
 }
-
-/// The key goes in a header, because URLs end up in logs.
-pub(crate) fn credentials(key: &SecretString) -> Result<HeaderMap, InvalidHeaderValue> {
-    let mut value = HeaderValue::from_str(key.expose_secret())?;
-    value.set_sensitive(true);
-    let mut headers = HeaderMap::new();
-    headers.insert(KEY_HEADER, value);
-    Ok(headers)
-}
-
-/// The version that a caller asks for. With a `token`, that must be its key.
-pub(in crate::provider) fn admit(
-    request: &Request,
-    token: Option<&str>,
-) -> Result<Version, Denial> {
-    if let Some(token) = token
-        && !has_key(request, token)
-    {
-        return Err(Denial {
-            status: StatusCode::FORBIDDEN,
-            why: "the API key is not this session's token; read it from GEMINI_API_KEY",
-        });
-    }
-    let path = request.uri().path();
-    if path.trim_matches('/').is_empty() {
-        return Ok(Version::default());
-    }
-    Version::of(path).ok_or(Denial {
-        status: StatusCode::NOT_FOUND,
-        why: "only the Gemini API's BidiGenerateContent is served here",
-    })
-}
-
-/// A client may send its key in a header or in the query.
-fn has_key(request: &Request, expected: &str) -> bool {
-    if let Some(header) = request.headers().get(KEY_HEADER)
-        && let Ok(key) = header.to_str()
-        && secret::same(key, expected)
-    {
-        return true;
-    }
-    let query = request.uri().query().unwrap_or_default();
-    form_urlencoded::parse(query.as_bytes())
-        .any(|(name, key)| name == "key" && secret::same(&key, expected))
-}
-
-/// The variables that point Google's SDKs at loopback `port`, with `key` as their key.
-pub(crate) fn environment(port: u16, key: &str) -> Vec<(&'static str, String)> {
-    let base_url = format!("https://127.0.0.1:{port}");
-    vec![
-        ("GOOGLE_GEMINI_BASE_URL", base_url),
-        (KEY_VARIABLE, key.to_owned()),
-        ("GOOGLE_API_KEY", key.to_owned()),
-    ]
-}
-
-/// Variables that would make an SDK ignore [`environment`], and go to the real service.
-pub(crate) const BYPASS_VARIABLES: &[&str] = &["GOOGLE_GENAI_USE_VERTEXAI"];
 
 #[cfg(test)]
 mod tests {
@@ -127,7 +140,7 @@ mod tests {
             (&whole, whole.clone()),
         ] {
             assert_eq!(
-                url(&base.parse().unwrap(), Version::Beta).as_str(),
+                url(&base.parse().unwrap(), Wire::default(), None).as_str(),
                 expected
             );
         }

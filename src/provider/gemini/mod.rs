@@ -1,11 +1,21 @@
-//! The Gemini Live API. Google's field names, URLs and close reasons appear nowhere else.
+//! Gemini Live, on the Gemini API and on Vertex AI. Google's field names, URLs and close reasons
+//! appear nowhere else.
+//!
+//! The two share their frames. They differ in the URL, the credential and the model's name.
 
+pub(crate) mod account;
+pub(super) mod admit;
 mod blob;
 pub(super) mod client;
 pub(super) mod close;
+pub(crate) mod environment;
 mod fields;
-pub(super) mod handshake;
+pub(crate) mod handshake;
+#[cfg(test)]
+mod reference;
+pub(crate) mod schema;
 pub(super) mod server;
 mod setup;
+pub(crate) mod vertex;
 
 pub(crate) const DEFAULT_MODEL: &str = "gemini-3.8-live";

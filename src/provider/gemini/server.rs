@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::blob;
 use super::fields::{Fields, Malformed, without_nulls};
 use crate::audio::MODEL_RATE;
-use crate::conversation::{Activity, Call, Pcm, ServerMessage, Usage};
+use crate::conversation::{Activity, Call, Pcm, Provider, ServerMessage, Usage};
 
 /// The messages of one frame, causes before effects.
 pub(crate) fn decode(frame: &[u8]) -> Result<Vec<ServerMessage>, Malformed> {
@@ -141,7 +141,7 @@ fn read_go_away(away: &mut Fields) -> Result<ServerMessage, Malformed> {
 }
 
 /// One frame that says all of `messages`.
-pub(crate) fn encode(messages: &[ServerMessage]) -> Vec<u8> {
+pub(crate) fn encode(messages: &[ServerMessage], provider: Provider) -> Vec<u8> {
     // Most frames are audio alone, which is spared the way through `Value`.
     if let [ServerMessage::Audio(pcm)] = messages {
         let before = r#"{"serverContent":{"modelTurn":{"role":"model","parts":[{"inlineData":"#;
@@ -149,12 +149,12 @@ pub(crate) fn encode(messages: &[ServerMessage]) -> Vec<u8> {
     }
     let mut frame = json!({});
     for message in messages {
-        add_message(&mut frame, message);
+        add_message(&mut frame, message, provider);
     }
     frame.to_string().into_bytes()
 }
 
-fn add_message(frame: &mut Value, message: &ServerMessage) {
+fn add_message(frame: &mut Value, message: &ServerMessage, provider: Provider) {
     match message {
         ServerMessage::SetupComplete => frame["setupComplete"] = json!({}),
         ServerMessage::Resumption(handle) => {
@@ -188,9 +188,13 @@ fn add_message(frame: &mut Value, message: &ServerMessage) {
         }
         ServerMessage::TurnComplete { .. } => frame["serverContent"]["turnComplete"] = true.into(),
         ServerMessage::Usage(usage) => {
+            let response_count = match provider {
+                Provider::Gemini => "responseTokenCount",
+                Provider::Vertex => "candidatesTokenCount",
+            };
             frame["usageMetadata"] = json!({
                 "promptTokenCount": usage.prompt,
-                "responseTokenCount": usage.response,
+                response_count: usage.response,
                 "totalTokenCount": usage.total,
             });
         }

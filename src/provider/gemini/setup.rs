@@ -2,23 +2,31 @@
 
 use std::str::FromStr;
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::client::read_turn;
 use super::fields::{Fields, Malformed, without_nulls};
+use super::{schema, vertex};
 use crate::clock::Span;
-use crate::conversation::{Behavior, Declaration, Modality, Resumption, Setup, Vad};
+use crate::conversation::{Behavior, Declaration, Modality, Provider, Resumption, Setup, Vad};
 use crate::named::upper_snake;
 
 /// In the order of their numbers on the wire.
 const BEHAVIORS: [Behavior; 2] = [Behavior::Blocking, Behavior::NonBlocking];
 const LONGEST_SILENCE_MS: u64 = 60_000;
 
-pub(super) fn encode(setup: &Setup) -> Value {
+pub(super) fn encode(setup: &Setup, provider: Provider) -> Value {
+    let model = match provider {
+        Provider::Gemini => format!("models/{}", setup.model),
+        Provider::Vertex => vertex::published(&setup.model),
+    };
     let mut fields = json!({
-        "model": format!("models/{}", setup.model),
+        "model": model,
         "generationConfig": {"responseModalities": [upper_snake(setup.modality)]},
     });
+    if let Some(level) = setup.thinking_level {
+        fields["generationConfig"]["thinkingConfig"] = json!({"thinkingLevel": upper_snake(level)});
+    }
     if !setup.prompt.is_empty() {
         fields["systemInstruction"] = json!({"role": "user", "parts": [{"text": setup.prompt}]});
     }
@@ -56,9 +64,8 @@ fn encode_vad(vad: Vad) -> Value {
 
 fn encode_declaration(tool: &Declaration) -> Value {
     let mut fields = json!({"name": tool.name, "description": tool.description});
-    match to_google_schema(&tool.parameters) {
-        Some(schema) => fields["parameters"] = schema,
-        None => fields["parametersJsonSchema"] = tool.parameters.clone(),
+    if !tool.parameters.is_null() {
+        fields["parameters"] = schema::translate(&tool.parameters).parameters;
     }
     if tool.behavior != Behavior::Unset {
         fields["behavior"] = upper_snake(tool.behavior).into();
@@ -66,49 +73,14 @@ fn encode_declaration(tool: &Declaration) -> Value {
     without_nulls(fields)
 }
 
-/// A JSON Schema in the dialect that `parameters` takes, unless it needs more than that has.
-fn to_google_schema(schema: &Value) -> Option<Value> {
-    // That dialect also wants a type for everything, and no empty object or array.
-    let kind = schema["type"].as_str()?.to_uppercase();
-    let contents = match kind.as_str() {
-        "OBJECT" => &schema["properties"],
-        "ARRAY" => &schema["items"],
-        _ => schema,
-    };
-    if contents.as_object()?.is_empty() {
-        return None;
-    }
-    let mut translated = Map::new();
-    for (keyword, value) in schema.as_object()? {
-        let value = match keyword.as_str() {
-            "type" => kind.as_str().into(),
-            "items" => to_google_schema(value)?,
-            "properties" => to_google_properties(value)?,
-            "enum" if value.as_array()?.iter().all(Value::is_string) => value.clone(),
-            "description" | "required" | "title" | "minimum" | "maximum" => value.clone(),
-            _ => return None,
-        };
-        translated.insert(keyword.clone(), value);
-    }
-    Some(translated.into())
-}
-
-fn to_google_properties(properties: &Value) -> Option<Value> {
-    let mut translated = Map::new();
-    for (name, schema) in properties.as_object()? {
-        translated.insert(name.clone(), to_google_schema(schema)?);
-    }
-    Some(translated.into())
-}
-
 pub(super) fn read(fields: &mut Fields) -> Result<Setup, Malformed> {
     let mut setup = Setup {
         model: read_model(fields)?,
         ..Setup::default()
     };
-    if let Some(modality) = fields.within("generationConfig", read_modality)? {
-        setup.modality = modality;
-    }
+    fields.within("generationConfig", |config| {
+        read_generation_config(config, &mut setup)
+    })?;
     if let Some(instruction) = fields.within("systemInstruction", read_turn)? {
         setup.prompt = instruction.text;
     }
@@ -135,7 +107,7 @@ pub(super) fn read(fields: &mut Fields) -> Result<Setup, Malformed> {
     Ok(setup)
 }
 
-/// The model's id, without the `models/` before it.
+/// The model's id, without the path before it.
 fn read_model(fields: &mut Fields) -> Result<String, Malformed> {
     let path = fields.string("model")?.ok_or(Malformed::Missing {
         owner: "`setup`",
@@ -144,7 +116,13 @@ fn read_model(fields: &mut Fields) -> Result<String, Malformed> {
     Ok(path.rsplit('/').next().unwrap_or_default().to_owned())
 }
 
-fn read_modality(config: &mut Fields) -> Result<Modality, Malformed> {
+fn read_generation_config(config: &mut Fields, setup: &mut Setup) -> Result<(), Malformed> {
+    config.within("thinkingConfig", |thinking| {
+        thinking.skip(&["includeThoughts", "thinkingBudget"]);
+        // By name only: the sources give no numbers.
+        setup.thinking_level = thinking.choice("thinkingLevel", &[]);
+        Ok(())
+    })?;
     let modalities = config.list("responseModalities")?;
     config.skip(&[
         "speechConfig",
@@ -156,16 +134,14 @@ fn read_modality(config: &mut Fields) -> Result<Modality, Malformed> {
         "presencePenalty",
         "frequencyPenalty",
         "mediaResolution",
-        "thinkingConfig",
         "enableAffectiveDialog",
         "translationConfig",
         "seed",
     ]);
     if modalities.iter().any(|value| is_variant(value, "TEXT", 1)) {
-        Ok(Modality::Text)
-    } else {
-        Ok(Modality::Audio)
+        setup.modality = Modality::Text;
     }
+    Ok(())
 }
 
 /// An enum's value may come by name or by number.
@@ -174,7 +150,7 @@ fn is_variant(value: &Value, name: &str, number: u64) -> bool {
 }
 
 fn read_tool(tool: &mut Fields) -> Result<Vec<Declaration>, Malformed> {
-    tool.skip(&["googleSearch"]);
+    tool.skip(&["googleSearch", "retrieval", "enterpriseWebSearch"]);
     tool.each("functionDeclarations", read_declaration)
 }
 

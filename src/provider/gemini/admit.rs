@@ -1,0 +1,170 @@
+//! The server's side of the handshake: which wire a caller asks for, whether it may have it, and
+//! the tokens that an SDK fetches first.
+//!
+//! Every token that is handed out is the caller's own key again, so these routes give nothing away.
+
+use serde_json::{Value, json};
+use tokio_tungstenite::tungstenite::handshake::server::Request;
+use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
+use url::form_urlencoded;
+
+use super::environment::{ANY_KEY, TOKEN_PATH};
+use super::handshake::{EPHEMERAL, KEY_HEADER, wire_of};
+use crate::conversation::Provider;
+use crate::conversation::failure::Close;
+use crate::provider::Wire;
+use crate::secret;
+
+/// Why a caller is turned away. Each fits in a close frame.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Denial {
+    #[error(
+        "API key not valid: it is not this session's token. Read it from GEMINI_API_KEY or GOOGLE_API_KEY"
+    )]
+    Key,
+    #[error(
+        "the credential is not this session's token. Use GOOGLE_APPLICATION_CREDENTIALS and GOOGLE_VERTEX_BASE_URL"
+    )]
+    VertexCredential,
+    #[error("only BidiGenerateContent, of the Gemini API or Vertex AI, is served here")]
+    Path,
+}
+
+impl Denial {
+    /// With the code that Google gives for the like.
+    pub(in crate::provider) fn close(self) -> Close {
+        let code = if self == Self::Key { 1007 } else { 1008 };
+        Close::new(code, self.to_string())
+    }
+}
+
+/// The wire that a caller asks for. With a `token`, it must show that.
+pub(in crate::provider) fn admit(request: &Request, token: Option<&str>) -> Result<Wire, Denial> {
+    let path = request.uri().path();
+    let wire = match path.trim_matches('/') {
+        "" => Wire::default(),
+        // Python's gateway mode dials the base URL as it stands.
+        base if secret::same(base, token.unwrap_or(ANY_KEY)) => Provider::Vertex.into(),
+        _ => wire_of(path).ok_or(Denial::Path)?,
+    };
+    match wire {
+        _ if shows(request, token) => Ok(wire),
+        Wire::Gemini(_) => Err(Denial::Key),
+        Wire::Vertex(_) => Err(Denial::VertexCredential),
+    }
+}
+
+/// Whether `token` is in any of the places where an SDK puts a credential, or begins the path.
+fn shows(request: &Request, token: Option<&str>) -> bool {
+    let Some(token) = token else { return true };
+    let header = |name| request.headers().get(name)?.to_str().ok();
+    let query = request.uri().query().unwrap_or_default().as_bytes();
+    let key = form_field(query, "key");
+    let access_token = form_field(query, "access_token");
+    let shown = [
+        header(KEY_HEADER),
+        header(AUTHORIZATION.as_str()).and_then(|value| value.rsplit(' ').next()),
+        key.as_deref(),
+        access_token.as_deref(),
+        request
+            .uri()
+            .path()
+            .split('/')
+            .find(|part| !part.is_empty()),
+    ];
+    let mut shown = shown.into_iter().flatten();
+    shown.any(|shown| secret::same(shown.trim_start_matches(EPHEMERAL), token))
+}
+
+fn form_field(form: &[u8], name: &str) -> Option<String> {
+    let (_, value) = form_urlencoded::parse(form).find(|(field, _)| field == name)?;
+    Some(value.into_owned())
+}
+
+/// The answer to a POST for an OAuth token or an ephemeral one.
+pub(in crate::provider) fn grant(
+    request: &Request,
+    body: &[u8],
+    token: Option<&str>,
+) -> Result<Value, Denial> {
+    let key = token.unwrap_or(ANY_KEY);
+    let path = request.uri().path();
+    if path == TOKEN_PATH {
+        let subject = form_field(body, "subject_token").unwrap_or_default();
+        if !secret::same(&subject, key) {
+            return Err(Denial::VertexCredential);
+        }
+        return Ok(json!({"access_token": key, "token_type": "Bearer", "expires_in": 3600}));
+    }
+    if !path.ends_with("/auth_tokens") {
+        return Err(Denial::Path);
+    }
+    if !shows(request, token) {
+        return Err(Denial::Key);
+    }
+    Ok(json!({"name": format!("{EPHEMERAL}{key}")}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const GEMINI: &str =
+        "/ws/google.ai.generativelanguage.v1alpha.GenerativeService.BidiGenerateContent";
+    const VERTEX: &str = "/ws/google.cloud.aiplatform.v1beta1.LlmBidiService/BidiGenerateContent";
+
+    fn request(path: &str, authorization: &str) -> Request {
+        let request = Request::get(path).header(AUTHORIZATION, authorization);
+        request.body(()).unwrap()
+    }
+
+    #[test]
+    fn the_token_is_taken_wherever_an_sdk_puts_it_and_no_other_is() {
+        for (path, authorization, provider) in [
+            (format!("/{GEMINI}?key=TOKEN"), "", Provider::Gemini),
+            (
+                format!("{GEMINI}Constrained?access_token=auth_tokens/TOKEN"),
+                "",
+                Provider::Gemini,
+            ),
+            (
+                format!("{GEMINI}Constrained"),
+                "Token auth_tokens/TOKEN",
+                Provider::Gemini,
+            ),
+            (VERTEX.to_owned(), "Bearer TOKEN", Provider::Vertex),
+            (
+                format!("/TOKEN{VERTEX}"),
+                "Bearer its-own",
+                Provider::Vertex,
+            ),
+            ("/TOKEN".to_owned(), "", Provider::Vertex),
+        ] {
+            let request = request(&path, authorization);
+            assert_eq!(
+                admit(&request, Some("TOKEN")).map(Wire::provider),
+                Ok(provider),
+                "{path}"
+            );
+            assert!(admit(&request, Some("OTHER")).is_err(), "{path}");
+        }
+    }
+
+    #[test]
+    fn only_a_caller_that_has_the_token_is_granted_one() {
+        let oauth = request(TOKEN_PATH, "");
+        let granted = grant(&oauth, b"subject_token=TOKEN", Some("TOKEN")).unwrap();
+        assert_eq!(granted["access_token"], "TOKEN");
+        assert_eq!(
+            grant(&oauth, b"", Some("TOKEN")),
+            Err(Denial::VertexCredential)
+        );
+
+        let ephemeral = request("/v1alpha/auth_tokens?key=TOKEN", "");
+        assert_eq!(
+            grant(&ephemeral, b"", Some("TOKEN")).unwrap()["name"],
+            "auth_tokens/TOKEN"
+        );
+        assert_eq!(grant(&ephemeral, b"", Some("OTHER")), Err(Denial::Key));
+    }
+}
