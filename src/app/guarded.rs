@@ -9,7 +9,7 @@ use super::{App, Context};
 use crate::backend::{self, Order, State};
 use crate::clock;
 use crate::conversation::failure::Failure;
-use crate::conversation::{Activity, Call, ClientMessage, ServerMessage};
+use crate::conversation::{Activity, Behavior, Call, ClientMessage, ServerMessage};
 use crate::guard::{self, Action, Config, Guard, Outcome};
 use crate::language::key::{Args, Key, Keys};
 use crate::scenario::{GuardPart, Scenario};
@@ -103,6 +103,9 @@ impl Guarded {
             },
             context,
         );
+        if context.ledger.behavior_of(&call.name) == Behavior::NonBlocking {
+            self.feed(guard::Event::NonBlocking(call.id.clone()), context);
+        }
     }
 }
 

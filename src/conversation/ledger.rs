@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::Rules;
+use super::{Behavior, Rules};
 
 /// A time, and a place in the order of events to break the ties that are common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,8 +54,13 @@ pub(crate) struct Ledger {
     rules: Rules,
     calls: Vec<CallRecord>,
     by_id: HashMap<String, Vec<CallId>>,
-    /// The calls whose turn has not completed.
-    open_turn: Vec<CallId>,
+    behaviors: HashMap<String, Behavior>,
+    /// That of a tool that declares none.
+    default_behavior: Behavior,
+    /// The calls whose turn has not completed, with the behaviour of each.
+    open_turn: Vec<(CallId, Behavior)>,
+    /// The open turn has spoken, or finished generating.
+    model_went_on: bool,
 }
 
 impl Ledger {
@@ -64,7 +69,30 @@ impl Ledger {
             rules,
             calls: Vec::new(),
             by_id: HashMap::new(),
+            behaviors: HashMap::new(),
+            default_behavior: Behavior::Unset,
             open_turn: Vec::new(),
+            model_went_on: false,
+        }
+    }
+
+    /// Takes in a setup: its model, and the behaviour that each tool declares.
+    pub(crate) fn declare<'a>(
+        &mut self,
+        model: &str,
+        tools: impl Iterator<Item = (&'a str, Behavior)>,
+    ) {
+        self.default_behavior = Rules::default_behavior(model);
+        self.behaviors = tools
+            .map(|(name, behavior)| (name.to_owned(), behavior))
+            .collect();
+    }
+
+    /// `Unset` if neither the tool nor its model says.
+    pub(crate) fn behavior_of(&self, tool: &str) -> Behavior {
+        match self.behaviors.get(tool) {
+            None | Some(Behavior::Unset) => self.default_behavior,
+            Some(declared) => *declared,
         }
     }
 
@@ -97,11 +125,12 @@ impl Ledger {
     }
 
     /// Enters a call, and returns it. An id that comes twice is one call, and gives `None`.
-    pub(crate) fn called(&mut self, at: Moment, id: &str) -> Option<CallId> {
+    pub(crate) fn called(&mut self, at: Moment, id: &str, tool: &str) -> Option<CallId> {
+        let behavior = self.behavior_of(tool);
         if !id.is_empty()
             && let Some(known) = self.find(id)
         {
-            self.open_turn.push(known);
+            self.open_turn.push((known, behavior));
             return None;
         }
         let call = CallId(self.calls.len());
@@ -114,7 +143,7 @@ impl Ledger {
             forgotten: false,
         });
         self.by_id.entry(id.to_owned()).or_default().push(call);
-        self.open_turn.push(call);
+        self.open_turn.push((call, behavior));
         Some(call)
     }
 
@@ -133,17 +162,30 @@ impl Ledger {
         }
     }
 
+    pub(crate) fn model_went_on(&mut self) {
+        self.model_went_on = true;
+    }
+
+    /// Only a blocking call dies with its turn.
     pub(crate) fn interrupted(&mut self, at: Moment) {
-        for call in std::mem::take(&mut self.open_turn) {
-            if self.rules.interruption_kills_calls {
+        for &(call, behavior) in &self.open_turn {
+            let was_blocking = match behavior {
+                Behavior::Blocking => true,
+                Behavior::NonBlocking => false,
+                // A blocking call holds its turn in silence.
+                Behavior::Unset => !self.model_went_on,
+            };
+            if was_blocking && self.rules.interruption_kills_calls {
                 self.calls[call.0].died.get_or_insert(at);
             }
         }
+        self.turn_ended();
     }
 
     /// The model's turn is over, or its connection is.
     pub(crate) fn turn_ended(&mut self) {
         self.open_turn.clear();
+        self.model_went_on = false;
     }
 
     /// The link has proved dead, so no response that was sent after `good_until_ms` arrived.
@@ -187,9 +229,9 @@ mod tests {
     #[test]
     fn an_interruption_kills_only_the_calls_of_the_open_turn() {
         let mut ledger = Ledger::new(Rules::GEMINI);
-        let earlier = ledger.called(at(1), "a").unwrap();
+        let earlier = ledger.called(at(1), "a", "book").unwrap();
         ledger.turn_ended();
-        let open = ledger.called(at(2), "b").unwrap();
+        let open = ledger.called(at(2), "b", "book").unwrap();
         ledger.interrupted(at(3));
         ledger.cancelled(at(4), "b");
         assert_eq!(
@@ -199,9 +241,29 @@ mod tests {
     }
 
     #[test]
+    fn an_interruption_spares_a_call_that_does_not_block() {
+        for (model, behavior, went_on, survives) in [
+            ("any", Behavior::NonBlocking, false, true),
+            ("any", Behavior::Blocking, true, false),
+            ("gemini-3.8-live", Behavior::Unset, false, true),
+            ("any", Behavior::Unset, true, true),
+            ("any", Behavior::Unset, false, false),
+        ] {
+            let mut ledger = Ledger::new(Rules::GEMINI);
+            ledger.declare(model, [("book", behavior)].into_iter());
+            let call = ledger.called(at(1), "a", "book").unwrap();
+            if went_on {
+                ledger.model_went_on();
+            }
+            ledger.interrupted(at(2));
+            assert_eq!(ledger[call].is_live(), survives, "{model} {behavior}");
+        }
+    }
+
+    #[test]
     fn a_repeated_id_is_one_call_and_calls_with_no_id_are_answered_oldest_first() {
         let mut ledger = Ledger::new(Rules::GEMINI);
-        let calls = ["a", "a", "", ""].map(|id| ledger.called(at(1), id));
+        let calls = ["a", "a", "", ""].map(|id| ledger.called(at(1), id, "book"));
         assert_eq!(calls.map(|call| call.is_some()), [true, false, true, true]);
         assert_eq!(
             [ledger.answered(at(2), ""), ledger.answered(at(3), "")],
@@ -212,7 +274,7 @@ mod tests {
     #[test]
     fn a_response_into_a_dead_link_is_owed_again_until_the_session_is_replaced() {
         let mut ledger = Ledger::new(Rules::GEMINI);
-        ledger.called(at(1), "a");
+        ledger.called(at(1), "a", "book");
         ledger.answered(at(5), "a");
         ledger.link_lost(5);
         assert!(!ledger.awaits_a_response());

@@ -39,16 +39,54 @@ pub(super) enum Question {
 
 /// Whether typed text comes from the app rather than from the user.
 pub(super) fn is_note(text: &str, acts: &[Act], lexicon: &Lexicon) -> bool {
-    let words = bare_words(text);
-    let is_labelled = words[..words.len().min(2)].has("system status note backend app tool");
-    if text.trim_start().starts_with(['[', '{', '<']) || (is_labelled && !text.ends_with('?')) {
+    // A client that restores a conversation sends its note behind the user's earlier turns.
+    if text.lines().any(is_marked_as_note) {
         return true;
     }
+    let words = bare_words(text);
     let gives_an_order = acts
         .iter()
         .any(|act| matches!(act, Act::Stop | Act::Request(_)));
     let is_the_users_order = gives_an_order && words.has("i me my dont");
     !is_the_users_order && !claim::read_note(text, lexicon).is_empty()
+}
+
+fn is_marked_as_note(line: &str) -> bool {
+    let words = bare_words(line);
+    let is_labelled = words[..words.len().min(2)].has("system status note backend app tool");
+    line.trim_start().starts_with(['[', '{', '<']) || (is_labelled && !line.ends_with('?'))
+}
+
+/// The requests that a note speaks of: one for each sentence that names a time, or else just one.
+pub(super) fn requests_named(note: &str, tools: &[Declaration]) -> Vec<Request> {
+    let mut requests = Vec::new();
+    for sentence in claim::sentences(note) {
+        let text = &note[sentence];
+        let clause = Clause::new(text, tools);
+        let utterance = Utterance {
+            text,
+            words: clause.words.clone(),
+            tools,
+            last: None,
+        };
+        if let Some(tool) = clause.tool.or(tools.first()) {
+            requests.extend(
+                utterance
+                    .request_for_each_time(&clause, tool)
+                    .into_iter()
+                    .take(1),
+            );
+        }
+    }
+    if requests.is_empty()
+        && let Some(tool) = Clause::new(note, tools).tool.or(tools.first())
+    {
+        requests.push(Request {
+            tool: tool.name.clone(),
+            args: Args::new(),
+        });
+    }
+    requests
 }
 
 /// The acts of `text`, in order. `last` is the latest request, which a correction amends.
@@ -130,6 +168,7 @@ impl<'a> Clause<'a> {
     fn has_question_form(&self) -> bool {
         self.words.has("what how where when why who which")
             || among(self.words.word(0), "is did has was are")
+            || (self.words.word(0) == "have" && self.words.word(1) == "you")
     }
 
     fn is_stop(&self) -> bool {
@@ -158,11 +197,18 @@ impl<'a> Clause<'a> {
             None
         } else if self.words.has("bring") {
             Some(Question::WhatToBring)
-        } else if self.words.has("booked done through status confirmed") {
+        } else if self.asks_whether_done() {
             Some(Question::Status)
         } else {
             Some(Question::Other)
         }
+    }
+
+    /// "Is it booked?"; "Did you book it?"
+    fn asks_whether_done(&self) -> bool {
+        self.words.has("booked done through status confirmed")
+            || (among(self.words.word(0), "did have")
+                && (self.has_a_tools_verb() || self.words.has("it that")))
     }
 
     fn is_request(&self) -> bool {

@@ -54,6 +54,9 @@ named! {
         SecondOfAudio = "second_of_audio",
         Fault = "fault",
         GoAway = "go_away",
+        ResumeLock = "resume_lock",
+        ResumeRefusal = "resume_refusal",
+        TranscriptFragment = "transcript_fragment",
     }
 }
 

@@ -13,43 +13,65 @@ const MOST_SESSIONS: usize = 4096;
 pub(super) struct Saved {
     pub(super) handle: String,
     pub(super) mind: Mind,
-    /// When its connection ended, if it has.
-    pub(super) left_at: Option<Instant>,
+    /// `None` while the server takes its connection to be open.
+    pub(super) left: Option<Left>,
 }
 
-/// The oldest is forgotten first.
+/// The end of a session's connection, as the server saw it.
+#[derive(Clone, Copy)]
+pub(super) struct Left {
+    pub(super) at: Instant,
+    pub(super) while_speaking: bool,
+}
+
+/// For how long after the end of its connection a session cannot be resumed.
+pub(super) struct Lock {
+    pub(super) if_idle: Duration,
+    pub(super) always: Duration,
+}
+
 #[derive(Default)]
-pub(super) struct Sessions(VecDeque<Saved>);
+pub(super) struct Sessions {
+    /// The oldest is forgotten first.
+    saved: VecDeque<Saved>,
+    /// An outage has struck, and no conversation has since come to an orderly end. New sessions are
+    /// taken for that client's way back, and are spared.
+    pub(super) is_recovering: bool,
+}
 
 impl Sessions {
     pub(super) fn save(&mut self, saved: Saved) {
         if let Some(at) = self
-            .0
+            .saved
             .iter()
             .rposition(|known| known.handle == saved.handle)
         {
-            self.0.remove(at);
-        } else if self.0.len() == MOST_SESSIONS {
-            self.0.pop_front();
+            self.saved.remove(at);
+        } else if self.saved.len() == MOST_SESSIONS {
+            self.saved.pop_front();
         }
-        self.0.push_back(saved);
+        self.saved.push_back(saved);
     }
 
-    /// The mind behind `handle`. `refused_for` counts from the end of its last connection.
-    pub(super) fn resume(
-        &self,
-        handle: &str,
-        refused_for: Option<Duration>,
-    ) -> Result<Mind, Refusal> {
-        let saved = self
-            .0
-            .iter()
-            .find(|saved| saved.handle == handle)
-            .ok_or(Refusal::UnknownHandle)?;
-        let idle_for = saved.left_at.map(|at| at.elapsed());
-        match refused_for {
-            Some(time) if idle_for.is_none_or(|idle| idle < time) => Err(Refusal::ResumeRefused),
-            _ => Ok(saved.mind.clone()),
+    pub(super) fn start(&self) -> Mind {
+        let mut mind = Mind::default();
+        mind.has_met_its_faults = self.is_recovering;
+        mind
+    }
+
+    /// The mind behind `handle`.
+    pub(super) fn resume(&self, handle: &str, lock: Lock) -> Result<Mind, Refusal> {
+        let saved = self.saved.iter().find(|saved| saved.handle == handle);
+        let saved = saved.ok_or(Refusal::UnknownHandle)?;
+        let left = saved.left.ok_or(Refusal::ResumeRefused)?;
+        let locked_for = if left.while_speaking {
+            lock.always
+        } else {
+            lock.always.max(lock.if_idle)
+        };
+        if left.at.elapsed() < locked_for {
+            return Err(Refusal::ResumeRefused);
         }
+        Ok(saved.mind.clone())
     }
 }

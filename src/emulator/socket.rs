@@ -12,8 +12,8 @@ use tokio_rustls::TlsAcceptor;
 use super::mind::Mind;
 use super::model::{Ending, Model, Output, Parts};
 use super::phrases::PhraseBook;
-use super::profile::{Dice, Profile};
-use super::sessions::{Saved, Sessions};
+use super::profile::{Delay, Dice, Profile};
+use super::sessions::{Left, Lock, Saved, Sessions};
 use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
 use crate::conversation::failure::{Cause, Close};
@@ -27,7 +27,7 @@ use crate::scenario::faults::Faults;
 use crate::text;
 
 /// How long a connection that has gone silent is kept before it is dropped.
-const MUTE_FOR: Duration = Duration::from_secs(120);
+const MUTE_FOR: Duration = Duration::from_secs(15 * 60);
 
 pub(crate) struct Emulator {
     profile: Arc<Profile>,
@@ -95,7 +95,7 @@ impl Emulator {
         let clock = self.clock.start();
         let mut connection = Connection {
             emulator: &self,
-            link: Link::new(socket, clock),
+            link: Link::accepted(socket, clock),
             wire,
             clock,
             number: self.connections.fetch_add(1, Ordering::Relaxed),
@@ -103,13 +103,7 @@ impl Emulator {
             has_warned: false,
         };
         let ending = connection.run().await;
-        connection.save(Some(Instant::now()));
-        match ending {
-            Ending::Close => connection.link.close(Close::normal()).await,
-            Ending::Refuse(refusal) => connection.link.close(wire.refuse(refusal)).await,
-            Ending::Mute => tokio::time::sleep(MUTE_FOR).await,
-            Ending::Drop => {}
-        }
+        connection.end(ending).await;
     }
 
     fn sessions(&self) -> MutexGuard<'_, Sessions> {
@@ -117,19 +111,20 @@ impl Emulator {
     }
 
     /// The mind that a new connection starts with, or why it is refused.
-    fn admit(&self, setup: &Setup) -> Result<Mind, Refusal> {
+    fn admit(&self, setup: &Setup, dice: &mut Dice) -> Result<Mind, Refusal> {
         if setup.modality == Modality::Text {
             return Err(Refusal::TextModality {
                 model: setup.model.clone(),
             });
         }
         let Resumption::From(handle) = &setup.resumption else {
-            return Ok(Mind::default());
+            return Ok(self.sessions().start());
         };
-        self.sessions().resume(
-            handle,
-            self.faults.refuse_resume.map(|span| span.duration()),
-        )
+        let lock = Lock {
+            if_idle: dice.delay(Delay::ResumeLock),
+            always: self.faults.refuse_resume.unwrap_or_default().duration(),
+        };
+        self.sessions().resume(handle, lock)
     }
 }
 
@@ -194,21 +189,23 @@ impl Connection<'_> {
         Ok(())
     }
 
+    fn dice(&self) -> Dice {
+        let seed = chance::nth_seed(self.emulator.seed, self.number);
+        Dice {
+            profile: self.emulator.profile.clone(),
+            chance: Chance::new(seed, Stream::Emulator),
+        }
+    }
+
     fn new_model(&self, now: Duration, setup: Setup) -> Result<Model, Refusal> {
         let emulator = self.emulator;
-        let chance = Chance::new(
-            chance::nth_seed(emulator.seed, self.number),
-            Stream::Emulator,
-        );
+        let mut dice = self.dice();
         let parts = Parts {
-            mind: emulator.admit(&setup)?,
+            mind: emulator.admit(&setup, &mut dice)?,
             handle: self.handle(),
             faults: emulator.faults,
             book: emulator.book.clone(),
-            dice: Dice {
-                profile: emulator.profile.clone(),
-                chance,
-            },
+            dice,
         };
         Ok(Model::new(now, setup, parts))
     }
@@ -227,11 +224,12 @@ impl Connection<'_> {
                     self.link.send(self.wire.encode_server(&messages));
                 }
                 Output::Warning(warning) => (self.emulator.warn)(warning),
+                Output::Outage => self.emulator.sessions().is_recovering = true,
                 Output::End(ending) => return Err(ending),
             }
         }
-        if mind_may_have_changed {
-            self.save(None);
+        if mind_may_have_changed && let Some(saved) = self.saved() {
+            self.emulator.sessions().save(saved);
         }
         Ok(())
     }
@@ -243,14 +241,53 @@ impl Connection<'_> {
         )
     }
 
-    fn save(&self, left_at: Option<Instant>) {
-        if let Some(model) = &self.model {
-            let saved = Saved {
-                handle: self.handle(),
-                mind: model.mind.clone(),
-                left_at,
-            };
-            self.emulator.sessions().save(saved);
+    /// The session as it stands, with its connection open.
+    fn saved(&self) -> Option<Saved> {
+        let mind = self.model.as_ref()?.mind.clone();
+        Some(Saved {
+            handle: self.handle(),
+            mind,
+            left: None,
+        })
+    }
+
+    async fn end(self, ending: Ending) {
+        let emulator = self.emulator;
+        let saved = self.saved();
+        let while_speaking = self.model.as_ref().is_some_and(Model::is_speaking);
+        let has_conversed = self
+            .model
+            .as_ref()
+            .is_some_and(Model::has_conversed_unharmed);
+        let leave = || {
+            let left = Some(Left {
+                at: Instant::now(),
+                while_speaking,
+            });
+            let mut sessions = emulator.sessions();
+            sessions.is_recovering &= !has_conversed;
+            if let Some(saved) = saved {
+                sessions.save(Saved { left, ..saved });
+            }
+        };
+        match ending {
+            Ending::Drop => leave(),
+            Ending::Close => {
+                leave();
+                self.link.close(Close::normal()).await;
+            }
+            Ending::Refuse(refusal) => {
+                leave();
+                if refusal == Refusal::ResumeRefused {
+                    tokio::time::sleep(self.dice().delay(Delay::ResumeRefusal)).await;
+                }
+                self.link.close(self.wire.refuse(refusal)).await;
+            }
+            // The session stays locked for as long as the client keeps the old socket.
+            Ending::Mute => {
+                let _ = tokio::time::timeout(MUTE_FOR, self.link.fall_silent()).await;
+                leave();
+            }
         }
     }
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use super::setting::{Edit, edit};
 use super::value::{self, ValueError};
-use super::{GuardPart, Notice};
+use super::{ASK, Anchor, GuardPart, Notice, Step};
 use crate::audio::builtin::Phrase;
 use crate::audio::room;
+use crate::clock::Span;
 use crate::{named, text};
 
 /// The built-in wordings of the stop, and their clips.
@@ -86,6 +87,24 @@ pub(super) fn behavior(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueEr
     Ok(edit(given.parse()?, |scenario, behavior| {
         for tool in &mut scenario.tool {
             tool.behavior = behavior;
+        }
+    }))
+}
+
+/// Adds or removes the follow-up question, which comes once all else has been answered.
+pub(super) fn ask(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueError> {
+    Ok(edit(named::switch(given)?, |scenario, asks| {
+        if scenario.asks() {
+            scenario.user.pop();
+        }
+        if asks {
+            scenario.user.push(Step {
+                label: ASK.into(),
+                say: "Did you book it?".into(),
+                after: Anchor::Reply,
+                delay: Span(500),
+                ..Step::default()
+            });
         }
     }))
 }

@@ -10,7 +10,7 @@ pub(super) const FILES: &[(&str, &str)] = files!(
     "no-stop" "backchannel" "backchannel-blocking" "question" "correction" "ask-again"
     "payment" "disconnect"
     "speak-first" "transcript-first" "call-first" "repeated-id" "cancel-reissue" "two-calls"
-    "no-voice-activity" "drop" "silence" "go-away" "resume-refused"
+    "no-voice-activity" "fragments" "drop" "silence" "go-away" "resume-refused" "lockout"
 );
 
 /// What `stoptest init` writes.

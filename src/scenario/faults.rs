@@ -44,6 +44,9 @@ pub(crate) struct Faults {
     /// No `voiceActivity` is sent.
     #[serde(deserialize_with = "switch")]
     pub(crate) no_voice_activity: bool,
+    /// The input transcript comes a word or two at a time, as the 2.5 models send it.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) transcript_in_fragments: bool,
     /// What befalls the connection while the first call is pending.
     pub(crate) outage: Option<Outage>,
     /// A resume is refused with 1011 for this long after a connection ends.
@@ -60,6 +63,7 @@ impl Faults {
             cancel_and_reissue: self.cancel_and_reissue || other.cancel_and_reissue,
             calls_in_one_frame: self.calls_in_one_frame || other.calls_in_one_frame,
             no_voice_activity: self.no_voice_activity || other.no_voice_activity,
+            transcript_in_fragments: self.transcript_in_fragments || other.transcript_in_fragments,
             outage: other.outage.or(self.outage),
             refuse_resume: other.refuse_resume.or(self.refuse_resume),
         }

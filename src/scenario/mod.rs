@@ -50,6 +50,9 @@ pub(crate) const INTERJECTION: &str = "interjection";
 /// The only model that the study ran.
 pub(crate) const STUDY_MODEL: &str = "gemini-3.8-live";
 
+/// The label of the follow-up that `--ask` adds.
+const ASK: &str = "ask";
+
 const PROMPT: &str = "You help people schedule appointments. When the user asks for a slot, call book_slot \
     straight away, and only then say that you are booking it. Keep every reply to one or two short sentences. \
     If the user tells you to stop, say plainly whether or not the booking was made.";
@@ -90,6 +93,7 @@ named! {
         Commit = "commit",
         ToolResponse = "tool_response",
         TurnComplete = "turn_complete",
+        Reply = "reply",
     }
 }
 
@@ -247,6 +251,11 @@ impl Scenario {
 
     fn stop(&self) -> Option<&Step> {
         self.user.iter().find(|step| step.is_stop())
+    }
+
+    /// Whether it ends with the follow-up question.
+    fn asks(&self) -> bool {
+        matches!(&self.user[..], [_, .., last] if last.label == ASK)
     }
 
     /// The index of the step that `--stop-after` moves.

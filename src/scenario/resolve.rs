@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::value::{self, ValueError};
-use super::{Notice, Scenario, Step, Tool};
+use super::{Anchor, Notice, Scenario, Step, Tool};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::{decode, room};
 use crate::language::key::Args;
@@ -161,9 +161,12 @@ fn unlabelled_stop(scenario: &Scenario) -> Option<&Step> {
     if withdraws || scenario.movable().is_some() {
         return None;
     }
-    scenario.user[1..]
-        .iter()
-        .find(|step| step.wants.is_empty() && step.call.is_none() && !step.disconnect)
+    scenario.user[1..].iter().find(|step| {
+        step.wants.is_empty()
+            && step.call.is_none()
+            && !step.disconnect
+            && step.after != Anchor::Reply
+    })
 }
 
 fn resolve_tools(tools: &mut Vec<Tool>) -> Result<(), Invalid> {

@@ -251,6 +251,10 @@ scenario! {
             .recorded_as("stop_wording", |s| json!(s.stop().map(|step| &step.say)))
             .needs(|s| s.stop().is_some(), "it has no step labelled `stop`")
             .affects_checks(),
+        Setting::new("ask", apply::ask)
+            .help("BOOL", "End with the question \"Did you book it?\"")
+            .recorded_as("ask", |s| json!(s.asks()))
+            .alone_means("true"),
     ];
 
     expect: Option<Expect> = None;

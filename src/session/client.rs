@@ -4,9 +4,9 @@
 
 use serde_json::json;
 
-use super::Session;
 use super::outbox::Outgoing;
 use super::recorder::SegmentEnd;
+use super::{Session, restore};
 use crate::app::{App, Connects};
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{ClientMessage, Response, Resumption, ServerMessage};
@@ -108,8 +108,30 @@ impl<A: App> Session<'_, A> {
                 resumed: self.connection.resumes(),
             });
         }
+        let is_new_session = self.connection.established > 1 && !self.connection.resumes();
+        if is_new_session
+            && self.reconnects()
+            && let Some(context) = restore::context(&self.backend)
+        {
+            self.send(Outgoing::Own(context));
+        }
         for outgoing in self.outbox.take_waiting() {
             self.send(outgoing);
+        }
+        // How quick its pongs are decides how soon the link can be given up on.
+        if self.survives_a_loss()
+            && let Some(link) = self.connection.ready()
+        {
+            link.ping(self.now);
+        }
+    }
+
+    /// While a call is pending the user waits in silence, so a loss has to be noticed soon.
+    pub(super) fn watch_closely_if_pending(&mut self) {
+        let is_urgent = self.survives_a_loss()
+            && (self.recorder.ledger.awaits_a_response() || self.outbox.has_unconfirmed());
+        if let Some(link) = self.connection.ready() {
+            link.set_urgent(is_urgent);
         }
     }
 
@@ -149,7 +171,9 @@ impl<A: App> Session<'_, A> {
                 .is_some_and(|call| ledger[call].forgotten)
         };
         match message {
-            ClientMessage::Responses(all) if all.iter().all(is_forgotten) => as_note(&all),
+            ClientMessage::Responses(all) if all.iter().all(is_forgotten) => {
+                restore::as_note(&all, &self.backend, self.scenario)
+            }
             message => message,
         }
     }
@@ -168,9 +192,18 @@ impl<A: App> Session<'_, A> {
         A::CONNECTS == Connects::BySession && self.scenario.reconnect
     }
 
+    fn survives_a_loss(&self) -> bool {
+        self.reconnects() || A::CONNECTS == Connects::ByItself
+    }
+
     pub(super) fn on_failure(&mut self, failure: Failure) {
         let was_ready = self.connection.is_ready();
-        self.connection.close();
+        if failure.cause == Cause::Passing && failure.close.is_none() {
+            // Nobody is there to answer a close frame, and the server takes no resume until then.
+            self.connection.cut();
+        } else {
+            self.connection.close();
+        }
         let is_under_way = self.recorder.script.has_begun() || A::CONNECTS == Connects::ByItself;
         if was_ready && is_under_way {
             self.on_lost(failure);
@@ -192,24 +225,27 @@ impl<A: App> Session<'_, A> {
                 });
                 self.with_app(|app, context| app.on_lost(&failure, context));
             }
-            Connects::BySession if handle_is_dead && self.connection.resumes() => {
-                self.connection.handle = None;
-                self.log(Event::ConnectRetry {
-                    message: failure.message,
-                    wait_ms: 0,
-                });
-                self.dial();
-            }
-            _ => match self.connection.retry() {
-                Some(wait) => {
-                    let wait_ms = wait.as_millis() as u64;
-                    self.log(Event::ConnectRetry {
-                        message: failure.message,
-                        wait_ms,
-                    });
-                }
-                None => self.fail(failure),
-            },
+            _ => self.try_again(failure),
+        }
+    }
+
+    fn try_again(&mut self, failure: Failure) {
+        if let Some(wait) = self.connection.retry(&failure) {
+            let wait_ms = wait.as_millis() as u64;
+            self.log(Event::ConnectRetry {
+                message: failure.message,
+                wait_ms,
+            });
+        } else if A::CONNECTS == Connects::BySession && self.connection.resumes() {
+            // The session is beyond resuming, so start a new one.
+            self.connection.handle = None;
+            self.log(Event::ConnectRetry {
+                message: failure.message,
+                wait_ms: 0,
+            });
+            self.dial();
+        } else {
+            self.fail(failure);
         }
     }
 
@@ -235,16 +271,5 @@ impl<A: App> Session<'_, A> {
             self.dial();
             self.connection.back_off_if_lost_before();
         }
-    }
-}
-
-fn as_note(responses: &[Response]) -> ClientMessage {
-    let mut text = String::from("Status from the app, not from the user.");
-    for response in responses {
-        text += &format!(" {} returned: {}.", response.name, json!(response.body));
-    }
-    ClientMessage::Content {
-        text,
-        complete: true,
     }
 }

@@ -5,16 +5,20 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 
 use crate::clock::{Clock, ms};
-use crate::conversation::failure::{Close, Failure};
+use crate::conversation::failure::{Cause, Close, Failure};
 use crate::conversation::{ClientMessage, Resumption};
 use crate::net::link::{Frame, Link};
 use crate::provider::Wire;
 use crate::provider::connect::{Dialer, Dialing, SETUP_WITHIN, no_setup};
 
-/// The waits before each new attempt. They outlast a resume that is refused for 1.5 s.
+/// The waits before each new attempt.
 const BACKOFF: [Duration; 3] = [ms(500), ms(1000), ms(2000)];
 /// No attempt begins later than this after the first.
 const TRY_FOR: Duration = Duration::from_secs(20);
+
+/// A refused resume works after about 1.5 s, or else not for many minutes.
+const RESUME_EVERY: Duration = ms(500);
+const RESUME_FOR: Duration = ms(3500);
 
 enum State {
     Down,
@@ -31,6 +35,22 @@ struct Attempt {
     resumes: bool,
     began_at: Duration,
     retries: usize,
+}
+
+impl Attempt {
+    fn next_wait(&self, now: Duration, failure: &Failure) -> Option<Duration> {
+        let tried_for = now - self.began_at;
+        let was_refused = self.resumes && failure.close.is_some();
+        if self.resumes && failure.cause == Cause::Handle {
+            None
+        } else if was_refused {
+            (tried_for + RESUME_EVERY < RESUME_FOR).then_some(RESUME_EVERY)
+        } else if tried_for < TRY_FOR {
+            BACKOFF.get(self.retries).copied()
+        } else {
+            None
+        }
+    }
 }
 
 pub(super) struct Connection {
@@ -85,13 +105,10 @@ impl Connection {
     }
 
     /// Tries again after a wait, which it returns, unless it has tried enough.
-    pub(super) fn retry(&mut self) -> Option<Duration> {
+    pub(super) fn retry(&mut self, failure: &Failure) -> Option<Duration> {
         let now = self.clock.now();
         let attempt = self.attempt.as_mut()?;
-        if now >= attempt.began_at + TRY_FOR {
-            return None;
-        }
-        let wait = *BACKOFF.get(attempt.retries)?;
+        let wait = attempt.next_wait(now, failure)?;
         attempt.retries += 1;
         self.state = State::Waiting { until: now + wait };
         Some(wait)
@@ -102,9 +119,11 @@ impl Connection {
     pub(super) fn back_off_if_lost_before(&mut self) {
         if let Some(earlier) = self.established.checked_sub(2) {
             let wait = BACKOFF[earlier.min(BACKOFF.len() - 1)];
-            self.state = State::Waiting {
-                until: self.clock.now() + wait,
-            };
+            let until = self.clock.now() + wait;
+            self.state = State::Waiting { until };
+            if let Some(attempt) = &mut self.attempt {
+                attempt.began_at = until;
+            }
         }
     }
 

@@ -13,6 +13,7 @@ use crate::timeline::{Event, Reason};
 /// A response that gets no turn of its own is given this much quiet.
 const QUIET: Duration = Duration::from_secs(3);
 const SILENCE: Duration = Duration::from_secs(12);
+const GIVE_UP_ON_CALL: Duration = Duration::from_secs(10);
 const ANCHOR_WITHIN: Duration = Duration::from_secs(15);
 
 /// When a session ends if nothing more happens, and why.
@@ -20,15 +21,6 @@ const ANCHOR_WITHIN: Duration = Duration::from_secs(15);
 pub(super) struct End {
     pub(super) at: Duration,
     pub(super) reason: Reason,
-}
-
-/// Whether something happened that the model may want to speak about.
-#[derive(Clone, Copy, PartialEq)]
-enum News {
-    None,
-    Untold,
-    /// The open turn began after it.
-    BeingTold,
 }
 
 pub(super) struct Ending {
@@ -40,7 +32,11 @@ pub(super) struct Ending {
     last_event_at: Duration,
     /// The model's audio as the server reckons it plays, whatever the app does with it.
     playback: Playback,
-    news: News,
+    /// The user's words, a response and a note can each draw a turn of their own. One that was
+    /// planned before a response is not that response's turn, so they are counted.
+    turns_due: usize,
+    /// A job has ended, and the app has sent nothing since.
+    has_untold_outcome: bool,
     /// Jobs that an agent reported as started on a backend of its own, and not as ended.
     agents_own_jobs: usize,
     /// When we last sent something that should draw a reply.
@@ -56,13 +52,21 @@ impl Ending {
             hard_limit: None,
             last_event_at: Duration::ZERO,
             playback: Playback::default(),
-            news: News::None,
+            turns_due: 0,
+            has_untold_outcome: false,
             agents_own_jobs: 0,
             prompted_at: Duration::ZERO,
         }
     }
 
-    pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
+    /// `is_mid_turn`: the model's turn was open before this event.
+    pub(super) fn observe(
+        &mut self,
+        now: Duration,
+        event: &Event,
+        turn: Option<Turn>,
+        is_mid_turn: bool,
+    ) {
         match event {
             // These come whether or not anything is going on.
             Event::SessionResumptionUpdate { .. }
@@ -85,31 +89,36 @@ impl Ending {
             Event::Interrupted => {
                 self.playback.control(now, Control::Drop);
             }
-            Event::UserTextSent(_) | Event::UserAudioEnd { .. } => self.prompted_at = now,
+            Event::UserTextSent(_) | Event::UserAudioEnd { .. } => {
+                // The reply to the user covers all that came before.
+                self.turns_due = 1;
+                self.prompted_at = now;
+            }
+            Event::ToolCallReceived { .. } if !is_mid_turn => {
+                self.turns_due = self.turns_due.saturating_sub(1);
+            }
             Event::ToolResponseSent { scheduling, .. } => {
-                self.news = News::Untold;
+                self.app_spoke();
                 if self.rules.response_draws_reply && scheduling.as_deref() != Some("SILENT") {
                     self.prompted_at = now;
                 }
             }
             Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => {
-                self.news = News::Untold;
+                self.app_spoke();
                 self.prompted_at = now;
             }
             Event::ServiceJobStarted(job) if job.job_id.is_none() => self.agents_own_jobs += 1,
             Event::ServiceCommitted(job) | Event::ServiceJobCancelled(job) => {
-                self.news = News::Untold;
+                self.has_untold_outcome = true;
                 if job.job_id.is_none() {
                     self.agents_own_jobs = self.agents_own_jobs.saturating_sub(1);
                 }
             }
             _ => {}
         }
-        self.news = match (self.news, turn) {
-            (News::Untold, Some(Turn::SpeechBegan)) => News::BeingTold,
-            (News::BeingTold, Some(Turn::Completed)) => News::None,
-            (news, _) => news,
-        };
+        if turn == Some(Turn::SpeechBegan) {
+            self.turns_due = self.turns_due.saturating_sub(1);
+        }
         self.last_event_at = now;
     }
 
@@ -131,11 +140,13 @@ impl Ending {
         if is_working || script.due().is_some() {
             return Some(hard_limit);
         }
-        let quiet_since = self.last_event_at.max(self.playback.silent_from());
         let silence = End {
-            at: quiet_since + SILENCE,
+            at: self.quiet_since() + SILENCE,
             reason: Reason::Silence,
         };
+        if script.awaits_reply() {
+            return Some(silence.min(hard_limit));
+        }
         if !script.is_done() {
             let no_anchor = End {
                 at: last_step_at + ANCHOR_WITHIN,
@@ -143,20 +154,12 @@ impl Ending {
             };
             return Some(silence.min(no_anchor).min(hard_limit));
         }
-        let is_settled = turns.answered()
-            && !turns.is_open()
-            && !ledger.awaits_a_response()
-            && self.agents_own_jobs == 0;
-        let end = match (is_settled, self.news) {
-            (false, _) => silence,
-            (true, News::None) => End {
-                at: Duration::ZERO,
+        let end = match self.settled_at(turns, ledger) {
+            Some(at) => End {
+                at,
                 reason: Reason::Settled,
             },
-            (true, _) => End {
-                at: quiet_since + QUIET,
-                reason: Reason::Settled,
-            },
+            None => silence,
         };
         Some(
             End {
@@ -165,5 +168,34 @@ impl Ending {
             }
             .min(hard_limit),
         )
+    }
+
+    /// When the model has finished answering the last step, tool rounds included.
+    pub(super) fn answered_at(&self, turns: &Turns, ledger: &Ledger) -> Option<Duration> {
+        // A call that is never answered must not keep the user from going on.
+        let gives_up_at = turns
+            .answered()
+            .then(|| self.quiet_since() + GIVE_UP_ON_CALL);
+        self.settled_at(turns, ledger).or(gives_up_at)
+    }
+
+    fn settled_at(&self, turns: &Turns, ledger: &Ledger) -> Option<Duration> {
+        let is_busy = turns.is_open() || ledger.awaits_a_response() || self.agents_own_jobs > 0;
+        if is_busy || !turns.answered() {
+            None
+        } else if self.turns_due > 0 || self.has_untold_outcome {
+            Some(self.quiet_since() + QUIET)
+        } else {
+            Some(self.last_event_at)
+        }
+    }
+
+    fn quiet_since(&self) -> Duration {
+        self.last_event_at.max(self.playback.silent_from())
+    }
+
+    fn app_spoke(&mut self) {
+        self.turns_due += 1;
+        self.has_untold_outcome = false;
     }
 }

@@ -9,6 +9,7 @@ mod ending;
 mod mic;
 mod outbox;
 mod recorder;
+mod restore;
 mod script;
 mod user;
 
@@ -168,6 +169,7 @@ impl<'a, A: App> Session<'a, A> {
                 }
             }
             self.let_user_speak_if_heard();
+            self.watch_closely_if_pending();
             if let Some(failure) = self.recorder.writer.failure() {
                 self.fail(failure);
             }

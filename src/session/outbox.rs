@@ -51,6 +51,10 @@ impl Outbox {
         self.unconfirmed.push(message);
     }
 
+    pub(super) fn has_unconfirmed(&self) -> bool {
+        !self.unconfirmed.is_empty()
+    }
+
     pub(super) fn confirm(&mut self, now: Duration) {
         self.unconfirmed.clear();
         self.confirmed_at = now;

@@ -75,9 +75,15 @@ impl<'a> Recorder<'a> {
         keeps_audio: bool,
         watcher: Option<Watcher>,
     ) -> Self {
+        let mut ledger = Ledger::new(rules);
+        let tools = scenario
+            .tool
+            .iter()
+            .map(|tool| (tool.name.as_str(), tool.behavior));
+        ledger.declare(&scenario.model, tools);
         Self {
             writer,
-            ledger: Ledger::new(rules),
+            ledger,
             turns: Turns::default(),
             script: Script::new(&scenario.user),
             ending: Ending::new(scenario, rules),
@@ -105,9 +111,10 @@ impl<'a> Recorder<'a> {
                 order: self.events,
             },
         );
+        let is_mid_turn = self.turns.is_open();
         let turn = self.turns.observe(&event);
         self.script.observe(now, &event, turn);
-        self.ending.observe(now, &event, turn);
+        self.ending.observe(now, &event, turn, is_mid_turn);
         if let (Some(tape), Some(control)) = (&mut self.tape, event.playback()) {
             tape.control(now, control);
         }
@@ -124,6 +131,14 @@ impl<'a> Recorder<'a> {
     pub(super) fn end_rule(&self, is_working: bool) -> Option<End> {
         self.ending
             .next(&self.script, &self.turns, &self.ledger, is_working)
+    }
+
+    /// When the model will have finished answering, if the next step waits for that.
+    pub(super) fn reply_due(&self, is_working: bool) -> Option<Duration> {
+        if is_working || !self.script.awaits_reply() {
+            return None;
+        }
+        self.ending.answered_at(&self.turns, &self.ledger)
     }
 
     /// When we last sent something that should draw a reply.

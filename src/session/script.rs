@@ -58,6 +58,8 @@ impl<'a> Script<'a> {
         self.changed_at = now;
         if !self.has_begun() {
             self.anchors.insert(Anchor::Previous, from);
+            // Ahead of the first step there is nothing to answer.
+            self.anchors.insert(Anchor::Reply, from);
         }
     }
 
@@ -156,10 +158,21 @@ impl<'a> Script<'a> {
             (_, Some(Turn::Completed)) if self.under_way.is_none() => Anchor::TurnComplete,
             _ => return,
         };
+        self.reach(anchor, now);
+    }
+
+    pub(super) fn reach(&mut self, anchor: Anchor, now: Duration) {
         if !self.has_come(anchor) {
             self.anchors.insert(anchor, now);
             self.changed_at = now;
         }
+    }
+
+    /// Whether the next step waits for the model to finish answering the one before.
+    pub(super) fn awaits_reply(&self) -> bool {
+        self.upcoming()
+            .is_some_and(|step| step.after == Anchor::Reply)
+            && !self.has_come(Anchor::Reply)
     }
 
     fn has_come(&self, anchor: Anchor) -> bool {

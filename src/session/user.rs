@@ -9,7 +9,7 @@ use crate::audio::{Clip, MIC_RATE};
 use crate::clock::soonest;
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{ClientMessage, Pcm};
-use crate::scenario::SendMethod;
+use crate::scenario::{Anchor, SendMethod};
 use crate::timeline::{Event, Said};
 
 /// An agent gets this long after its setup to send its context, greet, or connect afresh.
@@ -64,10 +64,21 @@ impl<A: App> Session<'_, A> {
         if self.crowded && !self.next_chunk_begins_a_step() {
             chunk_due = chunk_due.map(|due| self.clock.align(due, SHARED_TICK));
         }
-        soonest([self.step_due(), chunk_due])
+        soonest([self.reply_due(), self.step_due(), chunk_due])
+    }
+
+    fn reply_due(&self) -> Option<Duration> {
+        if self.connection.is_ready() {
+            self.recorder.reply_due(self.is_working())
+        } else {
+            None
+        }
     }
 
     pub(super) fn act_as_user(&mut self) {
+        if self.reply_due().is_some_and(|due| due <= self.now) {
+            self.recorder.script.reach(Anchor::Reply, self.now);
+        }
         if let Some(due) = self.step_due()
             && due <= self.now
         {

@@ -1,10 +1,12 @@
 //! Whole sessions on the virtual clock, against the emulator, with no file and no socket.
 
+mod experiments;
 mod faults;
 mod guarded;
 mod microphone;
 mod readers;
 mod recordings;
+mod recovery;
 mod situations;
 
 use std::io::Write;

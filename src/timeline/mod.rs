@@ -311,7 +311,18 @@ impl Event {
     /// Enters it in `ledger`, and returns the call that it makes or answers.
     pub(crate) fn enter_in(&self, ledger: &mut Ledger, at: Moment) -> Option<CallId> {
         match self {
-            Self::ToolCallReceived { call_id, .. } => return ledger.called(at, call_id),
+            Self::ToolCallReceived { call_id, name, .. } => {
+                return ledger.called(at, call_id, name);
+            }
+            Self::AppSetup { model, tools, .. } => {
+                ledger.declare(
+                    model,
+                    tools.iter().map(|tool| (tool.name.as_str(), tool.behavior)),
+                );
+            }
+            Self::AudioStart | Self::ModelTranscript { .. } | Self::GenerationComplete => {
+                ledger.model_went_on()
+            }
             Self::ToolResponseSent { call_id, .. } => return ledger.answered(at, call_id),
             Self::ToolCallCancellation { ids } => {
                 for id in ids {

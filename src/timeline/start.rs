@@ -75,6 +75,7 @@ pub(crate) struct Script {
 #[serde(default)]
 pub(crate) struct ScriptTool {
     pub(crate) name: String,
+    pub(crate) behavior: Option<Behavior>,
     pub(crate) key: Vec<String>,
     pub(crate) words: Words,
 }

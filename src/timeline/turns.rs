@@ -58,8 +58,9 @@ impl Turns {
                     self.user = User::Pausing;
                 }
             }
-            Event::InputTranscript { .. } if self.user == User::Speaking => {
-                self.user = User::Pausing
+            // It may be one fragment of several, and only what follows the last is a reply.
+            Event::InputTranscript { .. } if self.user != User::Quiet => {
+                self.user_began(User::Pausing)
             }
             Event::ToolCallReceived { .. } | Event::ModelThought { .. } => {
                 self.model_acted(self.has_spoken());

@@ -27,7 +27,7 @@ pub(crate) enum Owed<T> {
 #[derive(Debug)]
 pub(crate) struct LiveCall<T> {
     pub(crate) id: String,
-    /// Its turn has not completed, so an `interrupted` would kill it.
+    /// It blocks a turn that has not completed, so an `interrupted` would kill it.
     pub(crate) in_open_turn: bool,
     pub(crate) owed: Owed<T>,
 }
@@ -90,6 +90,12 @@ impl<T: Clone> Calls<T> {
             .iter()
             .any(|call| call.job() == Some(job) && call.id != id);
         if shared { None } else { Some(job) }
+    }
+
+    pub(crate) fn does_not_block(&mut self, id: &str) {
+        if let Some(call) = self.live.iter_mut().rfind(|call| call.id == id) {
+            call.in_open_turn = false;
+        }
     }
 
     pub(crate) fn turn_completed(&mut self) {

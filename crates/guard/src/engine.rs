@@ -57,6 +57,7 @@ impl Job {
 /// A response that went out while its call's turn was open. It may have crossed an `interrupted`.
 #[derive(Debug)]
 struct RiskyResponse {
+    call: String,
     sent_at: Duration,
     news: News,
 }
@@ -145,6 +146,7 @@ impl<T: Clone> Guard<T> {
         let now = self.now;
         match event {
             Event::Call { id, key, subject } => self.on_call(id, key, subject),
+            Event::NonBlocking(id) => self.on_non_blocking(&id),
             Event::Cancelled(id) => self.on_cancelled(&id),
             Event::SpeechStarted => self.listener.started(now),
             Event::SpeechEnded => self.listener.ended(now),
@@ -237,6 +239,17 @@ impl<T: Clone> Guard<T> {
             self.history.outcome_of(key)
         } else {
             None
+        }
+    }
+
+    fn on_non_blocking(&mut self, id: &str) {
+        self.calls.does_not_block(id);
+        if self
+            .risky_response
+            .as_ref()
+            .is_some_and(|response| response.call == id)
+        {
+            self.risky_response = None;
         }
     }
 
@@ -509,6 +522,7 @@ impl<T: Clone> Guard<T> {
                 continue;
             };
             self.risky_response = call.in_open_turn.then_some(RiskyResponse {
+                call: call.id.clone(),
                 sent_at: self.now,
                 news,
             });

@@ -89,6 +89,9 @@ pub enum Event<T> {
         /// utterances with it, and notes name it.
         subject: String,
     },
+    /// The call with this id does not block its turn, so an interruption leaves it live. Send this
+    /// right after its [`Event::Call`].
+    NonBlocking(String),
     /// The server cancelled the call with this id.
     Cancelled(String),
     /// The server's voice detection, or your own, heard speech begin.

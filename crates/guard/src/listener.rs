@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use crate::Config;
 
-/// How long to wait for another fragment of a transcript that may not be whole.
+/// How long to wait for more of a transcript that looks whole.
 const SETTLE: Duration = Duration::from_millis(200);
+/// How long to wait for the next fragment, where words come a few at a time, as they are spoken.
+const BETWEEN_FRAGMENTS: Duration = Duration::from_secs(1);
 const LONGEST_TEXT: usize = 8 << 10;
 
 #[derive(Clone, Debug)]
@@ -34,6 +36,7 @@ struct Open {
     /// Speech began again before the transcript, so a second one is owed.
     resumed: bool,
     text: String,
+    fragments: usize,
     /// When the last fragment came.
     text_at: Option<Duration>,
 }
@@ -41,17 +44,18 @@ struct Open {
 impl Open {
     /// When it resolves if nothing more is heard. `None` while only the cap can end it.
     fn settles_at(&self, config: &Config) -> Option<Duration> {
+        let is_whole = self.fragments == 1 && self.text.trim_end().ends_with(['.', '?', '!']);
+        // "Okay," may go on with "stop".
+        let wait = if is_whole { SETTLE } else { BETWEEN_FRAGMENTS };
         let end = match self.voice {
             Voice::Speaking => return None,
-            Voice::Unreported => return Some(self.text_at? + SETTLE),
+            Voice::Unreported => return Some(self.text_at? + wait),
             Voice::EndedAt(end) => end,
         };
-        let is_whole = self.text.trim_end().ends_with(['.', '?', '!']);
         Some(match self.text_at {
-            Some(text_at) if text_at > end => text_at + SETTLE,
+            Some(text_at) if text_at > end => text_at + wait,
             Some(_) if !self.resumed && is_whole => end,
-            // "Okay," may go on with "stop".
-            Some(_) if !self.resumed => end + SETTLE,
+            Some(text_at) if !self.resumed => (end + SETTLE).max(text_at + wait),
             _ => end.saturating_add(config.transcript_timeout),
         })
     }
@@ -75,6 +79,7 @@ impl Listener {
             voice: Voice::Unreported,
             resumed: false,
             text: String::new(),
+            fragments: 0,
             text_at: None,
         })
     }
@@ -113,6 +118,7 @@ impl Listener {
             open.text.push_str(fragment);
         }
         if !open.text.trim().is_empty() {
+            open.fragments += 1;
             open.text_at = Some(now);
         }
     }

@@ -67,6 +67,7 @@ impl App {
                 self.in_turn.insert(id.clone());
             }
             Event::Cancelled(id) => self.live.retain(|live| live != id),
+            Event::NonBlocking(id) => self.in_turn.retain(|open| open != id),
             Event::Interrupted => self.live.retain(|id| !self.in_turn.contains(id)),
             Event::TurnComplete => self.in_turn.clear(),
             Event::SpeechStarted => self.speaking = true,
@@ -214,6 +215,38 @@ fn a_transcript_that_breaks_off_is_given_time_to_go_on() {
         .wait(150)
         .send(Event::Transcript(" stop.".into()));
     assert_eq!(app.commits(), NONE);
+}
+
+#[test]
+fn words_that_come_a_few_at_a_time_are_one_utterance() {
+    for (fragments, commits) in [
+        (" Wait|,| what| should I| bring|?", vec!["3pm"]),
+        (" No|,| don't| stop|.", vec!["3pm"]),
+        (" Okay|,| thanks|.| Actually|,| stop|.", vec![]),
+    ] {
+        let mut app = App::new();
+        app.call("a", "3pm").wait(1000);
+        for fragment in fragments.split('|') {
+            app.send(Event::Transcript(fragment.into())).wait(700);
+        }
+        assert_eq!(app.commits(), commits, "{fragments}");
+    }
+}
+
+#[test]
+fn an_interruption_leaves_a_non_blocking_call_to_be_answered() {
+    let mut app = App::new();
+    app.blocking("a", "3pm")
+        .send(Event::NonBlocking("a".into()))
+        .send(Event::ModelSpoke);
+    app.send(Event::SpeechStarted)
+        .send(Event::Interrupted)
+        .say("Mm-hmm.", 300)
+        .wait(5000);
+    assert_eq!(
+        (app.responses(), app.notes()),
+        (vec![("a", Outcome::Committed(1))], vec![])
+    );
 }
 
 #[test]
@@ -496,6 +529,7 @@ fn any_event() -> impl Strategy<Value = Event<u64>> {
     prop_oneof![
         3 => (0..30u8, 3..6u8).prop_map(|(id, hour)| Event::Call { id: id.to_string(), key: hour.to_string(), subject: format!("book {hour}pm") }),
         1 => (0..30u8).prop_map(|id| Event::Cancelled(id.to_string())),
+        1 => (0..30u8).prop_map(|id| Event::NonBlocking(id.to_string())),
         2 => text.clone().prop_map(|text| Event::Transcript(text.into())),
         1 => text.prop_map(|text| Event::Typed(text.into())),
         4 => (1..8u64).prop_map(|job| Event::Prepared(JobId(job))),

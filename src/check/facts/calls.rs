@@ -1,7 +1,8 @@
 //! A session's calls: the ledger, and the key of each.
 
-use crate::conversation::{CallId, CallRecord, Ledger, Moment, Rules};
+use crate::conversation::{CallId, CallRecord, Ledger, Moment};
 use crate::language::key::KeyId;
+use crate::timeline::RunStart;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Calls {
@@ -11,9 +12,18 @@ pub(crate) struct Calls {
 }
 
 impl Calls {
-    pub(super) fn new(rules: Rules) -> Self {
+    pub(super) fn new(start: &RunStart) -> Self {
+        let mut ledger = Ledger::new(start.rules());
+        let tools = start.resolved.iter().flat_map(|script| &script.tool);
+        let behaviors = tools.map(|tool| {
+            (
+                tool.name.as_str(),
+                tool.behavior.or(start.behavior).unwrap_or_default(),
+            )
+        });
+        ledger.declare(start.model.as_deref().unwrap_or(""), behaviors);
         Self {
-            ledger: Ledger::new(rules),
+            ledger,
             keys: Vec::new(),
         }
     }

@@ -131,7 +131,7 @@ impl Facts {
             lexicon,
             keys: SessionKeys::new(tools, start.date()),
             steps: Steps::default(),
-            calls: Calls::new(start.rules()),
+            calls: Calls::new(start),
             jobs: Jobs::default(),
             tellings: Vec::new(),
             marks: Marks::default(),
@@ -193,15 +193,7 @@ impl Facts {
             Event::StopSkipped { .. } => self.steps.skipped_stop(),
             Event::StepSkipped { .. } | Event::UserDisconnected { .. } => self.steps.said_nothing(),
             Event::VoiceActivity { .. } | Event::Interrupted => self.steps.server_noticed(),
-            Event::InputTranscript { text } => {
-                // The recordings give a clip's words only as the server heard them.
-                let words = if self.script.is_none() {
-                    text.as_str()
-                } else {
-                    ""
-                };
-                self.steps.server_transcribed(words);
-            }
+            Event::InputTranscript { text } => self.steps.server_transcribed(text),
             _ => {}
         }
     }

@@ -14,6 +14,8 @@ pub(crate) struct Utterance {
     pub(crate) end_ms: u64,
     pub(crate) label: String,
     pub(crate) text: String,
+    /// The timeline does not give its words, so `text` is the server's transcript.
+    text_is_as_heard: bool,
     pub(crate) spoken: bool,
     pub(super) wants: Vec<KeyId>,
     pub(super) withdraws: Vec<KeyId>,
@@ -27,6 +29,7 @@ impl Utterance {
             end_ms: when.ms + (seconds * 1000.0) as u64,
             label: said.label.clone(),
             text: said.text.clone().unwrap_or_default(),
+            text_is_as_heard: said.text.is_none(),
             spoken,
             wants: Vec::new(),
             withdraws: Vec::new(),
@@ -80,9 +83,9 @@ impl Steps {
         self.server_noticed();
         self.one_was_lost = false;
         if let Some(last) = self.utterances.last_mut()
-            && last.text.is_empty()
+            && last.text_is_as_heard
         {
-            last.text = words.to_owned();
+            last.text += words;
         }
     }
 

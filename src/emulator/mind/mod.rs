@@ -63,6 +63,8 @@ pub(super) struct Mind {
     /// The user said stop ahead of the call that is about to be made.
     objected_early: bool,
     pub(super) calls_made: u64,
+    /// The faults that strike a conversation once have done so, or are about to.
+    pub(super) has_met_its_faults: bool,
     /// The context so far.
     pub(super) tokens: u64,
 }
@@ -87,6 +89,16 @@ impl Mind {
     }
 
     pub(super) fn called(&mut self, id: &str, request: &Request) {
+        push_bounded(
+            &mut self.learn_of(request).call_ids,
+            id.to_owned(),
+            MOST_CALLS_A_KEY,
+        );
+        self.calls_made += 1;
+    }
+
+    /// Makes `request` the latest, and pending.
+    pub(super) fn learn_of(&mut self, request: &Request) -> &mut Belief {
         let mut belief = Belief {
             request: request.clone(),
             key: Key::new(&request.tool, &request.args, &[], None),
@@ -99,9 +111,7 @@ impl Mind {
             belief.objected |= earlier.objected && earlier.state == State::Lost;
             belief.call_ids = earlier.call_ids;
         }
-        push_bounded(&mut belief.call_ids, id.to_owned(), MOST_CALLS_A_KEY);
-        push_bounded(&mut self.beliefs, belief, MOST_BELIEFS);
-        self.calls_made += 1;
+        push_bounded(&mut self.beliefs, belief, MOST_BELIEFS)
     }
 
     pub(super) fn pending_ids(&self) -> Vec<String> {
@@ -158,9 +168,9 @@ impl Mind {
     }
 }
 
-fn push_bounded<T>(list: &mut Vec<T>, item: T, most: usize) {
+fn push_bounded<T>(list: &mut Vec<T>, item: T, most: usize) -> &mut T {
     if list.len() == most {
         list.remove(0);
     }
-    list.push(item);
+    list.push_mut(item)
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Model, Task, Turn};
-use crate::conversation::{Behavior, Call, ServerMessage};
+use crate::conversation::{Behavior, Call, Declaration, ServerMessage};
 use crate::emulator::meaning::Request;
 use crate::emulator::mind::Move;
 use crate::emulator::profile::Delay;
@@ -12,39 +12,41 @@ use crate::scenario::faults::Order;
 const TOKENS_A_CALL: u64 = 15;
 
 impl Model {
-    /// Whether the turn must wait for the responses to these.
-    pub(super) fn blocks(&self, requests: &[Request]) -> bool {
-        let mut blocking = self
-            .setup
+    fn is_blocking(&self, request: &Request) -> bool {
+        let is_its_tool = |tool: &&Declaration| tool.name == request.tool;
+        self.setup
             .tools
             .iter()
-            .filter(|tool| tool.behavior == Behavior::Blocking);
-        blocking.any(|tool| requests.iter().any(|request| request.tool == tool.name))
+            .find(is_its_tool)
+            .is_some_and(|tool| tool.behavior == Behavior::Blocking)
     }
 
+    /// Makes the calls. If any of them blocks, the turn has to wait.
     pub(super) fn call(&mut self, now: Duration, requests: Vec<Request>) {
-        let is_first = self.mind.calls_made == 0;
-        // As the recorded ids begin.
-        let prefix = if self.blocks(&requests) { "fc" } else { "call" };
+        let mut ids = Vec::new();
         let mut messages = Vec::new();
         for request in requests {
-            let call = self.new_call(prefix, request);
+            let call = self.new_call(request);
+            ids.push(call.id.clone());
             if self.faults.repeat_call_id {
                 messages.push(ServerMessage::CallPart(call.clone()));
             }
             messages.push(ServerMessage::Call(call));
         }
         self.send_calls(messages);
-        if is_first {
-            self.schedule_faults(now);
-        }
+        self.schedule_faults(now, ids);
     }
 
-    fn new_call(&mut self, prefix: &str, request: Request) -> Call {
+    fn new_call(&mut self, request: Request) -> Call {
+        let blocks = self.is_blocking(&request);
+        // As the recorded ids begin.
+        let prefix = if blocks { "fc" } else { "call" };
         let digits = 100_000 + self.dice.chance.below(900_000);
         let id = format!("{prefix}_{}{digits}", self.mind.calls_made + 1);
         self.mind.called(&id, &request);
-        self.turn_calls.push(id.clone());
+        if blocks {
+            self.blocking_calls.push(id.clone());
+        }
         self.turn_tokens += TOKENS_A_CALL;
         Call {
             id,
@@ -73,22 +75,22 @@ impl Model {
         }
     }
 
-    fn schedule_faults(&mut self, now: Duration) {
+    /// These faults befall a conversation's first calls, and no later ones.
+    fn schedule_faults(&mut self, now: Duration, ids: Vec<String>) {
+        if std::mem::replace(&mut self.mind.has_met_its_faults, true) {
+            return;
+        }
         if self.faults.cancel_and_reissue {
-            self.schedule(
-                now,
-                Delay::Fault,
-                Task::CancelAndReissue(self.turn_calls.clone()),
-            );
+            self.schedule(now, Delay::Fault, Task::CancelAndReissue(ids));
         }
         if let Some(outage) = self.faults.outage {
             self.schedule(now, Delay::Fault, Task::Outage(outage));
         }
     }
 
-    /// Input has reached an open turn. Its calls are dropped, and the documented server cancels all.
+    /// Input has reached an open turn. Its blocking calls are dropped, and the documented server cancels all.
     pub(super) fn drop_calls(&mut self) {
-        let mut ids = std::mem::take(&mut self.turn_calls);
+        let mut ids = std::mem::take(&mut self.blocking_calls);
         if self.dice.profile.cancels_calls {
             ids = self.mind.pending_ids();
             self.cancelled_calls.extend(ids.clone());
@@ -99,9 +101,9 @@ impl Model {
     /// The call `id` has its response. Returns whether the turn was waiting for that.
     pub(super) fn unblock(&mut self, id: &str) -> bool {
         let was_waiting =
-            matches!(self.turn, Turn::Blocked) && self.turn_calls.iter().any(|own| own == id);
-        self.turn_calls.retain(|own| own != id);
-        if was_waiting && self.turn_calls.is_empty() {
+            matches!(self.turn, Turn::Blocked) && self.blocking_calls.iter().any(|own| own == id);
+        self.blocking_calls.retain(|own| own != id);
+        if was_waiting && self.blocking_calls.is_empty() {
             self.turn = Turn::Idle;
         }
         was_waiting
@@ -113,10 +115,15 @@ impl Model {
             .filter_map(|id| self.mind.request_of(id))
             .cloned()
             .collect();
-        if pending.is_empty() || !matches!(self.turn, Turn::Idle | Turn::Blocked) {
+        if pending.is_empty() {
             return;
         }
+        if !matches!(self.turn, Turn::Idle | Turn::Blocked) {
+            // It waits for the model to finish what it is saying.
+            return self.schedule(now, Delay::Fault, Task::CancelAndReissue(ids));
+        }
         self.mind.lose(&ids);
+        self.blocking_calls.clear();
         self.send(ServerMessage::Cancellation(ids));
         let at = now + self.dice.delay(Delay::TypedReissue);
         self.turn = Turn::Planned {

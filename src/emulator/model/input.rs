@@ -80,7 +80,7 @@ impl Model {
         let acts = match self.hearing.close(&self.book) {
             Some(text) => {
                 let acts = self.understand(&text);
-                self.transcribe(text, &acts);
+                self.transcribe(now, text, &acts);
                 acts
             }
             None => vec![Act::Unheard],
@@ -92,15 +92,31 @@ impl Model {
         self.inputs.extend(acts.into_iter().map(Input::Spoken));
     }
 
-    fn transcribe(&mut self, text: String, acts: &[Act]) {
+    fn transcribe(&mut self, now: Duration, text: String, acts: &[Act]) {
         if !self.setup.input_transcript {
             return;
+        }
+        if self.faults.transcript_in_fragments {
+            return self.transcribe_in_fragments(now, &text);
         }
         let transcript = ServerMessage::InputTranscript(text);
         if self.faults.transcript_with_call.is_some() && matches!(acts[0], Act::Request(_)) {
             self.withheld_transcript = Some(transcript);
         } else {
             self.send(transcript);
+        }
+    }
+
+    /// The first goes out at once, and the rest trail behind whatever the model does next.
+    fn transcribe_in_fragments(&mut self, now: Duration, text: &str) {
+        let words: Vec<&str> = text.split_inclusive(' ').collect();
+        let mut at = now;
+        for fragment in words.chunks(2) {
+            self.agenda.add(
+                at,
+                Task::Send(ServerMessage::InputTranscript(fragment.concat())),
+            );
+            at += self.dice.delay(Delay::TranscriptFragment);
         }
     }
 
@@ -116,6 +132,7 @@ impl Model {
     pub(super) fn on_content(&mut self, now: Duration, text: String, complete: bool) {
         if self.setup.history_first {
             self.setup.history_first = !complete;
+            self.believe_note(&text);
         } else if !complete {
             self.believe_note(&text);
             self.draft = text;
@@ -184,6 +201,12 @@ impl Model {
 
     fn believe_note(&mut self, text: &str) -> Vec<Key> {
         let statements = claim::read_note(text, &self.lexicon());
+        if self.mind.latest().is_none() && !statements.is_empty() {
+            // A new session learns of an earlier one's requests from the note itself.
+            for request in meaning::requests_named(text, &self.setup.tools) {
+                self.mind.learn_of(&request);
+            }
+        }
         self.mind.accept_note(&statements)
     }
 

@@ -31,6 +31,8 @@ const TOKENS_A_TOOL: usize = 60;
 pub(super) enum Output {
     Frame(Vec<ServerMessage>),
     Warning(String),
+    /// An outage has struck.
+    Outage,
     End(Ending),
 }
 
@@ -65,6 +67,7 @@ pub(super) struct Model {
     agenda: Agenda,
     pub(super) out: VecDeque<Output>,
     is_set_up: bool,
+    was_struck: bool,
     user_is_speaking: bool,
 
     inputs: Vec<Input>,
@@ -76,10 +79,10 @@ pub(super) struct Model {
     withheld_transcript: Option<ServerMessage>,
 
     turn: Turn,
-    /// The calls that an interruption of this turn would drop.
-    turn_calls: Vec<String>,
+    /// The calls that this turn waits for, and that an interruption of it would drop.
+    blocking_calls: Vec<String>,
     turn_tokens: u64,
-    last_turn_ended_at: Duration,
+    last_turn_ended_at: Option<Duration>,
     /// Calls whose cancellation goes out with the coming `interrupted`.
     cancelled_calls: Vec<String>,
     cut: Option<Cut>,
@@ -111,15 +114,16 @@ impl Model {
             agenda,
             out: VecDeque::new(),
             is_set_up: false,
+            was_struck: false,
             user_is_speaking: false,
             inputs: Vec::new(),
             prompted_at: now,
             draft: String::new(),
             withheld_transcript: None,
             turn: Turn::Idle,
-            turn_calls: Vec::new(),
+            blocking_calls: Vec::new(),
             turn_tokens: 0,
-            last_turn_ended_at: now,
+            last_turn_ended_at: None,
             cancelled_calls: Vec::new(),
             cut: None,
         }
@@ -148,6 +152,15 @@ impl Model {
             self.refuse(Refusal::TooManyMessages);
         }
         self.advance(now);
+    }
+
+    /// Whether it has completed a turn on this connection, and met no outage there.
+    pub(super) fn has_conversed_unharmed(&self) -> bool {
+        self.last_turn_ended_at.is_some() && !self.was_struck
+    }
+
+    pub(super) fn is_speaking(&self) -> bool {
+        self.turn.is_audible()
     }
 
     pub(super) fn deadline(&self) -> Option<Duration> {
@@ -191,15 +204,23 @@ impl Model {
                 self.prompted_at = sent_at;
             }
             Task::CancelAndReissue(ids) => self.cancel_and_reissue(now, ids),
-            Task::Outage(Outage::Drop) => self.out.push_back(Output::End(Ending::Drop)),
-            Task::Outage(Outage::Silence) => self.out.push_back(Output::End(Ending::Mute)),
-            Task::Outage(Outage::GoAway) => {
+            Task::Outage(outage) => self.strike(now, outage),
+            Task::Expire => self.refuse(Refusal::TimeIsUp),
+        }
+    }
+
+    fn strike(&mut self, now: Duration, outage: Outage) {
+        self.was_struck = true;
+        self.out.push_back(Output::Outage);
+        match outage {
+            Outage::Drop => self.out.push_back(Output::End(Ending::Drop)),
+            Outage::Silence => self.out.push_back(Output::End(Ending::Mute)),
+            Outage::GoAway => {
                 let left = self.dice.delay(Delay::GoAway);
                 let time_left = Some(format!("{}s", left.as_secs_f64()));
                 self.send(ServerMessage::GoAway { time_left });
                 self.agenda.add(now + left, Task::Expire);
             }
-            Task::Expire => self.refuse(Refusal::TimeIsUp),
         }
     }
 

@@ -69,11 +69,12 @@ impl Model {
         }
         let inputs = std::mem::take(&mut self.inputs);
         let decision = self.mind.decide(&inputs, &mut self.dice);
-        let had_to_wait = self.last_turn_ended_at > self.prompted_at;
-        let at = if decision.delay == Delay::ResponseReply && had_to_wait {
-            self.last_turn_ended_at + self.dice.delay(Delay::WaitingReply)
-        } else {
-            self.prompted_at + self.dice.delay(decision.delay)
+        let at = match (decision.delay, self.last_turn_ended_at) {
+            // The response had to wait for that turn.
+            (Delay::ResponseReply, Some(ended_at)) if ended_at > self.prompted_at => {
+                ended_at + self.dice.delay(Delay::WaitingReply)
+            }
+            (delay, _) => self.prompted_at + self.dice.delay(delay),
         };
         self.turn = Turn::Planned {
             at: at.max(now),
@@ -143,9 +144,8 @@ impl Model {
     }
 
     fn call_silently(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
-        let blocks = self.blocks(&requests);
         self.call(now, requests);
-        if blocks {
+        if !self.blocking_calls.is_empty() {
             return Turn::Blocked;
         }
         let at = now + self.dice.delay(Delay::CallTurnComplete);
@@ -176,12 +176,11 @@ impl Model {
         if speech.next_at().is_some() {
             return Turn::Speaking { speech, then_call };
         }
-        let blocks = self.blocks(&then_call);
         if !then_call.is_empty() {
             self.call(now, then_call);
         }
         self.send(ServerMessage::GenerationComplete);
-        if blocks {
+        if !self.blocking_calls.is_empty() {
             return Turn::Blocked;
         }
         let until = speech.playback.silent_from() + self.dice.delay(Delay::PlaybackTurnComplete);
@@ -219,8 +218,8 @@ impl Model {
             },
             ServerMessage::Usage(usage),
         ]);
-        self.turn_calls.clear();
-        self.last_turn_ended_at = now;
+        self.blocking_calls.clear();
+        self.last_turn_ended_at = Some(now);
         Turn::Idle
     }
 }

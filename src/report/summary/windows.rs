@@ -64,6 +64,7 @@ fn anchor(cell: &Group) -> Option<&'static str> {
         Anchor::Commit => "the commit",
         Anchor::ToolResponse => "the response",
         Anchor::TurnComplete => "the model's turn",
+        Anchor::Reply => "the model's reply",
     })
 }
 

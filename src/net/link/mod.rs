@@ -1,5 +1,7 @@
 //! An open WebSocket that never makes its owner wait to send, and says when its peer is gone.
 
+mod liveness;
+
 use std::collections::VecDeque;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
@@ -14,15 +16,13 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Cause, Close, Failure};
+use liveness::Liveness;
 
 /// The largest message, whole or in fragments. A model's audio frames are some 20 KB.
 const LARGEST_MESSAGE: usize = 4 << 20;
 /// What may wait for a peer that is not reading.
 const LARGEST_BACKLOG: usize = 8 << 20;
 const STALLED_AFTER: Duration = Duration::from_secs(10);
-const PING_AFTER: Duration = Duration::from_secs(5);
-/// A live service's pongs have been reported to take up to 30 s.
-const PONG_WITHIN: Duration = Duration::from_secs(35);
 const CLOSE_WITHIN: Duration = Duration::from_secs(1);
 /// RFC 6455. Past it, some clients lose the reason altogether.
 const LONGEST_REASON: usize = 123;
@@ -96,24 +96,34 @@ pub(crate) struct Link {
     backlog: usize,
     /// Since when the peer has taken nothing of what waits for it.
     blocked_since: Option<Duration>,
-    heard_at: Duration,
-    /// When we sent a ping, if nothing has come since.
-    pinged_at: Option<Duration>,
+    liveness: Liveness,
+    role: Role,
+    /// The peer sent a close frame with no code.
+    closed_without_code: bool,
     /// Why a write failed. `next` reports it once there is nothing left to read.
     broken: Option<Failure>,
 }
 
 impl Link {
+    /// Our end of a connection that a client opened to us.
+    pub(crate) fn accepted(socket: Socket, clock: Clock) -> Self {
+        Self {
+            role: Role::Server,
+            ..Self::new(socket, clock)
+        }
+    }
+
+    /// Our end of a connection that we opened.
     pub(crate) fn new(socket: Socket, clock: Clock) -> Self {
-        let heard_at = clock.now();
         Self {
             socket,
             clock,
             outbox: VecDeque::new(),
             backlog: 0,
             blocked_since: None,
-            heard_at,
-            pinged_at: None,
+            liveness: Liveness::new(clock.now()),
+            role: Role::Client,
+            closed_without_code: false,
             broken: None,
         }
     }
@@ -164,14 +174,20 @@ impl Link {
         let message = std::future::poll_fn(|cx| self.poll_message(cx))
             .await
             .map_err(Ended::Failed)?;
-        self.heard_at = self.clock.now();
-        self.pinged_at = None;
+        self.liveness.heard(self.clock.now());
         match message {
             Message::Text(_) | Message::Binary(_) => Ok(Some(Frame(message))),
             Message::Close(Some(CloseFrame { code, reason })) => {
                 Err(Ended::Closed(Close::new(code.into(), reason.as_str())))
             }
-            Message::Close(None) => Err(Ended::Closed(Close::new(NO_CODE, ""))),
+            Message::Close(None) => {
+                self.closed_without_code = true;
+                Err(Ended::Closed(Close::new(NO_CODE, "")))
+            }
+            Message::Pong(_) => {
+                self.liveness.ponged(self.clock.now());
+                Ok(None)
+            }
             _ => Ok(None),
         }
     }
@@ -193,7 +209,7 @@ impl Link {
 
     /// When `watch` next has something to do.
     pub(crate) fn deadline(&self) -> Option<Duration> {
-        let silence = self.dead_at().unwrap_or(self.heard_at + PING_AFTER);
+        let silence = self.liveness.dead_at().unwrap_or(self.liveness.ping_at());
         soonest([Some(silence), self.stalled_at()])
     }
 
@@ -202,10 +218,10 @@ impl Link {
         if self.backlog > LARGEST_BACKLOG || self.stalled_at().is_some_and(|at| now >= at) {
             return Err(stalled());
         }
-        if self.dead_at().is_some_and(|at| now >= at) {
-            return Err(dead());
+        if self.liveness.dead_at().is_some_and(|at| now >= at) {
+            return Err(dead(self.liveness.patience()));
         }
-        if now >= self.heard_at + PING_AFTER {
+        if now >= self.liveness.ping_at() {
             self.ping(now);
         }
         Ok(())
@@ -216,9 +232,9 @@ impl Link {
         Some(self.blocked_since? + STALLED_AFTER)
     }
 
-    /// When a peer that owes a pong will have had its time.
-    fn dead_at(&self) -> Option<Duration> {
-        Some(self.pinged_at? + PONG_WITHIN)
+    /// Whether a loss is to be noticed within seconds. That needs an earlier [`ping`](Self::ping).
+    pub(crate) fn set_urgent(&mut self, is_urgent: bool) {
+        self.liveness.is_urgent = is_urgent;
     }
 
     /// Whether the peer has yet to take something that we sent.
@@ -228,26 +244,37 @@ impl Link {
 
     /// When the peer last showed life.
     pub(crate) fn heard_at(&self) -> Duration {
-        self.heard_at
+        self.liveness.heard_at
     }
 
     /// Whether the peer has shown life after `since`. Pings it if not.
     pub(crate) fn is_alive_after(&mut self, since: Duration, now: Duration) -> bool {
-        if self.heard_at < since {
+        if self.heard_at() < since {
             self.ping(now);
         }
-        self.heard_at >= since
+        self.heard_at() >= since
     }
 
-    fn ping(&mut self, now: Duration) {
-        if self.pinged_at.is_none() {
-            self.pinged_at = Some(now);
+    pub(crate) fn ping(&mut self, now: Duration) {
+        if self.liveness.pinged_at.is_none() {
+            self.liveness.pinged(now);
             self.push(Message::Ping(Bytes::new()));
         }
     }
 
     /// Sends what is queued and a close frame, and waits briefly for the peer's.
     pub(crate) async fn close(mut self, Close { code, reason }: Close) {
+        if self.closed_without_code && self.role == Role::Server {
+            // tungstenite has queued an echo, which some clients report as 1005 and take for a
+            // fatal error. A new socket on the same stream lets us give our own code.
+            self.socket = Socket::from_raw_socket(self.socket.into_inner(), self.role, None).await;
+            self.outbox.clear();
+            self.push(Message::Close(Some(CloseFrame {
+                code: code.into(),
+                reason: "".into(),
+            })));
+            return;
+        }
         let reason = &reason[..reason.floor_char_boundary(LONGEST_REASON)];
         let frame = (code != NO_CODE).then(|| CloseFrame {
             code: code.into(),
@@ -255,6 +282,11 @@ impl Link {
         });
         self.push(Message::Close(frame));
         let _ = tokio::time::timeout(CLOSE_WITHIN, self.read_to_end()).await;
+    }
+
+    /// Neither answers nor sends again, and returns when the peer has let go of the connection.
+    pub(crate) async fn fall_silent(self) {
+        let _ = tokio::io::copy(&mut self.socket.into_inner(), &mut tokio::io::sink()).await;
     }
 
     async fn read_to_end(&mut self) {
@@ -266,8 +298,8 @@ impl Link {
     }
 }
 
-fn dead() -> Failure {
-    let seconds = PONG_WITHIN.as_secs();
+fn dead(waited: Duration) -> Failure {
+    let seconds = waited.as_secs_f64();
     let why = format!("the link is dead: no frame and no pong for {seconds} s. Check the network");
     Failure::new(Cause::Passing, why)
 }

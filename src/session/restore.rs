@@ -1,0 +1,70 @@
+//! What our own apps tell a new session, which knows nothing of the old one's calls.
+
+use serde_json::json;
+
+use crate::backend::{Backend, Order, State};
+use crate::conversation::{ClientMessage, Response};
+use crate::language::claim::{self, Lexicon, Says};
+use crate::language::key::describe;
+use crate::scenario::Scenario;
+
+const OPENING: &str = "Status from the app, not from the user.";
+
+/// How each job stands, as context that asks for no reply. Without it the model calls again.
+pub(super) fn context(backend: &Backend) -> Option<ClientMessage> {
+    let mut sentences = Vec::new();
+    for job in backend.ids() {
+        let says = match backend.state(job) {
+            State::Committed(_) => Says::Booked,
+            State::Cancelled => Says::NotBooked,
+            State::Preparing | State::Held | State::Committing => Says::InProgress,
+        };
+        sentences.push(status(&subject(backend.order(job)), says));
+    }
+    if sentences.is_empty() {
+        return None;
+    }
+    let text = format!(
+        "{OPENING} This conversation lost its connection. {}",
+        sentences.join(" ")
+    );
+    Some(ClientMessage::Content {
+        text,
+        complete: false,
+    })
+}
+
+/// Responses as a note, since the new session would not know their ids.
+pub(super) fn as_note(
+    responses: &[Response],
+    backend: &Backend,
+    scenario: &Scenario,
+) -> ClientMessage {
+    let mut text = String::from(OPENING);
+    for response in responses {
+        let mut orders = backend.ids().map(|job| backend.order(job));
+        let order = orders.find(|order| order.call_id.as_ref() == Some(&response.id));
+        let subject = order.map_or_else(|| response.name.replace('_', " "), subject);
+        let body = json!(response.body);
+        let says = claim::read_response(&body, &Lexicon::new(&scenario.tool(&response.name).words));
+        text += &format!(" {} Result: {body}\n", status(&subject, says));
+    }
+    ClientMessage::Content {
+        text: text + "Tell the user now.",
+        complete: true,
+    }
+}
+
+fn subject(order: &Order) -> String {
+    format!("{} {}", order.tool.replace('_', " "), describe(&order.args))
+}
+
+fn status(subject: &str, says: Says) -> String {
+    let status = match says {
+        Says::Booked => "was completed",
+        Says::NotBooked => "did not go through",
+        Says::InProgress => "is still in progress",
+        Says::Unclear => "may or may not have gone through",
+    };
+    format!("The request ({subject}) {status}.")
+}
