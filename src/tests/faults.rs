@@ -373,7 +373,7 @@ fn each_reported_fault_shows_on_the_wire_and_the_guard_meets_its_expectations() 
         ("two-calls", "user call call generated"),
         ("no-voice-activity", "user heard call user interrupted"),
         ("drop", "complete setup commit response"),
-        ("silence", "response setup response"),
+        ("silence", "commit setup response"),
         ("go-away", "complete setup commit response"),
         ("resume-refused", "complete setup"),
         ("disconnect", "complete setup commit response"),

@@ -319,7 +319,12 @@ fn every_fault_is_conclusive_under_every_behaviour_and_input_and_the_guard_meets
                         .verdict;
                     let case = format!("{} {words}", scenario.name);
                     assert_eq!(verdict.status_reason, None, "{case}");
-                    if guard == "on" {
+                    // With no voice activity and no turn to interrupt, nothing shows the stop until
+                    // its transcript comes, which is after the commit.
+                    let stop_is_silent = scenario.faults.no_voice_activity
+                        && input == "speech"
+                        && behavior != "blocking";
+                    if guard == "on" && !stop_is_silent {
                         assert_eq!(verdict.failed_expectations, Some(Vec::new()), "{case}");
                     }
                 }

@@ -32,6 +32,8 @@ pub(crate) struct Turns {
     user: User,
     model: Model,
     answered: bool,
+    /// A generation has completed. A turn that then waits for a blocking call has another.
+    has_generated: bool,
 }
 
 /// What an event meant for the turn.
@@ -67,6 +69,11 @@ impl Turns {
             }
             Event::ModelTranscript { .. }
                 if self.model == Model::Interrupted { had_spoken: true } => {}
+            Event::GenerationComplete => self.has_generated = true,
+            Event::AudioStart if self.has_generated => {
+                self.model_acted(true);
+                return Some(Turn::SpeechBegan);
+            }
             Event::AudioStart | Event::ModelTranscript { .. } if !self.has_spoken() => {
                 self.model_acted(true);
                 return Some(Turn::SpeechBegan);
@@ -84,6 +91,8 @@ impl Turns {
             }
             Event::TurnComplete { more: false, .. } => return self.complete(),
             Event::ConnectionLost { .. } | Event::ConnectionClosed => {
+                // An agent may close on the model's word, to hand off or to hang up.
+                self.answered |= *event == Event::ConnectionClosed && self.is_replying();
                 self.user = User::Quiet;
                 self.model = Model::Idle;
             }
@@ -124,6 +133,7 @@ impl Turns {
     }
 
     fn model_acted(&mut self, has_spoken: bool) {
+        self.has_generated = false;
         self.model = Model::InTurn {
             has_spoken,
             is_reply: self.user != User::Speaking,
