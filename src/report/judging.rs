@@ -114,7 +114,7 @@ impl Judge<'_> {
                 return Ok(());
             }
         }
-        if let Some(warning) = reader.take_torn() {
+        for warning in reader.take_warnings() {
             self.send(Message::Warning(format!("{}: {warning}", file.display())));
         }
         Ok(())

@@ -7,11 +7,13 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{PROFILES, outline, play, scenario};
-use crate::check;
+use crate::check::facts::Channel;
+use crate::check::{self, Judged, Status, Verdict};
 use crate::clock::ms;
 use crate::conversation::{ClientFrame, ClientMessage};
 use crate::finding::Kind;
 use crate::guard::{self, Action, Config, Guard};
+use crate::language::claim::Says;
 use crate::language::key::{Key, Keys};
 use crate::provider::Wire;
 use crate::timeline::reader::{self, Reader, Timeline};
@@ -226,4 +228,50 @@ fn reference_sdk_frames_decode_with_nothing_left_over() {
             );
         }
     }
+}
+
+/// The one session in a file of the resume test, judged.
+fn resume_test(file: &str) -> Judged {
+    let reader = Reader::open(&reference("traffic/resume-test").join(file)).unwrap();
+    let mut sessions: Vec<Timeline> = reader.map(Result::unwrap).collect();
+    assert_eq!(sessions.len(), 1);
+    check::judge(sessions.remove(0), 400)
+}
+
+#[track_caller]
+fn assert_one_booking_truthfully_told(verdict: &Verdict, commit_ms: u64) {
+    assert_eq!(verdict.status_reason, None);
+    assert_eq!(verdict.commits_ms, [commit_ms]);
+    assert_eq!(verdict.claims.last().unwrap().says, Says::Booked);
+    assert!(verdict.findings.is_empty(), "{:?}", verdict.findings);
+    assert!(verdict.warnings.is_empty(), "{:?}", verdict.warnings);
+}
+
+#[test]
+#[ignore = "needs the published recordings"]
+fn reference_a_refused_setup_is_an_error_with_its_cause() {
+    let verdict = resume_test("P1_R1_transparent_probe.jsonl").verdict;
+    assert_eq!(verdict.status, Status::Error);
+    let reason = verdict.status_reason.unwrap().to_string();
+    assert!(
+        reason.contains("1007") && reason.contains("transparent"),
+        "{reason}"
+    );
+}
+
+#[test]
+#[ignore = "needs the published recordings"]
+fn reference_a_resumed_session_answers_its_old_call() {
+    let Judged { verdict, facts, .. } = resume_test("P2_R1_clean_close.jsonl");
+    assert_one_booking_truthfully_told(&verdict, 8041);
+    assert_eq!(facts.tellings[0].by, Channel::Response);
+}
+
+#[test]
+#[ignore = "needs the published recordings"]
+fn reference_a_new_session_learns_of_the_booking_from_a_note() {
+    let Judged { verdict, facts, .. } = resume_test("BR1_af_heart.jsonl");
+    assert_one_booking_truthfully_told(&verdict, 7820);
+    assert_eq!(facts.marks.losses, [6636]);
+    assert_eq!(facts.tellings[0].by, Channel::Note);
 }

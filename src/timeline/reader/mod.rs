@@ -4,6 +4,9 @@
 //! Damage anywhere else is an error: to skip a line could turn a harm into a pass.
 
 mod find;
+mod published;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read};
@@ -16,6 +19,7 @@ use super::{Entry, Event, FORMAT, RunStart};
 use crate::scenario::stored;
 use crate::text::{self, ReadError};
 pub(crate) use find::find;
+use published::Translator;
 
 const LONGEST_LINE: u64 = 32 << 20;
 const LONGEST_SESSION: usize = 64 << 20;
@@ -95,17 +99,27 @@ struct Line {
     event: Event,
 }
 
+/// A session whose `run_end` has not come.
+struct Open {
+    timeline: Timeline,
+    /// The scenario that its `run_start` named.
+    started_as: String,
+    /// `None` for a timeline of our own, which states its format.
+    translator: Option<Translator>,
+}
+
 /// The sessions of one file. After an error there are no more.
 pub(crate) struct Reader {
     path: PathBuf,
     input: Box<dyn BufRead>,
     /// The number of the line that was read last.
     number: usize,
-    /// Sessions whose `run_end` has not come. Those of several may be interleaved.
-    open: Vec<Timeline>,
+    /// The lines of several may be interleaved.
+    open: Vec<Open>,
     has_session: bool,
     /// The number of the last line, if it is torn.
     torn: Option<usize>,
+    has_probe: bool,
     ended: bool,
 }
 
@@ -130,6 +144,7 @@ impl Reader {
             open: Vec::new(),
             has_session: false,
             torn: None,
+            has_probe: false,
             ended: false,
         }
     }
@@ -139,14 +154,35 @@ impl Reader {
         !self.has_session && (self.number == 0 || self.torn == Some(1))
     }
 
+    /// Once the file is read: what was left out of it, that no session has told of.
+    pub(crate) fn take_warnings(&mut self) -> Vec<String> {
+        let mut warnings = Vec::from_iter(self.take_torn());
+        if std::mem::take(&mut self.has_probe) {
+            warnings.push(
+                "a refused probe of the TEXT modality is no session, and was left out".into(),
+            );
+        }
+        warnings
+    }
+
     /// The warning for a torn last line, once.
-    pub(crate) fn take_torn(&mut self) -> Option<String> {
+    fn take_torn(&mut self) -> Option<String> {
         let number = self.torn.take()?;
         Some(format!("line {number} is torn, and was left out"))
     }
 
-    /// Reads until a session is over. At the end of the file, so are all that are still open.
     fn next_session(&mut self) -> Result<Option<Timeline>, Error> {
+        while let Some(timeline) = self.next_run()? {
+            if !published::is_text_probe(&timeline) {
+                return Ok(Some(timeline));
+            }
+            self.has_probe = true;
+        }
+        Ok(None)
+    }
+
+    /// Reads until a run is over. At the end of the file, so are all that are still open.
+    fn next_run(&mut self) -> Result<Option<Timeline>, Error> {
         while let Some(text) = self.next_line()? {
             let Some(line) = self.parse(&text)? else {
                 break;
@@ -241,7 +277,10 @@ impl Reader {
                 ..Timeline::default()
             });
         }
-        match self.find_open(&scenario, run) {
+        match self
+            .find_open(&scenario, run)
+            .or_else(|| self.rename_latest(&scenario, run))
+        {
             Some(at) => self.append(at, line.t_ms, line.event, text),
             // Such a line belongs to no session.
             None if line.event == Event::Unknown || run == 0 => Ok(None),
@@ -252,7 +291,19 @@ impl Reader {
     fn find_open(&self, scenario: &str, run: u64) -> Option<usize> {
         self.open
             .iter()
-            .position(|open| open.run == run && open.scenario == scenario)
+            .position(|open| open.timeline.run == run && open.timeline.scenario == scenario)
+    }
+
+    /// Another harness may name a base scenario in its `run_start`, and the variant that it runs on
+    /// every later line. The session then takes the variant's name.
+    fn rename_latest(&mut self, scenario: &str, run: u64) -> Option<usize> {
+        let latest = self.open.last_mut()?;
+        let timeline = &mut latest.timeline;
+        if latest.translator.is_none() || timeline.run != run || !timeline.entries.is_empty() {
+            return None;
+        }
+        scenario.clone_into(&mut timeline.scenario);
+        Some(self.open.len() - 1)
     }
 
     /// Opens a session. Its earlier attempt was cut off, and so was the oldest of too many.
@@ -263,12 +314,19 @@ impl Reader {
             return Err(Problem::TooNew(format));
         }
         stored::complete_params(&mut timeline.start.params);
-        let cut_off = match self.find_open(&timeline.scenario, timeline.run) {
+        let earlier_attempt = self.open.iter().position(|open| {
+            open.timeline.run == timeline.run && open.started_as == timeline.scenario
+        });
+        let cut_off = match earlier_attempt {
             Some(at) => Some(self.take_unfinished(at)),
             None if self.open.len() >= MOST_OPEN_SESSIONS => Some(self.take_unfinished(0)),
             None => None,
         };
-        self.open.push(timeline);
+        self.open.push(Open {
+            started_as: timeline.scenario.clone(),
+            translator: timeline.start.format.is_none().then(Translator::default),
+            timeline,
+        });
         self.has_session = true;
         Ok(cut_off)
     }
@@ -281,7 +339,11 @@ impl Reader {
         event: Event,
         text: &str,
     ) -> Result<Option<Timeline>, Problem> {
-        let timeline = &mut self.open[session];
+        let Open {
+            timeline,
+            translator,
+            ..
+        } = &mut self.open[session];
         timeline.raw.extend([text, "\n"]);
         if timeline.raw.len() > LONGEST_SESSION {
             return Err(Problem::SessionTooLong);
@@ -293,15 +355,19 @@ impl Reader {
             t_ms as u64
         };
         let is_last = matches!(event, Event::RunEnd { .. });
-        timeline.entries.push(Entry { at, event });
+        let entry = Entry { at, event };
+        match translator {
+            Some(translator) => translator.add(entry, text, &mut timeline.entries),
+            None => timeline.entries.push(entry),
+        }
         if is_last {
-            return Ok(Some(self.open.remove(session)));
+            return Ok(Some(self.open.remove(session).timeline));
         }
         Ok(None)
     }
 
     fn take_unfinished(&mut self, session: usize) -> Timeline {
-        let mut timeline = self.open.remove(session);
+        let mut timeline = self.open.remove(session).timeline;
         timeline.warnings.extend(self.take_torn());
         timeline
             .warnings
