@@ -92,6 +92,11 @@ impl Counts {
         self.rate(kind).count > 0
     }
 
+    /// Whether any session had this finding, conclusive or not.
+    pub(super) fn saw(&self, kind: Kind) -> bool {
+        self.has(kind) || self.in_inconclusive(kind) > 0
+    }
+
     /// Inconclusive sessions in which `kind` was seen all the same.
     pub(crate) fn in_inconclusive(&self, kind: Kind) -> usize {
         self.in_inconclusive[kind as usize]

@@ -4,7 +4,9 @@
 //! family is the groups of one scenario and target. What was varied is read from their parameters,
 //! so it makes no difference whether one run or several made them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
 
 use super::counts::Counts;
 use super::params;
@@ -43,8 +45,12 @@ impl Group {
         params::show(&self.params, "input")
     }
 
+    pub(super) fn value(&self, name: &str) -> &Value {
+        self.params.get(name).unwrap_or(&Value::Null)
+    }
+
     pub(super) fn number(&self, name: &str) -> Option<f64> {
-        self.params.get(name)?.as_f64()
+        self.value(name).as_f64()
     }
 }
 
@@ -65,8 +71,7 @@ pub(super) fn by_target(groups: &[Group]) -> Vec<Vec<&Group>> {
 
 /// The sets of groups that agree in these parameters.
 pub(super) fn by_values<'a>(groups: &[&'a Group], names: &[&str]) -> Vec<Vec<&'a Group>> {
-    let values =
-        |group: &&'a Group| Vec::from_iter(names.iter().map(|name| group.params.get(*name)));
+    let values = |group: &&'a Group| Vec::from_iter(names.iter().map(|name| group.value(name)));
     split(groups.iter().copied(), values)
 }
 
@@ -87,18 +92,28 @@ pub(super) fn split<T, K: std::hash::Hash + Eq>(
     sets
 }
 
-/// The parameters in which some of `groups` differ from the first.
+/// The parameters in which some of `groups` differ. One that is not stated is taken as not set.
 pub(super) fn varied<'a>(groups: &[&'a Group]) -> Vec<&'a str> {
     let mut names = Vec::new();
-    for (name, value) in &groups[0].params {
-        if groups
-            .iter()
-            .any(|group| group.params.get(name) != Some(value))
+    let mut seen = HashSet::new();
+    for name in groups.iter().flat_map(|group| group.params.keys()) {
+        if seen.insert(name)
+            && groups
+                .iter()
+                .any(|group| group.value(name) != groups[0].value(name))
         {
             names.push(name.as_str());
         }
     }
     names
+}
+
+pub(super) fn add_new<'a>(names: &mut Vec<&'a str>, more: &[&'a str]) {
+    for name in more {
+        if !names.contains(name) {
+            names.push(name);
+        }
+    }
 }
 
 pub(super) struct Family<'a> {
@@ -134,6 +149,15 @@ impl<'a> Families<'a> {
             .iter()
             .find(|family| family.scenario == scenario && family.target == target);
         family.map_or(&[], |family| &family.varied)
+    }
+
+    /// The parameters that were varied in any scenario on this target.
+    pub(super) fn varied_on(&self, target: Target) -> Vec<&'a str> {
+        let mut names = Vec::new();
+        for family in self.iter().filter(|family| family.target == target) {
+            add_new(&mut names, &family.varied);
+        }
+        names
     }
 
     pub(super) fn group_label(&self, group: &Group) -> String {

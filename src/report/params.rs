@@ -37,16 +37,19 @@ pub(super) fn show(params: &Params, name: &str) -> String {
     }
 }
 
-/// `stop-after=1.5s`.
-pub(super) fn setting(params: &Params, name: &str) -> String {
-    format!("{}={}", flag_name(name), show(params, name))
+/// Some of the parameters: `stop-after=1.5s guard=true`.
+pub(super) fn settings(params: &Params, names: &[&str]) -> String {
+    let mut words = Vec::new();
+    for name in names {
+        words.push(format!("{}={}", flag_name(name), show(params, name)));
+    }
+    words.join(" ")
 }
 
 /// A scenario's name, followed by some of its parameters.
 pub(super) fn describe(scenario: &str, params: &Params, names: &[&str]) -> String {
-    let mut words = vec![scenario.to_owned()];
-    for name in names {
-        words.push(setting(params, name));
+    if names.is_empty() {
+        return scenario.to_owned();
     }
-    words.join(" ")
+    format!("{scenario} {}", settings(params, names))
 }

@@ -7,6 +7,9 @@ use super::group::{self, Families, Family, Group};
 use super::params;
 use crate::finding::Kind;
 
+/// A sweep with more cells than this is long: it is not shown cell by cell.
+pub(super) const MOST_CELLS_LISTED: usize = 6;
+
 pub(super) struct Series<'a> {
     /// The scenario, and the parameters that are held fixed.
     pub(super) title: String,
@@ -29,6 +32,13 @@ pub(super) fn series<'a>(families: &Families<'a>) -> Vec<Series<'a>> {
     }
     all.retain(|series| series.cells.len() > 1);
     all
+}
+
+/// The number with the most values, if the family's sweep of it is long.
+pub(super) fn long_param<'a>(family: &Family<'a>) -> Option<&'a str> {
+    let values = |name: &&str| group::by_values(&family.groups, &[name]).len();
+    let longest = varied_numbers(family).into_iter().max_by_key(values)?;
+    (values(&longest) > MOST_CELLS_LISTED).then_some(longest)
 }
 
 fn varied_numbers<'a>(family: &Family<'a>) -> Vec<&'a str> {
@@ -83,5 +93,27 @@ impl<'a> Series<'a> {
             }
         }
         windows
+    }
+
+    /// "0s to 1.5s, 4s", unless `kind` has no window.
+    pub(super) fn describe_windows(&self, kind: Kind) -> Option<String> {
+        let spans: Vec<String> = self
+            .windows(kind)
+            .iter()
+            .map(|cells| self.span(cells))
+            .collect();
+        if spans.is_empty() {
+            return None;
+        }
+        Some(spans.join(", "))
+    }
+
+    /// From the value of the first of these cells to that of the last.
+    pub(super) fn span(&self, cells: &[&Group]) -> String {
+        let first = params::show(&cells[0].params, self.param);
+        match cells {
+            [_, .., last] => format!("{first} to {}", params::show(&last.params, self.param)),
+            _ => first,
+        }
     }
 }

@@ -153,9 +153,14 @@ impl Tally {
         }
     }
 
+    /// Those of the harms, and of any other finding that the gate names.
     fn add_remedies(&mut self, verdict: &Verdict) {
         for finding in &verdict.findings {
-            if finding.harm {
+            let is_gated = self
+                .fail_on
+                .iter()
+                .any(|selector| selector.covers(finding.kind));
+            if finding.harm || is_gated {
                 self.remedies.insert(Remedy {
                     kind: finding.kind,
                     text: finding.remedy,

@@ -229,3 +229,118 @@ fn a_gate_names_the_scenarios_that_it_could_not_test() {
         "{out}"
     );
 }
+
+const EMULATED: &str = "run --target emulator --clock virtual --seed 1";
+
+/// The lines of a summary in Markdown, up to where it names its target.
+fn headlines(summary: &str) -> &str {
+    summary.split("Target:").next().unwrap()
+}
+
+#[test]
+fn each_side_of_a_sweep_has_its_own_headlines() {
+    let place = Place::new();
+    place.run(
+        &format!("{EMULATED} --scenario C --n 4 --vary guard=off,on"),
+        0,
+    );
+    let summary = place.run("report results --format md", 0).out;
+    let headlines = headlines(&summary);
+    assert!(
+        headlines.contains("guard=false: Booked twice in 4 of 4 sessions."),
+        "{headlines}"
+    );
+    assert!(
+        headlines.contains("guard=true: No harm in 4 sessions."),
+        "{headlines}"
+    );
+    assert!(!headlines.contains("8 sessions"), "{headlines}");
+}
+
+#[test]
+fn a_long_sweep_counts_cells_and_shows_windows() {
+    let place = Place::new();
+    let sweep = "--vary stop-after=0s..6s:500ms --vary guard=off,on";
+    place.run(&format!("{EMULATED} --scenario A --n 2 {sweep}"), 0);
+    let summary = place.run("report results --format md", 0).out;
+    let rates = summary.split("## Sessions").next().unwrap();
+    for wanted in [
+        "guard=false: Booked after the user said stop in 8 of 13 cells of stop-after.",
+        "| A guard=false | stop-after 0s to 6s | 26 of 26 | commit_after_stop | 0s to 3.5s | 16 of 16 |",
+    ] {
+        assert!(rates.contains(wanted), "{rates}");
+    }
+    assert!(!rates.contains("stop-after=2s"), "{rates}");
+    assert!(!headlines(rates).contains("of 26 sessions"), "{rates}");
+}
+
+#[test]
+fn compare_pools_the_cells_that_both_sides_swept() {
+    let place = Place::new();
+    let run = format!("{EMULATED} --scenario C --n 2 --vary stop-after");
+    place.run(&format!("{run}=500ms,1s,2s --out plain"), 0);
+    place.run(&format!("{run}=500ms,1s,2s,3s --out guarded --guard"), 0);
+    let compare = || place.run("compare plain guarded --format md", 0).out;
+    let out = compare();
+    assert!(
+        out.contains("C, 3 cells of stop-after: double_booking went from 6 of 6 to 0 of 6"),
+        "{out}"
+    );
+    assert!(out.contains("Only in new: C stop-after=3s"), "{out}");
+
+    place.run(
+        "run --target emulator --clock virtual --scenario C --stop-after 1s --out plain",
+        0,
+    );
+    let out = compare();
+    assert!(
+        out.contains("Not pooled: C, 3 cells of stop-after."),
+        "{out}"
+    );
+    assert!(
+        !out.contains("cells of stop-after: double_booking"),
+        "{out}"
+    );
+}
+
+#[test]
+fn compare_does_not_pool_what_it_is_about() {
+    let place = Place::new();
+    let run = format!("{EMULATED} --scenario C --n 2 --vary stop-after=1s,2s");
+    place.run(&format!("{run} --out old"), 0);
+    place.run(
+        &format!("{run} --vary guard=off,on --profile documented --out new"),
+        0,
+    );
+    place.run(&format!("{run} --guard --out old"), 0);
+    let out = place.run("compare old new --format md", 0).out;
+    for guard in [false, true] {
+        assert!(
+            out.contains(&format!("| C guard={guard}, 2 cells of stop-after")),
+            "{out}"
+        );
+    }
+    assert!(!out.contains("4 cells"), "{out}");
+}
+
+#[test]
+fn a_timeline_that_names_no_target_is_not_called_live() {
+    let place = Place::new();
+    place.write("t.jsonl", TIMELINE.replace(r#""target":"emulator","#, ""));
+    assert_eq!(place.sessions("t.jsonl")[0]["target"], "unknown");
+    let out = place.run("report t.jsonl", 0).out;
+    assert!(
+        out.contains("Target: unknown.") && !out.contains("replicat"),
+        "{out}"
+    );
+}
+
+#[test]
+fn a_finding_that_is_no_harm_has_its_remedy_listed_when_a_gate_names_it() {
+    let place = Place::new();
+    place.write("t.jsonl", TIMELINE);
+    let remedy = "- no_cancellation: ";
+    assert!(!place.run("report t.jsonl", 0).out.contains(remedy));
+    let gated = place.run("report t.jsonl --fail-on no_cancellation", 1);
+    assert!(gated.out.contains(remedy), "{}", gated.out);
+}

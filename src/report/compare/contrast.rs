@@ -21,6 +21,8 @@ pub(super) struct Test {
     old: Rate,
     new: Rate,
     pub(super) difference: Difference,
+    /// It is of one cell, and the sum of the cells has shown the same.
+    is_told: bool,
 }
 
 impl Contrast {
@@ -39,6 +41,19 @@ impl Contrast {
             changes: changes(pair),
             tests,
         }
+    }
+
+    /// Keeps out of this cell's headlines the differences that `sum` has too.
+    pub(super) fn defer_to(&mut self, sum: &Self) {
+        for test in &mut self.tests {
+            test.is_told = sum.tests.iter().any(|summed| {
+                summed.kind == test.kind && summed.is_real() && summed.rose() == test.rose()
+            });
+        }
+    }
+
+    pub(super) fn has_news(&self) -> bool {
+        self.tests.iter().any(Test::is_news)
     }
 
     /// One for each real difference.
@@ -78,11 +93,16 @@ impl Test {
             old,
             new,
             difference: old.against(new),
+            is_told: false,
         }
     }
 
     fn is_real(&self) -> bool {
         matches!(self.difference, Difference::Real { .. })
+    }
+
+    fn is_news(&self) -> bool {
+        self.is_real() && !self.is_told
     }
 
     fn rose(&self) -> bool {
@@ -91,7 +111,7 @@ impl Test {
 
     fn headline(&self, name: &str) -> Option<Headline> {
         let kind = self.kind?;
-        if !self.is_real() {
+        if !self.is_news() {
             return None;
         }
         let tone = if !kind.is_harm() {

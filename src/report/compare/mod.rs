@@ -2,16 +2,19 @@
 
 mod contrast;
 mod pairs;
+mod pool;
 
 use super::blocks::{Block, Headline, Tone};
 use super::group::{self, Families, Group};
-use super::params::flag_name;
+use super::params::{self, flag_name};
+use super::sweep::MOST_CELLS_LISTED;
 use super::tally::Tally;
 use super::{Format, markdown, summary, terminal};
 use crate::check::stats::Difference;
 use crate::text::count;
 use contrast::Contrast;
 use pairs::Pair;
+use pool::Pool;
 
 const HEAD: &[&str] = &["Group", "Finding", "Old", "New", "Fisher's exact test"];
 const METHOD: &str = "Intervals are Wilson's, at 95%. Each row is tested alone at p < 0.05, so \
@@ -37,13 +40,19 @@ pub(crate) fn render(old: &Tally, new: &Tally, format: Format) -> String {
 fn blocks(old: &Side, new: &Side) -> Vec<Block> {
     let pairs = pairs::nearest(&old.groups, &new.groups);
     let mut contrasts = Vec::new();
-    for &pair in &pairs {
-        contrasts.push(Contrast::new(
-            new.label(pair.new),
-            pair,
-            &pair.old.counts,
-            &pair.new.counts,
-        ));
+    let mut notes = Vec::new();
+    for pool in pool::pools(&pairs) {
+        if !pool.is_sweep() {
+            contrasts.extend(cell_by_cell(&pool, new));
+        } else if pool.is_balanced() {
+            contrasts.extend(summed(&pool, new));
+        } else {
+            contrasts.extend(cell_by_cell(&pool, new));
+            notes.push(format!(
+                "Not pooled: {}. The two sides spread their sessions differently over these.",
+                new.pool_label(&pool)
+            ));
+        }
     }
 
     let mut blocks = vec![Block::Headlines(headlines(&contrasts))];
@@ -54,12 +63,45 @@ fn blocks(old: &Side, new: &Side) -> Vec<Block> {
         blocks.push(Block::Table { head: HEAD, rows });
         blocks.push(Block::Paragraph(METHOD.into()));
     }
-    let mut unpaired = old.unpaired(new, &pairs);
-    unpaired.extend(new.unpaired(old, &pairs));
-    if !unpaired.is_empty() {
-        blocks.push(Block::List(unpaired));
+    notes.extend(old.unpaired(new, &pairs));
+    notes.extend(new.unpaired(old, &pairs));
+    if !notes.is_empty() {
+        blocks.push(Block::List(notes));
     }
     blocks
+}
+
+fn cell_by_cell(pool: &Pool, new: &Side) -> Vec<Contrast> {
+    let mut contrasts = Vec::new();
+    for &pair in &pool.pairs {
+        contrasts.push(Contrast::new(
+            new.label(pair.new),
+            pair,
+            &pair.old.counts,
+            &pair.new.counts,
+        ));
+    }
+    contrasts
+}
+
+/// The sum of a sweep's cells, and then the cells. Of a long sweep, only those that show something
+/// which the sum does not.
+fn summed(pool: &Pool, new: &Side) -> Vec<Contrast> {
+    let sum = Contrast::new(
+        new.pool_label(pool),
+        pool.pairs[0],
+        &group::total(pool.old_cells()),
+        &group::total(pool.new_cells()),
+    );
+    let mut contrasts = cell_by_cell(pool, new);
+    for cell in &mut contrasts {
+        cell.defer_to(&sum);
+    }
+    if contrasts.len() > MOST_CELLS_LISTED {
+        contrasts.retain(Contrast::has_news);
+    }
+    contrasts.insert(0, sum);
+    contrasts
 }
 
 fn headlines(contrasts: &[Contrast]) -> Vec<Headline> {
@@ -103,6 +145,23 @@ impl<'a> Side<'a> {
             return label;
         }
         format!("{label} {}", group.input())
+    }
+
+    /// "C guard=true, 7 cells of stop-after".
+    fn pool_label(&self, pool: &Pool) -> String {
+        let cells = pool.new_cells();
+        let first = cells[0];
+        let swept = group::varied(&cells);
+        let mut fixed = self.families.varied(&first.scenario, first.target).to_vec();
+        fixed.retain(|name| !swept.contains(name));
+        let name = params::describe(&first.scenario, &first.params, &fixed);
+        let flags: Vec<String> = swept.into_iter().map(flag_name).collect();
+        format!(
+            "{}, {} of {}",
+            self.families.with_target(name, first.target),
+            count(cells.len(), "cell"),
+            flags.join(" and ")
+        )
     }
 
     /// What produced its sessions, and which of them do not count.

@@ -14,7 +14,7 @@ use crate::timeline::start::Target;
 pub(in crate::report) fn lead(tally: &Tally, families: &Families) -> Vec<Block> {
     let mut blocks = Vec::new();
     for groups in group::by_target(&tally.groups) {
-        blocks.push(Block::Headlines(headlines::of_sessions(&groups)));
+        blocks.extend(headlines::headlines(&groups, families));
         blocks.push(Block::Paragraph(background(&groups)));
     }
     if let Some(warning) = repeats(tally) {
