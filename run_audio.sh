@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
 # The study's spoken scenarios. N sets the runs of each; flags are passed on.
+# STOPTEST names a binary to use in place of a release build.
 set -euo pipefail
 cd "$(dirname "$0")"
-exec cargo run --release -- run --scenario A,C,D,F --input speech --honor-cancel --n "${N:-3}" "$@"
+stoptest=(cargo run --release --)
+[ -z "${STOPTEST:-}" ] || stoptest=("$STOPTEST")
+exec "${stoptest[@]}" run --scenario A,C,D,F --input speech --honor-cancel --n "${N:-3}" "$@"
