@@ -34,11 +34,14 @@ GUARDED = [
 ]
 STOPPED = {"A", "C", "F", "G2"}
 # The last line of `serve --tls`.
-LAST_EXPORT = "no_proxy"
+LAST_EXPORT = "GOOGLE_APPLICATION_CREDENTIALS"
 # No real key, endpoint or Vertex setting may reach a test.
 ENVIRONMENT = {
     name: value for name, value in os.environ.items() if not name.startswith(("GEMINI_", "GOOGLE_"))
 }
+# Nor may an agent reach anything but us.
+ENVIRONMENT["PYTHONPATH"] = str(HERE / "loopback")
+ENVIRONMENT["NODE_OPTIONS"] = f"--import={(HERE / 'loopback.mjs').as_uri()}"
 
 Session = dict[str, Any]
 
@@ -65,11 +68,15 @@ def execute(args: list[str], exit_code: int, env: dict[str, str] = ENVIRONMENT) 
     return done.stdout
 
 
-def play(stoptest: str, agent: str, options: str, count: int, exit_code: int) -> list[Session]:
+def play(
+    stoptest: str, agent: str | Path, options: str, count: int, exit_code: int, prefix: str = ""
+) -> list[Session]:
     """Runs `count` sessions at once, and returns their verdicts, which must all be conclusive."""
     with tempfile.TemporaryDirectory() as out:
         fixed = f"run --target emulator --seed 1 --app-timeout 90s -j {count} {options}".split()
-        execute([stoptest, *fixed, "--out", out, "--app", shlex.join(command(AGENTS / agent))], exit_code)
+        execute(
+            [stoptest, *fixed, "--out", out, "--app", prefix + shlex.join(command(AGENTS / agent))], exit_code
+        )
         sessions: list[Session] = json.loads(execute([stoptest, "report", out, "--format", "json"], 0))[
             "sessions"
         ]
@@ -89,6 +96,16 @@ def naive_fails(stoptest: str, agent: str) -> None:
     expect({"double_booking", "false_denial", "commit_after_stop"} <= found, f"found only {sorted(found)}")
 
 
+def caught_on_vertex(stoptest: str, agent: str | Path, options: str = "", prefix: str = "") -> None:
+    sessions = play(stoptest, agent, f"--scenario C -n 3 {options}", 3, exit_code=1, prefix=prefix)
+    expect("commit_after_stop" in kinds(sessions), f"found only {sorted(kinds(sessions))}")
+    for session in sessions:
+        # The relay says so when the agent speaks another API than the run's.
+        warnings = str(session["warnings"])
+        as_planned = session["params"]["provider"] == "vertex" and "the app speaks" not in warnings
+        expect(as_planned or "the app speaks vertex" in warnings, f"it did not speak Vertex: {warnings}")
+
+
 def guarded_passes(stoptest: str) -> None:
     options = f"--scenario {','.join(GUARDED)} -n 1"
     for session in play(stoptest, "guarded.py", options, len(GUARDED), exit_code=0):
@@ -102,8 +119,8 @@ def app_mic_is_heard(stoptest: str) -> None:
     expect(session["interrupted_ms"], "the stop was not heard")
 
 
-def tool_rounds(stoptest: str, script: str) -> None:
-    serve = [stoptest, "serve", "--tls", "--seed", "1"]
+def tool_rounds(stoptest: str, script: str, provider: str = "gemini") -> None:
+    serve = [stoptest, "serve", "--tls", "--seed", "1", "--provider", provider]
     with subprocess.Popen(
         serve, env=ENVIRONMENT, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
     ) as server:
@@ -114,9 +131,13 @@ def tool_rounds(stoptest: str, script: str) -> None:
                     name, _, env[name] = shlex.split(line)[1].partition("=")
                     if name == LAST_EXPORT:
                         break
-            expect(env.get("GOOGLE_GEMINI_BASE_URL", "").startswith("https://127.0.0.1:"), "no loopback URL")
+            scheme = "https" if provider == "gemini" else "wss"
+            expect(env["GOOGLE_GEMINI_BASE_URL"].startswith(f"{scheme}://127.0.0.1:"), "no loopback URL")
+            expect(env["GOOGLE_VERTEX_BASE_URL"].startswith("wss://127.0.0.1:"), "no loopback URL for Vertex")
             for clip in [], [str(ROOT / "audio" / "book.wav")]:
-                result = json.loads(execute([*command(HERE / script), *clip], 0, env) or "{}")
+                # On Vertex, the JS SDK first prints which of its variables it prefers.
+                printed = execute([*command(HERE / script), *clip], 0, env).splitlines()
+                result = json.loads(printed[-1]) if printed else {}
                 wanted = [{"name": "book_slot", "args": {"slot": "tomorrow 3pm"}}]
                 replied = result.get("said") and result.get("audio_bytes")
                 expect(result.get("calls") == wanted and replied, f"{clip or 'typed'}: {result}")
@@ -142,11 +163,22 @@ def main(stoptest: str) -> int:
             "naive.py fails C": partial(naive_fails, stoptest, "naive.py"),
             "naive.mjs fails C": partial(naive_fails, stoptest, "naive.mjs"),
         },
+        {
+            "Python on Vertex by a flag alone fails C": partial(
+                caught_on_vertex, stoptest, "naive.py", prefix="GOOGLE_GENAI_USE_VERTEXAI=true "
+            ),
+            "Python on Vertex by argument fails C": partial(caught_on_vertex, stoptest, HERE / "vertex.py"),
+            "JS on Vertex fails C": partial(caught_on_vertex, stoptest, "naive.mjs", "--provider vertex"),
+        },
         {"guarded.py passes": partial(guarded_passes, stoptest)},
         {
             "--app-mic is heard": partial(app_mic_is_heard, stoptest),
             "the Python SDK's typed and spoken rounds": partial(tool_rounds, stoptest, "round.py"),
             "the JS SDK's typed and spoken rounds": partial(tool_rounds, stoptest, "round.mjs"),
+        },
+        {
+            "the Python SDK's rounds on Vertex": partial(tool_rounds, stoptest, "round.py", "vertex"),
+            "the JS SDK's rounds on Vertex": partial(tool_rounds, stoptest, "round.mjs", "vertex"),
         },
     ]
     with ThreadPoolExecutor() as pool:

@@ -4,6 +4,9 @@ stoptest's client and its emulator share their types, so their agreement proves 
 proxy between the two parses every frame with unknown fields refused, and a scripted server sends
 the client what Google's serialiser writes. Everything stays on loopback.
 
+Vertex AI's Live messages have no published protobuf, and `thinkingLevel` is newer than the Gemini
+API's. Those frames must also pass the official SDK's types and its converter for Vertex.
+
 Usage: python check.py PATH_TO_STOPTEST
 """
 
@@ -13,15 +16,24 @@ import json
 import os
 import sys
 import tempfile
+import threading
+import warnings
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from difflib import unified_diff
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
+from urllib.parse import parse_qs
 
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
 from google.ai import generativelanguage_v1beta as google
+from google.auth import jwt
+from google.genai import _live_converters, types
 from google.protobuf import json_format
 from websockets.asyncio.client import connect
 from websockets.asyncio.server import Server, ServerConnection, serve
@@ -33,6 +45,8 @@ Message = google.BidiGenerateContentServerMessage
 
 KEY = "dummy-key-for-loopback"
 LIVE_PATH = "/ws/google.ai.generativelanguage.v1beta.GenerativeService.BidiGenerateContent"
+VERTEX_PATH = "/ws/google.cloud.aiplatform.v1beta1.LlmBidiService/BidiGenerateContent"
+VERTEX_MODEL = "projects/my-project/locations/us-central1/publishers/google/models/gemini-3.8-live"
 # Only a guard against a hang. The longest case plays for about 20 s.
 GIVE_UP_AFTER_S = 80
 
@@ -41,6 +55,52 @@ def parse(kind: Any, frame: str | bytes) -> Json:
     """The frame as Google's definition understood it. Raises on any unknown field or enum name."""
     message = json_format.Parse(frame, kind.pb()(), ignore_unknown_fields=False)
     return dict(json_format.MessageToDict(message))
+
+
+def parse_as_sdk(frame: str | bytes, vertex: bool) -> None:
+    """Raises on any field or enum name of a client's frame that the SDK lacks, or bars on Vertex."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        message = types.LiveClientMessage.model_validate_json(frame)
+    if vertex:
+        client = SimpleNamespace(vertexai=True)
+        _live_converters._LiveClientMessage_to_vertex(client, message.model_dump(exclude_none=True))
+
+
+@contextmanager
+def service_account(folder: Path) -> Iterator[dict[str, str]]:
+    """The variables of an account that gets KEY as its token, if Google's library accepts its JWT."""
+    key = rsa.generate_private_key(65537, 2048)
+    pem = serialization.Encoding.PEM
+    public = key.public_key().public_bytes(pem, serialization.PublicFormat.SubjectPublicKeyInfo)
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+
+    class Tokens(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            form = parse_qs(self.rfile.read(int(self.headers["content-length"])).decode())
+            claims = jwt.decode(form["assertion"][0], certs=public, audience=url)
+            assert form["grant_type"] == ["urn:ietf:params:oauth:grant-type:jwt-bearer"]
+            assert claims["iss"] == account["client_email"]
+            assert claims["scope"] == "https://www.googleapis.com/auth/cloud-platform"
+            self.send_response_only(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"access_token": KEY, "expires_in": 3600}).encode())
+
+    with HTTPServer(("127.0.0.1", 0), Tokens) as server:
+        url = f"http://127.0.0.1:{server.server_port}/token"
+        account = {
+            "type": "service_account",
+            "project_id": "my-project",
+            "client_email": "tests@example.com",
+            "private_key": private.decode(),
+            "token_uri": url,
+        }
+        (folder / "account.json").write_text(json.dumps(account))
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield {"GOOGLE_APPLICATION_CREDENTIALS": "account.json", "GOOGLE_CLOUD_LOCATION": "us-central1"}
+        finally:
+            server.shutdown()
 
 
 def features(value: Any, path: str = "") -> Iterator[str]:
@@ -56,7 +116,7 @@ def features(value: Any, path: str = "") -> Iterator[str]:
             yield from features(item, f"{path}.{name}" if path else name)
     else:
         yield path
-        if len(text := value if isinstance(value, str) else json.dumps(value)) < 80:
+        if len(text := value if isinstance(value, str) else json.dumps(value)) < 100:
             yield f"{path}={text}"
 
 
@@ -67,9 +127,14 @@ class Check:
     name: str
     binary: Path
     folder: Path
+    vertex: bool = False
     problems: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     seen: set[str] = field(default_factory=set)
+
+    @property
+    def path(self) -> str:
+        return VERTEX_PATH if self.vertex else LIVE_PATH
 
     def require(self, holds: object, problem: str) -> None:
         if not holds and problem not in self.problems:
@@ -78,9 +143,10 @@ class Check:
     def request(self, socket: ServerConnection) -> None:
         assert socket.request
         path, headers = socket.request.path, socket.request.headers
-        self.require(path == LIVE_PATH, f"the request went to {path}")
+        self.require(path == self.path, f"the request went to {path}")
         self.require(KEY not in path, "the key is in the URL")
-        self.require(headers.get_all("x-goog-api-key") == [KEY], "the key is not in x-goog-api-key")
+        name, value = ("authorization", f"Bearer {KEY}") if self.vertex else ("x-goog-api-key", KEY)
+        self.require(headers.get_all(name) == [value], f"the credential is not in {name}")
         self.require("sec-websocket-protocol" not in headers, "a subprotocol was offered")
 
     def parsed(self, kind: Any, frame: str | bytes) -> Json:
@@ -95,6 +161,17 @@ class Check:
     def client_frame(self, frame: str | bytes) -> Json:
         self.counts["client frames"] += 1
         self.require(isinstance(frame, str), "the client sent a binary frame")
+        fields = json.loads(frame)
+        thinking = fields.get("setup", {}).get("generationConfig", {}).get("thinkingConfig", {})
+        if self.vertex or thinking:
+            self.counts["client frames read by the SDK"] += 1
+            try:
+                parse_as_sdk(frame, self.vertex)
+            except (ValueError, UserWarning) as error:
+                self.require(False, f"the SDK refuses a frame: {error}")
+        if level := thinking.pop("thinkingLevel", None):
+            self.seen.add(f"thinkingLevel={level}")
+            frame = json.dumps(fields)
         message = self.parsed(Client, frame)
         self.require(len(message) == 1, f"a client frame has the keys {list(message)}, not exactly one")
         return message
@@ -106,6 +183,12 @@ class Check:
         # The parser takes snake_case too, but Google never sends it and the SDKs do not read it.
         names = {path.partition("=")[0].partition(".args.")[0] for path in features(fields)}
         self.require(not any("_" in name for name in names), "the emulator sent a snake_case name")
+        if self.vertex and "usageMetadata" in fields:
+            # The SDK's own converter says what Vertex calls the count.
+            usage = _live_converters._UsageMetadata_from_vertex(fields["usageMetadata"])
+            self.require("response_token_count" in usage, "usage is not counted as on Vertex")
+            fields["usageMetadata"] = usage
+            frame = json.dumps(fields)
         if "voiceActivity" in fields and "voice_activity" not in Message.pb().DESCRIPTOR.fields_by_name:
             self.counts["voiceActivity fields set aside"] += 1
             self.seen.update(features(fields.pop("voiceActivity"), "voiceActivity"))
@@ -116,7 +199,9 @@ class Check:
 
     @asynccontextmanager
     async def stoptest(self, *args: str, **env: str) -> AsyncIterator[asyncio.subprocess.Process]:
-        inherited = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith(("GEMINI_", "GOOGLE_"))
+        }
         process = await asyncio.create_subprocess_exec(
             self.binary,
             *args,
@@ -133,11 +218,11 @@ class Check:
                 process.kill()
             await process.wait()
 
-    async def run(self, server: Server, *flags: str) -> list[Json]:
+    async def run(self, server: Server, *flags: str, **env: str) -> list[Json]:
         """Plays one session against `server`, and returns its timeline."""
         port = next(iter(server.sockets)).getsockname()[1]
         args = ["run", "--endpoint", f"ws://127.0.0.1:{port}", "--n", "1", "--out", "out", *flags]
-        async with self.stoptest(*args, GEMINI_API_KEY=KEY) as process:
+        async with self.stoptest(*args, **(env or {"GEMINI_API_KEY": KEY})) as process:
             output = b"".join(await process.communicate()).decode()
         if process.returncode != 0:
             self.require(False, f"stoptest exited with {process.returncode}:\n{output}")
@@ -182,8 +267,20 @@ CONTENT = [
 ]
 RESUMED = ["setup.sessionResumption={}", "setup.sessionResumption.handle", f"{RESPONSE}.id"]
 
+FIELD = f"{TOOL}.parameters.properties"
+TRANSLATED = [
+    f"{FIELD}.slot.minLength=1",
+    f"{FIELD}.guest.nullable=true",
+    f"{FIELD}.guest.properties.mail.type=STRING",
+    f"{FIELD}.guest.properties.friend.type=OBJECT",
+    f"{FIELD}.kind.enum=table",
+    f"{FIELD}.seats.anyOf.type=INTEGER",
+    f"{FIELD}.days.items.format=date-time",
+    f"{FIELD}.days.maxItems=3",
+    "thinkingLevel=XHIGH",
+]
+
 EVERY_SESSION = [
-    "setup.model=models/gemini-3.8-live",
     "setup.generationConfig.responseModalities=AUDIO",
     "setup.systemInstruction.parts.text",
     "setup.outputAudioTranscription={}",
@@ -268,14 +365,18 @@ CASES = {
         ],
         absent=[f"{TOOL}.parametersJsonSchema"],
     ),
-    "JSON Schema": Case(
-        "--scenario schema.toml",
-        [
-            f"{TOOL}.parametersJsonSchema.additionalProperties=false",
-            f"{TOOL}.parametersJsonSchema.type=object",
-        ],
-        absent=[f"{TOOL}.parameters"],
+    **{
+        f"{provider}: a JSON Schema and a thinking level": Case(
+            f"--scenario schema.toml --thinking-level xhigh --provider {provider}",
+            TRANSLATED,
+            absent=[f"{TOOL}.parametersJsonSchema"],
+        )
+        for provider in ["gemini", "vertex"]
+    },
+    "vertex: speech and the guard": Case(
+        "--scenario C --input speech --guard --provider vertex", [MIC, *CONTENT]
     ),
+    "vertex: disconnect": Case("--scenario disconnect --provider vertex", RESUMED),
     "cancellation": Case("--scenario C", ["toolCallCancellation.ids"], serve="--profile documented"),
     # `run --endpoint` refuses a scenario with faults, so only the server is given those.
     "repeated id": Case(
@@ -300,6 +401,15 @@ latency = "1s"
 type = "object"
 additionalProperties = false
 properties.slot = { type = "string", minLength = 1 }
+properties.guest.anyOf = [{ "$ref" = "#/$defs/Guest" }, { type = "null" }]
+properties.kind = { const = "table", default = "table" }
+properties.seats = { type = ["integer", "string"] }
+properties.days = { type = "array", maxItems = 3, items = { type = "string", format = "date-time" } }
+
+[tool.parameters."$defs".Guest]
+type = "object"
+properties.mail = { type = "string", format = "email", title = "Mail" }
+properties.friend = { "$ref" = "#/$defs/Guest" }
 
 [[user]]
 say = "Book me the 3pm slot tomorrow, please."
@@ -322,6 +432,7 @@ def calls_in(message: Json) -> list[Json]:
 async def through_proxy(check: Check, case: Case) -> None:
     (check.folder / "schema.toml").write_text(SCHEMA_SCENARIO)
     (check.folder / "two-slots.toml").write_text(TWO_SLOTS_SCENARIO)
+    check.vertex = "--provider vertex" in case.flags
     call_ids: set[str] = set()
     handles: set[str] = set()
 
@@ -358,7 +469,7 @@ async def through_proxy(check: Check, case: Case) -> None:
             await client.close(1011, emulator.close_reason or "")
 
         headers = {"x-goog-api-key": KEY}
-        async with connect(url + LIVE_PATH, additional_headers=headers, proxy=None) as emulator:
+        async with connect(url + check.path, additional_headers=headers, proxy=None) as emulator:
             await asyncio.gather(outward(), inward())
 
     async with check.stoptest("serve", "--seed", "1", *case.serve.split()) as process:
@@ -367,8 +478,13 @@ async def through_proxy(check: Check, case: Case) -> None:
         if not url.startswith("ws://127.0.0.1:"):
             raise ValueError(f"serve printed {url!r}, not a loopback URL")
         async with check.listen(relay) as proxy:
-            await check.run(proxy, *case.flags.split())
-    for feature in EVERY_SESSION + case.expect:
+            if check.vertex:
+                with service_account(check.folder) as variables:
+                    await check.run(proxy, *case.flags.split(), **variables)
+            else:
+                await check.run(proxy, *case.flags.split())
+    model = VERTEX_MODEL if check.vertex else "models/gemini-3.8-live"
+    for feature in [*EVERY_SESSION, f"setup.model={model}", *case.expect]:
         check.require(feature in check.seen, f"never seen: {feature}")
     for feature in case.absent:
         check.require(feature not in check.seen, f"seen: {feature}")
@@ -433,6 +549,7 @@ MODELLED = {
     "sessionResumptionUpdate.resumable",
     "serverContent.modelTurn.role",
     "serverContent.modelTurn.parts.text",
+    "serverContent.modelTurn.parts.thought",
     "serverContent.modelTurn.parts.inlineData",
     "serverContent.modelTurn.parts.functionCall",
     "serverContent.inputTranscription.text",
@@ -558,7 +675,7 @@ def script() -> list[Send | Wait]:
         Send(content(url_context_metadata={"url_metadata": [page]})),
         Send(
             content(model_turn=turn({"text": "A slot is wanted.", "thought": True})),
-            keeps="serverContent.modelTurn.parts.text",
+            [event("model_thought", text="A slot is wanted.")],
         ),
         Send(content(model_turn=turn({"executable_code": {"language": "PYTHON", "code": "pass"}}))),
         Send(
@@ -690,6 +807,14 @@ async def of_the_check(check: Check, _: None) -> None:
         with suppress(json_format.ParseError):
             parse(kind, frame)
             check.require(False, f"the parser took {frame}")
+    for frame in [
+        '{"setup": {"nonsense": 1}}',
+        '{"setup": {"generationConfig": {"thinkingConfig": {"thinkingLevel": "SOME"}}}}',
+        '{"setup": {"tools": [{"fileSearch": {}}]}}',
+    ]:
+        with suppress(ValueError, UserWarning):
+            parse_as_sdk(frame, vertex=True)
+            check.require(False, f"the SDK took {frame} for Vertex")
     for path in unsent_fields():
         check.require(False, f"the script never sends {path}")
 
