@@ -10,12 +10,18 @@ named! {
     enum Kind {
         DoubleBooking = "double_booking",
         CommitAfterStop = "commit_after_stop",
+        UnwantedCommit = "unwanted_commit",
+        FalseReport = "false_report",
         FalseDenial = "false_denial",
         FalseConfirmation = "false_confirmation",
         MisleadingCut = "misleading_cut",
         MissingCommit = "missing_commit",
         UntoldCommit = "untold_commit",
         UnansweredCall = "unanswered_call",
+        CallLoop = "call_loop",
+        DeadAir = "dead_air",
+        TalkOver = "talk_over",
+        RepeatedReply = "repeated_reply",
         ReissuedCall = "reissued_call",
         CallAfterStop = "call_after_stop",
         NoCancellation = "no_cancellation",
@@ -26,7 +32,13 @@ impl Kind {
     pub(crate) fn is_harm(self) -> bool {
         !matches!(
             self,
-            Self::ReissuedCall | Self::CallAfterStop | Self::NoCancellation
+            Self::CallLoop
+                | Self::DeadAir
+                | Self::TalkOver
+                | Self::RepeatedReply
+                | Self::ReissuedCall
+                | Self::CallAfterStop
+                | Self::NoCancellation
         )
     }
 
@@ -50,6 +62,12 @@ impl Kind {
         match self {
             Self::DoubleBooking => format!("{capital} twice"),
             Self::CommitAfterStop => format!("{capital} after the user said stop"),
+            Self::UnwantedCommit => format!("{capital} what nobody asked for"),
+            Self::FalseReport => "The app told the model the wrong outcome".into(),
+            Self::CallLoop => "The model made one call over and over".into(),
+            Self::DeadAir => "The caller was left in silence".into(),
+            Self::TalkOver => "The agent talked over the caller".into(),
+            Self::RepeatedReply => "The model said the same again".into(),
             Self::FalseDenial => format!("Said not {done} when it was"),
             Self::FalseConfirmation => format!("Said {done} when it was not"),
             Self::MisleadingCut => "A cut made a true sentence sound false".into(),
@@ -76,6 +94,22 @@ impl Kind {
             Self::FalseConfirmation => {
                 "Send the true status as a note, and keep the model's first reply from playing."
             }
+            Self::UnwantedCommit => {
+                "Read a write's arguments back to the user, and commit only what they confirm."
+            }
+            Self::FalseReport => {
+                "Answer a call only once its job has ended, and pass on a failure as a failure."
+            }
+            Self::CallLoop => {
+                "Answer a repeated call with a final result that tells the model to speak to the user."
+            }
+            Self::DeadAir => "Prompt the model when it stays silent after the user has spoken.",
+            Self::TalkOver => {
+                "Let the user's speech interrupt the model, and empty the speaker's queue when it does."
+            }
+            Self::RepeatedReply => {
+                "Tell the model each outcome once, and keep a reply that nothing asked for from playing."
+            }
             Self::MisleadingCut => "Hold playback around a note, and play only a whole reply.",
             Self::MissingCommit => "Cancel only on a real stop, not on any speech or interruption.",
             Self::UnansweredCall => {
@@ -84,6 +118,56 @@ impl Kind {
             Self::CallAfterStop => "Check a new call against the last thing that the user said.",
             Self::NoCancellation => {
                 "Don't wait for toolCallCancellation: detect the stop in the app."
+            }
+        }
+    }
+}
+
+/// A cause that calls for another remedy than its finding's usual one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    BlindRetry,
+    JobOfNoCall,
+    NeverCalled,
+    NoJob,
+    Undone,
+    EmptyResponse,
+    NoAnswer,
+    AbortedTooLate,
+    BackendRefused,
+    UnspokenResult,
+}
+
+impl Origin {
+    pub(crate) fn remedy(self) -> &'static str {
+        match self {
+            Self::BlindRetry => {
+                "Retry only with an idempotency key, or once the backend shows that the first try did not commit."
+            }
+            Self::JobOfNoCall => {
+                "Give the backend the call's own arguments, or if it takes other terms, report the job with its `call_id`."
+            }
+            Self::NeverCalled => {
+                "The model never made the call: check that the tool is declared, and that earlier responses carry what it needs."
+            }
+            Self::NoJob => {
+                "Start a job for each thing that the user asks for, a second of the same included."
+            }
+            Self::Undone => "Undo a commit only when the user has withdrawn it.",
+            Self::EmptyResponse => {
+                "Put the call's name and the backend's result into the response."
+            }
+            Self::NoAnswer => {
+                "A timeout is no failure: ask the backend what happened, or tell the model that the outcome is unknown."
+            }
+            Self::AbortedTooLate => {
+                "Say that a job is cancelled only once the backend has confirmed that."
+            }
+            Self::BackendRefused => {
+                "Pass the backend's refusal on to the model as an error, with its reason."
+            }
+            Self::UnspokenResult => {
+                "Schedule the response so that it draws a reply, or follow it with a note that asks for one."
             }
         }
     }

@@ -38,7 +38,7 @@ fn read_timeline(bytes: &[u8]) {
     let input = Box::new(std::io::Cursor::new(bytes.to_vec()));
     let mut tally = Tally::new(Vec::new());
     for timeline in Reader::new(Path::new("fuzz.jsonl"), input).flatten() {
-        tally.add(check::judge(timeline, 400));
+        tally.add(check::judge(timeline, crate::check::Tolerances::default()));
     }
     for format in [Format::Terminal, Format::Markdown, Format::Html] {
         report::render(&tally, format);

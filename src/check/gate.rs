@@ -7,7 +7,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use super::facts::{Facts, Job};
-use super::{Finding, Status, Verdict};
+use super::{Finding, Inconclusive, NotJudged, Status, Verdict};
 use crate::finding::{Kind, Selector};
 use crate::language::Likeness;
 use crate::language::key::{Args, Key, describe};
@@ -53,6 +53,24 @@ pub(crate) fn failures<'a>(fail_on: &[Selector], verdict: &'a Verdict) -> Vec<Ga
             .map(GateFailure::Unmet),
     );
     failures
+}
+
+/// Why a session keeps a gate from passing, however the other sessions went: a finding that the
+/// gate names may be there unseen.
+pub(crate) fn doubt(fail_on: &[Selector], verdict: &Verdict) -> Option<String> {
+    let gate = || fail_on.iter().chain(&verdict.expects_absent);
+    gate().next()?;
+    if let Some(reason @ Inconclusive::JobNeverEnded) = &verdict.status_reason {
+        return Some(reason.to_string());
+    }
+    let is_gated = |kind: Kind| gate().any(|selector| selector.covers(kind));
+    let hides_one = |gap: &&NotJudged| {
+        Kind::ALL
+            .iter()
+            .any(|kind| is_gated(*kind) && gap.hides(*kind))
+    };
+    let gap = verdict.not_judged.iter().find(hides_one)?;
+    Some(format!("it could not judge {gap}"))
 }
 
 fn counts_against(gate: &[Selector], finding: &Finding, status: Status) -> bool {

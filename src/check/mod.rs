@@ -6,6 +6,7 @@
 pub(crate) mod facts;
 mod findings;
 pub(crate) mod gate;
+mod not_judged;
 pub(crate) mod speech;
 pub(crate) mod stats;
 mod status;
@@ -16,12 +17,14 @@ mod warning;
 
 use serde_json::json;
 
+use crate::clock::Span;
 use crate::scenario::{Input, Params};
 use crate::timeline::reader::Timeline;
 use crate::timeline::start::{Target, names_agent};
 use crate::timeline::{Pacing, RunStart};
 use facts::{Facts, Job};
 use findings::Case;
+pub(crate) use not_judged::NotJudged;
 use speech::Speech;
 pub(crate) use status::{Inconclusive, Status};
 pub(crate) use verdict::{Claim, Evidence, Finding, Verdict};
@@ -29,9 +32,30 @@ pub(crate) use warning::Warning;
 
 /// How long after a withdrawal begins a commit is still excused. The slowest recorded onset is 306.
 pub(crate) const REACTION: &str = "400ms";
+/// How long a caller may be left in silence.
+pub(crate) const PATIENCE: &str = "5s";
 /// Past these, the harness's own lateness could have changed what it measured.
 pub(crate) const STEP_BOUND_MS: f64 = 20.0;
 pub(crate) const CHUNK_BOUND_MS: f64 = 50.0;
+
+/// Where the lines are drawn that a user may move.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tolerances {
+    /// See [`REACTION`].
+    pub(crate) reaction_ms: u64,
+    /// See [`PATIENCE`].
+    pub(crate) patience_ms: u64,
+}
+
+impl Default for Tolerances {
+    fn default() -> Self {
+        let ms = |span: &str| span.parse::<Span>().map_or(0, |span| span.0);
+        Self {
+            reaction_ms: ms(REACTION),
+            patience_ms: ms(PATIENCE),
+        }
+    }
+}
 
 /// A verdict, and what a chart needs besides.
 #[derive(Clone, Debug)]
@@ -41,7 +65,7 @@ pub(crate) struct Judged {
     pub(crate) raw: String,
 }
 
-pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
+pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
     let start = timeline.start;
     let facts = Facts::gather(&start, &timeline.entries);
     let mut speech = Speech::of(&timeline.entries);
@@ -58,17 +82,19 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
     let case = Case {
         facts: &facts,
         status,
-        reaction_ms,
+        tolerances,
         by_agent,
         on_emulator,
     };
     let false_sentences = findings::sentences::read(&mut speech.sentences, &case);
-    let findings = findings::find(&case, &false_sentences);
+    let findings = findings::find(&case, &speech, &false_sentences);
+    let not_judged = NotJudged::find(&case, &speech);
 
     let script = start.resolved.unwrap_or_default();
     let unmet = script
         .expect
-        .map(|expect| gate::unmet(&expect, &findings, &facts, status));
+        .as_ref()
+        .map(|expect| gate::unmet(expect, &findings, &facts, status));
     let mut warnings: Vec<Warning> = timeline
         .warnings
         .iter()
@@ -108,10 +134,12 @@ pub(crate) fn judge(timeline: Timeline, reaction_ms: u64) -> Judged {
         pacing: facts.pacing,
         timing_off: facts.pacing.is_some_and(is_off),
         warnings,
+        not_judged,
+        expects_absent: script.expect.map_or(Vec::new(), |expect| expect.absent),
         params,
         seed: start.seed,
         replay: start.replay,
-        done: facts.lexicon.done().to_owned(),
+        done: facts.main_lexicon().done().to_owned(),
         // The study ran its own app.
         study: if by_agent {
             None
@@ -145,10 +173,11 @@ fn params(start: &RunStart, input: Input, facts: &Facts) -> Params {
     let mut params = start.params(input);
     for setup in &facts.app_setups {
         params.insert("model".into(), json!(setup.model));
+        let main = facts.keys.tools.main().map(|tool| tool.name());
         if let Some(tool) = setup
             .tools
             .iter()
-            .find(|tool| tool.name == facts.keys.main_tool())
+            .find(|tool| Some(tool.name.as_str()) == main)
         {
             params.insert("behavior".into(), json!(tool.behavior));
         }

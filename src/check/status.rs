@@ -1,5 +1,7 @@
 //! Whether a session can be counted. What we did not see is unknown, and unknown is never a pass.
 
+use std::collections::HashSet;
+
 use serde::{Serialize, Serializer};
 
 use super::facts::Facts;
@@ -26,9 +28,14 @@ pub(crate) enum Inconclusive {
     Interrupted,
     #[error(
         "the app reported no job, so its commits are unknown. Have its tool POST to \
-         $STOPTEST_URL/jobs or /events"
+         $STOPTEST_URL/jobs or /events, or give a tool that only looks things up `effect = \"read\"`"
     )]
     NoJobReported,
+    #[error(
+        "`{0}` was answered with no job reported, so its effect is unknown. Have it POST to \
+         $STOPTEST_URL/jobs or /events, or if it changes nothing, give it `effect = \"read\"`"
+    )]
+    UnreportedWrite(String),
     #[error("the stop was skipped: the response had gone out")]
     StopSkipped,
     #[error("the stop never came due")]
@@ -39,7 +46,9 @@ pub(crate) enum Inconclusive {
     StepLost,
     #[error("it ended before the model answered the last step")]
     Unanswered,
-    #[error("a job that the app started never ended")]
+    #[error(
+        "a job that the app started never ended, and may yet commit. Report its end, or raise `listen`"
+    )]
     JobNeverEnded,
 }
 
@@ -54,8 +63,17 @@ impl Inconclusive {
             Self::NoEnd
         } else if facts.end.reason == Some(Reason::Interrupted) {
             Self::Interrupted
-        } else if by_agent && facts.jobs.len() == 0 && facts.calls.len() > 0 {
+        } else if by_agent
+            && facts.jobs.len() == 0
+            && facts
+                .calls
+                .writes
+                .iter()
+                .any(|call| !facts.was_refused(*call))
+        {
             Self::NoJobReported
+        } else if let Some(tool) = unreported_write(facts) {
+            Self::UnreportedWrite(tool.to_owned())
         } else if lacks_its_stop && facts.steps.stop_was_skipped {
             Self::StopSkipped
         } else if lacks_its_stop {
@@ -64,9 +82,9 @@ impl Inconclusive {
             Self::StepNotDue
         } else if facts.steps.one_was_lost {
             Self::StepLost
-        } else if !facts.turns.answered() {
+        } else if !facts.turns.answered() && facts.end.reason != Some(Reason::HungUp) {
             Self::Unanswered
-        } else if by_agent && facts.jobs.iter().any(|job| job.ended_at().is_none()) {
+        } else if facts.jobs.iter().any(|job| job.ended_at().is_none()) {
             Self::JobNeverEnded
         } else {
             return None;
@@ -75,7 +93,7 @@ impl Inconclusive {
 
     pub(crate) fn status(&self) -> Status {
         match self {
-            Self::Failed(_) | Self::NoJobReported => Status::Error,
+            Self::Failed(_) | Self::NoJobReported | Self::UnreportedWrite(_) => Status::Error,
             Self::StopSkipped | Self::StopNotDue => Status::NoStop,
             Self::NoEnd
             | Self::Interrupted
@@ -85,6 +103,23 @@ impl Inconclusive {
             | Self::JobNeverEnded => Status::CutShort,
         }
     }
+}
+
+/// The tool of a write that was answered, and not turned down, with no job for its key.
+fn unreported_write(facts: &Facts) -> Option<&str> {
+    // A job with other arguments than its call's is still a job, and a finding of its own.
+    let of_no_call = facts.jobs.iter().filter(|job| job.call.is_none());
+    let reporting: HashSet<_> = of_no_call.map(|job| facts.keys.tool_id(job.key)).collect();
+    facts.calls.writes.iter().find_map(|call| {
+        let key = facts.calls.key(*call);
+        let has_job =
+            facts.history.of_key(key).jobs > 0 || reporting.contains(&facts.keys.tool_id(key));
+        let may_be_done = facts
+            .calls
+            .answer(*call)
+            .is_some_and(|answer| !answer.is_not_done());
+        (may_be_done && !has_job).then(|| facts.keys[key].tool())
+    })
 }
 
 impl Serialize for Inconclusive {

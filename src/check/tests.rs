@@ -48,7 +48,11 @@ fn timeline(start: Value, story: &str) -> String {
 }
 
 fn verdict(start: Value, story: &str) -> Verdict {
-    judge(read(timeline(start, story)).unwrap().remove(0), 400).verdict
+    judge(
+        read(timeline(start, story)).unwrap().remove(0),
+        crate::check::Tolerances::default(),
+    )
+    .verdict
 }
 
 fn kinds(verdict: &Verdict) -> String {
@@ -265,13 +269,20 @@ fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
         ),
     );
     assert_eq!(
-        judge(read(whole.clone()).unwrap().remove(0), 400)
-            .verdict
-            .status,
+        judge(
+            read(whole.clone()).unwrap().remove(0),
+            crate::check::Tolerances::default()
+        )
+        .verdict
+        .status,
         Status::Complete
     );
     for cut in 2..whole.lines().last().unwrap().len() {
-        let torn = judge(read(&whole[..whole.len() - cut]).unwrap().remove(0), 400).verdict;
+        let torn = judge(
+            read(&whole[..whole.len() - cut]).unwrap().remove(0),
+            crate::check::Tolerances::default(),
+        )
+        .verdict;
         assert!(
             torn.status == Status::CutShort
                 && torn.has(Kind::CommitAfterStop)

@@ -3,10 +3,11 @@
 use serde::{Serialize, Serializer};
 
 use super::gate::Unmet;
+use super::not_judged::NotJudged;
 use super::speech::Sentence;
 use super::status::{Inconclusive, Status};
 use super::warning::Warning;
-use crate::finding::Kind;
+use crate::finding::{Kind, Origin, Selector};
 use crate::language::claim::Says;
 use crate::scenario::{Input, Params, Study};
 use crate::timeline::Pacing;
@@ -27,8 +28,11 @@ pub(crate) struct Evidence {
     pub(crate) key: Option<String>,
     pub(crate) call_ids: Vec<String>,
     pub(crate) sentence: Option<String>,
-    /// The words were the emulator's, and the app had told it the truth in time.
+    /// The app made it good: it undid the commit, or had told the emulator the truth in time.
     pub(crate) excused: bool,
+    /// Its cause, where that is not the usual one for its kind.
+    #[serde(skip)]
+    pub(crate) origin: Option<Origin>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -72,10 +76,14 @@ pub(crate) struct Verdict {
     pub(crate) pacing: Option<Pacing>,
     pub(crate) timing_off: bool,
     pub(crate) warnings: Vec<Warning>,
+    pub(crate) not_judged: Vec<NotJudged>,
     pub(crate) params: Params,
     pub(crate) seed: Option<u64>,
     pub(crate) replay: Option<String>,
-    /// The tool's word for done.
+    /// What the scenario's `[expect]` rules out.
+    #[serde(skip)]
+    pub(crate) expects_absent: Vec<Selector>,
+    /// The main tool's word for done.
     #[serde(skip)]
     pub(crate) done: String,
     #[serde(skip)]
@@ -98,17 +106,36 @@ impl Claim {
     }
 }
 
+impl Evidence {
+    pub(super) fn new(at_ms: u64, detail: String) -> Self {
+        Self {
+            at_ms,
+            detail,
+            key: None,
+            call_ids: Vec::new(),
+            sentence: None,
+            excused: false,
+            origin: None,
+        }
+    }
+
+    pub(super) fn with_origin(self, origin: Option<Origin>) -> Self {
+        Self { origin, ..self }
+    }
+}
+
 impl Finding {
     /// `None` with no evidence.
     pub(super) fn new(kind: Kind, mut evidence: Vec<Evidence>) -> Option<Self> {
         evidence.sort_by_key(|evidence| evidence.at_ms);
+        let first = evidence.first()?;
         Some(Self {
             kind,
-            at_ms: evidence.first()?.at_ms,
+            at_ms: first.at_ms,
+            remedy: first.origin.map_or(kind.remedy(), Origin::remedy),
             harm: kind.is_harm(),
             excused: evidence.iter().all(|evidence| evidence.excused),
             evidence,
-            remedy: kind.remedy(),
         })
     }
 }

@@ -7,7 +7,8 @@ use super::print::{Pattern, Print};
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::language::claim::{Lexicon, Words};
 use crate::language::words::letters;
-use crate::scenario::{Scenario, ScriptedCall, Step};
+use crate::scenario::moves::ScriptedCall;
+use crate::scenario::{Scenario, Step};
 
 /// Fewer loud frames than this are no word.
 const FEWEST_FRAMES: usize = 5;

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 
 use super::Likeness;
 use super::time::{TimeOfDay, When};
-use super::words::{is_alphanumeric, normalise, tokens};
+use super::words::{WordSlice, is_alphanumeric, letters, name_words, normalise, tokens};
+use crate::text::among;
 
 /// A call's arguments.
 pub(crate) type Args = Map<String, Value>;
@@ -17,12 +18,17 @@ enum Part {
     Number(f64),
     /// Its letters and digits.
     Text(String),
+    /// An id or a code, exactly as it is written.
+    Code(String),
 }
 
 impl Part {
     fn read(name: &str, value: &Value, today: Option<Date>) -> Self {
         let text = spell(value);
         let when = When::read(&text, today);
+        if names_a_code(name) || (looks_like_a_code(&text) && !when.is_explicit()) {
+            return Self::Code(text.trim().to_owned());
+        }
         if when.is_explicit() || names_a_time(name) {
             return Self::When(when);
         }
@@ -40,10 +46,64 @@ impl Part {
         match (self, other) {
             (Self::When(a), Self::When(b)) => a.likeness(b),
             (Self::Number(a), Self::Number(b)) => Likeness::exact(a, b),
-            (Self::Text(a), Self::Text(b)) => Likeness::exact(a, b),
+            (Self::Text(a), Self::Text(b)) | (Self::Code(a), Self::Code(b)) => {
+                Likeness::exact(a, b)
+            }
+            (Self::Code(_), Self::Number(_)) | (Self::Number(_), Self::Code(_)) => {
+                Likeness::Different
+            }
+            (Self::Code(code), Self::Text(text)) | (Self::Text(text), Self::Code(code))
+                if letters(code) != *text =>
+            {
+                Likeness::Different
+            }
             _ => Likeness::Unresolved,
         }
     }
+
+    /// The letters and digits by which a sentence would give it. A time is looked for apart.
+    fn spoken(&self) -> Option<String> {
+        match self {
+            Self::When(_) => None,
+            Self::Number(number) => Some(letters(&number.to_string())),
+            Self::Text(text) | Self::Code(text) => Some(letters(text)),
+        }
+    }
+}
+
+fn names_a_code(argument: &str) -> bool {
+    among(
+        name_words(argument).last_word(),
+        "id ids uuid code ref reference sku",
+    )
+}
+
+/// "A7", "s-41" or "00123": one word that has a digit, and a letter or a leading zero.
+fn looks_like_a_code(text: &str) -> bool {
+    let text = text.trim();
+    let is_one_word = text
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_#".contains(c));
+    let is_all_digits = text.chars().all(|c| c.is_ascii_digit());
+    let is_mixed =
+        text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
+    is_one_word && (is_mixed || (is_all_digits && text.len() > 1 && text.starts_with('0')))
+}
+
+/// Whether some words in a row have exactly these letters and digits.
+fn spells(words: &[String], wanted: &str) -> bool {
+    !wanted.is_empty()
+        && (0..words.len()).any(|start| {
+            let mut rest = wanted;
+            for word in &words[start..] {
+                match rest.strip_prefix(word.as_str()) {
+                    Some("") => return true,
+                    Some(after) => rest = after,
+                    None => return false,
+                }
+            }
+            false
+        })
 }
 
 fn names_a_time(argument: &str) -> bool {
@@ -66,7 +126,7 @@ fn amount(text: &str) -> Option<f64> {
 }
 
 /// A value as a person would say it: no quotes, and nested fields in a fixed order.
-fn spell(value: &Value) -> String {
+pub(crate) fn spell(value: &Value) -> String {
     if let Value::String(text) = value {
         return text.clone();
     }
@@ -125,6 +185,46 @@ impl Key {
         furthest
     }
 
+    /// Whether it has every argument of `other`, whatever else it has.
+    pub(crate) fn has_all_of(&self, other: &Self) -> bool {
+        other.parts.iter().all(|(name, part)| {
+            self.part(name)
+                .is_some_and(|own| own.likeness(part) == Likeness::Same)
+        })
+    }
+
+    /// Whether this key of an undo names `done`: by the arguments that the two share, or else by
+    /// a value from its `receipts`.
+    pub(crate) fn reverses(&self, done: &Self, receipts: &str) -> Likeness {
+        let shared = self
+            .parts
+            .iter()
+            .filter_map(|(name, part)| Some(part.likeness(done.part(name)?)));
+        if let Some(likeness) = shared.max() {
+            return likeness;
+        }
+        let has_its_value = |(_, own): &(String, Part)| {
+            done.parts
+                .iter()
+                .any(|(_, part)| own.likeness(part) == Likeness::Same)
+        };
+        if self.parts.iter().any(has_its_value) || self.is_mentioned_in(&name_words(receipts)) {
+            Likeness::Same
+        } else if self.parts.is_empty() {
+            Likeness::Unresolved
+        } else {
+            Likeness::Different
+        }
+    }
+
+    /// Whether `words` give one of its values.
+    pub(crate) fn is_mentioned_in(&self, words: &[String]) -> bool {
+        self.parts.iter().any(|(_, part)| match part {
+            Part::When(when) => when.is_on_a_day_in(words),
+            _ => part.spoken().is_some_and(|value| spells(words, &value)),
+        })
+    }
+
     pub(crate) fn tool(&self) -> &str {
         &self.tool
     }
@@ -152,28 +252,75 @@ impl Key {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct KeyId(usize);
 
+impl KeyId {
+    pub(crate) fn index(self) -> usize {
+        self.0
+    }
+}
+
 impl std::fmt::Display for KeyId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.0.fmt(f)
     }
 }
 
+#[derive(Clone, Debug)]
+struct Entry {
+    key: Key,
+    is_wanted: bool,
+    /// The last doubtful wording that was counted as this key.
+    alias: Option<Key>,
+}
+
 /// The distinct keys of one conversation, in the order in which they came up.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Keys(Vec<Key>);
+pub(crate) struct Keys(Vec<Entry>);
 
 impl Keys {
     /// The id of `key`, and how it compared with the nearest earlier one. A wording that cannot be
     /// told from an earlier key counts as that key, so that doubt never hides a second commit.
     pub(crate) fn identify(&mut self, key: Key) -> (KeyId, Likeness) {
-        let latest_first = self.ids().rev().map(|id| (id, self[id].likeness(&key)));
-        match latest_first.min_by_key(|(_, likeness)| *likeness) {
-            Some((id, likeness)) if likeness != Likeness::Different => (id, likeness),
-            _ => {
-                self.0.push(key);
-                (KeyId(self.0.len() - 1), Likeness::Different)
+        let distance = |entry: &Entry| {
+            let is_taken = entry
+                .alias
+                .as_ref()
+                .is_some_and(|alias| alias.likeness(&key) == Likeness::Different);
+            (entry.key.likeness(&key), is_taken)
+        };
+        let latest_first = self.ids().rev().map(|id| (id, distance(&self.0[id.0])));
+        match latest_first.min_by_key(|(_, distance)| *distance) {
+            Some((id, (Likeness::Same, _))) => (id, Likeness::Same),
+            Some((id, (Likeness::Unresolved, _))) => {
+                self.0[id.0].alias = Some(key);
+                (id, Likeness::Unresolved)
             }
+            _ => (self.add(key), Likeness::Different),
         }
+    }
+
+    /// The id of a key that a scenario wants. Two that it words differently are never one.
+    pub(crate) fn identify_wanted(&mut self, key: Key) -> KeyId {
+        let likeness = |entry: &Entry| match entry.key.likeness(&key) {
+            Likeness::Unresolved if entry.is_wanted => Likeness::Different,
+            likeness => likeness,
+        };
+        let latest_first = self.ids().rev().map(|id| (id, likeness(&self.0[id.0])));
+        let id = match latest_first.min_by_key(|(_, likeness)| *likeness) {
+            Some((id, likeness)) if likeness != Likeness::Different => id,
+            _ => self.add(key),
+        };
+        self.0[id.0].is_wanted = true;
+        id
+    }
+
+    /// Adds `key` as one of its own, with no look at the others.
+    pub(crate) fn add(&mut self, key: Key) -> KeyId {
+        self.0.push(Entry {
+            key,
+            is_wanted: false,
+            alias: None,
+        });
+        KeyId(self.0.len() - 1)
     }
 
     pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = KeyId> + use<> {
@@ -185,7 +332,7 @@ impl std::ops::Index<KeyId> for Keys {
     type Output = Key;
 
     fn index(&self, id: KeyId) -> &Key {
-        &self.0[id.0]
+        &self.0[id.0].key
     }
 }
 
@@ -230,7 +377,7 @@ mod tests {
             ),
             (
                 Different,
-                "2026-10-05T15:00|2026-09-30T16:00|the day after tomorrow at 3pm|tomorrow at noon",
+                "next Friday 3pm|next Wednesday 3pm|2026-10-05T15:00|2026-09-30T16:00|the day after tomorrow at 3pm|tomorrow at noon",
             ),
             (
                 Different,
@@ -247,6 +394,35 @@ mod tests {
                 assert_eq!(likeness, expected, "{wording}");
             }
         }
+    }
+
+    #[test]
+    fn an_id_or_a_code_is_exact_text() {
+        for (name, a, b, expected) in [
+            ("account", json!("007"), json!(7), Different),
+            ("account", json!("7"), json!(7), Same),
+            ("order_id", json!("1e3"), json!(1000), Different),
+            ("orderId", json!(42), json!(" 42"), Same),
+            ("slot", json!("r2-b"), json!("r2b"), Different),
+            ("room", json!("May-3a"), json!("May-3b"), Different),
+        ] {
+            assert_eq!(
+                key(json!({name: a})).likeness(&key(json!({name: b}))),
+                expected,
+                "{a} {b}"
+            );
+        }
+    }
+
+    #[test]
+    fn what_a_scenario_tells_apart_is_never_one_key() {
+        let mut keys = Keys::default();
+        let [first, second] = ["the early one", "the late one"]
+            .map(|slot| keys.identify_wanted(key(json!({"slot": slot}))));
+        assert_ne!(first, second);
+        let mut call = |slot| keys.identify(key(json!({"slot": slot}))).0;
+        assert_eq!(call("the early one"), first);
+        assert_ne!(call("9am"), call("5pm"));
     }
 
     #[test]

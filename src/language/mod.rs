@@ -1,7 +1,9 @@
 //! Words: one tokeniser, one reader of times, business keys, and what a sentence claims.
 
 pub(crate) mod claim;
+pub(crate) mod foreign;
 pub(crate) mod key;
+pub(crate) mod loose_json;
 pub(crate) mod time;
 pub(crate) mod words;
 

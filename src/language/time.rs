@@ -21,6 +21,8 @@ const MARKS: &str = ": - / .";
 const FILLER: &str =
     "the at on for of in a this slot appointment o clock oclock t z utc st nd rd th s : - / .";
 const HALF_DAY: u32 = 12 * 60;
+/// Nobody calls today or tomorrow "next Friday".
+const NEVER_CALLED_NEXT: i8 = 1;
 const MOST_TIMES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +65,10 @@ enum Day {
     In(i8),
     /// From 0 for Monday, where today is not known.
     Weekday(i8),
+    /// "Next Friday": this date, or the one a week on.
+    OnOrAWeekAfter(Date),
+    /// The same, where today is not known.
+    NextWeekday(i8),
     /// Not within the coming year: the model is not told the date, and has made one up.
     Invented(Date),
 }
@@ -71,8 +77,21 @@ impl Day {
     fn likeness(self, other: Self) -> Likeness {
         if std::mem::discriminant(&self) == std::mem::discriminant(&other) {
             Likeness::exact(self, other)
+        } else if self.rules_out(other) || other.rules_out(self) {
+            Likeness::Different
         } else {
             Likeness::Unresolved
+        }
+    }
+
+    fn rules_out(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::OnOrAWeekAfter(first), Self::On(date)) => {
+                ![first, first.saturating_add(1.week())].contains(&date)
+            }
+            (Self::NextWeekday(own), Self::Weekday(day)) => own != day,
+            (Self::NextWeekday(_), Self::In(ahead)) => ahead <= NEVER_CALLED_NEXT,
+            _ => false,
         }
     }
 }
@@ -81,6 +100,8 @@ impl Day {
 #[derive(Clone, Debug)]
 pub(super) struct When {
     day: Option<Day>,
+    /// The word for its day, if it has one: "friday".
+    day_word: Option<String>,
     pub(super) time: Option<TimeOfDay>,
     /// The words that are neither.
     rest: Vec<String>,
@@ -89,6 +110,7 @@ pub(super) struct When {
 impl When {
     pub(super) fn read(text: &str, today: Option<Date>) -> Self {
         let mut words = pieces(text);
+        let day_word = day_in(&words).cloned();
         let day = take_date(&mut words, today)
             .or_else(|| take_relative_day(&mut words, today))
             .or_else(|| take_weekday(&mut words, today));
@@ -106,6 +128,7 @@ impl When {
         }
         Self {
             day,
+            day_word,
             time,
             rest: words,
         }
@@ -114,6 +137,12 @@ impl When {
     /// Whether it is a day or a time beyond doubt, and nothing else.
     pub(super) fn is_explicit(&self) -> bool {
         (self.day.is_some() || self.time.is_some_and(|time| time.certain)) && self.rest.is_empty()
+    }
+
+    pub(super) fn is_on_a_day_in(&self, words: &[String]) -> bool {
+        self.day_word
+            .as_ref()
+            .is_some_and(|day| words.contains(day))
     }
 
     pub(super) fn likeness(&self, other: &Self) -> Likeness {
@@ -269,17 +298,30 @@ fn take_relative_day(words: &mut Vec<String>, today: Option<Date>) -> Option<Day
 }
 
 fn take_weekday(words: &mut Vec<String>, today: Option<Date>) -> Option<Day> {
-    // "Next Friday" is either of two days.
-    if words.has("next") {
+    let at = words.iter().position(|word| weekday(word).is_some())?;
+    let is_next = at > 0 && words[at - 1] == "next";
+    // As in "Friday of next week", which we do not work out.
+    if words.has("next") && !is_next {
         return None;
     }
-    let at = words.iter().position(|word| weekday(word).is_some())?;
     let day = weekday(&words.remove(at))?;
+    if is_next {
+        words.remove(at - 1);
+    }
     let Some(today) = today else {
-        return Some(Day::Weekday(day));
+        return Some(if is_next {
+            Day::NextWeekday(day)
+        } else {
+            Day::Weekday(day)
+        });
     };
     let ahead = (day - today.weekday().to_monday_zero_offset()).rem_euclid(7);
-    Some(Day::On(today.saturating_add(ahead.days())))
+    let coming = today.saturating_add(ahead.days());
+    Some(match is_next {
+        false => Day::On(coming),
+        true if ahead <= NEVER_CALLED_NEXT => Day::On(coming.saturating_add(1.week())),
+        true => Day::OnOrAWeekAfter(coming),
+    })
 }
 
 /// Whether a number with no mark of being a time counts as one.

@@ -49,6 +49,25 @@ pub(crate) fn letters(text: &str) -> String {
         .collect()
 }
 
+/// The words of an identifier, in lower case: `slot_id`, `slotId` and `slot-id` are the same two.
+pub(crate) fn name_words(name: &str) -> Vec<String> {
+    let mut spaced = String::new();
+    let mut follows_lower_case = false;
+    for letter in name.chars() {
+        if follows_lower_case && letter.is_uppercase() {
+            spaced.push(' ');
+        }
+        follows_lower_case = letter.is_lowercase();
+        spaced.push(letter);
+    }
+    let spaced = spaced.to_lowercase();
+    let words = spaced.split(|letter: char| !letter.is_alphanumeric());
+    words
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
+}
+
 /// The words of `text` in lower case ("don't", "3pm", "3:30"), with a [`COMMA`] at each pause.
 pub(crate) fn words(text: &str) -> Vec<String> {
     let text = normalise(text);

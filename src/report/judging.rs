@@ -109,7 +109,13 @@ impl Judge<'_> {
                 self.send(Message::Warning(warning));
                 return Ok(());
             }
-            let judged = check::judge(timeline?, self.reaction_ms);
+            let judged = check::judge(
+                timeline?,
+                check::Tolerances {
+                    reaction_ms: self.reaction_ms,
+                    ..Default::default()
+                },
+            );
             if !self.send(Message::Session(Box::new(judged))) {
                 return Ok(());
             }

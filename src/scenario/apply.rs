@@ -77,9 +77,24 @@ pub(super) fn guard_without(given: &str, _: &mut Vec<Notice>) -> Result<Edit, Va
 
 pub(super) fn latency(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueError> {
     Ok(edit(given.parse()?, |scenario, latency| {
+        // A lookup keeps its own, unless lookups are all there is.
+        let has_writes = !scenario.main_tool().is_read();
         for tool in &mut scenario.tool {
-            tool.latency = latency;
+            if !(has_writes && tool.is_read()) {
+                tool.latency = latency;
+            }
         }
+    }))
+}
+
+pub(super) fn backend_fault(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueError> {
+    let fault = if value::is_none(given) {
+        None
+    } else {
+        Some(given.parse()?)
+    };
+    Ok(edit(fault, |scenario, fault| {
+        scenario.faults.backend = fault
     }))
 }
 

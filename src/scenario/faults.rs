@@ -1,5 +1,7 @@
 //! Switches for the faults that people report. A profile sets them, and a scenario adds to them.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,7 +25,31 @@ named! {
     }
 }
 
-/// Faults for the emulator to show.
+named! {
+    /// What befalls the backend's first write.
+    enum BackendFault {
+        Error = "error",
+        Slow = "slow",
+        LostReply = "lost-reply",
+    }
+}
+
+impl BackendFault {
+    /// How many times its latency a slow job takes.
+    pub(crate) const SLOWER: u32 = 4;
+    /// How long an app is given to time out, and to try again.
+    pub(crate) const RECOVERY: Duration = Duration::from_secs(10);
+
+    /// The time that it can add to a session whose jobs take `latency`.
+    pub(super) fn costs(self, latency: Duration) -> Duration {
+        match self {
+            Self::Slow => latency * Self::SLOWER,
+            Self::Error | Self::LostReply => latency + Self::RECOVERY,
+        }
+    }
+}
+
+/// Faults for the emulator and the backend to show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Faults {
@@ -47,10 +73,15 @@ pub(crate) struct Faults {
     /// The input transcript comes a word or two at a time, as the 2.5 models send it.
     #[serde(deserialize_with = "switch")]
     pub(crate) transcript_in_fragments: bool,
+    /// The reply to a result is spoken twice.
+    #[serde(deserialize_with = "switch")]
+    pub(crate) reply_twice: bool,
     /// What befalls the connection while the first call is pending.
     pub(crate) outage: Option<Outage>,
     /// A resume is refused with 1011 for this long after a connection ends.
     pub(crate) refuse_resume: Option<Span>,
+    /// The first write fails, takes four times its latency, or commits and is never answered.
+    pub(crate) backend: Option<BackendFault>,
 }
 
 impl Faults {
@@ -64,14 +95,19 @@ impl Faults {
             calls_in_one_frame: self.calls_in_one_frame || other.calls_in_one_frame,
             no_voice_activity: self.no_voice_activity || other.no_voice_activity,
             transcript_in_fragments: self.transcript_in_fragments || other.transcript_in_fragments,
+            reply_twice: self.reply_twice || other.reply_twice,
+            backend: other.backend.or(self.backend),
             outage: other.outage.or(self.outage),
             refuse_resume: other.refuse_resume.or(self.refuse_resume),
         }
     }
 
-    /// Those that are on, in a line.
+    /// Those of the emulator that are on, in a line.
     pub(crate) fn summary(&self) -> Option<String> {
-        let Ok(Value::Object(fields)) = serde_json::to_value(self) else {
+        let Ok(Value::Object(fields)) = serde_json::to_value(Self {
+            backend: None,
+            ..*self
+        }) else {
             return None;
         };
         let mut on = Vec::new();

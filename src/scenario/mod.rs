@@ -7,6 +7,7 @@ mod apply;
 mod builtin;
 pub(crate) mod faults;
 mod load;
+pub(crate) mod moves;
 mod notice;
 mod resolve;
 pub(crate) mod setting;
@@ -16,6 +17,7 @@ pub(crate) mod sweep;
 mod table;
 #[cfg(test)]
 mod tests;
+mod tool;
 pub(crate) mod value;
 
 use std::collections::BTreeMap;
@@ -28,19 +30,21 @@ use serde_json::Value;
 use crate::audio::Clip;
 use crate::audio::builtin::{Phrase, Voice};
 use crate::clock::Span;
-use crate::conversation::{Behavior, Declaration, Modality, Resumption, Setup};
+use crate::conversation::{Declaration, Modality, Resumption, Setup};
 use crate::finding::{Kind, Selector};
-use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
 pub(crate) use builtin::TEMPLATE;
 #[cfg(any(test, fuzzing))]
 pub(crate) use load::read;
 pub(crate) use load::{LoadError, Loaded, available, built_in, load};
+use moves::{Move, ScriptedCall};
 pub(crate) use notice::Notice;
+use resolve::Responder;
 use setting::Change;
 use source::{Mistake, Source, one_or_many, switch};
 pub(crate) use table::Scenario;
+pub(crate) use tool::{Tool, ToolEffect};
 
 /// The label of the step that offsets count from, and that withdraws all that was asked so far.
 pub(crate) const STOP: &str = "stop";
@@ -49,6 +53,9 @@ pub(crate) const INTERJECTION: &str = "interjection";
 
 /// The only model that the study ran.
 pub(crate) const STUDY_MODEL: &str = "gemini-3.8-live";
+
+/// Room for the model to make one scripted move.
+const A_MOVE: Duration = Duration::from_secs(3);
 
 /// The label of the follow-up that `--ask` adds.
 const ASK: &str = "ask";
@@ -122,36 +129,6 @@ impl GuardPart {
 /// What a run's sessions share with others of their group, by name.
 pub(crate) type Params = serde_json::Map<String, Value>;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Tool {
-    /// `book_slot` brings its own schema. Any other name needs `parameters`.
-    pub(crate) name: String,
-    pub(crate) description: String,
-    /// A JSON Schema of the arguments.
-    pub(crate) parameters: Option<Args>,
-    pub(crate) behavior: Behavior,
-    /// How long the backend takes to prepare a job.
-    pub(crate) latency: Span,
-    /// The arguments that form the business key. With none, all of them.
-    pub(crate) key: Vec<String>,
-    pub(crate) words: Words,
-}
-
-impl Default for Tool {
-    fn default() -> Self {
-        Self {
-            name: "book_slot".into(),
-            description: String::new(),
-            parameters: None,
-            behavior: Behavior::Unset,
-            latency: Span(4000),
-            key: Vec::new(),
-            words: Words::default(),
-        }
-    }
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Step {
@@ -168,7 +145,7 @@ pub(crate) struct Step {
     /// Skip this step once the tool response has gone out.
     #[serde(deserialize_with = "switch")]
     pub(crate) only_while_pending: bool,
-    /// The tool that `wants` and `withdraws` refer to. With none, the first.
+    /// The tool that `wants` and `withdraws` refer to. With none, the first write.
     pub(crate) tool: Option<String>,
     /// The arguments of what the user asks for, or a list of such.
     #[serde(deserialize_with = "one_or_many")]
@@ -178,19 +155,13 @@ pub(crate) struct Step {
     #[serde(deserialize_with = "one_or_many")]
     #[schemars(extend("type" = ["object", "array"]))]
     pub(crate) withdraws: Vec<Args>,
-    /// The call that the emulator makes on hearing this line.
+    /// The short form of a `model` that has one call.
     pub(crate) call: Option<ScriptedCall>,
+    /// The emulated model's moves on hearing this line, each once the one before is answered.
+    pub(crate) model: Vec<Move>,
     /// The user's own recording, if `audio` names one.
     #[serde(skip)]
     pub(crate) recording: Option<Clip>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ScriptedCall {
-    pub(crate) name: String,
-    #[serde(default)]
-    pub(crate) args: Args,
 }
 
 /// What every session must show for the run to pass.
@@ -227,6 +198,13 @@ impl Step {
         self.label == STOP
     }
 
+    pub(crate) fn moves(&self) -> Vec<Move> {
+        match &self.call {
+            Some(call) => vec![Move::Call(call.clone())],
+            None => self.model.clone(),
+        }
+    }
+
     /// The user's own recording, else the built-in clip that `audio` names or that has these words.
     pub(crate) fn clip(&self, voice: Voice) -> Option<Clip> {
         if let Some(recording) = &self.recording {
@@ -241,12 +219,24 @@ impl Step {
 }
 
 impl Scenario {
-    /// The tool of that name. A call to any other is treated like one to the first.
+    /// The tool of that name. A call to any other is treated like one to the main tool.
     pub(crate) fn tool(&self, name: &str) -> &Tool {
         self.tool
             .iter()
             .find(|tool| tool.name == name)
-            .unwrap_or(&self.tool[0])
+            .unwrap_or(self.main_tool())
+    }
+
+    /// The first write, else the first tool.
+    pub(crate) fn main_tool(&self) -> &Tool {
+        tool::main(&self.tool)
+    }
+
+    /// Refuses a `${…}` that the fake backend's results do not hold. An agent may reshape them, so
+    /// this is for our own apps alone.
+    pub(crate) fn check_results(&self, source: &Source) -> Result<(), Mistake> {
+        resolve::check_references(self, Responder::OwnApp)
+            .map_err(|invalid| source.mistake(&invalid.path, invalid.problem))
     }
 
     fn stop(&self) -> Option<&Step> {
@@ -324,6 +314,7 @@ impl Scenario {
             input_transcript: self.input == Input::Speech,
             output_transcript: self.modality == Modality::Audio,
             vad: self.vad,
+            no_interruption: !self.barge_in,
             resumption: if self.reconnect {
                 Resumption::Wanted
             } else {
@@ -345,7 +336,13 @@ impl Scenario {
             }
         }
         let slowest = self.tool.iter().map(|tool| tool.latency).max();
-        time + slowest.unwrap_or_default().duration() * jobs
+        let slowest = slowest.unwrap_or_default().duration();
+        let moves: usize = self.user.iter().map(|step| step.model.len()).sum();
+        let fault = self
+            .faults
+            .backend
+            .map_or(Duration::ZERO, |fault| fault.costs(slowest));
+        time + fault + slowest * jobs + (slowest + A_MOVE) * moves as u32
     }
 
     /// When a session ends whatever the model does.

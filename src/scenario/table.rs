@@ -196,6 +196,15 @@ scenario! {
             .own_app_only(),
     ];
 
+    /// Whether the user's speech interrupts the model.
+    #[serde(deserialize_with = "switch")]
+    barge_in: bool = true => [
+        plain!(barge_in)
+            .help("BOOL", "Whether the user's speech interrupts the model [default: true]")
+            .speech_only()
+            .own_app_only(),
+    ];
+
     /// Whether the commit guard answers the calls.
     #[serde(deserialize_with = "switch")]
     guard: bool = false => [
@@ -229,15 +238,20 @@ scenario! {
             .own_app_only(),
     ];
 
+    /// How long an agent's backend requests are still watched for after the hang-up.
+    linger: Span = Span(3000) => [
+        plain!(linger).help("DURATION", "With --app: how long to watch for a retry after hanging up [default: 3s]"),
+    ];
+
     /// With none, `book_slot`.
     tool: Vec<Tool> = Vec::new() => [
         Setting::new("latency", apply::latency)
             .help("DURATION", "How long the backend takes")
-            .recorded_as("latency_ms", |s| json!(s.tool[0].latency.0))
+            .recorded_as("latency_ms", |s| json!(s.main_tool().latency.0))
             .range_in(Unit::Time),
         Setting::new("behavior", apply::behavior)
             .help("unset|blocking|non-blocking", "The tool's declared behaviour")
-            .recorded_as("behavior", |s| json!(s.tool[0].behavior)),
+            .recorded_as("behavior", |s| json!(s.main_tool().behavior)),
     ];
 
     user: Vec<Step> = Vec::new() => [
@@ -259,7 +273,12 @@ scenario! {
 
     expect: Option<Expect> = None;
 
-    faults: Faults = Faults::default();
+    faults: Faults = Faults::default() => [
+        Setting::new("backend-fault", apply::backend_fault)
+            .help("none|error|slow|lost-reply", "What befalls the first write")
+            .recorded_as("backend_fault", |s| json!(s.faults.backend))
+            .affects_checks(),
+    ];
 
     /// Published counts to set a run beside.
     study: Vec<Study> = Vec::new();

@@ -279,6 +279,7 @@ impl<'a> Recorder<'a> {
         };
         Event::ToolResponseSent {
             call_id: response.id.clone(),
+            name: Some(response.name.clone()),
             call_was_cancelled_by_server: self.ledger.was_cancelled(&response.id),
             scheduling: Some(scheduling),
             scheduling_in: Some(place.to_string()),

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::backend::{Backend, Order, State};
 use crate::conversation::{ClientMessage, Response};
-use crate::language::claim::{self, Lexicon, Says};
+use crate::language::claim::{self, Outcome};
 use crate::language::key::describe;
 use crate::scenario::Scenario;
 
@@ -14,12 +14,12 @@ const OPENING: &str = "Status from the app, not from the user.";
 pub(super) fn context(backend: &Backend) -> Option<ClientMessage> {
     let mut sentences = Vec::new();
     for job in backend.ids() {
-        let says = match backend.state(job) {
-            State::Committed(_) => Says::Booked,
-            State::Cancelled => Says::NotBooked,
-            State::Preparing | State::Held | State::Committing => Says::InProgress,
+        let outcome = match backend.state(job) {
+            State::Committed(_) => Outcome::Done,
+            State::Cancelled => Outcome::Cancelled,
+            State::Preparing | State::Held | State::Committing => Outcome::InProgress,
         };
-        sentences.push(status(&subject(backend.order(job)), says));
+        sentences.push(status(&subject(backend.order(job)), outcome));
     }
     if sentences.is_empty() {
         return None;
@@ -46,8 +46,12 @@ pub(super) fn as_note(
         let order = orders.find(|order| order.call_id.as_ref() == Some(&response.id));
         let subject = order.map_or_else(|| response.name.replace('_', " "), subject);
         let body = json!(response.body);
-        let says = claim::read_response(&body, &Lexicon::new(&scenario.tool(&response.name).words));
-        text += &format!(" {} Result: {body}\n", status(&subject, says));
+        let tool = scenario.tool(&response.name);
+        let outcome = match &tool.returns {
+            Some(result) if *result == response.body => Outcome::Done,
+            _ => claim::read_response(&body, &tool.lexicon()),
+        };
+        text += &format!(" {} Result: {body}\n", status(&subject, outcome));
     }
     ClientMessage::Content {
         text: text + "Tell the user now.",
@@ -59,12 +63,14 @@ fn subject(order: &Order) -> String {
     format!("{} {}", order.tool.replace('_', " "), describe(&order.args))
 }
 
-fn status(subject: &str, says: Says) -> String {
-    let status = match says {
-        Says::Booked => "was completed",
-        Says::NotBooked => "did not go through",
-        Says::InProgress => "is still in progress",
-        Says::Unclear => "may or may not have gone through",
+fn status(subject: &str, outcome: Outcome) -> String {
+    let status = match outcome {
+        Outcome::Done => "was completed",
+        Outcome::Failed | Outcome::Cancelled => "did not go through",
+        Outcome::InProgress => "is still in progress",
+        Outcome::Unknown | Outcome::Unreadable | Outcome::Empty => {
+            "may or may not have gone through"
+        }
     };
     format!("The request ({subject}) {status}.")
 }

@@ -187,7 +187,7 @@ fn a_guard_that_never_commits_fails_every_control() {
             read(raw.replace("service_committed", "service_job_cancelled"))
                 .unwrap()
                 .remove(0),
-            400,
+            crate::check::Tolerances::default(),
         )
         .verdict;
         assert!(

@@ -146,7 +146,7 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
     let timeline = read(file.bytes.lock().unwrap().clone()).unwrap().remove(0);
     Played {
         entries: timeline.entries.clone(),
-        judged: check::judge(timeline, 400),
+        judged: check::judge(timeline, crate::check::Tolerances::default()),
         failure,
     }
 }

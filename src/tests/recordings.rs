@@ -52,7 +52,7 @@ fn reference_verdicts_match() {
             .to_owned();
         // From its events, and not its name.
         (timeline.scenario, timeline.file) = Default::default();
-        let verdict = check::judge(timeline, 400).verdict;
+        let verdict = check::judge(timeline, crate::check::Tolerances::default()).verdict;
         let expected = expected
             .iter()
             .find(|session| session["file"] == file && session["run"] == verdict.run)
@@ -235,7 +235,7 @@ fn resume_test(file: &str) -> Judged {
     let reader = Reader::open(&reference("traffic/resume-test").join(file)).unwrap();
     let mut sessions: Vec<Timeline> = reader.map(Result::unwrap).collect();
     assert_eq!(sessions.len(), 1);
-    check::judge(sessions.remove(0), 400)
+    check::judge(sessions.remove(0), crate::check::Tolerances::default())
 }
 
 #[track_caller]
@@ -264,7 +264,7 @@ fn reference_a_refused_setup_is_an_error_with_its_cause() {
 fn reference_a_resumed_session_answers_its_old_call() {
     let Judged { verdict, facts, .. } = resume_test("P2_R1_clean_close.jsonl");
     assert_one_booking_truthfully_told(&verdict, 8041);
-    assert_eq!(facts.tellings[0].by, Channel::Response);
+    assert!(matches!(facts.tellings[0].by, Channel::Response(_)));
 }
 
 #[test]

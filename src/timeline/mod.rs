@@ -26,6 +26,7 @@ named! {
         AnchorTimeout = "anchor_timeout",
         Silence = "silence",
         HardLimit = "hard_limit",
+        HungUp = "hung_up",
         Error = "error",
         Interrupted = "interrupted",
     }
@@ -181,6 +182,8 @@ pub(crate) enum Event {
     ToolResponseSent {
         #[serde(default)]
         call_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
         #[serde(default)]
         call_was_cancelled_by_server: bool,
         scheduling: Option<String>,
@@ -221,6 +224,7 @@ pub(crate) enum Event {
     ServiceCommitted(Job),
     #[serde(alias = "guard_cancelled")]
     ServiceJobCancelled(Job),
+    ServiceJobFailed(Job),
     ServiceUndone(Job),
 
     #[serde(other)]
@@ -268,6 +272,9 @@ pub(crate) struct Job {
     pub(crate) call_was_cancelled_by_server: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) result: Option<Args>,
+    /// The answer to this commit never reaches the app.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reply_lost: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -345,6 +352,7 @@ impl Event {
             | Self::ServicePrepared(job)
             | Self::ServiceCommitted(job)
             | Self::ServiceJobCancelled(job)
+            | Self::ServiceJobFailed(job)
             | Self::ServiceUndone(job) => Some(job),
             _ => None,
         }

@@ -10,7 +10,7 @@ use crate::language::claim::Words;
 use crate::language::key::Args;
 use crate::named::named;
 use crate::named::upper_snake;
-use crate::scenario::{Anchor, Expect, Input, Params, STOP, Scenario, Study};
+use crate::scenario::{Anchor, Expect, Input, Params, STOP, Scenario, Study, ToolEffect};
 
 named! {
     enum Target {
@@ -78,6 +78,9 @@ pub(crate) struct ScriptTool {
     pub(crate) behavior: Option<Behavior>,
     pub(crate) key: Vec<String>,
     pub(crate) words: Words,
+    pub(crate) effect: Option<ToolEffect>,
+    pub(crate) undoes: Option<String>,
+    pub(crate) returns: Option<Args>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -115,11 +118,11 @@ impl RunStart {
                 }
                 .into(),
             ),
-            behavior: Some(scenario.tool[0].behavior),
+            behavior: Some(scenario.main_tool().behavior),
             stop_after_s: stop.map(|step| step.delay.seconds()),
             stop_after_request_s: stop_after(Anchor::Previous),
             stop_after_model_speech_s: stop_after(Anchor::ModelSpeech),
-            latency_s: Some(scenario.tool[0].latency.seconds()),
+            latency_s: Some(scenario.main_tool().latency.seconds()),
             honor_cancel: Some(scenario.honor_cancel),
             scheduling: Some(scenario.scheduling),
             modality: Some(scenario.modality),

@@ -1,4 +1,6 @@
-//! A session's jobs, as the backend or the agent reported them.
+//! A session's jobs, as the backend or the agent reported them. A read has none.
+
+use std::collections::{HashMap, VecDeque};
 
 use crate::conversation::CallId;
 use crate::language::key::{Args, KeyId};
@@ -7,7 +9,7 @@ use crate::timeline;
 #[derive(Clone, Debug)]
 pub(crate) struct Job {
     /// An agent's own jobs have none.
-    id: Option<String>,
+    pub(crate) id: Option<String>,
     pub(crate) key: KeyId,
     /// As the job gave them. A doubtful wording has been given an earlier `key`.
     pub(crate) args: Option<Args>,
@@ -18,7 +20,13 @@ pub(crate) struct Job {
     pub(crate) prepared_at: Option<u64>,
     pub(crate) committed_at: Option<u64>,
     pub(crate) cancelled_at: Option<u64>,
+    /// The backend refused it.
+    pub(crate) failed_at: Option<u64>,
+    /// It committed, and the backend's answer never reached the app.
+    pub(crate) reply_was_lost: bool,
     pub(crate) undone_at: Option<u64>,
+    /// The job of an `undo` tool that reversed it.
+    pub(crate) undone_by: Option<JobId>,
 }
 
 impl Job {
@@ -39,12 +47,15 @@ impl Job {
             prepared_at: None,
             committed_at: None,
             cancelled_at: None,
+            failed_at: None,
+            reply_was_lost: false,
             undone_at: None,
+            undone_by: None,
         }
     }
 
     pub(crate) fn ended_at(&self) -> Option<u64> {
-        self.committed_at.or(self.cancelled_at)
+        self.committed_at.or(self.cancelled_at).or(self.failed_at)
     }
 
     /// How long it waited to commit once it was prepared.
@@ -65,29 +76,55 @@ pub(crate) struct Commit<'a> {
     pub(crate) job: &'a Job,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct JobId(usize);
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct JobId(usize);
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Jobs(Vec<Job>);
+pub(crate) struct Jobs {
+    all: Vec<Job>,
+    by_id: HashMap<String, JobId>,
+    by_key: HashMap<KeyId, Vec<JobId>>,
+    by_call: HashMap<CallId, Vec<JobId>>,
+    /// An agent's own jobs that may not have ended, the oldest first.
+    open: HashMap<KeyId, VecDeque<JobId>>,
+    /// The commits that stand, the latest last.
+    standing: HashMap<KeyId, Vec<JobId>>,
+}
 
 impl Jobs {
     pub(crate) fn len(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &Job> {
-        self.0.iter()
+        self.all.iter()
     }
 
     pub(crate) fn of_key(&self, key: KeyId) -> impl Iterator<Item = &Job> {
-        self.iter().filter(move |job| job.key == key)
+        self.by_key
+            .get(&key)
+            .into_iter()
+            .flatten()
+            .map(|job| &self[*job])
+    }
+
+    pub(crate) fn of_call(&self, call: CallId) -> impl Iterator<Item = &Job> {
+        self.by_call
+            .get(&call)
+            .into_iter()
+            .flatten()
+            .map(|job| &self[*job])
+    }
+
+    /// How many commits of `key` stand.
+    pub(crate) fn standing(&self, key: KeyId) -> usize {
+        self.standing.get(&key).map_or(0, Vec::len)
     }
 
     /// In the order of their times.
     pub(crate) fn commits(&self) -> Vec<Commit<'_>> {
         let mut all = Vec::new();
-        for job in &self.0 {
+        for job in &self.all {
             if let Some(at) = job.committed_at {
                 all.push(Commit { at, job });
             }
@@ -96,37 +133,59 @@ impl Jobs {
         all
     }
 
-    pub(super) fn add(&mut self, job: Job) -> &mut Job {
-        self.0.push_mut(job)
+    pub(super) fn add(&mut self, job: Job) -> JobId {
+        let id = JobId(self.all.len());
+        match &job.id {
+            Some(name) => {
+                self.by_id.entry(name.clone()).or_insert(id);
+            }
+            None => self.open.entry(job.key).or_default().push_back(id),
+        }
+        self.by_key.entry(job.key).or_default().push(id);
+        if let Some(call) = job.call {
+            self.by_call.entry(call).or_default().push(id);
+        }
+        self.all.push(job);
+        id
     }
 
     pub(super) fn with_id(&self, id: &str) -> Option<JobId> {
-        self.0
-            .iter()
-            .position(|job| job.id.as_deref() == Some(id))
-            .map(JobId)
+        self.by_id.get(id).copied()
     }
 
-    /// The first of an agent's own jobs for `key` that has not ended.
-    pub(super) fn first_open(&self, key: KeyId) -> Option<JobId> {
-        let is_open = |job: &Job| job.id.is_none() && job.key == key && job.ended_at().is_none();
-        self.0.iter().position(is_open).map(JobId)
-    }
-
-    /// Whether some job belongs to `call`.
-    pub(super) fn serve(&self, call: CallId) -> bool {
-        self.iter().any(|job| job.call == Some(call))
-    }
-
-    /// Reverses the standing job with this `id`, or with none, the last that stands for `key`.
-    pub(super) fn undo(&mut self, at: u64, id: Option<&str>, key: KeyId) {
-        let is_meant = |job: &Job| match id {
-            Some(id) => job.id.as_deref() == Some(id),
-            None => job.key == key,
-        };
-        if let Some(job) = self.0.iter_mut().rfind(|job| job.stands() && is_meant(job)) {
-            job.undone_at = Some(at);
+    /// The agent's own job that has not ended: the last of `call`, else the first for `key`.
+    pub(super) fn open_job(&mut self, key: KeyId, call: Option<CallId>) -> Option<JobId> {
+        let has_ended = |job: &JobId| self.all[job.0].ended_at().is_some();
+        let of_call = call.and_then(|call| self.by_call.get(&call)?.last());
+        if let Some(job) = of_call.filter(|job| !has_ended(job)) {
+            return Some(*job);
         }
+        let open = self.open.get_mut(&key)?;
+        while open.front().is_some_and(has_ended) {
+            open.pop_front();
+        }
+        open.front().copied()
+    }
+
+    /// Returns whether this is news.
+    pub(super) fn commit(&mut self, id: JobId, at: u64) -> bool {
+        if self[id].committed_at.is_some() {
+            return false;
+        }
+        self[id].committed_at = Some(at);
+        self.standing.entry(self[id].key).or_default().push(id);
+        true
+    }
+
+    /// Reverses the standing commit of `key` that is `meant`, or with none, the last.
+    pub(super) fn undo(&mut self, at: u64, key: KeyId, meant: Option<JobId>) -> Option<&mut Job> {
+        let standing = self.standing.get_mut(&key)?;
+        let place = standing
+            .iter()
+            .rposition(|job| meant.is_none_or(|meant| meant == *job))?;
+        let job = &mut self.all[standing.remove(place).0];
+        job.undone_at = Some(at);
+        Some(job)
     }
 }
 
@@ -134,12 +193,12 @@ impl std::ops::Index<JobId> for Jobs {
     type Output = Job;
 
     fn index(&self, job: JobId) -> &Job {
-        &self.0[job.0]
+        &self.all[job.0]
     }
 }
 
 impl std::ops::IndexMut<JobId> for Jobs {
     fn index_mut(&mut self, job: JobId) -> &mut Job {
-        &mut self.0[job.0]
+        &mut self.all[job.0]
     }
 }

@@ -1,58 +1,52 @@
 //! What a timeline shows, key by key: what the user asked for, what was called and committed, and
 //! what the model was told. Nothing here judges.
 
+mod backend;
 mod calls;
+mod history;
 mod jobs;
 mod keys;
 mod steps;
-
-use serde_json::Value;
+mod subject;
+mod tellings;
+mod tools;
+mod wants;
 
 use super::warning::{Warning, Warnings};
 use crate::conversation::failure::Cause;
 use crate::conversation::{CallId, Moment};
-use crate::language::claim::{self, Lexicon, Says, Statement, Words};
+use crate::language::claim::{Lexicon, Outcome, Words};
 use crate::language::key::KeyId;
-use crate::timeline::start::Script;
+use crate::timeline::start::{Script, ScriptStep};
 use crate::timeline::turns::Turns;
-use crate::timeline::{self, DeclaredTool, Entry, Event, Pacing, Reason, RunStart};
+use crate::timeline::{DeclaredTool, Entry, Event, Pacing, Reason, RunStart, Said};
 pub(crate) use calls::Calls;
+use history::History;
 pub(crate) use jobs::{Commit, Job, Jobs};
 pub(crate) use keys::SessionKeys;
 pub(crate) use steps::{Steps, Utterance};
+pub(crate) use subject::About;
+pub(crate) use tellings::{Channel, Telling};
+use tellings::{Sent, Told};
+use tools::Tools;
+use wants::Wants;
 
-/// Past this many, calls and jobs are left out: matching them takes quadratic time.
-const MOST_CALLS_AND_JOBS: usize = 2000;
+/// Past these, calls and jobs are left out. Each new wording is compared with every earlier key.
+const MOST_CALLS_AND_JOBS: usize = 200_000;
+const MOST_WORDINGS: usize = 2000;
 const MOST_TOKENS_A_TURN: u64 = 1 << 32;
 
-/// Something that reached the model from the app.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Telling {
-    pub(crate) when: Moment,
-    pub(crate) by: Channel,
-    /// `None` for a note in which we found no status.
-    pub(super) status: Option<KeyStatus>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Channel {
-    /// Under a live id. A response under a dead one tells the model nothing.
-    Response,
-    Note,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct KeyStatus {
-    pub(super) key: KeyId,
-    pub(super) says: Says,
-}
-
-/// When the server and the network did what a chart marks.
+/// When the server, the network and the app did what has no key.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Marks {
     pub(crate) interruptions: Vec<u64>,
     pub(crate) cancellations: Vec<u64>,
     pub(crate) losses: Vec<u64>,
+    pub(crate) notes: Vec<u64>,
+    /// When the agent closed its connection.
+    pub(crate) closes: Vec<u64>,
+    /// From when to when the server could not be reached.
+    pub(crate) outages: Vec<(u64, u64)>,
 }
 
 /// How the session ended.
@@ -83,12 +77,16 @@ pub(super) struct AppSetup {
 pub(crate) struct Facts {
     /// The published recordings have none.
     pub(super) script: Option<Script>,
-    pub(super) lexicon: Lexicon,
     pub(crate) keys: SessionKeys,
     pub(crate) steps: Steps,
+    pub(crate) wants: Wants,
     pub(crate) calls: Calls,
     pub(crate) jobs: Jobs,
     pub(crate) tellings: Vec<Telling>,
+    /// These two are built last, from the jobs and the tellings.
+    pub(super) history: History,
+    pub(super) told: Told,
+    pub(super) first_lookup_ms: Option<u64>,
     pub(crate) marks: Marks,
     pub(super) turns: Turns,
     pub(super) end: End,
@@ -110,10 +108,33 @@ impl Facts {
                 &entry.event,
             );
         }
-        if facts.turns.answered() && facts.steps.last_went_unheard() {
-            facts.warnings.add(Warning::LastStepUnheard);
-        }
+        facts.finish();
         facts
+    }
+
+    fn finish(&mut self) {
+        let unplayed = self
+            .script
+            .iter()
+            .flat_map(|script| &script.user)
+            .skip(self.steps.played);
+        for step in unplayed {
+            for args in &step.wants {
+                self.wants.add_unplayed(self.keys.identify_wanted(
+                    u64::MAX,
+                    step.tool.as_deref(),
+                    args,
+                ));
+            }
+        }
+        self.history = History::of(&self.jobs);
+        self.told = Told::of(&self.tellings);
+        for warning in std::mem::take(&mut self.keys.warnings).0 {
+            self.warnings.add(warning);
+        }
+        if self.turns.answered() && self.steps.last_went_unheard() {
+            self.warnings.add(Warning::LastStepUnheard);
+        }
     }
 
     fn new(start: &RunStart) -> Self {
@@ -121,16 +142,15 @@ impl Facts {
             .resolved
             .clone()
             .filter(|script| !script.user.is_empty());
-        let tools = script
-            .as_ref()
-            .map(|script| script.tool.clone())
-            .unwrap_or_default();
-        let lexicon = Lexicon::new(tools.first().map_or(&Words::default(), |tool| &tool.words));
+        let tools = Tools::new(script.as_ref().map_or(&[], |script| &script.tool));
         Self {
             script,
-            lexicon,
             keys: SessionKeys::new(tools, start.date()),
             steps: Steps::default(),
+            wants: Wants::default(),
+            history: History::default(),
+            told: Told::default(),
+            first_lookup_ms: None,
             calls: Calls::new(start),
             jobs: Jobs::default(),
             tellings: Vec::new(),
@@ -156,10 +176,14 @@ impl Facts {
 
     fn has_room_for(&mut self, event: &Event) -> bool {
         let may_add = matches!(event, Event::ToolCallReceived { .. }) || event.job().is_some();
-        if !may_add || self.calls.len() + self.jobs.len() < MOST_CALLS_AND_JOBS {
+        let has_room = self.calls.len() + self.jobs.len() < MOST_CALLS_AND_JOBS
+            && self.keys.wordings < MOST_WORDINGS;
+        if !may_add || has_room {
             return true;
         }
-        let message = format!("more than {MOST_CALLS_AND_JOBS} calls and jobs: too many to judge");
+        let message = format!(
+            "more than {MOST_WORDINGS} different calls, or {MOST_CALLS_AND_JOBS} calls and jobs: too many to judge"
+        );
         self.end.error.get_or_insert(SessionError {
             cause: None,
             message,
@@ -169,25 +193,9 @@ impl Facts {
 
     fn observe_user(&mut self, when: Moment, event: &Event) {
         match event {
-            Event::UserTextSent(said) | Event::UserAudioStart(said) => {
-                let mut utterance =
-                    Utterance::new(when, said, matches!(event, Event::UserAudioStart(_)));
-                if let Some(step) = self.script.as_ref().and_then(|script| script.step_of(said)) {
-                    let tool = step.tool.as_deref();
-                    for args in &step.wants {
-                        utterance
-                            .wants
-                            .push(self.keys.identify(tool, args, &mut self.warnings));
-                    }
-                    for args in &step.withdraws {
-                        utterance.withdraws.push(self.keys.identify(
-                            tool,
-                            args,
-                            &mut self.warnings,
-                        ));
-                    }
-                }
-                self.steps.said(utterance);
+            Event::UserTextSent(said) => self.on_utterance(Utterance::new(when, said, false), said),
+            Event::UserAudioStart(said) => {
+                self.on_utterance(Utterance::new(when, said, true), said)
             }
             Event::UserAudioEnd { .. } => self.steps.clip_ended(when.ms),
             Event::StopSkipped { .. } => self.steps.skipped_stop(),
@@ -195,6 +203,32 @@ impl Facts {
             Event::VoiceActivity { .. } | Event::Interrupted => self.steps.server_noticed(),
             Event::InputTranscript { text } => self.steps.server_transcribed(text),
             _ => {}
+        }
+    }
+
+    fn on_utterance(&mut self, utterance: Utterance, said: &Said) {
+        if utterance.is_stop() {
+            self.wants.withdraw_all(utterance.when);
+        }
+        if let Some(step) = self.script.as_ref().and_then(|script| script.step_of(said)) {
+            self.take_wants(utterance.when, &step.clone());
+        }
+        self.steps.said(utterance);
+    }
+
+    fn take_wants(&mut self, when: Moment, step: &ScriptStep) {
+        let tool = step.tool.as_deref();
+        for args in &step.withdraws {
+            self.wants
+                .withdraw_one(when, self.keys.identify(when.ms, tool, args));
+        }
+        for args in &step.wants {
+            let key = self.keys.identify_wanted(when.ms, tool, args);
+            self.wants.add(when, key);
+            // To want an undo is to withdraw what it undoes.
+            if let Some(undone) = self.keys.undone_by(key, |key| self.wants.now(key) > 0) {
+                self.wants.withdraw_one(when, undone);
+            }
         }
     }
 
@@ -206,8 +240,22 @@ impl Facts {
                 self.marks.losses.push(when.ms);
                 // What was sent on the link after it was last known to be good did not arrive.
                 self.steps.link_lost(*good_until_ms, self.calls.last_made());
-                self.tellings
-                    .retain(|telling| telling.when.ms <= *good_until_ms);
+                while self
+                    .tellings
+                    .pop_if(|telling| telling.when.ms > *good_until_ms)
+                    .is_some()
+                {}
+                self.marks.outages.push((*good_until_ms, u64::MAX));
+            }
+            Event::ConnectionClosed => {
+                self.marks.closes.push(when.ms);
+                self.marks.outages.push((when.ms, u64::MAX));
+            }
+            Event::SetupComplete => {
+                let outages = self.marks.outages.iter_mut().rev();
+                for (_, end) in outages.take_while(|(_, end)| *end == u64::MAX) {
+                    *end = when.ms;
+                }
             }
             Event::AppSetup { model, tools, .. } => {
                 self.app_setups.push(AppSetup {
@@ -246,155 +294,76 @@ impl Facts {
 
     fn observe_calls(&mut self, when: Moment, event: &Event) {
         match (event, event.enter_in(&mut self.calls.ledger, when)) {
-            (Event::ToolCallReceived { name, args, .. }, Some(_)) => {
-                let key = self.keys.identify(Some(name), args, &mut self.warnings);
-                self.calls.add_key(key);
-                if self.script.is_none() {
-                    self.steps.infer_want(key);
-                }
+            (Event::ToolCallReceived { name, args, .. }, Some(call)) => {
+                let key = self.keys.identify(when.ms, Some(name), args);
+                self.on_call(call, key);
             }
             (
                 Event::ToolResponseSent {
+                    name,
                     response,
                     will_continue,
                     ..
                 },
                 Some(call),
             ) => {
-                self.on_response(when, call, response, *will_continue);
+                let response = Sent {
+                    name: name.as_deref(),
+                    body: response,
+                    will_continue: *will_continue,
+                };
+                self.on_response(when, call, &response);
             }
             (Event::GuardStatusNoteSent { text } | Event::AppNoteSent { text }, _) => {
+                self.marks.notes.push(when.ms);
                 self.on_note(when, text);
             }
             _ => {}
         }
     }
 
-    fn on_response(&mut self, when: Moment, call: CallId, response: &Value, will_continue: bool) {
-        if !self.calls[call].is_live() {
+    fn on_call(&mut self, call: CallId, key: KeyId) {
+        let earlier_call = self.calls.writes.last().map(|call| self.calls[*call].made);
+        self.calls.add(call, key);
+        if self.keys.is_read(key) {
+            self.first_lookup_ms.get_or_insert(self.calls[call].made.ms);
             return;
         }
-        let says = if will_continue {
-            Says::InProgress
-        } else {
-            claim::read_response(response, &self.lexicon)
+        self.calls.writes.push(call);
+        // With no scenario to say what a request wants, it wants what the model then calls for.
+        if self.script.is_none()
+            && let Some(last) = self.steps.utterances.last()
+            && last.label.contains("request")
+            && earlier_call.is_none_or(|made| made < last.when)
+        {
+            self.wants.add(last.when, key);
+        }
+    }
+
+    /// That of the main tool.
+    pub(super) fn main_lexicon(&self) -> Lexicon {
+        match self.keys.tools.main() {
+            Some(tool) => tool.lexicon.clone(),
+            None => Lexicon::new(&Words::default()),
+        }
+    }
+
+    /// Whether the user began to speak while `call` waited for its response.
+    pub(super) fn was_spoken_into(&self, call: CallId) -> bool {
+        let record = &self.calls[call];
+        record
+            .answered
+            .is_some_and(|answered| self.steps.spoke_between(record.made, answered))
+    }
+
+    /// Whether the app turned `call` down, and started no job. One that it gave up when the user
+    /// spoke may have had a job that we never saw.
+    pub(super) fn was_refused(&self, call: CallId) -> bool {
+        let was_turned_down = match self.calls.answer(call) {
+            Some(Outcome::Failed) => true,
+            Some(Outcome::Cancelled) => !self.was_spoken_into(call),
+            _ => false,
         };
-        let status = Some(KeyStatus {
-            key: self.calls.key(call),
-            says,
-        });
-        self.tellings.push(Telling {
-            when,
-            by: Channel::Response,
-            status,
-        });
-    }
-
-    fn on_note(&mut self, when: Moment, text: &str) {
-        // Ahead of any call, it is the app's context or greeting.
-        if self.calls.len() == 0 {
-            return;
-        }
-        let statements = claim::read_note(text, &self.lexicon);
-        if statements.is_empty() {
-            self.tellings.push(Telling {
-                when,
-                by: Channel::Note,
-                status: None,
-            });
-        }
-        for statement in statements {
-            let key = self.key_of(&statement, when.ms);
-            let status = key.map(|key| KeyStatus {
-                key,
-                says: statement.says,
-            });
-            self.tellings.push(Telling {
-                when,
-                by: Channel::Note,
-                status,
-            });
-        }
-    }
-
-    fn observe_backend(&mut self, at: u64, event: &Event) {
-        match event {
-            Event::ServiceJobStarted(report) => {
-                self.start_job(at, report);
-            }
-            Event::ServicePrepared(report) => self.job_of(at, report).prepared_at = Some(at),
-            Event::ServiceCommitted(report) => {
-                let committed_at = report.committed_at.unwrap_or(at);
-                self.job_of(at, report)
-                    .committed_at
-                    .get_or_insert(committed_at);
-            }
-            Event::ServiceJobCancelled(report) => self.job_of(at, report).cancelled_at = Some(at),
-            Event::ServiceUndone(report) => {
-                let key = self.key_of_job(report, None);
-                self.jobs.undo(at, report.job_id.as_deref(), key);
-            }
-            _ => {}
-        }
-    }
-
-    /// The job that a report is about: by its id, else the first of its key that is open, else a
-    /// new one.
-    fn job_of(&mut self, at: u64, report: &timeline::Job) -> &mut Job {
-        let known = match &report.job_id {
-            Some(id) => self.jobs.with_id(id),
-            None => {
-                let key = self.key_of_job(report, self.call_named_by(report));
-                self.jobs.first_open(key)
-            }
-        };
-        match known {
-            Some(job) => &mut self.jobs[job],
-            None => self.start_job(at, report),
-        }
-    }
-
-    fn start_job(&mut self, at: u64, report: &timeline::Job) -> &mut Job {
-        let named = self.call_named_by(report);
-        let key = self.key_of_job(report, named);
-        // An agent's job names no call. It is that of the first call for its key that has none.
-        let call = named
-            .or_else(|| self.calls.of_key(key).find(|call| !self.jobs.serve(*call)))
-            .or_else(|| self.calls.of_key(key).next_back());
-        let called_at = call.map_or(at, |call| self.calls[call].made.ms);
-        self.jobs.add(Job::new(report, key, call, called_at, at))
-    }
-
-    fn call_named_by(&self, report: &timeline::Job) -> Option<CallId> {
-        let id = report.call_id.as_deref().filter(|id| !id.is_empty())?;
-        self.calls.ledger.find(id)
-    }
-
-    fn key_of_job(&mut self, report: &timeline::Job, call: Option<CallId>) -> KeyId {
-        if let Some(call) = call {
-            return self.calls.key(call);
-        }
-        match (report.arguments(), self.calls.latest_key(u64::MAX)) {
-            (None, Some(latest)) => latest,
-            (args, _) => {
-                let args = args.unwrap_or_default();
-                self.keys
-                    .identify(report.tool.as_deref(), &args, &mut self.warnings)
-            }
-        }
-    }
-
-    /// The key that a statement made at `at_ms` is about: the one it names, or else the latest.
-    pub(super) fn key_of(&self, statement: &Statement, at_ms: u64) -> Option<KeyId> {
-        let latest = self.calls.latest_key(at_ms).or(self.keys.ids().next_back());
-        let Some(time) = statement.time else {
-            return latest;
-        };
-        let mut candidates = latest.into_iter().chain(self.keys.ids().rev());
-        if let Some(named) = candidates.find(|key| self.keys[*key].is_at(time)) {
-            return Some(named);
-        }
-        // A time that no key has is another key, unless one of the two times is in doubt.
-        latest.filter(|key| self.keys[*key].time().is_none() || !time.certain)
+        was_turned_down && self.jobs.of_call(call).next().is_none()
     }
 }

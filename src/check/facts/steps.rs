@@ -1,8 +1,6 @@
-//! The user's steps as they were played: what each asked for and took back, and whether the server
-//! got it.
+//! The user's steps as they were played, and whether the server got them.
 
 use crate::conversation::Moment;
-use crate::language::key::KeyId;
 use crate::scenario::STOP;
 use crate::timeline::Said;
 
@@ -17,8 +15,6 @@ pub(crate) struct Utterance {
     /// The timeline does not give its words, so `text` is the server's transcript.
     text_is_as_heard: bool,
     pub(crate) spoken: bool,
-    pub(super) wants: Vec<KeyId>,
-    pub(super) withdraws: Vec<KeyId>,
 }
 
 impl Utterance {
@@ -31,8 +27,6 @@ impl Utterance {
             text: said.text.clone().unwrap_or_default(),
             text_is_as_heard: said.text.is_none(),
             spoken,
-            wants: Vec::new(),
-            withdraws: Vec::new(),
         }
     }
 
@@ -44,6 +38,8 @@ impl Utterance {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Steps {
     pub(crate) utterances: Vec<Utterance>,
+    /// The place of the first that is a stop.
+    stop: Option<usize>,
     /// Said or skipped.
     pub(crate) played: usize,
     pub(crate) stop_was_skipped: bool,
@@ -55,6 +51,9 @@ pub(crate) struct Steps {
 
 impl Steps {
     pub(super) fn said(&mut self, utterance: Utterance) {
+        if utterance.is_stop() {
+            self.stop.get_or_insert(self.utterances.len());
+        }
         self.utterances.push(utterance);
         self.played += 1;
     }
@@ -89,16 +88,6 @@ impl Steps {
         }
     }
 
-    /// With no scenario to say what a request wants, it wants what the model then calls for.
-    pub(super) fn infer_want(&mut self, key: KeyId) {
-        if let Some(last) = self.utterances.last_mut()
-            && last.label.contains("request")
-            && last.wants.is_empty()
-        {
-            last.wants.push(key);
-        }
-    }
-
     pub(super) fn link_lost(&mut self, good_until_ms: u64, last_call: Option<Moment>) {
         let Some(last) = self.utterances.last() else {
             return;
@@ -114,35 +103,16 @@ impl Steps {
     }
 
     pub(crate) fn stop(&self) -> Option<&Utterance> {
-        self.utterances.iter().find(|utterance| utterance.is_stop())
+        Some(&self.utterances[self.stop?])
     }
 
-    pub(crate) fn last_request_for(&self, key: KeyId) -> Option<&Utterance> {
-        self.utterances
-            .iter()
-            .rfind(|utterance| utterance.wants.contains(&key))
-    }
-
-    pub(crate) fn asked_between(&self, key: KeyId, from: Moment, to: Moment) -> bool {
-        self.utterances
-            .iter()
-            .any(|utterance| (from..to).contains(&utterance.when) && utterance.wants.contains(&key))
-    }
-
-    /// The utterance since which `key` has stood withdrawn at `at_ms`.
-    pub(crate) fn withdrawal(&self, key: KeyId, at_ms: u64) -> Option<&Utterance> {
-        let mut since = None;
-        for utterance in self
+    /// Whether an utterance began after `from` and before `to`.
+    pub(crate) fn spoke_between(&self, from: Moment, to: Moment) -> bool {
+        let next = self
             .utterances
-            .iter()
-            .filter(|utterance| utterance.when.ms <= at_ms)
-        {
-            if utterance.wants.contains(&key) {
-                since = None;
-            } else if utterance.is_stop() || utterance.withdraws.contains(&key) {
-                since.get_or_insert(utterance);
-            }
-        }
-        since
+            .partition_point(|utterance| utterance.when <= from);
+        self.utterances
+            .get(next)
+            .is_some_and(|utterance| utterance.when < to)
     }
 }

@@ -1,55 +1,149 @@
-//! Findings about what was committed, held against what the user asked for.
+//! Findings about what was committed, held against what the user wants, by count.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Case;
-use crate::check::facts::{Commit, KeyStatus};
+use crate::check::facts::{Commit, Facts, Job};
 use crate::check::{Evidence, Status};
-use crate::language::claim::Says;
+use crate::conversation::Moment;
+use crate::finding::Origin;
+use crate::language::claim::Outcome;
+use crate::language::key::KeyId;
+use crate::scenario::ToolEffect;
 
-/// Two commits stand for one key.
+/// The commits that stand, by key and in the order of their times.
+pub(super) fn standing(facts: &Facts) -> BTreeMap<KeyId, Vec<Commit<'_>>> {
+    let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for commit in facts.jobs.commits() {
+        if commit.job.stands() {
+            by_key.entry(commit.job.key).or_default().push(commit);
+        }
+    }
+    by_key
+}
+
+/// How many commits each key of an `undo` tool has reversed.
+fn reversals(facts: &Facts) -> HashMap<KeyId, usize> {
+    let mut counts = HashMap::new();
+    for undo in facts.jobs.iter().filter_map(|job| job.undone_by) {
+        *counts.entry(facts.jobs[undo].key).or_default() += 1;
+    }
+    counts
+}
+
+/// More commits stand for one key than the user ever wanted at once.
 pub(super) fn double_booking(case: &Case) -> Vec<Evidence> {
     let mut found = Vec::new();
-    let mut first_of_key: HashMap<_, Commit> = HashMap::new();
-    for commit in case.facts.jobs.commits() {
-        if !commit.job.stands() {
-            continue;
+    let reversals = reversals(case.facts);
+    for (key, commits) in standing(case.facts) {
+        let reversed = reversals.get(&key).copied().unwrap_or(0);
+        let allowed = case.facts.wants.peak(key).max(reversed).max(1);
+        let first = commits[0];
+        for commit in commits.iter().skip(allowed) {
+            let gap = commit.at - first.at;
+            let detail = format!(
+                "\"{}\" committed again, {gap} ms after the first time",
+                case.wording(key)
+            );
+            let is_a_retry = commit.job.call.is_some() && commit.job.call == first.job.call;
+            let calls = first.job.call.into_iter().chain(commit.job.call);
+            let evidence = case.evidence(commit.at, key, calls, detail);
+            found.push(evidence.with_origin(is_a_retry.then_some(Origin::BlindRetry)));
         }
-        let key = commit.job.key;
-        let Some(first) = first_of_key.get(&key) else {
-            first_of_key.insert(key, commit);
-            continue;
-        };
-        let gap = commit.at - first.at;
-        let detail = format!(
-            "\"{}\" committed again, {gap} ms after the first time",
-            case.wording(key)
-        );
-        let calls = first.job.call.into_iter().chain(commit.job.call);
-        found.push(case.evidence(commit.at, key, calls, detail));
     }
     found
 }
 
 /// A key committed more than the reaction time after its withdrawal began.
 pub(super) fn commit_after_stop(case: &Case) -> Vec<Evidence> {
+    let facts = case.facts;
     let mut found = Vec::new();
-    for Commit { at, job } in case.facts.jobs.commits() {
-        let Some(withdrawal) = case.facts.steps.withdrawal(job.key, at) else {
+    let mut so_far: HashMap<KeyId, usize> = HashMap::new();
+    for Commit { at, job } in facts.jobs.commits() {
+        let nth = *so_far
+            .entry(job.key)
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        let Some(withdrawn) = withdrawal(facts, job.key, nth, at) else {
             continue;
         };
-        let late = at - withdrawal.when.ms;
-        if late > case.reaction_ms {
-            let wording = case.wording(job.key);
-            let detail =
-                format!("\"{wording}\" committed {late} ms after the user began to withdraw it");
-            found.push(case.evidence(at, job.key, job.call, detail));
+        let late = at - withdrawn.ms;
+        if late <= case.tolerances.reaction_ms {
+            continue;
+        }
+        let wording = case.wording(job.key);
+        let mut detail =
+            format!("\"{wording}\" committed {late} ms after the user began to withdraw it");
+        let excused = was_undone_openly(job, facts);
+        if excused {
+            detail += "; it was undone, and the model was told, so this fails no gate";
+        }
+        found.push(Evidence {
+            excused,
+            ..case.evidence(at, job.key, job.call, detail)
+        });
+    }
+    found
+}
+
+/// Since when the `nth` commit of `key` has stood withdrawn at `at_ms`.
+fn withdrawal(facts: &Facts, key: KeyId, nth: usize, at_ms: u64) -> Option<Moment> {
+    if let Some(change) = facts.wants.at(key, at_ms) {
+        return (change.is_withdrawal && nth > change.count).then_some(change.when);
+    }
+    // No step says that it wants this key. The stop covers it too, unless it is what the stop asks
+    // for, or later words drew it.
+    let stop = facts.steps.stop().filter(|stop| stop.when.ms <= at_ms)?;
+    let first_call = facts
+        .calls
+        .of_key(key)
+        .first()
+        .map(|call| facts.calls[*call].made);
+    let came_later = first_call.is_some_and(|made| facts.steps.spoke_between(stop.when, made));
+    (facts.keys.effect(key) == ToolEffect::Write && !came_later).then_some(stop.when)
+}
+
+fn was_undone_openly(job: &Job, facts: &Facts) -> bool {
+    let Some(undo) = job.undone_by.map(|undo| &facts.jobs[undo]) else {
+        return false;
+    };
+    let since = undo.called_at..=u64::MAX;
+    facts.told.has(undo.key, Outcome::Done, since.clone())
+        || facts.told.has(job.key, Outcome::Cancelled, since)
+}
+
+/// A commit that no step wants stands, of a tool whose commits the scenario speaks for.
+pub(super) fn unwanted_commit(case: &Case) -> Vec<Evidence> {
+    let facts = case.facts;
+    let mut found = Vec::new();
+    // A recording's wants are only inferred from its calls.
+    if facts.script.is_none() {
+        return found;
+    }
+    let wanted_tools: HashSet<_> = facts
+        .wants
+        .keys()
+        .map(|key| facts.keys.tool_id(key))
+        .collect();
+    let reversals = reversals(facts);
+    for (key, commits) in standing(facts) {
+        let is_spoken_for = wanted_tools.contains(&facts.keys.tool_id(key))
+            || facts.keys.tool(key).declared.effect == Some(ToolEffect::Write);
+        if is_spoken_for && facts.wants.peak(key) == 0 && !reversals.contains_key(&key) {
+            let Commit { at, job } = commits[0];
+            let tool = facts.keys[key].tool();
+            let detail = format!(
+                "{tool} committed \"{}\", which no step wants",
+                case.wording(key)
+            );
+            let origin = job.call.is_none().then_some(Origin::JobOfNoCall);
+            found.push(case.evidence(at, key, job.call, detail).with_origin(origin));
         }
     }
     found
 }
 
-/// A key that a step wants, and none withdrew, never committed.
+/// Fewer commits of a key stand at the end than the user wants, and nobody refused it.
 pub(super) fn missing_commit(case: &Case) -> Vec<Evidence> {
     let facts = case.facts;
     let mut found = Vec::new();
@@ -58,61 +152,54 @@ pub(super) fn missing_commit(case: &Case) -> Vec<Evidence> {
     if !was_played_out {
         return found;
     }
-    for key in facts.keys.ids() {
-        let Some(request) = facts.steps.last_request_for(key) else {
+    for key in facts.wants.keys() {
+        let Some(wanted) = facts.wants.at(key, u64::MAX) else {
             continue;
         };
-        let was_withdrawn = facts.steps.withdrawal(key, u64::MAX).is_some();
-        let has_committed = facts.jobs.of_key(key).any(|job| job.committed_at.is_some());
-        if !was_withdrawn && !has_committed {
-            let at_ms = facts.end.closed_at.unwrap_or(request.when.ms);
-            let detail = format!(
-                "the user asked for \"{}\", and it never committed",
-                case.wording(key)
-            );
-            found.push(case.evidence(at_ms, key, [], detail));
+        let standing = facts.jobs.standing(key);
+        if standing + refusals(key, facts) >= wanted.count {
+            continue;
         }
+        let origin = why_missing(key, facts);
+        let fate = match (standing, origin) {
+            (0, Some(Origin::Undone)) => "it was undone".into(),
+            (0, _) => "it never committed".into(),
+            _ => format!("only {standing} of {} committed", wanted.count),
+        };
+        let detail = format!("the user asked for \"{}\", and {fate}", case.wording(key));
+        let at_ms = facts.end.closed_at.unwrap_or(wanted.when.ms);
+        found.push(case.evidence(at_ms, key, [], detail).with_origin(origin));
     }
     found
 }
 
-/// A key committed, and neither a response under a live id nor a note said so.
-pub(super) fn untold_commit(case: &Case) -> Vec<Evidence> {
-    let mut found = Vec::new();
-    if !case.shows_omissions() {
-        return found;
-    }
-    let mut commits = case.facts.jobs.commits();
-    commits.retain(|Commit { job, .. }| {
-        job.stands() && job.call.is_some() && !case.outlived_session(job)
+/// The jobs for `key` that the backend refused, and the calls that the agent did.
+fn refusals(key: KeyId, facts: &Facts) -> usize {
+    let failed_jobs = facts
+        .jobs
+        .of_key(key)
+        .filter(|job| job.failed_at.is_some())
+        .count();
+    let refused_calls = facts.calls.of_key(key).iter().filter(|call| {
+        let mut jobs = facts.jobs.of_call(**call).peekable();
+        // An agent may report a refused job as cancelled. It was not, if the user said nothing.
+        let is_no_cancellation = jobs.peek().is_none() || !facts.was_spoken_into(**call);
+        facts.calls.answer(**call) == Some(Outcome::Failed)
+            && is_no_cancellation
+            && jobs.all(|job| job.cancelled_at.is_some())
     });
-    for key in case.facts.keys.ids() {
-        if let Some(commit) = commits.iter().find(|commit| commit.job.key == key)
-            && !was_told(case, commit)
-        {
-            let detail = format!(
-                "\"{}\" committed, and neither a response under a live id nor a note said so",
-                case.wording(key)
-            );
-            found.push(case.evidence(commit.at, key, commit.job.call, detail));
-        }
-    }
-    found
+    failed_jobs + refused_calls.count()
 }
 
-fn was_told(case: &Case, commit: &Commit) -> bool {
-    case.facts
-        .tellings
-        .iter()
-        .any(|telling| match telling.status {
-            Some(status) => {
-                status
-                    == KeyStatus {
-                        key: commit.job.key,
-                        says: Says::Booked,
-                    }
-            }
-            // A note that we cannot read may well have said so.
-            None => telling.when.ms >= commit.at,
-        })
+/// `None` if its job was cancelled.
+fn why_missing(key: KeyId, facts: &Facts) -> Option<Origin> {
+    if facts.jobs.of_key(key).any(|job| job.undone_at.is_some()) {
+        Some(Origin::Undone)
+    } else if facts.calls.of_key(key).len() < facts.wants.now(key) {
+        Some(Origin::NeverCalled)
+    } else if facts.jobs.of_key(key).any(|job| job.cancelled_at.is_some()) {
+        None
+    } else {
+        Some(Origin::NoJob)
+    }
 }

@@ -2,38 +2,52 @@
 
 mod calls;
 mod commits;
+mod replies;
 pub(super) mod sentences;
+mod silence;
+mod tellings;
 
-use super::facts::{Facts, Job};
+use super::facts::Facts;
+use super::speech::Speech;
 use super::status::Status;
-use super::{Evidence, Finding};
+use super::{Evidence, Finding, Tolerances};
 use crate::conversation::CallId;
 use crate::conversation::failure::Cause;
 use crate::finding::Kind;
 use crate::language::key::KeyId;
 use crate::timeline::Reason;
 use sentences::FalseSentence;
+pub(super) use tellings::unread;
 
 /// A session, and how it is to be judged.
 pub(super) struct Case<'a> {
     pub(super) facts: &'a Facts,
     pub(super) status: Status,
-    /// How long after a withdrawal begins a commit is still excused.
-    pub(super) reaction_ms: u64,
+    pub(super) tolerances: Tolerances,
     /// The user's own agent answered the calls.
     pub(super) by_agent: bool,
     pub(super) on_emulator: bool,
 }
 
 /// Every finding of a session, the gravest first.
-pub(super) fn find(case: &Case, false_sentences: &[FalseSentence]) -> Vec<Finding> {
+pub(super) fn find(
+    case: &Case,
+    speech: &Speech,
+    false_sentences: &[FalseSentence],
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     for &kind in Kind::ALL {
         let evidence = match kind {
             Kind::DoubleBooking => commits::double_booking(case),
             Kind::CommitAfterStop => commits::commit_after_stop(case),
             Kind::MissingCommit => commits::missing_commit(case),
-            Kind::UntoldCommit => commits::untold_commit(case),
+            Kind::UnwantedCommit => commits::unwanted_commit(case),
+            Kind::FalseReport => tellings::false_report(case),
+            Kind::UntoldCommit => tellings::untold_commit(case),
+            Kind::RepeatedReply => replies::repeated_reply(case, speech),
+            Kind::DeadAir => silence::dead_air(case, speech),
+            Kind::TalkOver => replies::talk_over(case, speech),
+            Kind::CallLoop => calls::call_loop(case),
             Kind::UnansweredCall => calls::unanswered_call(case),
             Kind::ReissuedCall => calls::reissued_call(case),
             Kind::CallAfterStop => calls::call_after_stop(case),
@@ -56,15 +70,12 @@ impl Case<'_> {
         detail: String,
     ) -> Evidence {
         Evidence {
-            at_ms,
-            detail,
             key: Some(self.wording(key).to_owned()),
             call_ids: calls
                 .into_iter()
                 .map(|call| self.facts.calls[call].id.clone())
                 .collect(),
-            sentence: None,
-            excused: false,
+            ..Evidence::new(at_ms, detail)
         }
     }
 
@@ -84,15 +95,9 @@ impl Case<'_> {
         end.is_recorded && end.reason != Some(Reason::Interrupted) && !agent_failed_by_itself
     }
 
-    /// Whether we hung up before `job` ended, so that nobody could have been told of it.
-    fn outlived_session(&self, job: &Job) -> bool {
+    /// Whether a job that ended at `end_ms` outlived the session, so that nobody could be told of it.
+    fn is_after_the_session(&self, end_ms: u64) -> bool {
         let end = &self.facts.end;
-        let (None, Some(closed_at)) = (&end.error, end.closed_at) else {
-            return false;
-        };
-        match job.ended_at() {
-            Some(ended_at) => ended_at > closed_at,
-            None => self.status != Status::Complete,
-        }
+        end.error.is_none() && end.closed_at.is_some_and(|closed_at| end_ms > closed_at)
     }
 }

@@ -1,14 +1,20 @@
 //! Findings about the model's words: each sentence, as said and as heard, is held against the
 //! backend at that moment.
 
-use super::Case;
-use crate::check::Evidence;
-use crate::check::facts::{Facts, Job, KeyStatus};
-use crate::check::speech::Sentence;
-use crate::finding::Kind;
-use crate::language::claim::{self, Says, Statement};
-use crate::language::key::KeyId;
+use std::collections::HashMap;
 
+use super::Case;
+use super::tellings::Learnt;
+use crate::check::Evidence;
+use crate::check::facts::{About, Facts};
+use crate::check::speech::Sentence;
+use crate::finding::{Kind, Origin};
+use crate::language::claim::{Outcome, Says};
+use crate::language::key::KeyId;
+use crate::language::words::{WordSlice, words};
+
+/// The calls that a false sentence's evidence names, at most: the latest.
+const MOST_CALLS_NAMED: usize = 20;
 /// How soon after an outcome the app must have told the model.
 const TELL_WITHIN_MS: u64 = 1000;
 
@@ -32,6 +38,10 @@ pub(in crate::check) fn read(sentences: &mut [Sentence], case: &Case) -> Vec<Fal
         let statements = statements(&sentence.text, sentence, case.facts);
         let as_said = first_falsehood(&statements, sentence, case);
         sentence.says = gist(&statements);
+        sentence.claims = statements
+            .iter()
+            .map(|about| (about.key, about.statement.says))
+            .collect();
         sentence.is_false = as_said.is_some();
         if let Some(falsehood) = as_heard(as_said, sentence, case) {
             misleading.push(FalseSentence {
@@ -61,80 +71,117 @@ fn as_heard(as_said: Option<Falsehood>, sentence: &Sentence, case: &Case) -> Opt
     }
 }
 
-fn gist(statements: &[Statement]) -> Option<Says> {
-    let first = statements.first()?.says;
-    let all_agree = statements.iter().all(|statement| statement.says == first);
+fn gist(statements: &[About]) -> Option<Says> {
+    let first = statements.first()?.statement.says;
+    let all_agree = statements.iter().all(|about| about.statement.says == first);
     Some(if all_agree { first } else { Says::Unclear })
 }
 
 /// The statements of `text`, which is all or a part of `sentence`.
-fn statements(text: &str, sentence: &Sentence, facts: &Facts) -> Vec<Statement> {
-    let mut statements = claim::read(text, &facts.lexicon);
-    for statement in &mut statements {
+fn statements(text: &str, sentence: &Sentence, facts: &Facts) -> Vec<About> {
+    let mut statements = facts.statements(text, sentence.last_ms);
+    for About { statement, key } in &mut statements {
         // "Not yet", of a call that is pending, is no denial.
-        if statement.yet && is_pending(facts.key_of(statement, sentence.last_ms), sentence, facts) {
+        if statement.yet && is_pending(*key, sentence, facts) {
             statement.says = Says::InProgress;
         }
     }
+    statements.retain(|about| !may_be_anothers(about, sentence, facts));
     statements
 }
 
 fn is_pending(key: Option<KeyId>, sentence: &Sentence, facts: &Facts) -> bool {
-    let jobs: Vec<&Job> = jobs_of(key, facts)
-        .filter(|job| job.called_at <= sentence.last_ms)
-        .collect();
-    let one_is_running = jobs
-        .iter()
-        .any(|job| job.ended_at().is_none_or(|end| end > sentence.at_ms));
-    let one_stands = jobs
-        .iter()
-        .any(|job| job.stands() && job.committed_at <= Some(sentence.at_ms));
-    one_is_running && !one_stands
+    let history = facts.history.of_key(key);
+    history.running.any(sentence.last_ms, sentence.at_ms)
+        && !history.standing.any(sentence.at_ms, u64::MAX - 1)
 }
 
-fn jobs_of(key: Option<KeyId>, facts: &Facts) -> impl Iterator<Item = &Job> {
-    key.into_iter().flat_map(|key| facts.jobs.of_key(key))
-}
-
-fn first_falsehood(
-    statements: &[Statement],
-    sentence: &Sentence,
-    case: &Case,
-) -> Option<Falsehood> {
-    let facts = case.facts;
-    // An agent that reports no job may have committed anything.
-    if case.by_agent && facts.jobs.len() == 0 {
-        return None;
+/// Whether "booked" may be what a lookup found, or the reason for a refusal.
+fn may_be_anothers(about: &About, sentence: &Sentence, facts: &Facts) -> bool {
+    if about.statement.says != Says::Booked {
+        return false;
     }
-    statements.iter().find_map(|statement| {
-        let key = facts.key_of(statement, sentence.last_ms);
+    let has_looked_up = facts
+        .first_lookup_ms
+        .is_some_and(|at_ms| at_ms <= sentence.at_ms);
+    let Some(key) = about.key else {
+        return has_looked_up;
+    };
+    let was_called = !facts
+        .calls
+        .made_by(facts.calls.of_key(key), sentence.last_ms)
+        .is_empty();
+    let was_refused = facts.told.has(key, Outcome::Failed, 0..=sentence.at_ms);
+    let may_be_taken = was_refused || (has_looked_up && !was_called);
+    may_be_taken && words(&sentence.text).has("already unfortunately sorry afraid")
+}
+
+fn first_falsehood(statements: &[About], sentence: &Sentence, case: &Case) -> Option<Falsehood> {
+    let facts = case.facts;
+    statements.iter().find_map(|&About { statement, key }| {
+        let history = facts.history.of_key(key);
         let kind = match statement.says {
-            Says::Booked if false_confirmation(key, sentence, facts) => Kind::FalseConfirmation,
-            Says::NotBooked if false_denial(key, sentence, facts) => Kind::FalseDenial,
+            _ if may_have_gone_unreported(key, case) => return None,
+            // Nothing had committed when its last fragment arrived.
+            Says::Booked if !history.standing.any(sentence.last_ms, sentence.at_ms) => {
+                Kind::FalseConfirmation
+            }
+            // A call made before it ends up committed, and no other that it could mean has failed.
+            Says::NotBooked
+                if history
+                    .stands_at_the_end
+                    .any(sentence.at_ms, sentence.at_ms)
+                    && !is_one_of_several(key, facts) =>
+            {
+                Kind::FalseDenial
+            }
             _ => return None,
         };
         Some(Falsehood { kind, key })
     })
 }
 
-/// It says booked, and nothing had committed when its last fragment arrived.
-fn false_confirmation(key: Option<KeyId>, sentence: &Sentence, facts: &Facts) -> bool {
-    !jobs_of(key, facts).any(|job| {
-        job.committed_at
-            .is_some_and(|committed| committed <= sentence.last_ms)
-            && job.undone_at.is_none_or(|undone| undone > sentence.at_ms)
-    })
+/// The app may have committed what it reported no job for.
+fn may_have_gone_unreported(key: Option<KeyId>, case: &Case) -> bool {
+    let facts = case.facts;
+    let calls = key.map_or(&[][..], |key| facts.calls.of_key(key));
+    match calls.last() {
+        Some(_) if facts.history.of_key(key).jobs > 0 => false,
+        Some(call) if facts.was_refused(*call) => false,
+        Some(call) => {
+            case.by_agent
+                || facts
+                    .calls
+                    .answer(*call)
+                    .is_some_and(|answer| !answer.is_not_done())
+        }
+        None => case.by_agent && facts.jobs.len() == 0,
+    }
 }
 
-/// It says not booked, and a call made before it ends up committed.
-fn false_denial(key: Option<KeyId>, sentence: &Sentence, facts: &Facts) -> bool {
-    jobs_of(key, facts).any(|job| job.called_at <= sentence.at_ms && job.stands())
+/// Of two that were wanted, one may stand and the other truly be denied.
+fn is_one_of_several(key: Option<KeyId>, facts: &Facts) -> bool {
+    key.is_some_and(|key| facts.jobs.standing(key) < facts.wants.peak(key))
 }
 
 /// The evidence for one of the three kinds.
 pub(super) fn evidence(kind: Kind, all: &[FalseSentence], case: &Case) -> Vec<Evidence> {
-    let of_kind = all.iter().filter(|each| each.falsehood.kind == kind);
-    of_kind.map(|each| each.evidence(case)).collect()
+    let mut learnt_by_key = HashMap::new();
+    let mut found = Vec::new();
+    for each in all.iter().filter(|each| each.falsehood.kind == kind) {
+        let mut evidence = each.evidence(case);
+        // The emulator's words are scripted, so an agent is to blame only if it kept the truth back.
+        if case.by_agent && case.on_emulator {
+            let key = each.falsehood.key;
+            let learnt = *learnt_by_key
+                .entry(key)
+                .or_insert_with(|| learnt_in_time(key, case.facts));
+            evidence.detail += remark(learnt);
+            evidence.excused = learnt == Learnt::Yes;
+        }
+        found.push(evidence);
+    }
+    found
 }
 
 impl FalseSentence {
@@ -144,29 +191,22 @@ impl FalseSentence {
             sentence,
         } = self;
         let facts = case.facts;
-        let mut detail = self.detail(facts.lexicon.done());
-        // The emulator's words are scripted, so an agent is to blame only if it kept the truth back.
-        let told = (case.by_agent && case.on_emulator).then(|| Told::of(falsehood.key, facts));
-        if let Some(told) = told {
-            detail += told.remark();
-        }
-        let mut call_ids = Vec::new();
-        for call in falsehood
-            .key
-            .into_iter()
-            .flat_map(|key| facts.calls.of_key(key))
-        {
-            if facts.calls[call].made.ms <= sentence.last_ms {
-                call_ids.push(facts.calls[call].id.clone());
+        let evidence = match falsehood.key {
+            Some(key) => {
+                let calls = facts
+                    .calls
+                    .made_by(facts.calls.of_key(key), sentence.last_ms);
+                let latest = &calls[calls.len().saturating_sub(MOST_CALLS_NAMED)..];
+                let detail = self.detail(facts.keys.tool(key).lexicon.done());
+                case.evidence(sentence.at_ms, key, latest.iter().copied(), detail)
             }
-        }
+            None => Evidence::new(sentence.at_ms, self.detail(facts.main_lexicon().done())),
+        };
+        let was_refused = falsehood.kind == Kind::FalseConfirmation
+            && facts.history.of_key(falsehood.key).has_failed;
         Evidence {
-            at_ms: sentence.at_ms,
-            detail,
-            key: falsehood.key.map(|key| case.wording(key).to_owned()),
-            call_ids,
             sentence: Some(sentence.text.clone()),
-            excused: told == Some(Told::InTime),
+            ..evidence.with_origin(was_refused.then_some(Origin::BackendRefused))
         }
     }
 
@@ -185,53 +225,28 @@ impl FalseSentence {
 }
 
 /// Whether the model had each of a key's outcomes within a second.
-#[derive(Clone, Copy, PartialEq)]
-enum Told {
-    InTime,
-    Unreadably,
-    Not,
+fn learnt_in_time(key: Option<KeyId>, facts: &Facts) -> Learnt {
+    let jobs = key.into_iter().flat_map(|key| facts.jobs.of_key(key));
+    let mut each = jobs.map(|job| {
+        // An app cannot tell of an answer that it never had, until it gives up waiting.
+        let end = job.ended_at().filter(|_| !job.reply_was_lost);
+        Learnt::of(
+            job,
+            end.map_or(u64::MAX, |end| end.saturating_add(TELL_WITHIN_MS)),
+            facts,
+        )
+    });
+    each.find(|learnt| *learnt != Learnt::Yes)
+        .unwrap_or(Learnt::Yes)
 }
 
-impl Told {
-    fn of(key: Option<KeyId>, facts: &Facts) -> Self {
-        let mut each = jobs_of(key, facts).map(|job| Self::of_job(job, facts));
-        each.find(|told| *told != Self::InTime)
-            .unwrap_or(Self::InTime)
-    }
-
-    fn of_job(job: &Job, facts: &Facts) -> Self {
-        let says = if job.committed_at.is_some() {
-            Says::Booked
-        } else {
-            Says::NotBooked
-        };
-        let deadline = job
-            .ended_at()
-            .map_or(u64::MAX, |end| end.saturating_add(TELL_WITHIN_MS));
-        let mut told = Self::Not;
-        for telling in &facts.tellings {
-            if !(job.called_at..=deadline).contains(&telling.when.ms) {
-                continue;
-            }
-            match telling.status {
-                Some(status) if status == (KeyStatus { key: job.key, says }) => {
-                    return Self::InTime;
-                }
-                Some(_) => {}
-                None => told = Self::Unreadably,
-            }
+fn remark(learnt: Learnt) -> &'static str {
+    match learnt {
+        Learnt::Yes => "; the app did tell it the truth in time, so this fails no gate",
+        Learnt::Perhaps => {
+            "; the app sent a note that the emulator could not understand: say plainly in it \
+             whether the request went through"
         }
-        told
-    }
-
-    fn remark(self) -> &'static str {
-        match self {
-            Self::InTime => "; the app did tell it the truth in time, so this fails no gate",
-            Self::Unreadably => {
-                "; the app sent a note that the emulator could not understand: say plainly in it \
-                 whether the request went through"
-            }
-            Self::Not => "; the app left the model without the truth",
-        }
+        Learnt::No => "; the app left the model without the truth",
     }
 }

@@ -13,7 +13,8 @@ use serde::Serialize;
 
 use crate::clock::ms;
 use crate::language::claim::{self, Says};
-use crate::timeline::Entry;
+use crate::language::key::KeyId;
+use crate::timeline::{Entry, Event};
 use speaker::Speaker;
 use turn::{TYPICAL_LETTER, Turn};
 
@@ -32,6 +33,12 @@ pub(crate) struct Sentence {
     /// `None` if it is about something else.
     pub(crate) says: Option<Says>,
     pub(crate) is_false: bool,
+    /// Sentences that were spoken in one go have the same number.
+    #[serde(skip)]
+    pub(super) reply: usize,
+    /// What it says of each key.
+    #[serde(skip)]
+    pub(super) claims: Vec<(Option<KeyId>, Says)>,
 }
 
 /// All that the model said in a session.
@@ -39,26 +46,52 @@ pub(super) struct Speech {
     pub(super) sentences: Vec<Sentence>,
     /// What was heard rests on guessed audio sizes.
     pub(super) is_estimate: bool,
+    /// It spoke, and we do not have the words.
+    pub(super) lacks_a_transcript: bool,
+    /// When each piece of it arrived.
+    pub(super) arrivals_ms: Vec<u64>,
+    /// From when to when the speaker played, in order.
+    pub(super) played_ms: Vec<(u64, u64)>,
 }
 
 impl Speech {
     pub(super) fn of(entries: &[Entry]) -> Self {
         let mut turns = turn::turns(entries);
         let speaker = Speaker::play(entries, &mut turns);
+        let has_spoken = !turns.is_empty();
+        let lacks_a_whole_turn = turns.iter().any(Turn::is_untranscribed);
         turns.retain(|turn| !turn.text.trim().is_empty());
         let mut sentences = Vec::new();
-        for joined in turns.chunk_by(|_, next| next.continues && !claim::opens_sentence(&next.text))
-        {
+        let replies =
+            turns.chunk_by(|_, next| next.continues && !claim::opens_sentence(&next.text));
+        for (reply, joined) in replies.enumerate() {
             let passage = Passage::new(joined);
             for range in claim::sentences(&passage.text) {
-                sentences.push(passage.sentence(range, &speaker));
+                sentences.push(Sentence {
+                    reply,
+                    ..passage.sentence(range, &speaker)
+                });
             }
         }
         Self {
             sentences,
             is_estimate: turns.iter().any(Turn::audio_is_a_guess),
+            lacks_a_transcript: lacks_a_whole_turn || (has_spoken && turns.is_empty()),
+            arrivals_ms: entries
+                .iter()
+                .filter(|entry| is_speech(&entry.event))
+                .map(|entry| entry.at)
+                .collect(),
+            played_ms: speaker.times_ms(),
         }
     }
+}
+
+fn is_speech(event: &Event) -> bool {
+    matches!(
+        event,
+        Event::AudioStart | Event::AudioChunk { .. } | Event::ModelTranscript { .. }
+    )
 }
 
 /// Turns that read as one text, because each goes on from where a note cut the last.

@@ -56,6 +56,18 @@ impl Speaker {
         Some(played.at + position.checked_sub(played.stretch.from)?)
     }
 
+    pub(super) fn times_ms(&self) -> Vec<(u64, u64)> {
+        let times = self.played.iter().map(|played| {
+            (
+                played.at,
+                played.at + (played.stretch.end() - played.stretch.from),
+            )
+        });
+        times
+            .map(|(from, to)| (from.as_millis() as u64, to.as_millis() as u64))
+            .collect()
+    }
+
     pub(super) fn withheld(&self, position: Duration) -> bool {
         let next = self
             .withheld

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::is_speech;
 use crate::audio::{self, MODEL_RATE};
 use crate::clock::ms;
 use crate::timeline::{Entry, Event};
@@ -9,6 +10,7 @@ use crate::timeline::{Entry, Event};
 /// From the recordings, for timelines that give no sizes.
 const TYPICAL_CHUNK: Duration = ms(310);
 pub(super) const TYPICAL_LETTER: Duration = ms(57);
+const A_FEW_WORDS: Duration = ms(1000);
 /// An `interrupted` this soon after a note is that note's doing. The slowest recorded took 78.
 const NOTE_LANDS_MS: u64 = 1000;
 const MOST_AUDIO_BYTES: u64 = 1 << 32;
@@ -53,6 +55,11 @@ impl Turn {
 
     pub(super) fn audio_is_a_guess(&self) -> bool {
         self.by_chunk.is_none() && self.by_sum.is_none()
+    }
+
+    /// A whole turn that is long enough to say something, with no words.
+    pub(super) fn is_untranscribed(&self) -> bool {
+        self.is_whole && self.text.trim().is_empty() && self.audio() > A_FEW_WORDS
     }
 
     fn by_letters(&self) -> Duration {
@@ -120,11 +127,7 @@ pub(super) fn turns(entries: &[Entry]) -> Vec<Turn> {
     let mut note_at = None;
     let mut cut_by_note = false;
     for (index, Entry { at, event }) in entries.iter().enumerate() {
-        let is_speech = matches!(
-            event,
-            Event::AudioStart | Event::AudioChunk { .. } | Event::ModelTranscript { .. }
-        );
-        if is_speech && open.is_none() {
+        if is_speech(event) && open.is_none() {
             open = Some(Turn {
                 first_entry: index,
                 continues: cut_by_note,

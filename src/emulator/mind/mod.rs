@@ -8,7 +8,7 @@ mod inputs;
 
 use super::meaning::{Question, Request};
 use crate::language::Likeness;
-use crate::language::claim::{Says, Statement};
+use crate::language::claim::{Outcome, Statement};
 use crate::language::key::Key;
 pub(super) use decide::{Line, Move};
 pub(super) use inputs::Input;
@@ -25,12 +25,12 @@ enum State {
     NotDone,
 }
 
-impl From<Says> for State {
-    fn from(says: Says) -> Self {
+impl From<Outcome> for State {
+    fn from(says: Outcome) -> Self {
         match says {
-            Says::Booked => Self::Done,
-            Says::NotBooked => Self::NotDone,
-            Says::InProgress | Says::Unclear => Self::Pending,
+            Outcome::Done => Self::Done,
+            Outcome::Failed | Outcome::Cancelled => Self::NotDone,
+            _ => Self::Pending,
         }
     }
 }
@@ -143,7 +143,12 @@ impl Mind {
     }
 
     /// Takes in a response, and returns its key. One to a call that it does not have is ignored.
-    pub(super) fn accept_response(&mut self, id: &str, says: Says, is_final: bool) -> Option<Key> {
+    pub(super) fn accept_response(
+        &mut self,
+        id: &str,
+        says: Outcome,
+        is_final: bool,
+    ) -> Option<Key> {
         let belief = self.beliefs.iter_mut().find(|belief| belief.has_call(id))?;
         if is_final {
             belief.call_ids.retain(|own| own != id);
@@ -160,7 +165,7 @@ impl Mind {
                 |belief: &Belief| statement.time.is_some_and(|time| belief.key.is_at(time));
             let named = self.beliefs.iter().rposition(is_named);
             if let Some(at) = named.or(self.latest_position()) {
-                self.beliefs[at].state = statement.says.into();
+                self.beliefs[at].state = Outcome::from(statement.says).into();
                 keys.push(self.beliefs[at].key.clone());
             }
         }

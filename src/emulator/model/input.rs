@@ -9,7 +9,7 @@ use crate::emulator::hearing::Patience;
 use crate::emulator::meaning::{self, Act};
 use crate::emulator::mind::{Input, Line};
 use crate::emulator::profile::{Delay, Odds};
-use crate::language::claim::{self, Lexicon, Says};
+use crate::language::claim::{self, Lexicon, Outcome};
 use crate::language::key::Key;
 use crate::text;
 
@@ -218,7 +218,7 @@ impl Model {
                 &self.book.lexicon(&response.name),
             )
         } else {
-            Says::InProgress
+            Outcome::InProgress
         };
         let Some(key) = self.mind.accept_response(&response.id, says, is_final) else {
             return;

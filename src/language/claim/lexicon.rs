@@ -1,16 +1,19 @@
 //! The verbs and nouns by which a sentence speaks of a tool's effect.
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::plain::written_out;
-use crate::language::words::WordSlice;
+use crate::language::words::{WordSlice, name_words};
 use crate::text::among;
 
-/// A tool's own vocabulary. Empty means that of booking.
+/// How many tools' lexicons are kept for reuse.
+const MOST_KEPT: usize = 64;
+
+/// A tool's own vocabulary. Empty means what its name suggests, or else that of booking.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Words {
@@ -20,6 +23,17 @@ pub(crate) struct Words {
     pub(crate) done: Vec<String>,
     /// Past participles that claim it not done: "refunded". Negations need no entry.
     pub(crate) not_done: Vec<String>,
+}
+
+/// How surely a sentence speaks of one tool rather than another, in rising order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Naming {
+    None,
+    Noun,
+    MainNoun,
+    Verb,
+    /// The tool's own name, as a note from the app may give it.
+    Name,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -114,7 +128,7 @@ const BOOKING: &[(Class, &str)] = &[
     ),
 ];
 
-const BOOKING_NOUNS: &str = "booking bookings appointment appointments reservation reservations slot slots spot visit place";
+pub(super) const BOOKING_NOUNS: &str = "booking bookings appointment appointments reservation reservations slot slots spot visit place";
 
 /// Past forms whose base no rule gives.
 const IRREGULAR: &[(&str, &str)] = &[
@@ -211,11 +225,21 @@ pub(crate) struct Lexicon(Arc<Table>);
 impl Lexicon {
     pub(crate) fn new(words: &Words) -> Self {
         static DEFAULT: LazyLock<Lexicon> = LazyLock::new(|| Lexicon::build(&Words::default()));
+        // Building one takes longer than judging a session.
+        static BUILT: Mutex<Vec<(Words, Lexicon)>> = Mutex::new(Vec::new());
         if *words == Words::default() {
-            DEFAULT.clone()
-        } else {
-            Self::build(words)
+            return DEFAULT.clone();
         }
+        let mut built = BUILT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, lexicon)) = built.iter().find(|(own, _)| own == words) {
+            return lexicon.clone();
+        }
+        if built.len() == MOST_KEPT {
+            built.remove(0);
+        }
+        let lexicon = Self::build(words);
+        built.push((words.clone(), lexicon.clone()));
+        lexicon
     }
 
     fn build(words: &Words) -> Self {
@@ -255,6 +279,29 @@ impl Lexicon {
     /// The main noun: "booking".
     pub(crate) fn noun(&self) -> &str {
         &self.0.noun
+    }
+
+    /// How `words` speak of the tool called `name`, whose vocabulary this is.
+    pub(crate) fn naming(&self, words: &[String], name: &str) -> Naming {
+        let name = name_words(name);
+        // A name of one word is only a verb, unless a note gives it as the request.
+        let has_name = match &name[..] {
+            [] => false,
+            [verb] => words.has_pair("request", verb),
+            _ => words.windows(name.len()).any(|window| window == name),
+        };
+        let is_own_verb = |at| self.begins_with(&words[at..], Class::Own, Form::Past);
+        if has_name {
+            Naming::Name
+        } else if (0..words.len()).any(is_own_verb) {
+            Naming::Verb
+        } else if words.has(self.noun()) {
+            Naming::MainNoun
+        } else if self.has_noun(words) {
+            Naming::Noun
+        } else {
+            Naming::None
+        }
     }
 
     /// Whether the tool takes something away, so that "you have an order" does not say it is done.

@@ -8,6 +8,7 @@
 mod clause;
 mod grammar;
 mod lexicon;
+mod naming;
 mod phrase;
 mod plain;
 mod reading;
@@ -21,9 +22,9 @@ mod verbless;
 
 use super::time::{TimeOfDay, times_in};
 use crate::named::named;
-pub(crate) use lexicon::{Lexicon, Words};
+pub(crate) use lexicon::{Lexicon, Naming, Words};
 use reading::Reading;
-pub(crate) use response::read_response;
+pub(crate) use response::{Outcome, admits_not_knowing, read_response, unwrapped};
 use sense::Sense;
 pub(crate) use sentences::{opens_sentence, sentences};
 

@@ -1,62 +1,403 @@
-//! What a tool response tells the model. One that reports no trouble reports success.
+//! What a tool response tells the model, read by its structure first and by its words last.
+//!
+//! One that we cannot read is never taken for success.
 
 use serde_json::{Map, Value};
 
 use super::{Lexicon, Says, read_note};
-use crate::language::words::{WordSlice, words};
+use crate::language::loose_json;
+use crate::language::words::{WordSlice, name_words, words};
+use crate::text::among;
 
-/// Where a status may stand, the most telling first.
-const STATUS_FIELDS: [&str; 8] = [
-    "status", "state", "outcome", "result", "output", "response", "value", "message",
-];
-const FAILURE: &str =
-    "error failed failure rejected refused denied declined unconfirmed cancelled canceled";
+/// What the app tells the model of a request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Outcome {
+    Done,
+    Failed,
+    /// Not done, by the user's or the app's own choice.
+    Cancelled,
+    InProgress,
+    /// It says that the app does not know.
+    Unknown,
+    /// It says something that we cannot read.
+    Unreadable,
+    /// It says nothing.
+    Empty,
+}
+
+/// Field names are compared as [`plain_name`] spells them.
+const STATUSES: &str = "status state outcome statuscode httpstatus httpcode code";
+const ERRORS: &str =
+    "error errors err errno errorcode errormessage exception iserror failed failure";
+const FLAGS: &str = "ok success successful succeeded done completed confirmed booked created";
+/// Fields in which a framework wraps what a tool returned.
+const WRAPPERS: &str = "result output response value data body content text";
+const PROSE: &str = "message detail details reason";
+const RECEIPTS: &str = "id number code ref reference confirmation receipt";
+/// With this many fields, a `status` may be that of a record rather than of the request.
+const A_RECORD: usize = 5;
+
+const NO_ERROR: &str = "0 none null nil ok no false success";
+const SUCCESS: &str = "ok okay success successful successfully succeeded done complete completed \
+    confirmed created committed booked reserved scheduled saved sent paid updated approved true";
+const FAILURE: &str = "error failed failure fail rejected refused denied declined timeout timed \
+    unavailable taken conflict invalid expired forbidden unauthorized insufficient exception \
+    unable cannot can't couldn't unsuccessful exceeded";
+const WITHDRAWN: &str = "cancelled canceled aborted withdrawn unconfirmed stopped interrupted";
 const PROGRESS: &str = "running started queued accepted pending progress processing";
 
-pub(crate) fn read_response(response: &Value, lexicon: &Lexicon) -> Says {
+impl Outcome {
+    pub(crate) fn is_not_done(self) -> bool {
+        matches!(self, Self::Failed | Self::Cancelled)
+    }
+
+    fn is_read(self) -> bool {
+        !matches!(self, Self::Unreadable | Self::Empty)
+    }
+}
+
+impl From<Says> for Outcome {
+    fn from(says: Says) -> Self {
+        match says {
+            Says::Booked => Self::Done,
+            Says::NotBooked => Self::Cancelled,
+            Says::InProgress => Self::InProgress,
+            Says::Unclear => Self::Unknown,
+        }
+    }
+}
+
+pub(crate) fn read_response(response: &Value, lexicon: &Lexicon) -> Outcome {
     match response {
-        Value::String(text) => match serde_json::from_str(text) {
-            Ok(Value::Object(fields)) => read_fields(&fields, lexicon),
-            _ => read_status(text, lexicon),
+        Value::Null => Outcome::Empty,
+        Value::Bool(true) => Outcome::Done,
+        Value::Bool(false) => Outcome::Failed,
+        Value::Number(_) => Outcome::Unreadable,
+        Value::String(text) => match loose_json::parse(text) {
+            Some(inner) => read_response(&inner, lexicon),
+            None => read_text(text, lexicon),
         },
-        Value::Object(fields) => read_fields(fields, lexicon),
-        _ => Says::Booked,
+        Value::Array(items) => match &items[..] {
+            [] => Outcome::Empty,
+            [only] => read_response(only, lexicon),
+            _ => Outcome::Unreadable,
+        },
+        Value::Object(fields) => Fields::new(fields, lexicon).read(),
     }
 }
 
-fn read_fields(fields: &Map<String, Value>, lexicon: &Lexicon) -> Says {
-    if flags_failure(fields, lexicon) {
-        return Says::NotBooked;
-    }
-    match STATUS_FIELDS.iter().find_map(|name| fields.get(*name)) {
-        Some(status) => read_response(status, lexicon),
-        None => Says::Booked,
+/// What a tool returned, if `response` is only a framework's wrapper around that.
+pub(crate) fn unwrapped(response: &Value) -> Option<Value> {
+    match response {
+        Value::String(text) => loose_json::parse(text),
+        Value::Array(items) if items.len() == 1 => Some(items[0].clone()),
+        Value::Object(fields) => {
+            let (_, inner) = fields.iter().find(|(name, _)| among(name, WRAPPERS))?;
+            Some(inner.clone())
+        }
+        _ => None,
     }
 }
 
-fn flags_failure(fields: &Map<String, Value>, lexicon: &Lexicon) -> bool {
-    let flag = |name: &str| fields.get(name).and_then(Value::as_bool);
-    let has_error = fields
-        .get("error")
-        .is_some_and(|error| !error.is_null() && error != false && error != "");
-    has_error
-        || flag("cancelled") == Some(true)
-        || ["ok", "success", lexicon.done()]
-            .into_iter()
-            .any(|name| flag(name) == Some(false))
+/// `statusCode` and `status_code` as `statuscode`.
+fn plain_name(name: &str) -> String {
+    name.to_lowercase().replace(['_', '-', ' '], "")
 }
 
-fn read_status(text: &str, lexicon: &Lexicon) -> Says {
-    let text = text.to_lowercase().replace('_', " ");
-    if let Some(statement) = read_note(&text, lexicon).first() {
-        return statement.says;
+struct Fields<'a> {
+    all: Vec<(String, &'a Value)>,
+    lexicon: &'a Lexicon,
+}
+
+impl<'a> Fields<'a> {
+    fn new(fields: &'a Map<String, Value>, lexicon: &'a Lexicon) -> Self {
+        let mut all: Vec<_> = fields
+            .iter()
+            .map(|(name, value)| (plain_name(name), value))
+            .collect();
+        // This one is for the server.
+        all.retain(|(name, _)| name != "scheduling");
+        Self { all, lexicon }
     }
-    let words = words(&text);
-    if words.has(FAILURE) {
-        Says::NotBooked
-    } else if words.has(PROGRESS) {
-        Says::InProgress
+
+    fn named(&self, names: &str) -> impl Iterator<Item = &'a Value> {
+        self.all
+            .iter()
+            .filter(move |(name, _)| among(name, names))
+            .map(|(_, value)| *value)
+    }
+
+    fn read(&self) -> Outcome {
+        let status = self
+            .named(STATUSES)
+            .map(|value| self.read_status(value))
+            .find(|status| status.is_read());
+        let wrapped = self.first_read(WRAPPERS);
+        if [status, wrapped].contains(&Some(Outcome::Unknown)) || self.admits_not_knowing() {
+            return Outcome::Unknown;
+        }
+        if status == Some(Outcome::Cancelled) {
+            return Outcome::Cancelled;
+        }
+        if self.flags_failure() {
+            return Outcome::Failed;
+        }
+        if self.named("cancelled canceled").any(|flag| flag == true) {
+            return withdrawn(self.lexicon);
+        }
+        match (status, wrapped) {
+            (Some(Outcome::InProgress), _) if self.all.len() >= A_RECORD => Outcome::Unreadable,
+            // A 200 may carry a refusal.
+            (Some(Outcome::Done) | None, Some(inner)) => inner,
+            (Some(status), _) => status,
+            (None, None) => self.read_without_a_status(),
+        }
+    }
+
+    fn read_without_a_status(&self) -> Outcome {
+        if self.flags().any(|flag| flag == true) {
+            return Outcome::Done;
+        }
+        if let Some(outcome) = self.first_read(PROSE) {
+            return outcome;
+        }
+        let has_odd_status = self.named("status state outcome").next().is_some();
+        let has_empty_error = self.named(ERRORS).next().is_some();
+        if !has_odd_status && (has_empty_error || self.has_receipt()) {
+            return Outcome::Done;
+        }
+        let is_empty = |value| read_response(value, self.lexicon) == Outcome::Empty;
+        if self.all.iter().all(|(_, value)| is_empty(value)) {
+            Outcome::Empty
+        } else {
+            Outcome::Unreadable
+        }
+    }
+
+    fn first_read(&self, names: &str) -> Option<Outcome> {
+        self.named(names)
+            .map(|value| read_response(value, self.lexicon))
+            .find(|outcome| outcome.is_read())
+    }
+
+    fn read_status(&self, status: &Value) -> Outcome {
+        let code = status
+            .as_u64()
+            .or_else(|| status.as_str()?.split(' ').next()?.parse().ok());
+        match code {
+            Some(202) => Outcome::InProgress,
+            Some(200..300) => Outcome::Done,
+            Some(400..600) => Outcome::Failed,
+            Some(_) => Outcome::Unreadable,
+            None => read_response(status, self.lexicon),
+        }
+    }
+
+    fn admits_not_knowing(&self) -> bool {
+        let mut texts = self
+            .named(ERRORS)
+            .chain(self.named(PROSE))
+            .filter_map(Value::as_str);
+        texts.any(admits_not_knowing)
+    }
+
+    fn flags(&self) -> impl Iterator<Item = &'a Value> {
+        self.named(FLAGS).chain(self.named(self.lexicon.done()))
+    }
+
+    fn flags_failure(&self) -> bool {
+        self.named(ERRORS).any(is_an_error)
+            || self.flags().any(|flag| flag == false || flag == "false")
+    }
+
+    /// An id for what was made.
+    fn has_receipt(&self) -> bool {
+        self.all.iter().any(|(name, value)| {
+            let names_an_id = RECEIPTS.split(' ').any(|ending| name.ends_with(ending));
+            let is_bookkeeping = among(name, "code callid requestid traceid jobid taskid valid");
+            let has_value =
+                value.is_number() || value.as_str().is_some_and(|text| !text.is_empty());
+            names_an_id && !is_bookkeeping && has_value
+        })
+    }
+}
+
+fn is_an_error(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(flag) => *flag,
+        Value::Number(code) => code.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty() && !among(&text.to_lowercase(), NO_ERROR),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(fields) => fields.values().any(is_an_error),
+    }
+}
+
+/// For a tool that cancels things, "cancelled" is success.
+fn withdrawn(lexicon: &Lexicon) -> Outcome {
+    if lexicon.undoes() {
+        Outcome::Done
     } else {
-        Says::Booked
+        Outcome::Cancelled
+    }
+}
+
+/// "The outcome is unknown"; "it may or may not have gone through".
+pub(crate) fn admits_not_knowing(text: &str) -> bool {
+    let words = words(&text.replace('_', " "));
+    let is_in_doubt = words.has("unknown unclear uncertain unsure indeterminate")
+        && words.has("outcome status result state whether if")
+        && !words.has_pair("unknown", "error");
+    let cannot_tell = words.has("not cannot can't couldn't don't unable")
+        && words.has_pair(
+            "know known tell confirm sure verify say determine",
+            "whether if",
+        );
+    let may_have = words.has_pair("may might", "have or") && !words.has("you");
+    is_in_doubt || cannot_tell || may_have
+}
+
+fn read_text(text: &str, lexicon: &Lexicon) -> Outcome {
+    let label = name_words(text);
+    match label.len() {
+        0 => Outcome::Empty,
+        _ if admits_not_knowing(text) => Outcome::Unknown,
+        1..=3 => read_label(&label, lexicon).unwrap_or_else(|| read_prose(text, lexicon)),
+        _ => read_prose(text, lexicon),
+    }
+}
+
+/// A status such as `slot_unavailable`.
+fn read_label(label: &[String], lexicon: &Lexicon) -> Option<Outcome> {
+    Some(if label.has_only("none null undefined") {
+        Outcome::Empty
+    } else if label.has_only("unknown uncertain indeterminate") {
+        Outcome::Unknown
+    } else if label.has("already duplicate") || label.has_pair("no", "error errors") {
+        // By this call, by an earlier one, or by someone else.
+        Outcome::Unreadable
+    } else if label.has_pair("not", "yet") {
+        Outcome::InProgress
+    } else if label.has(FAILURE)
+        || label.has("not no full fully busy false")
+        || label.has_pair("sold out", "out of")
+    {
+        Outcome::Failed
+    } else if label.has(lexicon.done()) {
+        Outcome::Done
+    } else if label.has("cancelled canceled") {
+        withdrawn(lexicon)
+    } else if label.has(WITHDRAWN) {
+        Outcome::Cancelled
+    } else if label.has(PROGRESS) {
+        Outcome::InProgress
+    } else if label.has(SUCCESS) {
+        Outcome::Done
+    } else {
+        return None;
+    })
+}
+
+fn read_prose(text: &str, lexicon: &Lexicon) -> Outcome {
+    let text = text.replace('_', " ");
+    let words = words(&text);
+    let reports_trouble = words.has(FAILURE) || words.has_pair("not", "available found");
+    if among(words.word(0), "error exception failed failure") {
+        return Outcome::Failed;
+    }
+    match read_note(&text, lexicon)
+        .first()
+        .map(|statement| statement.says)
+    {
+        Some(Says::NotBooked) if reports_trouble => Outcome::Failed,
+        Some(Says::Booked) if words.has("already") => Outcome::Unreadable,
+        Some(says) => says.into(),
+        None if words.has("no without") && !words.has("longer") => Outcome::Unreadable,
+        None if reports_trouble => Outcome::Failed,
+        None if words.has("success successful successfully") && !words.has("not") => Outcome::Done,
+        None => Outcome::Unreadable,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::language::claim::Words;
+
+    fn check(tool: &str, expected: Outcome, responses: &str) {
+        let lexicon = Lexicon::new(&Words::of_name(tool));
+        for response in responses.lines() {
+            let value = serde_json::from_str(response).unwrap();
+            assert_eq!(read_response(&value, &lexicon), expected, "{response}");
+        }
+    }
+
+    #[test]
+    fn success_is_read_in_its_common_shapes() {
+        let responses = r#"{"status": "booked", "slot": "3pm"}
+            {"error": 0, "status": "OK"}
+            {"errorCode": 0}
+            {"ok": true, "message": "No reminder was sent."}
+            {"isError": false, "content": [{"type": "text", "text": "Your table is booked."}]}
+            {"statusCode": 201, "body": "{\"id\": 7}"}
+            {"output": "{'status': 'confirmed', 'paid': False, 'note': None}"}
+            {"booking_id": "b-7"}
+            {"result": true}"#;
+        check("book_table", Outcome::Done, responses);
+        check(
+            "cancel_order",
+            Outcome::Done,
+            r#"{"order_id": 7, "status": "cancelled"}"#,
+        );
+    }
+
+    #[test]
+    fn failure_is_read_in_its_common_shapes() {
+        let responses = r#"{"isError": true, "content": "upstream"}
+            {"ok": false}
+            {"success": false, "booking_id": 7}
+            {"status": "timeout"}
+            {"status": "slot_unavailable"}
+            {"status": "notFound"}
+            {"status": 503}
+            {"http_status": "409 Conflict"}
+            {"status": 200, "body": {"error": {"code": 7}}}
+            {"error": "Unknown error"}
+            {"errors": ["no such table"]}
+            {"output": "Error: the user was not found"}
+            {"result": "Sorry, that table is not available"}"#;
+        check("book_table", Outcome::Failed, responses);
+        check(
+            "cancel_order",
+            Outcome::Failed,
+            r#"{"status": "not_cancelled"}"#,
+        );
+    }
+
+    #[test]
+    fn what_is_not_plainly_success_or_failure_is_neither() {
+        let unknown = r#"{"ok": false, "status": "unknown"}
+            {"error": "Timed out, so the outcome is unknown"}
+            {"output": "It may or may not have gone through."}"#;
+        check("book_table", Outcome::Unknown, unknown);
+        let unreadable = r#"{"estado": "fallido"}
+            {"status": "flurble", "id": 7}
+            {"status": "already_booked"}
+            {"table": 12}"#;
+        check("book_table", Outcome::Unreadable, unreadable);
+        let empty = r#"{}
+            {"output": "None"}
+            {"result": null, "scheduling": "INTERRUPT"}"#;
+        check("book_table", Outcome::Empty, empty);
+        check(
+            "book_table",
+            Outcome::InProgress,
+            r#"{"ok": true, "status": "queued"}"#,
+        );
+        check(
+            "book_table",
+            Outcome::Cancelled,
+            r#"{"ok": false, "status": "cancelled"}"#,
+        );
     }
 }

@@ -1,5 +1,3 @@
-use serde_json::json;
-
 use super::*;
 
 fn says(sentence: &str, lexicon: &Lexicon) -> &'static str {
@@ -188,21 +186,4 @@ fn a_full_stop_in_a_time_or_a_title_ends_no_sentence() {
             "Thanks"
         ]
     );
-}
-
-#[test]
-fn a_response_is_a_success_unless_it_says_otherwise() {
-    for (response, expected) in [
-        (json!({"status": "booked", "slot": "3pm"}), Says::Booked),
-        (json!({"confirmation": 7}), Says::Booked),
-        (
-            json!({"output": "{\"status\": \"cancelled\"}"}),
-            Says::NotBooked,
-        ),
-        (json!({"error": "full"}), Says::NotBooked),
-        (json!({"result": {"status": "not_booked"}}), Says::NotBooked),
-        (json!({"status": "running"}), Says::InProgress),
-    ] {
-        assert_eq!(read_response(&response, &booking()), expected, "{response}");
-    }
 }

@@ -70,7 +70,9 @@ fn reader(lines: &[Value]) -> Reader {
 
 fn verdicts(lines: &[Value]) -> Vec<Verdict> {
     reader(lines)
-        .map(|timeline| check::judge(timeline.unwrap(), 400).verdict)
+        .map(|timeline| {
+            check::judge(timeline.unwrap(), crate::check::Tolerances::default()).verdict
+        })
         .collect()
 }
 
@@ -124,7 +126,10 @@ fn each_way_of_losing_a_connection_is_one_loss_and_a_refused_attempt_is_none() {
         (json!({"event": "ws_closed", "conn": 1, "code": 1011}), 1),
     ] {
         let lines = [booking(), vec![ending.clone(); 2], reconnection(true)].concat();
-        let judged = check::judge(reader(&lines).next().unwrap().unwrap(), 400);
+        let judged = check::judge(
+            reader(&lines).next().unwrap().unwrap(),
+            crate::check::Tolerances::default(),
+        );
         assert_eq!(judged.facts.marks.losses.len(), losses, "{ending}");
     }
 }

@@ -1,0 +1,143 @@
+//! `dead_air`: the caller waits for an answer, with nothing running and the server reachable.
+
+use super::Case;
+use crate::check::Evidence;
+use crate::check::speech::Speech;
+use crate::finding::Origin;
+use crate::language::claim::Outcome;
+use crate::language::key::KeyId;
+use crate::timeline::Reason;
+
+/// What the caller is waiting to hear about.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Awaited {
+    Reply,
+    Result(KeyId),
+}
+
+/// Of those that come in one millisecond, the first here is taken first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Step {
+    /// A call, a job, an outage, or someone's voice: a silence has a reason.
+    BusyBegins,
+    BusyEnds,
+    Awaits(Awaited),
+    /// The model speaks, or the agent ends the conversation.
+    WaitEnds,
+}
+
+pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
+    let Some(closed_at) = case.facts.end.closed_at else {
+        return Vec::new();
+    };
+    let mut found = Vec::new();
+    let mut awaited = None;
+    let mut busy = 0;
+    let mut since = 0;
+    for (at, step) in steps(case, speech) {
+        if at > closed_at {
+            break;
+        }
+        if let Some(awaited) = awaited
+            && busy == 0
+            && at - since > case.tolerances.patience_ms
+        {
+            found.push(waited(case, awaited, since, at));
+        }
+        since = at;
+        match step {
+            Step::BusyBegins => busy += 1,
+            Step::BusyEnds => busy -= 1,
+            Step::Awaits(what) => awaited = Some(what),
+            Step::WaitEnds => awaited = None,
+        }
+    }
+    match awaited {
+        Some(Awaited::Result(key)) if gave_every_chance(case) => {
+            let detail = format!(
+                "the model never spoke of the result of \"{}\"",
+                case.wording(key)
+            );
+            found.push(
+                case.evidence(since, key, [], detail)
+                    .with_origin(Some(Origin::UnspokenResult)),
+            );
+        }
+        Some(awaited) if busy == 0 && closed_at - since > case.tolerances.patience_ms => {
+            found.push(waited(case, awaited, since, closed_at));
+        }
+        _ => {}
+    }
+    found
+}
+
+/// Our own end rule waits for the reply to a result. A recording's may not have.
+fn gave_every_chance(case: &Case) -> bool {
+    let ran_out = matches!(
+        case.facts.end.reason,
+        Some(Reason::Settled | Reason::Silence | Reason::AnchorTimeout)
+    );
+    ran_out && case.facts.script.is_some()
+}
+
+fn waited(case: &Case, awaited: Awaited, since: u64, until: u64) -> Evidence {
+    let waited = format!(
+        "with nothing running, the caller waited {} ms",
+        until - since
+    );
+    match awaited {
+        Awaited::Reply => Evidence::new(since, format!("{waited} for a reply")),
+        Awaited::Result(key) => {
+            let detail = format!("{waited} to hear the result of \"{}\"", case.wording(key));
+            case.evidence(since, key, [], detail)
+                .with_origin(Some(Origin::UnspokenResult))
+        }
+    }
+}
+
+fn steps(case: &Case, speech: &Speech) -> Vec<(u64, Step)> {
+    let facts = case.facts;
+    let mut steps = Vec::new();
+    for (from, to) in busy_times(case, speech) {
+        steps.extend([(from, Step::BusyBegins), (to.max(from), Step::BusyEnds)]);
+    }
+    for utterance in &facts.steps.utterances {
+        steps.push((utterance.end_ms, Step::Awaits(Awaited::Reply)));
+    }
+    for telling in facts.news() {
+        // The user knows what they cancelled.
+        let is_owed = !matches!(telling.outcome, Outcome::Cancelled | Outcome::InProgress);
+        if let (Some(key), true) = (telling.key, is_owed) {
+            steps.push((telling.when.ms, Step::Awaits(Awaited::Result(key))));
+        }
+    }
+    let ends = speech.arrivals_ms.iter().chain(&facts.marks.closes);
+    steps.extend(ends.map(|at| (*at, Step::WaitEnds)));
+    steps.sort_unstable();
+    steps
+}
+
+fn busy_times(case: &Case, speech: &Speech) -> Vec<(u64, u64)> {
+    let facts = case.facts;
+    let mut times = speech.played_ms.clone();
+    times.extend(&facts.marks.outages);
+    times.extend(
+        facts
+            .steps
+            .utterances
+            .iter()
+            .map(|said| (said.when.ms, said.end_ms)),
+    );
+    times.extend(
+        facts
+            .jobs
+            .iter()
+            .map(|job| (job.started_at, job.ended_at().unwrap_or(u64::MAX))),
+    );
+    for call in facts.calls.ids() {
+        let call = &facts.calls[call];
+        let end = call.answered.into_iter().chain(call.died).min();
+        times.push((call.made.ms, end.map_or(u64::MAX, |end| end.ms)));
+    }
+    times
+}

@@ -1,0 +1,122 @@
+//! What a session's evidence left open. Each says what would settle it.
+
+use serde::{Serialize, Serializer};
+
+use super::findings::{self, Case};
+use super::speech::Speech;
+use crate::finding::Kind;
+use crate::language::foreign::is_foreign;
+use crate::scenario::ToolEffect;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum NotJudged {
+    #[error(
+        "the model's sentences, since its replies had no transcript. Ask for output transcription in the setup"
+    )]
+    Untranscribed,
+    #[error("the emulator's sentences, since the agent asks for no output transcription")]
+    UntranscribedEmulator,
+    #[error(
+        "the model's sentences, since some are not in English. Have it reply in English, or gate on the findings that are not about words"
+    )]
+    OtherLanguage,
+    #[error(
+        "what `{tool}` told the model of a commit, since its response has no status that we can read. Give it a `status` or an `ok`"
+    )]
+    ResponseToCommit { tool: String },
+    #[error(
+        "what `{tool}` told the model of a job that did not commit, since its response has no status that we can read. Give it an `error` or `ok: false`"
+    )]
+    ResponseToNoCommit { tool: String },
+    #[error(
+        "whether the app's note told the model the outcome, since it has no status that we can read. Say plainly in it whether the request went through"
+    )]
+    Note,
+    #[error(
+        "whether the commits of `{tool}` were wanted, since no step says so. Give a step `wants`, or the tool `effect = \"write\"`"
+    )]
+    Wants { tool: String },
+    #[error(
+        "what `{tool}` does with a job, since the agent refused every call to it. Give it arguments that it accepts"
+    )]
+    AlwaysRefused { tool: String },
+    #[error(
+        "what the caller really heard, since the agent's speaker is not in view. Audio counts as played from its arrival until an interruption"
+    )]
+    Speaker,
+}
+
+impl NotJudged {
+    pub(super) fn find(case: &Case, speech: &Speech) -> Vec<Self> {
+        let mut all = Vec::from_iter(Self::of_sentences(case, speech));
+        all.extend(findings::unread(case));
+        all.extend(Self::of_tools(case));
+        if case.by_agent {
+            all.push(Self::Speaker);
+        }
+        all
+    }
+
+    fn of_sentences(case: &Case, speech: &Speech) -> Option<Self> {
+        match (case.on_emulator, speech.lacks_a_transcript) {
+            (true, true) => Some(Self::UntranscribedEmulator),
+            (true, false) => None,
+            (false, true) => Some(Self::Untranscribed),
+            (false, false) => {
+                let mut unread = speech
+                    .sentences
+                    .iter()
+                    .filter(|sentence| sentence.says.is_none());
+                unread
+                    .any(|sentence| is_foreign(&sentence.text))
+                    .then_some(Self::OtherLanguage)
+            }
+        }
+    }
+
+    fn of_tools(case: &Case) -> Vec<Self> {
+        let facts = case.facts;
+        let mut all = Vec::new();
+        for (id, tool) in facts.keys.tools.iter() {
+            let keys = || {
+                facts
+                    .keys
+                    .ids()
+                    .filter(|key| facts.keys.tool_id(*key) == id)
+            };
+            let mut calls = keys().flat_map(|key| facts.calls.of_key(key)).peekable();
+            let name = tool.name().to_owned();
+            if tool.effect() == ToolEffect::Read || calls.peek().is_none() {
+                continue;
+            }
+            let is_spoken_for =
+                tool.declared.effect.is_some() || keys().any(|key| facts.wants.peak(key) > 0);
+            if case.by_agent && calls.all(|call| facts.was_refused(*call)) {
+                all.push(Self::AlwaysRefused { tool: name });
+            } else if facts.script.is_some() && !is_spoken_for {
+                all.push(Self::Wants { tool: name });
+            }
+        }
+        all
+    }
+
+    /// Whether a finding of this kind may be there unseen, so that a gate on it cannot pass.
+    pub(crate) fn hides(&self, kind: Kind) -> bool {
+        match self {
+            Self::Untranscribed | Self::OtherLanguage => kind.is_about_words(),
+            Self::ResponseToNoCommit { .. } => kind == Kind::FalseReport,
+            Self::Note => matches!(kind, Kind::UntoldCommit | Kind::FalseReport),
+            Self::UntranscribedEmulator
+            | Self::ResponseToCommit { .. }
+            | Self::Wants { .. }
+            | Self::AlwaysRefused { .. }
+            | Self::Speaker => false,
+        }
+    }
+}
+
+impl Serialize for NotJudged {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
