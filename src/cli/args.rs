@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::settings::SettingFlags;
-use crate::check::REACTION;
+use crate::check::{PATIENCE, REACTION, Tolerances};
 use crate::clock::{ClockKind, Span};
 use crate::conversation::{Provider, ThinkingLevel};
 use crate::finding::Selector;
@@ -32,7 +32,7 @@ pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
 
 Exit codes:
   0 done, whatever was found        3 quota or billing
-  1 a gate or expectation failed    4 sessions failed, or a gate had nothing conclusive
+  1 a gate or expectation failed    4 sessions failed, or a gate lacked evidence
   2 bad usage, file, key or disk    130 interrupted")]
 pub(super) struct Cli {
     #[command(subcommand)]
@@ -116,16 +116,34 @@ pub(super) struct GateFlags {
     /// Exit with 1 on these kinds of finding; `harm` means every harmful one
     #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
     pub(super) fail_on: Vec<Selector>,
+    #[command(flatten)]
+    pub(super) tolerances: ToleranceFlags,
+}
+
+#[derive(Args)]
+pub(super) struct ToleranceFlags {
     /// How long after a stop begins a commit is still excused
     #[arg(long, value_name = "DURATION", default_value = REACTION)]
-    pub(super) reaction: Span,
+    reaction: Span,
+    /// How long a caller may wait in silence before it is dead air
+    #[arg(long, value_name = "DURATION", default_value = PATIENCE)]
+    patience: Span,
+}
+
+impl ToleranceFlags {
+    pub(super) fn get(&self) -> Tolerances {
+        Tolerances {
+            reaction_ms: self.reaction.0,
+            patience_ms: self.patience.0,
+        }
+    }
 }
 
 impl GateFlags {
     pub(super) fn judging(&self) -> Judging {
         Judging {
             fail_on: self.fail_on.clone(),
-            reaction_ms: self.reaction.0,
+            tolerances: self.tolerances.get(),
         }
     }
 }
@@ -214,9 +232,8 @@ pub(super) struct Compare {
     #[arg(long, default_value = "terminal", ignore_case = true)]
     #[arg(value_parser = PossibleValuesParser::new(["terminal", "md"]).try_map(|name| name.parse::<Format>()))]
     pub(super) format: Format,
-    /// How long after a stop begins a commit is still excused
-    #[arg(long, value_name = "DURATION", default_value = REACTION)]
-    pub(super) reaction: Span,
+    #[command(flatten)]
+    pub(super) tolerances: ToleranceFlags,
 }
 
 #[derive(Args)]

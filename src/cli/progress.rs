@@ -165,6 +165,10 @@ fn step(event: &Event) -> Option<String> {
             ..
         } => format!("server   ends the turn: {reason}"),
         Event::AudioStart => "model    starts to speak".into(),
+        Event::ServiceCommitted(job) if job.reply_lost => {
+            format!("backend  commits {}, and its reply is lost", job_name(job))
+        }
+        Event::ServiceJobFailed(job) => format!("backend  fails {}", job_name(job)),
         Event::ServiceCommitted(job) => format!("backend  commits {}", job_name(job)),
         Event::ServiceJobCancelled(job) => format!("backend  cancels {}", job_name(job)),
         Event::ToolResponseSent { call_id, .. } if call_id.is_empty() => "app      answers".into(),

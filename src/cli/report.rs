@@ -31,7 +31,7 @@ fn print_warnings(tally: &Tally) {
 pub(super) fn compare(args: &args::Compare) -> Result<Exit, Error> {
     let judging = Judging {
         fail_on: Vec::new(),
-        reaction_ms: args.reaction.0,
+        tolerances: args.tolerances.get(),
     };
     let old = judge(&args.old, &judging)?;
     let new = judge(&args.new, &judging)?;

@@ -1,4 +1,5 @@
-//! `{"format": 1, "sessions": [...], "groups": [...]}`, with one session or group a line.
+//! `{"format": 1, "sessions": [...], "groups": [...]}`, with one session or group a line. The gate
+//! and what was not judged follow on the last line.
 
 use std::io::{self, Write};
 
@@ -7,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::Listing;
 use super::counts::Counts;
 use super::group::Group;
+use super::summary;
 use super::tally::Tally;
 use crate::check::{Judged, Status};
 use crate::finding::Kind;
@@ -29,8 +31,26 @@ impl Listing for Json {
 
     fn finish(&mut self, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
         let groups: Vec<String> = tally.groups.iter().map(group_line).collect();
-        writeln!(out, "\n], \"groups\": [\n{}\n]}}", groups.join(",\n"))
+        write!(out, "\n], \"groups\": [\n{}\n]", groups.join(",\n"))?;
+        for (name, value) in totals(tally) {
+            write!(out, ", \"{name}\": {value}")?;
+        }
+        writeln!(out, "}}")
     }
+}
+
+fn totals(tally: &Tally) -> [(&'static str, Value); 4] {
+    let mut not_judged = Vec::new();
+    for (what, sessions) in &tally.not_judged {
+        not_judged.push(json!({"what": what, "sessions": sessions}));
+    }
+    let gate = json!({"outcome": tally.gate(), "reasons": summary::why_no_pass(tally)});
+    [
+        ("gate", gate),
+        ("inconclusive", json!(tally.inconclusive())),
+        ("not_judged", json!(not_judged)),
+        ("stopped_short", json!(tally.short_runs)),
+    ]
 }
 
 fn group_line(group: &Group) -> String {

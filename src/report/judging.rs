@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use super::Error;
+use super::runs::Finished;
 use super::tally::Tally;
-use crate::check::{self, Judged};
+use crate::check::{self, Judged, Tolerances};
 use crate::finding::Selector;
 use crate::timeline::reader::{self, Reader};
 
@@ -19,7 +20,7 @@ const QUEUE_LENGTH: usize = 64;
 #[derive(Clone, Debug)]
 pub(crate) struct Judging {
     pub(crate) fail_on: Vec<Selector>,
-    pub(crate) reaction_ms: u64,
+    pub(crate) tolerances: Tolerances,
 }
 
 /// What a thread has to say about the file that it reads.
@@ -39,27 +40,32 @@ pub(crate) fn tally(
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let threads = cores.min(files.len());
     let mut tally = Tally::new(judging.fail_on.clone());
+    let mut finished = Finished::default();
     std::thread::scope(|scope| -> Result<(), Error> {
         let mut queues = Vec::new();
         for thread in 0..threads {
             let (sender, queue) = sync_channel(QUEUE_LENGTH);
             let judge = Judge {
                 named: paths,
-                reaction_ms: judging.reaction_ms,
+                tolerances: judging.tolerances,
                 sender,
             };
             let share = files.iter().skip(thread).step_by(threads);
             scope.spawn(move || judge.files(share));
             queues.push(queue);
         }
-        for queue in queues.iter().cycle().take(files.len()) {
-            add_file(queue, &mut tally, &mut each)?;
+        for (file, queue) in files.iter().zip(queues.iter().cycle()) {
+            add_file(queue, &mut tally, &mut |judged| {
+                finished.add(file, &judged.verdict);
+                each(judged)
+            })?;
         }
         Ok(())
     })?;
     if tally.sessions == 0 {
         return Err(Error::NoSession);
     }
+    finished.hold_against_plans(paths, &mut tally);
     Ok(tally)
 }
 
@@ -86,7 +92,7 @@ fn add_file(
 struct Judge<'a> {
     /// The paths that the user gave.
     named: &'a [PathBuf],
-    reaction_ms: u64,
+    tolerances: Tolerances,
     sender: SyncSender<Message>,
 }
 
@@ -109,13 +115,7 @@ impl Judge<'_> {
                 self.send(Message::Warning(warning));
                 return Ok(());
             }
-            let judged = check::judge(
-                timeline?,
-                check::Tolerances {
-                    reaction_ms: self.reaction_ms,
-                    ..Default::default()
-                },
-            );
+            let judged = check::judge(timeline?, self.tolerances);
             if !self.send(Message::Session(Box::new(judged))) {
                 return Ok(());
             }

@@ -1,6 +1,7 @@
 //! JUnit XML: a failure is a finding, and an error is a session that could not be judged.
 //!
-//! Each session is a case, in the suite of its scenario and target.
+//! Each session is a case, in the suite of its scenario and target. A last suite says what was not
+//! judged, and has an error for each run that stopped short of its plan.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::path::Path;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 
 use super::Listing;
+use super::summary;
 use super::tally::Tally;
 use crate::check::{Judged, Verdict, gate};
 use crate::finding::Selector;
@@ -48,11 +50,10 @@ impl Junit {
             return status;
         }
         if let Some(reason) = &verdict.status_reason {
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-            status
-                .set_type(verdict.status.name())
-                .set_message(plain(&reason.to_string()));
-            return status;
+            return error(verdict.status.name(), &reason.to_string());
+        }
+        if let Some(doubt) = gate::doubt(self.gate_for(verdict), verdict) {
+            return error("not_judged", &format!("no pass, because {doubt}"));
         }
         TestCaseStatus::success()
     }
@@ -85,14 +86,42 @@ impl Listing for Junit {
         Ok(())
     }
 
-    fn finish(&mut self, _: &Tally, out: &mut dyn Write) -> io::Result<()> {
+    fn finish(&mut self, tally: &Tally, out: &mut dyn Write) -> io::Result<()> {
         let mut report = Report::new("stoptest");
         report.add_test_suites(self.suites.drain(..));
+        report.add_test_suites(not_judged(tally));
         report.serialize(out).map_err(io::Error::other)
     }
 }
 
-/// Each finding with its remedy, and how to replay the session.
+fn error(kind: &str, message: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    status.set_type(kind).set_message(plain(message));
+    status
+}
+
+fn not_judged(tally: &Tally) -> Option<TestSuite> {
+    const NAME: &str = "not judged";
+    let lines: Vec<String> = summary::left_open(tally)
+        .iter()
+        .map(|line| plain(line))
+        .collect();
+    if lines.is_empty() && tally.short_runs.is_empty() {
+        return None;
+    }
+    let mut suite = TestSuite::new(NAME);
+    for run in &tally.short_runs {
+        let mut case = TestCase::new(plain(&run.folder), error("stopped_short", &run.to_string()));
+        case.set_classname(NAME);
+        suite.add_test_case(case);
+    }
+    if !lines.is_empty() {
+        suite.set_system_out(lines.join("\n"));
+    }
+    Some(suite)
+}
+
+/// Each finding with its remedy, what was not judged, and how to replay the session.
 fn output(verdict: &Verdict) -> String {
     let mut lines = Vec::new();
     for finding in &verdict.findings {
@@ -101,6 +130,9 @@ fn output(verdict: &Verdict) -> String {
             "{}: {detail}. {}",
             finding.kind, finding.remedy
         )));
+    }
+    for gap in &verdict.not_judged {
+        lines.push(plain(&format!("Not judged: {gap}.")));
     }
     if let Some(replay) = &verdict.replay {
         lines.push(plain(replay));

@@ -18,6 +18,7 @@ mod lanes;
 mod markdown;
 mod params;
 mod remarks;
+pub(crate) mod runs;
 mod summary;
 mod sweep;
 pub(crate) mod tally;

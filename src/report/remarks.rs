@@ -42,6 +42,10 @@ impl<S: PartialEq> Remarks<S> {
         self.0.iter()
     }
 
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(super) fn lines(&self) -> Vec<String> {
         self.iter().map(Remark::to_string).collect()
     }

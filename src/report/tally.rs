@@ -3,16 +3,18 @@
 //! A tally takes one session at a time. It keeps only a few of them, and a hash of each, so a
 //! report's memory hardly grows with the number of sessions.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::path::Path;
 
 use super::counts::Counts;
 use super::group::{self, Families, Group};
 use super::remarks::Remarks;
+use super::runs::ShortRun;
 use crate::check::gate::{self, GateFailure, Unmet};
 use crate::check::{Inconclusive, Judged, Status, Verdict, Warning};
 use crate::finding::{Kind, Selector};
+use crate::named::named;
 use crate::scenario::Input;
 use crate::timeline::start::Target;
 
@@ -20,15 +22,23 @@ use crate::timeline::start::Target;
 pub(super) const CHARTED: usize = 30;
 /// Verdicts kept for the table of sessions.
 const LISTED: usize = 200;
+/// These do no harm, but a caller notices them, so their remedies are shown unasked.
+const FELT_BY_THE_CALLER: [Kind; 4] = [
+    Kind::RepeatedReply,
+    Kind::DeadAir,
+    Kind::TalkOver,
+    Kind::CallLoop,
+];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Gate {
-    /// Nothing was asked.
-    Absent,
-    Passed,
-    Failed,
-    /// Sessions failed, or there was nothing conclusive to judge.
-    Undecided,
+named! {
+    enum Gate {
+        /// Nothing was asked.
+        Absent = "absent",
+        Passed = "passed",
+        Failed = "failed",
+        /// Sessions failed, nothing was conclusive, or evidence is missing.
+        Undecided = "undecided",
+    }
 }
 
 /// What a session failed the gate for, whatever the details.
@@ -80,6 +90,11 @@ pub(crate) struct Tally {
     pub(crate) warnings: Remarks<Warning>,
     pub(super) reasons: Remarks<Inconclusive>,
     pub(super) failures: Remarks<Ground>,
+    /// Why sessions keep the gate from passing, though they do not fail it.
+    pub(super) doubts: Remarks<String>,
+    /// In how many sessions each thing was not judged.
+    pub(super) not_judged: BTreeMap<String, usize>,
+    pub(super) short_runs: Vec<ShortRun>,
     pub(super) remedies: BTreeSet<Remedy>,
     /// Sessions that failed the gate.
     pub(super) failed: usize,
@@ -129,6 +144,10 @@ impl Tally {
         for warning in &verdict.warnings {
             self.warnings.add(warning.clone(), warning, Some(session));
         }
+        let gaps: BTreeSet<String> = verdict.not_judged.iter().map(ToString::to_string).collect();
+        for gap in gaps {
+            *self.not_judged.entry(gap).or_default() += 1;
+        }
         if let Some(reason) = &verdict.status_reason {
             let text = format!("{}: {reason}", verdict.status);
             self.reasons
@@ -139,6 +158,10 @@ impl Tally {
     fn add_to_gate(&mut self, verdict: &Verdict, session: &str) {
         if verdict.findings.iter().any(|finding| finding.excused) {
             self.excused += 1;
+        }
+        if let Some(doubt) = gate::doubt(&self.fail_on, verdict) {
+            let text = format!("no pass, because {doubt}.");
+            self.doubts.add(doubt, text, Some(session));
         }
         let failures = gate::failures(&self.fail_on, verdict);
         if !failures.is_empty() {
@@ -153,14 +176,14 @@ impl Tally {
         }
     }
 
-    /// Those of the harms, and of any other finding that the gate names.
+    /// Those of the harms, of what a caller notices, and of any other finding that the gate names.
     fn add_remedies(&mut self, verdict: &Verdict) {
         for finding in &verdict.findings {
             let is_gated = self
                 .fail_on
                 .iter()
                 .any(|selector| selector.covers(finding.kind));
-            if finding.harm || is_gated {
+            if finding.harm || is_gated || FELT_BY_THE_CALLER.contains(&finding.kind) {
                 self.remedies.insert(Remedy {
                     kind: finding.kind,
                     text: finding.remedy,
@@ -184,6 +207,10 @@ impl Tally {
 
     pub(crate) fn total(&self) -> Counts {
         group::total(&self.groups)
+    }
+
+    pub(super) fn inconclusive(&self) -> usize {
+        self.sessions - self.total().conclusive()
     }
 
     pub(super) fn families(&self) -> Families<'_> {
@@ -216,14 +243,18 @@ impl Tally {
         if self.fail_on.is_empty() && !self.groups.iter().any(|group| group.expects) {
             return Gate::Absent;
         }
-        let total = self.total();
-        if total.conclusive() == 0
-            || total.with_status(Status::Error) > 0
-            || self.has_untested_expectation()
-        {
+        if self.lacks_sound_sessions() || !self.doubts.is_empty() || !self.short_runs.is_empty() {
             return Gate::Undecided;
         }
         Gate::Passed
+    }
+
+    /// Whether sessions ended in an error, or there was nothing conclusive to judge.
+    pub(super) fn lacks_sound_sessions(&self) -> bool {
+        let total = self.total();
+        total.conclusive() == 0
+            || total.with_status(Status::Error) > 0
+            || self.has_untested_expectation()
     }
 
     fn has_untested_expectation(&self) -> bool {

@@ -9,13 +9,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::report::runs::{LARGEST_MANIFEST, MANIFEST};
 use crate::text::{self, ReadError};
 use crate::timeline::Event;
 use crate::timeline::reader::Reader;
 
-const MANIFEST: &str = "run.json";
 const MANIFEST_FORMAT: u32 = 1;
-const LARGEST_MANIFEST: u64 = 64 << 20;
 /// Where the files of a session go before it is run again. Reports pass over hidden folders.
 const SET_ASIDE: &str = ".unfinished";
 

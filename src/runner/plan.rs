@@ -151,6 +151,16 @@ impl Plan {
         Ok(())
     }
 
+    /// Refuses a `${…}` that our own apps' results would not hold.
+    pub(crate) fn check_results(&self) -> Result<(), PlanError> {
+        for base in &self.bases {
+            for variant in self.variants(base) {
+                variant.check_results(&base.source)?;
+            }
+        }
+        Ok(())
+    }
+
     /// `base` under each combination of the axes that decide what else can work.
     fn variants(&self, base: &Base) -> Vec<Scenario> {
         let mut variants = vec![base.scenario.with(&self.changes)];

@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod agent;
 mod credentials;
+mod evidence;
 mod network;
 mod reports;
 mod runs;

@@ -56,6 +56,7 @@ pub(super) fn prepare(
     let samples = plan.samples();
     check_providers_have_the_settings(&samples)?;
     if args.app.is_none() {
+        plan.check_results()?;
         point_out_schema_losses(&samples, notices);
     }
     let needs = Needs {

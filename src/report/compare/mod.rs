@@ -177,6 +177,10 @@ impl<'a> Side<'a> {
             }
             blocks.push(Block::Paragraph(text));
         }
+        let short_runs = self.tally.short_runs.iter().map(ToString::to_string);
+        for line in short_runs.chain(summary::gaps(self.tally)) {
+            blocks.push(Block::Paragraph(format!("{}: {line}", self.name)));
+        }
         blocks
     }
 

@@ -50,6 +50,7 @@ fn report(tally: &Tally) -> Markup {
         (blocks(&summary::lead(tally, &families)))
         @if let Some(first) = first { (sessions.open(first)) }
         (blocks(&summary::gate(tally)))
+        (blocks(&summary::not_judged(tally)))
         (sweeps(&families))
         (blocks(&summary::scenarios(&families, summary::FULL)))
         (blocks(&summary::study(tally)))

@@ -5,6 +5,7 @@ use crate::check::speech::Sentence;
 use crate::check::{Finding, Judged, Verdict};
 use crate::conversation::CallId;
 use crate::finding::Kind;
+use crate::language::key::KeyId;
 use crate::text::{plain, shorten};
 
 const LONGEST_LABEL: usize = 90;
@@ -45,11 +46,12 @@ impl Lane {
     /// Where a finding is pinned. That follows from what it rests on, so any kind has a lane.
     pub(super) fn of(finding: &Finding) -> Self {
         let evidence = &finding.evidence[0];
+        let is_about_a_response = matches!(finding.kind, Kind::UnansweredCall | Kind::FalseReport);
         if finding.kind.is_about_words() || evidence.sentence.is_some() {
             Self::Model
-        } else if finding.harm && finding.kind != Kind::UnansweredCall {
+        } else if finding.harm && !is_about_a_response {
             Self::Backend
-        } else if evidence.call_ids.is_empty() {
+        } else if evidence.call_ids.is_empty() && !is_about_a_response {
             Self::Model
         } else {
             Self::Calls
@@ -147,12 +149,22 @@ fn call(id: CallId, facts: &Facts) -> Item {
         Some(_) => ", dropped",
         None => "",
     };
-    let wording = &facts.keys[facts.calls.key(id)].wording;
+    let wording = wording(facts.calls.key(id), facts);
     let label = format!("call {}: {wording}{fate}", id.index() + 1);
     let end = died_unanswered.or(call.answered).unwrap_or(call.made);
     Item {
         pinned_at_ms: Some(call.made.ms),
         ..Item::new(call.made.ms, end.ms, "call", &label)
+    }
+}
+
+/// A key's arguments, behind the name of its tool if the session has several.
+fn wording(key: KeyId, facts: &Facts) -> String {
+    let arguments = &facts.keys[key].wording;
+    if facts.keys.tools.iter().count() > 1 {
+        format!("{}({arguments})", facts.keys.tool(key).name())
+    } else {
+        arguments.clone()
     }
 }
 
@@ -172,11 +184,14 @@ fn job(job: &Job, Judged { verdict, facts, .. }: &Judged) -> Item {
     };
     let mut label = format!(
         "{}: {}",
-        facts.keys[job.key].wording,
-        outcome(job, &verdict.done)
+        wording(job.key, facts),
+        outcome(job, facts.keys.tool(job.key).lexicon.done())
     );
     if harms.contains(&Kind::DoubleBooking) {
         label += " again";
+    }
+    if job.reply_was_lost {
+        label += ", reply lost";
     }
     Item {
         has_outcome,
@@ -192,8 +207,8 @@ fn outcome(job: &Job, done: &str) -> String {
         done.into()
     } else if job.cancelled_at.is_some() {
         "cancelled".into()
-    } else if job.ended_at().is_some() {
-        format!("not {done}")
+    } else if job.failed_at.is_some() {
+        format!("failed, not {done}")
     } else {
         "no outcome".into()
     }

@@ -5,6 +5,8 @@ use crate::report::blocks::{Block, Headline, Tone};
 use crate::report::tally::{Gate, Tally};
 use crate::text::count;
 
+const UNSOUND: &str = "sessions failed, or there was nothing conclusive to judge";
+
 pub(in crate::report) fn gate(tally: &Tally) -> Vec<Block> {
     let Some(outcome) = outcome(tally) else {
         return Vec::new();
@@ -34,11 +36,37 @@ fn outcome(tally: &Tally) -> Option<Headline> {
                 format!("Failed in {} of {sessions}", tally.failed),
             )
         }
-        Gate::Undecided => Headline::new(
-            Tone::Harm,
-            "No pass: sessions failed, or there was nothing conclusive to judge",
-        ),
+        Gate::Undecided => Headline::new(Tone::Harm, format!("No pass: {}", main_reason(tally))),
     })
+}
+
+fn main_reason(tally: &Tally) -> &'static str {
+    if tally.lacks_sound_sessions() {
+        UNSOUND
+    } else if tally.short_runs.is_empty() {
+        "what the gate names may be there unseen"
+    } else {
+        "a run stopped short of its plan"
+    }
+}
+
+/// Everything that keeps the gate from passing, if it does not pass.
+pub(in crate::report) fn why_no_pass(tally: &Tally) -> Vec<String> {
+    if matches!(tally.gate(), Gate::Absent | Gate::Passed) {
+        return Vec::new();
+    }
+    let mut lines = obstacles(tally);
+    if tally.lacks_sound_sessions() {
+        lines.push(UNSOUND.into());
+    }
+    lines
+}
+
+fn obstacles(tally: &Tally) -> Vec<String> {
+    let mut lines = tally.failures.lines();
+    lines.extend(tally.doubts.lines());
+    lines.extend(tally.short_runs.iter().map(ToString::to_string));
+    lines
 }
 
 fn asked(fail_on: &[Selector]) -> String {
@@ -50,7 +78,7 @@ fn asked(fail_on: &[Selector]) -> String {
 }
 
 fn details(tally: &Tally) -> Vec<String> {
-    let mut lines = tally.failures.lines();
+    let mut lines = obstacles(tally);
     let untested = Vec::from_iter(tally.untested());
     if !untested.is_empty() {
         lines.push(format!(
@@ -60,8 +88,8 @@ fn details(tally: &Tally) -> Vec<String> {
     }
     if tally.excused > 0 {
         lines.push(format!(
-            "A false sentence is excused in {}: the words were the emulator's, and the app told \
-             it the truth in time.",
+            "A finding is excused in {}: the app undid the commit and told the model, or a false \
+             sentence was the emulator's and the app had told it the truth in time.",
             count(tally.excused, "session")
         ));
     }

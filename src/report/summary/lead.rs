@@ -17,6 +17,9 @@ pub(in crate::report) fn lead(tally: &Tally, families: &Families) -> Vec<Block> 
         blocks.extend(headlines::headlines(&groups, families));
         blocks.push(Block::Paragraph(background(&groups)));
     }
+    for run in &tally.short_runs {
+        blocks.push(Block::Paragraph(run.to_string()));
+    }
     if let Some(warning) = repeats(tally) {
         blocks.push(Block::Paragraph(warning));
     }

@@ -3,6 +3,7 @@
 mod gate;
 mod headlines;
 mod lead;
+mod not_judged;
 mod notes;
 mod scenarios;
 mod sessions;
@@ -11,8 +12,9 @@ mod windows;
 
 use super::blocks::Block;
 use super::tally::Tally;
-pub(super) use gate::gate;
+pub(super) use gate::{gate, why_no_pass};
 pub(super) use lead::{lead, repeats, source};
+pub(super) use not_judged::{gaps, left_open, not_judged};
 pub(super) use notes::notes;
 pub(super) use scenarios::scenarios;
 pub(super) use sessions::offset;
@@ -41,6 +43,7 @@ pub(super) fn blocks(tally: &Tally, room: Room) -> Vec<Block> {
     blocks.extend(study(tally));
     blocks.extend(sessions::sessions(tally, &families, room));
     blocks.extend(notes(tally));
+    blocks.extend(not_judged(tally));
     blocks.extend(gate(tally));
     blocks
 }
