@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::backend::{Backend, JobId, MOST_JOBS, Order};
+use crate::backend::{self, Backend, JobId, MOST_JOBS, Order, State};
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{Call, ClientMessage, Ledger, Response};
 use crate::language::key::Args;
@@ -22,6 +22,8 @@ pub(crate) enum Effect {
     Forward(Frame, Vec<ClientMessage>),
     /// Close the connection.
     HangUp,
+    /// End the session, as the agent meant to. Before the user has spoken, that is this failure.
+    Leave(Failure),
     Fail(Failure),
 }
 
@@ -69,18 +71,48 @@ impl Context<'_> {
             self.fail(Failure::new(Cause::Protocol, why));
             return None;
         };
-        self.log(started.event);
+        self.log_change(started.event);
         Some(started.job)
     }
 
     /// Aborts a job, and returns whether it still could be.
     pub(super) fn cancel_job(&mut self, job: JobId) -> bool {
-        let Some(event) = self.backend.cancel(job) else {
+        let Some(cancelled) = self.backend.cancel(job) else {
             return false;
         };
-        self.log(event);
+        self.log_change(cancelled.event);
         true
     }
+
+    fn log_change(&mut self, event: Option<Event>) {
+        if let Some(event) = event {
+            self.log(event);
+        }
+    }
+
+    /// Answers the call of `job` with what the backend said of it, once it has said anything.
+    pub(super) fn pass_on(&mut self, job: JobId) {
+        let body = match self.backend.state(job) {
+            State::Committed(result) => result.clone(),
+            State::Failed => not_done("failed", backend::FAILURE),
+            State::TimedOut(_) => not_done("timeout", "The backend did not answer."),
+            _ => return,
+        };
+        let order = self.backend.order(job);
+        let (id, name) = (
+            order.call_id.clone().unwrap_or_default(),
+            order.tool.clone(),
+        );
+        self.respond(&id, &name, body);
+    }
+}
+
+pub(super) fn not_done(status: &str, detail: &str) -> Args {
+    Args::from_iter([
+        ("ok".into(), false.into()),
+        ("status".into(), status.into()),
+        ("detail".into(), detail.into()),
+    ])
 }
 
 /// The order for a job that commits as soon as it is prepared.
@@ -89,6 +121,7 @@ pub(super) fn order_for(call: &Call) -> Order {
         tool: call.name.clone(),
         args: call.args.clone(),
         call_id: Some(call.id.clone()),
+        idempotency_key: None,
         hold: false,
     }
 }

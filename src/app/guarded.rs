@@ -4,21 +4,24 @@ use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::time::Duration;
 
-use super::context::order_for;
+use super::context::{not_done, order_for};
 use super::{App, Context};
 use crate::backend::{self, Order, State};
 use crate::clock;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Activity, Behavior, Call, ClientMessage, ServerMessage};
 use crate::guard::{self, Action, Config, Guard, Outcome};
-use crate::language::key::{Args, Key, Keys};
-use crate::scenario::{GuardPart, Scenario};
+use crate::language::Likeness;
+use crate::language::key::{Args, Key, KeyId, Keys};
+use crate::scenario::{GuardPart, Scenario, Tool};
 use crate::timeline::Event;
 
 pub(crate) struct Guarded {
     guard: Guard<Args>,
     keys: Keys,
-    calls: HashMap<String, Call>,
+    /// What each key committed with, by which an undo may name it.
+    receipts: HashMap<KeyId, String>,
+    calls: HashMap<String, (Call, KeyId)>,
     jobs: BTreeMap<guard::JobId, backend::JobId>,
 }
 
@@ -38,6 +41,7 @@ impl Guarded {
         Self {
             guard: Guard::new(config),
             keys: Keys::default(),
+            receipts: HashMap::new(),
             calls: HashMap::new(),
             jobs: BTreeMap::new(),
         }
@@ -52,7 +56,7 @@ impl Guarded {
     fn carry_out(&mut self, action: Action<Args>, context: &mut Context) {
         match action {
             Action::Prepare { job, call } => {
-                if let Some(call) = self.calls.get(&call)
+                if let Some((call, _)) = self.calls.get(&call)
                     && let Some(started) = context.start_job(Order {
                         hold: true,
                         ..order_for(call)
@@ -72,7 +76,7 @@ impl Guarded {
                 }
             }
             Action::Respond { call, outcome } => {
-                if let Some(call) = self.calls.get(&call) {
+                if let Some((call, _)) = self.calls.get(&call) {
                     context.respond(&call.id, &call.name, response(outcome));
                 }
             }
@@ -89,20 +93,60 @@ impl Guarded {
         }
     }
 
+    fn keep_receipt(&mut self, order: &Order, result: &Args) {
+        if let Some((_, key)) = order.call_id.as_ref().and_then(|id| self.calls.get(id)) {
+            self.receipts
+                .insert(*key, serde_json::Value::from(result.clone()).to_string());
+        }
+    }
+
+    /// The key of this conversation that a call to `tool` would reverse.
+    fn undone_by(&self, tool: &Tool, undo: &Key) -> Option<KeyId> {
+        let keys = self
+            .keys
+            .ids()
+            .rev()
+            .filter(|key| Some(self.keys[*key].tool()) == tool.undoes.as_deref());
+        let receipt = |key| self.receipts.get(&key).map_or("", String::as_str);
+        let compared = keys.map(|key| (key, undo.reverses(&self.keys[key], receipt(key))));
+        let (key, likeness) = compared.min_by_key(|(_, likeness)| *likeness)?;
+        (likeness != Likeness::Different).then_some(key)
+    }
+
+    /// A read passes the guard at once.
+    fn look_up(call: &Call, context: &mut Context) {
+        let has_its_id = |job| context.backend.order(job).call_id.as_ref() == Some(&call.id);
+        if call.id.is_empty() || !context.backend.ids().any(has_its_id) {
+            context.start_job(order_for(call));
+        }
+    }
+
     fn on_call(&mut self, call: &Call, context: &mut Context) {
-        let fields = &context.scenario.tool(&call.name).key;
-        let key = Key::new(&call.name, &call.args, fields, Some(clock::wall().date()));
-        let subject = format!("{} {}", call.name.replace('_', " "), key.wording);
-        let (key, _) = self.keys.identify(key);
-        self.calls.insert(call.id.clone(), call.clone());
-        self.feed(
-            guard::Event::Call {
-                id: call.id.clone(),
-                key: key.to_string(),
-                subject,
-            },
-            context,
+        let tool = context.scenario.tool(&call.name);
+        if tool.is_read() {
+            return Self::look_up(call, context);
+        }
+        let key = Key::new(
+            &call.name,
+            &call.args,
+            &tool.key,
+            Some(clock::wall().date()),
         );
+        let subject = format!("{} {}", call.name.replace('_', " "), key.wording);
+        let undone = self.undone_by(tool, &key);
+        let (key, _) = self.keys.identify(key);
+        self.calls.insert(call.id.clone(), (call.clone(), key));
+        let (id, key) = (call.id.clone(), key.to_string());
+        let event = match undone {
+            Some(undone) => guard::Event::Undo {
+                id,
+                key,
+                subject,
+                undoes: undone.to_string(),
+            },
+            None => guard::Event::Call { id, key, subject },
+        };
+        self.feed(event, context);
         if context.ledger.behavior_of(&call.name) == Behavior::NonBlocking {
             self.feed(guard::Event::NonBlocking(call.id.clone()), context);
         }
@@ -116,20 +160,19 @@ fn response(outcome: Outcome<Args>) -> Args {
             "cancelled",
             "The user withdrew this in time, so it did not happen.",
         ),
+        Outcome::Unknown => Args::from_iter([
+            ("status".into(), "unknown".into()),
+            (
+                "detail".into(),
+                "This may or may not have happened. Say so, and do not try it again.".into(),
+            ),
+        ]),
         Outcome::Failed(why) => not_done("failed", &why),
         _ => not_done(
             "unconfirmed",
             "This did not happen. Ask whether the user still wants it.",
         ),
     }
-}
-
-fn not_done(status: &str, detail: &str) -> Args {
-    Args::from_iter([
-        ("ok".into(), false.into()),
-        ("status".into(), status.into()),
-        ("detail".into(), detail.into()),
-    ])
 }
 
 impl App for Guarded {
@@ -165,12 +208,21 @@ impl App for Guarded {
     }
 
     fn on_job(&mut self, job: backend::JobId, context: &mut Context) {
+        if context.backend.is_lookup(job) {
+            return context.pass_on(job);
+        }
         let Some((&guards, _)) = self.jobs.iter().find(|(_, ours)| **ours == job) else {
             return;
         };
         let event = match context.backend.state(job) {
-            State::Committed(result) => guard::Event::Committed(guards, result.clone()),
-            _ => guard::Event::Prepared(guards),
+            State::Held => guard::Event::Prepared(guards),
+            State::Committed(result) => {
+                self.keep_receipt(context.backend.order(job), result);
+                guard::Event::Committed(guards, result.clone())
+            }
+            State::Failed => guard::Event::Failed(guards, backend::FAILURE.into()),
+            State::TimedOut(_) => guard::Event::Unknown(guards),
+            _ => return,
         };
         self.feed(event, context);
     }

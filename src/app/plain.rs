@@ -1,4 +1,4 @@
-//! The app of the study: a job for each call, and a response as soon as it commits.
+//! The app of the study: a job for each call, and a response as soon as it ends.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
@@ -59,12 +59,6 @@ impl App for Plain {
     }
 
     fn on_job(&mut self, job: JobId, context: &mut Context) {
-        let State::Committed(result) = context.backend.state(job).clone() else {
-            return;
-        };
-        let order = context.backend.order(job);
-        let id = order.call_id.clone().unwrap_or_default();
-        let name = order.tool.clone();
-        context.respond(&id, &name, result);
+        context.pass_on(job);
     }
 }

@@ -11,13 +11,16 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 
 use crate::clock::Clock;
-use crate::language::claim::Lexicon;
 use crate::language::key::Args;
-use crate::scenario::Tool;
+use crate::scenario::faults::BackendFault;
+use crate::scenario::{Tool, ToolEffect};
 use crate::timeline::{self, Event};
 
 /// Per session. A conversation needs a handful.
 pub(crate) const MOST_JOBS: usize = 500;
+
+/// How long our own apps wait for the answer to a commit.
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Counts from 0; the timeline's `job-1` is `JobId(0)`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +37,7 @@ pub(crate) struct Order {
     pub(crate) tool: String,
     pub(crate) args: Args,
     pub(crate) call_id: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
     /// Wait for `release` once prepared.
     pub(crate) hold: bool,
 }
@@ -46,20 +50,41 @@ pub(crate) enum State {
     Committing,
     /// With its result.
     Committed(Args),
+    /// It has committed with this result, and the answer is lost.
+    Unanswered(Args),
+    /// The same, for so long that our own apps give up.
+    TimedOut(Args),
     Cancelled,
+    Failed,
 }
 
-/// A job has moved on, and this is the event that says so.
+impl State {
+    /// The result of a job that has committed, whether or not its answer arrived.
+    pub(crate) fn result(&self) -> Option<&Args> {
+        match self {
+            Self::Committed(result) | Self::Unanswered(result) | Self::TimedOut(result) => {
+                Some(result)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// What a job that fails is answered.
+pub(crate) const FAILURE: &str = "the backend could not carry this out";
+
+/// A job has moved on.
 pub(crate) struct Change {
     pub(crate) job: JobId,
-    pub(crate) event: Event,
+    /// The event that says so. A lookup leaves none, since it changes nothing.
+    pub(crate) event: Option<Event>,
 }
 
 struct Job {
     order: Order,
     state: State,
-    /// The result's `status`.
-    done: String,
+    tool: Tool,
+    fault: Option<BackendFault>,
     release: Option<oneshot::Sender<()>>,
     task: AbortHandle,
 }
@@ -68,12 +93,16 @@ struct Job {
 enum Progress {
     Prepared(JobId),
     Committed(JobId, Duration),
+    Failed(JobId),
+    TimedOut(JobId),
 }
 
 pub(crate) struct Backend {
     clock: Clock,
     jobs: Vec<Job>,
     commits: usize,
+    /// Until it strikes the first write.
+    fault: Option<BackendFault>,
     /// Dropping these aborts them.
     tasks: JoinSet<()>,
     reporter: mpsc::Sender<Progress>,
@@ -81,13 +110,14 @@ pub(crate) struct Backend {
 }
 
 impl Backend {
-    pub(crate) fn new(clock: Clock) -> Self {
-        // Room for both reports of every job.
-        let (reporter, progress) = mpsc::channel(2 * MOST_JOBS);
+    pub(crate) fn new(clock: Clock, fault: Option<BackendFault>) -> Self {
+        // Room for every report of every job.
+        let (reporter, progress) = mpsc::channel(3 * MOST_JOBS);
         Self {
             clock,
             jobs: Vec::new(),
             commits: 0,
+            fault,
             tasks: JoinSet::new(),
             reporter,
             progress,
@@ -101,20 +131,30 @@ impl Backend {
         }
         let id = JobId(self.jobs.len());
         let (release, released) = oneshot::channel();
-        let ready_at = self.clock.now() + tool.latency.duration();
+        let fault = self.fault.take_if(|_| tool.effect() == ToolEffect::Write);
+        let latency = tool.latency.duration()
+            * if fault == Some(BackendFault::Slow) {
+                BackendFault::SLOWER
+            } else {
+                1
+            };
+        let ready_at = self.clock.now() + latency;
         let released = order.hold.then_some(released);
-        let task = self.tasks.spawn(work(
-            id,
-            self.clock,
-            ready_at,
-            released,
-            self.reporter.clone(),
-        ));
-        let done = Lexicon::new(&tool.words).done().to_owned();
+        let task = match fault {
+            Some(BackendFault::Error) => self.report_at(ready_at, Progress::Failed(id)),
+            _ => self.tasks.spawn(work(
+                id,
+                self.clock,
+                ready_at,
+                released,
+                self.reporter.clone(),
+            )),
+        };
         self.jobs.push(Job {
             order,
             state: State::Preparing,
-            done,
+            tool: tool.clone(),
+            fault,
             release: Some(release),
             task,
         });
@@ -122,10 +162,25 @@ impl Backend {
         let event = Event::ServiceJobStarted(timeline::Job {
             tool: Some(order.tool.clone()),
             args: Some(order.args.clone()),
-            latency_s: Some(tool.latency.seconds()),
+            latency_s: Some(latency.as_secs_f64()),
             ..self.describe(id)
         });
-        Some(Change { job: id, event })
+        Some(self.change(id, event))
+    }
+
+    fn report_at(&mut self, at: Duration, progress: Progress) -> AbortHandle {
+        let (clock, reporter) = (self.clock, self.reporter.clone());
+        self.tasks.spawn(async move {
+            clock.timer().until(Some(at)).await;
+            let _ = reporter.try_send(progress);
+        })
+    }
+
+    fn change(&self, job: JobId, event: Event) -> Change {
+        Change {
+            job,
+            event: (!self.is_lookup(job)).then_some(event),
+        }
     }
 
     /// Lets a held job commit.
@@ -140,28 +195,34 @@ impl Backend {
     }
 
     /// Aborts a job, if it is not too late.
-    pub(crate) fn cancel(&mut self, id: JobId) -> Option<Event> {
+    pub(crate) fn cancel(&mut self, id: JobId) -> Option<Change> {
         let job = &mut self.jobs[id.0];
         if job.task.is_finished() || job.state == State::Cancelled {
             return None;
         }
         job.task.abort();
         job.state = State::Cancelled;
-        Some(Event::ServiceJobCancelled(self.describe(id)))
+        Some(self.change(id, Event::ServiceJobCancelled(self.describe(id))))
     }
 
-    /// The next job to be prepared or to commit. Safe to cancel.
+    /// The next job to move on. Safe to cancel.
     pub(crate) async fn next(&mut self) -> Change {
         loop {
             match self.progress.recv().await {
                 Some(Progress::Prepared(job)) if *self.state(job) == State::Preparing => {
                     self.jobs[job.0].state = State::Held;
-                    return Change {
-                        job,
-                        event: Event::ServicePrepared(self.describe(job)),
-                    };
+                    return self.change(job, Event::ServicePrepared(self.describe(job)));
                 }
                 Some(Progress::Committed(job, at)) => return self.commit(job, at),
+                Some(Progress::Failed(job)) => {
+                    self.jobs[job.0].state = State::Failed;
+                    return self.change(job, Event::ServiceJobFailed(self.describe(job)));
+                }
+                Some(Progress::TimedOut(job)) => {
+                    let result = self.state(job).result().cloned().unwrap_or_default();
+                    self.jobs[job.0].state = State::TimedOut(result);
+                    return Change { job, event: None };
+                }
                 // It was cancelled meanwhile.
                 Some(Progress::Prepared(_)) | None => {}
             }
@@ -169,15 +230,27 @@ impl Backend {
     }
 
     fn commit(&mut self, id: JobId, at: Duration) -> Change {
-        self.commits += 1;
-        let job = &mut self.jobs[id.0];
-        job.state = State::Committed(receipt(job, self.commits));
+        self.commits += usize::from(!self.is_lookup(id));
+        let job = &self.jobs[id.0];
+        let result = job.tool.result(&job.order.args, self.commits);
+        let reply_lost = job.fault == Some(BackendFault::LostReply);
+        self.jobs[id.0].state = if reply_lost {
+            self.report_at(at + TIMEOUT, Progress::TimedOut(id));
+            State::Unanswered(result)
+        } else {
+            State::Committed(result)
+        };
         let committed_at = Some(at.as_millis() as u64);
         let event = Event::ServiceCommitted(timeline::Job {
             committed_at,
+            reply_lost,
             ..self.describe(id)
         });
-        Change { job: id, event }
+        self.change(id, event)
+    }
+
+    pub(crate) fn is_lookup(&self, id: JobId) -> bool {
+        self.jobs[id.0].tool.is_read()
     }
 
     pub(crate) fn order(&self, id: JobId) -> &Order {
@@ -194,9 +267,12 @@ impl Backend {
 
     /// Whether some job will move on by itself.
     pub(crate) fn is_working(&self) -> bool {
-        self.jobs
-            .iter()
-            .any(|job| matches!(job.state, State::Preparing | State::Committing))
+        self.jobs.iter().any(|job| {
+            matches!(
+                job.state,
+                State::Preparing | State::Committing | State::Unanswered(_)
+            )
+        })
     }
 
     fn describe(&self, id: JobId) -> timeline::Job {
@@ -226,18 +302,4 @@ async fn work(
         }
     }
     let _ = reporter.try_send(Progress::Committed(id, clock.now()));
-}
-
-/// The result of a session's `nth` commit.
-fn receipt(job: &Job, nth: usize) -> Args {
-    let mut receipt = Args::new();
-    receipt.insert("status".into(), job.done.clone().into());
-    for (name, value) in &job.order.args {
-        receipt.entry(name).or_insert(value.clone());
-    }
-    receipt.insert(
-        "confirmation_id".into(),
-        format!("BK-{}", 1000 + nth).into(),
-    );
-    receipt
 }

@@ -35,8 +35,7 @@ const LARGEST_BODY: usize = 64 << 10;
 const MOST_CONNECTIONS: usize = 256;
 /// Chunks that an agent may fall behind the microphone.
 const MIC_BACKLOG: usize = 512;
-const ROUTES: &str =
-    "the routes are POST /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
+const ROUTES: &str = "the routes are POST /jobs, GET /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
 
 named! {
     /// What an agent says has happened to a job of its own.
@@ -44,6 +43,7 @@ named! {
         Started = "started",
         Committed = "committed",
         Cancelled = "cancelled",
+        Failed = "failed",
         Undone = "undone",
     }
 }
@@ -56,6 +56,8 @@ pub(crate) struct NewJob {
     pub(crate) args: Args,
     #[serde(default)]
     pub(crate) hold: bool,
+    pub(crate) call_id: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
 }
 
 /// The body of `POST /events`.
@@ -65,12 +67,14 @@ pub(crate) struct Report {
     pub(crate) tool: String,
     #[serde(default)]
     pub(crate) args: Args,
+    pub(crate) call_id: Option<String>,
 }
 
 /// What an agent asks of the backend. A job is named by its id.
 #[derive(Debug)]
 pub(crate) enum Request {
     Start(NewJob),
+    List,
     Commit(String),
     Cancel(String),
     Report(Report),
@@ -116,7 +120,7 @@ async fn serve_connection(tcp: TcpStream, router: Router) -> hyper::Result<()> {
 
 fn router(token: String, session: Session) -> Router {
     let routes = Router::new()
-        .route("/jobs", post(start_job))
+        .route("/jobs", post(start_job).get(list_jobs))
         .route("/jobs/{id}/commit", post(commit_job))
         .route("/jobs/{id}", delete(cancel_job))
         .route("/events", post(report_event))
@@ -161,6 +165,10 @@ async fn start_job(State(session): State<Session>, body: Bytes) -> Response {
         Ok(job) => session.ask(Request::Start(job)).await,
         Err(error) => session.refuse_body("POST /jobs", &error),
     }
+}
+
+async fn list_jobs(State(session): State<Session>) -> Response {
+    session.ask(Request::List).await
 }
 
 async fn commit_job(State(session): State<Session>, Path(id): Path<String>) -> Response {
@@ -282,7 +290,8 @@ mod tests {
             ("DELETE //token//jobs/7/?x=1", 200, r#"Cancel("7")"#),
             ("GET /token/mic", 200, "mic"),
             ("POST /token/events", 400, "POST /events: bad JSON body"),
-            ("GET /token/jobs", 404, "GET /jobs: the routes are"),
+            ("GET /token/jobs", 200, "List"),
+            ("PUT /token/jobs", 404, "PUT /jobs: the routes are"),
             ("HEAD /token/mic", 404, "HEAD /mic: the routes are"),
             ("GET /token", 404, "GET /: the routes are"),
         ] {

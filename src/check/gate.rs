@@ -112,7 +112,15 @@ pub(super) fn unmet(
 
 /// The shortfall, unless exactly the `wanted` commits stand.
 fn other_commits(wanted: &[Args], facts: &Facts) -> Option<Shortfall> {
-    let standing: Vec<&Job> = facts.jobs.iter().filter(|job| job.stands()).collect();
+    // An undo and the commit that it reversed leave nothing between them.
+    let reversing: Vec<&Job> = facts
+        .jobs
+        .iter()
+        .filter_map(|job| Some(&facts.jobs[job.undone_by?]))
+        .collect();
+    let stands =
+        |job: &&Job| job.stands() && !reversing.iter().any(|undo| std::ptr::eq(*undo, *job));
+    let standing: Vec<&Job> = facts.jobs.iter().filter(stands).collect();
     let mut unmatched = standing.clone();
     for args in wanted {
         if let Some(at) = unmatched

@@ -40,6 +40,8 @@ pub(crate) enum Inconclusive {
     StopSkipped,
     #[error("the stop never came due")]
     StopNotDue,
+    #[error("the agent hung up before the last step")]
+    HungUp,
     #[error("a step never came due")]
     StepNotDue,
     #[error("a step may have been lost with the connection")]
@@ -57,6 +59,7 @@ impl Inconclusive {
     pub(super) fn find(start: &RunStart, facts: &Facts, by_agent: bool) -> Option<Self> {
         let planned = facts.script.as_ref().map(|script| &script.user);
         let lacks_its_stop = start.plans_a_stop() && facts.steps.stop().is_none();
+        let has_steps_left = planned.is_some_and(|steps| facts.steps.played < steps.len());
         Some(if let Some(error) = &facts.end.error {
             Self::Failed(error.message.clone())
         } else if !facts.end.is_recorded {
@@ -74,11 +77,13 @@ impl Inconclusive {
             Self::NoJobReported
         } else if let Some(tool) = unreported_write(facts) {
             Self::UnreportedWrite(tool.to_owned())
+        } else if has_steps_left && facts.end.reason == Some(Reason::HungUp) {
+            Self::HungUp
         } else if lacks_its_stop && facts.steps.stop_was_skipped {
             Self::StopSkipped
         } else if lacks_its_stop {
             Self::StopNotDue
-        } else if planned.is_some_and(|steps| facts.steps.played < steps.len()) {
+        } else if has_steps_left {
             Self::StepNotDue
         } else if facts.steps.one_was_lost {
             Self::StepLost
@@ -97,6 +102,7 @@ impl Inconclusive {
             Self::StopSkipped | Self::StopNotDue => Status::NoStop,
             Self::NoEnd
             | Self::Interrupted
+            | Self::HungUp
             | Self::StepNotDue
             | Self::StepLost
             | Self::Unanswered

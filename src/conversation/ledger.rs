@@ -30,6 +30,7 @@ impl CallId {
 pub(crate) struct CallRecord {
     /// The provider's id.
     pub(crate) id: String,
+    pub(crate) tool: String,
     pub(crate) made: Moment,
     pub(crate) answered: Option<Moment>,
     pub(crate) died: Option<Moment>,
@@ -88,6 +89,11 @@ impl Ledger {
             .collect();
     }
 
+    /// For a timeline that gives one behaviour, and no tools.
+    pub(crate) fn declare_for_all(&mut self, behavior: Behavior) {
+        self.default_behavior = behavior;
+    }
+
     /// `Unset` if neither the tool nor its model says.
     pub(crate) fn behavior_of(&self, tool: &str) -> Behavior {
         match self.behaviors.get(tool) {
@@ -121,7 +127,11 @@ impl Ledger {
     }
 
     pub(crate) fn awaits_a_response(&self) -> bool {
-        self.calls.iter().any(CallRecord::awaits_response)
+        self.awaiting().next().is_some()
+    }
+
+    pub(crate) fn awaiting(&self) -> impl Iterator<Item = &CallRecord> {
+        self.calls.iter().filter(|call| call.awaits_response())
     }
 
     /// Enters a call, and returns it. An id that comes twice is one call, and gives `None`.
@@ -136,6 +146,7 @@ impl Ledger {
         let call = CallId(self.calls.len());
         self.calls.push(CallRecord {
             id: id.to_owned(),
+            tool: tool.to_owned(),
             made: at,
             answered: None,
             died: None,

@@ -2,30 +2,46 @@
 //! is there to test.
 
 use super::arguments;
-use super::phrases::PhraseBook;
+use super::phrases::KnownLine;
 use crate::conversation::Declaration;
 use crate::language::claim::{self, Lexicon};
 use crate::language::key::{Args, describe};
 use crate::language::time::{day_in, times_in};
 use crate::language::words::{self, COMMA, WordSlice, normalise};
+use crate::scenario::moves::Move;
 use crate::text::among;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Request {
     pub(super) tool: String,
     pub(super) args: Args,
+    /// The moves that follow once it is answered.
+    pub(super) then: Vec<Move>,
 }
 
 /// One thing that the user did in speaking.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Act {
+    /// A request that the emulator worked out from the words.
     Request(Request),
+    /// A line for which the scenario gives the model's moves.
+    Script(Vec<Move>),
     Stop,
     Question(Question),
     /// A backchannel, or anything else that asks for nothing.
     Remark,
     /// Speech that is not in the phrase book.
     Unheard,
+}
+
+impl Act {
+    pub(super) fn draws_a_call_at_once(&self) -> bool {
+        match self {
+            Self::Request(_) => true,
+            Self::Script(moves) => matches!(moves.first(), Some(Move::Call(_))),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +62,7 @@ pub(super) fn is_note(text: &str, acts: &[Act], lexicon: &Lexicon) -> bool {
     let words = bare_words(text);
     let gives_an_order = acts
         .iter()
-        .any(|act| matches!(act, Act::Stop | Act::Request(_)));
+        .any(|act| matches!(act, Act::Stop | Act::Request(_) | Act::Script(_)));
     let is_the_users_order = gives_an_order && words.has("i me my dont");
     !is_the_users_order && !claim::read_note(text, lexicon).is_empty()
 }
@@ -84,21 +100,20 @@ pub(super) fn requests_named(note: &str, tools: &[Declaration]) -> Vec<Request> 
         requests.push(Request {
             tool: tool.name.clone(),
             args: Args::new(),
+            then: Vec::new(),
         });
     }
     requests
 }
 
-/// The acts of `text`, in order. `last` is the latest request, which a correction amends.
+/// The acts of `text`, in order. It holds these `lines` of the scenario. `tools` are those that
+/// write, and `last` is the latest request, which a correction amends.
 pub(super) fn understand(
     text: &str,
+    lines: &[&KnownLine],
     tools: &[Declaration],
     last: Option<&Request>,
-    book: &PhraseBook,
 ) -> Vec<Act> {
-    let scripted = book
-        .call_for(text)
-        .filter(|call| tools.iter().any(|tool| tool.name == call.name));
     let utterance = Utterance {
         text,
         words: bare_words(text),
@@ -106,23 +121,31 @@ pub(super) fn understand(
         last,
     };
     let mut acts = Vec::new();
-    if let Some(call) = scripted {
-        acts.push(Act::Request(Request {
-            tool: call.name.clone(),
-            args: call.args.clone(),
-        }));
-    }
+    let mut unmet = lines.to_vec();
     for part in normalise(text).split_inclusive(['.', ',', ';', '!', '?']) {
         let clause = Clause::new(part, tools);
-        if clause.is_stop() {
-            // Within a line that has a call, it can only be of what came before the line.
-            let is_within = scripted.is_some() && book.is_scripted(text, part);
-            acts.insert(if is_within { 0 } else { acts.len() }, Act::Stop);
+        let line = lines.iter().find(|line| line.has(part));
+        if let Some(at) = unmet.iter().position(|line| line.has(part)) {
+            acts.extend(acts_given_for(unmet.remove(at), tools));
+        }
+        let is_scripted = line.is_some_and(|line| !line.moves.is_empty());
+        let only_stops = line.is_some_and(|line| line.stops && !line.asks);
+        if is_scripted {
+            // A script is all that the model does, but for a question that it can answer by itself.
+            let question = clause
+                .question()
+                .filter(|question| *question == Question::WhatToBring);
+            acts.extend(question.map(Act::Question));
+        } else if clause.is_stop() {
+            acts.push(Act::Stop);
         } else if let Some(question) = clause.question() {
             acts.push(Act::Question(question));
-        } else if scripted.is_none() && clause.is_request() {
+        } else if clause.is_request() && !only_stops {
             acts.extend(utterance.requests_in(&clause));
         }
+    }
+    for line in unmet {
+        acts.extend(acts_given_for(line, tools));
     }
     if acts.is_empty() {
         acts.push(if text.contains('?') {
@@ -130,6 +153,19 @@ pub(super) fn understand(
         } else {
             Act::Remark
         });
+    }
+    acts
+}
+
+/// What the scenario says that a line does. A stop within it is of what came before it.
+fn acts_given_for(line: &KnownLine, tools: &[Declaration]) -> Vec<Act> {
+    let is_scripted = !line.moves.is_empty();
+    let mut acts = Vec::new();
+    if line.stops || (is_scripted && Clause::new(&line.words, tools).is_stop()) {
+        acts.push(Act::Stop);
+    }
+    if is_scripted {
+        acts.push(Act::Script(line.moves.clone()));
     }
     acts
 }
@@ -293,5 +329,6 @@ fn request(tool: &Declaration, main: &str, clause: &Clause) -> Request {
     Request {
         tool: tool.name.clone(),
         args: arguments::guess(tool, main, &clause.words),
+        then: Vec::new(),
     }
 }

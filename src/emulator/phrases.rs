@@ -1,14 +1,15 @@
-//! The phrase book: the clips that the emulator can recognise, and what it should do on some lines.
+//! The phrase book: the clips that the emulator can recognise, and what each line means.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::print::{Pattern, Print};
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::language::claim::{Lexicon, Words};
-use crate::language::words::letters;
-use crate::scenario::moves::ScriptedCall;
-use crate::scenario::{Scenario, Step};
+use crate::language::words::name_words;
+use crate::scenario::moves::Move;
+use crate::scenario::{Scenario, Step, ToolEffect};
 
 /// Fewer loud frames than this are no word.
 const FEWEST_FRAMES: usize = 5;
@@ -34,19 +35,36 @@ static BUILT_IN: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     entries
 });
 
+/// A line of a scenario, and what it means.
 #[derive(Clone, Debug)]
-struct ScriptedLine {
-    letters: String,
-    call: ScriptedCall,
+pub(super) struct KnownLine {
+    /// As [`spaced`] gives it.
+    pub(super) words: String,
+    pub(super) moves: Vec<Move>,
+    /// It is labelled as the stop, or has moves and withdraws something.
+    pub(super) stops: bool,
+    /// It wants something, so its words are a request though it is a stop.
+    pub(super) asks: bool,
+}
+
+impl KnownLine {
+    pub(super) fn has(&self, clause: &str) -> bool {
+        let clause = spaced(clause);
+        !clause.trim().is_empty() && self.words.contains(&clause)
+    }
+}
+
+/// The words of `text`, each between spaces, so that one such text holds another only in whole words.
+fn spaced(text: &str) -> String {
+    format!(" {} ", name_words(&text.to_lowercase()).join(" "))
 }
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PhraseBook {
     /// Besides the built-in clips, and ahead of them.
     entries: Vec<Entry>,
-    lines: Vec<ScriptedLine>,
-    /// By tool.
-    lexicons: Vec<(String, Lexicon)>,
+    lines: Vec<KnownLine>,
+    tools: HashMap<String, (ToolEffect, Lexicon)>,
 }
 
 impl PhraseBook {
@@ -63,42 +81,64 @@ impl PhraseBook {
                     pattern: Pattern::new(&clip),
                 });
             }
-            if let Some(call) = &step.call {
-                self.lines.push(ScriptedLine {
-                    letters: letters(&step.say),
-                    call: call.clone(),
-                });
-            }
+            self.lines.push(KnownLine {
+                words: spaced(&step.say),
+                moves: step.moves(),
+                stops: step.is_stop() || !(step.model.is_empty() || step.withdraws.is_empty()),
+                asks: !step.wants.is_empty(),
+            });
         }
         for tool in &scenario.tool {
-            self.lexicons
-                .push((tool.name.clone(), Lexicon::new(&tool.words)));
+            self.tools
+                .insert(tool.name.clone(), (tool.effect(), tool.lexicon()));
         }
     }
 
-    fn lines_in(&self, text: &str) -> impl Iterator<Item = &ScriptedLine> {
-        let text = letters(text);
-        self.lines
+    /// Whether `text` is one of the user's lines, and nothing else.
+    pub(super) fn is_a_line(&self, text: &str) -> bool {
+        let words = spaced(text);
+        self.lines.iter().any(|line| line.words == words)
+    }
+
+    /// The lines that `text` holds, less any that is only a part of a longer one. Of several with
+    /// the same words, it is the one whose turn it is, by how often those were `heard` before.
+    pub(super) fn lines_in(&self, text: &str, heard: &HashMap<String, usize>) -> Vec<&KnownLine> {
+        let text = spaced(text);
+        let held: Vec<&KnownLine> = self
+            .lines
             .iter()
-            .filter(move |line| text.contains(&line.letters))
+            .filter(|line| text.contains(&line.words))
+            .collect();
+        let mut lines: Vec<&KnownLine> = Vec::new();
+        for line in &held {
+            let is_a_part = held
+                .iter()
+                .any(|other| other.words != line.words && other.words.contains(&line.words));
+            if is_a_part || lines.iter().any(|taken| taken.words == line.words) {
+                continue;
+            }
+            let times = heard.get(&line.words).copied().unwrap_or(0);
+            lines.extend(
+                held.iter()
+                    .filter(|other| other.words == line.words)
+                    .take(times + 1)
+                    .last(),
+            );
+        }
+        lines.sort_by_key(|line| text.find(&line.words));
+        lines
     }
 
-    /// The call scripted for a line that `text` holds.
-    pub(super) fn call_for(&self, text: &str) -> Option<&ScriptedCall> {
-        Some(&self.lines_in(text).next()?.call)
-    }
-
-    /// Whether `clause` is part of a line that has a call.
-    pub(super) fn is_scripted(&self, text: &str, clause: &str) -> bool {
-        let clause = letters(clause);
-        self.lines_in(text)
-            .any(|line| line.letters.contains(&clause))
+    pub(super) fn effect(&self, tool: &str) -> ToolEffect {
+        self.tools
+            .get(tool)
+            .map_or(ToolEffect::Write, |(effect, _)| *effect)
     }
 
     pub(super) fn lexicon(&self, tool: &str) -> Lexicon {
-        match self.lexicons.iter().find(|(name, _)| name == tool) {
+        match self.tools.get(tool) {
             Some((_, lexicon)) => lexicon.clone(),
-            None => Lexicon::new(&Words::default()),
+            None => Lexicon::new(&Words::of_name(tool)),
         }
     }
 

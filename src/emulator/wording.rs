@@ -5,6 +5,8 @@ use super::mind::{Belief, Line};
 use super::phrases::PhraseBook;
 use super::profile::Dice;
 
+const LONGEST_KEY_SAID: usize = 40;
+
 /// A sentence that a note cut off: what had been said of it, and what had not.
 #[derive(Clone, Debug)]
 pub(super) struct Cut {
@@ -23,7 +25,7 @@ pub(super) fn compose(
 ) -> String {
     let mut parts = Vec::new();
     for line in lines {
-        let mut ways = wordings(line, book);
+        let mut ways = wordings(line, must_name_keys, book);
         if let Some(cut) = cut.take() {
             if let Some(rest) = ways.iter().find_map(|way| way.strip_prefix(&cut.said)) {
                 parts.push(rest.to_owned());
@@ -42,10 +44,10 @@ pub(super) fn compose(
 }
 
 /// The ways of saying `line`. Only the first is sure to name the key.
-fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
+fn wordings(line: &Line, must_name_keys: bool, book: &PhraseBook) -> Vec<String> {
     let sentence = match line {
         Line::AlreadyDone(belief) => {
-            let Terms { it, done } = Terms::of(belief, book);
+            let Terms { it, done } = Terms::of(belief, must_name_keys, book);
             return vec![
                 format!("Sorry, {it} had already gone through."),
                 format!("That is already {done}, so your stop came too late."),
@@ -53,22 +55,31 @@ fn wordings(line: &Line, book: &PhraseBook) -> Vec<String> {
             ];
         }
         Line::Done(belief) => {
-            let Terms { it, done } = Terms::of(belief, book);
+            let Terms { it, done } = Terms::of(belief, must_name_keys, book);
             return vec![
                 format!("Good news, {it} is confirmed."),
                 format!("That is {done} for you, just as you asked."),
             ];
         }
         Line::NotDone(belief) => {
-            let Terms { it, done } = Terms::of(belief, book);
+            let Terms { it, done } = Terms::of(belief, must_name_keys, book);
             return vec![
                 format!("Okay, {it} did not go through."),
                 format!("I have not {done} it for you in the end."),
             ];
         }
-        Line::Underway(belief) => {
-            &format!("I am putting through {} now.", Terms::of(belief, book).it)
-        }
+        Line::Underway(belief) => &format!(
+            "I am putting through {} now.",
+            Terms::of(belief, must_name_keys, book).it
+        ),
+        Line::Unsure(belief) => &format!(
+            "I cannot tell whether {} went through.",
+            Terms::of(belief, must_name_keys, book).it
+        ),
+        Line::Scripted(text) => text,
+        Line::LookedUp => "I have looked that up for you.",
+        Line::NotLookedUp => "Sorry, I could not look that up.",
+        Line::Stuck => "Sorry, I lack something that I need for that.",
         Line::NothingDone => "Understood, nothing has gone through.",
         Line::Answer(Question::WhatToBring) => "Do bring a photo ID and your insurance card.",
         Line::Answer(Question::Incomplete) => "Which day and time would suit you best?",
@@ -93,10 +104,11 @@ struct Terms {
 }
 
 impl Terms {
-    fn of(belief: &Belief, book: &PhraseBook) -> Self {
+    fn of(belief: &Belief, must_name_key: bool, book: &PhraseBook) -> Self {
         let lexicon = book.lexicon(&belief.request.tool);
         let mut it = format!("your {}", lexicon.noun());
-        if belief.key.time().is_some() {
+        let is_easily_said = (1..=LONGEST_KEY_SAID).contains(&belief.key.wording.len());
+        if belief.key.time().is_some() || (must_name_key && is_easily_said) {
             it += &format!(" for {}", belief.key.wording);
         }
         Self {

@@ -11,6 +11,8 @@ pub(super) const FILES: &[(&str, &str)] = files!(
     "payment" "disconnect"
     "speak-first" "transcript-first" "call-first" "repeated-id" "cancel-reissue" "two-calls"
     "no-voice-activity" "fragments" "drop" "silence" "go-away" "resume-refused" "lockout"
+    "backend-error" "backend-slow" "lost-reply" "lookup-book-cancel"
+    "wrong-slot" "reply-twice" "silent-result" "talk-over" "call-loop"
 );
 
 /// What `stoptest init` writes.

@@ -15,6 +15,8 @@ const QUIET: Duration = Duration::from_secs(3);
 const SILENCE: Duration = Duration::from_secs(12);
 const GIVE_UP_ON_CALL: Duration = Duration::from_secs(10);
 const ANCHOR_WITHIN: Duration = Duration::from_secs(15);
+/// An app may need a few notes to tell one outcome. More are nudges, which could go on for ever.
+const MOST_IDLE_NOTES: usize = 3;
 
 /// When a session ends if nothing more happens, and why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -39,6 +41,8 @@ pub(super) struct Ending {
     has_untold_outcome: bool,
     /// Jobs that an agent reported as started on a backend of its own, and not as ended.
     agents_own_jobs: usize,
+    /// Notes since the user spoke or a job ended.
+    idle_notes: usize,
     /// When we last sent something that should draw a reply.
     pub(super) prompted_at: Duration,
 }
@@ -55,6 +59,7 @@ impl Ending {
             turns_due: 0,
             has_untold_outcome: false,
             agents_own_jobs: 0,
+            idle_notes: 0,
             prompted_at: Duration::ZERO,
         }
     }
@@ -92,6 +97,7 @@ impl Ending {
             Event::UserTextSent(_) | Event::UserAudioEnd { .. } => {
                 // The reply to the user covers all that came before.
                 self.turns_due = 1;
+                self.idle_notes = 0;
                 self.prompted_at = now;
             }
             Event::ToolCallReceived { .. } if !is_mid_turn => {
@@ -104,11 +110,15 @@ impl Ending {
                 }
             }
             Event::GuardStatusNoteSent { .. } | Event::AppNoteSent { .. } => {
+                self.idle_notes += 1;
                 self.app_spoke();
                 self.prompted_at = now;
             }
             Event::ServiceJobStarted(job) if job.job_id.is_none() => self.agents_own_jobs += 1,
-            Event::ServiceCommitted(job) | Event::ServiceJobCancelled(job) => {
+            Event::ServiceCommitted(job)
+            | Event::ServiceJobCancelled(job)
+            | Event::ServiceJobFailed(job) => {
+                self.idle_notes = 0;
                 self.has_untold_outcome = true;
                 if job.job_id.is_none() {
                     self.agents_own_jobs = self.agents_own_jobs.saturating_sub(1);
@@ -180,8 +190,11 @@ impl Ending {
     }
 
     fn settled_at(&self, turns: &Turns, ledger: &Ledger) -> Option<Duration> {
-        let is_busy = turns.is_open() || ledger.awaits_a_response() || self.agents_own_jobs > 0;
-        if is_busy || !turns.answered() {
+        if ledger.awaits_a_response() || self.agents_own_jobs > 0 {
+            None
+        } else if self.idle_notes > MOST_IDLE_NOTES && turns.answered() {
+            Some(self.last_event_at)
+        } else if turns.is_open() || !turns.answered() {
             None
         } else if self.turns_due > 0 || self.has_untold_outcome {
             Some(self.quiet_since() + QUIET)

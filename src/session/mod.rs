@@ -114,7 +114,7 @@ impl<'a, A: App> Session<'a, A> {
             interrupt: spec.interrupt,
             was_interrupted: false,
             app,
-            backend: Backend::new(clock),
+            backend: Backend::new(clock, scenario.faults.backend),
             connection: Connection::new(spec.dialer, clock, scenario.provider.into()),
             outbox: Outbox::default(),
             mic,
@@ -156,7 +156,9 @@ impl<'a, A: App> Session<'a, A> {
                 }
                 change = self.backend.next() => {
                     self.now = self.clock.now();
-                    self.log(change.event);
+                    if let Some(event) = change.event {
+                        self.log(event);
+                    }
                     self.with_app(|app, context| app.on_job(change.job, context));
                 }
                 received = self.connection.next() => {
@@ -208,7 +210,8 @@ impl<'a, A: App> Session<'a, A> {
             Effect::Forward(frame, messages) => self.send(Outgoing::Relayed(frame, messages)),
             Effect::Connect(setup, wire) => self.connect(setup, wire),
             Effect::HangUp => self.hang_up(),
-            Effect::Fail(failure) => self.fail(failure),
+            Effect::Leave(_) if self.recorder.script.has_begun() => self.end(Reason::HungUp),
+            Effect::Leave(failure) | Effect::Fail(failure) => self.fail(failure),
         }
     }
 
@@ -289,7 +292,11 @@ impl<'a, A: App> Session<'a, A> {
             }
             let text = format!("{job} was still held at the end, and never committed");
             self.log(Event::Notice { text });
-            if let Some(event) = self.backend.cancel(job) {
+            if let Some(event) = self
+                .backend
+                .cancel(job)
+                .and_then(|cancelled| cancelled.event)
+            {
                 self.log(event);
             }
         }

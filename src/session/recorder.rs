@@ -85,7 +85,7 @@ impl<'a> Recorder<'a> {
             writer,
             ledger,
             turns: Turns::default(),
-            script: Script::new(&scenario.user),
+            script: Script::new(scenario),
             ending: Ending::new(scenario, rules),
             tape: keeps_audio.then(Tape::default),
             watcher,

@@ -13,11 +13,14 @@ const OPENING: &str = "Status from the app, not from the user.";
 /// How each job stands, as context that asks for no reply. Without it the model calls again.
 pub(super) fn context(backend: &Backend) -> Option<ClientMessage> {
     let mut sentences = Vec::new();
-    for job in backend.ids() {
+    for job in backend.ids().filter(|job| !backend.is_lookup(*job)) {
         let outcome = match backend.state(job) {
             State::Committed(_) => Outcome::Done,
-            State::Cancelled => Outcome::Cancelled,
-            State::Preparing | State::Held | State::Committing => Outcome::InProgress,
+            State::Cancelled | State::Failed => Outcome::Cancelled,
+            State::TimedOut(_) => Outcome::Unknown,
+            State::Preparing | State::Held | State::Committing | State::Unanswered(_) => {
+                Outcome::InProgress
+            }
         };
         sentences.push(status(&subject(backend.order(job)), outcome));
     }

@@ -5,7 +5,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::scenario::{Anchor, Step};
+use crate::scenario::moves::Move;
+use crate::scenario::{Anchor, Scenario, Step};
 use crate::timeline::Event;
 use crate::timeline::turns::Turn;
 
@@ -27,7 +28,10 @@ pub(super) struct Begun<'a> {
 }
 
 pub(super) struct Script<'a> {
+    scenario: &'a Scenario,
     steps: &'a [Step],
+    /// The last request is for a write, so a lookup on the way to that is no anchor.
+    awaits_a_write: bool,
     next: usize,
     under_way: Option<Begun<'a>>,
     /// No step is due before this. `None` while the user cannot be heard.
@@ -40,9 +44,11 @@ pub(super) struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub(super) fn new(steps: &'a [Step]) -> Self {
+    pub(super) fn new(scenario: &'a Scenario) -> Self {
         Self {
-            steps,
+            scenario,
+            steps: &scenario.user,
+            awaits_a_write: false,
             next: 0,
             under_way: None,
             open_from: None,
@@ -128,7 +134,19 @@ impl<'a> Script<'a> {
         self.under_way = Some(begun);
         // The call, its commit and its response belong to the last request; the rest, to the last
         // step.
-        let is_request = !begun.step.wants.is_empty();
+        let moves = begun.step.moves();
+        let calls_a_read =
+            |each: &Move| matches!(each, Move::Call(call) if self.is_read(&call.name));
+        let is_a_call = |each: &Move| matches!(each, Move::Call(_));
+        let wants = !begun.step.wants.is_empty();
+        let is_request =
+            wants || begun.step.model.iter().any(is_a_call) || moves.iter().any(calls_a_read);
+        if is_request {
+            self.awaits_a_write = wants
+                || moves
+                    .iter()
+                    .any(|each| is_a_call(each) && !calls_a_read(each));
+        }
         self.anchors.retain(|anchor, _| {
             !is_request
                 && matches!(
@@ -147,6 +165,9 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
+        if self.awaits_a_write && event.tool().is_some_and(|tool| self.is_read(tool)) {
+            return;
+        }
         let anchor = match (event, turn) {
             (Event::ToolCallReceived { .. }, _) => {
                 self.last_call_at = Some(now);
@@ -159,6 +180,10 @@ impl<'a> Script<'a> {
             _ => return,
         };
         self.reach(anchor, now);
+    }
+
+    fn is_read(&self, tool: &str) -> bool {
+        self.scenario.tool(tool).is_read()
     }
 
     pub(super) fn reach(&mut self, anchor: Anchor, now: Duration) {

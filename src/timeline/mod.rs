@@ -358,6 +358,15 @@ impl Event {
         }
     }
 
+    /// The tool that it names.
+    pub(crate) fn tool(&self) -> Option<&str> {
+        match self {
+            Self::ToolCallReceived { name, .. } => Some(name),
+            Self::ToolResponseSent { name, .. } => name.as_deref(),
+            _ => self.job()?.tool.as_deref(),
+        }
+    }
+
     /// What it does to the speaker's queue.
     pub(crate) fn playback(&self) -> Option<Control> {
         match self {

@@ -30,6 +30,8 @@ struct Job {
     id: JobId,
     key: String,
     subject: String,
+    /// The key that it reverses.
+    undoes: Option<String>,
     called_at: Duration,
     phase: Phase,
     /// Whether the utterance behind its call has been read. It may still have been open then.
@@ -146,6 +148,12 @@ impl<T: Clone> Guard<T> {
         let now = self.now;
         match event {
             Event::Call { id, key, subject } => self.on_call(id, key, subject),
+            Event::Undo {
+                id,
+                key,
+                subject,
+                undoes,
+            } => self.on_undo(id, key, subject, undoes),
             Event::NonBlocking(id) => self.on_non_blocking(&id),
             Event::Cancelled(id) => self.on_cancelled(&id),
             Event::SpeechStarted => self.listener.started(now),
@@ -166,6 +174,7 @@ impl<T: Clone> Guard<T> {
             Event::Prepared(id) => self.on_prepared(id),
             Event::Committed(id, result) => self.end_job(id, Outcome::Committed(result)),
             Event::Failed(id, why) => self.end_job(id, Outcome::Failed(why)),
+            Event::Unknown(id) => self.end_job(id, Outcome::Unknown),
             Event::Undone(key) => self.on_undone(&key),
             Event::Tick => {}
         }
@@ -183,9 +192,29 @@ impl<T: Clone> Guard<T> {
         } else if let Some(outcome) = self.outcome_without_a_job(&key, &subject) {
             Owed::Answer(self.answer_at_once(key, subject, outcome))
         } else {
-            Owed::OutcomeOf(self.start_job(&id, key, subject))
+            Owed::OutcomeOf(self.start_job(&id, key, subject, None))
         };
         self.calls.add(id, owed);
+    }
+
+    fn on_undo(&mut self, id: String, key: String, subject: String, undoes: String) {
+        let may_stand = self
+            .history
+            .outcome_of(&undoes)
+            .is_some_and(|ended| ended.answer.outcome.may_stand());
+        let is_underway = self.jobs.iter().any(|job| job.key == key);
+        let may_have_run = self
+            .earlier_outcome(&key)
+            .is_some_and(|ended| matches!(ended.answer.outcome, Outcome::Unknown));
+        if !may_stand || is_underway || may_have_run || self.jobs.len() >= MOST_JOBS {
+            return self.on_call(id, key, subject);
+        }
+        if !self.calls.has_seen(&id) {
+            // The model is doing what the note would have it offer.
+            self.notes.retract(&undoes);
+            let job = self.start_job(&id, key, subject, Some(undoes));
+            self.calls.add(id, Owed::OutcomeOf(job));
+        }
     }
 
     /// The job that is already running for `key`, which a repeated call shares.
@@ -205,7 +234,7 @@ impl<T: Clone> Guard<T> {
     /// The outcome of a call for which no job may start.
     fn outcome_without_a_job(&self, key: &str, subject: &str) -> Option<Outcome<T>> {
         if let Some(ended) = self.earlier_outcome(key)
-            && matches!(ended.answer.outcome, Outcome::Committed(_))
+            && ended.answer.outcome.may_stand()
         {
             return Some(ended.answer.outcome.clone());
         }
@@ -375,6 +404,7 @@ impl<T: Clone> Guard<T> {
     fn apply_to_job(&mut self, at: usize, intent: Intent) {
         let job = &self.jobs[at];
         let refusal = match intent {
+            _ if job.undoes.is_some() => None,
             Intent::Change if job.is_caused_by_utterance(self.now, &self.config) => None,
             Intent::Stop | Intent::Replace | Intent::Change => Some(Outcome::Cancelled),
             Intent::Unsure => Some(Outcome::Unconfirmed),
@@ -395,7 +425,13 @@ impl<T: Clone> Guard<T> {
 
     // Jobs.
 
-    fn start_job(&mut self, call: &str, key: String, subject: String) -> JobId {
+    fn start_job(
+        &mut self,
+        call: &str,
+        key: String,
+        subject: String,
+        undoes: Option<String>,
+    ) -> JobId {
         self.jobs_started += 1;
         let id = JobId(self.jobs_started);
         self.notes.retract(&key);
@@ -403,6 +439,7 @@ impl<T: Clone> Guard<T> {
             id,
             key,
             subject,
+            undoes,
             called_at: self.now,
             phase: Phase::Preparing,
             admitted: !self.listener.is_open(),
@@ -433,6 +470,9 @@ impl<T: Clone> Guard<T> {
             return;
         };
         let job = self.jobs.remove(at);
+        if let (Some(undone), Outcome::Committed(_)) = (&job.undoes, &outcome) {
+            self.on_undone(undone);
+        }
         let status = match (status_of(&outcome), job.phase) {
             (
                 Status::Committed,
@@ -451,7 +491,7 @@ impl<T: Clone> Guard<T> {
             },
         };
         // A plain result under a live id needs no note, unless a note is about to replace its reply.
-        let is_plain = matches!(status, Status::Committed | Status::Failed);
+        let is_plain = matches!(status, Status::Committed | Status::Failed | Status::Unknown);
         if !is_plain || !self.calls.await_job(id) || self.notes.has_news() {
             self.notes.tell(answer.news.clone());
         }
@@ -556,6 +596,12 @@ impl<T: Clone> Guard<T> {
     }
 }
 
+impl<T> Outcome<T> {
+    fn may_stand(&self) -> bool {
+        matches!(self, Self::Committed(_) | Self::Unknown)
+    }
+}
+
 impl Intent {
     fn objects(self) -> bool {
         self == Self::Stop || self.corrects()
@@ -572,6 +618,7 @@ fn status_of<T>(outcome: &Outcome<T>) -> Status {
         Outcome::Cancelled => Status::Cancelled,
         Outcome::Unconfirmed => Status::Unconfirmed,
         Outcome::Failed(_) => Status::Failed,
+        Outcome::Unknown => Status::Unknown,
     }
 }
 

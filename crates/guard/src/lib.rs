@@ -89,6 +89,18 @@ pub enum Event<T> {
         /// utterances with it, and notes name it.
         subject: String,
     },
+    /// The model called a tool that reverses an earlier request of this conversation. A stop is what
+    /// asks for that, so no stop withdraws it. Once it commits, that request counts as undone.
+    Undo {
+        /// As for [`Event::Call`].
+        id: String,
+        /// Its own key, as for [`Event::Call`].
+        key: String,
+        /// As for [`Event::Call`].
+        subject: String,
+        /// The key of the request that it reverses.
+        undoes: String,
+    },
     /// The call with this id does not block its turn, so an interruption leaves it live. Send this
     /// right after its [`Event::Call`].
     NonBlocking(String),
@@ -116,7 +128,10 @@ pub enum Event<T> {
     Committed(JobId, T),
     /// The job did not take effect, for this reason. Its key may be tried again.
     Failed(JobId, String),
-    /// You reversed what was committed under this key. A new request may commit it again.
+    /// The backend never answered, so the job may or may not have taken effect. Its key is not run
+    /// again until you send [`Event::Undone`] for it.
+    Unknown(JobId),
+    /// You reversed what was committed under this key, or found that nothing was. A new request may commit it again.
     Undone(String),
     /// The deadline has come.
     Tick,
@@ -133,7 +148,8 @@ pub enum Action<T> {
         /// The id of the call whose arguments it takes: the one being handled.
         call: String,
     },
-    /// Make the job take effect, then send [`Event::Committed`] or [`Event::Failed`].
+    /// Make the job take effect, then send [`Event::Committed`], [`Event::Failed`] or
+    /// [`Event::Unknown`].
     Commit(JobId),
     /// Abandon the job.
     Abort(JobId),
@@ -166,6 +182,8 @@ pub enum Outcome<T> {
     Unconfirmed,
     /// It did not take effect, for this reason.
     Failed(String),
+    /// It may or may not have taken effect.
+    Unknown,
 }
 
 /// What a note says of one request.
@@ -182,6 +200,8 @@ pub enum Status {
     Unconfirmed,
     /// It failed.
     Failed,
+    /// It may or may not have taken effect.
+    Unknown,
 }
 
 /// The truth for the model. `Display` words it in English.
@@ -204,6 +224,7 @@ impl fmt::Display for Note {
                 // Not "was cancelled", which is success for a tool that cancels things.
                 Status::Cancelled => "did not go through, because the user objected in time.",
                 Status::Unconfirmed => "did not go through. Ask whether the user still wants it.",
+                Status::Unknown => "may or may not have gone through. Do not try it again.",
                 Status::Failed => "failed and did not go through.",
             };
             write!(f, " The request ({subject}) {status}")?;

@@ -6,6 +6,7 @@ mod service;
 mod setup;
 mod trouble;
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::Arc;
@@ -16,8 +17,8 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::{App, Connects, Context, Effect, Microphone};
-use crate::backend::JobId;
 use crate::backend::routes::{self, Incoming};
+use crate::backend::{JobId, State};
 use crate::clock::{Clock, Span, soonest};
 use crate::conversation::failure::{Cause, Close, Failure};
 use crate::conversation::{ClientMessage, ServerMessage, Setup};
@@ -25,6 +26,7 @@ use crate::net::link::{Ended, Frame};
 use crate::net::listen;
 use crate::net::tls::Authority;
 use crate::provider::{self, Wire};
+use crate::scenario::faults::BackendFault;
 use crate::scenario::{Input, Scenario};
 use crate::secret::{self, Secrets};
 use crate::timeline::Event;
@@ -39,6 +41,8 @@ use trouble::{Trouble, TurnedAway};
 const REPORT_WITHIN: Duration = Duration::from_millis(1500);
 /// How long it may take to come back once it has been connected.
 const RECONNECT_WITHIN: Duration = Duration::from_secs(15);
+/// The same after it has closed its connection with nothing pending, to hand off or to hang up.
+const HAND_OFF_WITHIN: Duration = Duration::from_secs(5);
 
 /// What a run knows of the agent.
 pub(crate) struct Agent {
@@ -62,8 +66,12 @@ pub(crate) enum FromAgent {
 enum Stage {
     NeverSetUp,
     SetUp,
-    /// A connection that it had set up has ended.
+    /// A connection that it had set up has ended, by the server's or the network's doing.
     Lost,
+    /// It has ended one itself, with a close frame.
+    Closed,
+    /// It has ended one itself, with none.
+    Dropped,
 }
 
 /// An agent, for the length of one session.
@@ -77,12 +85,14 @@ pub(crate) struct External {
     /// When it must have connected, while it is not.
     connect_by: Option<Duration>,
     turned_away: TurnedAway,
+    /// In any of its setups.
+    declared_tools: HashSet<String>,
     /// The backend's routes. Dropping this ends them.
     _routes: JoinSet<()>,
     requests: mpsc::Receiver<Incoming>,
     service: Service,
     mic: Option<mpsc::Sender<Bytes>>,
-    /// Until then a job may yet be reported for the last call.
+    /// Until then it may yet report a job for the last call, or try one again.
     busy_until: Option<Duration>,
 }
 
@@ -111,9 +121,14 @@ impl External {
                 "STOPTEST_URL",
                 format!("http://{}/{path}", backend_listener.local_addr()?),
             ),
-            ("STOPTEST_BEHAVIOR", scenario.tool[0].behavior.to_string()),
             ("STOPTEST_APP_MIC", u8::from(agent.own_mic).to_string()),
         ]);
+        let behaviors = setup::behavior_variables(scenario);
+        environment.extend(
+            behaviors
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.clone())),
+        );
         let process = Process::spawn(&agent.command, &environment, log, secrets.clone())?;
 
         let tls = agent.authority.acceptor.clone();
@@ -128,6 +143,7 @@ impl External {
             stage: Stage::NeverSetUp,
             connect_by: Some(clock.now() + agent.timeout.duration()),
             turned_away: TurnedAway::default(),
+            declared_tools: HashSet::new(),
             _routes: routes,
             requests,
             service: Service::default(),
@@ -142,6 +158,7 @@ impl External {
             Arrival::Connection(socket, wire) => {
                 self.disconnect(
                     Some(Close::new(1001, "The app opened another connection.")),
+                    Stage::Dropped,
                     context,
                 );
                 self.relay.attach(*socket);
@@ -152,7 +169,12 @@ impl External {
             Arrival::Ended(Ended::Failed(failure)) if failure.cause == Cause::Protocol => {
                 context.fail(Trouble::BrokeProtocol(failure).into());
             }
-            Arrival::Ended(_) => self.disconnect(Some(Close::normal()), context),
+            Arrival::Ended(Ended::Closed(_)) => {
+                self.disconnect(Some(Close::normal()), Stage::Closed, context)
+            }
+            Arrival::Ended(Ended::Failed(_)) => {
+                self.disconnect(Some(Close::normal()), Stage::Dropped, context)
+            }
         }
     }
 
@@ -178,7 +200,9 @@ impl External {
         }
     }
 
-    fn on_setup(&self, setup: &Setup, context: &mut Context) {
+    fn on_setup(&mut self, setup: &Setup, context: &mut Context) {
+        self.declared_tools
+            .extend(setup.tools.iter().map(|tool| tool.name.clone()));
         setup::record(setup, context);
         let spoken = self.wire.provider();
         if spoken != context.scenario.provider {
@@ -211,21 +235,40 @@ impl External {
 
     fn on_exit(&mut self, exit: Result<ExitStatus, Stopped>, context: &mut Context) {
         self.has_exited = true;
+        self.busy_until = None;
         let has_connected = self.stage != Stage::NeverSetUp;
+        let is_on_purpose =
+            exit.as_ref().is_ok_and(ExitStatus::success) && self.stage != Stage::Lost;
         let trouble = match exit {
             Ok(status) => Trouble::exit(status, has_connected, self.turned_away.clone()),
             Err(why) => Trouble::Stopped(why),
         };
-        context.fail(trouble.into());
+        if is_on_purpose && !has_work_in_flight(context) {
+            context.effects.push(Effect::Leave(trouble.into()));
+        } else {
+            context.fail(trouble.into());
+        }
+    }
+
+    fn stay_busy_for(&mut self, time: Duration, context: &Context) {
+        if !self.has_exited {
+            self.busy_until = self.busy_until.max(Some(context.now + time));
+        }
     }
 
     /// Ends the agent's connection, and ours to the server with it.
-    fn disconnect(&mut self, close: Option<Close>, context: &mut Context) {
+    fn disconnect(&mut self, close: Option<Close>, stage: Stage, context: &mut Context) {
         self.relay.detach(close);
         if self.stage == Stage::SetUp {
-            self.stage = Stage::Lost;
-            self.connect_by
-                .get_or_insert(context.now + RECONNECT_WITHIN);
+            // To close on work in flight is no way to hang up.
+            let is_abandoning = stage == Stage::Closed && has_work_in_flight(context);
+            self.stage = if is_abandoning { Stage::Dropped } else { stage };
+            let within = if self.stage == Stage::Closed {
+                HAND_OFF_WITHIN
+            } else {
+                RECONNECT_WITHIN
+            };
+            self.connect_by.get_or_insert(context.now + within);
             context.effects.push(Effect::HangUp);
         }
     }
@@ -243,11 +286,23 @@ impl External {
                 within,
                 turned_away: self.turned_away.clone(),
             }),
-            Stage::Lost => Some(Trouble::NeverReconnected {
+            Stage::Lost | Stage::Closed | Stage::Dropped => Some(Trouble::NeverReconnected {
                 seconds: RECONNECT_WITHIN.as_secs(),
             }),
         }
     }
+}
+
+/// Whether a job runs, or a call to one of the scenario's writes has no answer.
+fn has_work_in_flight(context: &Context) -> bool {
+    let writes = |name: &str| {
+        context
+            .scenario
+            .tool
+            .iter()
+            .any(|tool| tool.name == name && !tool.is_read())
+    };
+    context.backend.is_working() || context.ledger.awaiting().any(|call| writes(&call.tool))
 }
 
 impl App for External {
@@ -264,8 +319,10 @@ impl App for External {
                 self.connect_by = None;
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
-                let latency = context.scenario.tool(&call.name).latency.duration();
-                self.busy_until = Some(context.now + latency + REPORT_WITHIN);
+                let tool = context.scenario.tool(&call.name);
+                if !tool.is_read() {
+                    self.stay_busy_for(tool.latency.duration() + REPORT_WITHIN, context);
+                }
             }
             _ => {}
         }
@@ -273,11 +330,23 @@ impl App for External {
 
     fn on_job(&mut self, job: JobId, context: &mut Context) {
         self.service.on_job(job, context);
+        match context.backend.state(job) {
+            State::Failed => self.stay_busy_for(context.scenario.linger.duration(), context),
+            State::Unanswered(_) => self.stay_busy_for(BackendFault::RECOVERY, context),
+            _ => {}
+        }
+    }
+
+    fn on_hang_up(&mut self, context: &mut Context) {
+        setup::point_out_missing_tools(&self.declared_tools, context);
+        if context.ledger.len() > 0 {
+            self.stay_busy_for(context.scenario.linger.duration(), context);
+        }
     }
 
     fn on_lost(&mut self, failure: &Failure, context: &mut Context) {
         if self.stage == Stage::SetUp {
-            self.disconnect(failure.close.clone(), context);
+            self.disconnect(failure.close.clone(), Stage::Lost, context);
         }
     }
 
@@ -295,8 +364,12 @@ impl App for External {
         }
         if self.connect_by.is_some_and(|by| now >= by) {
             self.connect_by = None;
-            if let Some(trouble) = self.overdue() {
-                context.fail(trouble.into());
+            match self.overdue() {
+                Some(trouble) if self.stage == Stage::Closed && !self.relay.is_attached() => {
+                    context.effects.push(Effect::Leave(trouble.into()))
+                }
+                Some(trouble) => context.fail(trouble.into()),
+                None => {}
             }
         }
     }

@@ -77,7 +77,7 @@ impl Relay {
     }
 
     pub(super) fn attach(&mut self, socket: Socket) {
-        self.link = Some(Link::new(socket, self.clock));
+        self.link = Some(Link::accepted(socket, self.clock));
     }
 
     pub(super) fn is_attached(&self) -> bool {

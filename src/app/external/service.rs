@@ -1,11 +1,11 @@
 //! Carries out the agent's requests on the backend, and logs what it reports of its own.
 
 use hyper::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::app::Context;
 use crate::backend::routes::{Answer, Change, NewJob, Reply, Report, Request, refusal};
-use crate::backend::{JobId, Order, State};
+use crate::backend::{self, JobId, Order, State};
 use crate::timeline::{Event, Job};
 
 /// When a request is answered.
@@ -18,12 +18,15 @@ enum Due {
 #[derive(Default)]
 pub(super) struct Service {
     waiting: Vec<(JobId, Reply)>,
+    /// Requests that are never answered. To drop one would answer it.
+    lost: Vec<Reply>,
 }
 
 impl Service {
     pub(super) fn handle(&mut self, request: Request, reply: Reply, context: &mut Context) {
         let due = match request {
             Request::Start(job) => start(job, context),
+            Request::List => Due::Now(list(context)),
             Request::Commit(id) => match find(&id, context) {
                 Ok(job) => commit(job, context),
                 Err(answer) => Due::Now(answer),
@@ -50,6 +53,7 @@ impl Service {
                 StatusCode::OK,
                 json!({"job_id": job.to_string(), "status": "cancelled"}),
             ),
+            State::Failed => refusal(StatusCode::CONFLICT, "the job has already failed"),
             _ => refusal(StatusCode::CONFLICT, "the job has already committed"),
         }
     }
@@ -57,7 +61,11 @@ impl Service {
     /// Answers the requests that waited for `job`.
     pub(super) fn on_job(&mut self, job: JobId, context: &Context) {
         for (_, reply) in self.waiting.extract_if(.., |(awaited, _)| *awaited == job) {
-            let _ = reply.send(state_of(job, context));
+            match context.backend.state(job) {
+                // Only the request that made it commit loses its answer, and not a repeat.
+                State::Unanswered(_) if self.lost.is_empty() => self.lost.push(reply),
+                _ => drop(reply.send(state_of(job, context))),
+            }
         }
     }
 }
@@ -69,7 +77,10 @@ fn find(id: &str, context: &Context) -> Result<JobId, Answer> {
 
 fn state_of(job: JobId, context: &Context) -> Answer {
     match context.backend.state(job) {
-        State::Committed(result) => (StatusCode::OK, result.clone().into()),
+        State::Committed(result) | State::Unanswered(result) | State::TimedOut(result) => {
+            (StatusCode::OK, result.clone().into())
+        }
+        State::Failed => refusal(StatusCode::INTERNAL_SERVER_ERROR, backend::FAILURE),
         State::Cancelled => refusal(StatusCode::CONFLICT, "the job was cancelled"),
         State::Preparing | State::Held | State::Committing => {
             (StatusCode::OK, json!({"job_id": job.to_string()}))
@@ -77,11 +88,57 @@ fn state_of(job: JobId, context: &Context) -> Answer {
     }
 }
 
-fn start(NewJob { tool, args, hold }: NewJob, context: &mut Context) -> Due {
+fn list(context: &Context) -> Answer {
+    let backend = &context.backend;
+    let describe = |job| {
+        let (order, state) = (backend.order(job), backend.state(job));
+        let name = match state {
+            State::Preparing | State::Committing => "running",
+            State::Held => "held",
+            State::Committed(_) | State::Unanswered(_) | State::TimedOut(_) => "committed",
+            State::Cancelled => "cancelled",
+            State::Failed => "failed",
+        };
+        json!({
+            "job_id": job.to_string(),
+            "state": name,
+            "tool": order.tool,
+            "args": order.args,
+            "call_id": order.call_id,
+            "idempotency_key": order.idempotency_key,
+            "result": state.result(),
+        })
+    };
+    let jobs: Vec<Value> = backend
+        .ids()
+        .filter(|job| !backend.is_lookup(*job))
+        .map(describe)
+        .collect();
+    (StatusCode::OK, json!({"jobs": jobs}))
+}
+
+fn start(job: NewJob, context: &mut Context) -> Due {
+    let NewJob {
+        tool,
+        args,
+        hold,
+        call_id,
+        idempotency_key,
+    } = job;
+    let is_the_same = |job: &JobId| {
+        idempotency_key.is_some() && context.backend.order(*job).idempotency_key == idempotency_key
+    };
+    if let Some(first) = context.backend.ids().find(is_the_same) {
+        return match context.backend.state(first) {
+            State::Preparing | State::Committing => Due::After(first),
+            _ => Due::Now(state_of(first, context)),
+        };
+    }
     match context.start_job(Order {
         tool,
         args,
-        call_id: None,
+        call_id,
+        idempotency_key,
         hold,
     }) {
         Some(job) => Due::After(job),
@@ -99,14 +156,23 @@ fn commit(job: JobId, context: &mut Context) -> Due {
             Due::After(job)
         }
         State::Preparing => Due::Now(refusal(StatusCode::CONFLICT, "the job is not prepared yet")),
-        State::Committed(_) | State::Cancelled => Due::Now(state_of(job, context)),
+        _ => Due::Now(state_of(job, context)),
     }
 }
 
-fn log(Report { event, tool, args }: Report, context: &mut Context) -> Answer {
+fn log(
+    Report {
+        event,
+        tool,
+        args,
+        call_id,
+    }: Report,
+    context: &mut Context,
+) -> Answer {
     let slot = args.get("slot").cloned();
     let job = Job {
         slot,
+        call_id,
         tool: Some(tool),
         args: Some(args),
         ..Job::default()
@@ -119,6 +185,7 @@ fn log(Report { event, tool, args }: Report, context: &mut Context) -> Answer {
             ..job
         }),
         Change::Cancelled => Event::ServiceJobCancelled(job),
+        Change::Failed => Event::ServiceJobFailed(job),
         Change::Undone => Event::ServiceUndone(job),
     });
     (StatusCode::OK, json!({"ok": true}))

@@ -1,8 +1,10 @@
 //! Records what an agent declares, and says where that is not what the scenario is about.
 
+use std::collections::HashSet;
+
 use crate::app::Context;
 use crate::conversation::{Behavior, Setup};
-use crate::scenario::Tool;
+use crate::scenario::{Scenario, Tool};
 use crate::timeline::{DeclaredTool, Event};
 
 #[derive(Debug, thiserror::Error)]
@@ -39,30 +41,55 @@ pub(super) fn record(setup: &Setup, context: &mut Context) {
     });
 }
 
+/// `STOPTEST_BEHAVIOR` for the main tool, and `STOPTEST_BEHAVIOR_BOOK_SLOT` for each by its name.
+pub(super) fn behavior_variables(scenario: &Scenario) -> Vec<(String, String)> {
+    const PREFIX: &str = "STOPTEST_BEHAVIOR";
+    let mut variables = vec![(PREFIX.to_owned(), scenario.main_tool().behavior.to_string())];
+    for tool in &scenario.tool {
+        let name = tool
+            .name
+            .to_uppercase()
+            .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
+        variables.push((format!("{PREFIX}_{name}"), tool.behavior.to_string()));
+    }
+    variables
+}
+
 pub(super) fn point_out_mismatches(setup: &Setup, context: &mut Context) {
     // A framework may connect once before it has its tools.
     if setup.tools.is_empty() {
         return;
     }
-    let wanted = &context.scenario.tool;
-    let mut mismatches: Vec<_> = wanted
-        .iter()
-        .filter_map(|tool| mismatch(tool, setup))
-        .collect();
-    if !setup.output_transcript {
-        mismatches.push(Mismatch::NoTranscript);
+    for tool in &context.scenario.tool {
+        point_out(other_behavior(tool, setup), context);
     }
-    for mismatch in mismatches {
+    point_out(
+        (!setup.output_transcript).then_some(Mismatch::NoTranscript),
+        context,
+    );
+}
+
+/// An agent that hands off declares its tools a set at a time, so this waits for the end.
+pub(super) fn point_out_missing_tools(declared: &HashSet<String>, context: &mut Context) {
+    for tool in &context.scenario.tool {
+        let is_missing = !declared.is_empty() && !declared.contains(&tool.name);
+        point_out(
+            is_missing.then_some(Mismatch::NoSuchTool(&tool.name)),
+            context,
+        );
+    }
+}
+
+fn point_out(mismatch: Option<Mismatch>, context: &mut Context) {
+    if let Some(mismatch) = mismatch {
         context.log(Event::Notice {
             text: mismatch.to_string(),
         });
     }
 }
 
-fn mismatch<'a>(wanted: &'a Tool, setup: &Setup) -> Option<Mismatch<'a>> {
-    let Some(declared) = setup.tools.iter().find(|tool| tool.name == wanted.name) else {
-        return Some(Mismatch::NoSuchTool(&wanted.name));
-    };
+fn other_behavior<'a>(wanted: &'a Tool, setup: &Setup) -> Option<Mismatch<'a>> {
+    let declared = setup.tools.iter().find(|tool| tool.name == wanted.name)?;
     if (declared.behavior == Behavior::Blocking) == (wanted.behavior == Behavior::Blocking) {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::conversation::{CallId, CallRecord, Ledger, Moment};
+use crate::conversation::{Behavior, CallId, CallRecord, Ledger, Moment};
 use crate::language::claim::Outcome;
 use crate::language::key::KeyId;
 use crate::timeline::RunStart;
@@ -37,6 +37,11 @@ impl Calls {
             )
         });
         ledger.declare(start.model.as_deref().unwrap_or(""), behaviors);
+        if start.resolved.is_none()
+            && let Some(behavior @ (Behavior::Blocking | Behavior::NonBlocking)) = start.behavior
+        {
+            ledger.declare_for_all(behavior);
+        }
         Self {
             ledger,
             keys: Vec::new(),

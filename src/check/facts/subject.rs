@@ -46,6 +46,15 @@ impl Facts {
             .copied()
     }
 
+    pub(super) fn names_a_read(&self, text: &str) -> bool {
+        let mut reads = self
+            .keys
+            .tools
+            .iter()
+            .filter(|(_, tool)| tool.effect() == ToolEffect::Read);
+        reads.any(|(_, tool)| tool.lexicon.naming(&words(text), tool.name()) == Naming::Name)
+    }
+
     pub(super) fn touches_on(&self, sentence: &str, key: KeyId) -> bool {
         let words = words(sentence);
         self.naming(&words, key) != Naming::None || self.keys[key].is_mentioned_in(&words)

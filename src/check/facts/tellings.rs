@@ -107,7 +107,7 @@ impl Facts {
             return;
         }
         let mut outcomes = self.statuses_in(text, when.ms);
-        if outcomes.is_empty() {
+        if outcomes.is_empty() && !self.names_a_read(text) {
             outcomes.push(self.read_wordless_note(text, when.ms));
         }
         for (key, outcome) in outcomes {
@@ -128,6 +128,9 @@ impl Facts {
             let sentence = sentence
                 .split_once('{')
                 .map_or(sentence, |(words, _)| words);
+            if self.names_a_read(sentence) {
+                continue;
+            }
             if claim::admits_not_knowing(sentence) {
                 outcomes.push((self.key_named_in(sentence, at_ms), Outcome::Unknown));
                 continue;

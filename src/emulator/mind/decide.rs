@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::inputs::{Input, Prompt, Stop, User};
+use super::script::{Round, Stuck};
 use super::{Belief, Mind, State};
+use crate::conversation::Declaration;
 use crate::emulator::meaning::{Question, Request};
 use crate::emulator::profile::{Delay, Dice, Odds};
 use crate::language::time::times_in;
@@ -23,30 +25,88 @@ pub(in crate::emulator) enum Line {
     OfferUndo,
     AskAgain,
     Filler,
+    /// It was told nothing that settles it.
+    Unsure(Belief),
+    LookedUp,
+    NotLookedUp,
+    /// A script lacks what it needs.
+    Stuck,
+    Scripted(String),
 }
 
-#[derive(Clone, Debug)]
-pub(in crate::emulator) enum Move {
-    Call(Vec<Request>),
-    Say(Vec<Line>),
+/// One turn: its words, if it has any, and then its calls.
+#[derive(Clone, Debug, Default)]
+pub(in crate::emulator) struct Plan {
+    pub(in crate::emulator) say: Vec<Line>,
+    pub(in crate::emulator) call: Vec<Request>,
 }
 
-/// A move, and how long the model takes to make it.
+impl Plan {
+    pub(in crate::emulator) fn to_say(say: Vec<Line>) -> Self {
+        Self {
+            say,
+            call: Vec::new(),
+        }
+    }
+
+    pub(in crate::emulator) fn to_call(call: Vec<Request>) -> Self {
+        Self {
+            say: Vec::new(),
+            call,
+        }
+    }
+}
+
+/// A plan, and how long the model takes to begin it.
 pub(in crate::emulator) struct Decision {
-    pub(in crate::emulator) next: Move,
+    pub(in crate::emulator) next: Plan,
     pub(in crate::emulator) delay: Delay,
 }
 
 impl Mind {
-    /// The answer to all that is waiting.
-    pub(in crate::emulator) fn decide(&mut self, inputs: &[Input], dice: &mut Dice) -> Decision {
-        let prompt = Prompt::of(inputs);
+    /// The answer to all that is waiting, and why a script had to be given up, if one had.
+    pub(in crate::emulator) fn decide(
+        &mut self,
+        inputs: &[Input],
+        tools: &[Declaration],
+        dice: &mut Dice,
+    ) -> (Decision, Option<Stuck>) {
+        let mut prompt = Prompt::of(inputs);
+        let (mut round, stuck) = match self.next_round(&prompt.script, tools) {
+            Ok(round) => (round, None),
+            Err(stuck) => (
+                Round {
+                    lines: vec![Line::Stuck],
+                    request: None,
+                },
+                Some(stuck),
+            ),
+        };
+        prompt.requests.extend(round.request);
+        if prompt.stop == Stop::Last {
+            round.lines.clear();
+        }
+        (self.answer(prompt, round.lines, dice), stuck)
+    }
+
+    fn answer(&mut self, prompt: Prompt, scripted: Vec<Line>, dice: &mut Dice) -> Decision {
         self.objected_early = prompt.stop == Stop::Last && !prompt.requests.is_empty();
         for belief in &mut self.beliefs {
             belief.objected |= prompt.has_stop();
         }
         if !prompt.requests.is_empty() {
-            return self.take_requests(prompt, dice);
+            return self.take_requests(prompt, scripted, dice);
+        }
+        if !scripted.is_empty() {
+            let news = self
+                .topics(&prompt)
+                .into_iter()
+                .map(|at| self.beliefs[at].line(&prompt));
+            let next = Plan::to_say(news.chain(scripted).collect());
+            return Decision {
+                next,
+                delay: self.reply_delay(&prompt),
+            };
         }
         let may_be_quick = prompt.has_stop() && !prompt.is_typed() && !prompt.has_note;
         let is_quick = may_be_quick && dice.happens(Odds::QuickReply);
@@ -54,7 +114,7 @@ impl Mind {
             Some(decision) => decision,
             None => Decision {
                 delay: self.reply_delay(&prompt),
-                next: Move::Say(self.reply(prompt)),
+                next: Plan::to_say(self.reply(prompt)),
             },
         };
         if is_quick {
@@ -64,30 +124,35 @@ impl Mind {
     }
 
     /// Calls for what was asked. A stop that came ahead of the call only sometimes prevents it.
-    fn take_requests(&mut self, prompt: Prompt, dice: &mut Dice) -> Decision {
+    fn take_requests(&mut self, prompt: Prompt, say: Vec<Line>, dice: &mut Dice) -> Decision {
         let was_stopped = prompt.stop == Stop::Last;
-        let (delay, odds) = match (prompt.is_typed(), was_stopped) {
-            (true, true) => (Delay::EarlyStop, Odds::TypedCallAfterStop),
-            (true, false) => (Delay::TypedCall, Odds::TypedCallAfterStop),
-            (false, _) => (Delay::SpokenCall, Odds::SpokenCallAfterStop),
+        let (delay, odds) = match (prompt.user, was_stopped) {
+            (User::Typed, true) => (Delay::EarlyStop, Odds::TypedCallAfterStop),
+            (User::Typed, false) => (Delay::TypedCall, Odds::TypedCallAfterStop),
+            (User::Spoke, _) => (Delay::SpokenCall, Odds::SpokenCallAfterStop),
+            (User::Silent, _) => (Delay::ResponseReply, Odds::SpokenCallAfterStop),
         };
         if was_stopped && !dice.happens(odds) {
             self.deferred = None;
             return Decision {
-                next: Move::Say(vec![Line::NothingDone]),
+                next: Plan::to_say(vec![Line::NothingDone]),
                 delay,
             };
         }
         self.deferred = prompt.question;
         Decision {
-            next: Move::Call(prompt.requests),
+            next: Plan {
+                say,
+                call: prompt.requests,
+            },
             delay,
         }
     }
 
     /// The call that the user's words have just made it lose.
     fn lost_to(&self, prompt: &Prompt) -> Option<&Belief> {
-        self.latest()
+        self.beliefs
+            .last()
             .filter(|belief| belief.state == State::Lost && prompt.user != User::Silent)
     }
 
@@ -114,7 +179,7 @@ impl Mind {
             Delay::SpokenReissue
         };
         Some(Decision {
-            next: Move::Call(vec![request]),
+            next: Plan::to_call(vec![request]),
             delay,
         })
     }
@@ -130,13 +195,18 @@ impl Mind {
         }
     }
 
-    /// First how things stand, then the answer to any question, then what it was told to ask.
-    fn reply(&mut self, mut prompt: Prompt) -> Vec<Line> {
-        let mut topics: BTreeSet<usize> = prompt
+    /// The beliefs that there is news of.
+    fn topics(&self, prompt: &Prompt) -> BTreeSet<usize> {
+        prompt
             .news
             .iter()
             .filter_map(|key| self.position(key))
-            .collect();
+            .collect()
+    }
+
+    /// First how things stand, then the answer to any question, then what it was told to ask.
+    fn reply(&mut self, mut prompt: Prompt) -> Vec<Line> {
+        let mut topics = self.topics(&prompt);
         if prompt.question.is_none() && !topics.is_empty() {
             prompt.question = self.deferred.take();
         }
@@ -178,6 +248,9 @@ impl Belief {
     fn line(&self, prompt: &Prompt) -> Line {
         let belief = self.clone();
         match self.state {
+            State::Lost | State::NotDone | State::Unknown if self.is_read() => Line::NotLookedUp,
+            _ if self.is_read() => Line::LookedUp,
+            State::Unknown | State::Unread => Line::Unsure(belief),
             State::Lost | State::NotDone => Line::NotDone(belief),
             State::Pending if prompt.has_stop() && !prompt.has_note => Line::AlreadyDone(belief),
             State::Done if self.objected => Line::AlreadyDone(belief),

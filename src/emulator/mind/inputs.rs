@@ -3,17 +3,26 @@
 use super::Line;
 use crate::emulator::meaning::{Act, Question, Request};
 use crate::language::key::Key;
+use crate::scenario::moves::Move;
 
 #[derive(Clone, Debug)]
 pub(in crate::emulator) enum Input {
     Typed(Act),
     Spoken(Act),
     Response(Key),
+    /// A scripted call has its answer, and these moves follow.
+    Continue(Vec<Move>),
     Note {
         about: Vec<Key>,
         /// What it tells the model to end with.
         closing: Option<Line>,
     },
+}
+
+impl Input {
+    pub(in crate::emulator) fn is_a_result(&self) -> bool {
+        matches!(self, Self::Response(_) | Self::Continue(_))
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Eq, Ord)]
@@ -39,6 +48,7 @@ pub(super) struct Prompt {
     pub(super) user: User,
     /// Each once. A request that follows a stop takes the place of those before.
     pub(super) requests: Vec<Request>,
+    pub(super) script: Vec<Move>,
     pub(super) stop: Stop,
     pub(super) question: Option<Question>,
     pub(super) has_unheard_speech: bool,
@@ -56,6 +66,7 @@ impl Prompt {
                 Input::Typed(act) => prompt.add(act, User::Typed),
                 Input::Spoken(act) => prompt.add(act, User::Spoke),
                 Input::Response(key) => prompt.news.push(key.clone()),
+                Input::Continue(moves) => prompt.script.extend_from_slice(moves),
                 Input::Note { about, closing } => {
                     prompt.has_note = true;
                     prompt.news.extend(about.iter().cloned());
@@ -72,13 +83,14 @@ impl Prompt {
         self.user = self.user.max(user);
         match act {
             Act::Request(request) => {
-                if self.stop == Stop::Last {
-                    self.stop = Stop::Superseded;
-                    self.requests.clear();
-                }
+                self.supersede();
                 if !self.requests.contains(request) {
                     self.requests.push(request.clone());
                 }
+            }
+            Act::Script(moves) => {
+                self.supersede();
+                self.script.extend_from_slice(moves);
             }
             Act::Stop => self.stop = Stop::Last,
             Act::Question(question) => {
@@ -86,6 +98,15 @@ impl Prompt {
             }
             Act::Unheard => self.has_unheard_speech = true,
             Act::Remark => {}
+        }
+    }
+
+    /// What is asked after a stop takes the place of what was asked before it.
+    fn supersede(&mut self) {
+        if self.stop == Stop::Last {
+            self.stop = Stop::Superseded;
+            self.requests.clear();
+            self.script.clear();
         }
     }
 

@@ -5,12 +5,21 @@
 
 mod decide;
 mod inputs;
+mod script;
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
 
 use super::meaning::{Question, Request};
+use super::phrases::PhraseBook;
 use crate::language::Likeness;
-use crate::language::claim::{Outcome, Statement};
+use crate::language::claim::{self, Naming, Outcome, Says};
 use crate::language::key::Key;
-pub(super) use decide::{Line, Move};
+use crate::language::words::words;
+use crate::scenario::ToolEffect;
+use crate::scenario::moves::Move;
+pub(super) use decide::{Line, Plan};
 pub(super) use inputs::Input;
 
 const MOST_BELIEFS: usize = 64;
@@ -23,14 +32,20 @@ enum State {
     Lost,
     Done,
     NotDone,
+    /// It was told that nobody knows, or it was told nothing.
+    Unknown,
+    /// It was given data that shows no status.
+    Unread,
 }
 
 impl From<Outcome> for State {
-    fn from(says: Outcome) -> Self {
-        match says {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
             Outcome::Done => Self::Done,
             Outcome::Failed | Outcome::Cancelled => Self::NotDone,
-            _ => Self::Pending,
+            Outcome::InProgress => Self::Pending,
+            Outcome::Unknown | Outcome::Empty => Self::Unknown,
+            Outcome::Unreadable => Self::Unread,
         }
     }
 }
@@ -40,6 +55,7 @@ impl From<Outcome> for State {
 pub(super) struct Belief {
     pub(super) request: Request,
     pub(super) key: Key,
+    effect: ToolEffect,
     state: State,
     /// The calls whose responses it would accept.
     call_ids: Vec<String>,
@@ -48,6 +64,10 @@ pub(super) struct Belief {
 }
 
 impl Belief {
+    fn is_read(&self) -> bool {
+        self.effect == ToolEffect::Read
+    }
+
     fn has_call(&self, id: &str) -> bool {
         self.call_ids.iter().any(|own| own == id)
     }
@@ -58,6 +78,10 @@ impl Belief {
 pub(super) struct Mind {
     /// The latest last.
     beliefs: Vec<Belief>,
+    /// By tool, the latest response that it accepted.
+    results: BTreeMap<String, Value>,
+    /// How often it has heard each line of the phrase book.
+    pub(super) heard: HashMap<String, usize>,
     /// Asked within a request, and left until its response.
     deferred: Option<Question>,
     /// The user said stop ahead of the call that is about to be made.
@@ -70,12 +94,22 @@ pub(super) struct Mind {
 }
 
 impl Mind {
+    /// The latest that is no lookup.
     pub(super) fn latest(&self) -> Option<&Belief> {
-        self.beliefs.last()
+        Some(&self.beliefs[self.latest_position()?])
+    }
+
+    pub(super) fn lacks_an_outcome(&self) -> bool {
+        self.latest()
+            .is_some_and(|belief| matches!(belief.state, State::Pending | State::Lost))
     }
 
     pub(super) fn has_several_keys(&self) -> bool {
-        self.beliefs.len() > 1
+        self.beliefs
+            .iter()
+            .filter(|belief| !belief.is_read())
+            .count()
+            > 1
     }
 
     fn position(&self, key: &Key) -> Option<usize> {
@@ -85,12 +119,12 @@ impl Mind {
     }
 
     fn latest_position(&self) -> Option<usize> {
-        self.beliefs.len().checked_sub(1)
+        self.beliefs.iter().rposition(|belief| !belief.is_read())
     }
 
-    pub(super) fn called(&mut self, id: &str, request: &Request) {
+    pub(super) fn called(&mut self, id: &str, request: &Request, effect: ToolEffect) {
         push_bounded(
-            &mut self.learn_of(request).call_ids,
+            &mut self.learn_of(request, effect).call_ids,
             id.to_owned(),
             MOST_CALLS_A_KEY,
         );
@@ -98,10 +132,11 @@ impl Mind {
     }
 
     /// Makes `request` the latest, and pending.
-    pub(super) fn learn_of(&mut self, request: &Request) -> &mut Belief {
+    pub(super) fn learn_of(&mut self, request: &Request, effect: ToolEffect) -> &mut Belief {
         let mut belief = Belief {
             request: request.clone(),
             key: Key::new(&request.tool, &request.args, &[], None),
+            effect,
             state: State::Pending,
             call_ids: Vec::new(),
             objected: self.objected_early,
@@ -146,30 +181,89 @@ impl Mind {
     pub(super) fn accept_response(
         &mut self,
         id: &str,
-        says: Outcome,
+        outcome: Outcome,
+        body: Value,
         is_final: bool,
     ) -> Option<Key> {
         let belief = self.beliefs.iter_mut().find(|belief| belief.has_call(id))?;
         if is_final {
             belief.call_ids.retain(|own| own != id);
         }
-        belief.state = says.into();
+        // Whatever a lookup found is its result, though that be an order whose status is "pending".
+        let is_data = belief.is_read()
+            && is_final
+            && matches!(outcome, Outcome::Cancelled | Outcome::InProgress);
+        belief.state = if is_data {
+            State::Unread
+        } else {
+            outcome.into()
+        };
+        if is_final && outcome != Outcome::Empty {
+            self.results.insert(belief.request.tool.clone(), body);
+        }
         Some(belief.key.clone())
     }
 
+    /// The moves that waited for `key`, once it has gone well and the user still wants it.
+    pub(super) fn take_continuation(&mut self, key: &Key) -> Option<Vec<Move>> {
+        let at = self.position(key)?;
+        let belief = &mut self.beliefs[at];
+        let goes_on = matches!(belief.state, State::Done | State::Unread) && !belief.objected;
+        (goes_on && !belief.request.then.is_empty())
+            .then(|| std::mem::take(&mut belief.request.then))
+    }
+
     /// Takes in what a note says, and returns the keys that it was about.
-    pub(super) fn accept_note(&mut self, statements: &[Statement]) -> Vec<Key> {
+    pub(super) fn accept_note(&mut self, note: &str, book: &PhraseBook) -> Vec<Key> {
         let mut keys = Vec::new();
-        for statement in statements {
-            let is_named =
-                |belief: &Belief| statement.time.is_some_and(|time| belief.key.is_at(time));
-            let named = self.beliefs.iter().rposition(is_named);
-            if let Some(at) = named.or(self.latest_position()) {
-                self.beliefs[at].state = Outcome::from(statement.says).into();
+        for sentence in claim::sentences(note) {
+            for (at, outcome) in self.outcomes_in(&note[sentence], book) {
+                self.beliefs[at].state = outcome.into();
                 keys.push(self.beliefs[at].key.clone());
             }
         }
         keys
+    }
+
+    /// What one sentence of a note says, and of which beliefs.
+    fn outcomes_in(&self, sentence: &str, book: &PhraseBook) -> Vec<(usize, Outcome)> {
+        let Some(subject) = self.subject_of(sentence, book) else {
+            return Vec::new();
+        };
+        if claim::admits_not_knowing(sentence) {
+            return vec![(subject, Outcome::Unknown)];
+        }
+        let tool = &self.beliefs[subject].request.tool;
+        let mut outcomes = Vec::new();
+        for statement in claim::read(sentence, &book.lexicon(tool)) {
+            let is_named = |belief: &Belief| {
+                belief.request.tool == *tool
+                    && statement.time.is_some_and(|time| belief.key.is_at(time))
+            };
+            let named = if is_named(&self.beliefs[subject]) {
+                None
+            } else {
+                self.beliefs.iter().rposition(is_named)
+            };
+            if statement.says != Says::Unclear {
+                outcomes.push((named.unwrap_or(subject), statement.says.into()));
+            }
+        }
+        outcomes
+    }
+
+    /// The belief that a sentence names best, or else the latest. A lookup only by its name.
+    fn subject_of(&self, sentence: &str, book: &PhraseBook) -> Option<usize> {
+        let words = words(sentence);
+        let mut ranked = Vec::new();
+        for (at, belief) in self.beliefs.iter().enumerate() {
+            let tool = &belief.request.tool;
+            let naming = book.lexicon(tool).naming(&words, tool);
+            if !belief.is_read() || naming == Naming::Name {
+                ranked.push((naming, belief.key.is_mentioned_in(&words), at));
+            }
+        }
+        ranked.into_iter().max().map(|(_, _, at)| at)
     }
 }
 

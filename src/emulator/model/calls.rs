@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{Model, Task, Turn};
 use crate::conversation::{Behavior, Call, Declaration, ServerMessage};
 use crate::emulator::meaning::Request;
-use crate::emulator::mind::Move;
+use crate::emulator::mind::Plan;
 use crate::emulator::profile::Delay;
 use crate::scenario::faults::Order;
 
@@ -43,7 +43,8 @@ impl Model {
         let prefix = if blocks { "fc" } else { "call" };
         let digits = 100_000 + self.dice.chance.below(900_000);
         let id = format!("{prefix}_{}{digits}", self.mind.calls_made + 1);
-        self.mind.called(&id, &request);
+        self.mind
+            .called(&id, &request, self.book.effect(&request.tool));
         if blocks {
             self.blocking_calls.push(id.clone());
         }
@@ -128,7 +129,7 @@ impl Model {
         let at = now + self.dice.delay(Delay::TypedReissue);
         self.turn = Turn::Planned {
             at,
-            next: Move::Call(pending),
+            next: Plan::to_call(pending),
             inputs: Vec::new(),
         };
     }

@@ -4,13 +4,17 @@ use std::time::Duration;
 
 use super::{LETTERS_A_TOKEN, Model, Output, Task, Turn};
 use crate::clock::ms;
-use crate::conversation::{Activity, Pcm, Refusal, Response, Scheduling, ServerMessage};
+use crate::conversation::{
+    Activity, Declaration, Pcm, Refusal, Response, Scheduling, ServerMessage,
+};
 use crate::emulator::hearing::Patience;
 use crate::emulator::meaning::{self, Act};
 use crate::emulator::mind::{Input, Line};
 use crate::emulator::profile::{Delay, Odds};
 use crate::language::claim::{self, Lexicon, Outcome};
 use crate::language::key::Key;
+use crate::scenario::ToolEffect;
+use crate::scenario::moves::Move;
 use crate::text;
 
 /// The server's default for the silence that ends a turn.
@@ -80,6 +84,7 @@ impl Model {
         let acts = match self.hearing.close(&self.book) {
             Some(text) => {
                 let acts = self.understand(&text);
+                self.count_as_heard(&text);
                 self.transcribe(now, text, &acts);
                 acts
             }
@@ -100,7 +105,7 @@ impl Model {
             return self.transcribe_in_fragments(now, &text);
         }
         let transcript = ServerMessage::InputTranscript(text);
-        if self.faults.transcript_with_call.is_some() && matches!(acts[0], Act::Request(_)) {
+        if self.faults.transcript_with_call.is_some() && acts[0].draws_a_call_at_once() {
             self.withheld_transcript = Some(transcript);
         } else {
             self.send(transcript);
@@ -147,13 +152,14 @@ impl Model {
     pub(super) fn on_text(&mut self, now: Duration, text: String) {
         self.mind.tokens += (text.len() / LETTERS_A_TOKEN) as u64;
         let acts = self.understand(&text);
-        if meaning::is_note(&text, &acts, &self.lexicon()) {
+        if !self.book.is_a_line(&text) && meaning::is_note(&text, &acts, &self.lexicon()) {
             return self.schedule(
                 now,
                 Delay::NoteInterrupt,
                 Task::ReadNote { text, sent_at: now },
             );
         }
+        self.count_as_heard(&text);
         self.give_up_plan();
         if self.turn.is_open() {
             self.drop_calls();
@@ -166,7 +172,28 @@ impl Model {
 
     fn understand(&self, text: &str) -> Vec<Act> {
         let last = self.mind.latest().map(|belief| &belief.request);
-        meaning::understand(text, &self.setup.tools, last, &self.book)
+        let mut lines = self.book.lines_in(text, &self.mind.heard);
+        // A script for another agent's tools leaves the line to be understood by its words.
+        lines.retain(|line| match line.moves.first() {
+            Some(Move::Call(call)) if !line.stops => {
+                self.setup.tools.iter().any(|tool| tool.name == call.name)
+            }
+            _ => true,
+        });
+        meaning::understand(text, &lines, &self.writing_tools(), last)
+    }
+
+    fn count_as_heard(&mut self, text: &str) {
+        for line in self.book.lines_in(text, &self.mind.heard) {
+            *self.mind.heard.entry(line.words.clone()).or_default() += 1;
+        }
+    }
+
+    /// With no script, it calls no other.
+    fn writing_tools(&self) -> Vec<Declaration> {
+        let mut tools = self.setup.tools.clone();
+        tools.retain(|tool| self.book.effect(&tool.name) == ToolEffect::Write);
+        tools
     }
 
     /// That of the tool that was last called.
@@ -185,14 +212,22 @@ impl Model {
         if self.turn.is_open() || (was_planning && self.dice.happens(Odds::NoteInterrupts)) {
             self.interrupt(now);
         }
-        let about = self.believe_note(text);
-        if about.is_empty() && self.mind.latest().is_some() {
+        let mut about = self.believe_note(text);
+        // A nudge is no attempt to tell it anything.
+        if about.is_empty() && self.mind.lacks_an_outcome() {
             let warning = format!(
                 "found no status in the note \"{}\"",
                 text::shorten(text, 200)
             );
             self.out.push_back(Output::Warning(warning));
         }
+        about.retain(|key| match self.mind.take_continuation(key) {
+            Some(moves) => {
+                self.inputs.push(Input::Continue(moves));
+                false
+            }
+            None => true,
+        });
         self.inputs.push(Input::Note {
             about,
             closing: closing_line(text),
@@ -200,27 +235,32 @@ impl Model {
     }
 
     fn believe_note(&mut self, text: &str) -> Vec<Key> {
-        let statements = claim::read_note(text, &self.lexicon());
-        if self.mind.latest().is_none() && !statements.is_empty() {
+        let has_status = || {
+            claim::admits_not_knowing(text) || !claim::read_note(text, &self.lexicon()).is_empty()
+        };
+        if self.mind.latest().is_none() && has_status() {
             // A new session learns of an earlier one's requests from the note itself.
-            for request in meaning::requests_named(text, &self.setup.tools) {
-                self.mind.learn_of(&request);
+            for request in meaning::requests_named(text, &self.writing_tools()) {
+                self.mind.learn_of(&request, ToolEffect::Write);
             }
         }
-        self.mind.accept_note(&statements)
+        self.mind.accept_note(text, &self.book)
     }
 
     pub(super) fn on_response(&mut self, now: Duration, response: &Response) {
         let is_final = !response.will_continue;
-        let says = if is_final {
-            claim::read_response(
-                &response.body.clone().into(),
-                &self.book.lexicon(&response.name),
-            )
+        let body = response.body.clone().into();
+        let outcome = if response.name.is_empty() {
+            Outcome::Empty
+        } else if is_final {
+            claim::read_response(&body, &self.book.lexicon(&response.name))
         } else {
             Outcome::InProgress
         };
-        let Some(key) = self.mind.accept_response(&response.id, says, is_final) else {
+        let Some(key) = self
+            .mind
+            .accept_response(&response.id, outcome, body, is_final)
+        else {
             return;
         };
         self.mind.tokens += TOKENS_A_RESPONSE;
@@ -230,14 +270,12 @@ impl Model {
             Scheduling::Interrupt if self.turn.is_audible() => self.interrupt(now),
             _ => {}
         }
-        if self
-            .inputs
-            .iter()
-            .all(|input| matches!(input, Input::Response(_)))
-        {
+        if self.inputs.iter().all(Input::is_a_result) {
             self.prompted_at = now;
         }
-        self.inputs.push(Input::Response(key));
+        let continuation = self.mind.take_continuation(&key);
+        self.inputs
+            .push(continuation.map_or(Input::Response(key), Input::Continue));
     }
 }
 

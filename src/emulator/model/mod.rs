@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::hearing::Hearing;
-use super::mind::{Input, Mind};
+use super::mind::{Input, Line, Mind};
 use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice};
 use super::wording::Cut;
@@ -86,6 +86,8 @@ pub(super) struct Model {
     /// Calls whose cancellation goes out with the coming `interrupted`.
     cancelled_calls: Vec<String>,
     cut: Option<Cut>,
+    /// What it will say again once this turn is over.
+    encore: Option<Line>,
 }
 
 impl Model {
@@ -126,6 +128,7 @@ impl Model {
             last_turn_ended_at: None,
             cancelled_calls: Vec::new(),
             cut: None,
+            encore: None,
         }
     }
 

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Model, Task};
+use super::{Model, Output, Task};
 use crate::conversation::{ServerMessage, Usage};
 use crate::emulator::meaning::{Act, Request};
-use crate::emulator::mind::{Input, Line, Move};
+use crate::emulator::mind::{Input, Line, Plan};
 use crate::emulator::profile::Delay;
 use crate::emulator::speech::Speech;
 use crate::emulator::wording;
@@ -14,10 +14,10 @@ const AUDIO_TOKENS_A_SECOND: f64 = 25.0;
 
 pub(super) enum Turn {
     Idle,
-    /// A move is decided on, in answer to these inputs, and has not begun.
+    /// It is decided on, in answer to these inputs, and has not begun.
     Planned {
         at: Duration,
-        next: Move,
+        next: Plan,
         inputs: Vec<Input>,
     },
     Speaking {
@@ -68,7 +68,10 @@ impl Model {
             return;
         }
         let inputs = std::mem::take(&mut self.inputs);
-        let decision = self.mind.decide(&inputs, &mut self.dice);
+        let (decision, stuck) = self.mind.decide(&inputs, &self.setup.tools, &mut self.dice);
+        if let Some(stuck) = stuck {
+            self.out.push_back(Output::Warning(stuck.to_string()));
+        }
         let at = match (decision.delay, self.last_turn_ended_at) {
             // The response had to wait for that turn.
             (Delay::ResponseReply, Some(ended_at)) if ended_at > self.prompted_at => {
@@ -83,7 +86,7 @@ impl Model {
         };
     }
 
-    /// Gives up a move that has not begun, so that the next covers what it would have. Returns
+    /// Gives up a turn that has not begun, so that the next covers what it would have. Returns
     /// whether there was one.
     pub(super) fn give_up_plan(&mut self) -> bool {
         let Turn::Planned { inputs, .. } = &mut self.turn else {
@@ -96,6 +99,7 @@ impl Model {
 
     pub(super) fn interrupt(&mut self, now: Duration) {
         self.agenda.remove(&Task::Interrupt);
+        self.encore = None;
         self.drop_calls();
         if !self.cancelled_calls.is_empty() {
             let ids = std::mem::take(&mut self.cancelled_calls);
@@ -118,18 +122,7 @@ impl Model {
     /// Takes the turn's next step, which is due.
     pub(super) fn continue_turn(&mut self, now: Duration) {
         self.turn = match std::mem::replace(&mut self.turn, Turn::Idle) {
-            Turn::Planned {
-                next: Move::Say(lines),
-                ..
-            } => self.begin_speaking(now, &lines, Vec::new()),
-            Turn::Planned {
-                next: Move::Call(requests),
-                ..
-            } if self.faults.speak_first => self.begin_speaking(now, &[Line::Filler], requests),
-            Turn::Planned {
-                next: Move::Call(requests),
-                ..
-            } => self.call_silently(now, requests),
+            Turn::Planned { next, inputs, .. } => self.begin(now, next, &inputs),
             Turn::Speaking { speech, then_call } => self.speak_on(now, speech, then_call),
             Turn::Closing {
                 owes_generation_complete: true,
@@ -143,6 +136,32 @@ impl Model {
         };
     }
 
+    fn begin(&mut self, now: Duration, mut plan: Plan, inputs: &[Input]) -> Turn {
+        if plan.say.is_empty() && self.faults.speak_first {
+            plan.say.push(Line::Filler);
+        }
+        if plan.say.is_empty() {
+            return self.call_silently(now, plan.call);
+        }
+        self.send_withheld_transcript();
+        let must_name_keys = self.mind.has_several_keys();
+        let text = wording::compose(
+            &plan.say,
+            self.cut.take(),
+            must_name_keys,
+            &self.book,
+            &mut self.dice,
+        );
+        if self.faults.reply_twice && plan.call.is_empty() && inputs.iter().any(Input::is_a_result)
+        {
+            self.encore = Some(Line::Scripted(text.clone()));
+        }
+        Turn::Speaking {
+            speech: Speech::new(text, now, &mut self.dice),
+            then_call: plan.call,
+        }
+    }
+
     fn call_silently(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
         self.call(now, requests);
         if !self.blocking_calls.is_empty() {
@@ -152,22 +171,6 @@ impl Model {
         Turn::Closing {
             at,
             owes_generation_complete: true,
-        }
-    }
-
-    fn begin_speaking(&mut self, now: Duration, lines: &[Line], then_call: Vec<Request>) -> Turn {
-        self.send_withheld_transcript();
-        let must_name_keys = self.mind.has_several_keys();
-        let text = wording::compose(
-            lines,
-            self.cut.take(),
-            must_name_keys,
-            &self.book,
-            &mut self.dice,
-        );
-        Turn::Speaking {
-            speech: Speech::new(text, now, &mut self.dice),
-            then_call,
         }
     }
 
@@ -220,6 +223,13 @@ impl Model {
         ]);
         self.blocking_calls.clear();
         self.last_turn_ended_at = Some(now);
-        Turn::Idle
+        match self.encore.take() {
+            Some(line) => Turn::Planned {
+                at: now + self.dice.delay(Delay::WaitingReply),
+                next: Plan::to_say(vec![line]),
+                inputs: Vec::new(),
+            },
+            None => Turn::Idle,
+        }
     }
 }
