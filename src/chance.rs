@@ -10,6 +10,7 @@ pub(crate) enum Stream {
     Order,
     Noise,
     Emulator,
+    StandIn,
 }
 
 #[derive(Clone, Debug)]

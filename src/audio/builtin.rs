@@ -78,7 +78,7 @@ impl Phrase {
     }
 }
 
-fn read_wav(wav: &[u8]) -> hound::Result<Clip> {
+pub(super) fn read_wav(wav: &[u8]) -> hound::Result<Clip> {
     let samples = hound::WavReader::new(wav)?.into_samples();
     Ok(Clip(samples.collect::<Result<_, _>>()?))
 }

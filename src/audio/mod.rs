@@ -5,15 +5,29 @@ pub(crate) mod decode;
 pub(crate) mod playback;
 pub(crate) mod resample;
 pub(crate) mod room;
+pub(crate) mod stand_in;
 pub(crate) mod tape;
+pub(crate) mod tts;
 
 use std::sync::Arc;
 use std::time::Duration;
+
+use crate::named::named;
 
 /// Samples a second of the user's voice.
 pub(crate) const MIC_RATE: u32 = 16_000;
 /// Samples a second of the model's voice.
 pub(crate) const MODEL_RATE: u32 = 24_000;
+
+named! {
+    /// Where the sound of a user's line comes from.
+    enum Sound {
+        Recording = "recording",
+        BuiltIn = "built-in",
+        Tts = "tts",
+        StandIn = "stand-in",
+    }
+}
 
 /// 16-bit mono samples at [`MIC_RATE`].
 #[derive(Clone, Default, PartialEq)]
@@ -44,6 +58,16 @@ pub(crate) fn rms(samples: impl IntoIterator<Item = f32>) -> f32 {
         .into_iter()
         .fold((0.0, 0.0), |(sum, n), x| (sum + f64::from(x * x), n + 1.0));
     (sum / f64::max(n, 1.0)).sqrt() as f32
+}
+
+/// FNV-1a. Unlike the standard library's hash, it is the same in every release.
+fn fingerprint(bytes: &[u8]) -> u128 {
+    const PRIME: u128 = 0x0100_0000_0000_0000_0000_013b;
+    let mut hash = 0x6c62_272e_07bb_0142_62b8_2175_6295_c58d;
+    for &byte in bytes {
+        hash = (hash ^ u128::from(byte)).wrapping_mul(PRIME);
+    }
+    hash
 }
 
 pub(crate) fn to_bytes(samples: &[i16]) -> Vec<u8> {

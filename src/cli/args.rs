@@ -6,6 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::settings::SettingFlags;
+use crate::audio::tts::Tts;
 use crate::check::{PATIENCE, REACTION, Tolerances};
 use crate::clock::{ClockKind, Span};
 use crate::conversation::{Provider, ThinkingLevel};
@@ -150,7 +151,7 @@ impl GateFlags {
 
 #[derive(Args)]
 pub(super) struct Run {
-    /// Built-in names (see `stoptest list`) or files
+    /// Built-in names (see `stoptest list`), files, folders, patterns like 'flows/*.toml', or `all`
     #[arg(
         long,
         value_name = "NAME|FILE,...",
@@ -179,6 +180,10 @@ pub(super) struct Run {
     /// Keep the model's audio, and the conversation as the user heard it
     #[arg(long)]
     pub(super) save_audio: bool,
+    /// Make real speech for lines with no clip, as in 'espeak-ng -w {out} {text}'. With no {text},
+    /// the line comes on standard input
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) tts: Option<Tts>,
     #[command(flatten)]
     pub(super) target: Where,
     /// The emulator's profile
@@ -250,9 +255,12 @@ pub(super) struct Serve {
     /// The API that the printed environment selects. Both are served
     #[arg(long, default_value = "gemini", ignore_case = true)]
     pub(super) provider: Provider,
-    /// Teach it the clips, calls and faults of these scenarios
+    /// Teach it the clips, calls and faults of these scenarios: names, files, folders, patterns, or `all`
     #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',')]
     pub(super) scenario: Vec<String>,
+    /// Teach it the speech that this command makes, as `run --tts` does, for lines with no clip
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) tts: Option<Tts>,
     /// The seed of all chance [default: random]
     #[arg(long, value_name = "N")]
     pub(super) seed: Option<u64>,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::run::AppError;
 use super::target::TargetError;
+use crate::audio::tts::TtsError;
 use crate::emulator::profile::ProfileError;
 use crate::report;
 use crate::runner::folder::FolderError;
@@ -29,6 +30,8 @@ pub(super) enum Error {
     Profile(#[from] ProfileError),
     #[error(transparent)]
     Plan(#[from] PlanError),
+    #[error(transparent)]
+    Tts(#[from] TtsError),
     #[error(transparent)]
     Target(#[from] TargetError),
     #[error(transparent)]

@@ -17,6 +17,8 @@ pub(super) enum Notice {
     GoogleKeyUnused,
     /// `--target auto` chose the emulator, as it always does for Vertex AI.
     VertexOnEmulator,
+    /// Some lines have no clip, and there is no `--tts`.
+    StandIns,
     /// The tool's schema says more than the model can be told.
     SchemaLosses {
         tool: String,
@@ -42,6 +44,7 @@ impl Notice {
             ),
             Self::GoogleKeyUnused => "this run uses the built-in emulator, not Gemini. To go live with GOOGLE_API_KEY, add --target live".into(),
             Self::VertexOnEmulator => "this run uses the built-in emulator, not Vertex AI. To go live, add --target live".into(),
+            Self::StandIns => "lines with no clip get a stand-in sound, which only the emulator understands. --tts makes real speech".into(),
             Self::SchemaLosses { tool, losses } => about_schema(tool, losses),
             Self::FewOpenFiles { sessions } => format!(
                 "the limit on open files allows {sessions} sessions at once; \

@@ -193,3 +193,21 @@ fn job_name(job: &Job) -> String {
         (None, None) => String::new(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_job_and_a_lost_reply_are_shown() {
+        let job = Job {
+            job_id: Some("job-1".into()),
+            reply_lost: true,
+            ..Job::default()
+        };
+        let failed = step(&Event::ServiceJobFailed(job.clone()));
+        assert_eq!(failed.unwrap(), "backend  fails job-1");
+        let lost = step(&Event::ServiceCommitted(job));
+        assert!(lost.unwrap().ends_with("job-1, and its reply is lost"));
+    }
+}

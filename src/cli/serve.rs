@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::notice::Notice;
 use super::{Error, Exit, args, output, system};
+use crate::audio::tts::Tts;
 use crate::clock::ClockKind;
 use crate::conversation::Provider;
 use crate::emulator::Emulator;
@@ -14,11 +15,11 @@ use crate::emulator::profile::Profile;
 use crate::net::listen;
 use crate::net::tls::Authority;
 use crate::provider::{self, gemini::environment::ANY_KEY};
-use crate::scenario::{self, faults::Faults};
+use crate::scenario::{self, Synthesized, faults::Faults};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let profile = Arc::new(Profile::load(args.profile.as_deref())?);
-    let Lessons { book, faults } = learn(&args.scenario)?;
+    let Lessons { book, faults } = learn(&args.scenario, args.tts.as_ref())?;
     system::raise_open_files();
 
     let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
@@ -40,6 +41,12 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
         "The emulator ({}, seed {seed}) is a model of recordings, not Gemini. Ctrl-C ends it.",
         profile.name
     ));
+    // A set of scenarios may bring faults that the user never named.
+    if let Some(summary) = faults.summary() {
+        output::note(format!(
+            "the scenarios' faults all apply together: {summary}"
+        ));
+    }
     let emulator = Emulator::new(profile, faults, book, seed, ClockKind::Real, |warning| {
         output::note(format!("the emulator {warning}"));
     });
@@ -63,11 +70,16 @@ struct Lessons {
 }
 
 /// The lines and faults of the named scenarios, then the lines of all the built-in ones.
-fn learn(names: &[String]) -> Result<Lessons, Error> {
+fn learn(names: &[String], tts: Option<&Tts>) -> Result<Lessons, Error> {
     let mut lessons = Lessons::default();
     let mut notices = Vec::new();
-    for name in names {
-        let scenario = scenario::load(name, &mut notices)?.scenario;
+    let mut synthesized = Synthesized::default();
+    for name in scenario::select(names)? {
+        let mut scenario = scenario::load(&name, &mut notices)?.scenario;
+        if let Some(tts) = tts {
+            synthesized.add(&scenario, tts)?;
+            synthesized.give_to(&mut scenario);
+        }
         lessons.book.learn(&scenario);
         lessons.faults = lessons.faults.and(scenario.faults);
     }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use super::print::{Pattern, Print};
+use crate::audio::Sound;
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::language::claim::{Lexicon, Words};
 use crate::language::words::name_words;
@@ -182,5 +183,5 @@ impl PhraseBook {
 /// Whether a built-in clip says the step's line, in the step's words.
 fn is_built_in(step: &Step) -> bool {
     let named = step.audio.as_deref().and_then(Phrase::named);
-    step.recording.is_none() && named.is_none_or(|phrase| phrase.text() == step.say)
+    step.sound() == Sound::BuiltIn && named.is_none_or(|phrase| phrase.text() == step.say)
 }

@@ -7,11 +7,12 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
+use crate::audio::tts::{Tts, TtsError};
 use crate::chance::{self, Chance, Stream};
 use crate::scenario::setting::{Change, Idle, Setting};
 use crate::scenario::source::{Mistake, Source};
 use crate::scenario::sweep::Axis;
-use crate::scenario::{self, LoadError, Loaded, Notice, Scenario};
+use crate::scenario::{self, Input, LoadError, Loaded, Notice, Scenario, Synthesized};
 
 const MOST_SESSIONS: u64 = 1_000_000;
 /// A wait of this many seconds was probably meant as milliseconds.
@@ -30,6 +31,8 @@ pub(crate) enum PlanError {
     Mistake(#[from] Mistake),
     #[error(transparent)]
     Idle(#[from] Idle),
+    #[error(transparent)]
+    Tts(#[from] TtsError),
 }
 
 /// One session of the plan.
@@ -42,7 +45,7 @@ pub(crate) struct Slot {
 
 /// A scenario before any change.
 struct Base {
-    /// As it was named on the command line.
+    /// The name or path that selects it alone.
     given: String,
     scenario: Scenario,
     source: Source,
@@ -53,6 +56,7 @@ pub(crate) struct Plan {
     /// Made in every cell.
     changes: Vec<Change>,
     axes: Vec<Axis>,
+    synthesized: Synthesized,
     pub(crate) runs: u64,
     pub(crate) seed: u64,
 }
@@ -71,12 +75,14 @@ impl Plan {
             bases: Vec::new(),
             changes,
             axes,
+            synthesized: Synthesized::default(),
             runs,
             seed,
         };
+        let names = scenario::select(names)?;
         plan.check_size(names.len())?;
         plan.check_given_once()?;
-        for given in names {
+        for given in &names {
             plan.add_scenario(given, notices)?;
         }
         plan.check_scenarios(notices)?;
@@ -121,15 +127,12 @@ impl Plan {
         Ok(())
     }
 
-    /// Every line needs its clip, and every setting must do something in at least one scenario.
+    /// Every setting must do something in at least one scenario.
     fn check_scenarios(&self, notices: &mut Vec<Notice>) -> Result<(), PlanError> {
         let mut working = Vec::new();
         let mut idle = Vec::new();
         for base in &self.bases {
             let variants = self.variants(base);
-            for variant in &variants {
-                variant.check_clips(&base.source)?;
-            }
             notices.extend(long_wait(&variants[0]));
             for setting in self.settings() {
                 match why_idle_in_all(setting, &variants) {
@@ -147,6 +150,26 @@ impl Plan {
                 return Err(idle.into());
             }
             notices.push(Notice::Idle(idle));
+        }
+        Ok(())
+    }
+
+    /// Has `tts` say every spoken line that has no clip.
+    pub(crate) fn synthesize(&mut self, tts: &Tts) -> Result<(), PlanError> {
+        for scenario in self.samples() {
+            if scenario.input == Input::Speech {
+                self.synthesized.add(&scenario, tts)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Points at the first line that is spoken and has no clip.
+    pub(crate) fn check_clips(&self) -> Result<(), Mistake> {
+        for base in &self.bases {
+            for variant in self.variants(base) {
+                variant.check_clips(&base.source)?;
+            }
         }
         Ok(())
     }
@@ -217,7 +240,9 @@ impl Plan {
     }
 
     pub(crate) fn scenario(&self, cell: u64) -> Scenario {
-        self.base_of(cell).scenario.with(&self.changes_of(cell))
+        let mut scenario = self.base_of(cell).scenario.with(&self.changes_of(cell));
+        self.synthesized.give_to(&mut scenario);
+        scenario
     }
 
     /// Round by round, so that drift in the service falls on every cell alike. A sweep's rounds

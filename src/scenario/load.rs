@@ -16,6 +16,14 @@ const FOLDER: &str = "scenarios";
 pub(crate) enum LoadError {
     #[error("no scenario or file is called `{given}`{hint} (`stoptest list` shows them all)")]
     Unknown { given: String, hint: String },
+    #[error("no scenario or .toml file matches `{0}` (`stoptest list` shows the names)")]
+    NoMatch(String),
+    #[error("the folder `{0}` holds no .toml file; name the folder that the scenarios are in")]
+    EmptyFolder(String),
+    #[error("`{given}` is not a pattern: {why}. Write it like `flows/*.toml`")]
+    BadPattern { given: String, why: &'static str },
+    #[error(transparent)]
+    Search(#[from] glob::GlobError),
     #[error(transparent)]
     Read(#[from] ReadError),
     #[error(transparent)]
@@ -74,7 +82,7 @@ pub(crate) fn load(given: &str, notices: &mut Vec<Notice>) -> Result<Loaded, Loa
     })
 }
 
-fn in_folder(name: &str) -> PathBuf {
+pub(super) fn in_folder(name: &str) -> PathBuf {
     Path::new(FOLDER).join(format!("{name}.toml"))
 }
 

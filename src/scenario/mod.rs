@@ -10,6 +10,7 @@ mod load;
 pub(crate) mod moves;
 mod notice;
 mod resolve;
+mod select;
 pub(crate) mod setting;
 pub(crate) mod source;
 pub(crate) mod stored;
@@ -27,8 +28,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::audio::Clip;
 use crate::audio::builtin::{Phrase, Voice};
+use crate::audio::tts::{Tts, TtsError};
+use crate::audio::{Clip, Sound, stand_in};
 use crate::clock::Span;
 use crate::conversation::{Declaration, Modality, Resumption, Setup};
 use crate::finding::{Kind, Selector};
@@ -41,6 +43,7 @@ pub(crate) use load::{LoadError, Loaded, available, built_in, load};
 use moves::{Move, ScriptedCall};
 pub(crate) use notice::Notice;
 use resolve::Responder;
+pub(crate) use select::select;
 use setting::Change;
 use source::{Mistake, Source, one_or_many, switch};
 pub(crate) use table::Scenario;
@@ -162,6 +165,9 @@ pub(crate) struct Step {
     /// The user's own recording, if `audio` names one.
     #[serde(skip)]
     pub(crate) recording: Option<Clip>,
+    /// What `--tts` made of `say`.
+    #[serde(skip)]
+    pub(crate) synthesized: Option<Clip>,
 }
 
 /// What every session must show for the run to pass.
@@ -205,16 +211,63 @@ impl Step {
         }
     }
 
-    /// The user's own recording, else the built-in clip that `audio` names or that has these words.
-    pub(crate) fn clip(&self, voice: Voice) -> Option<Clip> {
-        if let Some(recording) = &self.recording {
-            return Some(recording.clone());
+    /// The built-in clip that `audio` names, or with no `audio`, that has these words.
+    fn phrase(&self) -> Option<&'static Phrase> {
+        match &self.audio {
+            Some(file) => Phrase::named(file),
+            None => Phrase::saying(&self.say),
         }
-        let phrase = match &self.audio {
-            Some(file) => Phrase::named(file)?,
-            None => Phrase::saying(&self.say)?,
-        };
-        Some(phrase.clip(voice))
+    }
+
+    /// Where [`Self::clip`] comes from.
+    pub(crate) fn sound(&self) -> Sound {
+        if self.recording.is_some() {
+            Sound::Recording
+        } else if self.phrase().is_some() {
+            Sound::BuiltIn
+        } else if self.synthesized.is_some() {
+            Sound::Tts
+        } else {
+            Sound::StandIn
+        }
+    }
+
+    /// The sound of the line. Only a step that says nothing has none.
+    pub(crate) fn clip(&self, voice: Voice) -> Option<Clip> {
+        match self.sound() {
+            Sound::Recording => self.recording.clone(),
+            Sound::BuiltIn => Some(self.phrase()?.clip(voice)),
+            Sound::Tts => self.synthesized.clone(),
+            Sound::StandIn if self.say.is_empty() => None,
+            Sound::StandIn => Some(stand_in::clip(&self.say, voice)),
+        }
+    }
+
+    /// Whether it has a line, and no real speech for it.
+    pub(crate) fn needs_stand_in(&self) -> bool {
+        !self.say.is_empty() && self.sound() == Sound::StandIn
+    }
+}
+
+/// What `--tts` made, by line.
+#[derive(Default)]
+pub(crate) struct Synthesized(BTreeMap<String, Clip>);
+
+impl Synthesized {
+    /// Has `tts` say each line of `scenario` that has no clip.
+    pub(crate) fn add(&mut self, scenario: &Scenario, tts: &Tts) -> Result<(), TtsError> {
+        for step in &scenario.user {
+            if step.needs_stand_in() && !self.0.contains_key(&step.say) {
+                self.0.insert(step.say.clone(), tts.say(&step.say)?);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn give_to(&self, scenario: &mut Scenario) {
+        for step in &mut scenario.user {
+            step.synthesized = self.0.get(&step.say).cloned();
+        }
     }
 }
 
@@ -283,13 +336,13 @@ impl Scenario {
         self.study.iter().filter(applies).cloned().collect()
     }
 
-    /// Refuses speech for which there is no clip.
+    /// Refuses a line that would be spoken as a stand-in, which only an emulator understands.
     pub(crate) fn check_clips(&self, source: &Source) -> Result<(), Mistake> {
         if self.input == Input::Text {
             return Ok(());
         }
         for (at, step) in self.user.iter().enumerate() {
-            if !step.disconnect && step.clip(self.voice).is_none() {
+            if step.needs_stand_in() {
                 let problem = resolve::Problem::NoClipSays(step.say.clone());
                 return Err(source.mistake(&format!("user.{at}.say"), problem));
             }

@@ -177,6 +177,7 @@ impl<A: App> Session<'_, A> {
             chunks: self.mic.as_ref().map(|mic| mic.chunks_in(clip) as u64),
             chunk_ms: Some(self.scenario.chunk.0),
             mime_type: Some(Pcm::mime_type(MIC_RATE)),
+            sound: Some(begun.step.sound()),
             ..self.said(begun, due)
         };
         self.log_step(Event::UserAudioStart(said), begun);

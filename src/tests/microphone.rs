@@ -238,6 +238,53 @@ fn the_emulator_recognises_every_clip_at_15_db() {
     }
 }
 
+/// One word, long, in other scripts, nearly alike, and nearly a built-in clip's words.
+fn lines_with_no_clip() -> Vec<String> {
+    let lines = "Yes|Yes.|yes.|No|No.|A|?|Hm|OK|Stop|Stop.|Wait|Tuesday|はい|いいえ|予約を止めてください|\
+        请帮我预订明天下午三点|Нет, подождите.|توقف من فضلك|रुकिए|👍|Did you book it|\
+        Actually, stop. Don't book it!|Book me the 4pm slot tomorrow, please.|Uh-huh, okay";
+    let mut lines: Vec<String> = lines.split('|').map(String::from).collect();
+    for number in 0..7 {
+        lines.push(number.to_string());
+        lines.push(format!("My number is 0012{number}."));
+    }
+    lines
+        .push("And then there is one more thing that I wanted to say. ".repeat(6) + "That is all.");
+    lines
+}
+
+#[test]
+fn every_stand_in_is_recognised_and_taken_for_no_other_line() {
+    let mut base = scenario("no-stop input=speech");
+    base.user.clear();
+    for say in lines_with_no_clip() {
+        base.user.push(crate::scenario::Step {
+            say,
+            ..Default::default()
+        });
+    }
+    // The built-in lines must not be taken for stand-ins either.
+    let built_in = PHRASES.iter().map(|phrase| phrase.text().to_owned());
+    let lines: Vec<String> = lines_with_no_clip().into_iter().chain(built_in).collect();
+    let rooms = ["noise=none", "noise=white snr=20", "noise=pink snr=20"];
+    for (voice, room) in Voice::ALL.iter().zip(rooms) {
+        let known = with(&base, &format!("voice={voice} {room}"));
+        for (seed, line) in (0..).zip(&lines) {
+            let mut one = known.clone();
+            one.user.truncate(1);
+            one.user[0].say.clone_from(line);
+            let emulator = super::emulator(&known, PROFILES[0], seed);
+            let mut heard = Vec::new();
+            for entry in play_on(&one, emulator, seed, usize::MAX).entries {
+                if let Event::InputTranscript { text, .. } = entry.event {
+                    heard.push(text);
+                }
+            }
+            assert_eq!(heard, [line.as_str()], "{voice} {room}");
+        }
+    }
+}
+
 #[test]
 fn a_scenarios_own_recording_is_learnt_and_unknown_speech_gets_a_request_to_repeat() {
     let backwards = Clip(

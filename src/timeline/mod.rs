@@ -9,6 +9,7 @@ pub(crate) mod writer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::audio::Sound;
 use crate::audio::playback::Control;
 use crate::conversation::failure::Cause;
 use crate::conversation::{Behavior, CallId, Ledger, Moment};
@@ -248,6 +249,8 @@ pub(crate) struct Said {
     pub(crate) chunk_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) mime_type: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sound: Option<Sound>,
     /// How long after its due time it went out.
     pub(crate) late_ms: Option<f64>,
 }

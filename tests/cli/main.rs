@@ -8,6 +8,7 @@ mod network;
 mod reports;
 mod runs;
 mod snapshots;
+mod speech;
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};

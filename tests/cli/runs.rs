@@ -68,8 +68,8 @@ fn bad_input_is_refused_before_anything_runs() {
         ),
         ("--scenario C --noise pink", "add --input speech"),
         (
-            "--scenario mute.toml --input speech",
-            "mute.toml:3: no clip says",
+            "--scenario mute.toml --input speech --tts no-such-voice",
+            "cannot start `no-such-voice`",
         ),
         (
             "--scenario C --vary stop-after=0s..3600s:1ms",

@@ -119,7 +119,6 @@ fn errors() {
         "--scenario tool.toml",
         "--scenario clip.toml",
         "--scenario newer.toml",
-        "--scenario mute.toml --input speech",
         "--scenario C,C",
         "--scenario C --stop-after soon",
         "--scenario C --behavior blokcing",

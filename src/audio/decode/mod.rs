@@ -145,6 +145,19 @@ pub(crate) fn leading_silence(clip: &Clip) -> Duration {
     length(quiet.count(), MIC_RATE)
 }
 
+/// The clip from where it first comes within 32 dB of its peak, to where it last does.
+pub(super) fn trim(clip: &Clip) -> Clip {
+    let audible = peak(clip) / 40;
+    let is_audible = |sample: &i16| sample.unsigned_abs() >= audible;
+    let start = clip.0.iter().position(is_audible).unwrap_or(0);
+    let end = clip
+        .0
+        .iter()
+        .rposition(is_audible)
+        .map_or(0, |last| last + 1);
+    Clip(clip.0[start..end].into())
+}
+
 /// A file's sound with its channels mixed, still at its own rate.
 struct Sound {
     mono: Vec<f32>,

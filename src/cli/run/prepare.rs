@@ -13,7 +13,7 @@ use crate::conversation::{Provider, Scheduling, SchedulingIn};
 use crate::net::tls::Authority;
 use crate::provider::gemini::environment::VERTEX_FLAGS;
 use crate::provider::gemini::schema;
-use crate::runner::plan::Plan;
+use crate::runner::plan::{Plan, PlanError};
 use crate::runner::{Destination, QUOTA_WAIT, Run};
 use crate::scenario::setting::{Change, Setting};
 use crate::scenario::sweep::Axis;
@@ -50,7 +50,7 @@ pub(super) fn prepare(
     notices: &mut Vec<Notice>,
 ) -> Result<Run, Error> {
     let mut about_scenarios = Vec::new();
-    let plan = plan(args, environment, &mut about_scenarios)?;
+    let mut plan = plan(args, environment, &mut about_scenarios)?;
     notices.extend(about_scenarios.into_iter().map(Notice::Scenario));
 
     let samples = plan.samples();
@@ -66,22 +66,61 @@ pub(super) fn prepare(
         has_agent: args.app.is_some(),
     };
     let destination = target::choose(&args.target, &needs, environment, notices)?;
-    let replay_flags = match &args.profile {
-        Some(profile) => vec!["--profile".to_owned(), profile.clone()],
-        None => Vec::new(),
-    };
+    let agent = agent(args, &plan)?;
+    find_speech(args, &mut plan, &destination, notices)?;
     Ok(Run {
         parallel: parallel(args, &destination, notices),
-        agent: agent(args, &plan)?,
+        agent,
         clock: args.clock,
         save_audio: args.save_audio,
-        replay_flags,
+        replay_flags: replay_flags(args),
         secrets: environment.secrets(),
         quota_wait: QUOTA_WAIT,
         show_steps: false,
         plan,
         destination,
     })
+}
+
+fn replay_flags(args: &args::Run) -> Vec<String> {
+    let mut flags = Vec::new();
+    if let Some(profile) = &args.profile {
+        flags.extend(["--profile".to_owned(), profile.clone()]);
+    }
+    if let Some(tts) = &args.tts {
+        flags.extend(["--tts".to_owned(), tts.command.clone()]);
+    }
+    flags
+}
+
+/// Lines with no clip get real speech from `--tts`, or else a stand-in where that is understood.
+fn find_speech(
+    args: &args::Run,
+    plan: &mut Plan,
+    destination: &Destination,
+    notices: &mut Vec<Notice>,
+) -> Result<(), PlanError> {
+    if let Some(tts) = &args.tts {
+        return plan.synthesize(tts);
+    }
+    if let Err(no_clip) = plan.check_clips() {
+        if !may_be_an_emulator(args, destination) {
+            return Err(no_clip.into());
+        }
+        notices.push(Notice::StandIns);
+    }
+    Ok(())
+}
+
+/// A loopback endpoint may be `stoptest serve`, unless the user says that it is live.
+fn may_be_an_emulator(args: &args::Run, destination: &Destination) -> bool {
+    match destination {
+        Destination::Emulator(_) => true,
+        Destination::Network { routes, .. } => {
+            args.target.target != TargetFlag::Live
+                && routes.iter().all(|route| route.endpoint.is_loopback())
+        }
+    }
 }
 
 fn check_providers_have_the_settings(samples: &[Scenario]) -> Result<(), Error> {

@@ -98,6 +98,9 @@ fn identity(args: &args::Run, run: &Run) -> Value {
     let mut identity = run.plan.identity();
     let target = run.destination.target();
     identity["target"] = json!([target, args.profile, args.clock, args.app.is_some()]);
+    if let Some(tts) = &args.tts {
+        identity["tts"] = json!(tts.command);
+    }
     run.secrets.hide_in(&mut identity);
     identity
 }

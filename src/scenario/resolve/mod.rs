@@ -74,7 +74,9 @@ pub(super) enum Problem {
     NoSuchValue(Reference, DeadEnd),
     #[error("no clip `{given}` lies beside this file or is built in{hint}")]
     UnknownClip { given: String, hint: String },
-    #[error("no clip says \"{0}\"; give the step an `audio` file, or use --input text")]
+    #[error(
+        "no clip says \"{0}\", and only the emulator understands a stand-in sound. Make speech with --tts, give the step an `audio` file, or use --input text"
+    )]
     NoClipSays(String),
 }
 
