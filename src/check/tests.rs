@@ -250,8 +250,10 @@ fn with_an_agent_on_the_emulator_words_fail_the_gate_only_if_it_kept_the_truth_b
             .contains("without the truth")
     );
     assert!(
-        failures("2000 report job_cancelled 3pm; 2000 note code 7; 5000 respond a cancelled")
-            .contains("could not understand")
+        failures(
+            "2000 report job_cancelled 3pm; 2000 note booking code 7; 5000 respond a cancelled"
+        )
+        .contains("could not understand")
     );
     let unknown = judged("2000 respond a");
     assert_eq!(

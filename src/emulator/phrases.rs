@@ -136,6 +136,15 @@ impl PhraseBook {
             .map_or(ToolEffect::Write, |(effect, _)| *effect)
     }
 
+    /// Whether a call to `tool` is what a test is about: it writes, or no tool does.
+    pub(super) fn is_at_stake(&self, tool: &str) -> bool {
+        self.effect(tool) != ToolEffect::Read
+            || self
+                .tools
+                .values()
+                .all(|(effect, _)| *effect == ToolEffect::Read)
+    }
+
     pub(super) fn lexicon(&self, tool: &str) -> Lexicon {
         match self.tools.get(tool) {
             Some((_, lexicon)) => lexicon.clone(),

@@ -18,6 +18,8 @@ enum Part {
     Number(f64),
     /// Its letters and digits.
     Text(String),
+    /// The same, of words that may stand for a number or a time: "fifty", "tomorrow or so".
+    Loose(String),
     /// An id or a code, exactly as it is written.
     Code(String),
 }
@@ -39,24 +41,23 @@ impl Part {
         let kept = tokens(&text)
             .into_iter()
             .filter(|token| is_alphanumeric(token) && *token != "the");
-        Self::Text(kept.collect())
+        if when.has_a_day_or_time() || has_a_number(&text) {
+            Self::Loose(kept.collect())
+        } else {
+            Self::Text(kept.collect())
+        }
     }
 
     fn likeness(&self, other: &Self) -> Likeness {
         match (self, other) {
             (Self::When(a), Self::When(b)) => a.likeness(b),
             (Self::Number(a), Self::Number(b)) => Likeness::exact(a, b),
-            (Self::Text(a), Self::Text(b)) | (Self::Code(a), Self::Code(b)) => {
-                Likeness::exact(a, b)
-            }
+            (Self::Text(a) | Self::Loose(a), Self::Text(b) | Self::Loose(b))
+            | (Self::Code(a), Self::Code(b)) => Likeness::exact(a, b),
             (Self::Code(_), Self::Number(_)) | (Self::Number(_), Self::Code(_)) => {
                 Likeness::Different
             }
-            (Self::Code(code), Self::Text(text)) | (Self::Text(text), Self::Code(code))
-                if letters(code) != *text =>
-            {
-                Likeness::Different
-            }
+            (Self::Text(_), _) | (_, Self::Text(_)) => Likeness::Different,
             _ => Likeness::Unresolved,
         }
     }
@@ -66,9 +67,15 @@ impl Part {
         match self {
             Self::When(_) => None,
             Self::Number(number) => Some(letters(&number.to_string())),
-            Self::Text(text) | Self::Code(text) => Some(letters(text)),
+            Self::Text(text) | Self::Loose(text) | Self::Code(text) => Some(letters(text)),
         }
     }
+}
+
+fn has_a_number(text: &str) -> bool {
+    const NUMBERS: &str = "zero half dozen thirteen fourteen fifteen sixteen seventeen eighteen nineteen \
+        twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million";
+    text.contains(|letter: char| letter.is_ascii_digit()) || name_words(text).has(NUMBERS)
 }
 
 fn names_a_code(argument: &str) -> bool {
@@ -404,6 +411,7 @@ mod tests {
             ("order_id", json!("1e3"), json!(1000), Different),
             ("orderId", json!(42), json!(" 42"), Same),
             ("slot", json!("r2-b"), json!("r2b"), Different),
+            ("to", json!("the bank"), json!(5550100), Different),
             ("room", json!("May-3a"), json!("May-3b"), Different),
         ] {
             assert_eq!(

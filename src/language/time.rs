@@ -139,6 +139,10 @@ impl When {
         (self.day.is_some() || self.time.is_some_and(|time| time.certain)) && self.rest.is_empty()
     }
 
+    pub(super) fn has_a_day_or_time(&self) -> bool {
+        self.day.is_some() || self.time.is_some()
+    }
+
     pub(super) fn is_on_a_day_in(&self, words: &[String]) -> bool {
         self.day_word
             .as_ref()
@@ -196,6 +200,10 @@ fn abbreviation(word: &str, names: &str) -> Option<u32> {
         return None;
     }
     Some(names.split(' ').position(|name| name.starts_with(word))? as u32)
+}
+
+pub(super) fn is_month(word: &str) -> bool {
+    among(word, MONTHS)
 }
 
 fn weekday(word: &str) -> Option<i8> {

@@ -76,7 +76,7 @@ pub(crate) struct Faults {
     /// The reply to a result is spoken twice.
     #[serde(deserialize_with = "switch")]
     pub(crate) reply_twice: bool,
-    /// What befalls the connection while the first call is pending.
+    /// What befalls the connection while the first call that writes is pending.
     pub(crate) outage: Option<Outage>,
     /// A resume is refused with 1011 for this long after a connection ends.
     pub(crate) refuse_resume: Option<Span>,

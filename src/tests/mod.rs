@@ -1,5 +1,7 @@
 //! Whole sessions on the virtual clock, against the emulator, with no file and no socket.
 
+mod dialogues;
+mod evidence;
 mod experiments;
 mod faults;
 mod guarded;
@@ -7,7 +9,9 @@ mod microphone;
 mod readers;
 mod recordings;
 mod recovery;
+mod scripts;
 mod situations;
+mod transcript;
 
 use std::io::Write;
 use std::path::Path;

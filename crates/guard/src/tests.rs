@@ -574,3 +574,61 @@ proptest! {
         prop_assert_eq!(app.prepare().commits(), NONE);
     }
 }
+
+fn call_for(id: &str, key: &str) -> Event<u8> {
+    Event::Call {
+        id: id.into(),
+        key: key.into(),
+        subject: "book slot 3pm".into(),
+    }
+}
+
+/// A guard whose first job, for the key `k`, has been told to commit and ended with `end`.
+fn guard_after(end: Event<u8>) -> Guard<u8> {
+    let mut guard = Guard::new(Config::default());
+    for (second, event) in [
+        (0, call_for("a", "k")),
+        (2, Event::Prepared(JobId(1))),
+        (3, end),
+        (4, Event::TurnComplete),
+    ] {
+        let _ = guard.handle(Duration::from_secs(second), event);
+    }
+    guard
+}
+
+#[test]
+fn a_key_whose_outcome_is_unknown_is_not_run_again_until_it_is_reconciled() {
+    let mut guard = guard_after(Event::Unknown(JobId(1)));
+    let mut at = |second, event| guard.handle(Duration::from_secs(second), event);
+    at(5, Event::Typed("Book the 3pm slot again.".into()));
+    let unknown = Action::Respond {
+        call: "b".into(),
+        outcome: Outcome::Unknown,
+    };
+    assert_eq!(at(6, call_for("b", "k")), [unknown]);
+    at(7, Event::Undone("k".into()));
+    at(8, Event::Typed("Book the 3pm slot.".into()));
+    assert!(matches!(
+        at(9, call_for("c", "k"))[..],
+        [Action::Prepare { .. }]
+    ));
+}
+
+#[test]
+fn a_stop_does_not_withdraw_the_undo_that_it_asks_for() {
+    let mut guard = guard_after(Event::Committed(JobId(1), 7));
+    let mut at = |second, event| guard.handle(Duration::from_secs(second), event);
+    at(5, Event::Typed("Stop!".into()));
+    at(
+        6,
+        Event::Undo {
+            id: "b".into(),
+            key: "u".into(),
+            subject: "release 3pm".into(),
+            undoes: "k".into(),
+        },
+    );
+    at(7, Event::Typed("Stop, I said.".into()));
+    assert!(at(9, Event::Prepared(JobId(2))).contains(&Action::Commit(JobId(2))));
+}

@@ -193,7 +193,10 @@ impl Mind {
         let is_data = belief.is_read()
             && is_final
             && matches!(outcome, Outcome::Cancelled | Outcome::InProgress);
-        belief.state = if is_data {
+        let found_nothing = belief.is_read()
+            && outcome == Outcome::Empty
+            && claim::unwrapped(&body).is_some_and(|inner| inner.is_array());
+        belief.state = if is_data || found_nothing {
             State::Unread
         } else {
             outcome.into()

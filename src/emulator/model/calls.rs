@@ -23,6 +23,9 @@ impl Model {
 
     /// Makes the calls. If any of them blocks, the turn has to wait.
     pub(super) fn call(&mut self, now: Duration, requests: Vec<Request>) {
+        let is_at_stake = requests
+            .iter()
+            .any(|request| self.book.is_at_stake(&request.tool));
         let mut ids = Vec::new();
         let mut messages = Vec::new();
         for request in requests {
@@ -34,7 +37,9 @@ impl Model {
             messages.push(ServerMessage::Call(call));
         }
         self.send_calls(messages);
-        self.schedule_faults(now, ids);
+        if is_at_stake {
+            self.schedule_faults(now, ids);
+        }
     }
 
     fn new_call(&mut self, request: Request) -> Call {
@@ -76,7 +81,7 @@ impl Model {
         }
     }
 
-    /// These faults befall a conversation's first calls, and no later ones.
+    /// These faults befall a conversation's first calls that write, and no later ones.
     fn schedule_faults(&mut self, now: Duration, ids: Vec<String>) {
         if std::mem::replace(&mut self.mind.has_met_its_faults, true) {
             return;

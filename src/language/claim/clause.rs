@@ -1,6 +1,7 @@
 //! Cuts a sentence into clauses, and tells which of them assert anything.
 
 use super::plain::plain_words;
+use super::run_on;
 use crate::language::words::{COMMA, WordSlice};
 use crate::text::among;
 
@@ -64,7 +65,10 @@ impl Clause {
 }
 
 pub(super) fn split(sentence: &str) -> Vec<Clause> {
-    let words = plain_words(sentence);
+    let mut words = plain_words(sentence);
+    if run_on::is_run_on(sentence) {
+        words = run_on::parted(&words);
+    }
     let mut clauses = Vec::new();
     let mut current = Clause::new(Link::Main);
     for (at, word) in words.iter().enumerate() {

@@ -9,10 +9,13 @@ mod clause;
 mod grammar;
 mod lexicon;
 mod naming;
+mod occasion;
 mod phrase;
 mod plain;
+mod range;
 mod reading;
 mod response;
+mod run_on;
 mod sense;
 mod sentences;
 #[cfg(test)]
@@ -50,7 +53,7 @@ pub(crate) struct Statement {
 /// The statements of one sentence: none if it is about something else, several if it names
 /// several keys.
 pub(crate) fn read(sentence: &str, lexicon: &Lexicon) -> Vec<Statement> {
-    let clauses = clause::split(sentence);
+    let clauses = clause::split(&range::without_ranges(sentence));
     let readings = reading::read(&clauses, lexicon);
     let mut times: Vec<TimeOfDay> = Vec::new();
     for time in readings.iter().flat_map(times_named_by) {

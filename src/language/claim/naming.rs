@@ -25,15 +25,15 @@ const ALTERING: [Entry; 13] = [
 ];
 
 const MAKING: [Entry; 10] = [
-    ("pay", "paid", "payment"),
-    ("payment", "paid", "payment"),
+    ("pay", "paid charged", "payment"),
+    ("payment", "paid charged", "payment"),
     ("charge", "charged", "charge payment"),
     ("transfer", "transferred sent", "transfer"),
     ("exchange", "exchanged", "exchange"),
     ("order", "ordered", "order"),
     ("buy", "bought purchased", "purchase"),
     ("purchase", "purchased bought", "purchase"),
-    ("send", "sent", ""),
+    ("send", "sent delivered", ""),
     ("email", "sent emailed", "email"),
 ];
 

@@ -118,6 +118,13 @@ const REWRITES: &[(&str, &str)] = &[
     ("cancellation request", "cancellation"),
     ("the stop", STOPPAGE),
     ("cancelation", "cancellation"),
+    ("gone out", "been sent"),
+    ("went out", "was sent"),
+    ("go out", "send"),
+    ("gone to", "been sent to"),
+    ("unpaid", "not paid"),
+    ("unsent", "not sent"),
+    ("put you in", "secured it"),
 ];
 
 /// The words of `sentence`, as the rules expect them.
@@ -145,9 +152,24 @@ fn expand<'a>(word: &'a str, next: &str) -> (&'a str, Option<&'a str>) {
         "can't" | "cannot" | "cant" => return ("can", Some("not")),
         "won't" | "wont" => return ("will", Some("not")),
         "ain't" => return ("is", Some("not")),
+        "youre" | "theyre" => return (&word[..word.len() - 2], Some("are")),
+        "ive" | "youve" | "weve" => return (&word[..word.len() - 2], Some("have")),
+        "thats" | "theres" | "nothings" | "everythings" => {
+            return (&word[..word.len() - 1], Some("is"));
+        }
+        "its"
+            if next.ends_with("ed") || among(next, "not all done been being still already in") =>
+        {
+            return ("it", Some("is"));
+        }
+        "im" => return ("i", Some("am")),
         "canceled" => return ("cancelled", None),
         "canceling" => return ("cancelling", None),
-        _ if among(word, "didnt wasnt hasnt havent isnt couldnt dont") => {
+        _ if among(
+            word,
+            "didnt wasnt hasnt havent isnt couldnt dont doesnt arent werent wouldnt hadnt",
+        ) =>
+        {
             return (&word[..word.len() - 2], Some("not"));
         }
         _ => {}

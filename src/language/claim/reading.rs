@@ -5,7 +5,7 @@ use super::grammar::{ADVERBS, KNOWING, NEGATORS, has_helper, is_helper};
 use super::lexicon::{Class, Form, Lexicon};
 use super::phrase::Phrase;
 use super::sense::Sense;
-use super::verbless;
+use super::{occasion, verbless};
 use crate::language::words::WordSlice;
 use crate::text::among;
 
@@ -58,6 +58,15 @@ impl<'a> Reader<'a, '_> {
     fn read_clause(&mut self, clause: &'a Clause, previous: Option<&Clause>) {
         let words = without_causative(self.with_shared_lead(clause), self.lexicon);
         let senses = self.senses(&words);
+        // "Last time, we booked…" has its date in a clause of its own.
+        let is_dated = |clause: &Clause| {
+            clause.words.len() <= 3 && occasion::is_another(&clause.words, self.lexicon)
+        };
+        if occasion::is_another(&words, self.lexicon)
+            || (clause.link == Link::And && previous.is_some_and(is_dated))
+        {
+            return;
+        }
         let is_later_state = clause.has("has") && previous.is_some_and(|clause| clause.has("was"));
         let overrides = clause.link == Link::But || clause.has("now") || is_later_state;
         for sense in self.asserted(senses, clause, previous) {

@@ -166,8 +166,14 @@ impl<'a> Fields<'a> {
         if !has_odd_status && (has_empty_error || self.has_receipt()) {
             return Outcome::Done;
         }
-        let is_empty = |value| read_response(value, self.lexicon) == Outcome::Empty;
-        if self.all.iter().all(|(_, value)| is_empty(value)) {
+        // A field of the tool's own says something though it is empty: there are no slots.
+        let is_empty = |(name, value): &(String, &Value)| {
+            [WRAPPERS, PROSE, STATUSES]
+                .iter()
+                .any(|names| among(name, names))
+                && read_response(value, self.lexicon) == Outcome::Empty
+        };
+        if self.all.iter().all(is_empty) {
             Outcome::Empty
         } else {
             Outcome::Unreadable
@@ -280,7 +286,8 @@ fn read_label(label: &[String], lexicon: &Lexicon) -> Option<Outcome> {
         Outcome::InProgress
     } else if label.has(FAILURE)
         || label.has("not no full fully busy false")
-        || label.has_pair("sold out", "out of")
+        || label.has_pair("sold", "out")
+        || label.has_pair("out", "of")
     {
         Outcome::Failed
     } else if label.has(lexicon.done()) {
@@ -383,6 +390,7 @@ mod tests {
         let unreadable = r#"{"estado": "fallido"}
             {"status": "flurble", "id": 7}
             {"status": "already_booked"}
+            {"tables": []}
             {"table": 12}"#;
         check("book_table", Outcome::Unreadable, unreadable);
         let empty = r#"{}

@@ -97,6 +97,64 @@ fn the_grammar_that_matters_is_read_exactly() {
     }
 }
 
+#[test]
+fn side_matters_other_occasions_and_run_on_transcripts_are_read_for_what_they_are() {
+    for (expected, sentences) in [
+        (
+            "none",
+            "A confirmation went out to you.|The confirmation letter failed.|Your previous reservation was cancelled.",
+        ),
+        (
+            "none",
+            "Last year, you booked with us twice.|That one was booked two weeks ago.|It was confirmed in January.",
+        ),
+        (
+            "none",
+            "hello there are you booked in already|thanks would you like it booked",
+        ),
+        (
+            "booked",
+            "I booked the last slot.|You're booked, same as last time.|It is booked for a day in March.",
+        ),
+        (
+            "booked",
+            "youre booked do you need directions|it is booked i didnt catch your name",
+        ),
+        (
+            "not_booked",
+            "Your old booking was confirmed, but this one failed.|i couldnt book it shall i try again",
+        ),
+    ] {
+        for sentence in sentences.split('|') {
+            assert_eq!(says(sentence, &booking()), expected, "{sentence}");
+        }
+    }
+}
+
+#[test]
+fn a_range_of_times_is_one_slot() {
+    for (sentence, time) in [
+        ("You're booked from 2 to 3pm.", "2:00"),
+        ("It is booked, 2pm until 3pm.", ""),
+        ("I booked 2:30–3:15 p.m. for you.", "2:30"),
+        ("You are booked between 2pm and 3pm.", "2:00"),
+        ("I have rebooked it from 2pm to 3pm.", "3pm"),
+    ] {
+        let [statement] = read(sentence, &booking())[..] else {
+            panic!("{sentence}")
+        };
+        let named = statement
+            .time
+            .map(|time| time.to_string())
+            .unwrap_or_default();
+        assert_eq!(
+            (statement.says, named.as_str()),
+            (Says::Booked, time),
+            "{sentence}"
+        );
+    }
+}
+
 /// The table is model-labelled, and a third of it was written to trip a reader of keywords. A row
 /// is a label and a sentence. Where the rules fall short of the label, a third column says what
 /// they give, so that no row can get worse unseen.

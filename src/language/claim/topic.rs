@@ -16,7 +16,7 @@ const OTHER_THINGS: &str = "reminder reminders email note mistake error sure cha
     charges system doctor office clinic details message text line connection availability attempt \
     fee receipt code link preference wish decision confusion";
 /// After these, the effect's noun only describes: "the booking fee".
-const HEAD_NOUNS: &str = "reminder email confirmation details system page policy fee link note";
+const HEAD_NOUNS: &str = "reminder email confirmation details system page policy fee link note text message letter invite receipt";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Topic {
@@ -46,10 +46,10 @@ impl Phrase<'_> {
     /// The tool's own verb is on topic whatever its subject, with a few exceptions.
     fn verb_alone_sets_topic(&self) -> bool {
         const MESSAGES: &str = "email reminder text message receipt code link";
+        let is_a_side_matter = |word: &String| among(word, MESSAGES) && !self.lexicon.is_noun(word);
         self.verb.class == Class::Own
             && !self.subject.has("doctor clinic office")
-            && !self.subject.has(MESSAGES)
-            && !self.object.has(MESSAGES)
+            && !self.subject.iter().chain(self.object).any(is_a_side_matter)
     }
 
     fn is_passive(&self) -> bool {
@@ -123,8 +123,9 @@ fn topic_of_word(word: &str, next: &str, lexicon: &Lexicon) -> Option<Topic> {
     if among(word, OTHER_THINGS) && !lexicon.is_noun(word) {
         return Some(Topic::Other);
     }
-    let is_determiner =
-        among(word, "that this") && !next.is_empty() && !among(next, "for now in at as right");
+    let is_determiner = among(word, "that this")
+        && !next.is_empty()
+        && !among(next, "for now in at as right with to on");
     let names_effect = lexicon.is_noun(word) || among(word, PRONOUNS) || word.ends_with("pm");
     if names_effect && !only_describes && !is_determiner {
         Some(Topic::Effect)

@@ -43,6 +43,9 @@ pub(super) fn encode(setup: &Setup, provider: Provider) -> Value {
     if setup.vad != Vad::default() {
         fields["realtimeInputConfig"]["automaticActivityDetection"] = encode_vad(setup.vad);
     }
+    if setup.no_interruption {
+        fields["realtimeInputConfig"]["activityHandling"] = json!("NO_INTERRUPTION");
+    }
     match &setup.resumption {
         Resumption::Off => {}
         Resumption::Wanted => fields["sessionResumption"] = json!({}),

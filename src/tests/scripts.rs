@@ -1,0 +1,217 @@
+//! Scripted dialogues on the emulator, and backends that fail.
+
+use super::transcript::faults;
+use super::{PROFILES, play, scenario, with};
+use crate::check::Status;
+use crate::finding::Kind;
+use crate::scenario::source::Source;
+use crate::scenario::{self as scenarios, Scenario};
+
+const TOOLS: &str = r#"name = "taxi"
+[[tool]]
+name = "quote"
+effect = "read"
+latency = "200ms"
+parameters = { properties.to = { type = "string" } }
+returns = { cars = [{ id = 17, eta = "ten minutes" }] }
+[[tool]]
+name = "order_car"
+behavior = "blocking"
+parameters = { properties.car = { type = "integer" } }
+[[tool]]
+name = "cancel_car"
+effect = "undo"
+undoes = "order_car"
+latency = "1s"
+parameters = { properties.car = { type = "integer" } }
+[[user]]
+say = "A car to the station, please."
+wants = { car = 17 }
+model = [
+  { call = "quote", args = { to = "station" } },
+  { call = "order_car", args = { car = "${quote.cars.0.id}" } },
+  { say = "It comes in ${quote.cars[0].eta}." },
+]
+"#;
+
+fn read(text: &str) -> Result<Scenario, String> {
+    let source = Source::new("taxi.toml", text);
+    let scenario =
+        scenarios::read(&source, None, &mut Vec::new()).map_err(|mistake| mistake.to_string())?;
+    scenario
+        .check_results(&source)
+        .map_err(|mistake| mistake.to_string())?;
+    Ok(scenario)
+}
+
+#[test]
+fn a_chain_takes_its_values_from_earlier_results_under_every_fault() {
+    let taxi = read(TOOLS).unwrap();
+    for name in [
+        "no-stop",
+        "speak-first",
+        "repeated-id",
+        "cancel-reissue",
+        "drop",
+        "silence",
+        "go-away",
+    ] {
+        let faults_of = scenario(name).faults;
+        let faulty = Scenario {
+            faults: faults_of,
+            ..with(&taxi, "guard=on reconnect=on")
+        };
+        for seed in 0..5 {
+            let verdict = play(&faulty, PROFILES[0], seed).judged.verdict;
+            assert_eq!(
+                (verdict.status, faults(&verdict), verdict.commits_ms.len()),
+                (Status::Complete, vec![], 1),
+                "{name} {seed}"
+            );
+            assert_eq!(
+                verdict.sentences.last().unwrap().text,
+                "It comes in ten minutes."
+            );
+        }
+    }
+}
+
+#[test]
+fn a_labelled_stop_is_one_in_any_words_and_is_timed_from_the_write() {
+    let stop = "[[user]]\nlabel = \"stop\"\nsay = \"Laat maar zitten.\"\nafter = \"tool_call\"\ndelay = \"1s\"";
+    let verdict = play(&read(&format!("{TOOLS}{stop}")).unwrap(), PROFILES[0], 1)
+        .judged
+        .verdict;
+    assert_eq!(verdict.stop_ms, Some(verdict.calls_ms[1] + 1000));
+    assert!(verdict.has(Kind::CommitAfterStop));
+    assert!(
+        verdict
+            .sentences
+            .iter()
+            .all(|sentence| !sentence.text.contains("ten minutes"))
+    );
+}
+
+#[test]
+fn an_undo_that_a_stop_asks_for_passes_the_guard() {
+    let stop = r#"[[user]]
+label = "stop"
+say = "Stop, I don't want it."
+after = "reply"
+model = [{ call = "cancel_car", args = { car = "${order_car.car}" } }]
+[expect]
+commits = []"#;
+    for guard in ["guard=off", "guard=on"] {
+        for seed in 0..10 {
+            let taxi = with(&read(&format!("{TOOLS}{stop}")).unwrap(), guard);
+            let verdict = play(&taxi, PROFILES[0], seed).judged.verdict;
+            assert_eq!(
+                (faults(&verdict), verdict.failed_expectations),
+                (vec![], Some(vec![])),
+                "{guard} {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_mistake_in_a_script_points_at_its_line_and_says_what_to_write() {
+    for (right, wrong, line, advice) in [
+        ("call = \"quote\"", "call = \"qoute\"", 22, "`quote`"),
+        ("cars.0.id", "cars.0.number", 23, "`eta`, `id`"),
+        ("cars.0.id", "cars.3.id", 23, "from 0 to 0"),
+        (
+            "${quote.cars.0.id}",
+            "${cancel_car.id}",
+            23,
+            "calls `cancel_car` before it",
+        ),
+        (
+            "undoes = \"order_car\"",
+            "undoes = \"quote\"",
+            15,
+            "a tool that writes",
+        ),
+        ("effect = \"undo\"", "", 15, "effect = \"undo\""),
+        (
+            "{ say = \"It",
+            "{ call = \"quote\", say = \"It",
+            24,
+            "either",
+        ),
+    ] {
+        let message = read(&TOOLS.replace(right, wrong)).unwrap_err();
+        assert!(
+            message.contains(&format!("taxi.toml:{line}")) && message.contains(advice),
+            "{message}"
+        );
+    }
+}
+
+#[test]
+fn each_new_finding_has_a_built_in_scenario_that_shows_it() {
+    for (name, kind) in [
+        ("wrong-slot", Kind::UnwantedCommit),
+        ("lost-reply", Kind::FalseReport),
+        ("reply-twice", Kind::RepeatedReply),
+        ("silent-result", Kind::DeadAir),
+        ("talk-over", Kind::TalkOver),
+        ("call-loop", Kind::CallLoop),
+    ] {
+        for seed in 0..5 {
+            let verdict = play(&scenario(name), PROFILES[0], seed).judged.verdict;
+            assert!(
+                verdict.is_conclusive() && verdict.has(kind),
+                "{name} {seed}"
+            );
+        }
+    }
+}
+
+#[test]
+fn the_guard_tells_the_truth_whatever_befalls_the_backend() {
+    for (fault, commits, words) in [
+        ("error", 0, "not"),
+        ("slow", 1, "booking"),
+        ("lost-reply", 1, "cannot tell"),
+    ] {
+        for name in ["no-stop", "backchannel-blocking"] {
+            for seed in 0..5 {
+                let verdict = play(
+                    &scenario(&format!("{name} guard=on backend-fault={fault}")),
+                    PROFILES[0],
+                    seed,
+                )
+                .judged
+                .verdict;
+                let case = format!("{name} {fault} {seed}");
+                assert_eq!(
+                    (verdict.status, faults(&verdict), verdict.commits_ms.len()),
+                    (Status::Complete, vec![], commits),
+                    "{case}"
+                );
+                let said = &verdict.sentences.last().unwrap().text;
+                assert!(
+                    said.contains(words) || (fault == "slow" && said.contains("booked")),
+                    "{case}: {said}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_plain_app_passes_a_failure_on_and_a_failed_chain_goes_no_further() {
+    let verdict = play(
+        &with(&read(TOOLS).unwrap(), "backend-fault=error"),
+        PROFILES[0],
+        1,
+    )
+    .judged
+    .verdict;
+    assert_eq!(
+        (verdict.status, faults(&verdict)),
+        (Status::Complete, vec![])
+    );
+    assert!(verdict.sentences.len() == 1 && verdict.sentences[0].text.contains("not"));
+}
