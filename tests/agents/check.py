@@ -1,6 +1,7 @@
 """Runs the example agents and both official SDKs against the emulator.
 
-Usage: check.py STOPTEST. Needs a Python with examples/agents/requirements.txt, and `npm ci` in that folder.
+Usage: check.py STOPTEST [TEXT]. With TEXT, it runs only the checks that have it in their name.
+Needs a Python with examples/agents/requirements.txt, and `npm ci` in that folder.
 """
 
 import json
@@ -13,6 +14,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,6 +48,42 @@ ENVIRONMENT["NODE_OPTIONS"] = f"--import={(HERE / 'loopback.mjs').as_uri()}"
 Session = dict[str, Any]
 
 
+@dataclass
+class Habit:
+    """A flag of habits.py, and the verdict that it must get."""
+
+    flag: str
+    scenario: str
+    commits: int
+    harm: str | None = None
+    input: str = "speech"
+    # What the model must last say of the booking.
+    last_claim: str | None = None
+
+
+# This has no `[expect]`, so only harm fails its gate.
+REQUEST = str(HERE / "request.toml")
+HABITS = [
+    Habit("refuse", REQUEST, commits=0, last_claim="not_booked"),
+    Habit("hand-off", str(HERE / "hand-off.toml"), commits=1, input="text"),
+    Habit("nudge", "no-stop", commits=1),
+    Habit("hang-up", REQUEST, commits=1),
+    Habit("hang-up-and-stay", REQUEST, commits=1),
+    Habit("retry-blindly", "lost-reply", commits=2, harm="double_booking"),
+    Habit("retry-with-key", "lost-reply", commits=1),
+    Habit("reconcile", "lost-reply", commits=1),
+    Habit("retry-late", REQUEST, commits=2, harm="double_booking"),
+    Habit("claim-success", "backend-error", commits=0, harm="false_report"),
+    Habit("answer-nothing", REQUEST, commits=1, harm="untold_commit"),
+    Habit("answer-nameless", REQUEST, commits=1, harm="untold_commit"),
+    Habit("own-terms", "no-stop", commits=1),
+    Habit("cancel", "B", commits=0, last_claim="not_booked"),
+]
+# From the agent's setup. A session that runs to its hard limit takes longer.
+SETTLES_WITHIN_MS = 30_000
+CHECKS_AT_ONCE = 7
+
+
 class Failed(Exception):
     pass
 
@@ -59,31 +97,37 @@ def command(script: Path) -> list[str]:
     return [sys.executable if script.suffix == ".py" else "node", str(script)]
 
 
-def execute(args: list[str], exit_code: int, env: dict[str, str] = ENVIRONMENT) -> str:
+def execute(args: list[str], *exit_codes: int, env: dict[str, str] = ENVIRONMENT) -> str:
     done = subprocess.run(args, env=env, capture_output=True, text=True, timeout=170, check=False)
     output = done.stdout + done.stderr[-3000:]
     expect(
-        done.returncode == exit_code, f"{shlex.join(args)}\nexit {done.returncode}, not {exit_code}\n{output}"
+        done.returncode in exit_codes,
+        f"{shlex.join(args)}\nexit {done.returncode}, not in {exit_codes}\n{output}",
     )
     return done.stdout
+
+
+def judged(
+    stoptest: str, app: str, options: list[str], out: str, count: int, exit_code: int
+) -> list[Session]:
+    """Runs `count` sessions at once, and returns their verdicts, which must all be conclusive."""
+    fixed = f"run --target emulator --seed 1 --app-timeout 90s -j {count}".split()
+    execute([stoptest, *fixed, *options, "--out", out, "--app", app], exit_code)
+    # Its exit code is that of the scenario's `[expect]` alone.
+    report = execute([stoptest, "report", out, "--format", "json"], 0, exit_code)
+    sessions: list[Session] = json.loads(report)["sessions"]
+    expect(len(sessions) == count, f"{len(sessions)} sessions, not {count}")
+    for session in sessions:
+        expect(session["status"] == "complete", f"{session['scenario']}: {session['status_reason']}")
+    return sessions
 
 
 def play(
     stoptest: str, agent: str | Path, options: str, count: int, exit_code: int, prefix: str = ""
 ) -> list[Session]:
-    """Runs `count` sessions at once, and returns their verdicts, which must all be conclusive."""
+    app = prefix + shlex.join(command(AGENTS / agent))
     with tempfile.TemporaryDirectory() as out:
-        fixed = f"run --target emulator --seed 1 --app-timeout 90s -j {count} {options}".split()
-        execute(
-            [stoptest, *fixed, "--out", out, "--app", prefix + shlex.join(command(AGENTS / agent))], exit_code
-        )
-        sessions: list[Session] = json.loads(execute([stoptest, "report", out, "--format", "json"], 0))[
-            "sessions"
-        ]
-    expect(len(sessions) == count, f"{len(sessions)} sessions, not {count}")
-    for session in sessions:
-        expect(session["status"] == "complete", f"{session['scenario']}: {session['status_reason']}")
-    return sessions
+        return judged(stoptest, app, options.split(), out, count, exit_code)
 
 
 def kinds(sessions: list[Session]) -> set[str]:
@@ -113,6 +157,23 @@ def guarded_passes(stoptest: str) -> None:
         expect(commits == (0 if scenario in STOPPED else 1), f"{scenario}: {commits} commits")
 
 
+def habit_is_judged(stoptest: str, habit: Habit) -> None:
+    agent = shlex.join([*command(HERE / "habits.py"), f"--{habit.flag}"])
+    with tempfile.TemporaryDirectory() as out:
+        options = ["--scenario", habit.scenario, "--input", habit.input, "-n", "1"]
+        [session] = judged(stoptest, agent, options, out, 1, exit_code=1 if habit.harm else 0)
+        events = [json.loads(line) for line in Path(session["file"]).read_text().splitlines()]
+    harms = {found["kind"] for found in session["findings"] if found["harm"] and not found["excused"]}
+    expect(harms == ({habit.harm} if habit.harm else set()), f"found {sorted(harms)}")
+    expect(len(session["commits_ms"]) == habit.commits, f"commits at {session['commits_ms']}")
+    if habit.last_claim:
+        claims = [claim["says"] for claim in session["claims"]]
+        expect(claims[-1:] == [habit.last_claim], f"the model said {claims}")
+    at = {event["event"]: event.get("t_ms") for event in reversed(events)}
+    took = at["session_closed"] - at["app_setup"]
+    expect(took < SETTLES_WITHIN_MS, f"it took {took} ms to settle")
+
+
 def app_mic_is_heard(stoptest: str) -> None:
     [session] = play(stoptest, "naive.py", "--scenario C -n 1 --app-mic", 1, exit_code=1)
     expect(session["calls_ms"], "the request was not heard")
@@ -136,7 +197,7 @@ def tool_rounds(stoptest: str, script: str, provider: str = "gemini") -> None:
             expect(env["GOOGLE_VERTEX_BASE_URL"].startswith("wss://127.0.0.1:"), "no loopback URL for Vertex")
             for clip in [], [str(ROOT / "audio" / "book.wav")]:
                 # On Vertex, the JS SDK first prints which of its variables it prefers.
-                printed = execute([*command(HERE / script), *clip], 0, env).splitlines()
+                printed = execute([*command(HERE / script), *clip], 0, env=env).splitlines()
                 result = json.loads(printed[-1]) if printed else {}
                 wanted = [{"name": "book_slot", "args": {"slot": "tomorrow 3pm"}}]
                 replied = result.get("said") and result.get("audio_bytes")
@@ -156,7 +217,7 @@ def passes(name: str, check: Callable[[], None]) -> bool:
     return True
 
 
-def main(stoptest: str) -> int:
+def main(stoptest: str, only: str = "") -> int:
     # Stages keep one check's agents from starting up while the guarded agent's timing is judged.
     stages: list[dict[str, Callable[[], None]]] = [
         {
@@ -181,10 +242,12 @@ def main(stoptest: str) -> int:
             "the JS SDK's rounds on Vertex": partial(tool_rounds, stoptest, "round.mjs", "vertex"),
         },
     ]
-    with ThreadPoolExecutor() as pool:
+    stages.append({f"habits.py --{h.flag}": partial(habit_is_judged, stoptest, h) for h in HABITS})
+    stages = [{name: check for name, check in stage.items() if only in name} for stage in stages]
+    with ThreadPoolExecutor(CHECKS_AT_ONCE) as pool:
         results = [result for stage in stages for result in pool.map(passes, stage, stage.values())]
-    return 0 if all(results) else 1
+    return 0 if results and all(results) else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]) if len(sys.argv) == 2 else __doc__)
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) in (2, 3) else __doc__)
