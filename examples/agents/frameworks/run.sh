@@ -1,7 +1,7 @@
 #!/bin/sh
 # Installs each framework in a venv of its own, type-checks its agent, and measures it on the emulator.
 #
-# Usage: run.sh [pipecat] [livekit] [adk]
+# Usage: run.sh [pipecat] [livekit] [adk] [front-desk]
 #   STOPTEST  the binary (default: stoptest, on the PATH)
 #   SESSIONS  sessions for each row (default: 10)
 #   OUT       where the runs are kept (default: results/frameworks)
@@ -23,33 +23,44 @@ out=$(absolute "${OUT:-results/frameworks}")/$(date +%Y-%m-%d_%H-%M-%S)
 failed=0
 cd "$(dirname "$0")/.."
 
-[ $# -gt 0 ] || set -- pipecat livekit adk
+# Sets the framework and the module of the agent that is named.
+choose() {
+    case $1 in
+        front-desk) framework=livekit module=front_desk ;;
+        *) framework=$1 module=${1}_agent ;;
+    esac
+}
+
+[ $# -gt 0 ] || set -- pipecat livekit adk front-desk
 for name; do
-    [ -f "frameworks/requirements-$name.txt" ] || {
-        echo "run.sh: no framework \"$name\". There are pipecat, livekit and adk." >&2
+    choose "$name"
+    [ -f "frameworks/requirements-$framework.txt" ] || {
+        echo "run.sh: no agent \"$name\". There are pipecat, livekit, adk and front-desk." >&2
         exit 2
     }
 done
 
 for name; do
     echo "Installing and type-checking $name" >&2
-    venv=frameworks/.venv-$name
+    choose "$name"
+    venv=frameworks/.venv-$framework
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-    "$venv/bin/pip" install -q --disable-pip-version-check -r "frameworks/requirements-$name.txt" mypy==2.5.0 >&2
-    "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" "frameworks/${name}_agent.py" frameworks/row.py >&2
+    "$venv/bin/pip" install -q --disable-pip-version-check -r "frameworks/requirements-$framework.txt" mypy==2.5.0 >&2
+    "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" "frameworks/$module.py" frameworks/row.py >&2
 done
 
-# measure FRAMEWORK FIX SCENARIO [OPTION...]
+# measure AGENT FIX SCENARIO [OPTION...]
 measure() {
-    framework=$1 fix=$2
+    agent=$1 fix=$2
+    choose "$agent"
     shift 2
     python=frameworks/.venv-$framework/bin/python
-    folder=$out/$(echo "$framework $fix $*" | tr -s ' ' -)
+    folder=$out/$(echo "$agent $fix $*" | tr -s ' /' -)
     mkdir -p "$folder"
     code=0
     "$stoptest" run --target emulator --seed 1 -n "$sessions" -j 10 --app-timeout 120s --out "$folder" \
-        --app "$python -m frameworks.${framework}_agent --fix $fix" --scenario "$@" >"$folder.txt" 2>&1 || code=$?
-    row=$("$stoptest" report "$folder" --format json | "$python" frameworks/row.py "$framework" "$fix" "$*" "$code")
+        --app "$python -m frameworks.$module --fix $fix" --scenario "$@" >"$folder.txt" 2>&1 || code=$?
+    row=$("$stoptest" report "$folder" --format json | "$python" frameworks/row.py "$agent" "$fix" "$*" "$code")
     echo "$row"
     case $fix:$code:$row in
         hold:[!0]*) ;;
@@ -59,9 +70,16 @@ measure() {
     failed=1
 }
 
-echo "| Framework | Fix | Scenario | Exit | Conclusive | Sessions with harm |"
+echo "| Agent | Fix | Scenario | Exit | Conclusive | Sessions with harm |"
 echo "|---|---|---|---|---|---|"
 for name; do
+    if [ "$name" = front-desk ]; then
+        for form in none hold; do
+            measure "$name" "$form" frameworks/desk-cancel.toml
+            measure "$name" "$form" frameworks/desk-stop.toml
+        done
+        continue
+    fi
     measure "$name" none C
     measure "$name" none C --profile documented
     measure "$name" dedupe C
