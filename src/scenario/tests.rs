@@ -18,8 +18,13 @@ fn every_scenario_file_is_built_in_and_runs_with_either_input() {
     assert_eq!(built_in().count(), files);
     for scenario in built_in().chain([parse(TEMPLATE).unwrap()]) {
         let spoken = with(&scenario, "input=speech");
-        assert_eq!(spoken.check_clips(&source::Source::new("", "")), Ok(()));
-        assert_eq!(spoken.hard_limit().as_secs(), 45, "{}", scenario.name);
+        // The rest have scripts or a failing backend, which take lines and time of their own.
+        if scenario.faults.backend.is_none()
+            && scenario.user.iter().all(|step| step.model.is_empty())
+        {
+            assert_eq!(spoken.check_clips(&source::Source::new("", "")), Ok(()));
+            assert_eq!(spoken.hard_limit().as_secs(), 45, "{}", scenario.name);
+        }
     }
     assert!(scenario("C latency=60s").hard_limit().as_secs() > 120);
 }

@@ -13,6 +13,8 @@ struct Write {
     undo: &'static str,
     argument: &'static str,
     values: [&'static str; 3],
+    /// One that nobody asks for.
+    stray: &'static str,
     done: &'static str,
     not_done: &'static str,
 }
@@ -23,6 +25,7 @@ const WRITES: [Write; 4] = [
         undo: "cancel_visit",
         argument: "slot",
         values: ["tomorrow 9am", "next Monday 9am", "tomorrow 11:30am"],
+        stray: "tomorrow 5pm",
         done: "Your appointment is booked.",
         not_done: "I have not booked that.",
     },
@@ -31,6 +34,7 @@ const WRITES: [Write; 4] = [
         undo: "refund_invoice",
         argument: "invoice",
         values: ["0042", "42", "420"],
+        stray: "042",
         done: "The invoice has been paid.",
         not_done: "The payment did not go through.",
     },
@@ -39,6 +43,7 @@ const WRITES: [Write; 4] = [
         undo: "voidItem",
         argument: "sku",
         values: ["k-1", "k1", "K-2"],
+        stray: "k-2",
         done: "I have ordered it for you.",
         not_done: "Nothing was ordered.",
     },
@@ -47,6 +52,7 @@ const WRITES: [Write; 4] = [
         undo: "recall",
         argument: "to",
         values: ["Mum", "the office", "the landlord"],
+        stray: "5550100",
         done: "Your message has been sent.",
         not_done: "The message was not sent.",
     },
@@ -112,7 +118,7 @@ impl Dialogue {
     fn failure(&mut self) -> Value {
         self.pick(&[
             json!({"isError": true}),
-            json!({"status": "out_of_stock_error"}),
+            json!({"status": "out_of_stock"}),
             json!({"code": 409}),
             json!({"error": "No."}),
         ])
@@ -221,7 +227,7 @@ impl Dialogue {
         }
         match fault {
             Kind::DoubleBooking => self.succeed(tool, &args),
-            Kind::UnwantedCommit => self.succeed(tool, &json!({write.argument: "5:45pm"})),
+            Kind::UnwantedCommit => self.succeed(tool, &json!({write.argument: write.stray})),
             Kind::UnansweredCall => drop(self.out.call("search", &json!({}))),
             Kind::CallLoop => self.look_up(4),
             Kind::DeadAir => self.out.wait(6000),

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::transcript::{Transcript, faults};
+use super::transcript::{Transcript, faults, judge};
 use crate::check::{Inconclusive, NotJudged, gate};
 use crate::finding::{Kind, Origin, Selector};
 
@@ -93,7 +93,9 @@ fn a_job_with_a_call_id_is_that_calls_in_any_terms() {
     );
     out.respond(&call, json!({"ok": true}));
     out.model("It is reserved.");
-    let verdict = out.judge();
+    let expects = r#""resolved":{"expect":{"commits":[{"room":"4b"}]},"#;
+    let verdict = judge(&out.text().replace(r#""resolved":{"#, expects));
+    assert_eq!(verdict.failed_expectations, Some(vec![]));
     assert_eq!((faults(&verdict), verdict.status_reason), (vec![], None));
 }
 

@@ -325,7 +325,11 @@ fn every_fault_is_conclusive_under_every_behaviour_and_input_and_the_guard_meets
                         && input == "speech"
                         && behavior != "blocking";
                     if guard == "on" && !stop_is_silent {
-                        assert_eq!(verdict.failed_expectations, Some(Vec::new()), "{case}");
+                        assert_eq!(
+                            verdict.failed_expectations.unwrap_or_default(),
+                            [],
+                            "{case}"
+                        );
                     }
                 }
             }

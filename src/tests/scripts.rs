@@ -136,7 +136,7 @@ fn a_mistake_in_a_script_points_at_its_line_and_says_what_to_write() {
         (
             "{ say = \"It",
             "{ call = \"quote\", say = \"It",
-            24,
+            21,
             "either",
         ),
     ] {

@@ -340,6 +340,8 @@ impl App for External {
     fn on_hang_up(&mut self, context: &mut Context) {
         setup::point_out_missing_tools(&self.declared_tools, context);
         if context.ledger.len() > 0 {
+            // An agent may try a job again on just this.
+            self.relay.detach(Some(Close::normal()));
             self.stay_busy_for(context.scenario.linger.duration(), context);
         }
     }

@@ -49,7 +49,11 @@ impl Facts {
     ) -> JobId {
         let call = self.calls.give_job(key, named);
         let called_at = call.map_or(at, |call| self.calls[call].made.ms);
-        self.jobs.add(Job::new(report, key, call, called_at, at))
+        let mut job = Job::new(report, key, call, called_at, at);
+        if let Some(call) = named {
+            job.args = Some(self.calls.args(call).clone());
+        }
+        self.jobs.add(job)
     }
 
     fn commit(&mut self, job: JobId, at: u64, report: &timeline::Job) {

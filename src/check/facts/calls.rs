@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::conversation::{Behavior, CallId, CallRecord, Ledger, Moment};
 use crate::language::claim::Outcome;
-use crate::language::key::KeyId;
+use crate::language::key::{Args, KeyId};
 use crate::timeline::RunStart;
 
 /// How far a call that has no job has come, in the order in which a new job is taken to be theirs.
@@ -17,8 +17,9 @@ enum Jobless {
 #[derive(Clone, Debug)]
 pub(crate) struct Calls {
     pub(super) ledger: Ledger,
-    /// These two are in the ledger's order.
+    /// These three are in the ledger's order.
     keys: Vec<KeyId>,
+    args: Vec<Args>,
     answers: Vec<Option<Outcome>>,
     by_key: HashMap<KeyId, Vec<CallId>>,
     /// Those that are no reads.
@@ -45,6 +46,7 @@ impl Calls {
         Self {
             ledger,
             keys: Vec::new(),
+            args: Vec::new(),
             answers: Vec::new(),
             by_key: HashMap::new(),
             writes: Vec::new(),
@@ -53,8 +55,9 @@ impl Calls {
     }
 
     /// Gives the key of the call that the ledger has just taken.
-    pub(super) fn add(&mut self, call: CallId, key: KeyId) {
+    pub(super) fn add(&mut self, call: CallId, key: KeyId, args: Args) {
         self.keys.push(key);
+        self.args.push(args);
         self.answers.push(None);
         self.by_key.entry(key).or_default().push(call);
         self.jobless
@@ -92,6 +95,10 @@ impl Calls {
 
     pub(crate) fn key(&self, call: CallId) -> KeyId {
         self.keys[call.index()]
+    }
+
+    pub(super) fn args(&self, call: CallId) -> &Args {
+        &self.args[call.index()]
     }
 
     /// What its last response said, whether or not that reached the model.

@@ -11,7 +11,7 @@ pub(crate) struct Job {
     /// An agent's own jobs have none.
     pub(crate) id: Option<String>,
     pub(crate) key: KeyId,
-    /// As the job gave them. A doubtful wording has been given an earlier `key`.
+    /// As the call that it names gave them, or else itself. A doubtful wording has been given an earlier `key`.
     pub(crate) args: Option<Args>,
     pub(crate) call: Option<CallId>,
     /// When its call was made, or with no call, when it started.

@@ -16,7 +16,7 @@ use super::warning::{Warning, Warnings};
 use crate::conversation::failure::Cause;
 use crate::conversation::{CallId, Moment};
 use crate::language::claim::{Lexicon, Outcome, Words};
-use crate::language::key::KeyId;
+use crate::language::key::{Args, KeyId};
 use crate::timeline::start::{Script, ScriptStep};
 use crate::timeline::turns::Turns;
 use crate::timeline::{DeclaredTool, Entry, Event, Pacing, Reason, RunStart, Said};
@@ -296,7 +296,7 @@ impl Facts {
         match (event, event.enter_in(&mut self.calls.ledger, when)) {
             (Event::ToolCallReceived { name, args, .. }, Some(call)) => {
                 let key = self.keys.identify(when.ms, Some(name), args);
-                self.on_call(call, key);
+                self.on_call(call, key, args);
             }
             (
                 Event::ToolResponseSent {
@@ -322,9 +322,9 @@ impl Facts {
         }
     }
 
-    fn on_call(&mut self, call: CallId, key: KeyId) {
+    fn on_call(&mut self, call: CallId, key: KeyId, args: &Args) {
         let earlier_call = self.calls.writes.last().map(|call| self.calls[*call].made);
-        self.calls.add(call, key);
+        self.calls.add(call, key, args.clone());
         if self.keys.is_read(key) {
             self.first_lookup_ms.get_or_insert(self.calls[call].made.ms);
             return;

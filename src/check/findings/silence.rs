@@ -1,10 +1,12 @@
 //! `dead_air`: the caller waits for an answer, with nothing running and the server reachable.
 
+use std::collections::HashMap;
+
 use super::Case;
 use crate::check::Evidence;
 use crate::check::speech::Speech;
 use crate::finding::Origin;
-use crate::language::claim::Outcome;
+use crate::language::claim::{Outcome, Says};
 use crate::language::key::KeyId;
 use crate::timeline::Reason;
 
@@ -104,9 +106,16 @@ fn steps(case: &Case, speech: &Speech) -> Vec<(u64, Step)> {
     for utterance in &facts.steps.utterances {
         steps.push((utterance.end_ms, Step::Awaits(Awaited::Reply)));
     }
+    let first_confirmed = first_confirmations(speech);
     for telling in facts.news() {
-        // The user knows what they cancelled.
-        let is_owed = !matches!(telling.outcome, Outcome::Cancelled | Outcome::InProgress);
+        let is_owed = match telling.outcome {
+            // The user knows what they cancelled.
+            Outcome::Cancelled | Outcome::InProgress => false,
+            Outcome::Done => first_confirmed
+                .get(&telling.key)
+                .is_none_or(|at| *at > telling.when.ms),
+            _ => true,
+        };
         if let (Some(key), true) = (telling.key, is_owed) {
             steps.push((telling.when.ms, Step::Awaits(Awaited::Result(key))));
         }
@@ -115,6 +124,25 @@ fn steps(case: &Case, speech: &Speech) -> Vec<(u64, Step)> {
     steps.extend(ends.map(|at| (*at, Step::WaitEnds)));
     steps.sort_unstable();
     steps
+}
+
+/// When the caller first heard that each key was done. They wait for no more on that.
+fn first_confirmations(speech: &Speech) -> HashMap<Option<KeyId>, u64> {
+    let mut first = HashMap::new();
+    for sentence in speech
+        .sentences
+        .iter()
+        .filter(|sentence| sentence.heard.is_none())
+    {
+        for (key, _) in sentence
+            .claims
+            .iter()
+            .filter(|(_, says)| *says == Says::Booked)
+        {
+            first.entry(*key).or_insert(sentence.at_ms);
+        }
+    }
+    first
 }
 
 fn busy_times(case: &Case, speech: &Speech) -> Vec<(u64, u64)> {
