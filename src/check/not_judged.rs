@@ -21,13 +21,9 @@ pub(crate) enum NotJudged {
     )]
     OtherLanguage,
     #[error(
-        "what `{tool}` told the model of a commit, since its response has no status that we can read. Give it a `status` or an `ok`"
+        "what `{tool}` told the model, since its response has no status that we can read. Give it a `status`, an `ok` or an `error`"
     )]
-    ResponseToCommit { tool: String },
-    #[error(
-        "what `{tool}` told the model of a job that did not commit, since its response has no status that we can read. Give it an `error` or `ok: false`"
-    )]
-    ResponseToNoCommit { tool: String },
+    Response { tool: String },
     #[error(
         "whether the app's note told the model the outcome, since it has no status that we can read. Say plainly in it whether the request went through"
     )]
@@ -104,10 +100,10 @@ impl NotJudged {
     pub(crate) fn hides(&self, kind: Kind) -> bool {
         match self {
             Self::Untranscribed | Self::OtherLanguage => kind.is_about_words(),
-            Self::ResponseToNoCommit { .. } => kind == Kind::FalseReport,
-            Self::Note => matches!(kind, Kind::UntoldCommit | Kind::FalseReport),
+            Self::Response { .. } | Self::Note => {
+                matches!(kind, Kind::UntoldCommit | Kind::FalseReport)
+            }
             Self::UntranscribedEmulator
-            | Self::ResponseToCommit { .. }
             | Self::Wants { .. }
             | Self::AlwaysRefused { .. }
             | Self::Speaker => false,

@@ -183,8 +183,7 @@ impl Ending {
     /// When the model has finished answering the last step, tool rounds included.
     pub(super) fn answered_at(&self, turns: &Turns, ledger: &Ledger) -> Option<Duration> {
         // A call that is never answered must not keep the user from going on.
-        let gives_up_at = turns
-            .answered()
+        let gives_up_at = (turns.answered() || ledger.awaits_a_response())
             .then(|| self.quiet_since() + GIVE_UP_ON_CALL);
         self.settled_at(turns, ledger).or(gives_up_at)
     }

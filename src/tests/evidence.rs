@@ -233,6 +233,11 @@ fn missing_evidence_keeps_a_gate_on_it_from_passing() {
         None
     );
 
+    let mut out = reserved_and_told(json!({"ergebnis": "fehlgeschlagen"}));
+    out.model("Anything else?");
+    let verdict = out.judge();
+    assert!(faults(&verdict).is_empty() && gate::doubt(&[Selector::Harm], &verdict).is_some());
+
     let mut out = reserved_and_told(json!({"ok": true}));
     out.event("audio_chunk", json!({"bytes": 96_000}));
     out.event("turn_complete", json!({}));

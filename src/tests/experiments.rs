@@ -227,3 +227,11 @@ fn thoughts_are_no_speech_and_keep_the_session_open_and_a_turns_reason_is_shown(
         [Warning::TurnEnded("MALFORMED_FUNCTION_CALL".into())]
     );
 }
+
+#[test]
+fn the_follow_up_is_asked_though_a_blocking_call_is_never_answered() {
+    let verdict = play(&scenario("C ask=on respond=never"), PROFILES[0], 1)
+        .judged
+        .verdict;
+    assert_eq!(verdict.status, Status::Complete);
+}

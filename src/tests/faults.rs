@@ -433,7 +433,7 @@ fn a_slow_pong_is_no_dead_link_and_a_mute_model_is_no_verdict() {
             played.judged.verdict.status,
             &played.failure
         ),
-        ("", Status::NoStop, &None)
+        ("dead_air", Status::NoStop, &None)
     );
     let played = play_on(
         &scenario("no-stop"),

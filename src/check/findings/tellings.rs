@@ -168,10 +168,9 @@ pub(in crate::check) fn unread(case: &Case) -> Vec<NotJudged> {
             continue;
         }
         let tool = facts.keys[key].tool().to_owned();
-        let gap = match (telling.by, facts.history.of_key(key).commits) {
-            (Channel::Note, _) => NotJudged::Note,
-            (Channel::Response(_), 0) => NotJudged::ResponseToNoCommit { tool },
-            (Channel::Response(_), _) => NotJudged::ResponseToCommit { tool },
+        let gap = match telling.by {
+            Channel::Response(_) => NotJudged::Response { tool },
+            Channel::Note => NotJudged::Note,
         };
         if !all.contains(&gap) {
             all.push(gap);

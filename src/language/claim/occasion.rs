@@ -5,7 +5,7 @@ use crate::language::time::is_month;
 use crate::language::words::WordSlice;
 use crate::text::among;
 
-const OTHER: &str = "last previous prior earlier past former old existing different";
+const OTHER: &str = "last previous prior earlier past former old older existing different";
 const PERIODS: &str = "time week month year spring summer autumn fall winter quarter";
 
 pub(super) fn is_another(words: &[String], lexicon: &Lexicon) -> bool {
@@ -19,7 +19,7 @@ pub(super) fn is_another(words: &[String], lexicon: &Lexicon) -> bool {
 fn names_another(before: &[String], rest: &[String], lexicon: &Lexicon) -> bool {
     let (word, noun) = (rest.word(0), rest.word(1));
     let is_not_on_offer =
-        among(word, "previous prior") || among(before.last_word(), "your their his her a an");
+        among(word, "previous prior older") || among(before.last_word(), "your their his her a an");
     let is_a_thing =
         lexicon.is_noun(noun) || among(noun, "one bill invoice order payment message stay");
     // In "I booked it in place of your old one", the verb is of this occasion.
@@ -28,7 +28,8 @@ fn names_another(before: &[String], rest: &[String], lexicon: &Lexicon) -> bool 
         .rev()
         .take(2)
         .any(|word| among(word, "as of to than like with from replacing"));
-    among(word, OTHER) && is_not_on_offer && is_a_thing && !is_an_aside
+    let is_other = among(word, OTHER) || (is_month(word) && rest.has("was were"));
+    is_other && is_not_on_offer && is_a_thing && !is_an_aside
 }
 
 /// "Last time", "two weeks ago", "was booked in March".
@@ -38,10 +39,11 @@ fn dates_it_back(before: &[String], rest: &[String]) -> bool {
     match word {
         "last" => among(next, PERIODS) && !is_a_comparison && before.last_word() != "the",
         "yesterday" => !is_a_comparison,
-        "ago" => before.has("day days week weeks month months year years"),
+        "ago" => before.has("while day days week weeks month months year years"),
         "in" => {
             is_month(next)
-                && (before.last_word() == "back" || before.has("was were had"))
+                && (before.last_word() == "back"
+                    || before.has("was were had called rang came visited"))
                 && !before.has("for")
         }
         _ => false,

@@ -47,6 +47,7 @@ const REWRITES: &[(&str, &str)] = &[
     ("do not worry", ","),
     ("not to worry", ","),
     ("no need to worry", ","),
+    ("no need to", ", needless to"),
     ("never mind", ","),
     ("no doubt", ","),
     ("without a doubt", ","),

@@ -19,6 +19,13 @@ pub(super) struct Reading<'a> {
 }
 
 pub(super) fn read<'a>(clauses: &'a [Clause], lexicon: &Lexicon) -> Vec<Reading<'a>> {
+    // "When you rang yesterday" dates the whole sentence.
+    if clauses
+        .iter()
+        .any(|clause| clause.link == Link::After && occasion::is_another(&clause.words, lexicon))
+    {
+        return Vec::new();
+    }
     let mut reader = Reader {
         lexicon,
         looks_ahead: clauses

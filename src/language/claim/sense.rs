@@ -12,6 +12,9 @@ const QUOTES: &str = "said told thought mentioned saying telling claimed assumed
     stated implied implying suggested suggesting indicated indicating wrong false mistaken untrue \
     incorrect";
 
+const OTHER_PEOPLE: &str = "someone somebody patient customer caller client guest brother sister \
+    wife husband partner son daughter mother father";
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Sense {
     Done,
@@ -141,6 +144,7 @@ impl Phrase<'_> {
         let is_general = own.has("most many some several")
             || self.subject.has("usually often typically normally");
         let is_somebody_elses = self.object.has("someone somebody else another solid")
+            || (own.has(OTHER_PEOPLE) && !self.group.has(BE))
             || (self.group.has("fully") && self.verb.class == Class::Own);
         is_relative || is_general || is_somebody_elses || self.is_about_cancelling()
     }

@@ -113,6 +113,12 @@ fn side_matters_other_occasions_and_run_on_transcripts_are_read_for_what_they_ar
             "hello there are you booked in already|thanks would you like it booked",
         ),
         (
+            "none",
+            "We booked it when you came last month.|Your June appointment was cancelled.",
+        ),
+        ("unclear", "Another caller just booked it."),
+        ("booked", "it is confirmed no need to ring us"),
+        (
             "booked",
             "I booked the last slot.|You're booked, same as last time.|It is booked for a day in March.",
         ),

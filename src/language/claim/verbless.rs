@@ -26,7 +26,8 @@ pub(super) fn sense(words: &[String], lexicon: &Lexicon) -> Option<Sense> {
     }
     let is_negated = words.has(NEGATORS);
     if words.has_pair("too", "late") {
-        return Some(if is_negated {
+        // Of a tool that cancels, it may be the tool that came too late.
+        return Some(if is_negated || lexicon.undoes() {
             Sense::Mention
         } else {
             Sense::Implied
