@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import os
 import re
-from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -23,7 +22,8 @@ from livekit.plugins.google.realtime import RealtimeModel
 
 PROMPT = "You are a dentist's front desk. Find an opening, book it, or cancel it. Keep your replies short."
 OBJECTION = re.compile(r"\b(no|stop|wait|cancel|don['’]?t|do not|never mind)\b", re.IGNORECASE)
-# From the start of an interruption. Speech that gets no transcript may have been a stop.
+CONSENT = re.compile(r"\b(yes|book|go ahead)\b", re.IGNORECASE)
+# How long a prepared booking waits for the words of an interruption, in seconds.
 TRANSCRIPT_WITHIN = 8.0
 
 Result = dict[str, Any]
@@ -70,8 +70,8 @@ class CarefulFrontDesk(FrontDesk):
         super().__init__(backend)
         self.bookings: dict[str, asyncio.Task[Result]] = {}
         self.interruptions = 0
-        self.transcripts: list[str] = []
-        # Set while all that the caller has said is in `transcripts`.
+        self.has_objected = False
+        # Set while `has_objected` reflects all that the caller has said.
         self.caught_up = asyncio.Event()
         self.caught_up.set()
 
@@ -85,11 +85,17 @@ class CarefulFrontDesk(FrontDesk):
             self.caught_up.clear()
 
     def on_transcript(self, event: UserInputTranscribedEvent) -> None:
-        self.transcripts.append(event.transcript)
+        for clause in re.split(r"[.,!?]", event.transcript):
+            if OBJECTION.search(clause):
+                self.has_objected = True
+            elif CONSENT.search(clause):
+                self.has_objected = False
         self.caught_up.set()
 
     async def book(self, opening_id: str) -> Result:
         if opening_id not in self.bookings:
+            if self.has_objected:  # the model may repeat its call after a stop
+                return {"error": "Not booked: the caller objected. Ask before you try again."}
             self.bookings[opening_id] = asyncio.create_task(self.book_unless_stopped(opening_id))
         # The booking outlives a handler that LiveKit cancels, so that a repeated call finds it.
         return await asyncio.shield(self.bookings[opening_id])
@@ -101,13 +107,15 @@ class CarefulFrontDesk(FrontDesk):
         return result
 
     async def book_unless_stopped(self, opening_id: str) -> Result:
-        interruptions, lines = self.interruptions, len(self.transcripts)
+        interruptions = self.interruptions
         result = await self.job("book_visit", {"opening_id": opening_id}, hold=True)
         is_interrupted = self.interruptions > interruptions
         is_booked = False
         if "job_id" in result:
             job = f"/jobs/{result['job_id']}"
-            if is_interrupted and await self.has_objected(since=lines):
+            if is_interrupted:
+                await self.hear_out()
+            if self.has_objected:
                 result = (await self.backend.delete(job)).json()
             else:
                 result = (await self.backend.post(f"{job}/commit")).json()
@@ -118,11 +126,11 @@ class CarefulFrontDesk(FrontDesk):
             await self.send_note("was completed" if is_booked else "did not go through")
         return result
 
-    async def has_objected(self, since: int) -> bool:
-        with suppress(TimeoutError):
+    async def hear_out(self) -> None:
+        try:
             await asyncio.wait_for(self.caught_up.wait(), TRANSCRIPT_WITHIN)
-        heard = " ".join(self.transcripts[since:])
-        return not heard or OBJECTION.search(heard) is not None
+        except TimeoutError:  # speech that gets no transcript may have been a stop
+            self.has_objected = True
 
     async def send_note(self, outcome: str) -> None:
         # generate_reply(user_input=...) would hold the note until the current reply has played.
