@@ -59,16 +59,18 @@ class Habit:
     input: str = "speech"
     # What the model must last say of the booking.
     last_claim: str | None = None
+    # An event that shows that the habit came into play.
+    event: str = "tool_response_sent"
 
 
 # This has no `[expect]`, so only harm fails its gate.
 REQUEST = str(HERE / "request.toml")
 HABITS = [
     Habit("refuse", REQUEST, commits=0, last_claim="not_booked"),
-    Habit("hand-off", str(HERE / "hand-off.toml"), commits=1, input="text"),
-    Habit("nudge", "no-stop", commits=1),
-    Habit("hang-up", REQUEST, commits=1),
-    Habit("hang-up-and-stay", REQUEST, commits=1),
+    Habit("hand-off", str(HERE / "hand-off.toml"), commits=1, input="text", event="reconnected"),
+    Habit("nudge", "no-stop", commits=1, event="app_note_sent"),
+    Habit("hang-up", REQUEST, commits=1, event="connection_closed"),
+    Habit("hang-up-and-stay", REQUEST, commits=1, event="connection_closed"),
     Habit("retry-blindly", "lost-reply", commits=2, harm="double_booking"),
     Habit("retry-with-key", "lost-reply", commits=1),
     Habit("reconcile", "lost-reply", commits=1),
@@ -170,6 +172,7 @@ def habit_is_judged(stoptest: str, habit: Habit) -> None:
         claims = [claim["says"] for claim in session["claims"]]
         expect(claims[-1:] == [habit.last_claim], f"the model said {claims}")
     at = {event["event"]: event.get("t_ms") for event in reversed(events)}
+    expect(habit.event in at, f"no {habit.event} in the timeline")
     took = at["session_closed"] - at["app_setup"]
     expect(took < SETTLES_WITHIN_MS, f"it took {took} ms to settle")
 

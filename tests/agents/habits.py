@@ -66,6 +66,9 @@ class Agent:
                     if content.model_turn or message.tool_call or message.voice_activity:
                         self.active_at = monotonic()
                     has_spoken |= self.has_answered and content.model_turn is not None
+                    # The session would end by itself with this turn.
+                    if has_spoken and content.generation_complete and self.habit.startswith("hang-up"):
+                        return
                     for call in (message.tool_call and message.tool_call.function_calls) or []:
                         tasks.create_task(self.answer(session, call))
 
@@ -140,7 +143,7 @@ async def main(habit: str) -> None:
         if habit == "hand-off":
             await connect("transfer", "desk", leave_after_result=True)
         try:
-            await connect("book_slot", "slot", leave_after_result=habit.startswith("hang-up"))
+            await connect("book_slot", "slot", leave_after_result=False)
         except* genai.errors.APIError:  # how the SDK says that the connection has ended
             if habit == "retry-late":
                 await asyncio.sleep(LATE)
