@@ -14,6 +14,8 @@ const URGENT_PING_AFTER: Duration = ms(500);
 const URGENT_PONG_WITHIN: Duration = ms(1500);
 /// A pong may take this many times as long as the slowest so far.
 const SLOWDOWN: u32 = 4;
+/// To wake this late shows that we were held up ourselves.
+const OWN_STALL: Duration = ms(100);
 
 pub(super) struct Liveness {
     pub(super) heard_at: Duration,
@@ -23,6 +25,8 @@ pub(super) struct Liveness {
     awaits_pong_since: Option<Duration>,
     slowest_pong: Option<Duration>,
     pub(super) is_urgent: bool,
+    /// The ping that is out has been given its time a second time.
+    was_extended: bool,
 }
 
 impl Liveness {
@@ -33,12 +37,14 @@ impl Liveness {
             awaits_pong_since: None,
             slowest_pong: None,
             is_urgent: false,
+            was_extended: false,
         }
     }
 
     pub(super) fn heard(&mut self, now: Duration) {
         self.heard_at = now;
         self.pinged_at = None;
+        self.was_extended = false;
     }
 
     pub(super) fn pinged(&mut self, now: Duration) {
@@ -74,5 +80,38 @@ impl Liveness {
     /// When a peer that owes a pong will have had its time.
     pub(super) fn dead_at(&self) -> Option<Duration> {
         Some(self.pinged_at? + self.patience())
+    }
+
+    /// After a stall of our own the pong may be waiting unread, so the peer gets its time again.
+    pub(super) fn is_dead(&mut self, now: Duration) -> bool {
+        let Some(overdue) = self.dead_at().and_then(|at| now.checked_sub(at)) else {
+            return false;
+        };
+        if overdue < OWN_STALL || self.was_extended {
+            return true;
+        }
+        self.was_extended = true;
+        self.pinged_at = Some(now);
+        false
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stall_of_our_own_is_not_held_against_the_peer() {
+        let pinged = || {
+            let mut liveness = Liveness::new(Duration::ZERO);
+            liveness.pinged(Duration::ZERO);
+            liveness
+        };
+        assert!(pinged().is_dead(PONG_WITHIN));
+
+        let mut liveness = pinged();
+        let woke_at = PONG_WITHIN + ms(900);
+        assert!(!liveness.is_dead(woke_at));
+        assert!(liveness.is_dead(woke_at + PONG_WITHIN + ms(900)));
     }
 }

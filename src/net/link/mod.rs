@@ -218,7 +218,7 @@ impl Link {
         if self.backlog > LARGEST_BACKLOG || self.stalled_at().is_some_and(|at| now >= at) {
             return Err(stalled());
         }
-        if self.liveness.dead_at().is_some_and(|at| now >= at) {
+        if self.liveness.is_dead(now) {
             return Err(dead(self.liveness.patience()));
         }
         if now >= self.liveness.ping_at() {
