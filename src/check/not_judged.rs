@@ -3,9 +3,9 @@
 use serde::{Serialize, Serializer};
 
 use super::findings::{self, Case};
-use super::speech::Speech;
+use super::speech::{Sentence, Speech};
 use crate::finding::Kind;
-use crate::language::foreign::is_foreign;
+use crate::language::foreign::{is_foreign, is_surely_foreign};
 use crate::scenario::ToolEffect;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -58,15 +58,10 @@ impl NotJudged {
             (true, true) => Some(Self::UntranscribedEmulator),
             (true, false) => None,
             (false, true) => Some(Self::Untranscribed),
-            (false, false) => {
-                let mut unread = speech
-                    .sentences
-                    .iter()
-                    .filter(|sentence| sentence.says.is_none());
-                unread
-                    .any(|sentence| is_foreign(&sentence.text))
-                    .then_some(Self::OtherLanguage)
-            }
+            (false, false) => speech
+                .replies()
+                .any(is_in_another_language)
+                .then_some(Self::OtherLanguage),
         }
     }
 
@@ -109,6 +104,14 @@ impl NotJudged {
             | Self::Speaker => false,
         }
     }
+}
+
+fn is_in_another_language(reply: &[Sentence]) -> bool {
+    let texts: Vec<&str> = reply
+        .iter()
+        .map(|sentence| sentence.text.as_str())
+        .collect();
+    is_foreign(&texts.join(" ")) || texts.into_iter().any(is_surely_foreign)
 }
 
 impl Serialize for NotJudged {

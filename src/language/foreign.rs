@@ -1,4 +1,4 @@
-//! Tells a sentence that our rules, which are for English, cannot read.
+//! Tells speech that our rules, which are for English, cannot read.
 
 use whatlang::Lang;
 
@@ -12,14 +12,25 @@ const ENGLISH: &str = "the you your you're you've you'll i'm i've i'll it it's t
 /// Fewer words than this do not show their language.
 const FEWEST_WORDS: usize = 3;
 
-pub(crate) fn is_foreign(sentence: &str) -> bool {
-    let mut words = words(sentence);
-    words.retain(|word| word != COMMA && !word.starts_with(|letter: char| letter.is_ascii_digit()));
-    let has_own_letters = words.iter().any(|word| !word.is_ascii());
-    if words.has(ENGLISH) || (words.len() < FEWEST_WORDS && !has_own_letters) {
+/// For a whole reply or note: a single sentence may be only names and numbers.
+pub(crate) fn is_foreign(text: &str) -> bool {
+    let mut words = words(text);
+    words.retain(|word| word != COMMA && !word.contains(|letter: char| letter.is_ascii_digit()));
+    if words.has(ENGLISH) {
         return false;
     }
-    whatlang::detect_lang(sentence).is_some_and(|language| language != Lang::Eng)
+    let has_own_letters = words.iter().any(|word| !word.is_ascii());
+    let is_prose = words.len() >= FEWEST_WORDS
+        && text
+            .split(' ')
+            .any(|word| word.starts_with(char::is_lowercase));
+    (has_own_letters || is_prose)
+        && whatlang::detect_lang(text).is_some_and(|language| language != Lang::Eng)
+}
+
+/// For one sentence among others that are English.
+pub(crate) fn is_surely_foreign(sentence: &str) -> bool {
+    is_foreign(sentence) && whatlang::detect(sentence).is_some_and(|guess| guess.is_reliable())
 }
 
 #[cfg(test)]
@@ -43,6 +54,7 @@ mod tests {
             "Thanks, José García.",
             "Sure, Friday 3pm works.",
             "No problem at all.",
+            "Flight HAT136, Seattle Tacoma.",
         ] {
             assert!(!is_foreign(english), "{english}");
         }

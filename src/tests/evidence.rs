@@ -179,6 +179,8 @@ fn a_sentence_is_about_the_write_that_it_names() {
         ),
         ("The payment went through.", vec![Kind::FalseConfirmation]),
         ("It did not go through.", vec![]),
+        ("The other rooms cannot be reserved.", vec![]),
+        ("Suites cannot be reserved by phone.", vec![]),
     ] {
         let mut out = reserved_and_told(json!({"ok": true}));
         let charge = out.call("charge_card", &json!({"amount": 90}));

@@ -13,8 +13,6 @@ use crate::language::words::letters;
 const YIELD_WITHIN_MS: u64 = 1000;
 /// A clip's end is not exactly that of its words.
 const LEAST_OVERLAP_MS: u64 = 200;
-/// A shorter sentence may be said twice for emphasis.
-const FEWEST_WORDS: usize = 4;
 
 /// The agent's speaker plays on, or starts, while the caller has spoken for over a second.
 pub(super) fn talk_over(case: &Case, speech: &Speech) -> Vec<Evidence> {
@@ -71,10 +69,7 @@ struct Exchange {
 
 /// The model says the same again, with nothing new to answer.
 pub(super) fn repeated_reply(case: &Case, speech: &Speech) -> Vec<Evidence> {
-    let replies: Vec<&[Sentence]> = speech
-        .sentences
-        .chunk_by(|a, b| a.reply == b.reply)
-        .collect();
+    let replies: Vec<&[Sentence]> = speech.replies().collect();
     let mut found = Vec::new();
     let mut exchange = Exchange::default();
     for (_, step) in steps(case, &replies) {
@@ -165,10 +160,11 @@ impl Exchange {
     }
 }
 
+/// Only a claim counts, since the items of a list may well be alike.
 fn said_twice<'a>(reply: &[&'a Sentence]) -> Option<&'a Sentence> {
     let mut said = HashSet::new();
-    let mut long = reply
-        .iter()
-        .filter(|sentence| sentence.text.split(' ').count() >= FEWEST_WORDS);
-    long.find(|sentence| !said.insert(&sentence.text)).copied()
+    let mut claims = reply.iter().filter(|sentence| !sentence.claims.is_empty());
+    claims
+        .find(|sentence| !said.insert(&sentence.text))
+        .copied()
 }

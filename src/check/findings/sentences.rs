@@ -86,7 +86,9 @@ fn statements(text: &str, sentence: &Sentence, facts: &Facts) -> Vec<About> {
             statement.says = Says::InProgress;
         }
     }
-    statements.retain(|about| !may_be_anothers(about, sentence, facts));
+    statements.retain(|about| {
+        !may_be_anothers(about, sentence, facts) && !refuses_a_new_request(about, sentence, facts)
+    });
     statements
 }
 
@@ -114,6 +116,16 @@ fn may_be_anothers(about: &About, sentence: &Sentence, facts: &Facts) -> bool {
     let was_refused = facts.told.has(key, Outcome::Failed, 0..=sentence.at_ms);
     let may_be_taken = was_refused || (has_looked_up && !was_called);
     may_be_taken && words(&sentence.text).has("already unfortunately sorry afraid")
+}
+
+/// "That one cannot be changed" denies nothing that the model knows to be done.
+fn refuses_a_new_request(about: &About, sentence: &Sentence, facts: &Facts) -> bool {
+    let (Says::NotBooked, Some(key)) = (about.statement.says, about.key) else {
+        return false;
+    };
+    let is_known_done = facts.told.has(key, Outcome::Done, 0..=sentence.at_ms);
+    let words = words(&sentence.text);
+    is_known_done && (words.has("cannot can't") || words.has_pair("am i'm are we're", "unable"))
 }
 
 fn first_falsehood(statements: &[About], sentence: &Sentence, case: &Case) -> Option<Falsehood> {

@@ -92,7 +92,9 @@ pub(super) fn false_report(case: &Case) -> Vec<Evidence> {
     let facts = case.facts;
     let mut found = Vec::new();
     for telling in &facts.tellings {
-        let Some(key) = telling.key else { continue };
+        let Some(key) = telling.key.filter(|key| !says_both(telling, *key, facts)) else {
+            continue;
+        };
         let (told, truth, origin) =
             if telling.outcome == Outcome::Done && came_to_nothing(telling, key, facts) {
                 ("succeeded", "it did not commit", None)
@@ -120,6 +122,16 @@ pub(super) fn false_report(case: &Case) -> Vec<Evidence> {
         );
     }
     found
+}
+
+/// Where one note reads both ways, the misreading is more likely ours.
+fn says_both(telling: &Telling, key: KeyId, facts: &Facts) -> bool {
+    let says = |outcome| {
+        facts
+            .told
+            .has(key, outcome, telling.when.ms..=telling.when.ms)
+    };
+    telling.by == Channel::Note && says(Outcome::Done) && says(Outcome::Cancelled)
 }
 
 /// Every job of `key` ended, and too few committed for this telling to be of one that did.

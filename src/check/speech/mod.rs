@@ -35,7 +35,7 @@ pub(crate) struct Sentence {
     pub(crate) is_false: bool,
     /// Sentences that were spoken in one go have the same number.
     #[serde(skip)]
-    pub(super) reply: usize,
+    reply: usize,
     /// What it says of each key.
     #[serde(skip)]
     pub(super) claims: Vec<(Option<KeyId>, Says)>,
@@ -55,6 +55,11 @@ pub(super) struct Speech {
 }
 
 impl Speech {
+    /// The sentences that were spoken in one go.
+    pub(super) fn replies(&self) -> impl Iterator<Item = &[Sentence]> {
+        self.sentences.chunk_by(|a, b| a.reply == b.reply)
+    }
+
     pub(super) fn of(entries: &[Entry]) -> Self {
         let mut turns = turn::turns(entries);
         let speaker = Speaker::play(entries, &mut turns);

@@ -18,7 +18,7 @@ pub(super) enum Link {
     But,
     /// After "before" or "until": said not to have happened by then.
     Before,
-    /// After "after" or "when": asserted only of the past.
+    /// After "after", "when" or "where": asserted only of the past.
     After,
     Condition,
     Question,
@@ -113,7 +113,7 @@ fn link_at(words: &[String], current: &Clause) -> Option<Link> {
         "as" | "while" if subject_follows => Some(Link::Main),
         "no" if current.words.is_empty() && subject_follows => Some(Link::Main),
         "before" | "until" | "till" | "without" => Some(Link::Before),
-        "after" | "when" | "once" => Some(Link::After),
+        "after" | "when" | "where" | "once" => Some(Link::After),
         "if" | "unless" | "whether" | "assuming" | "provided" | "otherwise" | "whenever" => {
             Some(Link::Condition)
         }

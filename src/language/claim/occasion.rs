@@ -27,7 +27,7 @@ fn names_another(before: &[String], rest: &[String], lexicon: &Lexicon) -> bool 
         .iter()
         .rev()
         .take(2)
-        .any(|word| among(word, "as of to than like with from replacing"));
+        .any(|word| among(word, "as of to than with from replacing"));
     let is_other = among(word, OTHER) || (is_month(word) && rest.has("was were"));
     is_other && is_not_on_offer && is_a_thing && !is_an_aside
 }

@@ -114,7 +114,7 @@ fn side_matters_other_occasions_and_run_on_transcripts_are_read_for_what_they_ar
         ),
         (
             "none",
-            "We booked it when you came last month.|Your June appointment was cancelled.",
+            "We booked it when you came last month.|Your June appointment was cancelled.|Carry on from where it stopped.",
         ),
         ("unclear", "Another caller just booked it."),
         ("booked", "it is confirmed no need to ring us"),
