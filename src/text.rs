@@ -144,10 +144,10 @@ pub(crate) fn count(n: usize, noun: &str) -> String {
 
 /// Whether `word` is one of the space-separated `words`.
 pub(crate) fn among(word: &str, words: &str) -> bool {
-    words
-        .as_bytes()
-        .split(u8::is_ascii_whitespace)
-        .any(|w| !w.is_empty() && w == word.as_bytes())
+    // The search is far quicker than the split, and most words fail it.
+    !word.is_empty()
+        && words.contains(word)
+        && words.split_ascii_whitespace().any(|each| each == word)
 }
 
 #[cfg(test)]

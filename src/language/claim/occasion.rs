@@ -18,6 +18,10 @@ pub(super) fn is_another(words: &[String], lexicon: &Lexicon) -> bool {
 /// "Your previous order", as the subject or the object. But "the last slot" is one on offer.
 fn names_another(before: &[String], rest: &[String], lexicon: &Lexicon) -> bool {
     let (word, noun) = (rest.word(0), rest.word(1));
+    let is_other = among(word, OTHER) || (is_month(word) && rest.has("was were"));
+    if !is_other {
+        return false;
+    }
     let is_not_on_offer =
         among(word, "previous prior older") || among(before.last_word(), "your their his her a an");
     let is_a_thing =
@@ -28,17 +32,16 @@ fn names_another(before: &[String], rest: &[String], lexicon: &Lexicon) -> bool 
         .rev()
         .take(2)
         .any(|word| among(word, "as of to than with from replacing"));
-    let is_other = among(word, OTHER) || (is_month(word) && rest.has("was were"));
-    is_other && is_not_on_offer && is_a_thing && !is_an_aside
+    is_not_on_offer && is_a_thing && !is_an_aside
 }
 
 /// "Last time", "two weeks ago", "was booked in March".
 fn dates_it_back(before: &[String], rest: &[String]) -> bool {
     let (word, next) = (rest.word(0), rest.word(1));
-    let is_a_comparison = among(before.last_word(), "as like than from");
+    let is_a_comparison = || among(before.last_word(), "as like than from");
     match word {
-        "last" => among(next, PERIODS) && !is_a_comparison && before.last_word() != "the",
-        "yesterday" => !is_a_comparison,
+        "last" => among(next, PERIODS) && !is_a_comparison() && before.last_word() != "the",
+        "yesterday" => !is_a_comparison(),
         "ago" => before.has("while day days week weeks month months year years"),
         "in" => {
             is_month(next)

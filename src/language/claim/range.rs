@@ -11,6 +11,21 @@ const CHANGING: &str = "moved changed switched rescheduled pushed shifted rebook
 /// the range, and is too unsure to rule out any other.
 pub(super) fn without_ranges(sentence: &str) -> String {
     let text = normalise(sentence);
+    let may_have_one = [
+        " to ",
+        " until ",
+        " till ",
+        " through ",
+        "between ",
+        "-",
+        "–",
+        "—",
+    ]
+    .iter()
+    .any(|link| text.contains(link));
+    if !may_have_one {
+        return text;
+    }
     let tokens: Vec<String> = tokens(&text).into_iter().map(String::from).collect();
     let mut kept = String::new();
     let mut at = 0;
