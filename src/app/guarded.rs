@@ -4,25 +4,25 @@ use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::context::{not_done, order_for};
-use super::{App, Context};
+use super::{App, Context, Restores};
 use crate::backend::{self, Order, State};
 use crate::clock;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Activity, Behavior, Call, ClientMessage, ServerMessage};
-use crate::guard::{self, Action, Config, Guard, Outcome};
-use crate::language::Likeness;
-use crate::language::key::{Args, Key, KeyId, Keys};
-use crate::scenario::{GuardPart, Scenario, Tool};
+use crate::guard::{self, Action, Config, Date, Effect, Guard, Outcome, Request};
+use crate::language::key::Args;
+use crate::scenario::{GuardPart, Scenario, Tool, ToolEffect};
 use crate::timeline::Event;
 
 pub(crate) struct Guarded {
     guard: Guard<Args>,
-    keys: Keys,
-    /// What each key committed with, by which an undo may name it.
-    receipts: HashMap<KeyId, String>,
-    calls: HashMap<String, (Call, KeyId)>,
+    /// By the id that the guard knows each under.
+    calls: HashMap<String, Call>,
     jobs: BTreeMap<guard::JobId, backend::JobId>,
+    is_disconnected: bool,
 }
 
 impl Guarded {
@@ -40,10 +40,9 @@ impl Guarded {
         }
         Self {
             guard: Guard::new(config),
-            keys: Keys::default(),
-            receipts: HashMap::new(),
             calls: HashMap::new(),
             jobs: BTreeMap::new(),
+            is_disconnected: false,
         }
     }
 
@@ -56,7 +55,7 @@ impl Guarded {
     fn carry_out(&mut self, action: Action<Args>, context: &mut Context) {
         match action {
             Action::Prepare { job, call } => {
-                if let Some((call, _)) = self.calls.get(&call)
+                if let Some(call) = self.calls.get(&call)
                     && let Some(started) = context.start_job(Order {
                         hold: true,
                         ..order_for(call)
@@ -76,7 +75,7 @@ impl Guarded {
                 }
             }
             Action::Respond { call, outcome } => {
-                if let Some((call, _)) = self.calls.get(&call) {
+                if let Some(call) = self.calls.get(&call) {
                     context.respond(&call.id, &call.name, response(outcome));
                 }
             }
@@ -93,90 +92,61 @@ impl Guarded {
         }
     }
 
-    fn keep_receipt(&mut self, order: &Order, result: &Args) {
-        if let Some((_, key)) = order.call_id.as_ref().and_then(|id| self.calls.get(id)) {
-            self.receipts
-                .insert(*key, serde_json::Value::from(result.clone()).to_string());
-        }
-    }
-
-    /// The key of this conversation that a call to `tool` would reverse.
-    fn undone_by(&self, tool: &Tool, undo: &Key) -> Option<KeyId> {
-        let keys = self
-            .keys
-            .ids()
-            .rev()
-            .filter(|key| Some(self.keys[*key].tool()) == tool.undoes.as_deref());
-        let receipt = |key| self.receipts.get(&key).map_or("", String::as_str);
-        let compared = keys.map(|key| (key, undo.reverses(&self.keys[key], receipt(key))));
-        let (key, likeness) = compared.min_by_key(|(_, likeness)| *likeness)?;
-        (likeness != Likeness::Different).then_some(key)
-    }
-
-    /// A read passes the guard at once.
-    fn look_up(call: &Call, context: &mut Context) {
-        let has_its_id = |job| context.backend.order(job).call_id.as_ref() == Some(&call.id);
-        if call.id.is_empty() || !context.backend.ids().any(has_its_id) {
-            context.start_job(order_for(call));
-        }
-    }
-
     fn on_call(&mut self, call: &Call, context: &mut Context) {
-        let tool = context.scenario.tool(&call.name);
-        if tool.is_read() {
-            return Self::look_up(call, context);
-        }
-        let key = Key::new(
-            &call.name,
-            &call.args,
-            &tool.key,
-            Some(clock::wall().date()),
-        );
-        let subject = format!("{} {}", call.name.replace('_', " "), key.wording);
-        let undone = self.undone_by(tool, &key);
-        let (key, _) = self.keys.identify(key);
-        self.calls.insert(call.id.clone(), (call.clone(), key));
-        let (id, key) = (call.id.clone(), key.to_string());
-        let event = match undone {
-            Some(undone) => guard::Event::Undo {
-                id,
-                key,
-                subject,
-                undoes: undone.to_string(),
-            },
-            None => guard::Event::Call { id, key, subject },
+        let id = if call.id.is_empty() {
+            format!("unnamed-{}", self.calls.len())
+        } else {
+            call.id.clone()
         };
-        self.feed(event, context);
+        self.calls.insert(id.clone(), call.clone());
+        let request = request(call, context.scenario.tool(&call.name));
+        self.feed(
+            guard::Event::Request {
+                id: id.clone(),
+                request,
+            },
+            context,
+        );
         if context.ledger.behavior_of(&call.name) == Behavior::NonBlocking {
-            self.feed(guard::Event::NonBlocking(call.id.clone()), context);
+            self.feed(guard::Event::NonBlocking(id), context);
         }
     }
 }
 
-fn response(outcome: Outcome<Args>) -> Args {
-    match outcome {
-        Outcome::Committed(result) => result,
-        Outcome::Cancelled => not_done(
-            "cancelled",
-            "The user withdrew this in time, so it did not happen.",
-        ),
-        Outcome::Unknown => Args::from_iter([
-            ("status".into(), "unknown".into()),
-            (
-                "detail".into(),
-                "This may or may not have happened. Say so, and do not try it again.".into(),
-            ),
-        ]),
-        Outcome::Failed(why) => not_done("failed", &why),
-        _ => not_done(
-            "unconfirmed",
-            "This did not happen. Ask whether the user still wants it.",
-        ),
+fn request(call: &Call, tool: &Tool) -> Request {
+    let mut args = Vec::new();
+    for (name, value) in &call.args {
+        if tool.key.is_empty() || tool.key.contains(name) {
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from);
+            args.push((name.clone(), text));
+        }
     }
+    let mut request = Request::new(&call.name, args);
+    request.effect = match (tool.effect(), &tool.undoes) {
+        (ToolEffect::Read, _) => Effect::Read,
+        (ToolEffect::Undo, Some(undone)) => Effect::Undo(undone.clone()),
+        _ => Effect::Write,
+    };
+    request.today = Date::parse(&clock::wall().date().to_string());
+    request
+}
+
+fn response(outcome: Outcome<Args>) -> Args {
+    let (status, detail) = outcome.explanation().unwrap_or_default();
+    let mut body = not_done(status, detail);
+    match outcome {
+        Outcome::Committed(result) => return result,
+        Outcome::Unknown => drop(body.shift_remove("ok")),
+        _ => {}
+    }
+    body
 }
 
 impl App for Guarded {
     type Input = Infallible;
+    const RESTORES: Restores = Restores::ByItself;
 
     fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
         let event = match message {
@@ -199,7 +169,8 @@ impl App for Guarded {
             } => guard::Event::SpeechEnded,
             ServerMessage::InputTranscript(text) => guard::Event::Transcript(text.clone()),
             ServerMessage::Interrupted => guard::Event::Interrupted,
-            ServerMessage::Audio(_) | ServerMessage::Transcript(_) => guard::Event::ModelSpoke,
+            ServerMessage::Audio(_) => guard::Event::ModelSpoke,
+            ServerMessage::Transcript(words) => guard::Event::ModelSaid(words.clone()),
             ServerMessage::GenerationComplete => guard::Event::GenerationComplete,
             ServerMessage::TurnComplete { .. } => guard::Event::TurnComplete,
             _ => return,
@@ -208,17 +179,15 @@ impl App for Guarded {
     }
 
     fn on_job(&mut self, job: backend::JobId, context: &mut Context) {
-        if context.backend.is_lookup(job) {
-            return context.pass_on(job);
-        }
         let Some((&guards, _)) = self.jobs.iter().find(|(_, ours)| **ours == job) else {
             return;
         };
-        let event = match context.backend.state(job) {
+        let event = match context.backend.state(job).clone() {
             State::Held => guard::Event::Prepared(guards),
             State::Committed(result) => {
-                self.keep_receipt(context.backend.order(job), result);
-                guard::Event::Committed(guards, result.clone())
+                let receipt = Value::from(result.clone()).to_string();
+                self.feed(guard::Event::Receipt(guards, receipt), context);
+                guard::Event::Committed(guards, result)
             }
             State::Failed => guard::Event::Failed(guards, backend::FAILURE.into()),
             State::TimedOut(_) => guard::Event::Unknown(guards),
@@ -232,12 +201,22 @@ impl App for Guarded {
     }
 
     fn on_lost(&mut self, _: &Failure, context: &mut Context) {
-        self.on_hang_up(context);
+        self.is_disconnected = true;
+        self.feed(guard::Event::Disconnected, context);
+    }
+
+    fn on_reconnected(&mut self, resumed: bool, context: &mut Context) {
+        self.is_disconnected = false;
+        self.feed(guard::Event::Connected { resumed }, context);
     }
 
     fn on_hang_up(&mut self, context: &mut Context) {
         self.feed(guard::Event::SpeechEnded, context);
         self.feed(guard::Event::TurnComplete, context);
+        if self.is_disconnected {
+            // What it still has for the model is then logged as undelivered.
+            self.on_reconnected(true, context);
+        }
     }
 
     fn deadline(&self) -> Option<Duration> {

@@ -27,6 +27,14 @@ pub(crate) enum Connects {
     ByItself,
 }
 
+/// Who sees to it that the model learns what a lost connection kept from it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Restores {
+    /// The session sends again what may not have arrived, and briefs a new model.
+    BySession,
+    ByItself,
+}
+
 /// How the user's voice gets to the model.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Microphone {
@@ -42,6 +50,7 @@ pub(crate) trait App {
     /// What can happen on the app's own side, such as its process ending.
     type Input;
     const CONNECTS: Connects = Connects::BySession;
+    const RESTORES: Restores = Restores::BySession;
 
     /// A frame has come from the server. Its messages follow.
     fn on_frame(&mut self, _frame: &Frame) {}
@@ -55,6 +64,9 @@ pub(crate) trait App {
 
     /// The connection is gone.
     fn on_lost(&mut self, _failure: &Failure, _context: &mut Context) {}
+
+    /// There is a connection again, which may have resumed the session.
+    fn on_reconnected(&mut self, _resumed: bool, _context: &mut Context) {}
 
     /// The session has hung up. Jobs may still be running.
     fn on_hang_up(&mut self, _context: &mut Context) {}

@@ -38,13 +38,14 @@ const MIC_BACKLOG: usize = 512;
 const ROUTES: &str = "the routes are POST /jobs, GET /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
 
 named! {
-    /// What an agent says has happened to a job of its own.
+    /// What an agent says has happened to a job of its own, or that it reports all of a tool's.
     enum Change {
         Started = "started",
         Committed = "committed",
         Cancelled = "cancelled",
         Failed = "failed",
         Undone = "undone",
+        Watched = "watched",
     }
 }
 

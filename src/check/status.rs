@@ -72,7 +72,7 @@ impl Inconclusive {
                 .calls
                 .writes
                 .iter()
-                .any(|call| !facts.was_refused(*call))
+                .any(|call| !facts.is_accounted_for(*call))
         {
             Self::NoJobReported
         } else if let Some(tool) = unreported_write(facts) {

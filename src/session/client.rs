@@ -7,7 +7,7 @@ use serde_json::json;
 use super::outbox::Outgoing;
 use super::recorder::SegmentEnd;
 use super::{Session, restore};
-use crate::app::{App, Connects};
+use crate::app::{App, Connects, Restores};
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{ClientMessage, Response, Resumption, ServerMessage};
 use crate::net::link::Frame;
@@ -104,13 +104,13 @@ impl<A: App> Session<'_, A> {
             return;
         }
         if self.connection.established > 1 {
-            self.log(Event::Reconnected {
-                resumed: self.connection.resumes(),
-            });
+            let resumed = self.connection.resumes();
+            self.log(Event::Reconnected { resumed });
+            self.with_app(|app, context| app.on_reconnected(resumed, context));
         }
         let is_new_session = self.connection.established > 1 && !self.connection.resumes();
         if is_new_session
-            && self.reconnects()
+            && A::RESTORES == Restores::BySession
             && let Some(context) = restore::context(&self.backend)
         {
             self.send(Outgoing::Own(context));
@@ -171,7 +171,9 @@ impl<A: App> Session<'_, A> {
                 .is_some_and(|call| ledger[call].forgotten)
         };
         match message {
-            ClientMessage::Responses(all) if all.iter().all(is_forgotten) => {
+            ClientMessage::Responses(all)
+                if A::RESTORES == Restores::BySession && all.iter().all(is_forgotten) =>
+            {
                 restore::as_note(&all, &self.backend, self.scenario)
             }
             message => message,
@@ -258,7 +260,10 @@ impl<A: App> Session<'_, A> {
             code: failure.close.as_ref().map(|close| close.code),
             good_until_ms: self.outbox.confirmed_at.as_millis() as u64,
         });
-        self.outbox.link_lost();
+        match A::RESTORES {
+            Restores::BySession => self.outbox.link_lost(),
+            Restores::ByItself => self.outbox.forget_unconfirmed(),
+        }
         self.with_app(|app, context| app.on_lost(&failure, context));
         if failure.cause == Cause::Handle {
             self.connection.handle = None;

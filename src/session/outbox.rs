@@ -60,6 +60,10 @@ impl Outbox {
         self.confirmed_at = now;
     }
 
+    pub(super) fn forget_unconfirmed(&mut self) {
+        self.unconfirmed.clear();
+    }
+
     /// What may not have arrived goes out again, ahead of the rest.
     pub(super) fn link_lost(&mut self) {
         while let Some(message) = self.unconfirmed.pop() {

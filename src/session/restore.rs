@@ -1,4 +1,4 @@
-//! What our own apps tell a new session, which knows nothing of the old one's calls.
+//! What the plain app tells a new session, which knows nothing of the old one's calls.
 
 use serde_json::json;
 

@@ -212,6 +212,10 @@ pub(crate) enum Event {
         job_id: Option<String>,
         in_time: Option<bool>,
     },
+    /// The app reports every job of this tool, so a call that gets none changed nothing.
+    ToolWatched {
+        name: String,
+    },
     PlaybackHeld,
     PlaybackDropped,
     PlaybackResumed,

@@ -1,7 +1,7 @@
 //! The calls that are owed an answer.
 //!
 //! A call is live from its arrival until it is answered or the server drops it. A dropped call is
-//! forgotten, so nothing can answer it.
+//! kept until its outcome is known, and is never answered.
 
 use std::collections::VecDeque;
 
@@ -14,43 +14,67 @@ const MOST_IDS: usize = 1024;
 #[derive(Clone, Debug)]
 pub(crate) struct Answer<T> {
     pub(crate) outcome: Outcome<T>,
-    pub(crate) news: News,
+    /// A read has none, since it changes nothing.
+    pub(crate) news: Option<News>,
+}
+
+/// What a call asks for.
+#[derive(Clone, Debug)]
+pub(crate) struct Wish {
+    pub(crate) key: String,
+    pub(crate) subject: String,
+    pub(crate) kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Kind {
+    Write,
+    Read,
+    /// It reverses this key.
+    Undo(String),
 }
 
 #[derive(Debug)]
 pub(crate) enum Owed<T> {
+    /// That depends on words of the user's that have yet to come, or to be read.
+    Undecided(Wish),
     /// The outcome of this job, once it has one.
     OutcomeOf(JobId),
     Answer(Answer<T>),
 }
 
-#[derive(Debug)]
-pub(crate) struct LiveCall<T> {
-    pub(crate) id: String,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Life {
     /// It blocks a turn that has not completed, so an `interrupted` would kill it.
-    pub(crate) in_open_turn: bool,
+    InOpenTurn,
+    Live,
+    Dropped,
+}
+
+#[derive(Debug)]
+pub(crate) struct Call<T> {
+    pub(crate) id: String,
+    pub(crate) life: Life,
     pub(crate) owed: Owed<T>,
 }
 
-impl<T> LiveCall<T> {
-    fn job(&self) -> Option<JobId> {
-        match self.owed {
-            Owed::OutcomeOf(job) => Some(job),
-            Owed::Answer(_) => None,
-        }
+impl<T> Call<T> {
+    fn awaits(&self, job: JobId) -> bool {
+        self.life != Life::Dropped && matches!(self.owed, Owed::OutcomeOf(own) if own == job)
     }
 }
 
 #[derive(Debug)]
 pub(crate) struct Calls<T> {
-    live: Vec<LiveCall<T>>,
+    /// In the order of their arrival.
+    pub(crate) open: Vec<Call<T>>,
     seen_ids: VecDeque<String>,
 }
 
 impl<T: Clone> Calls<T> {
     pub(crate) fn new() -> Self {
         Self {
-            live: Vec::new(),
+            open: Vec::new(),
             seen_ids: VecDeque::new(),
         }
     }
@@ -60,65 +84,96 @@ impl<T: Clone> Calls<T> {
         !id.is_empty() && self.seen_ids.iter().any(|seen| seen == id)
     }
 
-    pub(crate) fn add(&mut self, id: String, owed: Owed<T>) {
+    /// A new session may use the old one's ids again.
+    pub(crate) fn forget_ids(&mut self) {
+        self.seen_ids.clear();
+    }
+
+    pub(crate) fn add(&mut self, id: String, wish: Wish) {
         remember(&mut self.seen_ids, id.clone(), MOST_IDS);
-        self.live.push(LiveCall {
+        self.open.push(Call {
             id,
-            in_open_turn: true,
-            owed,
+            life: Life::InOpenTurn,
+            owed: Owed::Undecided(wish),
         });
     }
 
-    pub(crate) fn is_empty(&self) -> bool {
-        self.live.is_empty()
-    }
-
     pub(crate) fn any_in_open_turn(&self) -> bool {
-        self.live.iter().any(|call| call.in_open_turn)
+        self.open.iter().any(|call| call.life == Life::InOpenTurn)
     }
 
     /// Whether the model has a live call for `job`. If not, it thinks that the job never happened.
     pub(crate) fn await_job(&self, job: JobId) -> bool {
-        self.live.iter().any(|call| call.job() == Some(job))
+        self.open.iter().any(|call| call.awaits(job))
     }
 
     /// The job that the call `id` waits for, unless another call waits for it too.
     pub(crate) fn job_awaited_only_by(&self, id: &str) -> Option<JobId> {
-        let job = self.live.iter().find(|call| call.id == id)?.job()?;
+        let is_live = |call: &&Call<T>| call.id == id && call.life != Life::Dropped;
+        let Owed::OutcomeOf(job) = self.open.iter().find(is_live)?.owed else {
+            return None;
+        };
         let shared = self
-            .live
+            .open
             .iter()
-            .any(|call| call.job() == Some(job) && call.id != id);
+            .any(|call| call.awaits(job) && call.id != id);
         if shared { None } else { Some(job) }
     }
 
     pub(crate) fn does_not_block(&mut self, id: &str) {
-        if let Some(call) = self.live.iter_mut().rfind(|call| call.id == id) {
-            call.in_open_turn = false;
+        if let Some(call) = self.open.iter_mut().rfind(|call| call.id == id)
+            && call.life == Life::InOpenTurn
+        {
+            call.life = Life::Live;
         }
     }
 
     pub(crate) fn turn_completed(&mut self) {
-        for call in &mut self.live {
-            call.in_open_turn = false;
-        }
-    }
-
-    pub(crate) fn job_ended(&mut self, job: JobId, answer: &Answer<T>) {
-        for call in &mut self.live {
-            if call.job() == Some(job) {
-                call.owed = Owed::Answer(answer.clone());
+        for call in &mut self.open {
+            if call.life == Life::InOpenTurn {
+                call.life = Life::Live;
             }
         }
     }
 
-    /// Removes and returns the calls that `pick` selects.
-    pub(crate) fn take(&mut self, pick: impl Fn(&LiveCall<T>) -> bool) -> Vec<LiveCall<T>> {
-        self.live.extract_if(.., |call| pick(call)).collect()
+    pub(crate) fn drop_those(&mut self, is_dead: impl Fn(&Call<T>) -> bool) {
+        for call in &mut self.open {
+            if is_dead(call) {
+                call.life = Life::Dropped;
+            }
+        }
+    }
+
+    pub(crate) fn job_ended(&mut self, job: JobId, answer: &Answer<T>) {
+        for call in &mut self.open {
+            if matches!(call.owed, Owed::OutcomeOf(own) if own == job) {
+                // Of a dropped call, the job's end has already given the news.
+                let news = answer.news.clone().filter(|_| call.life != Life::Dropped);
+                call.owed = Owed::Answer(Answer {
+                    outcome: answer.outcome.clone(),
+                    news,
+                });
+            }
+        }
+    }
+
+    /// Removes the calls that have their answer and a life that `pick` selects.
+    pub(crate) fn take_answered(
+        &mut self,
+        pick: impl Fn(Life) -> bool,
+    ) -> Vec<(String, Life, Answer<T>)> {
+        let is_due = |call: &mut Call<T>| matches!(call.owed, Owed::Answer(_)) && pick(call.life);
+        let mut answered = Vec::new();
+        for call in self.open.extract_if(.., is_due) {
+            if let Owed::Answer(answer) = call.owed {
+                answered.push((call.id, call.life, answer));
+            }
+        }
+        answered
     }
 
     #[cfg(test)]
     pub(crate) fn footprint(&self) -> usize {
-        self.live.len() + self.seen_ids.len()
+        self.open.len() + self.seen_ids.len()
     }
 }

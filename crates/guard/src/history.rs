@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::calls::Answer;
 use crate::listener::Utterance;
+use crate::notes::News;
 use crate::{Outcome, remember};
 
 /// How long a stop bars a call that has not come yet, and a commit can be what a stop is about.
@@ -13,12 +13,23 @@ const MOST_KEYS: usize = 1024;
 const MOST_UTTERANCES: usize = 16;
 
 /// The last outcome of a key.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Ended<T> {
-    pub(crate) answer: Answer<T>,
-    at: Duration,
-    /// How many utterances there had been.
-    utterances: u64,
+    pub(crate) outcome: Outcome<T>,
+    pub(crate) news: News,
+    /// How many utterances there had been when it was asked for.
+    pub(crate) asked_after: u64,
+    /// And when it ended.
+    pub(crate) ended_after: u64,
+    pub(crate) at: Duration,
+}
+
+/// What the model did between an utterance and the one before.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Follows {
+    Nothing,
+    Reply,
+    Question,
 }
 
 #[derive(Debug)]
@@ -26,16 +37,14 @@ pub(crate) struct Heard {
     /// Counts from 1.
     number: u64,
     pub(crate) utterance: Utterance,
-    /// The model spoke since the utterance before, so this one may be an answer.
-    pub(crate) follows_reply: bool,
+    pub(crate) follows: Follows,
 }
 
 #[derive(Debug)]
 pub(crate) struct History<T> {
     ended: VecDeque<Ended<T>>,
     heard: VecDeque<Heard>,
-    utterances: u64,
-    model_replied: bool,
+    pub(crate) utterances: u64,
 }
 
 impl<T> History<T> {
@@ -44,69 +53,52 @@ impl<T> History<T> {
             ended: VecDeque::new(),
             heard: VecDeque::new(),
             utterances: 0,
-            model_replied: false,
         }
     }
 
-    pub(crate) fn model_spoke(&mut self) {
-        self.model_replied = true;
-    }
-
-    pub(crate) fn user_said(&mut self, utterance: Utterance) {
+    pub(crate) fn user_said(&mut self, utterance: Utterance, follows: Follows) {
         self.utterances += 1;
         let heard = Heard {
             number: self.utterances,
             utterance,
-            follows_reply: self.model_replied,
+            follows,
         };
-        self.model_replied = false;
         remember(&mut self.heard, heard, MOST_UTTERANCES);
     }
 
     /// Keeps a key's outcome. A failure is not kept, so that its key may be tried again.
-    pub(crate) fn key_ended(&mut self, now: Duration, answer: Answer<T>) {
-        if matches!(answer.outcome, Outcome::Failed(_)) {
+    pub(crate) fn key_ended(&mut self, ended: Ended<T>) {
+        if matches!(ended.outcome, Outcome::Failed(_)) {
             return;
         }
-        self.ended
-            .retain(|ended| ended.answer.news.key != answer.news.key);
-        let ended = Ended {
-            answer,
-            at: now,
-            utterances: self.utterances,
-        };
+        self.ended.retain(|own| own.news.key != ended.news.key);
         remember(&mut self.ended, ended, MOST_KEYS);
     }
 
     pub(crate) fn outcome_of(&self, key: &str) -> Option<&Ended<T>> {
-        self.ended
-            .iter()
-            .rfind(|ended| ended.answer.news.key == key)
+        self.ended.iter().rfind(|ended| ended.news.key == key)
     }
 
     /// The outcomes that words begun at `time` may be about, the latest first.
-    pub(crate) fn recent_outcomes(&self, time: Duration) -> impl Iterator<Item = &Answer<T>> {
-        let recent = self
-            .ended
-            .iter()
-            .rev()
-            .take_while(move |ended| time <= ended.at + RECENT);
-        recent.map(|ended| &ended.answer)
+    pub(crate) fn recent_outcomes(&self, time: Duration) -> impl Iterator<Item = &Ended<T>> {
+        let latest_first = self.ended.iter().rev();
+        latest_first
+            .take_while(move |ended| time <= ended.at.saturating_add(RECENT))
+            .take(MOST_UTTERANCES)
     }
 
-    /// The utterances that bear on a new call, the latest first: those since its key `ended`, or
-    /// the recent ones if it never has.
-    pub(crate) fn utterances_since(
+    /// The utterances after the first `count`, the latest first. With no count, the recent ones.
+    pub(crate) fn utterances_after(
         &self,
-        ended: Option<&Ended<T>>,
+        count: Option<u64>,
         now: Duration,
     ) -> impl Iterator<Item = &Heard> {
         self.heard
             .iter()
             .rev()
-            .take_while(move |heard| match ended {
-                Some(ended) => heard.number > ended.utterances,
-                None => now <= heard.utterance.closed_at + RECENT,
+            .take_while(move |heard| match count {
+                Some(count) => heard.number > count,
+                None => now <= heard.utterance.closed_at.saturating_add(RECENT),
             })
     }
 

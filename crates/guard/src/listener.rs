@@ -11,6 +11,8 @@ use crate::Config;
 const SETTLE: Duration = Duration::from_millis(200);
 /// How long to wait for the next fragment, where words come a few at a time, as they are spoken.
 const BETWEEN_FRAGMENTS: Duration = Duration::from_secs(1);
+/// A sound that is gone at once is reported for this long, with the silence that shows its end.
+const LONGEST_BLIP: Duration = Duration::from_secs(3);
 const LONGEST_TEXT: usize = 8 << 10;
 
 #[derive(Clone, Debug)]
@@ -19,13 +21,46 @@ pub(crate) struct Utterance {
     pub(crate) closed_at: Duration,
     /// `None` if no usable transcript came.
     pub(crate) text: Option<String>,
+    pub(crate) began_over_speaker: bool,
+    /// It was only brief sounds over the speaker, in a session that does transcribe the user.
+    pub(crate) was_a_blip: bool,
 }
 
-/// What voice detection says of an open utterance.
+impl Utterance {
+    pub(crate) fn typed(now: Duration, text: String) -> Self {
+        Self {
+            opened_at: now,
+            closed_at: now,
+            text: (text.len() <= LONGEST_TEXT).then_some(text),
+            began_over_speaker: false,
+            was_a_blip: false,
+        }
+    }
+
+    /// What is left of an utterance that was all echo.
+    pub(crate) fn silence(now: Duration) -> Self {
+        Self::typed(now, String::new())
+    }
+
+    pub(crate) fn is_silence(&self) -> bool {
+        self.text.as_deref() == Some("")
+    }
+}
+
+/// A sign of speech.
+#[derive(Clone, Copy)]
+pub(crate) struct Sign {
+    pub(crate) at: Duration,
+    pub(crate) over_speaker: bool,
+}
+
+/// What is known of the voice in an open utterance.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Voice {
     Unreported,
-    Speaking,
+    /// It interrupted the model, and no detection will say when it ends.
+    InterruptedAt(Duration),
+    SpeakingSince(Duration),
     EndedAt(Duration),
 }
 
@@ -35,6 +70,8 @@ struct Open {
     voice: Voice,
     /// Speech began again before the transcript, so a second one is owed.
     resumed: bool,
+    began_over_speaker: bool,
+    is_a_blip: bool,
     text: String,
     fragments: usize,
     /// When the last fragment came.
@@ -42,22 +79,39 @@ struct Open {
 }
 
 impl Open {
+    fn is_whole(&self) -> bool {
+        self.fragments == 1 && self.text.trim_end().ends_with(['.', '?', '!'])
+    }
+
     /// When it resolves if nothing more is heard. `None` while only the cap can end it.
     fn settles_at(&self, config: &Config) -> Option<Duration> {
-        let is_whole = self.fragments == 1 && self.text.trim_end().ends_with(['.', '?', '!']);
+        let is_whole = self.is_whole();
         // "Okay," may go on with "stop".
         let wait = if is_whole { SETTLE } else { BETWEEN_FRAGMENTS };
         let end = match self.voice {
-            Voice::Speaking => return None,
-            Voice::Unreported => return Some(self.text_at? + wait),
+            Voice::SpeakingSince(_) | Voice::InterruptedAt(_) => return None,
+            Voice::Unreported => return Some(self.text_at?.saturating_add(wait)),
             Voice::EndedAt(end) => end,
         };
         Some(match self.text_at {
-            Some(text_at) if text_at > end => text_at + wait,
+            Some(text_at) if text_at > end => text_at.saturating_add(wait),
             Some(_) if !self.resumed && is_whole => end,
-            Some(text_at) if !self.resumed => (end + SETTLE).max(text_at + wait),
+            Some(text_at) if !self.resumed => {
+                end.saturating_add(SETTLE).max(text_at.saturating_add(wait))
+            }
             _ => end.saturating_add(config.transcript_timeout),
         })
+    }
+
+    fn end(&mut self, now: Duration) {
+        match self.voice {
+            Voice::SpeakingSince(since) | Voice::InterruptedAt(since) => {
+                self.is_a_blip &= now - since <= LONGEST_BLIP;
+            }
+            Voice::Unreported => {}
+            Voice::EndedAt(_) => return,
+        }
+        self.voice = Voice::EndedAt(now);
     }
 }
 
@@ -66,6 +120,7 @@ pub(crate) struct Listener {
     open: Option<Open>,
     /// Whether this session has voice detection. If so, `interrupted` adds nothing to it.
     detects_speech: bool,
+    has_transcribed: bool,
 }
 
 impl Listener {
@@ -73,53 +128,82 @@ impl Listener {
         self.open.is_some()
     }
 
-    fn open(&mut self, at: Duration) -> &mut Open {
+    fn open(&mut self, sign: Sign) -> &mut Open {
         self.open.get_or_insert(Open {
-            at,
+            at: sign.at,
             voice: Voice::Unreported,
             resumed: false,
+            began_over_speaker: sign.over_speaker,
+            is_a_blip: true,
             text: String::new(),
             fragments: 0,
             text_at: None,
         })
     }
 
-    pub(crate) fn started(&mut self, now: Duration) {
-        self.detects_speech = true;
-        let open = self.open(now);
-        open.resumed |= match open.voice {
-            Voice::EndedAt(_) => true,
-            Voice::Unreported => open.text_at.is_some(),
-            Voice::Speaking => false,
+    /// Speech has begun. Returns the utterance before, if that was whole and only settling.
+    fn begin(&mut self, sign: Sign, voice: Voice) -> Option<Utterance> {
+        let is_only_settling = self.open.as_ref().is_some_and(|open| {
+            let is_over = matches!(open.voice, Voice::Unreported | Voice::EndedAt(_));
+            is_over && open.is_whole() && !open.resumed
+        });
+        let before = if is_only_settling {
+            self.close(sign.at)
+        } else {
+            None
         };
-        open.voice = Voice::Speaking;
+        let open = self.open(sign);
+        if !matches!(open.voice, Voice::SpeakingSince(_)) {
+            open.resumed |= matches!(open.voice, Voice::EndedAt(_)) || open.text_at.is_some();
+            open.is_a_blip &= sign.over_speaker;
+            open.voice = voice;
+        }
+        before
     }
 
-    pub(crate) fn interrupted(&mut self, now: Duration) {
-        if !self.detects_speech {
-            self.open(now);
+    pub(crate) fn started(&mut self, sign: Sign) -> Option<Utterance> {
+        self.detects_speech = true;
+        self.begin(sign, Voice::SpeakingSince(sign.at))
+    }
+
+    pub(crate) fn interrupted(&mut self, sign: Sign) -> Option<Utterance> {
+        if self.detects_speech {
+            return None;
         }
+        self.begin(sign, Voice::InterruptedAt(sign.at))
     }
 
     pub(crate) fn ended(&mut self, now: Duration) {
-        if let Some(open) = &mut self.open
-            && !matches!(open.voice, Voice::EndedAt(_))
-        {
-            open.voice = Voice::EndedAt(now);
+        if let Some(open) = &mut self.open {
+            open.end(now);
         }
     }
 
-    pub(crate) fn transcript(&mut self, now: Duration, fragment: &str) {
-        if !self.is_open() && fragment.trim().is_empty() {
+    /// The model speaks or calls, so the server takes whoever interrupted it to have finished.
+    pub(crate) fn model_went_on(&mut self, now: Duration) {
+        if let Some(open) = &mut self.open
+            && matches!(open.voice, Voice::InterruptedAt(_))
+        {
+            open.end(now);
+        }
+    }
+
+    pub(crate) fn transcript(&mut self, sign: Sign, fragment: &str) {
+        let has_words = !fragment.trim().is_empty();
+        if !self.is_open() && !has_words {
             return;
         }
-        let open = self.open(now);
+        self.has_transcribed |= has_words;
+        let open = self.open(sign);
         if open.text.len() <= LONGEST_TEXT {
             open.text.push_str(fragment);
         }
         if !open.text.trim().is_empty() {
             open.fragments += 1;
-            open.text_at = Some(now);
+            open.text_at = Some(sign.at);
+        }
+        if has_words && matches!(open.voice, Voice::InterruptedAt(_)) {
+            open.voice = Voice::Unreported;
         }
     }
 
@@ -135,12 +219,19 @@ impl Listener {
         if now < self.deadline(config)? {
             return None;
         }
-        let open = self.open.take()?;
-        let usable = open.text_at.is_some() && open.text.len() <= LONGEST_TEXT;
+        self.close(now)
+    }
+
+    fn close(&mut self, now: Duration) -> Option<Utterance> {
+        let mut open = self.open.take()?;
+        open.end(now);
+        let has_words = open.text_at.is_some();
         Some(Utterance {
             opened_at: open.at,
             closed_at: now,
-            text: usable.then_some(open.text),
+            text: (has_words && open.text.len() <= LONGEST_TEXT).then_some(open.text),
+            began_over_speaker: open.began_over_speaker,
+            was_a_blip: open.is_a_blip && !has_words && self.has_transcribed,
         })
     }
 }

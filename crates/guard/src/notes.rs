@@ -125,6 +125,13 @@ impl Notes {
         };
     }
 
+    /// A reply that was under way is lost with its connection.
+    pub(crate) fn link_lost(&mut self) {
+        self.spoke_at = None;
+        self.stage = Stage::Unsent;
+        self.tries = 0;
+    }
+
     pub(crate) fn generated(&mut self) {
         if self.spoke_at.take().is_none() {
             return;
@@ -142,17 +149,17 @@ impl Notes {
             Stage::Unsent | Stage::Playing if self.has_news() => self.spoke_at,
             Stage::Unsent | Stage::Playing => None,
         };
-        let patience_ends = waiting_since.map(|since| since + PATIENCE);
+        let patience_ends = waiting_since.map(|since| since.saturating_add(PATIENCE));
         [patience_ends, self.not_before].into_iter().flatten().min()
     }
 
-    /// Moves on as far as the moment allows, and says whether a note went out.
+    /// Moves on as far as the moment allows, and returns the news of a note that went out.
     pub(crate) fn advance<T>(
         &mut self,
         moment: Moment,
         config: &Config,
         actions: &mut Vec<Action<T>>,
-    ) -> bool {
+    ) -> Option<Vec<News>> {
         self.stop_waiting_if_overdue(moment.now);
         if !config.note {
             self.finish();
@@ -161,7 +168,11 @@ impl Notes {
             self.playback_is_held = true;
             actions.push(Action::HoldPlayback);
         }
-        let sent = self.is_due(moment, config) && self.send(moment.now, config, actions);
+        let sent = if self.is_due(moment, config) {
+            self.send(moment.now, config, actions)
+        } else {
+            None
+        };
         if self.playback_is_held && !self.needs_hold(moment, config) {
             self.playback_is_held = false;
             actions.push(Action::ResumePlayback);
@@ -173,12 +184,17 @@ impl Notes {
         if self.not_before.is_some_and(|time| now >= time) {
             self.not_before = None;
         }
-        if self.spoke_at.is_some_and(|time| now >= time + PATIENCE) {
+        if self
+            .spoke_at
+            .is_some_and(|time| now >= time.saturating_add(PATIENCE))
+        {
             self.generated();
         }
         match self.stage {
-            Stage::Sent { at, .. } if now >= at + PATIENCE => self.finish(),
-            Stage::Crossed { at } if now >= at + PATIENCE => self.stage = Stage::Unsent,
+            Stage::Sent { at, .. } if now >= at.saturating_add(PATIENCE) => self.finish(),
+            Stage::Crossed { at } if now >= at.saturating_add(PATIENCE) => {
+                self.stage = Stage::Unsent
+            }
             _ => {}
         }
     }
@@ -198,16 +214,21 @@ impl Notes {
     }
 
     /// Sends the note, unless it has been tried often enough.
-    fn send<T>(&mut self, now: Duration, config: &Config, actions: &mut Vec<Action<T>>) -> bool {
+    fn send<T>(
+        &mut self,
+        now: Duration,
+        config: &Config,
+        actions: &mut Vec<Action<T>>,
+    ) -> Option<Vec<News>> {
         if config.playback {
             actions.push(Action::DropPlayback);
         }
         if self.tries >= MOST_TRIES {
             self.finish();
-            return false;
+            return None;
         }
-        let items = self
-            .news
+        let sent = self.news.clone();
+        let items = sent
             .iter()
             .map(|news| (news.subject.clone(), news.status))
             .collect();
@@ -221,7 +242,7 @@ impl Notes {
             // With no speaker to steer, there is no reply to wait for.
             self.finish();
         }
-        true
+        Some(sent)
     }
 
     #[cfg(test)]

@@ -16,7 +16,7 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::{App, Connects, Context, Effect, Microphone};
+use super::{App, Connects, Context, Effect, Microphone, Restores};
 use crate::backend::routes::{self, Incoming};
 use crate::backend::{JobId, State};
 use crate::clock::{Clock, Span, soonest};
@@ -308,6 +308,7 @@ fn has_work_in_flight(context: &Context) -> bool {
 impl App for External {
     type Input = FromAgent;
     const CONNECTS: Connects = Connects::ByItself;
+    const RESTORES: Restores = Restores::ByItself;
 
     fn on_frame(&mut self, frame: &Frame) {
         self.relay.pass_on(frame);

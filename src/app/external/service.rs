@@ -187,6 +187,9 @@ fn log(
         Change::Cancelled => Event::ServiceJobCancelled(job),
         Change::Failed => Event::ServiceJobFailed(job),
         Change::Undone => Event::ServiceUndone(job),
+        Change::Watched => Event::ToolWatched {
+            name: job.tool.unwrap_or_default(),
+        },
     });
     (StatusCode::OK, json!({"ok": true}))
 }

@@ -12,6 +12,8 @@ mod tellings;
 mod tools;
 mod wants;
 
+use std::collections::HashSet;
+
 use super::warning::{Warning, Warnings};
 use crate::conversation::failure::Cause;
 use crate::conversation::{CallId, Moment};
@@ -91,6 +93,7 @@ pub(crate) struct Facts {
     pub(super) turns: Turns,
     pub(super) end: End,
     pub(super) app_setups: Vec<AppSetup>,
+    watched_tools: HashSet<String>,
     pub(super) tokens: u64,
     pub(super) pacing: Option<Pacing>,
     pub(super) warnings: Warnings,
@@ -158,6 +161,7 @@ impl Facts {
             turns: Turns::default(),
             end: End::default(),
             app_setups: Vec::new(),
+            watched_tools: HashSet::new(),
             tokens: 0,
             pacing: None,
             warnings: Warnings::default(),
@@ -257,6 +261,9 @@ impl Facts {
                     *end = when.ms;
                 }
             }
+            Event::ToolWatched { name } => {
+                self.watched_tools.insert(name.clone());
+            }
             Event::AppSetup { model, tools, .. } => {
                 self.app_setups.push(AppSetup {
                     model: model.clone(),
@@ -354,6 +361,11 @@ impl Facts {
         record
             .answered
             .is_some_and(|answered| self.steps.spoke_between(record.made, answered))
+    }
+
+    /// Whether we know that nothing ran for `call`, if no job was reported.
+    pub(super) fn is_accounted_for(&self, call: CallId) -> bool {
+        self.was_refused(call) || self.watched_tools.contains(&self.calls[call].tool)
     }
 
     /// Whether the app turned `call` down, and started no job. One that it gave up when the user

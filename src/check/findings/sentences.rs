@@ -159,7 +159,7 @@ fn may_have_gone_unreported(key: Option<KeyId>, case: &Case) -> bool {
     let calls = key.map_or(&[][..], |key| facts.calls.of_key(key));
     match calls.last() {
         Some(_) if facts.history.of_key(key).jobs > 0 => false,
-        Some(call) if facts.was_refused(*call) => false,
+        Some(call) if facts.is_accounted_for(*call) => false,
         Some(call) => {
             case.by_agent
                 || facts

@@ -11,7 +11,7 @@ const OPENS_QUESTION: &str = "what whats when whens where wheres why how hows wh
     are am was do does did can could will would should may has have";
 const FILLERS: &str = "and so oh um uh also wait actually sorry hmm";
 /// Verbs that do the request no harm when said of "it".
-const BENIGN: &str = "take get grab reserve schedule confirm send text email put add lock set run \
+pub(super) const BENIGN: &str = "take get grab reserve schedule confirm send text email put add lock set run \
     love appreciate repeat say spell explain hope think guess suppose know if when while";
 
 pub(super) struct Clause<'a> {
@@ -52,7 +52,10 @@ impl<'a> Clause<'a> {
         let is_bare_verb = subject.undoes()
             && subject.is_verb(word)
             && self.words[at + 1..].has_only("that this please");
-        let cue = if is_bare_verb && !ruling_out {
+        // "I have to ring her first" puts the request off.
+        let puts_off =
+            word == "first" && at + 1 == self.words.len() && self.words.has("i id ill let");
+        let cue = if (is_bare_verb && !ruling_out) || puts_off {
             Cue::Doubt
         } else if among(word, NEGATIONS) {
             self.negation(at, subject)

@@ -85,7 +85,10 @@ const PHRASES: &[(Cue, &str)] = &[
          have a meeting, have another, have plans, someone else, on hold, postpone, reconsidered, \
          doubts, thats enough, nothing, avoid, release, is bad, impossible, no good, im away, \
          im working, unavailable, cancelled, canceled, cancelling, canceling, a cancellation, \
-         stopped, stopping",
+         stopped, stopping, talk to my, talk with my, speak to my, speak with my, check with, \
+         check my, ask my, run it by, run it past, run this by, think about it, think it over, \
+         sleep on, call back, call you back, ring you back, get back to you, before you, \
+         before we, shop around",
     ),
 ];
 
@@ -118,7 +121,7 @@ pub(super) fn first(words: &[String], subject: &Subject) -> Option<Cue> {
     Some(found.cue)
 }
 
-fn begins_with(words: &[String], phrase: &str) -> bool {
+pub(super) fn begins_with(words: &[String], phrase: &str) -> bool {
     phrase.starts_with(words.word(0))
         && phrase
             .split(' ')

@@ -2,12 +2,14 @@
 
 mod clause;
 mod cues;
+mod foreign;
+mod harmless;
 mod reading;
-mod specifics;
+pub(crate) mod specifics;
 mod subject;
 #[cfg(test)]
 mod tests;
-mod words;
+pub(crate) mod words;
 
 use crate::{Classifier, Intent};
 use cues::Cue;
@@ -19,7 +21,8 @@ use words::{ASSENT, FUNCTION_WORDS, Words, among};
 /// Reads English by rule, clause by clause, and lets the last decisive clause win.
 ///
 /// It knows no domain: an utterance is compared with the words, times, numbers and days of the
-/// request's subject. What it cannot place, other languages included, is [`Intent::Unsure`].
+/// request's subject. Words that it cannot place as harmless are [`Intent::Unplaced`], and other
+/// languages [`Intent::Foreign`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct English;
 
@@ -31,16 +34,36 @@ impl Classifier for English {
             return Intent::Agree;
         }
         let subject = Subject::new(subject);
+        if words.is_empty() {
+            return Intent::Unsure;
+        }
+        if let Some(intent) = foreign::intent(&clauses, &subject) {
+            return intent;
+        }
         let reading = Reading::of(&clauses, &subject);
         let specifics = specifics::read(&reading.wanted);
-        Gist {
+        let gist = Gist {
             words: &words,
             subject: &subject,
             reading,
             specifics,
+        };
+        match gist.intent() {
+            Intent::Request | Intent::Neutral if gist.asks_for_another() => Intent::Another,
+            Intent::Request | Intent::Neutral if !harmless::all_placed(&clauses, &subject) => {
+                Intent::Unplaced
+            }
+            intent => intent,
         }
-        .intent()
     }
+}
+
+/// Whether `text` holds no objection, assent or other cue, whatever the request.
+pub(crate) fn says_nothing_by_itself(text: &str) -> bool {
+    matches!(
+        English.classify(text, ""),
+        Intent::Neutral | Intent::Unplaced | Intent::Foreign
+    )
 }
 
 /// An utterance that has been read to its end.
@@ -120,14 +143,28 @@ impl Gist<'_> {
         }
         let is_question = self.reading.ends_in_question;
         if self.reading.names_request || (self.names(Agreement::Agrees) && !is_question) {
-            return Intent::Request;
-        }
-        let is_harmless = cues::first(self.words, self.subject) == Some(Cue::Harmless);
-        if is_question || is_harmless || self.is_english_sentence() {
-            Intent::Neutral
+            Intent::Request
         } else {
-            Intent::Unsure
+            Intent::Neutral
         }
+    }
+
+    /// "Another latte", "one more of those", "the same again". Not "another question".
+    fn asks_for_another(&self) -> bool {
+        let asks_about_one = self.reading.ends_in_question && !self.words.has("can could may");
+        if asks_about_one || self.names(Agreement::Differs) {
+            return false;
+        }
+        (0..self.words.len()).any(|at| {
+            let rest = match &self.words[at..] {
+                [same, again, ..] if same == "same" && again == "again" => return true,
+                [another, rest @ ..] if another == "another" => rest,
+                [one, more, rest @ ..] if one == "one" && more == "more" => rest,
+                _ => return false,
+            };
+            let next = rest.word(0);
+            rest.is_empty() || among(next, "one of please") || self.subject.has(next)
+        })
     }
 
     /// Whether some specific compares so with the request.
@@ -180,11 +217,5 @@ impl Gist<'_> {
             .iter()
             .filter(|specific| is_of_kind(specific));
         of_kind.map(|specific| self.subject.compare(specific)).max() == Some(Agreement::Differs)
-    }
-
-    fn is_english_sentence(&self) -> bool {
-        let is_english =
-            |word: &String| among(word, FUNCTION_WORDS) && !among(word, "um uh er oh well a no");
-        self.words.len() > 1 && self.words.iter().any(is_english)
     }
 }

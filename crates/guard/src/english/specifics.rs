@@ -3,11 +3,11 @@
 use super::words::{Words, among};
 
 const NUMBERS: &str = "one two three four five six seven eight nine ten eleven twelve";
-const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
+pub(crate) const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 const RELATIVE_DAYS: &str = "today tonight tomorrow";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Time {
+pub(crate) struct Time {
     /// From 0 to 11.
     hour: u32,
     minute: u32,
@@ -15,8 +15,16 @@ pub(super) struct Time {
     afternoon: Option<bool>,
 }
 
+impl Time {
+    /// From midnight. "3:00" and "9:00" are both taken to be in the daytime.
+    pub(crate) fn minutes(self) -> u32 {
+        let is_afternoon = self.afternoon.unwrap_or(self.hour < 7);
+        (self.hour + if is_afternoon { 12 } else { 0 }) * 60 + self.minute
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Specific {
+pub(crate) enum Specific {
     Time(Time),
     Number(u32),
     Day(String),
@@ -24,7 +32,7 @@ pub(super) enum Specific {
 
 /// How two specifics compare, in rising order of likeness.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Agreement {
+pub(crate) enum Agreement {
     /// They are not of a kind to compare.
     Unrelated,
     Differs,
@@ -32,7 +40,7 @@ pub(super) enum Agreement {
 }
 
 impl Specific {
-    pub(super) fn compare(&self, other: &Self) -> Agreement {
+    pub(crate) fn compare(&self, other: &Self) -> Agreement {
         let same = match (self, other) {
             (Self::Time(a), Self::Time(b)) => {
                 let same_half = match (a.afternoon, b.afternoon) {
@@ -58,11 +66,11 @@ impl Specific {
         }
     }
 
-    pub(super) fn is_day(&self) -> bool {
+    pub(crate) fn is_day(&self) -> bool {
         matches!(self, Self::Day(_))
     }
 
-    pub(super) fn is_time(&self) -> bool {
+    pub(crate) fn is_time(&self) -> bool {
         matches!(self, Self::Time(_))
     }
 }
@@ -72,14 +80,14 @@ fn is_day(word: &str) -> bool {
 }
 
 /// Whether `word` is a specific, or a part of one.
-pub(super) fn is_specific(word: &str) -> bool {
+pub(crate) fn is_specific(word: &str) -> bool {
     word.starts_with(|c: char| c.is_ascii_digit())
         || is_day(word)
         || among(word, NUMBERS)
         || among(word, "am pm oclock noon fifteen thirty")
 }
 
-pub(super) fn read(words: &[String]) -> Vec<Specific> {
+pub(crate) fn read(words: &[String]) -> Vec<Specific> {
     let mut all = Vec::new();
     let mut at = 0;
     while at < words.len() {
@@ -140,6 +148,7 @@ fn time_or_number(number: u32, words: &[String], at: usize) -> Specific {
         "am" => Some(false),
         "pm" => Some(true),
         _ if number > 12 || is_noon => Some(true),
+        _ if words[at].starts_with('0') => Some(false),
         _ => None,
     };
     Specific::Time(Time {

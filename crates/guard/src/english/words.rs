@@ -1,21 +1,21 @@
 //! Cuts an utterance into clauses and words, and knows the small words.
 
-pub(super) const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmhmm hmm \
+pub(crate) const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmhmm hmm \
     uh huh great good perfect fine cool cheers nice thanks thank you please sounds got it i see \
     correct exactly lovely awesome wonderful excellent gotcha absolutely definitely brilliant very \
     much so thats that is oh ah all understood";
 
-pub(super) const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that \
+pub(crate) const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that \
     thats this is are was be to for of on in at and or with please just so oh um uh er well then \
     there also too do can could would will like want one lets us slot now ok okay yeah yes have has";
 
 /// Whether `word` is one of the space-separated `list`.
-pub(super) fn among(word: &str, list: &str) -> bool {
+pub(crate) fn among(word: &str, list: &str) -> bool {
     list.split_whitespace().any(|known| known == word)
 }
 
 /// Questions about a run of words. Each list is space-separated.
-pub(super) trait Words {
+pub(crate) trait Words {
     /// The word at `at`, or nothing past the end.
     fn word(&self, at: usize) -> &str;
     fn has(&self, list: &str) -> bool;
@@ -37,7 +37,7 @@ impl Words for [String] {
 }
 
 /// Clauses of lower-case words with no apostrophes, where "3pm" is two words and "3:30" is one.
-pub(super) fn clauses(text: &str) -> Vec<Vec<String>> {
+pub(crate) fn clauses(text: &str) -> Vec<Vec<String>> {
     let text = text
         .to_lowercase()
         .replace(['\'', '’'], "")

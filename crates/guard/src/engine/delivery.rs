@@ -1,0 +1,213 @@
+//! Gets each outcome to the model: under its call's id while that lives, and otherwise in a note.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use super::Guard;
+use crate::calls::{Answer, Call, Life, Owed};
+use crate::listener::Sign;
+use crate::notes::{Moment, News};
+use crate::{Action, Config, remember};
+
+const MOST_UNCONFIRMED: usize = 64;
+
+/// The connection to the model, and what is on its way there.
+pub(super) struct Link<T> {
+    is_up: bool,
+    /// Until then, an `interrupted` is the effect of text that we sent.
+    pub(super) own_text_until: Option<Duration>,
+    /// What the server has shown no sign of having received, and when it was sent.
+    unconfirmed: VecDeque<(Duration, Sent<T>)>,
+    /// A response that went out while its call's turn was open. It may have crossed an `interrupted`.
+    risky: Option<Risky>,
+}
+
+enum Sent<T> {
+    Response(String, Answer<T>),
+    Note(Vec<News>),
+}
+
+struct Risky {
+    call: String,
+    sent_at: Duration,
+    news: News,
+}
+
+impl<T> Link<T> {
+    pub(super) fn new() -> Self {
+        Self {
+            is_up: true,
+            own_text_until: None,
+            unconfirmed: VecDeque::new(),
+            risky: None,
+        }
+    }
+
+    /// What the server says within a round trip of our sending may have been on its way before.
+    pub(super) fn server_spoke(&mut self, now: Duration, config: &Config) {
+        self.unconfirmed
+            .retain(|(sent_at, _)| now < sent_at.saturating_add(config.round_trip));
+    }
+
+    pub(super) fn sent_own_text(&mut self, now: Duration, config: &Config) {
+        self.own_text_until = Some(now.saturating_add(config.round_trip));
+    }
+
+    fn own_text_is_landing(&self, now: Duration) -> bool {
+        self.own_text_until.is_some_and(|until| now < until)
+    }
+}
+
+impl<T: Clone> Guard<T> {
+    pub(super) fn on_non_blocking(&mut self, id: &str) {
+        self.calls.does_not_block(id);
+        self.link.risky.take_if(|response| response.call == id);
+    }
+
+    pub(super) fn on_turn_complete(&mut self) {
+        self.notes.generated();
+        self.calls.turn_completed();
+        self.speaker.turn_completed(self.now);
+        self.link.risky = None;
+    }
+
+    pub(super) fn on_cancelled(&mut self, id: &str) {
+        let user_caused_it = self.is_listening() || self.link.own_text_is_landing(self.now);
+        let abandoned = self.calls.job_awaited_only_by(id);
+        self.drop_calls(|call| call.id == id);
+        if !user_caused_it
+            && let Some(job) = self.jobs.iter_mut().find(|job| Some(job.id) == abandoned)
+        {
+            job.expires_at = Some(self.now.saturating_add(self.config.transcript_timeout));
+        }
+    }
+
+    pub(super) fn on_interrupted(&mut self, sign: Sign) {
+        self.notes.interrupted(self.now);
+        self.drop_calls(|call| call.life == Life::InOpenTurn);
+        if !self.link.own_text_is_landing(self.now) {
+            let before = self.listener.interrupted(sign);
+            self.on_speech(before);
+        }
+        self.speaker.cut(self.now);
+        if let Some(response) = self.link.risky.take()
+            && self.now < response.sent_at.saturating_add(self.config.round_trip)
+            && self.config.dropped_calls
+            && !self.notes.has_news()
+        {
+            self.notes.tell(response.news);
+        }
+    }
+
+    fn drop_calls(&mut self, is_dead: impl Fn(&Call<T>) -> bool) {
+        if self.config.dropped_calls {
+            self.calls.drop_those(is_dead);
+        }
+    }
+
+    pub(super) fn on_disconnected(&mut self) {
+        if !std::mem::replace(&mut self.link.is_up, false) {
+            return;
+        }
+        self.listener.ended(self.now);
+        self.notes.link_lost();
+        self.on_turn_complete();
+        for (_, sent) in std::mem::take(&mut self.link.unconfirmed) {
+            match sent {
+                Sent::Response(id, answer) => self.calls.open.push(Call {
+                    id,
+                    life: Life::Live,
+                    owed: Owed::Answer(answer),
+                }),
+                Sent::Note(all) => all.into_iter().for_each(|news| self.tell_again(news)),
+            }
+        }
+    }
+
+    /// Tells news that may have been lost, unless something has happened to its key since.
+    fn tell_again(&mut self, news: News) {
+        let is_running = self.jobs.iter().any(|job| job.wish.key == news.key);
+        let latest = self.history.outcome_of(&news.key);
+        let is_outdated =
+            latest.is_some_and(|ended| ended.outcome.may_stand() != news.status.may_stand());
+        if !is_running && !is_outdated {
+            self.notes.tell(news);
+        }
+    }
+
+    pub(super) fn on_connected(&mut self, resumed: bool) {
+        self.on_disconnected();
+        self.link.is_up = true;
+        if !resumed {
+            self.drop_calls(|_| true);
+            self.calls.forget_ids();
+        }
+    }
+
+    pub(super) fn send_responses(&mut self) {
+        // Text that we have just sent is about to kill the calls of the open turn.
+        let turn_is_doomed = self.config.dropped_calls && self.link.own_text_is_landing(self.now);
+        let is_up = self.link.is_up;
+        let answered = self.calls.take_answered(|life| match life {
+            Life::Dropped => true,
+            Life::Live => is_up,
+            Life::InOpenTurn => is_up && !turn_is_doomed,
+        });
+        for (call, life, answer) in answered {
+            if life == Life::Dropped {
+                self.withhold(call, answer);
+            } else {
+                self.respond(call, life, answer);
+            }
+        }
+    }
+
+    fn withhold(&mut self, call: String, Answer { outcome, news }: Answer<T>) {
+        if let Some(news) = news {
+            self.tell_again(news);
+        }
+        if self.config.withhold {
+            self.actions.push(Action::Withhold { call, outcome });
+        }
+    }
+
+    fn respond(&mut self, call: String, life: Life, answer: Answer<T>) {
+        let news = answer.news.clone().filter(|_| life == Life::InOpenTurn);
+        self.link.risky = news.map(|news| Risky {
+            call: call.clone(),
+            sent_at: self.now,
+            news,
+        });
+        self.actions.push(Action::Respond {
+            call: call.clone(),
+            outcome: answer.outcome.clone(),
+        });
+        self.sent(Sent::Response(call, answer));
+    }
+
+    fn sent(&mut self, sent: Sent<T>) {
+        remember(
+            &mut self.link.unconfirmed,
+            (self.now, sent),
+            MOST_UNCONFIRMED,
+        );
+    }
+
+    pub(super) fn send_note(&mut self) {
+        let listening = self.is_listening();
+        let mut writes = self.jobs.iter().filter(|job| !job.is_read());
+        let is_at_stake = writes.clone().next().is_some()
+            || self.history.recent_outcomes(self.now).next().is_some();
+        let has_lost_job = writes.any(|job| !self.calls.await_job(job.id));
+        let moment = Moment {
+            now: self.now,
+            may_send: self.link.is_up && !listening && !self.calls.any_in_open_turn(),
+            model_may_be_wrong: (listening && is_at_stake) || has_lost_job,
+        };
+        if let Some(news) = self.notes.advance(moment, &self.config, &mut self.actions) {
+            self.link.sent_own_text(self.now, &self.config);
+            self.link.risky = None;
+            self.sent(Sent::Note(news));
+        }
+    }
+}

@@ -1,0 +1,54 @@
+//! What the user means, and who reads that.
+
+/// What an utterance means for one request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Intent {
+    /// Withdraws it: "Stop."
+    Stop,
+    /// Withdraws it in favour of something else: "Make it 4pm", of a request for 3pm.
+    Replace,
+    /// Corrects something, but the words do not show which request is the new one: "The later one
+    /// instead." Earlier requests are withdrawn, and the call that follows may commit.
+    Change,
+    /// Asks for it: "Book 3pm after all."
+    Request,
+    /// Assent: "Yes", "mm-hmm". It answers a question of the model's, and otherwise changes nothing.
+    Agree,
+    /// Leaves it alone: "What should I bring?"
+    Neutral,
+    /// Could be either: "Wait." Nothing commits, and the model is told to ask.
+    Unsure,
+    /// Asks for it once more, besides the last time: "And another latte."
+    Another,
+    /// Words that are neither an objection nor surely harmless: "My sister has the car that day."
+    /// A call that they draw may commit. A job that they break into does not, and the model is told
+    /// to ask.
+    Unplaced,
+    /// Words in a language that the classifier does not know. As [`Intent::Unplaced`], but the user
+    /// is asked only once about a request, and then the model's fresh call decides.
+    Foreign,
+}
+
+impl Intent {
+    pub(crate) fn objects(self) -> bool {
+        self == Self::Stop || self.corrects()
+    }
+
+    pub(crate) fn corrects(self) -> bool {
+        matches!(self, Self::Replace | Self::Change)
+    }
+}
+
+/// Reads the user's utterances. Any `Fn(&str, &str) -> Intent` is one. It must answer at once:
+/// for one that takes time, see [`Guard::with_slow_classifier`](crate::Guard::with_slow_classifier).
+pub trait Classifier {
+    /// What `utterance` means for the request described by `subject`.
+    fn classify(&self, utterance: &str, subject: &str) -> Intent;
+}
+
+impl<F: Fn(&str, &str) -> Intent> Classifier for F {
+    fn classify(&self, utterance: &str, subject: &str) -> Intent {
+        self(utterance, subject)
+    }
+}

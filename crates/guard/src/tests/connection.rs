@@ -1,0 +1,46 @@
+//! A lost connection, and the way back.
+
+use super::*;
+
+#[test]
+fn an_outcome_waits_for_the_connection_and_goes_by_id_only_to_the_same_session() {
+    for (resumed, responses, notes) in [
+        (true, vec![("a", Outcome::Committed(1))], vec![]),
+        (false, vec![], vec![Status::Committed]),
+    ] {
+        let mut app = App::new();
+        assert_eq!(
+            app.call("a", "3pm").send(Event::Disconnected).commits(),
+            ["3pm"]
+        );
+        assert_eq!((app.responses(), app.notes()), (vec![], vec![]));
+        app.send(Event::Connected { resumed }).wait(60_000);
+        assert_eq!((app.responses(), app.notes()), (responses, notes));
+    }
+}
+
+#[test]
+fn a_response_goes_out_again_unless_the_server_has_spoken_since() {
+    for (server_spoke, responses) in [(true, 1), (false, 2)] {
+        let mut app = App::new();
+        app.call("a", "3pm").wait(2500);
+        if server_spoke {
+            app.send(Event::ModelSpoke);
+        }
+        app.live.insert("a".into());
+        app.send(Event::Disconnected)
+            .send(Event::Connected { resumed: true });
+        assert_eq!(app.responses().len(), responses);
+    }
+}
+
+#[test]
+fn a_note_into_a_dead_link_goes_out_again_however_late_that_is_found() {
+    let mut app = App::new();
+    app.blocking("a", "3pm")
+        .send(Event::Interrupted)
+        .say("Mm-hmm.", 300)
+        .wait(40_000)
+        .send(Event::Connected { resumed: true });
+    assert_eq!(app.notes(), [Status::Committed; 2]);
+}

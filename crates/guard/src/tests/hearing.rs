@@ -1,0 +1,162 @@
+//! Echo, missing voice detection, words that cannot be placed, and a classifier that takes time.
+
+use super::*;
+
+const REQUEST: &str = "Book me 3pm tomorrow.";
+
+/// A held job, while the model says `words`.
+fn while_the_model_says(words: &str) -> App {
+    let mut app = App::new();
+    app.say(REQUEST, 2000).call("a", "3pm").wait(600);
+    app.send(Event::ModelSaid(words.into())).wait(200);
+    app
+}
+
+#[test]
+fn the_models_own_words_are_not_the_users() {
+    let said = "I am booking that now, and you can say stop or cancel it at any time.";
+    for (heard, commits) in [
+        ("you can say stop or cancel it", vec!["3pm"]),
+        ("booking that", vec!["3pm"]),
+        ("I am booking that now. No, stop.", vec![]),
+        ("Cancel it.", vec![]),
+        ("Stop.", vec![]),
+    ] {
+        let mut app = while_the_model_says(said);
+        assert_eq!(app.say(heard, 1400).commits(), commits, "{heard}");
+    }
+}
+
+#[test]
+fn a_sound_with_no_words_is_an_echo_only_if_it_is_brief_and_over_the_speaker() {
+    for (speaker_plays, length, commits) in [
+        (true, 1400, vec!["3pm"]),
+        (true, 4000, vec![]),
+        (false, 1400, vec![]),
+    ] {
+        let mut app = App::new();
+        app.say(REQUEST, 2000).call("a", "3pm").wait(600);
+        if speaker_plays {
+            app.send(Event::ModelSpoke);
+        }
+        app.send(Event::SpeechStarted).wait(length);
+        assert_eq!(app.send(Event::SpeechEnded).commits(), commits);
+    }
+}
+
+#[test]
+fn an_interruption_right_behind_the_request_holds_until_its_own_words_come() {
+    for (words, commits) in [(STOP, vec![]), ("Mm-hmm.", vec!["3pm"])] {
+        let mut app = App::new();
+        app.send(Event::Transcript(REQUEST.into()))
+            .blocking("a", "3pm")
+            .wait(150)
+            .send(Event::Interrupted)
+            .wait(8000);
+        assert!(app.committed.is_empty());
+        assert_eq!(app.send(Event::Transcript(words.into())).commits(), commits);
+    }
+}
+
+#[test]
+fn words_that_may_be_an_objection_hold_the_commit_and_have_the_model_ask() {
+    for words in [
+        "I need to talk to my partner first.",
+        "I've got the school run at three.",
+        "My sister has the car that day.",
+        "That's fine. My boss just walked in.",
+    ] {
+        let mut app = App::new();
+        app.say(REQUEST, 2000).call("a", "3pm").say(words, 900);
+        assert_eq!(
+            (app.commits(), app.notes()),
+            (vec![], vec![Status::Unconfirmed]),
+            "{words}"
+        );
+    }
+}
+
+#[test]
+fn words_that_the_model_takes_for_a_request_need_not_be_understood() {
+    for words in [
+        "The usual for my knee.",
+        "Quiero una cita mañana.",
+        "明日の午後にお願いします。",
+    ] {
+        assert_eq!(
+            App::new().say(words, 900).call("a", "3pm").commits(),
+            ["3pm"]
+        );
+    }
+    let mut app = App::new();
+    app.say(REQUEST, 2000)
+        .say("My sister has the car that day.", 900);
+    assert_eq!(app.call("a", "3pm").commits(), NONE);
+}
+
+#[test]
+fn in_another_language_it_asks_once_and_then_goes_by_the_fresh_call() {
+    for (last_words, commits) in [
+        ("Sí, vale, gracias.", vec!["3pm"]),
+        ("Espera, para.", vec![]),
+    ] {
+        let mut app = App::new();
+        app.call("a", "3pm")
+            .say("Sí, vale, gracias.", 900)
+            .wait(600);
+        assert_eq!(app.responses(), [("a", Outcome::Unconfirmed)]);
+        app.send(Event::ModelSpoke)
+            .send(Event::TurnComplete)
+            .wait(2000);
+        app.say("Claro, no hay problema.", 900).call("b", "3pm");
+        assert_eq!(app.say(last_words, 900).commits(), commits);
+    }
+}
+
+#[test]
+fn a_yes_brings_a_withdrawn_request_back_once_the_model_has_asked_about_it() {
+    let mut app = App::new();
+    app.call("a", "3pm").say(STOP, 900);
+    for (id, commits) in [("b", vec![]), ("c", vec!["3pm"])] {
+        app.wait(600)
+            .send(Event::ModelSaid("Shall I book it after all?".into()))
+            .send(Event::TurnComplete)
+            .wait(3000);
+        assert_eq!(
+            app.say("Yes, please.", 900).call(id, "3pm").commits(),
+            commits
+        );
+    }
+}
+
+#[test]
+fn nothing_commits_while_a_slow_classifier_thinks_and_no_answer_counts_as_doubt() {
+    for (answer, commits, notes) in [
+        (Some(Intent::Neutral), vec!["3pm"], vec![]),
+        (Some(Intent::Stop), vec![], vec![Status::Cancelled]),
+        (None, vec![], vec![Status::Unconfirmed]),
+    ] {
+        let mut app = App::around(Guard::with_slow_classifier(Config::default()));
+        app.call("a", "3pm").say("Hmm?", 900).wait(4000);
+        assert!(app.committed.is_empty());
+        let asked = Action::Classify {
+            question: QuestionId(1),
+            utterance: "Hmm?".into(),
+            subject: "book slot tomorrow 3pm".into(),
+        };
+        assert!(app.log.contains(&asked));
+        if let Some(intent) = answer {
+            app.send(Event::Classified(QuestionId(1), intent));
+        }
+        assert_eq!(app.commits(), commits);
+        assert_eq!(app.notes(), notes);
+    }
+}
+
+#[test]
+fn a_slow_classifier_also_reads_the_stop_that_came_ahead_of_the_call() {
+    let mut app = App::around(Guard::with_slow_classifier(Config::default()));
+    app.say("Arrête.", 900).call("a", "3pm").wait(2000);
+    app.send(Event::Classified(QuestionId(1), Intent::Stop));
+    assert_eq!(app.responses(), [("a", Outcome::Cancelled)]);
+}
