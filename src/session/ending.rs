@@ -71,6 +71,7 @@ impl Ending {
         event: &Event,
         turn: Option<Turn>,
         is_mid_turn: bool,
+        ledger: &Ledger,
     ) {
         match event {
             // These come whether or not anything is going on.
@@ -103,7 +104,18 @@ impl Ending {
             Event::ToolCallReceived { .. } if !is_mid_turn => {
                 self.turns_due = self.turns_due.saturating_sub(1);
             }
-            Event::ToolResponseSent { scheduling, .. } => {
+            Event::ToolResponseSent {
+                call_id,
+                scheduling,
+                ..
+            } => {
+                // The server ignores a dead id, so any one turn that follows settles that response.
+                if ledger
+                    .find(call_id)
+                    .is_some_and(|call| !ledger[call].is_live())
+                {
+                    self.turns_due = self.turns_due.saturating_sub(1);
+                }
                 self.app_spoke();
                 if self.rules.response_draws_reply && scheduling.as_deref() != Some("SILENT") {
                     self.prompted_at = now;

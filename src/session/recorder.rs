@@ -114,7 +114,8 @@ impl<'a> Recorder<'a> {
         let is_mid_turn = self.turns.is_open();
         let turn = self.turns.observe(&event);
         self.script.observe(now, &event, turn);
-        self.ending.observe(now, &event, turn, is_mid_turn);
+        self.ending
+            .observe(now, &event, turn, is_mid_turn, &self.ledger);
         if let (Some(tape), Some(control)) = (&mut self.tape, event.playback()) {
             tape.control(now, control);
         }
