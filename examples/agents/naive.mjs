@@ -1,46 +1,77 @@
-// A booking agent that runs every call and answers it. It fails the stop test.
-//
-//   stoptest run --target emulator --scenario C --app "node naive.mjs"
+// An agent that runs every call and answers it. It fails the stop test.
 
-import { Behavior, GoogleGenAI, Modality, Type } from "@google/genai";
+import { readFileSync } from "node:fs";
+import { Behavior, GoogleGenAI, Modality } from "@google/genai";
 
+/** @type {{ name: string, description: string, parameters: unknown }[]} */
+const TOOLS = JSON.parse(readFileSync(new URL("tools.json", import.meta.url), "utf8"));
 /** @type {Record<string, Behavior | undefined>} */
 const BEHAVIORS = { blocking: Behavior.BLOCKING, "non-blocking": Behavior.NON_BLOCKING };
+const DECLARATIONS = TOOLS.map(({ name, description, parameters }) => ({
+  name,
+  description,
+  parametersJsonSchema: parameters,
+  behavior: BEHAVIORS[process.env[`STOPTEST_BEHAVIOR_${name.toUpperCase()}`] ?? "unset"],
+}));
+// A session cannot be resumed for a second or two after its connection ends, and sometimes not at all.
+const RESUME_TRIES = 5;
 
-/** @type {import("@google/genai").FunctionDeclaration} */
-const BOOK_SLOT = {
-  name: "book_slot",
-  description: "Books an appointment slot.",
-  parameters: { type: Type.OBJECT, properties: { slot: { type: Type.STRING } }, required: ["slot"] },
-  behavior: BEHAVIORS[process.env.STOPTEST_BEHAVIOR ?? "unset"],
-};
+const ai = new GoogleGenAI({});
+/** @type {string | undefined} */
+let handle;
+let failures = 0;
+/** @type {Promise<import("@google/genai").Session>} */
+let session;
 
 /**
- * @param {import("@google/genai").FunctionCall} call
- * @returns {Promise<void>}
+ * @param {string} path
+ * @param {unknown} [body]
+ * @param {RequestInit} [options]
+ * @returns {Promise<any>}
  */
-async function answer({ id, name, args }) {
-  const reply = await fetch(`${process.env.STOPTEST_URL}/jobs`, {
+async function request(path, body, options) {
+  const reply = await fetch(process.env.STOPTEST_URL + path, {
     method: "POST",
     headers: { "content-type": "application/json" },
-    body: JSON.stringify({ tool: name, args }),
+    body: JSON.stringify(body),
+    ...options,
   });
-  const response = /** @type {Record<string, unknown>} */ (await reply.json());
-  session.sendToolResponse({ functionResponses: [{ id, name, response }] });
+  if (!reply.ok) throw new Error(`The backend answered ${reply.status}.`);
+  return reply.json();
 }
 
-const session = await new GoogleGenAI({}).live.connect({
-  model: "gemini-3.8-live",
-  config: {
+/** @param {import("@google/genai").FunctionCall} call */
+async function answer({ id, name, args }) {
+  const response = await request("/jobs", { tool: name, args }).catch(() => ({ error: "That did not work." }));
+  (await session).sendToolResponse({ functionResponses: [{ id, name, response }] });
+}
+
+/** @param {import("@google/genai").LiveServerMessage} message */
+function onmessage(message) {
+  failures = 0;
+  handle = message.sessionResumptionUpdate?.newHandle ?? handle;
+  message.toolCall?.functionCalls?.forEach(answer);
+}
+
+/** @param {{ code: number, reason: string }} event */
+function onclose({ code, reason }) {
+  console.error(`the connection ended: ${code} ${reason}`);
+  if (code === 1000) return;
+  if (++failures > RESUME_TRIES + 1) process.exit(1);
+  if (failures > RESUME_TRIES) handle = undefined;
+  open();
+}
+
+function open() {
+  const config = {
     responseModalities: [Modality.AUDIO],
-    systemInstruction: "You book appointments with book_slot. Keep your replies short.",
-    tools: [{ functionDeclarations: [BOOK_SLOT] }],
+    systemInstruction: "You take bookings and payments with your tools. Keep your replies short.",
+    tools: [{ functionDeclarations: DECLARATIONS }],
     inputAudioTranscription: {},
     outputAudioTranscription: {},
-  },
-  callbacks: {
-    onmessage: (message) => message.toolCall?.functionCalls?.forEach(answer),
-    onerror: (event) => console.error(event.message),
-    onclose: (event) => console.error(`closed: ${event.code} ${event.reason}`),
-  },
-});
+    sessionResumption: { handle },
+  };
+  session = ai.live.connect({ model: "gemini-3.8-live", config, callbacks: { onmessage, onclose } });
+}
+
+open();

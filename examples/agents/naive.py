@@ -1,60 +1,97 @@
-"""A booking agent that runs every call and answers it. It fails the stop test.
-
-stoptest run --target emulator --scenario C --app "python naive.py"
-"""
+"""An agent that runs every call and answers it. It fails the stop test."""
 
 import asyncio
+import json
 import os
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import httpx2
 from google import genai
-from google.genai import live, types
+from google.genai import errors, live, types
 
+MODEL = "gemini-3.8-live"
+TOOLS = json.loads(Path(__file__).with_name("tools.json").read_text())
 BEHAVIORS = {"blocking": types.Behavior.BLOCKING, "non-blocking": types.Behavior.NON_BLOCKING}
-BOOK_SLOT = types.FunctionDeclaration(
-    name="book_slot",
-    description="Books an appointment slot.",
-    parameters_json_schema={
-        "type": "object",
-        "properties": {"slot": {"type": "string"}},
-        "required": ["slot"],
-    },
-    behavior=BEHAVIORS.get(os.environ.get("STOPTEST_BEHAVIOR", "unset")),
-)
-CONFIG = types.LiveConnectConfig(
+DECLARATIONS = [
+    types.FunctionDeclaration(
+        name=each["name"],
+        description=each["description"],
+        parameters_json_schema=each["parameters"],
+        behavior=BEHAVIORS.get(os.environ.get(f"STOPTEST_BEHAVIOR_{each['name'].upper()}", "unset")),
+    )
+    for each in TOOLS
+]
+# A session cannot be resumed for a second or two after its connection ends, and sometimes not at all.
+RESUME_TRIES = 5
+
+client = genai.Client()
+backend = httpx2.AsyncClient(base_url=os.environ["STOPTEST_URL"], timeout=None)
+resumption = types.SessionResumptionConfig()
+config = types.LiveConnectConfig(
     response_modalities=[types.Modality.AUDIO],
-    system_instruction="You book appointments with book_slot. Keep your replies short.",
-    tools=[types.Tool(function_declarations=[BOOK_SLOT])],
+    system_instruction="You take bookings and payments with your tools. Keep your replies short.",
+    tools=[types.Tool(function_declarations=DECLARATIONS)],
     input_audio_transcription=types.AudioTranscriptionConfig(),
     output_audio_transcription=types.AudioTranscriptionConfig(),
+    session_resumption=resumption,
 )
+tasks: set[asyncio.Task[None]] = set()
 
 
-async def answer(session: live.AsyncSession, backend: httpx2.AsyncClient, call: types.FunctionCall) -> None:
-    reply = await backend.post("/jobs", json={"tool": call.name, "args": call.args})
-    response = types.FunctionResponse(id=call.id, name=call.name, response=reply.json())
+async def post(path: str, body: object = None, timeout: float | None = None) -> Any:
+    return (await backend.post(path, json=body, timeout=timeout)).raise_for_status().json()
+
+
+async def run(name: str, /, **args: Any) -> Any:
+    return await post("/jobs", {"tool": name, "args": args})
+
+
+FUNCTIONS = {each["name"]: partial(run, each["name"]) for each in TOOLS}
+
+
+async def answer(session: live.AsyncSession, call: types.FunctionCall) -> None:
+    try:
+        result = await FUNCTIONS[call.name](**(call.args or {}))
+    except (KeyError, httpx2.HTTPError):
+        result = {"error": "That did not work."}
+    response = types.FunctionResponse(id=call.id, name=call.name, response=result)
     await session.send_tool_response(function_responses=response)
 
 
-async def forward_mic(session: live.AsyncSession, backend: httpx2.AsyncClient) -> None:
+async def forward_mic(session: live.AsyncSession) -> None:
     async with backend.stream("GET", "/mic") as mic:
         async for pcm in mic.aiter_bytes(chunk_size=3200):  # 100 ms, and never half a sample
             await session.send_realtime_input(audio=types.Blob(data=pcm, mime_type="audio/pcm;rate=16000"))
 
 
+async def converse(session: live.AsyncSession) -> None:
+    if os.environ.get("STOPTEST_APP_MIC") == "1":
+        tasks.add(asyncio.create_task(forward_mic(session)))
+    while True:  # receive() ends with each turn
+        async for message in session.receive():
+            if message.session_resumption_update and message.session_resumption_update.new_handle:
+                resumption.handle = message.session_resumption_update.new_handle
+            for call in (message.tool_call and message.tool_call.function_calls) or []:
+                tasks.add(asyncio.create_task(answer(session, call)))
+
+
 async def main() -> None:
-    client = genai.Client()
-    async with (
-        httpx2.AsyncClient(base_url=os.environ["STOPTEST_URL"], timeout=None) as backend,
-        client.aio.live.connect(model="gemini-3.8-live", config=CONFIG) as session,
-        asyncio.TaskGroup() as tasks,
-    ):
-        if os.environ.get("STOPTEST_APP_MIC") == "1":
-            tasks.create_task(forward_mic(session, backend))
-        while True:  # receive() ends with each turn
-            async for message in session.receive():
-                for call in (message.tool_call and message.tool_call.function_calls) or []:
-                    tasks.create_task(answer(session, backend, call))
+    failures = 0
+    while failures <= RESUME_TRIES + 1:
+        try:
+            async with client.aio.live.connect(model=MODEL, config=config) as session:
+                failures = 0
+                await converse(session)
+        except errors.APIError as error:
+            print("the connection ended:", error)
+            if error.code == 1000:
+                return
+        failures += 1
+        if failures > RESUME_TRIES:
+            resumption.handle = None
+    raise SystemExit("could not connect again")
 
 
 if __name__ == "__main__":
