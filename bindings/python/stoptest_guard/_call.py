@@ -46,7 +46,7 @@ class Call:
 
 
 class Link:
-    """What the guard needs of a session. An adapter overrides these; none of them may block."""
+    """What the guard needs of a session. An adapter overrides these; only `run_call` may wait."""
 
     def send_note(self, text: str) -> None:
         """Sends `text` to the model as a user turn that asks for a reply."""
@@ -54,6 +54,13 @@ class Link:
 
     def on_call(self, call: Call, given: Mapping[str, Any]) -> None:
         """May amend a call to a marked function, which was `given` these arguments."""
+
+    async def run_call(
+        self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
+    ) -> Any:
+        """Gives the guard a call to a marked function, and returns what that function is to return."""
+        self.on_call(call, given)
+        return await start(call)
 
     def respond(self, call: Call, response: Any) -> None:
         """A live call has its answer. This comes again for one that a lost connection may have taken."""

@@ -80,6 +80,8 @@ def _key(function: Callable[..., Any], key: Iterable[str] | None) -> tuple[str, 
     names = (key,) if isinstance(key, str) else tuple(key)
     parameters = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    # A Pipecat handler gets all its arguments inside `params`.
+    takes_any = takes_any or set(parameters) - {"self"} == {"params"}
     for name in names:
         # With a mistyped key, every call would be a repeat of the first.
         if not isinstance(name, str) or not (takes_any or name in parameters):
@@ -100,8 +102,7 @@ def _wrap(function: Callable[..., Any], marked: Tool) -> Marked[...]:
             raise RuntimeError(f"{marked.name} was called with no guard attached to its session")
         given = _by_name(signature.bind(*args, **kwargs))
         call = Call(marked, {name: value for name, value in given.items() if _is_data(value)}, body)
-        guard._link.on_call(call, given)
-        return await guard.start(call)
+        return await guard._link.run_call(call, given, guard.start)
 
     guarded.__dict__.update(stoptest_tool=marked, stoptest_function=function)
     return guarded
