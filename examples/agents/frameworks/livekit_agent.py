@@ -1,44 +1,86 @@
-"""A minimal agent on LiveKit Agents, with no room.
+"""An agent on LiveKit Agents, with no room. It fails the stop test, and passes with --guard.
 
-From examples/agents: python -m frameworks.livekit_agent [--fix ...]
+From examples/agents: python -m frameworks.livekit_agent [--guard]
 """
 
+import argparse
 import asyncio
+import json
+import os
+from pathlib import Path
+from typing import Any
 
-from livekit.agents import NOT_GIVEN, Agent, AgentSession, UserStateChangedEvent, function_tool
+import httpx2
+from google.genai import types
+from livekit.agents import NOT_GIVEN, Agent, AgentSession, CloseEvent, function_tool, llm
 from livekit.plugins.google.realtime import RealtimeModel
+from stoptest_guard import Guard, go_ahead, tool
+from stoptest_guard.livekit import attach
 
-from frameworks.bookings import BEHAVIOR, MODEL, PROMPT, Bookings, Result, chosen_fix
+MODEL = "gemini-3.8-live"
+PROMPT = "You take bookings and payments with your tools. Keep your replies short."
+TOOLS = json.loads((Path(__file__).parents[1] / "tools.json").read_text())
+READS = {"list_slots", "find_tables", "find_openings"}
+UNDO = {"release": "reserve", "cancel_table": "book_table", "cancel_visit": "book_visit"}
+BEHAVIORS = {"blocking": types.Behavior.BLOCKING, "non-blocking": types.Behavior.NON_BLOCKING}
+# LiveKit declares all tools alike, so they follow the scenario's main one.
+BEHAVIOR = BEHAVIORS.get(os.environ.get("STOPTEST_BEHAVIOR", "unset"))
+MOST_SESSIONS = 5
+
+backend = httpx2.AsyncClient(base_url=os.environ["STOPTEST_URL"], timeout=None)
 
 
-async def main(fix: str) -> None:
+async def post(path: str, body: object = None, timeout: float | None = None) -> Any:
+    return (await backend.post(path, json=body, timeout=timeout)).raise_for_status().json()
+
+
+def naive_tool(schema: dict[str, Any]) -> llm.Tool:
+    @function_tool(raw_schema=schema)
+    async def run(raw_arguments: dict[str, object]) -> Any:
+        return await post("/jobs", {"tool": schema["name"], "args": raw_arguments})
+
+    return run
+
+
+def guarded_tool(schema: dict[str, Any]) -> llm.Tool:
+    name = schema["name"]
+
+    @function_tool(raw_schema=schema)
+    @tool(name=name, prepares=True, read=name in READS, undoes=UNDO.get(name))
+    async def run(raw_arguments: dict[str, object]) -> Any:
+        job = await post("/jobs", {"tool": name, "args": raw_arguments, "hold": True})
+        await go_ahead(otherwise=lambda: backend.delete(f"/jobs/{job['job_id']}"))
+        return await post(f"/jobs/{job['job_id']}/commit", timeout=3)
+
+    return run
+
+
+async def converse(agent: Agent, guard: Guard | None) -> CloseEvent:
     model = RealtimeModel(model=MODEL, tool_behavior=BEHAVIOR or NOT_GIVEN)
-    session: AgentSession[None] = AgentSession(llm=model)
+    session: AgentSession[None] = AgentSession(
+        llm=model, vad=None, turn_handling={"turn_detection": "realtime_llm"}
+    )
+    if guard:
+        attach(guard, session)
+    closed: asyncio.Future[CloseEvent] = asyncio.Future()
+    session.once("close", closed.set_result)
+    await session.start(agent, record=False)
+    return await closed
 
-    async def send_note(text: str) -> None:
-        # generate_reply(user_input=text) would hold the note until the current reply has played.
-        context = session.current_agent.chat_ctx.copy()
-        context.add_message(role="user", content=text)
-        await session.current_agent.update_chat_ctx(context)
-        session.generate_reply()
 
-    # LiveKit has an option of its own for duplicates.
-    bookings = Bookings("none" if fix == "dedupe" else fix, send_note)
-
-    @function_tool(on_duplicate="reject" if fix == "dedupe" else "allow")
-    async def book_slot(slot: str) -> Result:
-        """Books an appointment slot."""
-        return await bookings.book(slot)
-
-    def on_user_state(event: UserStateChangedEvent) -> None:
-        if event.new_state == "speaking":
-            bookings.on_interruption()
-
-    session.on("user_state_changed", on_user_state)
-    session.on("user_input_transcribed", lambda event: bookings.on_transcript(event.transcript))
-    await session.start(Agent(instructions=PROMPT, tools=[book_slot]), record=False)
-    await asyncio.Event().wait()
+async def main(guard: Guard | None) -> None:
+    tools = [guarded_tool(schema) if guard else naive_tool(schema) for schema in TOOLS]
+    history = llm.ChatContext()
+    # LiveKit resumes a lost connection by itself, but closes the session if that is refused.
+    for _ in range(MOST_SESSIONS):
+        agent = Agent(instructions=PROMPT, tools=[*tools], chat_ctx=history)
+        if not (await converse(agent, guard)).error:
+            return
+        history = agent.chat_ctx.copy()
+    raise SystemExit("could not connect again")
 
 
 if __name__ == "__main__":
-    asyncio.run(main(chosen_fix()))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--guard", action="store_true")
+    asyncio.run(main(Guard() if parser.parse_args().guard else None))
