@@ -3,6 +3,7 @@
 export { Engine, english } from "./engine.js";
 export { Guard } from "./guard.js";
 export { Unknown, Withdrawn } from "./job.js";
+export { watch } from "./watch.js";
 
 /** @typedef {import("./engine.js").Intent} Intent */
 /** @typedef {import("./guard.js").Classifier} Classifier */

@@ -1,4 +1,5 @@
 export { Guard } from "./guard.js";
+export { watch } from "./watch.js";
 export type Intent = import("./engine.js").Intent;
 export type Classifier = import("./guard.js").Classifier;
 export type Link = import("./guard.js").Link;
