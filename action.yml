@@ -1,0 +1,129 @@
+name: stoptest audit
+description: Audits what a voice agent does when the user says stop during a tool call. It runs on an emulator, and needs no key.
+
+inputs:
+  app:
+    description: The command that starts your agent. Install what it needs in an earlier step.
+    required: true
+  working-directory:
+    description: Where the command runs, and where scenario files are looked for.
+    default: .
+  budget:
+    description: How long to search, such as 3m.
+  sessions:
+    description: The most sessions to run.
+  scenario:
+    description: Scenario files, with commas between. By default the dialogues come from the agent's tools.
+  tool:
+    description: The tools to audit, with commas between. By default, all.
+  skip:
+    description: Groups of disturbances to leave out, of user, server, connection and backend.
+  seed:
+    description: The seed of all chance. By default it is random.
+  parallel:
+    description: Sessions at once.
+  fail-on:
+    description: The kinds of finding that fail the step, with commas between. By default, harm.
+  artifact-name:
+    description: The name of the uploaded faults. Each use in a workflow needs its own.
+    default: stoptest-faults
+
+outputs:
+  exit-code:
+    description: That of the audit. 0 is a pass, 1 a fault, and 4 means that it could not judge.
+    value: ${{ steps.audit.outputs.exit-code }}
+  folder:
+    description: The folder with audit.json, audit.md and faults/.
+    value: ${{ steps.audit.outputs.folder }}
+
+runs:
+  using: composite
+  steps:
+    # `hashFiles` sees only the workspace, and the action's ref may be a branch that has moved.
+    - name: Hash the sources of stoptest
+      id: sources
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        hash=$(find Cargo.toml Cargo.lock src crates audio scenarios profiles -type f | LC_ALL=C sort |
+          xargs git hash-object | git hash-object --stdin)
+        # A binary from a newer image may need a newer C library.
+        echo "key=stoptest-${ImageOS:-$RUNNER_OS}-$RUNNER_ARCH-$hash" >>"$GITHUB_OUTPUT"
+
+    - id: cache
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/stoptest/bin
+        key: ${{ steps.sources.outputs.key }}
+
+    - name: Build stoptest
+      if: steps.cache.outputs.cache-hit != 'true'
+      shell: bash
+      working-directory: ${{ github.action_path }}
+      run: |
+        rust=$(sed -n 's/^rust-version = "\(.*\)".*/\1/p' Cargo.toml)
+        rustup toolchain install "$rust" --profile minimal --no-self-update
+        cargo "+$rust" install --locked --force --path . --root "$RUNNER_TEMP/stoptest" \
+          --target-dir "$RUNNER_TEMP/stoptest/target"
+
+    # Now, since a cache that waits for the job's end is not saved when the audit fails.
+    - if: steps.cache.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/stoptest/bin
+        key: ${{ steps.sources.outputs.key }}
+
+    - name: Audit
+      id: audit
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        STOPTEST_INPUT_APP: ${{ inputs.app }}
+        STOPTEST_INPUT_BUDGET: ${{ inputs.budget }}
+        STOPTEST_INPUT_SESSIONS: ${{ inputs.sessions }}
+        STOPTEST_INPUT_SCENARIO: ${{ inputs.scenario }}
+        STOPTEST_INPUT_TOOL: ${{ inputs.tool }}
+        STOPTEST_INPUT_SKIP: ${{ inputs.skip }}
+        STOPTEST_INPUT_SEED: ${{ inputs.seed }}
+        STOPTEST_INPUT_PARALLEL: ${{ inputs.parallel }}
+        STOPTEST_INPUT_FAIL_ON: ${{ inputs.fail-on }}
+      run: |
+        # GitHub does not enforce `required`, and with no app the audit would judge one of our own.
+        if [ -z "$STOPTEST_INPUT_APP" ]; then
+          echo "::error::Give the command that starts your agent as the input 'app'."
+          exit 2
+        fi
+        out=$(mktemp -d "$RUNNER_TEMP/stoptest-audit.XXXXXX")
+        flags=(--out "$out")
+        add() { [ -z "$2" ] || flags+=("$1" "$2"); }
+        add --app "$STOPTEST_INPUT_APP"
+        add --budget "$STOPTEST_INPUT_BUDGET"
+        add --sessions "$STOPTEST_INPUT_SESSIONS"
+        add --scenario "$STOPTEST_INPUT_SCENARIO"
+        add --tool "$STOPTEST_INPUT_TOOL"
+        add --skip "$STOPTEST_INPUT_SKIP"
+        add --seed "$STOPTEST_INPUT_SEED"
+        add -j "$STOPTEST_INPUT_PARALLEL"
+        add --fail-on "$STOPTEST_INPUT_FAIL_ON"
+
+        code=0
+        "$RUNNER_TEMP/stoptest/bin/stoptest" audit "${flags[@]}" || code=$?
+
+        echo "exit-code=$code" >>"$GITHUB_OUTPUT"
+        for summary in "$out"/*/audit.md; do
+          [ -f "$summary" ] || continue
+          cat "$summary" >>"$GITHUB_STEP_SUMMARY"
+          echo "folder=$(dirname "$summary")" >>"$GITHUB_OUTPUT"
+        done
+        exit "$code"
+
+    # Not the agent's logs, which may hold secrets that stoptest does not know of.
+    - name: Upload the faults
+      if: ${{ !cancelled() && steps.audit.outputs.folder != '' }}
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact-name }}
+        path: |
+          ${{ steps.audit.outputs.folder }}/audit.json
+          ${{ steps.audit.outputs.folder }}/audit.md
+          ${{ steps.audit.outputs.folder }}/faults/*.toml
