@@ -169,6 +169,9 @@ def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
 
 
 def _model_args(passed: dict[str, Any]) -> dict[str, Any]:
+    raw = passed.get("raw_arguments")  # a LiveKit tool that has a schema of its own
+    if isinstance(raw, dict):
+        return raw
     return {
         name: value
         for name, value in passed.items()

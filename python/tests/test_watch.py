@@ -200,6 +200,11 @@ def test_only_the_models_arguments_are_reported(backend, context):
     assert backend.reports[-1] == {"event": "committed", "tool": "book", "args": args, "call_id": "fc_1"}
 
 
+def test_livekits_raw_arguments_are_the_arguments(backend):
+    watch(name="book")(lambda raw_arguments: None)(raw_arguments={"slot": "3pm"})
+    assert backend.reports[-1]["args"] == {"slot": "3pm"}
+
+
 def test_a_pipecat_job_ends_with_its_final_callback(backend):
     kept, seen = [], []
 
