@@ -131,7 +131,10 @@ class SessionLink {
         owner,
         socket,
         behaviors: behaviorsOf(config.tools),
-        passOn: (/** @type {LiveServerMessage} */ message) => void onReceiveMessage.call(owner, socket, message),
+        passOn: async (/** @type {LiveServerMessage} */ message) => {
+          await onReceiveMessage.call(owner, socket, message);
+          this.#speaker.onDelivered(message);
+        },
         respond: this.#takeOverResponses(owner, socket),
       };
       this.#onConnected(connection, Boolean(config.sessionResumption?.handle));
@@ -150,6 +153,7 @@ class SessionLink {
         .catch((error) => console.error("stoptest-guard: could not handle a message", error));
     };
 
+    owner.on("generation_created", () => this.#speaker.onNewReply());
     owner.on("error", (/** @type {{ recoverable: boolean }} */ { recoverable }) => {
       const isCurrent = !this.#connection || this.#connection.owner === owner;
       if (!recoverable && isCurrent) this.#onGivenUp();
@@ -206,7 +210,7 @@ class SessionLink {
    */
   async #onMessage(connection, message) {
     if (connection !== this.#connection) return;
-    if (message.serverContent?.interrupted) this.#speaker.interrupted();
+    if (message.serverContent?.interrupted) this.#speaker.discardWithheld();
     report(this.#guard, message);
     const isMarked = (/** @type {FunctionCall} */ call) => Boolean(this.#guard.callTo(call.name ?? "", {}));
     const asked = message.toolCall?.functionCalls ?? [];
@@ -376,6 +380,11 @@ class Calls {
   }
 }
 
+/** @param {LiveServerContent} [content] */
+function isSpeech(content) {
+  return Boolean(content?.modelTurn || content?.outputTranscription);
+}
+
 /**
  * Steers the session's audio output.
  *
@@ -386,7 +395,7 @@ class Speaker {
   #isHeld = false;
   /** @type {LiveServerContent[]} */
   #withheld = [];
-  #liveKitHasSpeech = false;
+  #replyHasSpeech = false;
   #session;
   #passOn;
 
@@ -399,15 +408,22 @@ class Speaker {
     this.#passOn = passOn;
   }
 
+  /** LiveKit cuts its last reply short for this one, which may begin with the user's transcript. */
+  onNewReply() {
+    this.#replyHasSpeech = false;
+  }
+
+  /** @param {LiveServerMessage} message */
+  onDelivered(message) {
+    this.#replyHasSpeech ||= isSpeech(message.serverContent);
+  }
+
   /** @param {Partial<LiveServerMessage>} message */
   take(message) {
     const content = message.serverContent;
-    const isSpeech = Boolean(content?.modelTurn || content?.outputTranscription);
     // The end of a turn stays behind its speech.
-    if (content && this.#isHeld && (isSpeech || this.#withheld.length > 0)) {
+    if (content && this.#isHeld && (isSpeech(content) || this.#withheld.length > 0)) {
       message.serverContent = this.#withhold(content);
-    } else {
-      this.#liveKitHasSpeech ||= isSpeech;
     }
     this.#passOn(message);
   }
@@ -428,11 +444,6 @@ class Speaker {
     }
   }
 
-  interrupted() {
-    this.#liveKitHasSpeech = false;
-    this.discardWithheld();
-  }
-
   hold() {
     this.#isHeld = true;
     if (this.#session.output.audio?.canPause) this.#session.output.audio.pause();
@@ -440,8 +451,9 @@ class Speaker {
 
   drop() {
     this.discardWithheld();
-    if (this.#liveKitHasSpeech) this.#session.interrupt({ force: true });
-    this.#liveKitHasSpeech = false;
+    // To interrupt a reply that is still empty would lose the calls and the speech that are yet to come.
+    if (this.#replyHasSpeech) this.#session.interrupt({ force: true });
+    this.#replyHasSpeech = false;
   }
 
   resume() {

@@ -84,6 +84,7 @@ class _SessionLink(Link):
         sdk = _private(model_session, "_client").aio.live
         sdk.connect = functools.partial(self.connect, model_session, sdk.connect)
         model_session.on("error", self.on_error)
+        model_session.on("generation_created", lambda _: self.speaker.on_new_reply())
         return model_session
 
     @contextlib.asynccontextmanager
@@ -277,6 +278,7 @@ class _Connection:
             if isinstance(item, Exception):
                 raise item
             yield item
+            self.link.speaker.on_delivered(item)
 
     async def read(self) -> None:
         try:
@@ -290,7 +292,7 @@ class _Connection:
 
     async def on_message(self, message: types.LiveServerMessage) -> None:
         if message.server_content and message.server_content.interrupted:
-            self.link.speaker.interrupted()
+            self.link.speaker.discard_withheld()
         report(self.link.guard, message)
         asked = (message.tool_call.function_calls if message.tool_call else None) or []
         calls = [call for call in asked if self.link.calls.admit(call, self)]
@@ -331,6 +333,10 @@ def _as_issued(response: types.FunctionResponse) -> types.FunctionResponse:
     return response.model_copy(update={"id": None}) if is_made_up else response
 
 
+def _is_speech(content: types.LiveServerContent | None) -> bool:
+    return bool(content and (content.model_turn or content.output_transcription))
+
+
 class _Speaker:
     """Steers the session's audio output.
 
@@ -345,16 +351,20 @@ class _Speaker:
         self.pass_on = pass_on
         self.is_held = False
         self.withheld: deque[types.LiveServerContent] = deque(maxlen=MOST_WAITING)
-        self.livekit_has_speech = False
+        self.reply_has_speech = False
+
+    def on_new_reply(self) -> None:
+        """LiveKit cuts its last reply short for this one, which may begin with the user's transcript."""
+        self.reply_has_speech = False
+
+    def on_delivered(self, message: types.LiveServerMessage) -> None:
+        self.reply_has_speech |= _is_speech(message.server_content)
 
     def take(self, message: types.LiveServerMessage) -> None:
         content = message.server_content
-        is_speech = bool(content and (content.model_turn or content.output_transcription))
         # The end of a turn stays behind its speech.
-        if content and self.is_held and (is_speech or self.withheld):
+        if content and self.is_held and (_is_speech(content) or self.withheld):
             message.server_content = self.withhold(content)
-        else:
-            self.livekit_has_speech |= is_speech
         self.pass_on(message)
 
     def withhold(self, content: types.LiveServerContent) -> types.LiveServerContent | None:
@@ -373,10 +383,6 @@ class _Speaker:
                 end = content.model_copy(update={"model_turn": None, "output_transcription": None})
                 self.pass_on(types.LiveServerMessage(server_content=end))
 
-    def interrupted(self) -> None:
-        self.livekit_has_speech = False
-        self.discard_withheld()
-
     def hold(self) -> None:
         self.is_held = True
         if (output := self.session.output.audio) and output.can_pause:
@@ -384,9 +390,10 @@ class _Speaker:
 
     def drop(self) -> None:
         self.discard_withheld()
-        if self.livekit_has_speech and self.session.current_speech:
+        # To interrupt a reply that is still empty would lose the calls and the speech that are yet to come.
+        if self.reply_has_speech and self.session.current_speech:
             self.session.interrupt(force=True)
-        self.livekit_has_speech = False
+        self.reply_has_speech = False
 
     def resume(self) -> None:
         self.is_held = False
