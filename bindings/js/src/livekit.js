@@ -252,6 +252,8 @@ class SessionLink {
     // Unless the model asked for this very function, the app did, and no interruption kills that call.
     call.behavior = "non-blocking";
     if (id === undefined) return;
+    const { body } = call;
+    call.body = async (goAhead) => hidingAgent(await body(goAhead));
     const name = this.#calls.nameOf(id);
     if (name === undefined) throw new Error(`${call.name} was called by a model that this guard is not attached to`);
     if (!this.#guard.callTo(name, {})) throw new Error(`LiveKit's tool ${name} is marked as ${call.name}. Use one name`);
@@ -291,6 +293,15 @@ class SessionLink {
   resumePlayback() {
     this.#speaker.resume();
   }
+}
+
+/**
+ * The agent of a handoff is for LiveKit. The model is told only what the handoff `returns`.
+ * @param {any} result
+ */
+function hidingAgent(result) {
+  const isHandoff = typeof result?.agent?.onEnter === "function";
+  return isHandoff ? { ...result, toJSON: () => result.returns ?? null } : result;
 }
 
 /** @param {FunctionResponse} response */

@@ -10,11 +10,11 @@ import functools
 import logging
 import uuid
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any
 
 from google.genai import live, types
-from livekit.agents import AgentSession, ConversationItemAddedEvent, UserStateChangedEvent, llm
+from livekit.agents import Agent, AgentSession, ConversationItemAddedEvent, UserStateChangedEvent, llm
 from livekit.agents.voice import agent as livekit_agent
 from livekit.plugins.google.realtime import RealtimeModel
 from livekit.plugins.google.realtime.realtime_api import RealtimeSession
@@ -165,6 +165,14 @@ class _SessionLink(Link):
         if asked:
             self.calls.claim(asked.call_id, call)
 
+    async def run_call(
+        self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
+    ) -> Any:
+        self.on_call(call, given)
+        call.body = body = _Body(call.body)
+        response = await start(call)
+        return (body.next_agent, response) if body.next_agent else response
+
     def respond(self, call: Call, response: Any) -> None:
         name = self.calls.name_of(call.id)
         if self.connection and name:
@@ -182,6 +190,27 @@ class _SessionLink(Link):
 
     def resume_playback(self) -> None:
         self.speaker.resume()
+
+
+class _Body:
+    """Runs a tool's own code, and takes what is meant for LiveKit out of its result."""
+
+    def __init__(self, run: Callable[[], Awaitable[Any]]) -> None:
+        self.run = run
+        self.next_agent: Agent | None = None
+
+    async def __call__(self) -> Any:
+        try:
+            result = await self.run()
+        except llm.StopResponse:  # it asks for silence, and is no failure
+            return None
+        if isinstance(result, llm.ToolResult):
+            result = result.output
+        parts = result if isinstance(result, (tuple, list)) else (result,)
+        self.next_agent = next((part for part in parts if isinstance(part, Agent)), None)
+        if self.next_agent is None:
+            return result
+        return next((part for part in parts if part is not self.next_agent), None)
 
 
 class _Calls:

@@ -150,6 +150,11 @@ class Desk(Agent):
         return {"status": "booked"}
 
     @function_tool
+    @tool
+    async def transfer(self):
+        return Agent(instructions=""), "transferred"
+
+    @function_tool
     async def opening_hours(self):
         return "nine to five"
 
@@ -267,6 +272,13 @@ async def test_a_typed_stop_withdraws_the_call(server, desk, session):
     await asyncio.sleep(0.1)
     assert server.responses[0].response["ok"] is False
     assert desk.booked == []
+
+
+@conversation()
+async def test_a_marked_tool_can_hand_off(server, desk, session):
+    server.call("transfer")
+    await until(lambda: session.current_agent is not desk)
+    assert [each.response for each in server.responses] == [{"output": "transferred"}]
 
 
 @conversation()

@@ -164,7 +164,10 @@ async function converse(t, options) {
     return { status: "booked" };
   };
   const execute = guard.tool("book_slot", book, { prepares: true });
+  const billing = new voice.Agent({ id: "billing", instructions: "Bill." });
+  const transfer = guard.tool("transfer", () => llm.handoff({ agent: billing, returns: "transferred" }));
   const tools = [
+    llm.tool({ name: "transfer", description: "Hands off.", execute: transfer }),
     llm.tool({ name: "book_slot", description: "Books.", parameters: z.object({ slot: z.string() }), execute }),
     llm.tool({ name: "opening_hours", description: "Tells the hours.", execute: async () => "nine to five" }),
   ];
@@ -279,6 +282,13 @@ test("a typed stop withdraws the call", async (t) => {
   await sleep(100);
   assert.equal(server.responses[0].response.ok, false);
   assert.deepEqual(desk.booked, []);
+});
+
+test("a marked tool can hand off", async (t) => {
+  const { server, session } = await converse(t);
+  server.call("transfer", {});
+  await until(() => session.currentAgent.id === "billing" && server.responses.length > 0);
+  assert.deepEqual(server.responses[0].response, { output: "transferred" });
 });
 
 test("LiveKit answers an unmarked tool", async (t) => {
