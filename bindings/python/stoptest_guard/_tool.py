@@ -80,8 +80,8 @@ def _key(function: Callable[..., Any], key: Iterable[str] | None) -> tuple[str, 
     names = (key,) if isinstance(key, str) else tuple(key)
     parameters = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    # A Pipecat handler gets all its arguments inside `params`.
-    takes_any = takes_any or set(parameters) - {"self"} == {"params"}
+    # A Pipecat handler gets all its arguments inside `params`, and a raw LiveKit tool in `raw_arguments`.
+    takes_any = takes_any or set(parameters) - {"self"} == {"params"} or "raw_arguments" in parameters
     for name in names:
         # With a mistyped key, every call would be a repeat of the first.
         if not isinstance(name, str) or not (takes_any or name in parameters):
