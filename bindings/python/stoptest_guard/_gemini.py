@@ -19,9 +19,14 @@ def behaviors_of(tools: Any) -> dict[str, Behavior]:
     for each in tools or []:
         if callable(each):
             behaviors[each.__name__] = "unset"
-        for declared in getattr(each, "function_declarations", None) or []:
-            behaviors[declared.name] = BEHAVIORS.get(declared.behavior, "unset")
+        for declared in _field(each, "function_declarations") or []:
+            behaviors[_field(declared, "name")] = BEHAVIORS.get(_field(declared, "behavior"), "unset")
     return behaviors
+
+
+def _field(value: Any, name: str) -> Any:
+    """The SDK takes a dict for any of its types."""
+    return value.get(name) if isinstance(value, dict) else getattr(value, name, None)
 
 
 def report(guard: Guard, message: types.LiveServerMessage) -> None:

@@ -1,64 +1,72 @@
-"""A minimal agent on Pipecat, with no transport.
+"""An agent on Pipecat, with no transport. It fails the stop test, and passes it with --guard.
 
-From examples/agents: python -m frameworks.pipecat_agent [--fix ...]
+From examples/agents: python -m frameworks.pipecat_agent [--guard]
 """
 
 import asyncio
 import os
 
-from pipecat.adapters.schemas.function_schema import FunctionSchema
-from pipecat.adapters.schemas.tools_schema import ToolsSchema
-from pipecat.frames.frames import Frame, InputTextRawFrame, InterruptionFrame, LLMRunFrame, TranscriptionFrame
+from google.genai import errors, types
+from pipecat.adapters.llm.schemas.function_schema import FunctionSchema
+from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
+from pipecat.frames.frames import LLMRunFrame
 from pipecat.pipeline.pipeline import Pipeline
 from pipecat.pipeline.worker import PipelineWorker
 from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.aggregators.llm_response_universal import LLMContextAggregatorPair
-from pipecat.processors.frame_processor import FrameDirection, FrameProcessor
 from pipecat.services.google.gemini_live.llm import GeminiLiveLLMService
 from pipecat.services.llm_service import FunctionCallParams
 from pipecat.workers.runner import WorkerRunner
+from stoptest_guard import Guard
+from stoptest_guard.pipecat import attach
 
-from frameworks.bookings import MODEL, PROMPT, Bookings, chosen_fix
+from frameworks import jobs
 
-BOOK_SLOT = FunctionSchema("book_slot", "Books an appointment slot.", {"slot": {"type": "string"}}, ["slot"])
-
-
-class Listener(FrameProcessor):
-    """Shows `--fix hold` the interruptions and transcripts that the service sends upstream."""
-
-    def __init__(self, bookings: Bookings) -> None:
-        super().__init__()
-        self.bookings = bookings
-
-    async def process_frame(self, frame: Frame, direction: FrameDirection) -> None:
-        await super().process_frame(frame, direction)
-        if isinstance(frame, InterruptionFrame) and direction == FrameDirection.UPSTREAM:
-            self.bookings.on_interruption()
-        elif isinstance(frame, TranscriptionFrame):
-            self.bookings.on_transcript(frame.text)
-        await self.push_frame(frame, direction)
+SCHEMAS = [
+    FunctionSchema(
+        each["name"], each["description"], each["parameters"]["properties"], each["parameters"]["required"]
+    )
+    for each in jobs.TOOLS
+]
 
 
-async def main(fix: str) -> None:
-    async def send_note(text: str) -> None:
-        await llm.queue_frame(InputTextRawFrame(text))
+class PersistentGemini(GeminiLiveLLMService):
+    """Pipecat reconnects by itself, but stays silent for good if the server refuses that one try."""
 
-    bookings = Bookings(fix, send_note)
+    async def _connection_task_handler(self, config: types.LiveConnectConfig) -> None:
+        for _ in range(jobs.RESUME_TRIES):
+            try:
+                await super()._connection_task_handler(config)
+                return
+            except errors.APIError as error:
+                print("could not connect:", error)
+        self._session_resumption_handle = None
+        config.session_resumption = types.SessionResumptionConfig()
+        await super()._connection_task_handler(config)
 
-    async def book_slot(params: FunctionCallParams) -> None:
-        await params.result_callback(await bookings.book(params.arguments["slot"]))
 
-    llm = GeminiLiveLLMService(
+async def main(guarded: bool) -> None:
+    run = jobs.run_if_wanted if guarded else jobs.run_at_once
+
+    async def handle(params: FunctionCallParams) -> None:
+        await params.result_callback(await run(params.function_name, dict(params.arguments)))
+
+    llm = PersistentGemini(
         api_key=os.environ["GOOGLE_API_KEY"],
-        settings=GeminiLiveLLMService.Settings(model=MODEL, system_instruction=PROMPT),
-        tools=ToolsSchema([BOOK_SLOT]),
+        settings=GeminiLiveLLMService.Settings(model=jobs.MODEL, system_instruction=jobs.PROMPT),
+        tools=ToolsSchema([*SCHEMAS]),
         inference_on_context_initialization=False,  # the user speaks first
     )
-    # The default, True, declares the tool BLOCKING.
-    blocks = os.environ.get("STOPTEST_BEHAVIOR") != "non-blocking"
-    llm.register_function("book_slot", book_slot, cancel_on_interruption=blocks)
+    for schema in SCHEMAS:
+        # Pipecat leaves no behaviour unset: True, its default, declares the tool BLOCKING.
+        blocks = jobs.behavior_of(schema.name) != "non-blocking"
+        handler = jobs.marked(schema.name, handle) if guarded else handle
+        llm.register_function(schema.name, handler, cancel_on_interruption=blocks)
+    if guarded:
+        attach(Guard(), llm)
+
     context = LLMContextAggregatorPair(LLMContext())
-    worker = PipelineWorker(Pipeline([context.user(), Listener(bookings), llm, context.assistant()]))
+    worker = PipelineWorker(Pipeline([context.user(), llm, context.assistant()]))
     await worker.queue_frame(LLMRunFrame())
     runner = WorkerRunner()
     await runner.add_workers(worker)
@@ -66,4 +74,4 @@ async def main(fix: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(chosen_fix()))
+    asyncio.run(main(jobs.wants_guard()))
