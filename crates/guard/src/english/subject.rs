@@ -10,14 +10,27 @@ const UNDOING: &str =
 pub(super) struct Subject {
     words: Vec<String>,
     specifics: Vec<Specific>,
+    /// The numbers inside its ids. They may be what the user calls it, or mean nothing to them.
+    in_ids: Vec<Specific>,
+}
+
+/// "fri-1100", "t-9", "slot_41".
+fn is_id(token: &str) -> bool {
+    token.split_once(['-', '_']).is_some_and(|(name, number)| {
+        let is_all =
+            |text: &str, test: fn(char) -> bool| !text.is_empty() && text.chars().all(test);
+        is_all(name, char::is_alphabetic) && is_all(number, char::is_numeric)
+    })
 }
 
 impl Subject {
     pub(super) fn new(text: &str) -> Self {
-        let words = clauses(text).concat();
+        let (ids, rest): (Vec<&str>, Vec<&str>) = text.split(' ').partition(|token| is_id(token));
+        let read = |tokens: &[&str]| specifics::read(&clauses(&tokens.join(" ")).concat());
         Self {
-            specifics: specifics::read(&words),
-            words,
+            words: clauses(text).concat(),
+            specifics: read(&rest),
+            in_ids: read(&ids),
         }
     }
 
@@ -52,6 +65,10 @@ impl Subject {
 
     /// How `specific` compares with the nearest of its own.
     pub(super) fn compare(&self, specific: &Specific) -> Agreement {
+        let agrees = |own: &Specific| own.compare(specific) == Agreement::Agrees;
+        if self.in_ids.iter().any(agrees) {
+            return Agreement::Agrees;
+        }
         let each = self.specifics.iter().map(|own| own.compare(specific));
         each.max().unwrap_or(Agreement::Unrelated)
     }

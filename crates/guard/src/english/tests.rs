@@ -94,3 +94,15 @@ fn english_reads_a_request_to_cancel_as_a_request() {
         );
     }
 }
+
+#[test]
+fn english_finds_no_other_wish_in_the_number_of_an_id() {
+    let read = |utterance| English.classify(utterance, "book visit fri-1100");
+    assert!(!read("Eleven suits me. Please book that.").objects());
+    assert!(read("No, wait, 9:30 instead.").objects());
+    assert_eq!(read("Cancel the 11am."), Intent::Stop);
+    assert_eq!(
+        English.classify("No wait, table 9.", "book table t-9"),
+        Intent::Request
+    );
+}
