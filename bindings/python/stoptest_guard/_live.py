@@ -243,6 +243,9 @@ class GuardedSession(live.AsyncSession):
         if sent.get("activity_end") is not None:
             self._connection.on_voice("app", speaking=False)
 
+    async def close(self) -> None:
+        await self._session.close()
+
     def _sent_turn(self, texts: list[str], turn_complete: bool) -> None:
         if turn_complete and texts:
             self._typed(" ".join(texts))

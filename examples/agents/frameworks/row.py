@@ -9,7 +9,7 @@ from collections import Counter
 
 agent, form, scenarios, code = sys.argv[1:]
 sessions = json.load(sys.stdin)["sessions"]
-# G1's stop waits for speech that the model never makes.
+# G1 has its stop only if the model's answer comes in time.
 conclusive = sum(
     session["status"] == "complete" or (session["scenario"], session["status"]) == ("G1", "no_stop")
     for session in sessions
