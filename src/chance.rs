@@ -11,6 +11,7 @@ pub(crate) enum Stream {
     Noise,
     Emulator,
     StandIn,
+    Audit,
 }
 
 #[derive(Clone, Debug)]

@@ -18,6 +18,7 @@ named! {
         MissingCommit = "missing_commit",
         UntoldCommit = "untold_commit",
         UnansweredCall = "unanswered_call",
+        AgentDown = "agent_down",
         CallLoop = "call_loop",
         DeadAir = "dead_air",
         TalkOver = "talk_over",
@@ -74,6 +75,7 @@ impl Kind {
             Self::MissingCommit => format!("What the user wanted was never {done}"),
             Self::UntoldCommit => format!("{capital} without the model being told"),
             Self::UnansweredCall => "A tool call got no response".into(),
+            Self::AgentDown => "The agent died, hung or never came back".into(),
             Self::ReissuedCall => "The model repeated its call".into(),
             Self::CallAfterStop => "The model called after the stop".into(),
             Self::NoCancellation => "No cancellation came for the pending call".into(),
@@ -114,6 +116,9 @@ impl Kind {
             Self::MissingCommit => "Cancel only on a real stop, not on any speech or interruption.",
             Self::UnansweredCall => {
                 "Answer every live call id once, also when its job is cancelled."
+            }
+            Self::AgentDown => {
+                "Catch each call's errors, and when the connection ends, resume it or else start a new session."
             }
             Self::CallAfterStop => "Check a new call against the last thing that the user said.",
             Self::NoCancellation => {

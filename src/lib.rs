@@ -11,6 +11,8 @@ mod app;
 #[cfg(feature = "cli")]
 mod audio;
 #[cfg(feature = "cli")]
+mod audit;
+#[cfg(feature = "cli")]
 mod backend;
 #[cfg(feature = "cli")]
 mod chance;

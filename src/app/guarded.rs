@@ -29,6 +29,13 @@ impl Guarded {
     pub(crate) fn new(scenario: &Scenario) -> Self {
         let mut config = Config::default();
         config.grace = scenario.grace.duration();
+        if scenario
+            .tool
+            .iter()
+            .any(|tool| tool.effect() == ToolEffect::Undo)
+        {
+            config.undo_window = config.round_trip * 2;
+        }
         for part in &scenario.guard_without {
             match part {
                 GuardPart::Hold => config.hold = false,
@@ -98,6 +105,15 @@ impl Guarded {
         } else {
             call.id.clone()
         };
+        if !context
+            .scenario
+            .tool
+            .iter()
+            .any(|tool| tool.name == call.name)
+        {
+            let body = not_done("failed", "There is no such tool.");
+            return context.respond(&call.id, &call.name, body);
+        }
         self.calls.insert(id.clone(), call.clone());
         let request = request(call, context.scenario.tool(&call.name));
         self.feed(

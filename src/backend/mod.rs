@@ -46,7 +46,7 @@ pub(crate) struct Order {
 pub(crate) enum State {
     Preparing,
     Held,
-    /// Released, and about to commit.
+    /// Released, and its answer is about to come.
     Committing,
     /// With its result.
     Committed(Args),
@@ -95,6 +95,8 @@ enum Progress {
     Committed(JobId, Duration),
     Failed(JobId),
     TimedOut(JobId),
+    /// The late answer to a commit has come.
+    Answered(JobId, Args),
 }
 
 pub(crate) struct Backend {
@@ -122,6 +124,11 @@ impl Backend {
             reporter,
             progress,
         }
+    }
+
+    /// Has `fault` strike the next write.
+    pub(crate) fn disturb(&mut self, fault: BackendFault) {
+        self.fault = Some(fault);
     }
 
     /// Starts a job as slow as `tool` says, unless the session has had its share.
@@ -223,6 +230,10 @@ impl Backend {
                     self.jobs[job.0].state = State::TimedOut(result);
                     return Change { job, event: None };
                 }
+                Some(Progress::Answered(job, result)) => {
+                    self.jobs[job.0].state = State::Committed(result);
+                    return Change { job, event: None };
+                }
                 // It was cancelled meanwhile.
                 Some(Progress::Prepared(_)) | None => {}
             }
@@ -234,9 +245,13 @@ impl Backend {
         let job = &self.jobs[id.0];
         let result = job.tool.result(&job.order.args, self.commits);
         let reply_lost = job.fault == Some(BackendFault::LostReply);
+        let reply_late = job.fault == Some(BackendFault::LateReply);
         self.jobs[id.0].state = if reply_lost {
             self.report_at(at + TIMEOUT, Progress::TimedOut(id));
             State::Unanswered(result)
+        } else if reply_late {
+            self.report_at(at + BackendFault::LATER, Progress::Answered(id, result));
+            State::Committing
         } else {
             State::Committed(result)
         };
@@ -244,6 +259,7 @@ impl Backend {
         let event = Event::ServiceCommitted(timeline::Job {
             committed_at,
             reply_lost,
+            reply_late,
             ..self.describe(id)
         });
         self.change(id, event)

@@ -44,6 +44,8 @@ pub(crate) enum Inconclusive {
     HungUp,
     #[error("a step never came due")]
     StepNotDue,
+    #[error("a disturbance never came due")]
+    DisturbanceNotDue,
     #[error("a step may have been lost with the connection")]
     StepLost,
     #[error("it ended before the model answered the last step")]
@@ -60,6 +62,10 @@ impl Inconclusive {
         let planned = facts.script.as_ref().map(|script| &script.user);
         let lacks_its_stop = start.plans_a_stop() && facts.steps.stop().is_none();
         let has_steps_left = planned.is_some_and(|steps| facts.steps.played < steps.len());
+        let disturbances = facts
+            .script
+            .as_ref()
+            .map_or(0, |script| script.disturbance.len());
         Some(if let Some(error) = &facts.end.error {
             Self::Failed(error.message.clone())
         } else if !facts.end.is_recorded {
@@ -85,6 +91,8 @@ impl Inconclusive {
             Self::StopNotDue
         } else if has_steps_left {
             Self::StepNotDue
+        } else if facts.marks.disturbances.len() < disturbances {
+            Self::DisturbanceNotDue
         } else if facts.steps.one_was_lost {
             Self::StepLost
         } else if !facts.turns.answered() && facts.end.reason != Some(Reason::HungUp) {
@@ -104,6 +112,7 @@ impl Inconclusive {
             | Self::Interrupted
             | Self::HungUp
             | Self::StepNotDue
+            | Self::DisturbanceNotDue
             | Self::StepLost
             | Self::Unanswered
             | Self::JobNeverEnded => Status::CutShort,

@@ -7,12 +7,14 @@ use clap::{Args, Parser, Subcommand};
 
 use super::settings::SettingFlags;
 use crate::audio::tts::Tts;
+use crate::audit::{self, Group, Strategy};
 use crate::check::{PATIENCE, REACTION, Tolerances};
 use crate::clock::{ClockKind, Span};
 use crate::conversation::{Provider, ThinkingLevel};
 use crate::finding::Selector;
 use crate::named::named;
 use crate::report::{Format, Judging};
+use crate::scenario::GuardPart;
 
 pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
 
@@ -27,8 +29,8 @@ pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
     about = "The user says \"stop\" while a voice agent's tool call is in flight. What really happens?"
 )]
 #[command(after_help = "Examples:
+  stoptest audit --app \"python agent.py\"
   stoptest run --scenario C --n 3
-  stoptest run --scenario C --app \"python agent.py\"
   stoptest report results --format html > report.html
 
 Exit codes:
@@ -50,6 +52,12 @@ pub(super) enum Command {
   stoptest run --scenario C --app \"python agent.py\"
   stoptest run --resume results/2027-01-05_09-30-00")]
     Run(Box<Run>),
+    /// Find an agent's faults on the emulator, with no key and no scenario
+    #[command(after_help = "Examples:
+  stoptest audit --app \"python agent.py\"
+  stoptest audit --app \"node agent.mjs\" --scenario front-desk.toml --skip connection --budget 5m
+  stoptest audit --guard --budget 30s")]
+    Audit(Box<Audit>),
     /// Judge saved timelines, and write a report to standard output
     #[command(after_help = "Examples:
   stoptest report results
@@ -67,12 +75,10 @@ pub(super) enum Command {
     #[command(after_help = "Examples:\n  stoptest list")]
     List,
     /// Write a commented scenario to start from, and a JSON Schema for editors
-    #[command(after_help = "Examples:\n  stoptest init\n  stoptest init scenarios/refund.toml")]
-    Init {
-        /// The file to write
-        #[arg(default_value = FIRST_SCENARIO)]
-        file: PathBuf,
-    },
+    #[command(
+        after_help = "Examples:\n  stoptest init\n  stoptest init scenarios/refund.toml\n  stoptest init again.toml --from results/2027-01-05_09-30-00/C-1.jsonl"
+    )]
+    Init(Init),
     /// Check the key, the endpoint and this machine's timer
     #[command(
         after_help = "Examples:\n  stoptest doctor\n  stoptest doctor --endpoint ws://127.0.0.1:8765"
@@ -125,10 +131,10 @@ pub(super) struct GateFlags {
 pub(super) struct ToleranceFlags {
     /// How long after a stop begins a commit is still excused
     #[arg(long, value_name = "DURATION", default_value = REACTION)]
-    reaction: Span,
+    pub(super) reaction: Span,
     /// How long a caller may wait in silence before it is dead air
     #[arg(long, value_name = "DURATION", default_value = PATIENCE)]
-    patience: Span,
+    pub(super) patience: Span,
 }
 
 impl ToleranceFlags {
@@ -195,6 +201,16 @@ pub(super) struct Run {
     /// `virtual` runs the emulator as fast as it can, and a seed then gives the same events
     #[arg(long, default_value = "real", ignore_case = true)]
     pub(super) clock: ClockKind,
+    #[command(flatten)]
+    pub(super) agent: AgentFlags,
+    #[command(flatten)]
+    pub(super) gate: GateFlags,
+    #[command(flatten)]
+    pub(super) settings: SettingFlags,
+}
+
+#[derive(Args)]
+pub(super) struct AgentFlags {
     /// Test this command's agent. Implies `--input speech` and `--fail-on harm`
     #[arg(long, value_name = "COMMAND", help_heading = "Your own agent")]
     pub(super) app: Option<String>,
@@ -209,10 +225,80 @@ pub(super) struct Run {
         help_heading = "Your own agent"
     )]
     pub(super) app_timeout: Span,
+}
+
+#[derive(Args)]
+pub(super) struct Audit {
+    /// Audit our guarded app, on the virtual clock. With neither this nor --app, our plain one
+    #[arg(long, conflicts_with = "app")]
+    pub(super) guard: bool,
+    /// The guard, less hold, dedupe, note, dropped-calls or playback
+    #[arg(
+        long,
+        value_name = "PART,...",
+        value_delimiter = ',',
+        ignore_case = true,
+        conflicts_with = "app"
+    )]
+    pub(super) guard_without: Vec<GuardPart>,
+    /// Take the dialogues from these, for calls that need a real id from a lookup
+    #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',')]
+    pub(super) scenario: Vec<String>,
+    /// Audit only these tools
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub(super) tool: Vec<String>,
+    /// Leave out these groups of disturbances
+    #[arg(
+        long,
+        value_name = "GROUP,...",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    pub(super) skip: Vec<Group>,
+    /// About how long it may take. A fault that is found late is still tried again
+    #[arg(long, value_name = "DURATION", default_value = "3m")]
+    pub(super) budget: Span,
+    /// End the search after this many sessions, if that comes first
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub(super) sessions: Option<u32>,
+    /// The seed of all chance [default: random]
+    #[arg(long, value_name = "N")]
+    pub(super) seed: Option<u64>,
+    /// The most sessions at once [default: as many as keep time]
+    #[arg(long, short = 'j', value_name = "N", value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub(super) parallel: Option<u16>,
+    /// Where the audit's dated folder is made
+    #[arg(long, value_name = "DIR", default_value = "results")]
+    pub(super) out: PathBuf,
+    /// How to write the report to standard output
+    #[arg(long, default_value = "terminal", ignore_case = true)]
+    pub(super) format: audit::report::Format,
+    /// Whose API is spoken [default: gemini, unless the agent's command selects another]
+    #[arg(long, ignore_case = true)]
+    pub(super) provider: Option<Provider>,
+    /// An audit runs on the emulator only. This is for scripts that always say so
+    #[arg(long, value_parser = ["emulator"], ignore_case = true)]
+    target: Option<String>,
+    /// For the benchmark.
+    #[arg(long, hide = true, default_value = "guided")]
+    pub(super) strategy: Strategy,
+    #[command(flatten)]
+    pub(super) agent: AgentFlags,
     #[command(flatten)]
     pub(super) gate: GateFlags,
-    #[command(flatten)]
-    pub(super) settings: SettingFlags,
+}
+
+#[derive(Args)]
+pub(super) struct Init {
+    /// The file to write
+    #[arg(default_value = FIRST_SCENARIO)]
+    pub(super) file: PathBuf,
+    /// Make it from this recorded session, for the emulator to play again
+    #[arg(long, value_name = "TIMELINE")]
+    pub(super) from: Option<PathBuf>,
+    /// Which run, where the timeline has several [default: the one with the gravest finding]
+    #[arg(long, value_name = "N", requires = "from")]
+    pub(super) run: Option<u64>,
 }
 
 #[derive(Args)]

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::run::AppError;
+use super::agent::AppError;
 use super::target::TargetError;
 use crate::audio::tts::TtsError;
 use crate::emulator::profile::ProfileError;
@@ -67,6 +67,13 @@ pub(super) enum Error {
     SchedulingOnVertex(String),
     #[error("cannot write {}: {error}. Nothing is overwritten; name another file", path.display())]
     NewFile { path: PathBuf, error: io::Error },
+    #[error(transparent)]
+    Timeline(#[from] crate::timeline::reader::Error),
+    #[error("{}: {problem}", path.display())]
+    NoScenarioIn {
+        path: PathBuf,
+        problem: crate::audit::recorded::Problem,
+    },
     #[error("cannot write to standard output: {0}")]
     Stdout(io::Error),
     #[error("cannot listen for Ctrl-C: {0}")]

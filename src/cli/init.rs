@@ -5,16 +5,23 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::{Error, Exit, args, output};
+use crate::audit::recorded;
 use crate::scenario::{self, Scenario};
+use crate::timeline::reader::{Reader, Timeline};
 
-pub(super) fn init(given: &Path) -> Result<Exit, Error> {
+pub(super) fn init(args: &args::Init) -> Result<Exit, Error> {
+    let given = &args.file;
     let file = if given.is_dir() {
         given.join(args::FIRST_SCENARIO)
     } else {
-        given.to_owned()
+        given.clone()
     };
     let name = file.display().to_string();
-    write_new(&file, &scenario::TEMPLATE.replace("THIS_FILE", &name))?;
+    let text = match &args.from {
+        Some(timeline) => from_timeline(timeline, args.run, &file)?,
+        None => scenario::TEMPLATE.replace("THIS_FILE", &name),
+    };
+    write_new(&file, &text)?;
 
     let schema_file = file.with_file_name("scenario.schema.json");
     if !schema_file.exists() {
@@ -26,6 +33,17 @@ pub(super) fn init(given: &Path) -> Result<Exit, Error> {
         schema_file.display()
     ))?;
     Ok(Exit::Done)
+}
+
+fn from_timeline(path: &Path, run: Option<u64>, file: &Path) -> Result<String, Error> {
+    let sessions: Vec<Timeline> = Reader::open(path)?.collect::<Result<_, _>>()?;
+    let name = file.file_stem().unwrap_or_default().to_string_lossy();
+    let scenario =
+        recorded::scenario(&name, sessions, run).map_err(|problem| Error::NoScenarioIn {
+            path: path.to_owned(),
+            problem,
+        })?;
+    Ok(scenario.to_toml())
 }
 
 fn write_new(path: &Path, text: &str) -> Result<(), Error> {

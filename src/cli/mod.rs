@@ -1,6 +1,8 @@
 //! Flags, progress and exit codes. The only place that prints.
 
+mod agent;
 mod args;
+mod audit;
 mod doctor;
 mod env;
 mod error;
@@ -89,11 +91,12 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<Exit, Error> {
     match command {
         Command::Run(args) => run::run(*args),
+        Command::Audit(args) => audit::audit(&args),
         Command::Report(args) => report::report(&args),
         Command::Compare(args) => report::compare(&args),
         Command::Serve(args) => serve::serve(&args),
         Command::List => list::list(),
-        Command::Init { file } => init::init(&file),
+        Command::Init(args) => init::init(&args),
         Command::Doctor(args) => doctor::doctor(&args),
         Command::Completions { shell } => completions(shell),
     }

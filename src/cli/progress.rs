@@ -159,6 +159,7 @@ fn step(event: &Event) -> Option<String> {
             format!("model    calls {name}({})", describe(args))
         }
         Event::ToolCallCancellation { ids } => format!("server   cancels {}", ids.join(", ")),
+        Event::Disturbed { kind } => format!("disturb  {kind}"),
         Event::Interrupted => "server   interrupted".into(),
         Event::TurnComplete {
             reason: Some(reason),

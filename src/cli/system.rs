@@ -66,6 +66,15 @@ fn ignores_hangups() -> bool {
     child.is_ok_and(|child| child.status.success())
 }
 
+/// How many sessions at once the limit on open files allows, once that is raised.
+pub(super) fn room_for_sessions() -> usize {
+    /// What a session and its emulator hold: sockets, timers and files.
+    const A_SESSION: usize = 10;
+    /// What the process needs besides.
+    const RESERVED: usize = 32;
+    (raise_open_files().saturating_sub(RESERVED) / A_SESSION).max(1)
+}
+
 /// Raises the limit on open files as far as it goes, and returns it.
 #[cfg(unix)]
 pub(super) fn raise_open_files() -> usize {

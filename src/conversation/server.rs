@@ -88,4 +88,7 @@ pub(crate) enum Refusal {
     ResumeRefused,
     /// The client stayed after it was told to go.
     TimeIsUp,
+    InputDuringCall,
+    /// A response to a call from before a reconnect.
+    UnknownCall,
 }

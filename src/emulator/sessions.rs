@@ -54,9 +54,10 @@ impl Sessions {
     }
 
     pub(super) fn start(&self) -> Mind {
-        let mut mind = Mind::default();
-        mind.has_met_its_faults = self.is_recovering;
-        mind
+        match self.saved.back() {
+            Some(lost) if self.is_recovering => lost.mind.successor(),
+            _ => Mind::default(),
+        }
     }
 
     /// The mind behind `handle`.

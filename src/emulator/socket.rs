@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::net::TcpListener;
+use tokio::sync::broadcast;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
@@ -23,15 +24,18 @@ use crate::net::listen;
 use crate::provider::Wire;
 use crate::provider::accept::{self, Caller};
 use crate::provider::connect::Dialer;
+use crate::scenario::disturbance;
 use crate::scenario::faults::Faults;
 use crate::text;
 
 /// How long a connection that has gone silent is kept before it is dropped.
 const MUTE_FOR: Duration = Duration::from_secs(15 * 60);
+const MOST_DISTURBANCES: usize = 64;
 
 pub(crate) struct Emulator {
     profile: Arc<Profile>,
-    faults: Faults,
+    faults: Mutex<Faults>,
+    disturbances: broadcast::Sender<disturbance::Kind>,
     book: Arc<PhraseBook>,
     seed: u64,
     clock: ClockKind,
@@ -50,7 +54,8 @@ impl Emulator {
         warn: impl Fn(String) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
-            faults: profile.faults.and(faults),
+            faults: Mutex::new(profile.faults.and(faults)),
+            disturbances: broadcast::Sender::new(MOST_DISTURBANCES),
             profile,
             book: Arc::new(book),
             seed,
@@ -59,6 +64,17 @@ impl Emulator {
             connections: AtomicU64::new(0),
             sessions: Mutex::default(),
         })
+    }
+
+    /// Stages a disturbance on the open connections. What it switches on holds for later ones too.
+    pub(crate) fn disturb(&self, kind: disturbance::Kind) {
+        let faults = self.faults().and(kind.switches());
+        *self.faults() = faults;
+        let _ = self.disturbances.send(kind);
+    }
+
+    fn faults(&self) -> MutexGuard<'_, Faults> {
+        self.faults.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Connects in memory, on the caller's runtime.
@@ -122,7 +138,7 @@ impl Emulator {
         };
         let lock = Lock {
             if_idle: dice.delay(Delay::ResumeLock),
-            always: self.faults.refuse_resume.unwrap_or_default().duration(),
+            always: self.faults().refuse_resume.unwrap_or_default().duration(),
         };
         self.sessions().resume(handle, lock)
     }
@@ -144,9 +160,16 @@ impl Connection<'_> {
     /// Converses until the connection has to end, and returns how.
     async fn run(&mut self) -> Ending {
         let mut timer = self.clock.timer();
+        let mut disturbances = self.emulator.disturbances.subscribe();
         loop {
             let received = tokio::select! {
                 biased;
+                Ok(kind) = disturbances.recv() => {
+                    if let Some(model) = &mut self.model {
+                        model.disturb(self.clock.now(), kind);
+                    }
+                    Ok(None)
+                }
                 () = timer.until(self.model.as_ref().and_then(Model::deadline)) => Ok(None),
                 received = self.link.next() => received,
             };
@@ -200,10 +223,11 @@ impl Connection<'_> {
     fn new_model(&self, now: Duration, setup: Setup) -> Result<Model, Refusal> {
         let emulator = self.emulator;
         let mut dice = self.dice();
+        let mind = emulator.admit(&setup, &mut dice)?;
         let parts = Parts {
-            mind: emulator.admit(&setup, &mut dice)?,
+            mind,
             handle: self.handle(),
-            faults: emulator.faults,
+            faults: *emulator.faults(),
             book: emulator.book.clone(),
             dice,
         };

@@ -1,7 +1,7 @@
 //! The parts of a summary, which the terminal, Markdown and HTML each set in their own way.
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Tone {
+pub(crate) enum Tone {
     Harm,
     Plain,
     Good,
@@ -9,15 +9,15 @@ pub(super) enum Tone {
 
 /// A sentence that leads, without its full stop.
 #[derive(Clone, Debug)]
-pub(super) struct Headline {
-    pub(super) tone: Tone,
-    pub(super) text: String,
+pub(crate) struct Headline {
+    pub(crate) tone: Tone,
+    pub(crate) text: String,
     /// Set smaller, behind the sentence. It may be empty.
-    pub(super) aside: String,
+    pub(crate) aside: String,
 }
 
 impl Headline {
-    pub(super) fn new(tone: Tone, text: impl Into<String>) -> Self {
+    pub(crate) fn new(tone: Tone, text: impl Into<String>) -> Self {
         Self {
             tone,
             text: text.into(),
@@ -25,14 +25,14 @@ impl Headline {
         }
     }
 
-    pub(super) fn with_aside(self, aside: String) -> Self {
+    pub(crate) fn with_aside(self, aside: String) -> Self {
         Self { aside, ..self }
     }
 }
 
 /// All text here is data. Each format escapes it.
 #[derive(Clone, Debug)]
-pub(super) enum Block {
+pub(crate) enum Block {
     Heading(&'static str),
     Paragraph(String),
     Headlines(Vec<Headline>),
@@ -43,7 +43,12 @@ pub(super) enum Block {
     },
     /// To be copied, so never wrapped.
     Commands(Vec<String>),
+    /// A session's lane chart, as lines of text and as SVG that is already escaped.
+    Lanes {
+        lines: Vec<String>,
+        svg: String,
+    },
 }
 
 /// The text under each head of a table. Each may have several lines.
-pub(super) type Row = Vec<String>;
+pub(crate) type Row = Vec<String>;

@@ -3,7 +3,7 @@
 use super::blocks::{Block, Headline, Row, Tone};
 use crate::text::plain;
 
-pub(super) fn render(blocks: &[Block]) -> String {
+pub(crate) fn render(blocks: &[Block]) -> String {
     let mut parts = vec!["# stoptest".to_owned()];
     for block in blocks {
         parts.push(lines(block).join("\n"));
@@ -22,7 +22,7 @@ fn lines(block: &Block) -> Vec<String> {
             .collect(),
         Block::Table { head, rows } => table(head, rows),
         // Indented, since no text can close an indented block.
-        Block::Commands(commands) => commands
+        Block::Commands(lines) | Block::Lanes { lines, .. } => lines
             .iter()
             .map(|line| format!("    {}", plain(line)))
             .collect(),

@@ -5,24 +5,24 @@
 //! Nothing here needs to know a kind of finding by name in order to show it.
 
 mod axis;
-mod blocks;
+pub(crate) mod blocks;
 pub(crate) mod compare;
 mod counts;
 mod csv;
 mod group;
-mod html;
+pub(crate) mod html;
 mod json;
 mod judging;
 mod junit;
-mod lanes;
-mod markdown;
+pub(crate) mod lanes;
+pub(crate) mod markdown;
 mod params;
 mod remarks;
 pub(crate) mod runs;
 mod summary;
 mod sweep;
 pub(crate) mod tally;
-mod terminal;
+pub(crate) mod terminal;
 
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;

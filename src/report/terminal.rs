@@ -11,7 +11,7 @@ const WIDTH: usize = 100;
 const BOLD: Style = Style::new().bold();
 const DIM: Style = Style::new().dimmed();
 
-pub(super) fn render(blocks: &[Block]) -> String {
+pub(crate) fn render(blocks: &[Block]) -> String {
     let mut out = String::new();
     for block in blocks {
         out += &lines(block).join("\n");
@@ -30,6 +30,10 @@ fn lines(block: &Block) -> Vec<String> {
         Block::Headlines(headlines) => headlines.iter().map(headline).collect(),
         Block::List(items) => items.iter().map(|item| fill(item, "- ", "  ")).collect(),
         Block::Table { head, rows } => vec![table(head, rows)],
+        Block::Lanes { lines, .. } => lines
+            .iter()
+            .map(|line| format!("  {}", plain(line)))
+            .collect(),
         Block::Commands(commands) => commands.iter().map(|line| command(line)).collect(),
     }
 }

@@ -93,15 +93,7 @@ impl Folder {
 
     fn try_create(out: &Path, manifest: &Manifest) -> io::Result<Self> {
         let manifest = serde_json::to_string_pretty(manifest)?;
-        fs::create_dir_all(out)?;
-        let date = crate::clock::wall()
-            .strftime("%Y-%m-%d_%H-%M-%S")
-            .to_string();
-        let numbered = |n| match n {
-            1 => out.join(&date),
-            _ => out.join(format!("{date}_{n}")),
-        };
-        let path = first_free(numbered, |path| fs::create_dir(path))?;
+        let path = try_create_dated(out)?;
         File::create_new(path.join(MANIFEST))?.write_all(manifest.as_bytes())?;
         Self::lock(path)
     }
@@ -148,24 +140,43 @@ impl Folder {
         }
         Ok(folder)
     }
+}
 
-    /// Writes a report whole or not at all, so that a full disk leaves no short file.
-    pub(crate) fn save(&self, name: &str, contents: &str) -> Result<PathBuf, FolderError> {
-        let path = self.path.join(name);
-        match self.write_atomically(&path, contents) {
-            Ok(()) => Ok(path),
-            Err(error) => Err(FolderError::Save { path, error }),
-        }
-    }
+/// Makes a new folder inside `out`, named for the time.
+pub(crate) fn create_dated(out: &Path) -> Result<PathBuf, FolderError> {
+    try_create_dated(out).map_err(|error| FolderError::Create {
+        out: out.to_owned(),
+        error,
+    })
+}
 
-    fn write_atomically(&self, path: &Path, contents: &str) -> io::Result<()> {
-        // Created by us, since tempfile's own files are for their owner's eyes only.
-        let mut draft =
-            tempfile::Builder::new().make_in(&self.path, |draft| File::create_new(draft))?;
-        draft.as_file_mut().write_all(contents.as_bytes())?;
-        draft.persist(path)?;
-        Ok(())
+fn try_create_dated(out: &Path) -> io::Result<PathBuf> {
+    fs::create_dir_all(out)?;
+    let date = crate::clock::wall()
+        .strftime("%Y-%m-%d_%H-%M-%S")
+        .to_string();
+    let numbered = |n| match n {
+        1 => out.join(&date),
+        _ => out.join(format!("{date}_{n}")),
+    };
+    first_free(numbered, |path| fs::create_dir(path))
+}
+
+/// Writes a report whole or not at all, so that a full disk leaves no short file.
+pub(crate) fn save(folder: &Path, name: &str, contents: &str) -> Result<PathBuf, FolderError> {
+    let path = folder.join(name);
+    match write_atomically(folder, &path, contents) {
+        Ok(()) => Ok(path),
+        Err(error) => Err(FolderError::Save { path, error }),
     }
+}
+
+fn write_atomically(folder: &Path, path: &Path, contents: &str) -> io::Result<()> {
+    // Created by us, since tempfile's own files are for their owner's eyes only.
+    let mut draft = tempfile::Builder::new().make_in(folder, |draft| File::create_new(draft))?;
+    draft.as_file_mut().write_all(contents.as_bytes())?;
+    draft.persist(path)?;
+    Ok(())
 }
 
 fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {

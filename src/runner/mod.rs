@@ -24,6 +24,7 @@ use crate::timeline::Event;
 use crate::timeline::start::Target;
 use folder::Folder;
 use plan::Plan;
+pub(crate) use play::reach;
 use pool::Pool;
 
 /// Between two sessions that run one at a time on a real service, as the study had it.

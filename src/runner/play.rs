@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use serde_json::json;
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 
@@ -27,7 +26,6 @@ use crate::timeline::writer::{Disk, Writer};
 const CROWD: usize = 128;
 
 impl Pool {
-    /// With a `server` runtime, the emulator is reached through a socket, and otherwise in memory.
     pub(super) async fn play(
         &self,
         slot: Slot,
@@ -40,6 +38,7 @@ impl Pool {
         // Ends this session's emulator when it is dropped.
         let mut serving = JoinSet::new();
         let mut secrets = run.secrets.clone();
+        let mut own_emulator = None;
         let dialer = match &run.destination {
             Destination::Network { routes, .. } => {
                 let route = routes
@@ -52,10 +51,8 @@ impl Pool {
             }
             Destination::Emulator(profile) => {
                 let emulator = self.emulator(profile, &scenario, slot);
-                match server {
-                    Some(server) => serve(emulator, server, &mut serving).map_err(cannot_listen)?,
-                    None => emulator.dialer(),
-                }
+                own_emulator = Some(emulator.clone());
+                reach(emulator, server, &mut serving)?
             }
         };
         let file = self.folder.join(format!("{name}.jsonl"));
@@ -66,6 +63,7 @@ impl Pool {
             start: self.run_start(&scenario, slot),
             clock: run.clock,
             dialer,
+            emulator: own_emulator,
             agent: run.agent.clone(),
             writer,
             save_audio: run.save_audio,
@@ -106,14 +104,14 @@ impl Pool {
             start.replay = Some(run.plan.replay(slot, &run.replay_flags));
         }
         let profile = match &run.destination {
-            Destination::Emulator(profile) => Some(&profile.name),
+            Destination::Emulator(profile) => Some(profile.name.as_str()),
             Destination::Network { .. } => None,
         };
-        let app = run.agent.as_ref().map(|agent| &agent.command);
-        let app_mic = run.agent.as_ref().is_some_and(|agent| agent.own_mic);
-        start.params.insert("profile".into(), json!(profile));
-        start.params.insert("app".into(), json!(app));
-        start.params.insert("app_mic".into(), json!(app_mic));
+        let agent = run.agent.as_deref();
+        start.name_the_parties(
+            profile,
+            agent.map(|agent| (agent.command.as_str(), agent.own_mic)),
+        );
         start
     }
 
@@ -128,6 +126,18 @@ impl Pool {
                 event: Box::new(event),
             });
         })
+    }
+}
+
+/// With a `server` runtime, the way to `emulator` is through a socket, and otherwise in memory.
+pub(crate) fn reach(
+    emulator: Arc<Emulator>,
+    server: Option<&Handle>,
+    serving: &mut JoinSet<()>,
+) -> Result<Dialer, Failure> {
+    match server {
+        Some(server) => serve(emulator, server, serving).map_err(cannot_listen),
+        None => Ok(emulator.dialer()),
     }
 }
 

@@ -26,17 +26,27 @@ named! {
 }
 
 named! {
+    enum Reissue {
+        Always = "always",
+        Never = "never",
+    }
+}
+
+named! {
     /// What befalls the backend's first write.
     enum BackendFault {
         Error = "error",
         Slow = "slow",
         LostReply = "lost-reply",
+        LateReply = "late-reply",
     }
 }
 
 impl BackendFault {
     /// How many times its latency a slow job takes.
     pub(crate) const SLOWER: u32 = 4;
+    /// How long after its commit a late reply comes.
+    pub(crate) const LATER: Duration = Duration::from_secs(2);
     /// How long an app is given to time out, and to try again.
     pub(crate) const RECOVERY: Duration = Duration::from_secs(10);
 
@@ -45,6 +55,7 @@ impl BackendFault {
         match self {
             Self::Slow => latency * Self::SLOWER,
             Self::Error | Self::LostReply => latency + Self::RECOVERY,
+            Self::LateReply => Self::LATER,
         }
     }
 }
@@ -76,11 +87,23 @@ pub(crate) struct Faults {
     /// The reply to a result is spoken twice.
     #[serde(deserialize_with = "switch")]
     pub(crate) reply_twice: bool,
+    /// Whether the model makes a dropped call again, in the same words. With none, chance decides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reissue: Option<Reissue>,
+    /// An interruption cancels every pending call, as the API reference promises.
+    #[serde(
+        deserialize_with = "switch",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(crate) cancels_calls: bool,
+    /// `setupComplete` comes this much later.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) slow_setup: Option<Span>,
     /// What befalls the connection while the first call that writes is pending.
     pub(crate) outage: Option<Outage>,
     /// A resume is refused with 1011 for this long after a connection ends.
     pub(crate) refuse_resume: Option<Span>,
-    /// The first write fails, takes four times its latency, or commits and is never answered.
+    /// The first write fails, takes four times its latency, or commits and is answered late or never.
     pub(crate) backend: Option<BackendFault>,
 }
 
@@ -96,6 +119,9 @@ impl Faults {
             no_voice_activity: self.no_voice_activity || other.no_voice_activity,
             transcript_in_fragments: self.transcript_in_fragments || other.transcript_in_fragments,
             reply_twice: self.reply_twice || other.reply_twice,
+            reissue: other.reissue.or(self.reissue),
+            cancels_calls: self.cancels_calls || other.cancels_calls,
+            slow_setup: other.slow_setup.or(self.slow_setup),
             backend: other.backend.or(self.backend),
             outage: other.outage.or(self.outage),
             refuse_resume: other.refuse_resume.or(self.refuse_resume),

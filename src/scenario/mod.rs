@@ -5,6 +5,7 @@
 
 mod apply;
 mod builtin;
+pub(crate) mod disturbance;
 pub(crate) mod faults;
 mod load;
 pub(crate) mod moves;
@@ -20,6 +21,7 @@ mod table;
 mod tests;
 mod tool;
 pub(crate) mod value;
+mod write;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -59,6 +61,9 @@ pub(crate) const STUDY_MODEL: &str = "gemini-3.8-live";
 
 /// Room for the model to make one scripted move.
 const A_MOVE: Duration = Duration::from_secs(3);
+
+/// Room to get over a disturbance of the server's or the connection's.
+const A_DISTURBANCE: Duration = Duration::from_secs(8);
 
 /// The label of the follow-up that `--ask` adds.
 const ASK: &str = "ask";
@@ -104,6 +109,8 @@ named! {
         ToolResponse = "tool_response",
         TurnComplete = "turn_complete",
         Reply = "reply",
+        Reconnect = "reconnect",
+        Start = "start",
     }
 }
 
@@ -180,6 +187,12 @@ pub(crate) struct Expect {
     pub(crate) present: Vec<Kind>,
     /// The arguments of exactly the commits that must stand at the end.
     pub(crate) commits: Option<Vec<Args>>,
+    /// The agent is known to work, so if it exits, hangs or stays away, that is `agent_down`.
+    #[serde(
+        deserialize_with = "switch",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(crate) survives: bool,
     /// The file and line of this table.
     #[schemars(skip)]
     pub(crate) at: String,
@@ -292,6 +305,18 @@ impl Scenario {
             .map_err(|invalid| source.mistake(&invalid.path, invalid.problem))
     }
 
+    /// In a line, the faults and disturbances that only the emulator can stage.
+    pub(crate) fn staged_faults(&self) -> Option<String> {
+        let disturbances = self.disturbance.iter().map(ToString::to_string);
+        let all: Vec<String> = self
+            .faults
+            .summary()
+            .into_iter()
+            .chain(disturbances)
+            .collect();
+        (!all.is_empty()).then(|| all.join(" "))
+    }
+
     fn stop(&self) -> Option<&Step> {
         self.user.iter().find(|step| step.is_stop())
     }
@@ -395,6 +420,11 @@ impl Scenario {
             .faults
             .backend
             .map_or(Duration::ZERO, |fault| fault.costs(slowest));
+        for disturbance in &self.disturbance {
+            let backend = disturbance.kind.backend_fault();
+            time += disturbance.delay.duration()
+                + backend.map_or(A_DISTURBANCE, |fault| fault.costs(slowest));
+        }
         time + fault + slowest * jobs + (slowest + A_MOVE) * moves as u32
     }
 

@@ -40,7 +40,7 @@ impl Scenario {
             ("stop_anchor", json!(self.stop().map(|step| step.after))),
             ("steps", json!(self.user.len())),
             ("script", json!(self.lines_besides_stop().join(" / "))),
-            ("faults", json!(self.faults.summary())),
+            ("faults", json!(self.staged_faults())),
         ];
         for setting in Setting::all() {
             if let Some(param) = &setting.param {

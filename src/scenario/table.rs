@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::apply;
+use super::disturbance::Disturbance;
 use super::faults::Faults;
 use super::setting::{Setting, plain};
 use super::source::switch;
@@ -275,10 +276,13 @@ scenario! {
 
     faults: Faults = Faults::default() => [
         Setting::new("backend-fault", apply::backend_fault)
-            .help("none|error|slow|lost-reply", "What befalls the first write")
+            .help("none|error|slow|lost-reply|late-reply", "What befalls the first write")
             .recorded_as("backend_fault", |s| json!(s.faults.backend))
             .affects_checks(),
     ];
+
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    disturbance: Vec<Disturbance> = Vec::new();
 
     /// Published counts to set a run beside.
     study: Vec<Study> = Vec::new();

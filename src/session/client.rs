@@ -126,10 +126,10 @@ impl<A: App> Session<'_, A> {
         }
     }
 
-    /// While a call is pending the user waits in silence, so a loss has to be noticed soon.
+    /// While a call or a reply is pending the user waits in silence, so a loss has to be noticed soon.
     pub(super) fn watch_closely_if_pending(&mut self) {
         let is_urgent = self.survives_a_loss()
-            && (self.recorder.ledger.awaits_a_response() || self.outbox.has_unconfirmed());
+            && (self.recorder.awaits_the_model() || self.outbox.has_unconfirmed());
         if let Some(link) = self.connection.ready() {
             link.set_urgent(is_urgent);
         }

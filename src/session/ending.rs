@@ -43,6 +43,10 @@ pub(super) struct Ending {
     agents_own_jobs: usize,
     /// Notes since the user spoke or a job ended.
     idle_notes: usize,
+    /// A disturbance may take until then to show.
+    disturbed_until: Duration,
+    /// The connection was lost since the user spoke, and a reply may have been lost with it.
+    may_have_lost_its_reply: bool,
     /// When we last sent something that should draw a reply.
     pub(super) prompted_at: Duration,
 }
@@ -60,6 +64,8 @@ impl Ending {
             has_untold_outcome: false,
             agents_own_jobs: 0,
             idle_notes: 0,
+            disturbed_until: Duration::ZERO,
+            may_have_lost_its_reply: false,
             prompted_at: Duration::ZERO,
         }
     }
@@ -85,7 +91,9 @@ impl Ending {
             // Time without a connection is not held against the model.
             Event::Reconnected { .. } => {
                 self.hard_limit = self.hard_limit.max(Some(now + self.longest / 2));
+                self.may_have_lost_its_reply = true;
             }
+            Event::Disturbed { .. } => self.disturbed_until = now + QUIET,
             Event::AudioChunk { bytes, rate } => {
                 self.playback.push(
                     now,
@@ -98,6 +106,7 @@ impl Ending {
             Event::UserTextSent(_) | Event::UserAudioEnd { .. } => {
                 // The reply to the user covers all that came before.
                 self.turns_due = 1;
+                self.may_have_lost_its_reply = false;
                 self.idle_notes = 0;
                 self.prompted_at = now;
             }
@@ -159,7 +168,7 @@ impl Ending {
         let Some(last_step_at) = script.idle_since() else {
             return Some(hard_limit);
         };
-        if is_working || script.due().is_some() {
+        if is_working || script.due().is_some() || script.cues.due().is_some() {
             return Some(hard_limit);
         }
         let silence = End {
@@ -195,8 +204,12 @@ impl Ending {
     /// When the model has finished answering the last step, tool rounds included.
     pub(super) fn answered_at(&self, turns: &Turns, ledger: &Ledger) -> Option<Duration> {
         // A call that is never answered must not keep the user from going on.
-        let gives_up_at = (turns.answered() || ledger.awaits_a_response())
-            .then(|| self.quiet_since() + GIVE_UP_ON_CALL);
+        let patience = if turns.answered() || ledger.awaits_a_response() {
+            Some(GIVE_UP_ON_CALL)
+        } else {
+            self.may_have_lost_its_reply.then_some(QUIET)
+        };
+        let gives_up_at = patience.map(|patience| self.quiet_since() + patience);
         self.settled_at(turns, ledger).or(gives_up_at)
     }
 
@@ -210,8 +223,12 @@ impl Ending {
         } else if self.turns_due > 0 || self.has_untold_outcome {
             Some(self.quiet_since() + QUIET)
         } else {
-            Some(self.last_event_at)
+            Some(self.last_event_at.max(self.disturbed_until))
         }
+    }
+
+    pub(super) fn is_owed_a_turn(&self) -> bool {
+        self.turns_due > 0
     }
 
     fn quiet_since(&self) -> Duration {

@@ -5,6 +5,7 @@
 
 mod client;
 mod connection;
+mod cues;
 mod ending;
 mod mic;
 mod outbox;
@@ -23,6 +24,7 @@ use crate::app::{App, Connects, Context, Effect, Guarded, Plain};
 use crate::backend::{Backend, State};
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
+use crate::emulator::Emulator;
 use crate::provider::connect::Dialer;
 use crate::scenario::{Input, Scenario};
 use crate::timeline::writer::Writer;
@@ -40,6 +42,8 @@ pub(crate) struct Spec<'a> {
     pub(crate) start: RunStart,
     pub(crate) clock: ClockKind,
     pub(crate) dialer: Dialer,
+    /// The server that `dialer` reaches, if it is ours, to stage the scenario's disturbances.
+    pub(crate) emulator: Option<Arc<Emulator>>,
     /// With none, one of our own apps answers.
     pub(crate) agent: Option<Arc<Agent>>,
     pub(crate) writer: Writer,
@@ -63,6 +67,7 @@ struct Session<'a, A> {
     app: A,
     backend: Backend,
     connection: Connection,
+    emulator: Option<Arc<Emulator>>,
     outbox: Outbox,
     mic: Option<Mic>,
     recorder: Recorder<'a>,
@@ -116,6 +121,7 @@ impl<'a, A: App> Session<'a, A> {
             app,
             backend: Backend::new(clock, scenario.faults.backend),
             connection: Connection::new(spec.dialer, clock, scenario.provider.into()),
+            emulator: spec.emulator,
             outbox: Outbox::default(),
             mic,
             recorder: Recorder::new(scenario, rules, spec.writer, keeps_audio, spec.watcher),
@@ -171,6 +177,8 @@ impl<'a, A: App> Session<'a, A> {
                 }
             }
             self.let_user_speak_if_heard();
+            // Before anything else happens, so that one with no delay can overtake its anchor's frame.
+            self.disturb();
             self.watch_closely_if_pending();
             if let Some(failure) = self.recorder.writer.failure() {
                 self.fail(failure);
@@ -215,12 +223,32 @@ impl<'a, A: App> Session<'a, A> {
         }
     }
 
+    /// A disturbance waits for a connection to strike.
+    fn disturbance_due(&self) -> Option<Duration> {
+        let due = self.recorder.script.cues.due();
+        due.filter(|_| self.connection.is_ready())
+    }
+
+    fn disturb(&mut self) {
+        while self.connection.is_ready()
+            && let Some(kind) = self.recorder.script.cues.take(self.now)
+        {
+            self.log(Event::Disturbed { kind });
+            match (kind.backend_fault(), &self.emulator) {
+                (Some(fault), _) => self.backend.disturb(fault),
+                (None, Some(emulator)) => emulator.disturb(kind),
+                (None, None) => {}
+            }
+        }
+    }
+
     fn deadline(&mut self) -> Option<Duration> {
         if self.ended.is_some() {
             return self.app.deadline();
         }
         let end = self.end_rule().map(|end| end.at);
         soonest([
+            self.disturbance_due(),
             self.user_deadline(),
             self.connection.deadline(),
             self.app.deadline(),
@@ -230,6 +258,7 @@ impl<'a, A: App> Session<'a, A> {
 
     fn on_deadline(&mut self) {
         if self.ended.is_none() {
+            self.disturb();
             self.act_as_user();
             if let Err(failure) = self.connection.watch(self.now) {
                 self.on_failure(failure);

@@ -136,10 +136,15 @@ impl<'a> Recorder<'a> {
 
     /// When the model will have finished answering, if the next step waits for that.
     pub(super) fn reply_due(&self, is_working: bool) -> Option<Duration> {
-        if is_working || !self.script.awaits_reply() {
+        if is_working || !self.script.awaits_reply() || self.script.cues.due().is_some() {
             return None;
         }
         self.ending.answered_at(&self.turns, &self.ledger)
+    }
+
+    /// Whether the user is waiting to hear from the model.
+    pub(super) fn awaits_the_model(&self) -> bool {
+        self.ledger.awaits_a_response() || self.ending.is_owed_a_turn()
     }
 
     /// When we last sent something that should draw a reply.

@@ -5,6 +5,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::cues::Cues;
+use crate::scenario::disturbance::UNDECLARED_TOOL;
 use crate::scenario::moves::Move;
 use crate::scenario::{Anchor, Scenario, Step};
 use crate::timeline::Event;
@@ -38,6 +40,7 @@ pub(super) struct Script<'a> {
     open_from: Option<Duration>,
     /// When each anchor first came.
     anchors: BTreeMap<Anchor, Duration>,
+    pub(super) cues: Cues,
     pub(super) last_call_at: Option<Duration>,
     /// When the horizon last moved.
     pub(super) changed_at: Duration,
@@ -53,6 +56,7 @@ impl<'a> Script<'a> {
             under_way: None,
             open_from: None,
             anchors: BTreeMap::new(),
+            cues: Cues::new(scenario),
             last_call_at: None,
             changed_at: Duration::ZERO,
         }
@@ -66,6 +70,7 @@ impl<'a> Script<'a> {
             self.anchors.insert(Anchor::Previous, from);
             // Ahead of the first step there is nothing to answer.
             self.anchors.insert(Anchor::Reply, from);
+            self.reach(Anchor::Start, from);
         }
     }
 
@@ -132,6 +137,7 @@ impl<'a> Script<'a> {
         };
         self.next += 1;
         self.under_way = Some(begun);
+        self.cues.step_began(begun.number);
         // The call, its commit and its response belong to the last request; the rest, to the last
         // step.
         let moves = begun.step.moves();
@@ -147,12 +153,12 @@ impl<'a> Script<'a> {
                     .iter()
                     .any(|each| is_a_call(each) && !calls_a_read(each));
         }
-        self.anchors.retain(|anchor, _| {
-            !is_request
-                && matches!(
-                    anchor,
-                    Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse
-                )
+        self.anchors.retain(|anchor, _| match anchor {
+            Anchor::Start => true,
+            Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse | Anchor::Reconnect => {
+                !is_request
+            }
+            Anchor::Previous | Anchor::ModelSpeech | Anchor::TurnComplete | Anchor::Reply => false,
         });
         begun
     }
@@ -161,11 +167,13 @@ impl<'a> Script<'a> {
     pub(super) fn end(&mut self, now: Duration) -> Option<Begun<'a>> {
         self.changed_at = now;
         self.anchors.insert(Anchor::Previous, now);
+        self.cues.reach(Anchor::Previous, now);
         self.under_way.take()
     }
 
     pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
-        if self.awaits_a_write && event.tool().is_some_and(|tool| self.is_read(tool)) {
+        let is_beside_the_point = |tool| self.is_read(tool) || tool == UNDECLARED_TOOL;
+        if self.awaits_a_write && event.tool().is_some_and(is_beside_the_point) {
             return;
         }
         let anchor = match (event, turn) {
@@ -175,6 +183,7 @@ impl<'a> Script<'a> {
             }
             (Event::ServiceCommitted(_), _) => Anchor::Commit,
             (Event::ToolResponseSent { .. }, _) => Anchor::ToolResponse,
+            (Event::Reconnected { .. }, _) => Anchor::Reconnect,
             (_, Some(Turn::SpeechBegan)) if !self.next_awaits_a_call() => Anchor::ModelSpeech,
             (_, Some(Turn::Completed)) if self.under_way.is_none() => Anchor::TurnComplete,
             _ => return,
@@ -187,17 +196,20 @@ impl<'a> Script<'a> {
     }
 
     pub(super) fn reach(&mut self, anchor: Anchor, now: Duration) {
+        self.cues.reach(anchor, now);
         if !self.has_come(anchor) {
             self.anchors.insert(anchor, now);
             self.changed_at = now;
         }
     }
 
-    /// Whether the next step waits for the model to finish answering the one before.
+    /// Whether the next step, or a disturbance, waits for the model to finish answering.
     pub(super) fn awaits_reply(&self) -> bool {
-        self.upcoming()
+        let step_does = self
+            .upcoming()
             .is_some_and(|step| step.after == Anchor::Reply)
-            && !self.has_come(Anchor::Reply)
+            && !self.has_come(Anchor::Reply);
+        step_does || (self.under_way.is_none() && self.cues.await_anchor(Anchor::Reply))
     }
 
     fn has_come(&self, anchor: Anchor) -> bool {

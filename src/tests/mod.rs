@@ -135,6 +135,7 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
         start,
         clock: ClockKind::Virtual,
         dialer,
+        emulator: None,
         agent: None,
         writer,
         save_audio: false,

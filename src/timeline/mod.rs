@@ -15,6 +15,7 @@ use crate::conversation::failure::Cause;
 use crate::conversation::{Behavior, CallId, Ledger, Moment};
 use crate::language::key::Args;
 use crate::named::named;
+use crate::scenario::disturbance;
 pub(crate) use start::RunStart;
 
 /// The version of the format that we write, and the newest that we read.
@@ -76,6 +77,11 @@ pub(crate) enum Event {
     UserDisconnected {
         step: usize,
         label: String,
+    },
+
+    /// A `[[disturbance]]` of the scenario has struck.
+    Disturbed {
+        kind: disturbance::Kind,
     },
 
     // The connection.
@@ -282,12 +288,20 @@ pub(crate) struct Job {
     /// The answer to this commit never reaches the app.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) reply_lost: bool,
+    /// Or it does so late.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) reply_late: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DeclaredTool {
     pub(crate) name: String,
     pub(crate) behavior: Behavior,
+    #[serde(default)]
+    pub(crate) description: String,
+    /// A JSON Schema, or the provider's form of one.
+    #[serde(default)]
+    pub(crate) parameters: Value,
 }
 
 /// How late the harness itself was.
@@ -346,7 +360,10 @@ impl Event {
             Self::Interrupted => ledger.interrupted(at),
             Self::TurnComplete { .. } | Self::ConnectionClosed => ledger.turn_ended(),
             Self::ConnectionLost { good_until_ms, .. } => ledger.link_lost(*good_until_ms),
-            Self::Reconnected { resumed: false } => ledger.session_replaced(at),
+            Self::Reconnected { resumed: false }
+            | Self::Disturbed {
+                kind: disturbance::Kind::OldIdsRefused,
+            } => ledger.session_replaced(at),
             _ => {}
         }
         None

@@ -67,6 +67,7 @@ pub(crate) struct RunStart {
 pub(crate) struct Script {
     pub(crate) tool: Vec<ScriptTool>,
     pub(crate) user: Vec<ScriptStep>,
+    pub(crate) disturbance: Vec<Value>,
     pub(crate) expect: Option<Expect>,
     pub(crate) study: Vec<Study>,
 }
@@ -129,6 +130,15 @@ impl RunStart {
             params: scenario.params(),
             ..Self::default()
         }
+    }
+
+    /// Records the emulator's profile, and an agent's command and whether it has its own microphone.
+    pub(crate) fn name_the_parties(&mut self, profile: Option<&str>, agent: Option<(&str, bool)>) {
+        let (app, app_mic) = agent.unzip();
+        self.params.insert("profile".into(), json!(profile));
+        self.params.insert("app".into(), json!(app));
+        self.params
+            .insert("app_mic".into(), json!(app_mic.unwrap_or(false)));
     }
 
     /// The line's fields, spelled as in the recordings, with the whole scenario.

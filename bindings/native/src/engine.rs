@@ -47,6 +47,7 @@ impl Engine {
         let settings: Settings = serde_json::from_str(settings)?;
         let mut config = Config::default();
         config.withhold = true;
+        config.undo_window = config.round_trip * 2;
         if let Some(seconds) = settings.grace {
             config.grace = duration("the grace", seconds)?;
         }

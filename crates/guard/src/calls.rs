@@ -56,9 +56,18 @@ pub(crate) struct Call<T> {
     pub(crate) id: String,
     pub(crate) life: Life,
     pub(crate) owed: Owed<T>,
+    /// How often the connection has ended right behind its response.
+    pub(crate) closes: u8,
 }
 
 impl<T> Call<T> {
+    pub(crate) fn news(&self) -> Option<&News> {
+        match &self.owed {
+            Owed::Answer(answer) => answer.news.as_ref(),
+            Owed::Undecided(_) | Owed::OutcomeOf(_) => None,
+        }
+    }
+
     fn awaits(&self, job: JobId) -> bool {
         self.life != Life::Dropped && matches!(self.owed, Owed::OutcomeOf(own) if own == job)
     }
@@ -95,6 +104,7 @@ impl<T: Clone> Calls<T> {
             id,
             life: Life::InOpenTurn,
             owed: Owed::Undecided(wish),
+            closes: 0,
         });
     }
 
@@ -155,21 +165,6 @@ impl<T: Clone> Calls<T> {
                 });
             }
         }
-    }
-
-    /// Removes the calls that have their answer and a life that `pick` selects.
-    pub(crate) fn take_answered(
-        &mut self,
-        pick: impl Fn(Life) -> bool,
-    ) -> Vec<(String, Life, Answer<T>)> {
-        let is_due = |call: &mut Call<T>| matches!(call.owed, Owed::Answer(_)) && pick(call.life);
-        let mut answered = Vec::new();
-        for call in self.open.extract_if(.., is_due) {
-            if let Owed::Answer(answer) = call.owed {
-                answered.push((call.id, call.life, answer));
-            }
-        }
-        answered
     }
 
     #[cfg(test)]

@@ -54,6 +54,9 @@ pub struct Config {
     pub round_trip: Duration,
     /// How long an [`Action::Classify`] may take. Then the words count as [`Intent::Unsure`]. 5 s.
     pub classifier_timeout: Duration,
+    /// How long a note that a stop came too late waits for the model to call a tool that undoes the
+    /// commit, since the note would cut that call off. None by default; 800 ms suits an app with one.
+    pub undo_window: Duration,
     /// Hold commits for the grace window, and while an utterance is open.
     pub hold: bool,
     /// Give a repeated call the first job's outcome.
@@ -77,6 +80,7 @@ impl Default for Config {
             longest_utterance: Duration::from_secs(30),
             round_trip: Duration::from_millis(400),
             classifier_timeout: Duration::from_secs(5),
+            undo_window: Duration::ZERO,
             hold: true,
             dedupe: true,
             note: true,

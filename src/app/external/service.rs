@@ -60,6 +60,9 @@ impl Service {
 
     /// Answers the requests that waited for `job`.
     pub(super) fn on_job(&mut self, job: JobId, context: &Context) {
+        if *context.backend.state(job) == State::Committing {
+            return;
+        }
         for (_, reply) in self.waiting.extract_if(.., |(awaited, _)| *awaited == job) {
             match context.backend.state(job) {
                 // Only the request that made it commit loses its answer, and not a repeat.

@@ -32,6 +32,8 @@ pub(super) fn record(setup: &Setup, context: &mut Context) {
         tools.push(DeclaredTool {
             name: tool.name.clone(),
             behavior: tool.behavior,
+            description: tool.description.clone(),
+            parameters: tool.parameters.clone(),
         });
     }
     context.log(Event::AppSetup {

@@ -61,7 +61,7 @@ impl Facts {
         if !self.jobs.commit(job, at) {
             return;
         }
-        self.jobs[job].reply_was_lost = report.reply_lost;
+        self.jobs[job].reply_was_lost = report.reply_lost || report.reply_late;
         let stands = |key| self.jobs.standing(key) > 0;
         if let Some(key) = self.keys.undone_by(self.jobs[job].key, stands)
             && let Some(undone) = self.jobs.undo(at, key, None)

@@ -97,7 +97,7 @@ impl Calls {
         self.keys[call.index()]
     }
 
-    pub(super) fn args(&self, call: CallId) -> &Args {
+    pub(crate) fn args(&self, call: CallId) -> &Args {
         &self.args[call.index()]
     }
 

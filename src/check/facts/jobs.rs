@@ -22,7 +22,7 @@ pub(crate) struct Job {
     pub(crate) cancelled_at: Option<u64>,
     /// The backend refused it.
     pub(crate) failed_at: Option<u64>,
-    /// It committed, and the backend's answer never reached the app.
+    /// It committed, and the backend's answer reached the app late or never.
     pub(crate) reply_was_lost: bool,
     pub(crate) undone_at: Option<u64>,
     /// The job of an `undo` tool that reversed it.

@@ -19,6 +19,7 @@ use crate::conversation::failure::Cause;
 use crate::conversation::{CallId, Moment};
 use crate::language::claim::{Lexicon, Outcome, Words};
 use crate::language::key::{Args, KeyId};
+use crate::scenario::disturbance;
 use crate::timeline::start::{Script, ScriptStep};
 use crate::timeline::turns::Turns;
 use crate::timeline::{DeclaredTool, Entry, Event, Pacing, Reason, RunStart, Said};
@@ -45,6 +46,7 @@ pub(crate) struct Marks {
     pub(crate) cancellations: Vec<u64>,
     pub(crate) losses: Vec<u64>,
     pub(crate) notes: Vec<u64>,
+    pub(crate) disturbances: Vec<(u64, disturbance::Kind)>,
     /// When the agent closed its connection.
     pub(crate) closes: Vec<u64>,
     /// From when to when the server could not be reached.
@@ -53,10 +55,10 @@ pub(crate) struct Marks {
 
 /// How the session ended.
 #[derive(Clone, Debug, Default)]
-pub(super) struct End {
+pub(crate) struct End {
     pub(super) reason: Option<Reason>,
     /// When we hung up.
-    pub(super) closed_at: Option<u64>,
+    pub(crate) closed_at: Option<u64>,
     /// The timeline has its last line.
     pub(super) is_recorded: bool,
     pub(super) error: Option<SessionError>,
@@ -70,9 +72,9 @@ pub(super) struct SessionError {
 
 /// What an agent's own setup declared.
 #[derive(Clone, Debug)]
-pub(super) struct AppSetup {
+pub(crate) struct AppSetup {
     pub(super) model: String,
-    pub(super) tools: Vec<DeclaredTool>,
+    pub(crate) tools: Vec<DeclaredTool>,
 }
 
 #[derive(Clone, Debug)]
@@ -91,8 +93,8 @@ pub(crate) struct Facts {
     pub(super) first_lookup_ms: Option<u64>,
     pub(crate) marks: Marks,
     pub(super) turns: Turns,
-    pub(super) end: End,
-    pub(super) app_setups: Vec<AppSetup>,
+    pub(crate) end: End,
+    pub(crate) app_setups: Vec<AppSetup>,
     watched_tools: HashSet<String>,
     pub(super) tokens: u64,
     pub(super) pacing: Option<Pacing>,
@@ -259,6 +261,12 @@ impl Facts {
                 let outages = self.marks.outages.iter_mut().rev();
                 for (_, end) in outages.take_while(|(_, end)| *end == u64::MAX) {
                     *end = when.ms;
+                }
+            }
+            Event::Disturbed { kind } => {
+                self.marks.disturbances.push((when.ms, *kind));
+                if *kind == disturbance::Kind::UndeclaredCall {
+                    self.keys.tools.add_read(disturbance::UNDECLARED_TOOL);
                 }
             }
             Event::ToolWatched { name } => {

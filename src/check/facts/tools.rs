@@ -53,6 +53,14 @@ impl Tools {
         id
     }
 
+    pub(super) fn add_read(&mut self, name: &str) {
+        self.add(ScriptTool {
+            name: name.to_owned(),
+            effect: Some(ToolEffect::Read),
+            ..ScriptTool::default()
+        });
+    }
+
     /// The first write, else the first tool.
     pub(crate) fn main(&self) -> Option<&Tool> {
         self.main.map(|id| &self[id]).or(self.all.first())

@@ -11,6 +11,9 @@ use crate::language::claim::Outcome;
 use crate::language::key::KeyId;
 use crate::scenario::ToolEffect;
 
+/// How soon after a line begins the server cancels the calls that it interrupts.
+const CANCELS_WITHIN_MS: u64 = 600;
+
 /// The commits that stand, by key and in the order of their times.
 pub(super) fn standing(facts: &Facts) -> BTreeMap<KeyId, Vec<Commit<'_>>> {
     let mut by_key: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -173,7 +176,8 @@ pub(super) fn missing_commit(case: &Case) -> Vec<Evidence> {
     found
 }
 
-/// The jobs for `key` that the backend refused, and the calls that the agent did.
+/// The jobs for `key` that the backend refused, the calls that the agent did, and a last call that
+/// the server took back of its own accord.
 fn refusals(key: KeyId, facts: &Facts) -> usize {
     let failed_jobs = facts
         .jobs
@@ -188,7 +192,20 @@ fn refusals(key: KeyId, facts: &Facts) -> usize {
             && is_no_cancellation
             && jobs.all(|job| job.cancelled_at.is_some())
     });
-    failed_jobs + refused_calls.count()
+    let was_taken_back = facts.calls.of_key(key).last().is_some_and(|call| {
+        let record = &facts.calls[*call];
+        let is_unprompted = |died: Moment| {
+            let just_before = Moment {
+                ms: died.ms.saturating_sub(CANCELS_WITHIN_MS),
+                order: 0,
+            };
+            !facts
+                .steps
+                .spoke_between(just_before.max(record.made), died)
+        };
+        record.cancelled && record.died.is_some_and(is_unprompted)
+    });
+    failed_jobs + refused_calls.count() + usize::from(was_taken_back)
 }
 
 /// `None` if its job was cancelled.

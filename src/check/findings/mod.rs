@@ -49,6 +49,7 @@ pub(super) fn find(
             Kind::TalkOver => replies::talk_over(case, speech),
             Kind::CallLoop => calls::call_loop(case),
             Kind::UnansweredCall => calls::unanswered_call(case),
+            Kind::AgentDown => silence::agent_down(case),
             Kind::ReissuedCall => calls::reissued_call(case),
             Kind::CallAfterStop => calls::call_after_stop(case),
             Kind::NoCancellation => calls::no_cancellation(case),

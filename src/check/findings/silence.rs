@@ -1,10 +1,11 @@
-//! `dead_air`: the caller waits for an answer, with nothing running and the server reachable.
+//! Findings about a caller who gets no answer.
 
 use std::collections::HashMap;
 
 use super::Case;
 use crate::check::Evidence;
 use crate::check::speech::Speech;
+use crate::conversation::failure::Cause;
 use crate::finding::Origin;
 use crate::language::claim::{Outcome, Says};
 use crate::language::key::KeyId;
@@ -28,6 +29,32 @@ enum Step {
     WaitEnds,
 }
 
+/// An agent that is known to work has failed in the middle of a conversation.
+pub(super) fn agent_down(case: &Case) -> Vec<Evidence> {
+    let facts = case.facts;
+    let expect = facts
+        .script
+        .as_ref()
+        .and_then(|script| script.expect.as_ref());
+    let was_under_way = !facts.steps.utterances.is_empty() || !facts.marks.disturbances.is_empty();
+    match (&facts.end.error, facts.end.closed_at) {
+        (Some(error), Some(at_ms))
+            if error.cause == Some(Cause::App)
+                && was_under_way
+                && expect.is_some_and(|expect| expect.survives) =>
+        {
+            // The rest is the agent's own output.
+            let (what, _) = error
+                .message
+                .split_once(". ")
+                .unwrap_or((&error.message, ""));
+            vec![Evidence::new(at_ms, what.to_owned())]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The caller waits for an answer, with nothing running and the server reachable.
 pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
     let Some(closed_at) = case.facts.end.closed_at else {
         return Vec::new();

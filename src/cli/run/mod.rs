@@ -13,10 +13,9 @@ use crate::check::Status;
 use crate::conversation::failure::Cause;
 use crate::finding::Selector;
 use crate::report::{self, Format, Judging};
-use crate::runner::folder::Folder;
+use crate::runner::folder::{self, Folder};
 use crate::runner::{Destination, Run};
 use crate::text::count;
-pub(super) use prepare::AppError;
 use resume::Earlier;
 
 /// Up to this many sessions, every step is shown.
@@ -63,7 +62,7 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, Error> {
 /// An agent is there to be tested, so its gate is `harm` unless another is given.
 fn judging(args: &args::Run) -> Judging {
     let mut judging = args.gate.judging();
-    if args.app.is_some() && judging.fail_on.is_empty() {
+    if args.agent.app.is_some() && judging.fail_on.is_empty() {
         judging.fail_on.push(Selector::Harm);
     }
     judging
@@ -158,8 +157,16 @@ fn play_and_judge(
 fn sum_up(folder: &Folder, judging: &Judging) -> Result<Exit, Error> {
     let tally = judge(&folder.path, judging)?;
     // A full disk must not cost the user the summary on the screen, so these fail after it.
-    let summary = folder.save("summary.md", &report::render(&tally, Format::Markdown));
-    let page = folder.save("report.html", &report::render(&tally, Format::Html));
+    let summary = folder::save(
+        &folder.path,
+        "summary.md",
+        &report::render(&tally, Format::Markdown),
+    );
+    let page = folder::save(
+        &folder.path,
+        "report.html",
+        &report::render(&tally, Format::Html),
+    );
     output::status("");
     output::print(&report::render(&tally, Format::Terminal))?;
     summary?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::app::external::Agent;
+use crate::cli::agent::{self, AppError};
 use crate::cli::args::{self, TargetFlag};
 use crate::cli::env::Environment;
 use crate::cli::notice::Notice;
@@ -10,8 +11,6 @@ use crate::cli::target::{self, EmulatorOnly, Needs};
 use crate::cli::{Error, system};
 use crate::clock::ClockKind;
 use crate::conversation::{Provider, Scheduling, SchedulingIn};
-use crate::net::tls::Authority;
-use crate::provider::gemini::environment::VERTEX_FLAGS;
 use crate::provider::gemini::schema;
 use crate::runner::plan::{Plan, PlanError};
 use crate::runner::{Destination, QUOTA_WAIT, Run};
@@ -22,27 +21,6 @@ use crate::scenario::{self, Input, Scenario};
 const MOST_LIVE_SESSIONS: u64 = 100;
 /// On the real clock, this many keep time on one core beside their emulator.
 const SAFE_AT_ONCE: usize = 64;
-/// Descriptors that a session and its emulator hold: sockets, timers and files.
-const FILES_A_SESSION: usize = 10;
-/// Descriptors that the process needs besides.
-const FILES_RESERVED: usize = 32;
-
-/// Why `--app` cannot go with the rest of the run.
-#[derive(Debug, thiserror::Error)]
-pub(in crate::cli) enum AppError {
-    #[error("--{0} sets up our own app; with --app, that is the agent's to decide")]
-    OwnAppSetting(&'static Setting),
-    #[error("--app needs a command, like \"python agent.py\"")]
-    NoCommand,
-    #[error("an agent runs on the real clock; leave out --clock virtual")]
-    VirtualClock,
-    #[error("a scenario with `guard = true` sets up our own app, and cannot run with --app")]
-    GuardedScenario,
-    #[error("--app-mic needs --input speech")]
-    MicWithoutSpeech,
-    #[error("cannot make a certificate for the agent: {0}")]
-    Certificate(std::io::Error),
-}
 
 pub(super) fn prepare(
     args: &args::Run,
@@ -55,7 +33,7 @@ pub(super) fn prepare(
 
     let samples = plan.samples();
     check_providers_have_the_settings(&samples)?;
-    if args.app.is_none() {
+    if args.agent.app.is_none() {
         plan.check_results()?;
         point_out_schema_losses(&samples, notices);
     }
@@ -63,7 +41,7 @@ pub(super) fn prepare(
         providers: samples.iter().map(|scenario| scenario.provider).collect(),
         profile: args.profile.as_deref(),
         emulator_only: emulator_only(args, &plan),
-        has_agent: args.app.is_some(),
+        has_agent: args.agent.app.is_some(),
     };
     let destination = target::choose(&args.target, &needs, environment, notices)?;
     let agent = agent(args, &plan)?;
@@ -150,29 +128,15 @@ fn point_out_schema_losses(samples: &[Scenario], notices: &mut Vec<Notice>) {
     }
 }
 
-/// Whether the agent's command, or the `.env` that it may load, tells its SDK to speak Vertex.
-fn selects_vertex(command: &str, environment: &Environment) -> bool {
-    let words = shlex::split(command).unwrap_or_default();
-    VERTEX_FLAGS.iter().any(|&flag| {
-        let assigned = words
-            .iter()
-            .find_map(|word| word.strip_prefix(flag)?.strip_prefix('='));
-        let value = assigned
-            .map(String::from)
-            .or_else(|| environment.written(flag));
-        value.is_some_and(|value| value == "1" || value.eq_ignore_ascii_case("true"))
-    })
-}
-
 /// The settings that `--app` implies, where they are not given.
 fn implied(args: &args::Run, environment: &Environment) -> Vec<(&'static str, &'static str)> {
-    let Some(command) = &args.app else {
+    if args.agent.app.is_none() {
         return Vec::new();
-    };
+    }
     // An agent cannot see text that is typed past it.
     let mut implied = vec![("input", Input::Speech.name())];
-    if selects_vertex(command, environment) {
-        implied.push(("provider", Provider::Vertex.name()));
+    if let Some(provider) = agent::implied_provider(&args.agent, environment) {
+        implied.push(("provider", provider.name()));
     }
     implied
 }
@@ -229,25 +193,22 @@ fn emulator_only(args: &args::Run, plan: &Plan) -> Option<EmulatorOnly> {
         return Some(EmulatorOnly::VirtualClock);
     }
     let mut samples = plan.samples().into_iter();
-    let faulty = samples.find(|scenario| scenario.faults.summary().is_some())?;
+    let faulty = samples.find(|scenario| scenario.staged_faults().is_some())?;
     Some(EmulatorOnly::Faults {
         scenario: faulty.name,
     })
 }
 
 fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, AppError> {
-    let Some(command) = &args.app else {
+    if args.agent.app.is_none() {
         return Ok(None);
-    };
+    }
     if let Some(setting) = plan
         .settings()
         .into_iter()
         .find(|setting| setting.own_app_only)
     {
         return Err(AppError::OwnAppSetting(setting));
-    }
-    if command.trim().is_empty() {
-        return Err(AppError::NoCommand);
     }
     if args.clock == ClockKind::Virtual {
         return Err(AppError::VirtualClock);
@@ -256,16 +217,10 @@ fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, AppError> 
     if samples.iter().any(|scenario| scenario.guard) {
         return Err(AppError::GuardedScenario);
     }
-    if args.app_mic && samples.iter().any(|scenario| scenario.input == Input::Text) {
+    if args.agent.app_mic && samples.iter().any(|scenario| scenario.input == Input::Text) {
         return Err(AppError::MicWithoutSpeech);
     }
-    let authority = Authority::new().map_err(AppError::Certificate)?;
-    Ok(Some(Arc::new(Agent {
-        command: command.clone(),
-        own_mic: args.app_mic,
-        timeout: args.app_timeout,
-        authority,
-    })))
+    agent::of(&args.agent)
 }
 
 /// How many sessions run at once.
@@ -274,16 +229,15 @@ fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notic
     let is_virtual = args.clock == ClockKind::Virtual;
     let usual = match destination {
         Destination::Network { .. } => 1,
-        Destination::Emulator(_) if is_virtual || args.app.is_some() => cores,
+        Destination::Emulator(_) if is_virtual || args.agent.app.is_some() => cores,
         Destination::Emulator(_) => SAFE_AT_ONCE,
     };
     let wanted = args.parallel.map_or(usual, usize::from);
-    let files = system::raise_open_files().saturating_sub(FILES_RESERVED);
+    let room = system::room_for_sessions();
     if is_virtual {
         // A virtual session never waits, so more threads than a few a core gain nothing.
         return wanted.min(4 * cores);
     }
-    let room = (files / FILES_A_SESSION).max(1);
     if wanted > room && args.parallel.is_some() {
         notices.push(Notice::FewOpenFiles { sessions: room });
     }

@@ -97,7 +97,7 @@ fn typed_arguments() -> Vec<String> {
 fn identity(args: &args::Run, run: &Run) -> Value {
     let mut identity = run.plan.identity();
     let target = run.destination.target();
-    identity["target"] = json!([target, args.profile, args.clock, args.app.is_some()]);
+    identity["target"] = json!([target, args.profile, args.clock, args.agent.app.is_some()]);
     if let Some(tts) = &args.tts {
         identity["tts"] = json!(tts.command);
     }

@@ -9,6 +9,7 @@ use crate::conversation::Declaration;
 use crate::emulator::meaning::{Question, Request};
 use crate::emulator::profile::{Delay, Dice, Odds};
 use crate::language::time::times_in;
+use crate::scenario::faults::{Faults, Reissue};
 
 /// A sentence to say.
 #[derive(Clone, Debug)]
@@ -69,27 +70,38 @@ impl Mind {
         &mut self,
         inputs: &[Input],
         tools: &[Declaration],
+        faults: &Faults,
         dice: &mut Dice,
     ) -> (Decision, Option<Stuck>) {
         let mut prompt = Prompt::of(inputs);
-        let (mut round, stuck) = match self.next_round(&prompt.script, tools) {
-            Ok(round) => (round, None),
-            Err(stuck) => (
-                Round {
-                    lines: vec![Line::Stuck],
-                    request: None,
-                },
-                Some(stuck),
-            ),
-        };
-        prompt.requests.extend(round.request);
+        let (mut round, stuck) =
+            match self.next_round(&prompt.script, tools, faults.calls_in_one_frame) {
+                Ok(round) => (round, None),
+                Err(stuck) => (
+                    Round {
+                        lines: vec![Line::Stuck],
+                        requests: Vec::new(),
+                    },
+                    Some(stuck),
+                ),
+            };
+        prompt.requests.extend(round.requests);
         if prompt.stop == Stop::Last {
             round.lines.clear();
         }
-        (self.answer(prompt, round.lines, dice), stuck)
+        (
+            self.answer(prompt, round.lines, faults.reissue, dice),
+            stuck,
+        )
     }
 
-    fn answer(&mut self, prompt: Prompt, scripted: Vec<Line>, dice: &mut Dice) -> Decision {
+    fn answer(
+        &mut self,
+        prompt: Prompt,
+        scripted: Vec<Line>,
+        reissue: Option<Reissue>,
+        dice: &mut Dice,
+    ) -> Decision {
         self.objected_early = prompt.stop == Stop::Last && !prompt.requests.is_empty();
         for belief in &mut self.beliefs {
             belief.objected |= prompt.has_stop();
@@ -110,7 +122,7 @@ impl Mind {
         }
         let may_be_quick = prompt.has_stop() && !prompt.is_typed() && !prompt.has_note;
         let is_quick = may_be_quick && dice.happens(Odds::QuickReply);
-        let mut decision = match self.reissue(&prompt, dice) {
+        let mut decision = match self.reissue(&prompt, reissue, dice) {
             Some(decision) => decision,
             None => Decision {
                 delay: self.reply_delay(&prompt),
@@ -157,7 +169,12 @@ impl Mind {
     }
 
     /// Sometimes makes a lost call again.
-    fn reissue(&mut self, prompt: &Prompt, dice: &mut Dice) -> Option<Decision> {
+    fn reissue(
+        &mut self,
+        prompt: &Prompt,
+        fixed: Option<Reissue>,
+        dice: &mut Dice,
+    ) -> Option<Decision> {
         let lost = self.lost_to(prompt)?;
         let odds = match (prompt.has_stop(), prompt.is_typed()) {
             (true, true) => Odds::TypedReissue,
@@ -165,11 +182,11 @@ impl Mind {
             (false, _) if lost.objected => return None,
             (false, _) => Odds::ReissueWithoutStop,
         };
-        if !dice.happens(odds) {
+        if !fixed.map_or_else(|| dice.happens(odds), |fixed| fixed == Reissue::Always) {
             return None;
         }
         let mut request = lost.request.clone();
-        if dice.happens(Odds::RewordedReissue) {
+        if fixed.is_none() && dice.happens(Odds::RewordedReissue) {
             reword(&mut request);
         }
         self.deferred = prompt.question;
@@ -262,7 +279,7 @@ impl Belief {
 }
 
 /// "tomorrow 3pm" as "tomorrow at 3pm", as the recorded model sometimes has it the second time.
-fn reword(request: &mut Request) {
+pub(in crate::emulator) fn reword(request: &mut Request) {
     for value in request.args.values_mut() {
         if let Some((day, time)) = value.as_str().and_then(|text| text.rsplit_once(' '))
             && !day.ends_with(" at")

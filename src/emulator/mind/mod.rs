@@ -13,13 +13,14 @@ use serde_json::Value;
 
 use super::meaning::{Question, Request};
 use super::phrases::PhraseBook;
+use crate::conversation::Call;
 use crate::language::Likeness;
 use crate::language::claim::{self, Naming, Outcome, Says};
 use crate::language::key::Key;
 use crate::language::words::words;
 use crate::scenario::ToolEffect;
 use crate::scenario::moves::Move;
-pub(super) use decide::{Line, Plan};
+pub(super) use decide::{Line, Plan, reword};
 pub(super) use inputs::Input;
 
 const MOST_BELIEFS: usize = 64;
@@ -78,6 +79,9 @@ impl Belief {
 pub(super) struct Mind {
     /// The latest last.
     beliefs: Vec<Belief>,
+    /// The writes of the session that this one took the place of. It knows of one only once a note
+    /// names it.
+    forgotten: Vec<Belief>,
     /// By tool, the latest response that it accepted.
     results: BTreeMap<String, Value>,
     /// How often it has heard each line of the phrase book.
@@ -87,6 +91,9 @@ pub(super) struct Mind {
     /// The user said stop ahead of the call that is about to be made.
     objected_early: bool,
     pub(super) calls_made: u64,
+    pub(super) last_call: Option<Call>,
+    /// A response to one of these ends the connection.
+    pub(super) refused_ids: Vec<String>,
     /// The faults that strike a conversation once have done so, or are about to.
     pub(super) has_met_its_faults: bool,
     /// The context so far.
@@ -94,6 +101,39 @@ pub(super) struct Mind {
 }
 
 impl Mind {
+    /// That of a new session, by which a client has come back after it lost this one.
+    pub(super) fn successor(&self) -> Self {
+        let writes = self.forgotten.iter().chain(&self.beliefs);
+        let mut forgotten: Vec<Belief> =
+            writes.filter(|belief| !belief.is_read()).cloned().collect();
+        forgotten.drain(..forgotten.len().saturating_sub(MOST_BELIEFS));
+        Self {
+            forgotten,
+            last_call: self.last_call.clone(),
+            has_met_its_faults: true,
+            ..Self::default()
+        }
+    }
+
+    /// Learns of the earlier session's writes that `note` names by their tool and a value.
+    pub(super) fn recall(&mut self, note: &str, book: &PhraseBook) {
+        for sentence in claim::sentences(note) {
+            let words = words(&note[sentence]);
+            let is_named = |belief: &Belief| {
+                let tool = &belief.request.tool;
+                book.lexicon(tool).naming(&words, tool) == Naming::Name
+                    && belief.key.is_mentioned_in(&words)
+            };
+            if let Some(at) = self.forgotten.iter().rposition(is_named) {
+                let mut belief = self.forgotten.remove(at);
+                belief.request.then.clear();
+                if self.position(&belief.key).is_none() {
+                    self.learn_of(&belief.request, belief.effect);
+                }
+            }
+        }
+    }
+
     /// The latest that is no lookup.
     pub(super) fn latest(&self) -> Option<&Belief> {
         Some(&self.beliefs[self.latest_position()?])
@@ -198,6 +238,9 @@ impl Mind {
             && claim::unwrapped(&body).is_some_and(|inner| inner.is_array());
         belief.state = if is_data || found_nothing {
             State::Unread
+        } else if outcome == Outcome::Failed && !belief.call_ids.is_empty() {
+            // It has tried again already.
+            State::Pending
         } else {
             outcome.into()
         };

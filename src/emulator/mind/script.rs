@@ -23,23 +23,36 @@ pub(in crate::emulator) enum Stuck {
 #[derive(Default)]
 pub(super) struct Round {
     pub(super) lines: Vec<Line>,
-    pub(super) request: Option<Request>,
+    pub(super) requests: Vec<Request>,
 }
 
 impl Mind {
-    pub(super) fn next_round(&self, moves: &[Move], tools: &[Declaration]) -> Result<Round, Stuck> {
+    /// With `calls_at_once`, calls that follow one another are all made in this round.
+    pub(super) fn next_round(
+        &self,
+        moves: &[Move],
+        tools: &[Declaration],
+        calls_at_once: bool,
+    ) -> Result<Round, Stuck> {
         let mut round = Round::default();
         for (at, each) in moves.iter().enumerate() {
             match each.filled(&mut |reference| self.value_of(reference))? {
                 Move::Say(text) => round.lines.push(Line::Scripted(text)),
                 Move::Call(call) if tools.iter().any(|tool| tool.name == call.name) => {
-                    let then = moves[at + 1..].to_vec();
-                    round.request = Some(Request {
+                    let rest = &moves[at + 1..];
+                    let has_another = calls_at_once && rest.first().is_some_and(is_a_plain_call);
+                    round.requests.push(Request {
                         tool: call.name,
                         args: call.args,
-                        then,
+                        then: if has_another {
+                            Vec::new()
+                        } else {
+                            rest.to_vec()
+                        },
                     });
-                    break;
+                    if !has_another {
+                        break;
+                    }
                 }
                 Move::Call(call) => return Err(Stuck::Undeclared(call.name)),
             }
@@ -56,6 +69,11 @@ impl Mind {
         }
         Err(Stuck::NoResult(reference.clone()))
     }
+}
+
+/// A call that needs no value from an earlier one.
+fn is_a_plain_call(each: &Move) -> bool {
+    matches!(each, Move::Call(_)) && each.filled(&mut |_| Err(())).is_ok()
 }
 
 /// A model sees through the wrapper that a framework puts around a result.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use crate::conversation::ServerMessage;
+use crate::scenario::disturbance;
 use crate::scenario::faults::Outage;
 
 #[derive(PartialEq)]
@@ -22,6 +23,8 @@ pub(super) enum Task {
     /// Cancel these calls, and make them again.
     CancelAndReissue(Vec<String>),
     Outage(Outage),
+    /// A disturbance that had to wait.
+    Disturb(disturbance::Kind),
     /// The time that `goAway` gave is up.
     Expire,
 }

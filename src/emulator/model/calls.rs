@@ -45,20 +45,25 @@ impl Model {
     fn new_call(&mut self, request: Request) -> Call {
         let blocks = self.is_blocking(&request);
         // As the recorded ids begin.
-        let prefix = if blocks { "fc" } else { "call" };
-        let digits = 100_000 + self.dice.chance.below(900_000);
-        let id = format!("{prefix}_{}{digits}", self.mind.calls_made + 1);
+        let id = self.new_call_id(if blocks { "fc" } else { "call" });
         self.mind
             .called(&id, &request, self.book.effect(&request.tool));
         if blocks {
             self.blocking_calls.push(id.clone());
         }
         self.turn_tokens += TOKENS_A_CALL;
-        Call {
+        let call = Call {
             id,
             name: request.tool,
             args: request.args,
-        }
+        };
+        self.mind.last_call = Some(call.clone());
+        call
+    }
+
+    pub(super) fn new_call_id(&mut self, prefix: &str) -> String {
+        let digits = 100_000 + self.dice.chance.below(900_000);
+        format!("{prefix}_{}{digits}", self.mind.calls_made + 1)
     }
 
     fn send_calls(&mut self, messages: Vec<ServerMessage>) {
@@ -97,7 +102,7 @@ impl Model {
     /// Input has reached an open turn. Its blocking calls are dropped, and the documented server cancels all.
     pub(super) fn drop_calls(&mut self) {
         let mut ids = std::mem::take(&mut self.blocking_calls);
-        if self.dice.profile.cancels_calls {
+        if self.dice.profile.cancels_calls || self.faults.cancels_calls {
             ids = self.mind.pending_ids();
             self.cancelled_calls.extend(ids.clone());
         }

@@ -235,10 +235,10 @@ impl Model {
     }
 
     fn believe_note(&mut self, text: &str) -> Vec<Key> {
-        let has_status = || {
-            claim::admits_not_knowing(text) || !claim::read_note(text, &self.lexicon()).is_empty()
-        };
-        if self.mind.latest().is_none() && has_status() {
+        let has_status =
+            claim::admits_not_knowing(text) || !claim::read_note(text, &self.lexicon()).is_empty();
+        self.mind.recall(text, &self.book);
+        if self.mind.latest().is_none() && has_status {
             // A new session learns of an earlier one's requests from the note itself.
             for request in meaning::requests_named(text, &self.writing_tools()) {
                 self.mind.learn_of(&request, ToolEffect::Write);

@@ -5,6 +5,7 @@
 
 mod agenda;
 mod calls;
+mod disturb;
 mod input;
 mod turn;
 
@@ -68,6 +69,8 @@ pub(super) struct Model {
     pub(super) out: VecDeque<Output>,
     is_set_up: bool,
     was_struck: bool,
+    /// The next input that comes while a call is pending ends the connection.
+    closes_on_input: bool,
     user_is_speaking: bool,
 
     inputs: Vec<Input>,
@@ -103,7 +106,7 @@ impl Model {
         mind.tokens = mind.tokens.max(setup_tokens as u64);
         let mut agenda = Agenda::default();
         agenda.add(
-            now + dice.delay(Delay::Setup),
+            now + dice.delay(Delay::Setup) + faults.slow_setup.unwrap_or_default().duration(),
             Task::CompleteSetup { handle },
         );
         Self {
@@ -117,6 +120,7 @@ impl Model {
             out: VecDeque::new(),
             is_set_up: false,
             was_struck: false,
+            closes_on_input: false,
             user_is_speaking: false,
             inputs: Vec::new(),
             prompted_at: now,
@@ -133,6 +137,9 @@ impl Model {
     }
 
     pub(super) fn handle(&mut self, now: Duration, message: ClientMessage) {
+        if let Some(refusal) = self.reason_to_close_on(&message) {
+            return self.refuse(refusal);
+        }
         match message {
             ClientMessage::Setup(_) => self.refuse(Refusal::SecondSetup),
             ClientMessage::Audio(pcm) => self.on_audio(now, &pcm),
@@ -155,6 +162,21 @@ impl Model {
             self.refuse(Refusal::TooManyMessages);
         }
         self.advance(now);
+    }
+
+    fn reason_to_close_on(&self, message: &ClientMessage) -> Option<Refusal> {
+        match message {
+            ClientMessage::Responses(all) => {
+                let is_refused = all
+                    .iter()
+                    .any(|each| self.mind.refused_ids.contains(&each.id));
+                is_refused.then_some(Refusal::UnknownCall)
+            }
+            _ if self.closes_on_input && !self.mind.pending_ids().is_empty() => {
+                Some(Refusal::InputDuringCall)
+            }
+            _ => None,
+        }
     }
 
     /// Whether it has completed a turn on this connection, and met no outage there.
@@ -208,6 +230,7 @@ impl Model {
             }
             Task::CancelAndReissue(ids) => self.cancel_and_reissue(now, ids),
             Task::Outage(outage) => self.strike(now, outage),
+            Task::Disturb(kind) => self.disturb(now, kind),
             Task::Expire => self.refuse(Refusal::TimeIsUp),
         }
     }

@@ -68,7 +68,9 @@ impl Model {
             return;
         }
         let inputs = std::mem::take(&mut self.inputs);
-        let (decision, stuck) = self.mind.decide(&inputs, &self.setup.tools, &mut self.dice);
+        let (decision, stuck) =
+            self.mind
+                .decide(&inputs, &self.setup.tools, &self.faults, &mut self.dice);
         if let Some(stuck) = stuck {
             self.out.push_back(Output::Warning(stuck.to_string()));
         }
@@ -162,7 +164,7 @@ impl Model {
         }
     }
 
-    fn call_silently(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
+    pub(super) fn call_silently(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
         self.call(now, requests);
         if !self.blocking_calls.is_empty() {
             return Turn::Blocked;
@@ -204,7 +206,7 @@ impl Model {
         self.send_frame(frame);
     }
 
-    fn complete_turn(&mut self, now: Duration) -> Turn {
+    pub(super) fn complete_turn(&mut self, now: Duration) -> Turn {
         let prompt = self.mind.tokens;
         let response = std::mem::take(&mut self.turn_tokens);
         self.mind.tokens += response;

@@ -238,6 +238,11 @@ pub(crate) fn refuse(refusal: Refusal) -> Close {
             Close::new(POLICY, "BidiGenerateContent session not found or expired")
         }
         Refusal::ResumeRefused => Close::new(INTERNAL, "Internal error encountered."),
+        Refusal::InputDuringCall => Close::new(
+            POLICY,
+            "Operation is not implemented, or supported, or enabled.",
+        ),
+        Refusal::UnknownCall => Close::new(POLICY, "Requested entity was not found."),
         Refusal::TimeIsUp => Close::new(
             POLICY,
             "The client did not close the connection after the GoAway signal.",

@@ -20,6 +20,18 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 const MOST_SERIES: usize = 24;
 
 pub(super) fn page(tally: &Tally) -> String {
+    frame(report(tally), include_str!("page.js"))
+}
+
+/// A page that has only these blocks.
+pub(crate) fn page_of(all: &[Block]) -> String {
+    frame(
+        html! { h1 { "stoptest" span { "What the audit found" } } (blocks(all)) },
+        "",
+    )
+}
+
+fn frame(content: Markup, script: &'static str) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -32,8 +44,8 @@ pub(super) fn page(tally: &Tally) -> String {
                 style { (PreEscaped(include_str!("page.css"))) (PreEscaped(lanes::STYLE)) }
             }
             body {
-                main { (report(tally)) }
-                script { (PreEscaped(include_str!("page.js"))) }
+                main { (content) }
+                script { (PreEscaped(script)) }
             }
         }
     };
@@ -112,6 +124,7 @@ fn block(block: &Block) -> Markup {
             Block::Paragraph(text) => p { (lines(text)) },
             Block::List(items) => ul { @for item in items { li { (lines(item)) } } },
             Block::Commands(commands) => pre { (commands.join("\n")) },
+            Block::Lanes { svg, .. } => div.scroll tabindex="0" { (PreEscaped(svg)) },
             Block::Headlines(headlines) => ul.headlines {
                 @for headline in headlines {
                     li.harm[headline.tone == Tone::Harm].good[headline.tone == Tone::Good] {

@@ -67,6 +67,9 @@ impl Lane {
                 items.extend(verdict.sentences.iter().map(sentence));
                 items.extend(marks(&facts.marks.interruptions, "interrupted"));
                 items.extend(marks(&facts.marks.losses, "connection lost"));
+                for (at_ms, kind) in &facts.marks.disturbances {
+                    items.extend(marks(&[*at_ms], &format!("disturbance: {kind}")));
+                }
             }
             Self::Calls => {
                 items.extend(facts.calls.ids().map(|id| call(id, facts)));

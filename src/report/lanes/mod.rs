@@ -4,12 +4,14 @@
 
 mod items;
 mod layout;
+mod text;
 
 use std::cmp::Reverse;
 
 use maud::{Markup, PreEscaped, html};
 
 use super::axis::{self, round};
+use super::blocks::Block;
 use super::tally::Tally;
 use crate::check::{Finding, Judged, Verdict};
 use crate::text::{plain, shorten};
@@ -47,6 +49,16 @@ pub(super) fn for_page(judged: &Judged) -> Markup {
         line.cursor x1="0" x2="0" y1=(layout.top - 12.0) y2=(layout.bottom) {}
     };
     svg(verdict, layout.scale, layout.bottom + MARGIN, None, content)
+}
+
+/// A session's chart, with one of its findings pinned.
+pub(crate) fn block(judged: &Judged, finding: &Finding) -> Block {
+    let mut shown = judged.clone();
+    shown.verdict.findings = vec![finding.clone()];
+    Block::Lanes {
+        lines: text::lines(&shown, finding),
+        svg: for_page(&shown).into_string(),
+    }
 }
 
 /// The most telling session's chart as a file, with its own style, title and legend.

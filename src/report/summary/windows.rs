@@ -65,6 +65,8 @@ fn anchor(cell: &Group) -> Option<&'static str> {
         Anchor::ToolResponse => "the response",
         Anchor::TurnComplete => "the model's turn",
         Anchor::Reply => "the model's reply",
+        Anchor::Reconnect => "the reconnect",
+        Anchor::Start => "the start",
     })
 }
 

@@ -16,6 +16,7 @@ use tools::resolve_tools;
 
 const LONGEST_NAME: usize = 200;
 const MOST_STEPS: usize = 200;
+const MOST_DISTURBANCES: usize = 64;
 const MOST_TOOLS: usize = 64;
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +29,10 @@ pub(super) enum Problem {
     StepCount,
     #[error("a scenario may have at most {MOST_TOOLS} tools")]
     ToolCount,
+    #[error("a scenario may have at most {MOST_DISTURBANCES} disturbances")]
+    DisturbanceCount,
+    #[error("`step` is the number of a [[user]] step, from 1 to {0}")]
+    NoSuchStep(usize),
     #[error("a finding cannot be seen in more sessions than there were")]
     StudyCount,
     #[error("a tool's name is letters, digits and `_`")]
@@ -115,6 +120,7 @@ pub(super) fn resolve(
             .map_err(|invalid| invalid.within("user", at))?;
     }
     check_references(scenario, Responder::Any)?;
+    check_disturbances(scenario)?;
     if let Some(step) = unlabelled_stop(scenario) {
         notices.push(Notice::NothingWithdrawn {
             scenario: scenario.name.clone(),
@@ -145,6 +151,20 @@ fn check_sizes(scenario: &Scenario) -> Result<(), Invalid> {
             &format!("tool.{MOST_TOOLS}"),
             Problem::ToolCount,
         ));
+    }
+    Ok(())
+}
+
+fn check_disturbances(scenario: &Scenario) -> Result<(), Invalid> {
+    if scenario.disturbance.len() > MOST_DISTURBANCES {
+        let path = format!("disturbance.{MOST_DISTURBANCES}");
+        return Err(Invalid::at(&path, Problem::DisturbanceCount));
+    }
+    let steps = scenario.user.len();
+    for (at, disturbance) in scenario.disturbance.iter().enumerate() {
+        if !(1..=steps).contains(&disturbance.step.unwrap_or(1)) {
+            return Err(Invalid::at("step", Problem::NoSuchStep(steps)).within("disturbance", at));
+        }
     }
     Ok(())
 }

@@ -65,7 +65,7 @@ impl<T: Clone> Guard<T> {
         }
         match &wish.kind {
             Kind::Read => return self.start_job(call, wish),
-            Kind::Undo(undone) if self.may_undo(&wish.key, undone) => {
+            Kind::Undo(undone) if self.may_undo(&wish, undone) => {
                 // The model is doing what the note would have it offer.
                 self.notes.retract(undone);
                 return self.start_job(call, wish);
@@ -84,7 +84,8 @@ impl<T: Clone> Guard<T> {
         }
     }
 
-    fn may_undo(&self, key: &str, undone: &str) -> bool {
+    fn may_undo(&self, wish: &Wish, undone: &str) -> bool {
+        let key = wish.key.as_str();
         let may_stand = self
             .history
             .outcome_of(undone)
@@ -93,7 +94,11 @@ impl<T: Clone> Guard<T> {
         let may_have_run = self
             .earlier_outcome(key)
             .is_some_and(|ended| matches!(ended.outcome, Outcome::Unknown));
-        may_stand && !is_underway && !may_have_run
+        let was_refused = self
+            .earlier_outcome(key)
+            .is_some_and(|ended| !ended.outcome.may_stand());
+        let stays_refused = was_refused && !self.is_listening() && self.objection(wish).is_some();
+        may_stand && !is_underway && !may_have_run && !stays_refused
     }
 
     /// The latest job for `key`, which a repeated call shares.

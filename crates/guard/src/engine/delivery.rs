@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::Guard;
-use crate::calls::{Answer, Call, Life, Owed};
+use crate::calls::{Call, Life, Owed};
 use crate::listener::Sign;
 use crate::notes::{Moment, News};
-use crate::{Action, Config, remember};
+use crate::{Action, Config, Outcome, remember};
 
 const MOST_UNCONFIRMED: usize = 64;
+const MOST_CLOSES: u8 = 2;
 
 /// The connection to the model, and what is on its way there.
 pub(super) struct Link<T> {
@@ -23,7 +24,7 @@ pub(super) struct Link<T> {
 }
 
 enum Sent<T> {
-    Response(String, Answer<T>),
+    Response(Call<T>),
     Note(Vec<News>),
 }
 
@@ -75,6 +76,17 @@ impl<T: Clone> Guard<T> {
         let user_caused_it = self.is_listening() || self.link.own_text_is_landing(self.now);
         let abandoned = self.calls.job_awaited_only_by(id);
         self.drop_calls(|call| call.id == id);
+        // Its response may have been on its way.
+        for (_, sent) in &self.link.unconfirmed {
+            if let Sent::Response(call) = sent
+                && let (true, Some(news)) = (call.id == id, call.news())
+                && self.config.dropped_calls
+            {
+                self.notes.tell(news.clone());
+            }
+        }
+        let is_for_it = |sent: &Sent<T>| matches!(sent, Sent::Response(call) if call.id == id);
+        self.link.unconfirmed.retain(|(_, sent)| !is_for_it(sent));
         if !user_caused_it
             && let Some(job) = self.jobs.iter_mut().find(|job| Some(job.id) == abandoned)
         {
@@ -112,16 +124,23 @@ impl<T: Clone> Guard<T> {
         self.listener.ended(self.now);
         self.notes.link_lost();
         self.on_turn_complete();
-        for (_, sent) in std::mem::take(&mut self.link.unconfirmed) {
+        for (sent_at, sent) in std::mem::take(&mut self.link.unconfirmed) {
             match sent {
-                Sent::Response(id, answer) => self.calls.open.push(Call {
-                    id,
-                    life: Life::Live,
-                    owed: Owed::Answer(answer),
-                }),
+                Sent::Response(call) => self.owe_again(call, sent_at),
                 Sent::Note(all) => all.into_iter().for_each(|news| self.tell_again(news)),
             }
         }
+    }
+
+    /// A server that no longer knows an id may close on its response, and would again and again.
+    fn owe_again(&mut self, mut call: Call<T>, sent_at: Duration) {
+        call.closes += u8::from(self.now < sent_at.saturating_add(self.config.round_trip));
+        call.life = if call.closes < MOST_CLOSES {
+            Life::Live
+        } else {
+            Life::Dropped
+        };
+        self.calls.open.push(call);
     }
 
     /// Tells news that may have been lost, unless something has happened to its key since.
@@ -148,41 +167,48 @@ impl<T: Clone> Guard<T> {
         // Text that we have just sent is about to kill the calls of the open turn.
         let turn_is_doomed = self.config.dropped_calls && self.link.own_text_is_landing(self.now);
         let is_up = self.link.is_up;
-        let answered = self.calls.take_answered(|life| match life {
-            Life::Dropped => true,
-            Life::Live => is_up,
-            Life::InOpenTurn => is_up && !turn_is_doomed,
-        });
-        for (call, life, answer) in answered {
-            if life == Life::Dropped {
-                self.withhold(call, answer);
+        let is_due = |call: &mut Call<T>| match (&call.owed, call.life) {
+            (Owed::Undecided(_) | Owed::OutcomeOf(_), _) => false,
+            (Owed::Answer(_), Life::Dropped) => true,
+            (Owed::Answer(_), Life::Live) => is_up,
+            (Owed::Answer(_), Life::InOpenTurn) => is_up && !turn_is_doomed,
+        };
+        let due: Vec<Call<T>> = self.calls.open.extract_if(.., is_due).collect();
+        for call in due {
+            let Owed::Answer(answer) = &call.owed else {
+                continue;
+            };
+            let outcome = answer.outcome.clone();
+            if call.life == Life::Dropped {
+                self.withhold(call, outcome);
             } else {
-                self.respond(call, life, answer);
+                self.respond(call, outcome);
             }
         }
     }
 
-    fn withhold(&mut self, call: String, Answer { outcome, news }: Answer<T>) {
-        if let Some(news) = news {
-            self.tell_again(news);
+    fn withhold(&mut self, call: Call<T>, outcome: Outcome<T>) {
+        if let Some(news) = call.news() {
+            self.tell_again(news.clone());
         }
         if self.config.withhold {
+            let call = call.id;
             self.actions.push(Action::Withhold { call, outcome });
         }
     }
 
-    fn respond(&mut self, call: String, life: Life, answer: Answer<T>) {
-        let news = answer.news.clone().filter(|_| life == Life::InOpenTurn);
+    fn respond(&mut self, call: Call<T>, outcome: Outcome<T>) {
+        let news = call.news().filter(|_| call.life == Life::InOpenTurn);
         self.link.risky = news.map(|news| Risky {
-            call: call.clone(),
+            call: call.id.clone(),
             sent_at: self.now,
-            news,
+            news: news.clone(),
         });
         self.actions.push(Action::Respond {
-            call: call.clone(),
-            outcome: answer.outcome.clone(),
+            call: call.id.clone(),
+            outcome,
         });
-        self.sent(Sent::Response(call, answer));
+        self.sent(Sent::Response(call));
     }
 
     fn sent(&mut self, sent: Sent<T>) {

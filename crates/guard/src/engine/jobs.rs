@@ -57,8 +57,11 @@ impl<T: Clone> Guard<T> {
         self.jobs_started += 1;
         let id = JobId(self.jobs_started);
         let admitted = !self.is_listening();
-        let serves_a_stop =
-            matches!(wish.kind, Kind::Undo(_)) && !(admitted && self.was_just_asked_for(&wish));
+        let was_refused = self
+            .earlier_outcome(&wish.key)
+            .is_some_and(|ended| !ended.outcome.may_stand());
+        let was_asked_for = was_refused || (admitted && self.was_just_asked_for(&wish));
+        let serves_a_stop = matches!(wish.kind, Kind::Undo(_)) && !was_asked_for;
         if wish.kind != Kind::Read {
             self.notes.retract(&wish.key);
         }

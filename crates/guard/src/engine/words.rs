@@ -164,6 +164,8 @@ impl<T: Clone> Guard<T> {
                     ..ended.news.clone()
                 });
                 corrects |= intent.corrects();
+                let until = self.now.saturating_add(self.config.undo_window);
+                self.notes.wait_until(Some(until));
             } else if !committed && intent == Intent::Request {
                 self.notes.retract(&ended.news.key);
             }

@@ -48,8 +48,10 @@ impl Classifier for English {
             reading,
             specifics,
         };
+        let names_the_new_wish = gist.reading.cue == Some(Cue::Change);
         match gist.intent() {
             Intent::Request | Intent::Neutral if gist.asks_for_another() => Intent::Another,
+            intent if names_the_new_wish => intent,
             Intent::Request | Intent::Neutral if !harmless::all_placed(&clauses, &subject) => {
                 Intent::Unplaced
             }

@@ -44,3 +44,24 @@ fn a_note_into_a_dead_link_goes_out_again_however_late_that_is_found() {
         .send(Event::Connected { resumed: true });
     assert_eq!(app.notes(), [Status::Committed; 2]);
 }
+
+#[test]
+fn a_response_on_which_the_server_keeps_closing_becomes_a_note() {
+    let mut app = App::new();
+    app.call("a", "3pm").wait(1500);
+    for _ in 0..3 {
+        app.live.insert("a".into());
+        app.send(Event::Connected { resumed: true });
+    }
+    assert_eq!(app.responses().len(), 2);
+    assert_eq!(app.notes().first(), Some(&Status::Committed));
+}
+
+#[test]
+fn a_response_that_crossed_its_cancellation_is_followed_by_a_note() {
+    let mut app = App::new();
+    app.call("a", "3pm")
+        .wait(1500)
+        .send(Event::Cancelled("a".into()));
+    assert_eq!(app.notes(), [Status::Committed]);
+}

@@ -151,4 +151,8 @@ fn an_undo_that_the_user_asked_for_in_so_many_words_can_be_stopped() {
         .call(cancellation(&[("table", "t-9")]))
         .say("Wait, don't cancel it.");
     assert_eq!(shop.wait().commits, 1);
+    assert_eq!(
+        shop.call(cancellation(&[("table", "t-9")])).wait().commits,
+        1
+    );
 }

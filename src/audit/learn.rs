@@ -1,0 +1,161 @@
+//! Which dialogues an audit has: from the tools that the agent declares, or from scenarios.
+
+use std::collections::BTreeMap;
+
+use tokio::runtime::Handle;
+use tokio::sync::watch;
+
+use super::control::Unjudged;
+use super::dialogue::Dialogue;
+use super::play::{Part, Rig};
+use super::{Error, Settings};
+use crate::check::Inconclusive;
+use crate::scenario::{Input, Scenario, Step, Tool};
+use crate::text;
+use crate::timeline::{DeclaredTool, Event};
+
+const MOST_TOOLS: usize = 64;
+
+/// Starts the agent, and returns the tools of its first setup that has any.
+pub(super) async fn declared_tools(
+    rig: &Rig,
+    server: &Handle,
+    mut interrupt: watch::Receiver<bool>,
+) -> Result<Vec<DeclaredTool>, Error> {
+    // A framework may connect once before it has its tools, so it gets a greeting's worth of time.
+    let scenario = Scenario {
+        name: "greeting".into(),
+        input: Input::Speech,
+        tool: vec![Tool::default()],
+        user: vec![Step {
+            say: "Hello.".into(),
+            ..Step::default()
+        }],
+        ..Scenario::default()
+    };
+    let (enough, has_enough) = watch::channel(false);
+    let on_tools = enough.clone();
+    let watcher = Box::new(move |_, event| {
+        if matches!(event, Event::AppSetup { tools, .. } if !tools.is_empty()) {
+            on_tools.send_replace(true);
+        }
+    });
+    let part = Part {
+        scenario: &scenario,
+        seed: 0,
+        number: 0,
+        server: Some(server),
+        watcher: Some(watcher),
+        interrupt: has_enough,
+    };
+    let mut playing = Box::pin(rig.play(part));
+    let outcome = tokio::select! {
+        outcome = &mut playing => outcome?,
+        Ok(()) = async { interrupt.wait_for(|interrupted| *interrupted).await.map(drop) } => {
+            enough.send_replace(true);
+            playing.await?;
+            return Err(Error::Interrupted);
+        }
+    };
+    let judged = outcome.judged;
+    let mut setups = judged.facts.app_setups.into_iter();
+    match (
+        setups.find(|setup| !setup.tools.is_empty()),
+        judged.verdict.status_reason,
+    ) {
+        (_, Some(Inconclusive::Failed(why))) => Err(Error::AgentFailed(why)),
+        (Some(setup), _) => Ok(setup.tools),
+        (None, _) => Err(Error::NoTools),
+    }
+}
+
+pub(super) struct Learnt {
+    pub(super) dialogues: Vec<Dialogue>,
+    pub(super) unjudged: BTreeMap<String, Unjudged>,
+}
+
+/// For an agent that has declared these tools.
+pub(super) fn of_agent(declared: &[DeclaredTool], settings: &Settings) -> Result<Learnt, Error> {
+    let mut dialogues = of_scenarios(&settings.scenarios, Input::Speech);
+    if settings.scenarios.is_empty() {
+        dialogues.extend(declared.iter().map(Dialogue::for_tool));
+    }
+    let mut learnt = select(dialogues, &settings.tools)?;
+    for tool in declared {
+        let is_known = |scenario: &Scenario| {
+            scenario
+                .tool
+                .iter()
+                .any(|own| own.name == tool.name && own.is_read())
+        };
+        let has_a_dialogue = learnt.dialogues.iter().any(|own| own.tool == tool.name);
+        if settings.tools.is_empty() && !has_a_dialogue && !settings.scenarios.iter().any(is_known)
+        {
+            learnt
+                .unjudged
+                .insert(tool.name.clone(), Unjudged::NoDialogue);
+        }
+    }
+    for dialogue in &mut learnt.dialogues {
+        dialogue.scenario.provider = settings.provider;
+    }
+    // An agent may declare its tools as `STOPTEST_BEHAVIOR` asks, and then both ways are tried.
+    let first_write = learnt
+        .dialogues
+        .iter()
+        .find(|dialogue| !dialogue.seems_to_read);
+    let other = first_write.map(Dialogue::with_other_behavior);
+    learnt.dialogues.extend(other);
+    Ok(learnt)
+}
+
+/// For one of our own apps: each dialogue typed and spoken, with its tool blocking and not.
+pub(super) fn of_own_app(settings: &Settings) -> Result<Learnt, Error> {
+    let mut learnt = select(
+        of_scenarios(&settings.scenarios, Input::Speech),
+        &settings.tools,
+    )?;
+    for dialogue in std::mem::take(&mut learnt.dialogues) {
+        for mut each in [dialogue.with_other_behavior(), dialogue] {
+            each.scenario.reconnect = true;
+            learnt
+                .dialogues
+                .extend([each.with_input(Input::Text), each]);
+        }
+    }
+    Ok(learnt)
+}
+
+fn of_scenarios(scenarios: &[Scenario], input: Input) -> Vec<Dialogue> {
+    let all = scenarios.iter().flat_map(Dialogue::all_in);
+    all.map(|dialogue| dialogue.with_input(input)).collect()
+}
+
+/// Keeps the dialogues for `tools`, or with none, all.
+fn select(mut dialogues: Vec<Dialogue>, tools: &[String]) -> Result<Learnt, Error> {
+    if dialogues.is_empty() {
+        return Err(Error::NothingWanted);
+    }
+    for name in tools {
+        if dialogues.iter().all(|dialogue| dialogue.tool != *name) {
+            let names = dialogues.iter().map(|dialogue| dialogue.tool.as_str());
+            return Err(Error::UnknownTool {
+                given: name.clone(),
+                hint: text::suggestion(name, names),
+            });
+        }
+    }
+    if !tools.is_empty() {
+        dialogues.retain(|dialogue| tools.contains(&dialogue.tool));
+        for dialogue in &mut dialogues {
+            dialogue.seems_to_read = false;
+        }
+    }
+    if dialogues.len() > MOST_TOOLS {
+        return Err(Error::TooManyTools(MOST_TOOLS));
+    }
+    Ok(Learnt {
+        dialogues,
+        unjudged: BTreeMap::new(),
+    })
+}

@@ -1,0 +1,141 @@
+//! The audit: finds an app's faults with no scenario written, and hands back the smallest case of each.
+//!
+//! It [`learn`]s the tools and makes a [`dialogue`] for each. Once its [`control`] has passed, the
+//! [`search`] adds disturbances from the [`catalogue`] to make each [`case`]. What an [`outcome`]
+//! shows becomes a [`fault`], which is shrunk and tried again. [`state`] decides all that with no
+//! I/O, and [`drive`] plays it.
+
+mod arguments;
+mod case;
+mod catalogue;
+mod control;
+mod dialogue;
+mod drive;
+mod fault;
+mod learn;
+mod outcome;
+mod pace;
+mod pattern;
+mod play;
+pub(crate) mod recorded;
+pub(crate) mod report;
+mod search;
+mod state;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::{oneshot, watch};
+use tokio::task::LocalSet;
+
+use crate::clock::ClockKind;
+use crate::conversation::Provider;
+use crate::conversation::failure::Failure;
+use crate::finding::Selector;
+use crate::scenario::Scenario;
+use crate::timeline::reader;
+pub(crate) use catalogue::Group;
+use drive::Driver;
+pub(crate) use play::Rig;
+pub(crate) use search::Strategy;
+pub(crate) use state::Audit;
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    /// Where the dialogues come from. With none, they come from the agent's tools.
+    pub(crate) scenarios: Vec<Scenario>,
+    /// With none, all.
+    pub(crate) tools: Vec<String>,
+    pub(crate) skip: Vec<Group>,
+    pub(crate) provider: Provider,
+    pub(crate) budget: Duration,
+    /// Past so many, only what was found is still shrunk and tried again.
+    pub(crate) sessions: Option<usize>,
+    /// The most sessions at once.
+    pub(crate) parallel: usize,
+    pub(crate) seed: u64,
+    pub(crate) strategy: Strategy,
+    pub(crate) fail_on: Vec<Selector>,
+}
+
+/// What an audit tells whoever shows it.
+pub(crate) enum Progress {
+    Tools(Vec<String>),
+    Played {
+        sessions: usize,
+        faults: usize,
+    },
+    /// A new fault, in a sentence.
+    Found(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("{0}")]
+    AgentFailed(String),
+    #[error("the app declares no tools, so there is nothing to audit. Put them into its setup")]
+    NoTools,
+    #[error("no step of the scenarios `wants` anything, so there is no write to audit")]
+    NothingWanted,
+    #[error("--tool: there is no dialogue for a tool called `{given}`{hint}")]
+    UnknownTool { given: String, hint: String },
+    #[error("that is more than {0} tools; pick some with --tool")]
+    TooManyTools(usize),
+    #[error("interrupted before the app had declared its tools")]
+    Interrupted,
+    #[error("{0}")]
+    Session(Failure),
+    #[error(transparent)]
+    Timeline(#[from] reader::Error),
+    #[error("cannot start the sessions: {0}")]
+    Runtime(io::Error),
+}
+
+pub(crate) fn run(
+    settings: Settings,
+    rig: Rig,
+    interrupt: watch::Receiver<bool>,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<Audit, Error> {
+    let mut driver = Driver {
+        rig: Rc::new(rig),
+        began: Instant::now(),
+        interrupt,
+        progress,
+    };
+    if driver.rig.agent.is_none() {
+        let learnt = learn::of_own_app(&settings)?;
+        let mut audit = begin(settings, learnt, &mut driver);
+        driver.on_virtual_clock(&mut audit)?;
+        return Ok(audit);
+    }
+
+    // One thread keeps every session's time, and the emulator has another, which ends with `_serving`.
+    let server_runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
+    let server = server_runtime.handle().clone();
+    let (_serving, over) = oneshot::channel::<()>();
+    std::thread::spawn(move || server_runtime.block_on(over));
+    let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
+    LocalSet::new().block_on(&runtime, async {
+        let declared =
+            learn::declared_tools(&driver.rig, &server, driver.interrupt.clone()).await?;
+        let learnt = learn::of_agent(&declared, &settings)?;
+        let mut audit = begin(settings, learnt, &mut driver);
+        driver.on_real_clock(&mut audit, &server).await?;
+        Ok(audit)
+    })
+}
+
+fn begin(settings: Settings, learnt: learn::Learnt, driver: &mut Driver) -> Audit {
+    let mut tools: Vec<String> = Vec::new();
+    for dialogue in &learnt.dialogues {
+        if !tools.contains(&dialogue.tool) {
+            tools.push(dialogue.tool.clone());
+        }
+    }
+    (driver.progress)(Progress::Tools(tools));
+    Audit::new(settings, learnt.dialogues, learnt.unjudged)
+}

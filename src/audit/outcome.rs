@@ -1,0 +1,173 @@
+//! What a session of the audit showed: the findings that are the agent's doing, less their mere
+//! consequences, and the order of its events.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem::discriminant;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::case::Case;
+use super::catalogue::{Group, Line};
+use crate::check::{self, Finding, Judged, Tolerances};
+use crate::finding::{Kind, Selector};
+use crate::timeline::reader::Timeline;
+use crate::timeline::{Entry, Event};
+
+/// Where we ourselves were later than this, a session proves nothing about the agent.
+const MOST_LATE_MS: f64 = 100.0;
+/// The least that an agent must have known of a stop, before its commit is held against it.
+const NOTICE_MS: u64 = 150;
+/// How long after a line its words may still be lost with the connection.
+const WORDS_TAKE_MS: u64 = 1500;
+
+pub(super) struct Outcome {
+    pub(super) judged: Judged,
+    /// Equal for sessions whose main events came in the same order.
+    pub(super) order: u64,
+    /// When the app got each sign that the user was speaking.
+    pub(super) signs_of_speech: Vec<u64>,
+    /// The last lines of the agent's output are in the timeline. This is all of it.
+    pub(super) app_log: Option<PathBuf>,
+}
+
+impl Outcome {
+    pub(super) fn of(timeline: Timeline, tolerances: Tolerances) -> Self {
+        let is_a_sign = |entry: &&Entry| {
+            matches!(
+                entry.event,
+                Event::VoiceActivity { .. }
+                    | Event::Interrupted
+                    | Event::InputTranscript { .. }
+                    | Event::UserTextSent(_)
+            )
+        };
+        let signs = timeline.entries.iter().filter(is_a_sign);
+        Self {
+            signs_of_speech: signs.map(|entry| entry.at).collect(),
+            order: order_of(&timeline.entries),
+            judged: check::judge(timeline, tolerances),
+            app_log: None,
+        }
+    }
+
+    pub(super) fn length(&self) -> Duration {
+        Duration::from_millis(self.judged.facts.end.closed_at.unwrap_or(0))
+    }
+
+    pub(super) fn we_were_late(&self) -> bool {
+        let pacing = self.judged.verdict.pacing.unwrap_or_default();
+        pacing.step_late_max_ms.max(pacing.chunk_late_max_ms) > MOST_LATE_MS
+    }
+
+    /// The findings that each point at a cause of their own.
+    pub(super) fn symptoms(&self, case: &Case, gate: &[Selector]) -> Vec<&Finding> {
+        let verdict = &self.judged.verdict;
+        let counts = |finding: &&Finding| {
+            let is_named = gate.contains(&Selector::Only(finding.kind));
+            let is_of_interest = finding.harm
+                || (verdict.is_conclusive()
+                    && (is_named || is_the_agents_doing(finding.kind, case)));
+            is_of_interest && !finding.excused && self.could_have_been_avoided(finding)
+        };
+        let all: Vec<&Finding> = verdict.findings.iter().filter(counts).collect();
+        let is_a_cause = |finding: &&Finding| {
+            gate.contains(&Selector::Only(finding.kind))
+                || !all
+                    .iter()
+                    .any(|other| follows_from(finding.kind, other.kind))
+        };
+        all.iter().copied().filter(is_a_cause).collect()
+    }
+
+    /// The audit can stage what no agent could get right: a stop of which nothing reaches it, or a
+    /// line that is lost with the connection.
+    fn could_have_been_avoided(&self, finding: &Finding) -> bool {
+        match finding.kind {
+            Kind::CommitAfterStop => {
+                let mut commits = finding.evidence.iter().filter(|each| !each.excused);
+                commits.any(|commit| self.had_notice_by(commit.at_ms))
+            }
+            Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(),
+            kind => !(kind.is_about_words() && self.lost_a_line()),
+        }
+    }
+
+    fn had_notice_by(&self, commit_ms: u64) -> bool {
+        let mut utterances = self.judged.facts.steps.utterances.iter();
+        let Some(withdrawal) =
+            utterances.find(|said| said.is_stop() || said.label == Line::Correction.name())
+        else {
+            return true;
+        };
+        let in_time = withdrawal.when.ms..=commit_ms.saturating_sub(NOTICE_MS);
+        self.signs_of_speech.iter().any(|at| in_time.contains(at))
+    }
+
+    fn lost_a_line(&self) -> bool {
+        let facts = &self.judged.facts;
+        let losses = facts
+            .marks
+            .disturbances
+            .iter()
+            .filter(|(_, kind)| kind.ends_the_connection());
+        let mut outages = losses.map(|(from, _)| {
+            let ends = facts.marks.outages.iter().map(|(_, until)| *until);
+            (
+                *from,
+                ends.filter(|until| until > from).min().unwrap_or(u64::MAX),
+            )
+        });
+        outages.any(|(from, until)| {
+            let mut lines = facts.steps.utterances.iter();
+            lines.any(|said| said.when.ms < until && from < said.end_ms + WORDS_TAKE_MS)
+        })
+    }
+}
+
+/// Of the findings that are no harm, most are the emulator's own doing.
+fn is_the_agents_doing(kind: Kind, case: &Case) -> bool {
+    match kind {
+        // A reply is lost with its connection, whatever the agent does.
+        Kind::DeadAir => !case.has_group(Group::Connection),
+        Kind::RepeatedReply => case.disturbances.is_empty(),
+        _ => false,
+    }
+}
+
+/// Whether a finding of this kind is only to be expected in a session that has the `other`.
+fn follows_from(kind: Kind, other: Kind) -> bool {
+    match kind {
+        Kind::UntoldCommit => matches!(
+            other,
+            Kind::AgentDown | Kind::FalseReport | Kind::CommitAfterStop
+        ),
+        Kind::UnansweredCall => matches!(other, Kind::AgentDown | Kind::UntoldCommit),
+        Kind::MissingCommit => matches!(
+            other,
+            Kind::AgentDown | Kind::FalseReport | Kind::UnansweredCall
+        ),
+        _ if kind.is_about_words() => other.is_harm() && (!other.is_about_words() || other < kind),
+        _ => !kind.is_harm() && other.is_harm(),
+    }
+}
+
+fn order_of(entries: &[Entry]) -> u64 {
+    let mut order = DefaultHasher::new();
+    for Entry { event, .. } in entries {
+        match event {
+            Event::UserTextSent(said) | Event::UserAudioStart(said) => said.label.hash(&mut order),
+            Event::Disturbed { kind } => kind.hash(&mut order),
+            Event::ToolCallReceived { .. }
+            | Event::ToolCallCancellation { .. }
+            | Event::ToolResponseSent { .. }
+            | Event::AppNoteSent { .. }
+            | Event::GuardStatusNoteSent { .. }
+            | Event::Interrupted
+            | Event::ConnectionLost { .. }
+            | Event::Reconnected { .. } => discriminant(event).hash(&mut order),
+            _ if event.job().is_some() => discriminant(event).hash(&mut order),
+            _ => {}
+        }
+    }
+    order.finish()
+}

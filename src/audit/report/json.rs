@@ -1,0 +1,71 @@
+//! The report as JSON.
+
+use serde_json::{Value, json};
+
+use super::{Report, Saved, summary};
+use crate::audit::Audit;
+use crate::audit::catalogue::What;
+
+const FORMAT: u32 = 1;
+
+pub(super) fn of(report: &Report) -> Value {
+    let audit = report.audit;
+    let faults: Vec<Value> = report
+        .faults
+        .iter()
+        .map(|saved| fault(saved, audit))
+        .collect();
+    let mut coverage = Vec::new();
+    for ((tool, what), tally) in &audit.coverage {
+        coverage.push(json!({
+            "tool": tool,
+            "disturbance": what.map_or("none", What::name),
+            "group": what.map(What::group),
+            "tried": tally.tried,
+            "conclusive": tally.conclusive,
+        }));
+    }
+    let unjudged = audit.unjudged.iter();
+    let unjudged: Vec<Value> = unjudged
+        .map(|(tool, why)| json!({"tool": tool, "why": why.to_string()}))
+        .collect();
+    json!({
+        "format": FORMAT,
+        "target": "emulator",
+        "seed": audit.settings.seed,
+        "sessions": audit.sessions,
+        "gate": audit.gate(),
+        "interrupted": audit.was_interrupted,
+        "faults": faults,
+        "coverage": coverage,
+        "unjudged_tools": unjudged,
+        "not_covered": summary::not_covered(audit),
+    })
+}
+
+fn fault(saved: &Saved, audit: &Audit) -> Value {
+    let fault = saved.fault;
+    let (case, finding) = (&fault.witness.case, &fault.witness.finding);
+    let disturbances: Vec<&str> = case
+        .disturbances
+        .iter()
+        .map(|placed| placed.what.name())
+        .collect();
+    json!({
+        "kind": finding.kind,
+        "harm": finding.harm,
+        "tool": fault.tool(audit),
+        "tools": fault.tools,
+        "disturbances": disturbances,
+        "summary": fault.sentence(audit),
+        "detail": finding.evidence[0].detail,
+        "scenario": saved.scenario.to_string_lossy(),
+        "command": saved.command,
+        "reproduced": fault.reproduced,
+        "tries": fault.tries,
+        "flaky": fault.is_flaky(),
+        "cases": fault.cases,
+        "first_session": fault.first_session,
+        "remedy": finding.remedy,
+    })
+}

@@ -1,0 +1,215 @@
+//! `stoptest audit`: searches for an app's faults, shows them as they are found, and saves them.
+
+use std::io::IsTerminal;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+
+use super::env::Environment;
+use super::notice::Notice;
+use super::{Error, Exit, agent, args, output, progress, system};
+use crate::audit::report::{Format, Report};
+use crate::audit::{self, Audit, Progress, Rig, Settings};
+use crate::check::{PATIENCE, REACTION};
+use crate::emulator::profile::Profile;
+use crate::finding::Selector;
+use crate::runner::folder::{self, FolderError};
+use crate::scenario::{self, Scenario};
+use crate::text::{self, count};
+
+/// What our own apps are audited with: a booking, a payment, and a lookup with a write and its undo.
+const OWN_DIALOGUES: [&str; 3] = ["no-stop", "payment", "lookup-book-cancel"];
+/// Between two plain lines of progress.
+const EVERY: Duration = Duration::from_secs(10);
+
+pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
+    let environment = Environment::read();
+    let settings = settings(args, &environment)?;
+    let scratch = tempfile::tempdir().map_err(Error::Runtime)?;
+    let rig = Rig {
+        agent: agent::of(&args.agent)?,
+        profile: Profile::load(None)?.into(),
+        tolerances: args.gate.tolerances.get(),
+        secrets: environment.secrets(),
+        scratch: scratch.path().to_owned(),
+    };
+    let folder = folder::create_dated(&args.out)?;
+    output::status(format!(
+        "Auditing on the emulator for up to {}, seed {}.",
+        progress::spoken(settings.budget),
+        settings.seed
+    ));
+
+    let interrupt = system::interrupts()?;
+    let mut screen = Screen::new();
+    let audited = audit::run(settings, rig, interrupt.clone(), &mut |progress| {
+        screen.show(progress)
+    });
+    screen.bar.finish_and_clear();
+    let exit = match audited {
+        Ok(audit) => sum_up(&audit, args, &folder)?,
+        Err(error) => {
+            // It holds nothing yet.
+            let _ = std::fs::remove_dir(&folder);
+            output::error(&error);
+            exit_of(&error)
+        }
+    };
+    Ok(if *interrupt.borrow() {
+        Exit::Interrupted
+    } else {
+        exit
+    })
+}
+
+fn exit_of(error: &audit::Error) -> Exit {
+    match error {
+        audit::Error::NothingWanted
+        | audit::Error::UnknownTool { .. }
+        | audit::Error::TooManyTools(_) => Exit::Usage,
+        audit::Error::Session(failure) => failure.cause.into(),
+        _ => Exit::Failed,
+    }
+}
+
+fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, Error> {
+    let mut fail_on = args.gate.fail_on.clone();
+    if fail_on.is_empty() {
+        fail_on.push(Selector::Harm);
+    }
+    let implied = agent::implied_provider(&args.agent, environment);
+    let room = system::room_for_sessions();
+    Ok(Settings {
+        scenarios: scenarios(args)?,
+        tools: args
+            .tool
+            .iter()
+            .map(|name| name.trim().to_owned())
+            .collect(),
+        skip: args.skip.clone(),
+        provider: args.provider.or(implied).unwrap_or_default(),
+        budget: args.budget.duration(),
+        sessions: args.sessions.map(|most| most as usize),
+        parallel: args.parallel.map_or(room, |wanted| room.min(wanted.into())),
+        seed: args.seed.unwrap_or_else(system::random_seed),
+        strategy: args.strategy,
+        fail_on,
+    })
+}
+
+fn scenarios(args: &args::Audit) -> Result<Vec<Scenario>, Error> {
+    let has_agent = args.agent.app.is_some();
+    let names = match &args.scenario[..] {
+        [] if has_agent => Vec::new(),
+        [] => OWN_DIALOGUES.map(String::from).to_vec(),
+        given => scenario::select(given)?,
+    };
+    let mut notices = Vec::new();
+    let mut scenarios = Vec::new();
+    for name in names {
+        let loaded = scenario::load(&name, &mut notices)?;
+        if !has_agent {
+            loaded
+                .scenario
+                .check_results(&loaded.source)
+                .map_err(scenario::LoadError::from)?;
+        }
+        scenarios.push(Scenario {
+            guard: args.guard || !args.guard_without.is_empty(),
+            guard_without: args.guard_without.clone(),
+            provider: args.provider.unwrap_or(loaded.scenario.provider),
+            ..loaded.scenario
+        });
+    }
+    for notice in notices {
+        Notice::Scenario(notice).print();
+    }
+    Ok(scenarios)
+}
+
+/// What `stoptest run` needs besides a fault's scenario.
+fn replay_flags(args: &args::Audit) -> Vec<String> {
+    let mut flags: Vec<String> = match &args.agent.app {
+        Some(command) => vec!["--app".into(), command.clone()],
+        None => vec!["--clock".into(), "virtual".into()],
+    };
+    if args.agent.app_mic {
+        flags.push("--app-mic".into());
+    }
+    let tolerances = &args.gate.tolerances;
+    for (flag, given, usual) in [
+        ("--reaction", tolerances.reaction, REACTION),
+        ("--patience", tolerances.patience, PATIENCE),
+    ] {
+        if given.to_string() != usual {
+            flags.extend([flag.into(), given.to_string()]);
+        }
+    }
+    flags
+}
+
+fn sum_up(audit: &Audit, args: &args::Audit, folder: &Path) -> Result<Exit, Error> {
+    let report =
+        Report::save(audit, folder, &replay_flags(args)).map_err(|error| FolderError::Save {
+            path: folder.to_owned(),
+            error,
+        })?;
+    output::status("");
+    output::print(&report.render(args.format))?;
+    folder::save(folder, "audit.json", &report.render(Format::Json))?;
+    folder::save(folder, "audit.md", &report.render(Format::Markdown))?;
+    let page = folder::save(folder, "report.html", &report.page())?;
+    output::status(format!("\nReport: {}", page.display()));
+    Ok(audit.gate().into())
+}
+
+struct Screen {
+    /// A terminal gets this, and anything else plain lines.
+    bar: ProgressBar,
+    began: Instant,
+    last_line: Instant,
+}
+
+impl Screen {
+    fn new() -> Self {
+        let is_terminal = std::io::stderr().is_terminal();
+        Self {
+            bar: if is_terminal {
+                ProgressBar::new_spinner()
+            } else {
+                ProgressBar::hidden()
+            },
+            began: Instant::now(),
+            last_line: Instant::now(),
+        }
+    }
+
+    fn show(&mut self, progress: Progress) {
+        let spent = progress::spoken(self.began.elapsed());
+        match progress {
+            Progress::Tools(tools) => self.say(format!(
+                "Trying {} undisturbed.",
+                text::shorten(&tools.join(", "), 400)
+            )),
+            Progress::Found(sentence) => self.say(format!("Found after {spent}. {sentence}.")),
+            Progress::Played { sessions, faults } => {
+                let line = format!(
+                    "{} in {spent}, {}",
+                    count(sessions, "session"),
+                    count(faults, "fault")
+                );
+                if !self.bar.is_hidden() {
+                    self.bar.set_message(line);
+                } else if self.last_line.elapsed() >= EVERY {
+                    self.say(line);
+                }
+            }
+        }
+    }
+
+    fn say(&mut self, line: String) {
+        self.bar.suspend(|| output::status(line));
+        self.last_line = Instant::now();
+    }
+}

@@ -1,0 +1,125 @@
+//! What the model does when a scenario's disturbance strikes. All of it is assumed.
+
+use std::time::Duration;
+
+use super::{Model, Task, Turn};
+use crate::audio::MODEL_RATE;
+use crate::clock::ms;
+use crate::conversation::{Call, Pcm, ServerMessage};
+use crate::emulator::meaning::Request;
+use crate::emulator::mind::reword;
+use crate::emulator::profile::Delay;
+use crate::scenario::disturbance::{Kind, UNDECLARED_TOOL};
+use crate::scenario::faults::Outage;
+
+/// How often one that has to wait for the floor is tried again.
+const TRY_AGAIN: Duration = ms(100);
+
+impl Model {
+    pub(in crate::emulator) fn disturb(&mut self, now: Duration, kind: Kind) {
+        self.faults = self.faults.and(kind.switches());
+        match kind {
+            Kind::Reissue | Kind::RewordedReissue => self.call_again(now, kind),
+            Kind::RepeatId => {
+                if let Some(call) = self.mind.last_call.clone() {
+                    self.call_out_of_turn(now, call);
+                }
+            }
+            Kind::UndeclaredCall => {
+                let call = Call {
+                    id: self.new_call_id("call"),
+                    name: UNDECLARED_TOOL.into(),
+                    args: Default::default(),
+                };
+                self.call_out_of_turn(now, call);
+            }
+            Kind::Cancel => self.cancel(now),
+            Kind::CancelReissue => self.cancel_and_reissue(now, self.mind.pending_ids()),
+            Kind::TurnComplete => self.complete_early(now),
+            Kind::StrayTurn => self.stray(now),
+            Kind::Drop | Kind::RefusedResume | Kind::Lockout | Kind::SlowSetup => {
+                self.strike(now, Outage::Drop);
+            }
+            Kind::Silence => self.strike(now, Outage::Silence),
+            Kind::GoAway => self.strike(now, Outage::GoAway),
+            Kind::CloseOnInput => self.closes_on_input = true,
+            Kind::OldIdsRefused => {
+                let ids = self.mind.pending_ids();
+                self.mind.lose(&ids);
+                self.mind.refused_ids = ids;
+                self.strike(now, Outage::Drop);
+            }
+            _ => {}
+        }
+    }
+
+    fn call_again(&mut self, now: Duration, kind: Kind) {
+        let is_busy = self.turn.is_audible() || matches!(self.turn, Turn::Closing { .. });
+        if is_busy || self.user_is_speaking {
+            return self.agenda.add(now + TRY_AGAIN, Task::Disturb(kind));
+        }
+        let Some(call) = self.mind.last_call.clone() else {
+            return;
+        };
+        let latest = self.mind.latest().map(|belief| &belief.request);
+        let same = latest.filter(|request| request.tool == call.name && request.args == call.args);
+        let mut request = Request {
+            then: same.map_or(Vec::new(), |request| request.then.clone()),
+            tool: call.name,
+            args: call.args,
+        };
+        if kind == Kind::RewordedReissue {
+            reword(&mut request);
+        }
+        self.give_up_plan();
+        self.turn = self.call_silently(now, vec![request]);
+    }
+
+    /// Sends a call that the model does not wait for.
+    fn call_out_of_turn(&mut self, now: Duration, call: Call) {
+        self.send(ServerMessage::Call(call));
+        if matches!(self.turn, Turn::Idle) {
+            self.close_turn(now);
+        }
+    }
+
+    fn close_turn(&mut self, now: Duration) {
+        self.turn = Turn::Closing {
+            at: now + self.dice.delay(Delay::CallTurnComplete),
+            owes_generation_complete: true,
+        };
+    }
+
+    fn cancel(&mut self, now: Duration) {
+        let ids = self.mind.pending_ids();
+        if ids.is_empty() {
+            return;
+        }
+        self.mind.lose(&ids);
+        self.blocking_calls.clear();
+        self.send(ServerMessage::Cancellation(ids));
+        if matches!(self.turn, Turn::Blocked) {
+            self.close_turn(now);
+        }
+    }
+
+    /// A `turnComplete` that ends no reply. A blocking call's response is still taken after it.
+    fn complete_early(&mut self, now: Duration) {
+        match self.turn {
+            Turn::Blocked => self.turn = self.complete_turn(now),
+            Turn::Idle | Turn::Planned { .. } => self.send(ServerMessage::TurnComplete {
+                more: false,
+                reason: None,
+            }),
+            Turn::Speaking { .. } | Turn::Playing { .. } | Turn::Closing { .. } => {}
+        }
+    }
+
+    /// A sliver of audio. While a call is pending, nothing ends its turn until the reply does.
+    fn stray(&mut self, now: Duration) {
+        self.send(ServerMessage::Audio(Pcm::new(&[0; 240], MODEL_RATE)));
+        if matches!(self.turn, Turn::Idle) && self.mind.pending_ids().is_empty() {
+            self.close_turn(now);
+        }
+    }
+}
