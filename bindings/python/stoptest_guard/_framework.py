@@ -16,6 +16,8 @@ from stoptest_guard._live import Connection, GuardedSession, function_response
 
 # As many as the engine remembers.
 MOST_CALLS = 1024
+# Seconds that a note waits for the framework to bring a response that must precede it.
+RESPONSE_WITHIN = 0.1
 # What Pipecat and ADK send to make the model reply. Nobody typed it.
 REPLY_TRIGGERS = {" ", "."}
 
@@ -42,12 +44,17 @@ class _Exchange:
     is_abandoned: bool = False
     sent: types.FunctionResponse | None = None
 
+    @property
+    def is_due(self) -> bool:
+        return self.allowed is not None and self.sent is None
+
 
 class FrameworkConnection(Connection):
     def __init__(
         self, guard: Guard, session: live.AsyncSession, model: str, config: types.LiveConnectConfig
     ) -> None:
         self.exchanges: dict[str, _Exchange] = {}
+        self.waiting_notes: list[str] = []
         self.loop = asyncio.get_running_loop()
         super().__init__(guard, session, model, config)
 
@@ -65,6 +72,24 @@ class FrameworkConnection(Connection):
         for exchange in self.exchanges.values():
             exchange.blocks_turn = False
             exchange.was_dropped |= not self.resumed
+
+    # Notes. One that overtook a response would interrupt its turn, and so kill its id.
+
+    def send_note(self, text: str) -> None:
+        self.waiting_notes.append(text)
+        self.release_notes()
+        if self.waiting_notes:
+            self.loop.call_later(RESPONSE_WITHIN, self.send_due_responses)
+
+    def release_notes(self) -> None:
+        if not any(exchange.is_due for exchange in self.exchanges.values()):
+            while self.waiting_notes:
+                super().send_note(self.waiting_notes.pop(0))
+
+    def send_due_responses(self) -> None:
+        for exchange in self.exchanges.values():
+            if self.waiting_notes and exchange.allowed and not exchange.sent:
+                self.send(exchange, exchange.allowed)
 
     async def write_note(self, text: str) -> None:
         # Both frameworks ask the server to take client content as history, which gets no reply.
@@ -103,6 +128,7 @@ class FrameworkConnection(Connection):
         outcome = self.guard.start(call)
         if exchange.was_dropped:
             exchange.allowed = None
+            self.release_notes()
             self.guard.cancelled(call.id)
         try:
             return await outcome
@@ -138,8 +164,9 @@ class FrameworkConnection(Connection):
         # Pipecat forgets the name over a reconnect.
         exchange.sent = response.model_copy(update={"name": exchange.name})
         current = self.guard._link
-        assert isinstance(current, Connection)
+        assert isinstance(current, FrameworkConnection)
         current.outbox.put_nowait(exchange.sent)
+        current.release_notes()
 
 
 class _FrameworkSession(GuardedSession):

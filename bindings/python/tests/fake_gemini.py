@@ -39,6 +39,7 @@ class Session:
     def __init__(self):
         self.messages = asyncio.Queue()
         self.responses = []
+        # Each with the number of responses that came before it.
         self.texts = []
 
     # The SDK's side.
@@ -52,7 +53,8 @@ class Session:
         self.responses += function_responses if isinstance(function_responses, list) else [function_responses]
 
     async def send_realtime_input(self, *, text=None, **_):
-        self.texts += [text] if text else []
+        if text:
+            self.texts.append((text, len(self.responses)))
 
     async def send_client_content(self, **_):
         pass

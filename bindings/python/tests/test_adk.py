@@ -118,6 +118,19 @@ def test_the_apps_own_detection_holds_a_job_and_a_typed_stop_withdraws_it(sessio
     asyncio.run(talk())
 
 
+def test_a_note_does_not_overtake_a_response(sessions):
+    async def talk():
+        async with Caller(sessions, grace=30).running():
+            sessions[0].call("call-1")
+            await asyncio.sleep(0.5)
+            sessions[0].user_begins()
+            sessions[0].user_ends("Stop.")
+            await until(lambda: sessions[0].texts)
+        assert sessions[0].texts[0][1] == 1
+
+    asyncio.run(talk())
+
+
 def test_an_outcome_survives_a_reconnect(sessions):
     async def talk():
         async with Caller(sessions).running():

@@ -19,6 +19,7 @@ from frameworks import jobs
 
 BEHAVIORS = {"blocking": types.Behavior.BLOCKING, "non-blocking": types.Behavior.NON_BLOCKING}
 TYPES = {"string": str, "number": float}
+NEW_SESSION_TRIES = 3
 
 
 def tool_for(declared: dict[str, Any], guarded: bool) -> FunctionTool:
@@ -45,23 +46,19 @@ async def main(guarded: bool) -> None:
     run = partial(run_live, Guard(), runner) if guarded else runner.run_live
     queue = LiveRequestQueue()
 
-    # ADK resumes a session by itself after some errors. After the others, the app runs it again.
-    handle, failures = None, 0
-    while failures <= jobs.RESUME_TRIES + 1:
-        config = RunConfig(session_resumption=types.SessionResumptionConfig(handle=handle))
+    # ADK tries to resume a session by itself. Once it gives up, a new run starts from the history.
+    failures = 0
+    while failures < NEW_SESSION_TRIES:
+        config = RunConfig(session_resumption=types.SessionResumptionConfig())
         try:
-            async for event in run(
+            async for _event in run(
                 user_id="user", session_id=session.id, live_request_queue=queue, run_config=config
             ):
                 failures = 0
-                if update := event.live_session_resumption_update:
-                    handle = update.new_handle or handle
             return
         except errors.APIError as error:
             print("the connection ended:", error)
         failures += 1
-        if failures > jobs.RESUME_TRIES:
-            handle = None
     raise SystemExit("could not connect again")
 
 

@@ -14,8 +14,6 @@ PROMPT = "You take bookings and payments with your tools. Keep your replies shor
 TOOLS = json.loads(Path(__file__).parents[1].joinpath("tools.json").read_text())
 READS = {"list_slots", "find_tables", "find_openings"}
 UNDO = {"release": "reserve", "cancel_table": "book_table", "cancel_visit": "book_visit"}
-# A session cannot be resumed for a second or two after its connection ends, and sometimes not at all.
-RESUME_TRIES = 5
 
 backend = httpx2.AsyncClient(base_url=os.environ["STOPTEST_URL"], timeout=None)
 

@@ -28,13 +28,15 @@ SCHEMAS = [
     )
     for each in jobs.TOOLS
 ]
+# A session cannot be resumed for a second or two after its connection ends, and sometimes not at all.
+RESUME_TRIES = 5
 
 
 class PersistentGemini(GeminiLiveLLMService):
     """Pipecat reconnects by itself, but stays silent for good if the server refuses that one try."""
 
     async def _connection_task_handler(self, config: types.LiveConnectConfig) -> None:
-        for _ in range(jobs.RESUME_TRIES):
+        for _ in range(RESUME_TRIES):
             try:
                 await super()._connection_task_handler(config)
                 return
