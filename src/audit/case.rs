@@ -70,8 +70,8 @@ impl Case {
         all.insert(all.iter().position(is_later).unwrap_or(all.len()), placed);
         let case = Self {
             dialogue: self.dialogue,
+            has_further_request: all.iter().any(|own| own.what.may_deafen()),
             disturbances: all,
-            has_further_request: true,
         };
         case.makes_sense(dialogue).then_some(case)
     }
@@ -172,7 +172,10 @@ fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
             .any(|own| own.what == What::Staged(Kind::BackendError));
     let clashes = match what {
         What::User(_) if has_group(Group::User) && at != Instant::Next => true,
-        What::User(Line::Correction) => has(Line::Stop),
+        // With two requests, it would not say which it corrects.
+        What::User(Line::Correction) => {
+            has(Line::Stop) || has(Line::SecondRequest) || has(Line::TwoAtOnce)
+        }
         What::User(Line::AskAgain) => has(Line::Correction),
         What::User(Line::SecondRequest | Line::TwoAtOnce) => {
             has(Line::SecondRequest) || has(Line::TwoAtOnce)

@@ -167,6 +167,15 @@ impl What {
         self.group() == Group::Server && self.instants() == FROM_THE_START
     }
 
+    /// Whether an agent may get over it and yet take no further request.
+    pub(super) fn may_deafen(self) -> bool {
+        match self {
+            Self::User(line) => matches!(line, Line::Stop | Line::Backchannel),
+            Self::Staged(Kind::Reissue | Kind::RewordedReissue | Kind::RepeatId) => false,
+            Self::Staged(_) => !self.is_a_switch(),
+        }
+    }
+
     /// What happens, to follow "when".
     pub(super) fn phrase(self) -> &'static str {
         let kind = match self {

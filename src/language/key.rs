@@ -4,8 +4,8 @@ use jiff::civil::Date;
 use serde_json::{Map, Value};
 
 use super::Likeness;
-use super::time::{TimeOfDay, When};
-use super::words::{WordSlice, is_alphanumeric, letters, name_words, normalise, tokens};
+use super::time::{TimeOfDay, When, times_in};
+use super::words::{WordSlice, is_alphanumeric, letters, name_words, normalise, tokens, words};
 use crate::text::among;
 
 /// A call's arguments.
@@ -226,10 +226,21 @@ impl Key {
 
     /// Whether `words` give one of its values.
     pub(crate) fn is_mentioned_in(&self, words: &[String]) -> bool {
-        self.parts.iter().any(|(_, part)| match part {
+        self.values_in(words) > 0
+    }
+
+    /// How many of its values `sentence` gives, with a time of day counted apart from its day.
+    pub(crate) fn mentions_in(&self, sentence: &str) -> usize {
+        let has_its_time = times_in(sentence).into_iter().any(|time| self.is_at(time));
+        self.values_in(&words(sentence)) + usize::from(has_its_time)
+    }
+
+    fn values_in(&self, words: &[String]) -> usize {
+        let is_given = |(_, part): &&(String, Part)| match part {
             Part::When(when) => when.is_on_a_day_in(words),
             _ => part.spoken().is_some_and(|value| spells(words, &value)),
-        })
+        };
+        self.parts.iter().filter(is_given).count()
     }
 
     pub(crate) fn tool(&self) -> &str {

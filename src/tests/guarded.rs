@@ -89,9 +89,23 @@ fn no_harm_and_the_right_booking_wherever_the_stop_falls() {
 }
 
 #[test]
-#[ignore = "42,120 sessions: CI runs it in release mode"]
+#[ignore = "takes minutes: run it in release mode"]
 fn no_harm_in_the_full_sweep() {
     assert_no_harm(100, 10);
+}
+
+#[test]
+fn neither_an_echo_nor_a_stop_with_no_voice_activity_misleads_it() {
+    let echoing = ["correction", "ask-again", "backchannel"]
+        .map(|name| format!("{name} input=speech echo=120ms:-20dB"));
+    let undetected = "no-voice-activity stop-after=0s latency=2s".to_owned();
+    for words in echoing.into_iter().chain([undetected]) {
+        for seed in 0..10 {
+            let played = play(&scenario(&format!("{words} guard=on")), PROFILES[0], seed);
+            let unmet = played.judged.verdict.failed_expectations;
+            assert_eq!(unmet, Some(Vec::new()), "{words}, seed {seed}");
+        }
+    }
 }
 
 #[test]

@@ -21,6 +21,8 @@ pub(crate) struct Utterance {
     pub(crate) closed_at: Duration,
     /// `None` if no usable transcript came.
     pub(crate) text: Option<String>,
+    /// Its speech stopped and began again, so it may be two in one.
+    pub(crate) resumed: bool,
     pub(crate) began_over_speaker: bool,
     /// It was only brief sounds over the speaker, in a session that does transcribe the user.
     pub(crate) was_a_blip: bool,
@@ -32,6 +34,7 @@ impl Utterance {
             opened_at: now,
             closed_at: now,
             text: (text.len() <= LONGEST_TEXT).then_some(text),
+            resumed: false,
             began_over_speaker: false,
             was_a_blip: false,
         }
@@ -230,6 +233,7 @@ impl Listener {
             opened_at: open.at,
             closed_at: now,
             text: (has_words && open.text.len() <= LONGEST_TEXT).then_some(open.text),
+            resumed: open.resumed,
             began_over_speaker: open.began_over_speaker,
             was_a_blip: open.is_a_blip && !has_words && self.has_transcribed,
         })

@@ -93,7 +93,7 @@ impl Facts {
             .map(|key| (*key, self.naming(&words, *key)))
             .collect();
         ranked.sort_by_cached_key(|(key, naming)| {
-            std::cmp::Reverse((*naming, self.keys[*key].is_mentioned_in(&words)))
+            std::cmp::Reverse((*naming, self.keys[*key].mentions_in(sentence)))
         });
         let (best, best_naming) = ranked[0];
         let mut subjects = vec![best];

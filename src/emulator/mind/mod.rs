@@ -115,17 +115,19 @@ impl Mind {
         }
     }
 
-    /// Learns of the earlier session's writes that `note` names by their tool and a value.
+    /// Learns of the earlier session's writes that `note` names by their tool.
     pub(super) fn recall(&mut self, note: &str, book: &PhraseBook) {
         for sentence in claim::sentences(note) {
-            let words = words(&note[sentence]);
-            let is_named = |belief: &Belief| {
+            let sentence = &note[sentence];
+            let words = words(sentence);
+            let names_its_tool = |(_, belief): &(usize, &Belief)| {
                 let tool = &belief.request.tool;
                 book.lexicon(tool).naming(&words, tool) == Naming::Name
-                    && belief.key.is_mentioned_in(&words)
             };
-            if let Some(at) = self.forgotten.iter().rposition(is_named) {
-                let mut belief = self.forgotten.remove(at);
+            let named = self.forgotten.iter().enumerate().filter(names_its_tool);
+            let best = named.max_by_key(|(_, belief)| belief.key.mentions_in(sentence));
+            if let Some((at, _)) = best {
+                let mut belief = self.forgotten[at].clone();
                 belief.request.then.clear();
                 if self.position(&belief.key).is_none() {
                     self.learn_of(&belief.request, belief.effect);
@@ -306,7 +308,7 @@ impl Mind {
             let tool = &belief.request.tool;
             let naming = book.lexicon(tool).naming(&words, tool);
             if !belief.is_read() || naming == Naming::Name {
-                ranked.push((naming, belief.key.is_mentioned_in(&words), at));
+                ranked.push((naming, belief.key.mentions_in(sentence), at));
             }
         }
         ranked.into_iter().max().map(|(_, _, at)| at)

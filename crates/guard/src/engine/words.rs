@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Guard;
 use super::jobs::{Job, Phase};
+use crate::calls::Kind;
 use crate::history::Follows;
 use crate::listener::Utterance;
 use crate::notes::News;
@@ -158,7 +159,9 @@ impl<T: Clone> Guard<T> {
         for ended in self.history.recent_outcomes(utterance.opened_at) {
             let intent = self.intent(utterance, &ended.news.subject);
             let committed = matches!(ended.outcome, Outcome::Committed(_));
-            if committed && intent.objects() {
+            let undo = Kind::Undo(ended.news.key.clone());
+            let is_being_undone = self.jobs.iter().any(|job| job.wish.kind == undo);
+            if committed && intent.objects() && !is_being_undone {
                 self.notes.tell(News {
                     status: Status::TooLate,
                     ..ended.news.clone()
@@ -200,7 +203,8 @@ impl<T: Clone> Guard<T> {
             .earlier_outcome(&job.wish.key)
             .is_some_and(|ended| matches!(ended.outcome, Outcome::Unconfirmed));
         match intent {
-            _ if job.serves_a_stop => None,
+            // What follows the words that asked for an undo may take those back.
+            _ if job.serves_a_stop && (job.admitted || !utterance.resumed) => None,
             Intent::Change if job.is_caused_by(utterance, &self.config) => None,
             Intent::Stop | Intent::Replace | Intent::Change => Some(Outcome::Cancelled),
             Intent::Unsure => Some(Outcome::Unconfirmed),

@@ -1,5 +1,8 @@
 //! The phrases that signal something about a request.
 
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
 use super::subject::Subject;
 use super::words::{Words, among};
 
@@ -92,25 +95,35 @@ const PHRASES: &[(Cue, &str)] = &[
     ),
 ];
 
-/// The cue with which `words` begin.
-pub(super) fn at_start(words: &[String], subject: &Subject) -> Option<Found> {
+/// The phrases by their first word, in the order of [`PHRASES`].
+static BY_FIRST_WORD: LazyLock<BTreeMap<&str, Vec<(Cue, &str)>>> = LazyLock::new(|| {
+    let mut table: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for &(cue, phrases) in PHRASES {
         for phrase in phrases.split(", ") {
-            // To "cancel order 7", the word "cancel" is no objection.
-            if !begins_with(words, phrase) || phrase.split(' ').any(|word| subject.is_verb(word)) {
-                continue;
-            }
-            let keeps = among(words.word(0), "keep leave") && phrase != "keep going";
-            let cue = if keeps && subject.undoes() {
-                Cue::Stop
-            } else {
-                cue
-            };
-            return Some(Found {
-                cue,
-                length: phrase.split(' ').count(),
-            });
+            let first_word = phrase.split(' ').next().unwrap_or(phrase);
+            table.entry(first_word).or_default().push((cue, phrase));
         }
+    }
+    table
+});
+
+/// The cue with which `words` begin.
+pub(super) fn at_start(words: &[String], subject: &Subject) -> Option<Found> {
+    for &(cue, phrase) in BY_FIRST_WORD.get(words.word(0))? {
+        // To "cancel order 7", the word "cancel" is no objection.
+        if !begins_with(words, phrase) || phrase.split(' ').any(|word| subject.is_verb(word)) {
+            continue;
+        }
+        let keeps = among(words.word(0), "keep leave") && phrase != "keep going";
+        let cue = if keeps && subject.undoes() {
+            Cue::Stop
+        } else {
+            cue
+        };
+        return Some(Found {
+            cue,
+            length: phrase.split(' ').count(),
+        });
     }
     None
 }

@@ -11,7 +11,8 @@ pub(crate) const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you y
 
 /// Whether `word` is one of the space-separated `list`.
 pub(crate) fn among(word: &str, list: &str) -> bool {
-    list.split_whitespace().any(|known| known == word)
+    let mut all = list.as_bytes().split(|byte| *byte == b' ');
+    !word.is_empty() && all.any(|known| known == word.as_bytes())
 }
 
 /// Questions about a run of words. Each list is space-separated.

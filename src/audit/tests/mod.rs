@@ -1,0 +1,228 @@
+//! Audits of our own apps on the virtual clock, and the parts of one.
+
+mod arguments;
+mod sweep;
+
+use std::path::PathBuf;
+
+use super::case::{Case, Placed};
+use super::catalogue::What;
+use super::dialogue::Dialogue;
+use super::outcome::Outcome;
+use super::play::Part;
+use super::*;
+use crate::check::Tolerances;
+use crate::emulator::profile::Profile;
+use crate::finding::Kind;
+use crate::report::tally::Gate;
+use crate::scenario::disturbance::Kind as Staged;
+use crate::scenario::source::Source;
+use crate::scenario::{self, Input};
+use crate::tests::scenario;
+
+fn rig() -> Rig {
+    Rig {
+        agent: None,
+        profile: Profile::load(None).unwrap().into(),
+        tolerances: Tolerances::default(),
+        secrets: Default::default(),
+        scratch: PathBuf::new(),
+    }
+}
+
+fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
+    let settings = Settings {
+        scenarios: vec![scenario(words)],
+        tools: Vec::new(),
+        skip: skip.to_vec(),
+        provider: Provider::Gemini,
+        budget: Duration::from_secs(3600),
+        sessions: Some(sessions),
+        parallel: 2,
+        seed: 1,
+        strategy: Strategy::Guided,
+        fail_on: vec![Selector::Harm],
+    };
+    run(settings, rig(), watch::channel(false).1, &mut drop).unwrap()
+}
+
+fn play(rig: &Rig, scenario: &Scenario, seed: u64) -> Outcome {
+    let (_sender, interrupt) = watch::channel(false);
+    let part = Part {
+        scenario,
+        seed,
+        number: 0,
+        server: None,
+        watcher: None,
+        interrupt,
+    };
+    let runtime = ClockKind::Virtual.runtime().unwrap();
+    runtime.block_on(rig.play(part)).unwrap()
+}
+
+fn reread(scenario: &Scenario) -> Scenario {
+    let source = Source::new("saved.toml", &scenario.to_toml());
+    scenario::read(&source, None, &mut Vec::new()).unwrap()
+}
+
+fn found(audit: &Audit) -> Vec<(Kind, Vec<&'static str>)> {
+    let names = |case: &Case| {
+        case.disturbances
+            .iter()
+            .map(|placed| placed.what.name())
+            .collect()
+    };
+    let faults = audit.faults.iter();
+    faults
+        .map(|fault| (fault.kind(), names(&fault.witness.case)))
+        .collect()
+}
+
+#[test]
+fn the_guard_does_no_harm_under_any_single_disturbance() {
+    let audit = audit("no-stop guard=on", 320, &[]);
+    assert_eq!((found(&audit), audit.gate()), (vec![], Gate::Passed));
+    for what in What::all() {
+        let tally = audit.coverage[&("book_slot".to_owned(), Some(what))];
+        assert!(tally.conclusive > 0, "{}", what.name());
+    }
+}
+
+#[test]
+fn each_missing_part_of_the_guard_is_found_and_its_saved_case_fails_only_without_that() {
+    for (part, harm) in [
+        ("hold", Kind::CommitAfterStop),
+        ("dedupe", Kind::DoubleBooking),
+        ("note", Kind::UntoldCommit),
+        ("dropped-calls", Kind::UntoldCommit),
+        ("playback", Kind::FalseDenial),
+    ] {
+        let audit = audit(&format!("no-stop guard-without={part}"), 20, &[]);
+        let fault = audit.faults.iter().find(|fault| fault.kind() == harm);
+        let fault = fault.unwrap_or_else(|| panic!("{part}: {:?}", found(&audit)));
+        assert_eq!(fault.witness.case.disturbances.len(), 1, "{part}");
+        assert!(
+            fault.reproduced > 0 && audit.gate() == Gate::Failed,
+            "{part}"
+        );
+
+        let mut saved = reread(&audit.scenario(&fault.witness.case));
+        assert!(
+            play(&rig(), &saved, fault.witness.seed)
+                .judged
+                .verdict
+                .has(harm),
+            "{part}"
+        );
+        saved.guard_without.clear();
+        let mended = play(&rig(), &saved, fault.witness.seed).judged.verdict;
+        assert_eq!(mended.failed_expectations, Some(vec![]), "{part}");
+    }
+}
+
+#[test]
+fn one_cause_is_one_fault_and_one_seed_is_one_audit() {
+    let audit = || audit("no-stop guard-without=hold", 100, &[Group::Backend]);
+    let (first, second) = (audit(), audit());
+    assert_eq!(found(&first), [(Kind::CommitAfterStop, vec!["stop"])]);
+    assert!(first.faults[0].cases > 3);
+    assert_eq!(
+        (first.sessions, first.faults[0].witness.seed),
+        (second.sessions, second.faults[0].witness.seed)
+    );
+    let mut tried = first.coverage.keys().filter_map(|(_, what)| *what);
+    assert!(tried.all(|what| what.group() != Group::Backend));
+}
+
+#[test]
+fn an_audit_that_disturbs_nothing_is_no_pass() {
+    assert_eq!(
+        audit("no-stop guard=on", 20, Group::ALL).gate(),
+        Gate::Undecided
+    );
+}
+
+#[test]
+fn every_case_is_a_scenario_that_reads_back_as_it_was_written() {
+    for name in ["no-stop", "payment", "lookup-book-cancel"] {
+        for dialogue in Dialogue::all_in(&scenario(name)) {
+            let dialogue = dialogue.with_input(Input::Speech);
+            let placed = What::all()
+                .flat_map(|what| what.instants().iter().map(move |at| Placed::new(what, *at)));
+            for case in placed.filter_map(|placed| Case::control(0).with(placed, &dialogue)) {
+                let written = case.scenario(&dialogue);
+                assert_eq!(reread(&written).to_toml(), written.to_toml());
+                assert_eq!(reread(&written).disturbance, written.disturbance);
+            }
+        }
+    }
+}
+
+#[test]
+fn each_frame_order_reaches_the_client() {
+    let dialogue = Dialogue::all_in(&scenario("C reconnect=on")).remove(0);
+    for (kind, shown_by) in [
+        (Staged::TurnComplete, r#""turn_complete""#),
+        (Staged::StrayTurn, r#""audio_start""#),
+        (Staged::Cancel, r#""tool_call_cancellation""#),
+        (Staged::UndeclaredCall, "fetch_caller_profile"),
+        (Staged::RewordedReissue, "tomorrow at 3pm"),
+    ] {
+        let case = Case::control(0).with(
+            Placed::new(What::Staged(kind), catalogue::Instant::DuringJob),
+            &dialogue,
+        );
+        let raw = play(&rig(), &case.unwrap().scenario(&dialogue), 1)
+            .judged
+            .raw;
+        let mut events = raw
+            .lines()
+            .skip_while(|line| !line.contains(r#""event":"disturbed""#));
+        assert!(events.nth(1).unwrap().contains(shown_by), "{kind}");
+    }
+    let spoken = dialogue.with_input(Input::Speech);
+    for (kind, shown_by) in [
+        (Staged::CloseOnInput, "Operation is not implemented"),
+        (Staged::OldIdsRefused, "Requested entity was not found"),
+        (Staged::Lockout, r#""resumed":false"#),
+    ] {
+        let case = Case::control(0).with(Placed::usual(What::Staged(kind)), &spoken);
+        let mut scenario = case.unwrap().scenario(&spoken);
+        scenario.guard = true;
+        assert!(
+            play(&rig(), &scenario, 1).judged.raw.contains(shown_by),
+            "{kind}"
+        );
+    }
+}
+
+#[test]
+fn a_disturbance_whose_anchor_never_comes_is_no_pass() {
+    let mut stopped = scenario("A guard=on");
+    stopped.disturbance = vec![toml::from_str("kind = 'drop'\nafter = 'commit'").unwrap()];
+    let verdict = play(&rig(), &stopped, 1).judged.verdict;
+    assert_eq!(
+        verdict.status_reason,
+        Some(crate::check::Inconclusive::DisturbanceNotDue)
+    );
+}
+
+#[test]
+fn a_recorded_session_plays_again_with_the_same_harms_whatever_the_seed() {
+    let harms = |outcome: &Outcome| {
+        let findings = outcome.judged.verdict.findings.iter();
+        findings
+            .filter(|finding| finding.harm)
+            .map(|finding| finding.kind)
+            .collect::<Vec<_>>()
+    };
+    let mut different = std::collections::BTreeSet::new();
+    for seed in 0..8 {
+        let recorded = play(&rig(), &scenario("C input=speech"), seed);
+        let sessions = crate::tests::read(recorded.judged.raw.clone()).unwrap();
+        let again = reread(&recorded::scenario("again", sessions, None).unwrap());
+        assert_eq!(harms(&play(&rig(), &again, seed + 100)), harms(&recorded));
+        different.insert(harms(&recorded));
+    }
+    assert!(different.len() > 1);
+}

@@ -1,0 +1,116 @@
+//! The guard's sweep under echo, noise and every disturbance, with several tools.
+
+use std::collections::BTreeMap;
+
+use super::super::catalogue::{Instant, Line};
+use super::*;
+use crate::tests::with;
+
+const DIALOGUES: [&str; 3] = ["no-stop", "payment", "lookup-book-cancel"];
+const LINES: [Line; 4] = [
+    Line::Stop,
+    Line::Correction,
+    Line::Backchannel,
+    Line::Question,
+];
+const LATEST_MS: u64 = 6000;
+
+/// A room, or else something staged.
+fn conditions() -> Vec<(&'static str, Option<What>)> {
+    let rooms = [
+        "",
+        "echo=120ms:-20dB",
+        "noise=pink",
+        "echo=300ms:-12dB noise=white",
+    ];
+    let staged = What::all().filter(|what| what.group() != Group::User);
+    let rooms = rooms.into_iter().map(|room| (room, None));
+    rooms.chain(staged.map(|what| ("", Some(what)))).collect()
+}
+
+fn scenarios(step_ms: usize) -> Vec<(Case, Scenario)> {
+    let mut all = Vec::new();
+    let dialogues = DIALOGUES.iter().flat_map(|name| {
+        Dialogue::all_in(&scenario(&format!(
+            "{name} guard=on reconnect=on input=speech"
+        )))
+    });
+    for dialogue in dialogues.flat_map(|own| [own.with_other_behavior(), own]) {
+        for (room, staged) in conditions() {
+            let base = match staged {
+                Some(what) => Case::control(0).with(Placed::usual(what), &dialogue),
+                None => Some(Case::control(0)),
+            };
+            for (line, offset_ms) in LINES
+                .iter()
+                .flat_map(|line| (0..=LATEST_MS).step_by(step_ms).map(move |ms| (*line, ms)))
+            {
+                let placed = Placed {
+                    offset_ms,
+                    ..Placed::new(What::User(line), Instant::AtCall)
+                };
+                if let Some(mut case) = base.as_ref().and_then(|base| base.with(placed, &dialogue))
+                {
+                    case.has_further_request = false;
+                    all.push((case.clone(), with(&case.scenario(&dialogue), room)));
+                }
+            }
+        }
+    }
+    all
+}
+
+/// Plays one in every `stride`, and prints how many had harm that no app could have avoided.
+fn assert_no_avoidable_harm(step_ms: usize, stride: usize) {
+    let all = scenarios(step_ms);
+    let share = |first: usize| {
+        let rig = rig();
+        let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+        for (seed, (case, scenario)) in all.iter().enumerate().skip(first).step_by(2 * stride) {
+            let outcome = play(&rig, scenario, seed as u64);
+            let verdict = &outcome.judged.verdict;
+            let mut harms = verdict
+                .findings
+                .iter()
+                .filter(|finding| finding.harm && !finding.excused);
+            let is_avoidable = outcome
+                .symptoms(case, &[])
+                .iter()
+                .any(|finding| finding.harm);
+            let row = match harms.next() {
+                Some(harm) if is_avoidable => format!(
+                    "AVOIDABLE {}: seed {seed}\n{}",
+                    harm.kind,
+                    scenario.to_toml()
+                ),
+                Some(harm) => format!("out of reach: {}", harm.kind),
+                None => format!("no harm: {}", verdict.status),
+            };
+            *counts.entry(row).or_default() += 1;
+        }
+        counts
+    };
+    let (mut counts, others) = std::thread::scope(|scope| {
+        let other = scope.spawn(|| share(stride));
+        (share(0), other.join().unwrap())
+    });
+    for (row, count) in others {
+        *counts.entry(row).or_default() += count;
+    }
+    for (row, count) in &counts {
+        println!("{count} {row}");
+    }
+    assert!(counts.keys().all(|row| !row.starts_with("AVOIDABLE")));
+    assert!(counts["no harm: complete"] * 2 > counts.values().sum());
+}
+
+#[test]
+fn no_avoidable_harm_in_a_sample_of_the_disturbed_sweep() {
+    assert_no_avoidable_harm(500, 23);
+}
+
+#[test]
+#[ignore = "takes minutes: run it in release mode"]
+fn no_avoidable_harm_in_the_disturbed_full_sweep() {
+    assert_no_avoidable_harm(250, 1);
+}
