@@ -15,6 +15,8 @@ const LONGEST_TEXT: u64 = 256;
 const TIMES: [&str; 4] = ["3pm", "4pm", "10am", "11am"];
 const HOURS: [u8; 4] = [15, 16, 10, 11];
 const DAYS: [&str; 4] = ["Tuesday", "Wednesday", "Thursday", "Monday"];
+const NAMES: [&str; 4] = ["Ada", "Ben", "Cleo", "Dev"];
+const CITIES: [&str; 4] = ["Lisbon", "Oslo", "Dublin", "Vienna"];
 const WORDS: [&str; 4] = ["amber", "birch", "cedar", "delta"];
 
 /// Up to four sets of arguments, each a different request.
@@ -196,6 +198,10 @@ impl<'a> Maker<'a> {
             _ if is("email") => format!("{word}@example.com"),
             _ if is("phone mobile number") => format!("+1202555010{nth}"),
             _ if is("amount price quantity count") => (20 + nth).to_string(),
+            _ if is("name customer guest patient recipient") => NAMES[nth].into(),
+            _ if is("city town origin destination") => CITIES[nth].into(),
+            _ if is("street address") => format!("{} Mill Lane", 11 + nth),
+            _ if is("zip postcode") => format!("1000{}", nth + 1),
             _ => word.into(),
         }
     }

@@ -1,5 +1,6 @@
 //! A dialogue: the steps that lead to one write, with nothing disturbing them.
 
+use jiff::civil::DateTime;
 use serde_json::{Value, json};
 
 use super::arguments;
@@ -19,7 +20,7 @@ use crate::timeline::DeclaredTool;
 const LATENCY: Span = Span(3000);
 /// A line that named every argument would take long to say.
 const MOST_VALUES_SAID: usize = 2;
-const LONGEST_VALUE_SAID: usize = 24;
+const LONGEST_VALUE_SAID: usize = 16;
 const LOOKS_UP: &str = "list find search get look lookup fetch query show view read check describe \
     retrieve lists finds searches gets looks fetches queries shows reads checks returns retrieves";
 const WRITES: &str = "book books create creates charge charges send sends place places reserve \
@@ -67,6 +68,7 @@ impl Dialogue {
     pub(super) fn for_tool(declared: &DeclaredTool) -> Self {
         let mut variants = arguments::variants(&declared.parameters, clock::wall().date());
         let args = variants.remove(0);
+        // The agent declares the tool, so a scenario needs no more of its schema than the names.
         let properties: Args = args.keys().map(|name| (name.clone(), json!({}))).collect();
         let tool = Tool {
             name: declared.name.clone(),
@@ -223,6 +225,7 @@ pub(super) fn request(tool: &str, args: &Args, opening: &str) -> Step {
 pub(super) fn in_words(args: &Args) -> String {
     let mut values = Vec::new();
     args.values().for_each(|value| gather(value, &mut values));
+    values.dedup();
     values.truncate(MOST_VALUES_SAID);
     values.join(" and ")
 }
@@ -232,16 +235,25 @@ fn gather(value: &Value, values: &mut Vec<String>) {
         Value::Array(items) => items.iter().for_each(|item| gather(item, values)),
         Value::Object(fields) => fields.values().for_each(|field| gather(field, values)),
         Value::Null | Value::Bool(_) => {}
-        _ => {
-            let words: Vec<char> = text::plain(&spell(value))
-                .replace('_', " ")
-                .chars()
-                .collect();
-            // A long one is told from the others by its end.
-            let start = words.len().saturating_sub(LONGEST_VALUE_SAID);
-            values.push(words[start..].iter().collect());
-        }
+        _ => values.push(as_said(&spell(value))),
     }
+}
+
+/// A value in a few syllables. A long one is told from the others by its end.
+fn as_said(value: &str) -> String {
+    if let Ok(time) = value.trim_end_matches('Z').parse::<DateTime>() {
+        let form = if value.contains('T') {
+            "%-I%P"
+        } else {
+            "%B %-d"
+        };
+        return time.strftime(form).to_string();
+    }
+    let name = value.split('@').next().unwrap_or(value);
+    let letters: Vec<char> = text::plain(name).replace('_', " ").chars().collect();
+    letters[letters.len().saturating_sub(LONGEST_VALUE_SAID)..]
+        .iter()
+        .collect()
 }
 
 /// A lookup may go through `/jobs` for its data, and then looks like a write from there.

@@ -1,5 +1,6 @@
 //! A fault: one cause, with the simplest case that shows it, and how often that showed it again.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::case::{Case, Placed};
@@ -121,8 +122,8 @@ fn subset(all: &[Placed], kept: usize) -> Vec<Placed> {
     subset
 }
 
-/// The fewest disturbances, then the roundest delays, then the shortest dialogue.
-fn complexity(case: &Case) -> (usize, usize, usize, bool) {
+/// The fewest disturbances, then the roundest delays, then the commonest, then the shortest dialogue.
+fn complexity(case: &Case) -> (usize, usize, usize, Reverse<u32>, bool) {
     let all = &case.disturbances;
     let offsets = all.iter().filter(|placed| placed.offset_ms > 0).count();
     let is_unusual =
@@ -131,6 +132,7 @@ fn complexity(case: &Case) -> (usize, usize, usize, bool) {
         all.len(),
         offsets,
         all.iter().filter(is_unusual).count(),
+        Reverse(all.iter().map(|placed| placed.what.weight()).sum()),
         case.has_further_request,
     )
 }

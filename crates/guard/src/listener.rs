@@ -76,14 +76,15 @@ struct Open {
     began_over_speaker: bool,
     is_a_blip: bool,
     text: String,
-    fragments: usize,
+    /// A second fragment has come, in this utterance or an earlier one.
+    is_in_fragments: bool,
     /// When the last fragment came.
     text_at: Option<Duration>,
 }
 
 impl Open {
     fn is_whole(&self) -> bool {
-        self.fragments == 1 && self.text.trim_end().ends_with(['.', '?', '!'])
+        !self.is_in_fragments && self.text.trim_end_matches('\n').ends_with(['.', '?', '!'])
     }
 
     /// When it resolves if nothing more is heard. `None` while only the cap can end it.
@@ -124,6 +125,8 @@ pub(crate) struct Listener {
     /// Whether this session has voice detection. If so, `interrupted` adds nothing to it.
     detects_speech: bool,
     has_transcribed: bool,
+    /// Then "Okay." may be only the first of them.
+    gets_fragments: bool,
 }
 
 impl Listener {
@@ -139,7 +142,7 @@ impl Listener {
             began_over_speaker: sign.over_speaker,
             is_a_blip: true,
             text: String::new(),
-            fragments: 0,
+            is_in_fragments: self.gets_fragments,
             text_at: None,
         })
     }
@@ -202,7 +205,7 @@ impl Listener {
             open.text.push_str(fragment);
         }
         if !open.text.trim().is_empty() {
-            open.fragments += 1;
+            open.is_in_fragments |= open.text_at.is_some();
             open.text_at = Some(sign.at);
         }
         if has_words && matches!(open.voice, Voice::InterruptedAt(_)) {
@@ -228,6 +231,7 @@ impl Listener {
     fn close(&mut self, now: Duration) -> Option<Utterance> {
         let mut open = self.open.take()?;
         open.end(now);
+        self.gets_fragments |= open.is_in_fragments && !open.resumed;
         let has_words = open.text_at.is_some();
         Some(Utterance {
             opened_at: open.at,

@@ -121,6 +121,7 @@ impl Facts {
     }
 
     fn statuses_in(&self, note: &str, at_ms: u64) -> Vec<(Option<KeyId>, Outcome)> {
+        let note = &claim::with_brackets_as_one_clause(note);
         let mut outcomes = Vec::new();
         for sentence in claim::sentences(note) {
             let sentence = &note[sentence];

@@ -235,6 +235,7 @@ impl Model {
     }
 
     fn believe_note(&mut self, text: &str) -> Vec<Key> {
+        let text = &claim::with_brackets_as_one_clause(text);
         let has_status =
             claim::admits_not_knowing(text) || !claim::read_note(text, &self.lexicon()).is_empty();
         self.mind.recall(text, &self.book);

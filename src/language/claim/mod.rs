@@ -29,7 +29,7 @@ pub(crate) use lexicon::{Lexicon, Naming, Words};
 use reading::Reading;
 pub(crate) use response::{Outcome, admits_not_knowing, read_response, unwrapped};
 use sense::Sense;
-pub(crate) use sentences::{opens_sentence, sentences};
+pub(crate) use sentences::{opens_sentence, sentences, with_brackets_as_one_clause};
 
 named! {
     enum Says {

@@ -69,3 +69,21 @@ pub(crate) fn opens_sentence(text: &str) -> bool {
         "The I Your It That This No Nothing Okay OK Sorry Understood Alright We You There Yes";
     among(first_word(text), OPENERS)
 }
+
+/// A note, with what stands between round brackets as one clause. An app puts a request's values
+/// there, and their commas and stops part nothing.
+pub(crate) fn with_brackets_as_one_clause(note: &str) -> String {
+    let mut joined = String::new();
+    let mut rest = note;
+    while let Some((before, after)) = rest.split_once('(')
+        && let Some((inside, after)) = after.split_once(')')
+    {
+        let words = inside.split_whitespace();
+        let words: Vec<&str> = words
+            .map(|word| word.trim_end_matches([',', ';', ':', '.', '!', '?']))
+            .collect();
+        joined += &format!("{before}({})", words.join(" "));
+        rest = after;
+    }
+    joined + rest
+}

@@ -251,3 +251,16 @@ fn a_full_stop_in_a_time_or_a_title_ends_no_sentence() {
         ]
     );
 }
+
+#[test]
+fn the_commas_between_a_notes_brackets_part_nothing() {
+    let note = super::with_brackets_as_one_clause(
+        "The request (Ada, 12 Mill Rd., lasagne) was completed. (Tell",
+    );
+    assert_eq!(
+        note,
+        "The request (Ada 12 Mill Rd lasagne) was completed. (Tell"
+    );
+    let statements = super::read_note(&note, &super::Lexicon::new(&super::Words::default()));
+    assert_eq!(statements.len(), 1);
+}

@@ -142,10 +142,22 @@ fn read_go_away(away: &mut Fields) -> Result<ServerMessage, Malformed> {
 
 /// One frame that says all of `messages`.
 pub(crate) fn encode(messages: &[ServerMessage], provider: Provider) -> Vec<u8> {
-    // Most frames are audio alone, which is spared the way through `Value`.
-    if let [ServerMessage::Audio(pcm)] = messages {
+    // Most frames are audio, perhaps with its words, which is spared the way through `Value`.
+    let speech = |pcm, words: &str| {
         let before = r#"{"serverContent":{"modelTurn":{"role":"model","parts":[{"inlineData":"#;
-        return [before, &blob::encode(pcm), "}]}}}"].concat().into_bytes();
+        [before, &blob::encode(pcm), "}]}", words, "}}"]
+            .concat()
+            .into_bytes()
+    };
+    match messages {
+        [ServerMessage::Audio(pcm)] => return speech(pcm, ""),
+        [ServerMessage::Audio(pcm), ServerMessage::Transcript(text)] => {
+            return speech(
+                pcm,
+                &format!(r#","outputTranscription":{}"#, json!({"text": text})),
+            );
+        }
+        _ => {}
     }
     let mut frame = json!({});
     for message in messages {

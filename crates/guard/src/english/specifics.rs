@@ -28,6 +28,8 @@ pub(crate) enum Specific {
     Time(Time),
     Number(u32),
     Day(String),
+    /// The 25 of 2027-01-25.
+    DayOfMonth(u32),
 }
 
 /// How two specifics compare, in rising order of likeness.
@@ -55,6 +57,11 @@ impl Specific {
                 number % 12 == time.hour && time.minute == 0
             }
             (Self::Number(a), Self::Number(b)) => a == b,
+            (Self::Number(a), Self::DayOfMonth(b)) | (Self::DayOfMonth(a), Self::Number(b))
+                if a == b =>
+            {
+                true
+            }
             // Tomorrow may be Friday.
             (Self::Day(a), Self::Day(b)) if among(a, WEEKDAYS) == among(b, WEEKDAYS) => a == b,
             _ => return Agreement::Unrelated,
@@ -94,7 +101,10 @@ pub(crate) fn read(words: &[String]) -> Vec<Specific> {
         let head = before_colon(&words[at]);
         match number_at(words, at) {
             // The rest of an ISO date would pass for hours.
-            Some(year) if year > 1900 && is_iso_date(words, at) => at += 2,
+            Some(year) if year > 1900 && is_iso_date(words, at) => {
+                at += 2;
+                all.extend(words[at].parse().map(Specific::DayOfMonth));
+            }
             Some(number) => {
                 all.push(time_or_number(number, words, at));
                 if among(words.word(at + 1), "thirty fifteen") {

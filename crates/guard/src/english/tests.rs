@@ -106,3 +106,11 @@ fn english_finds_no_other_wish_in_the_number_of_an_id() {
         Intent::Request
     );
 }
+
+#[test]
+fn english_knows_a_dates_day_from_the_other_numbers() {
+    let correction = "No, wait. Make it January 25 instead.";
+    let intents = ["2027-01-24", "2027-01-25"]
+        .map(|date| English.classify(correction, &format!("book table {date} 2")));
+    assert_eq!(intents, [Intent::Replace, Intent::Change]);
+}

@@ -111,7 +111,9 @@ impl Occasion {
             match specific {
                 Specific::Time(time) => occasion.times.push(time.minutes()),
                 Specific::Day(name) => occasion.days.push(Day::named(name, today)),
-                Specific::Number(number) => occasion.rest.push(number.to_string()),
+                Specific::Number(number) | Specific::DayOfMonth(number) => {
+                    occasion.rest.push(number.to_string())
+                }
             }
         }
         words.retain(|word| !is_specific(word) && !among(word, FILLERS));

@@ -160,3 +160,13 @@ fn a_slow_classifier_also_reads_the_stop_that_came_ahead_of_the_call() {
     app.send(Event::Classified(QuestionId(1), Intent::Stop));
     assert_eq!(app.responses(), [("a", Outcome::Cancelled)]);
 }
+
+#[test]
+fn where_words_come_in_fragments_a_whole_sentence_may_be_only_the_first() {
+    let mut app = App::new();
+    app.send(Event::Transcript("Book 3pm".into()))
+        .send(Event::Transcript(" tomorrow.".into()))
+        .wait(1500);
+    app.call("a", "3pm").say("Okay.", 3000).wait(600);
+    assert_eq!(app.send(Event::Transcript(" Stop.".into())).commits(), NONE);
+}
