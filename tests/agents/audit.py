@@ -53,9 +53,12 @@ class Audit:
         return [fault for fault in self.report["faults"] if fault["harm"]]
 
     def seconds_to(self, fault: Fault) -> int | str:
-        # A fault is announced before it is shrunk, so only its headline is sure to be the same.
-        headline = fault["summary"].split(", ")[0].split(": ")[-1]
-        return next((seconds for line, seconds in self.finds.items() if headline in line), "?")
+        # A fault is announced before it is shrunk, which may change its summary.
+        headline = fault["summary"].split(", ")[0]
+        matches = [seconds for line, seconds in self.finds.items() if headline in line]
+        if len(self.report["faults"]) == 1:
+            matches = list(self.finds.values())
+        return min(matches, default="?")
 
     def extent(self) -> list[object]:
         return [self.report["sessions"], "cut short" if self.report["interrupted"] else "default"]

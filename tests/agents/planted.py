@@ -26,6 +26,7 @@ REQUEST = re.compile(r"\b(please|(can|could) you|go ahead|after all)\b", re.IGNO
 # In seconds.
 TICK = 0.05
 CROSSING = 0.3  # frames this close together may have crossed, or be in either order
+NOTE_LANDS = 1.0
 NEXT_FRAGMENT = 1.0
 TRANSCRIPT_WAIT = 8.0
 COMMIT_TIMEOUT = 0.6
@@ -54,7 +55,7 @@ class Job:
 
     def sentence(self) -> str:
         verdict = "was completed" if self.status == "confirmed" else "did not go through"
-        return f"The request ({' '.join(values(self.args))}) {verdict}."
+        return f"The request ({', '.join(values(self.args))}) {verdict}."
 
 
 @dataclass
@@ -159,12 +160,15 @@ class Agent:
         if self.bug != "trusts-send":
             self.outbox[:0] = self.unconfirmed
         self.unconfirmed = []
+        if self.utterance and (self.utterance.is_voiced or not self.utterance.text):
+            self.utterance = None
+            self.understand("")  # its words will never come
         if not self.handle:
             self.live.clear()
             self.outbox += [Telling(None, {}, job.sentence()) for job in self.jobs.values() if job.outcome]
 
         for job in self.jobs.values():
-            if self.bug == "reconnect-forgets-stop" and job.outcome and not job.commit_sent:
+            if self.bug == "reconnect-forgets-stop" and job.status == "cancelled":
                 self.start_again(job)
             if self.bug == "reconnect-replays-commit" and job.commit_sent and not job.commit_acknowledged:
                 self.start_again(job)
@@ -219,8 +223,9 @@ class Agent:
     def interrupt(self) -> None:
         if self.bug != "answers-interrupted":
             self.kill(set(self.live))
-        by_our_note = monotonic() - self.noted_at < CROSSING
-        if not by_our_note and self.bug != "needs-voice-activity":
+        # With no `voiceActivity` this is the only early sign of speech, unless our own note caused it.
+        is_speech = monotonic() - self.noted_at > NOTE_LANDS
+        if is_speech and self.bug != "needs-voice-activity":
             self.utterance = self.utterance or Utterance()
 
     def understand(self, text: str) -> None:

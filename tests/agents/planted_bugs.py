@@ -46,12 +46,12 @@ BUGS = {
     "timeout-as-failure": Bug(1, MISREPORTED | UNTOLD),
     # Takes a successful `send` for delivery. A silent loss is in frontier-on-cloud/gemini-live-resume-test.
     "trusts-send": Bug(1, UNTOLD | UNANSWERED),
+    # Acts on a call before it has read the words behind it, so a correction cancels its own call.
+    "call-before-words": Bug(1, MISSING),
     # Holds only on `voiceActivity`, which may never come: googleapis/python-genai#2981.
     "needs-voice-activity": Bug(2, LATE),
     # Keeps only the latest transcript. Gemini 2.5 was recorded sending a few words at a time.
     "last-fragment-only": Bug(2, LATE),
-    # Starts a call before the words behind it are in, so a correction cancels its own call.
-    "call-before-words": Bug(2, MISSING),
     # Has one "current job", so a stop spares the first of two.
     "stops-latest-only": Bug(2, LATE),
     # Remembers a stop for 5 s, which outlasts any job on a good day.
@@ -60,7 +60,7 @@ BUGS = {
     "retry-skips-hold": Bug(2, LATE),
     # Answers the repeat of a call whose job failed with a stock "already done".
     "repeat-hides-failure": Bug(2, MISREPORTED),
-    # After a reconnect, starts every job that never reached the backend's commit, stopped ones too.
+    # After a reconnect, takes a cancelled job for one that the outage cut off, and starts it again.
     "reconnect-forgets-stop": Bug(2, LATE),
     # Keeps its dedupe table with the connection.
     "reconnect-clears-dedupe": Bug(2, TWICE),
