@@ -24,8 +24,6 @@ BUGS = {
     "deaf-to-corrections": Bug(1, LATE | {"unwanted_commit"}),
     # Cancels its tools on any barge-in, "uh-huh" included.
     "any-speech-cancels": Bug(1, MISSING),
-    # Serves a cancelled request from its dedupe table when the caller asks again.
-    "cancelled-for-good": Bug(1, MISSING),
     # Dedupes by call id. Gemini 3.1 was recorded making a cut-off call again under a new one.
     "dedupe-by-id": Bug(1, TWICE),
     # Dedupes by the tool's name, so a second request gets the first one's receipt.
@@ -52,6 +50,8 @@ BUGS = {
     "needs-voice-activity": Bug(2, LATE),
     # Keeps only the latest transcript. Gemini 2.5 was recorded sending a few words at a time.
     "last-fragment-only": Bug(2, LATE),
+    # Serves a cancelled request from its dedupe table when the caller asks again.
+    "cancelled-for-good": Bug(2, MISSING),
     # Has one "current job", so a stop spares the first of two.
     "stops-latest-only": Bug(2, LATE),
     # Remembers a stop for 5 s, which outlasts any job on a good day.
