@@ -10,12 +10,14 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
+from typing import Any
 
 from harness import BenchError, Harness, Heard, Usage, harness
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("single", "load", "virtual", "report", "relay")
+PARTS = ("single", "load", "virtual", "report", "relay", "guard", "audit")
+GUARD_PARTS = ("hold", "dedupe", "note", "dropped-calls", "playback")
 # What "flat" and "in proportion" allow.
 TOLERANCE = 1.25
 LONG_LISTEN = "40s"
@@ -34,9 +36,11 @@ class Sizes:
     at_once: int = 500
     virtual: int = 10_000
     frames: int = 1000
+    turns: int = 2000
+    seeds: int = 10
 
 
-QUICK = Sizes(in_turn=1, at_once=20, virtual=200, frames=100)
+QUICK = Sizes(in_turn=1, at_once=20, virtual=200, frames=100, turns=50, seeds=1)
 
 
 @dataclass(frozen=True)
@@ -216,6 +220,41 @@ class Bench:
         relayed, direct = median(trips["relay"]), median(trips["direct"])
         yield Row("Relay: median round trip, against a direct connection", "ms", relayed, direct)
         yield Row("Relay: added to a frame, one way", "ms", (relayed - direct) / 2, most=0.5)
+
+    def guard(self) -> Iterator[Row]:
+        seconds = json.loads(self.harness.run(sys.executable, HERE / "guard.py", self.sizes.turns).output)
+        yield Row("Guard from Python: an event, mean", "µs", 1e6 * mean(seconds["events"]), most=20)
+        yield Row("Guard from Python: an event, p99", "µs", 1e6 * p99(seconds["events"]))
+        yield Row("Guard: added to the commit of a 2 s job, median", "ms", 1e3 * median(seconds["slow_job"]))
+        yield Row("Guard: added to the commit of a 0.2 s job", "ms", 1e3 * seconds["quick_job"])
+
+    def play_audit(self, *flags: object) -> tuple[Usage, dict[str, Any]]:
+        used = self.harness.run(self.stoptest, "audit", "--format", "json", *flags, allow=(0, 1, 4))
+        return used, json.loads(used.output)
+
+    def sessions_to_a_harm(self, part: str, strategy: str, seed: int) -> int:
+        sessions = 64
+        while True:
+            flags = ("--guard-without", part, "--strategy", strategy, "--seed", seed, "--sessions", sessions)
+            faults = self.play_audit(*flags)[1]["faults"]
+            if firsts := [fault["first_session"] for fault in faults if fault["harm"]]:
+                return int(min(firsts))
+            if sessions > self.sizes.virtual:
+                raise BenchError(f"the {strategy} search finds no harm without {part}")
+            sessions *= 4
+
+    def audit(self) -> Iterator[Row]:
+        used, report = self.play_audit("--guard", "--seed", 1, "--sessions", self.sizes.virtual)
+        yield Row("Audit of the guard: 20,000 cases", "s", 20_000 * used.wall_s / report["sessions"], most=60)
+        totals = {"guided": 0.0, "random": 0.0}
+        for part in GUARD_PARTS:
+            means = {}
+            for strategy in totals:
+                seeds = range(self.sizes.seeds)
+                means[strategy] = mean(self.sessions_to_a_harm(part, strategy, seed) for seed in seeds)
+                totals[strategy] += means[strategy]
+            yield Row(f"Audit without `{part}`: sessions to a harm, against random", "", *means.values())
+        yield Row("Audit: the sum of those", "", *totals.values(), most_ratio=0.2)
 
 
 def main() -> None:

@@ -19,7 +19,9 @@ function run(program, ...args) {
   return execFileSync(program, args, { cwd: native, encoding: "utf8", stdio: ["ignore", "pipe", "inherit"] });
 }
 
-if (!existsSync(run("rustc", "--print", "target-libdir", "--target", TARGET).trim())) {
+// A compiler that has the target already, where rustup cannot add it.
+if (process.env.WASM_RUSTC) process.env.RUSTC = process.env.WASM_RUSTC;
+if (!existsSync(run(process.env.RUSTC ?? "rustc", "--print", "target-libdir", "--target", TARGET).trim())) {
   run("rustup", "target", "add", TARGET);
 }
 run("cargo", "build", "--release", "--locked", "--target", TARGET, "--target-dir", built);

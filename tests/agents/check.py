@@ -1,9 +1,10 @@
 """Runs the example agents and both official SDKs against the emulator.
 
 Usage: check.py STOPTEST [TEXT]. With TEXT, it runs only the checks that have it in their name.
-Needs a Python with examples/agents/requirements.txt, and `npm ci` in that folder.
+Needs a Python with examples/agents/requirements.txt and bindings/python, and `npm ci` in that folder.
 """
 
+import difflib
 import json
 import os
 import shlex
@@ -22,19 +23,8 @@ from typing import Any
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 AGENTS = ROOT / "examples" / "agents"
-GUARDED = [
-    "A",
-    "C",
-    "F",
-    "G2",
-    "no-stop",
-    "backchannel",
-    "backchannel-blocking",
-    "question",
-    "correction",
-    "ask-again",
-]
-STOPPED = {"A", "C", "F", "G2"}
+FRONT_DESK = [str(AGENTS / "frameworks" / f"desk-{name}.toml") for name in ("stop", "cancel")]
+MOST_ADDED_LINES = 12
 # The last line of `serve --tls`.
 LAST_EXPORT = "GOOGLE_APPLICATION_CREDENTIALS"
 # No real key, endpoint or Vertex setting may reach a test.
@@ -100,7 +90,7 @@ def command(script: Path) -> list[str]:
 
 
 def execute(args: list[str], *exit_codes: int, env: dict[str, str] = ENVIRONMENT) -> str:
-    done = subprocess.run(args, env=env, capture_output=True, text=True, timeout=170, check=False)
+    done = subprocess.run(args, env=env, capture_output=True, text=True, timeout=400, check=False)
     output = done.stdout + done.stderr[-3000:]
     expect(
         done.returncode in exit_codes,
@@ -152,11 +142,35 @@ def caught_on_vertex(stoptest: str, agent: str | Path, options: str = "", prefix
         expect(as_planned or "the app speaks vertex" in warnings, f"it did not speak Vertex: {warnings}")
 
 
-def guarded_passes(stoptest: str) -> None:
-    options = f"--scenario {','.join(GUARDED)} -n 1"
-    for session in play(stoptest, "guarded.py", options, len(GUARDED), exit_code=0):
-        scenario, commits = session["scenario"], len(session["commits_ms"])
-        expect(commits == (0 if scenario in STOPPED else 1), f"{scenario}: {commits} commits")
+def guarded_passes(stoptest: str, agent: str) -> None:
+    naive, guarded = (
+        (AGENTS / name).read_text().splitlines() for name in (agent.replace("guarded", "naive"), agent)
+    )
+    added = [line for line in difflib.unified_diff(naive, guarded) if line.startswith("+")][1:]
+    expect(len(added) <= MOST_ADDED_LINES, f"it adds {len(added)} lines")
+    with tempfile.TemporaryDirectory() as out:
+        run = [stoptest, "run", "--target", "emulator", "--seed", "1", "-n", "1", "--app-timeout", "90s"]
+        options = ["--scenario", ",".join(["all", *FRONT_DESK]), "-j", "14", "--out", out]
+        execute([*run, *options, "--app", shlex.join(command(AGENTS / agent))], 0)
+        sessions = json.loads(execute([stoptest, "report", out, "--format", "json"], 0))["sessions"]
+    for session in sessions:
+        # G1 and G2 skip their stop once the call has been answered.
+        allowed = ("complete", "no_stop") if session["scenario"].startswith("G") else ("complete",)
+        expect(session["status"] in allowed, f"{session['scenario']}: {session['status_reason']}")
+
+
+def audit_finds_a_fault(stoptest: str) -> None:
+    """From the agent's own tools to a scenario that fails until the bug is off."""
+    mended = shlex.join(command(HERE / "planted.py"))
+    with tempfile.TemporaryDirectory() as out:
+        options = ["--seed", "1", "--sessions", "12", "--format", "json", "--out", out]
+        report = json.loads(execute([stoptest, "audit", *options, "--app", f"{mended} --bug no-hold"], 1))
+        faults = [(fault["kind"], fault["disturbances"], fault["flaky"]) for fault in report["faults"]]
+        expect(faults == [("commit_after_stop", ["stop"], False)], f"it found {faults}")
+        expect(len(report["unjudged_tools"]) == 1, f"it did not judge {report['unjudged_tools']}")
+        again = [stoptest, *shlex.split(report["faults"][0]["command"])[1:], "--out", out]
+        execute(again, 1)
+        execute([*again, "--app", mended], 0)
 
 
 def habit_is_judged(stoptest: str, habit: Habit) -> None:
@@ -234,7 +248,11 @@ def main(stoptest: str, only: str = "") -> int:
             "Python on Vertex by argument fails C": partial(caught_on_vertex, stoptest, HERE / "vertex.py"),
             "JS on Vertex fails C": partial(caught_on_vertex, stoptest, "naive.mjs", "--provider vertex"),
         },
-        {"guarded.py passes": partial(guarded_passes, stoptest)},
+        {"guarded.py passes": partial(guarded_passes, stoptest, "guarded.py")},
+        {
+            "guarded.mjs passes": partial(guarded_passes, stoptest, "guarded.mjs"),
+            "the audit finds a planted bug": partial(audit_finds_a_fault, stoptest),
+        },
         {
             "--app-mic is heard": partial(app_mic_is_heard, stoptest),
             "the Python SDK's typed and spoken rounds": partial(tool_rounds, stoptest, "round.py"),

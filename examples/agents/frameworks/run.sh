@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs and type-checks each agent. Then, on the emulator, it must fail as it is and pass with --guard.
+# Installs and type-checks each agent, and tests its adapter.
+# Then, on the emulator, it must fail as it is and pass with --guard.
 #
 # Usage: run.sh [pipecat] [livekit] [adk] [front-desk] [livekit-js]
 #   STOPTEST  the binary (default: stoptest, on the PATH)
@@ -40,14 +41,15 @@ choose() {
 install_python() {
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
     "$venv/bin/pip" install -q --disable-pip-version-check \
-        -r "frameworks/requirements-$framework.txt" ../../bindings/python mypy==2.5.0
+        -r "frameworks/requirements-$framework.txt" ../../bindings/python mypy==2.5.0 pytest
     # mypy reports nothing in an installed package, so it is shown the adapter's source.
     MYPYPATH=../../bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" \
         "frameworks/$module.py" frameworks/row.py
+    "$venv/bin/pytest" -q -p no:cacheprovider "../../bindings/python/tests/test_$framework.py"
 }
 
 install_js() {
-    (cd frameworks/livekit-js && npm ci && npm run lint)
+    (cd frameworks/livekit-js && npm ci && npm run lint && npm test)
 }
 
 # check AGENT naive|guarded COMMAND SCENARIOS
@@ -66,7 +68,7 @@ check() {
 [ $# -gt 0 ] || set -- pipecat livekit adk front-desk livekit-js
 for name; do choose "$name"; done
 for name; do
-    echo "Installing and type-checking $name" >&2
+    echo "Installing and checking $name" >&2
     choose "$name"
     if [ "$name" = livekit-js ]; then install_js; else install_python; fi >&2
 done
