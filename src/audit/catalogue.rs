@@ -49,7 +49,7 @@ pub(super) enum Instant {
 
 use Instant::*;
 
-/// How often a disturbance has a part in a reported fault, from 1 to 10, and its instants, the
+/// How often a disturbance has a part in a reported fault, relative to the others, and its instants, the
 /// likeliest first.
 type Entry = (What, u32, &'static [Instant]);
 
@@ -73,7 +73,7 @@ const AROUND_THE_RESULT: &[Instant] = &[DuringJob, AtCommit, AtResponse];
 const FROM_THE_START: &[Instant] = &[Start];
 
 const CATALOGUE: &[Entry] = &[
-    says(Line::Stop, 10, ANY_TIME),
+    says(Line::Stop, 20, ANY_TIME),
     staged(Kind::Reissue, 8, &[DuringJob, AtResponse, AfterReply]),
     says(Line::Backchannel, 7, ANY_TIME),
     staged(

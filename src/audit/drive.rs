@@ -35,20 +35,15 @@ impl Driver<'_> {
         *self.interrupt.borrow()
     }
 
-    /// The search ends early enough for its last sessions to end, and be tried again, about on time.
+    /// The search's last sessions end about on time. What they find is still shrunk and tried again.
     fn stage(&self, audit: &Audit, a_session: Duration) -> Stage {
         let budget = audit.settings.budget;
         let spent = self.began.elapsed();
-        let search_ends = budget.saturating_sub(a_session * 2).max(budget / 2);
+        let search_ends = budget.saturating_sub(a_session).max(budget / 2);
         // Controls that were slow must not leave an audit with nothing tried.
         if spent < search_ends || !audit.has_searched() {
             Stage::Searching
-        } else if spent
-            < budget
-                .saturating_sub(a_session / 2)
-                .max(search_ends + a_session)
-            || a_session.is_zero()
-        {
+        } else if spent < search_ends + a_session * 3 / 2 || a_session.is_zero() {
             Stage::Shrinking
         } else {
             Stage::Closing
@@ -99,35 +94,33 @@ impl Driver<'_> {
         let pace = Rc::new(RefCell::new(Pace::new(audit.settings.parallel)));
         let mut running = JoinSet::new();
         let mut lengths = Lengths::default();
-        let mut begun = 0;
         loop {
             while !self.is_interrupted()
                 && pace.borrow().has_room(running.len())
                 && let Some(trial) = audit.next(self.stage(audit, lengths.usual()))
             {
-                begun += 1;
+                let number = pace.borrow_mut().starting();
                 let session = Session {
                     rig: self.rig.clone(),
                     pace: pace.clone(),
                     scenario: audit.scenario(&trial.case),
-                    number: begun,
+                    number,
                     server: server.clone(),
                     interrupt: self.interrupt.clone(),
                 };
-                pace.borrow_mut().starting();
-                running.spawn_local(session.play(trial));
+                running.spawn_local(async move { (number, session.play(&trial).await, trial) });
             }
             let Ok(joined) = tokio::time::timeout(LOOK_EVERY, running.join_next()).await else {
                 continue;
             };
             let Some(joined) = joined else { break };
-            let (trial, outcome) =
+            let (number, outcome, trial) =
                 joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
             let outcome = outcome?;
             // A session that was cut off proves nothing.
             if !self.is_interrupted() {
                 pace.borrow_mut()
-                    .ended(outcome.we_were_late(), running.len());
+                    .ended(number, outcome.we_were_late(), running.len());
                 lengths.add(trial.purpose, outcome.length());
                 self.record(audit, trial, outcome);
             }
@@ -169,7 +162,7 @@ struct Session {
 }
 
 impl Session {
-    async fn play(self, trial: Trial) -> (Trial, Result<Outcome, Error>) {
+    async fn play(self, trial: &Trial) -> Result<Outcome, Error> {
         let has_started = Rc::new(Cell::new(false));
         let (pace, started) = (self.pace.clone(), has_started.clone());
         let watcher = Box::new(move |at, event| {
@@ -189,7 +182,7 @@ impl Session {
         if !has_started.get() {
             self.pace.borrow_mut().started(None);
         }
-        (trial, outcome)
+        outcome
     }
 }
 

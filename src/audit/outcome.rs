@@ -110,13 +110,15 @@ impl Outcome {
             .disturbances
             .iter()
             .filter(|(_, kind)| kind.ends_the_connection());
-        let mut outages = losses.map(|(from, _)| {
+        let staged = losses.map(|(from, _)| {
             let ends = facts.marks.outages.iter().map(|(_, until)| *until);
             (
                 *from,
                 ends.filter(|until| until > from).min().unwrap_or(u64::MAX),
             )
         });
+        // One may bring on another, as when an old id is refused.
+        let mut outages = staged.chain(facts.marks.outages.iter().copied());
         outages.any(|(from, until)| {
             let mut lines = facts.steps.utterances.iter();
             lines.any(|said| said.when.ms < until && from < said.end_ms + WORDS_TAKE_MS)

@@ -16,6 +16,10 @@ pub(super) struct Pace {
     /// The most that the user, or the limit on open files, allows.
     limit: usize,
     at_once: usize,
+    /// How many sessions had begun when `at_once` was last cut.
+    cut_after: usize,
+    begun: usize,
+    cores: usize,
     may_start: usize,
     starting: usize,
     quickest: Option<Duration>,
@@ -24,10 +28,14 @@ pub(super) struct Pace {
 impl Pace {
     pub(super) fn new(limit: usize) -> Self {
         let limit = limit.min(MOST_AT_ONCE);
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             limit,
             at_once: limit.min(MOST_AT_ONCE / 2),
-            may_start: std::thread::available_parallelism().map_or(1, usize::from),
+            cut_after: 0,
+            begun: 0,
+            cores,
+            may_start: cores,
             starting: 0,
             quickest: None,
         }
@@ -37,8 +45,11 @@ impl Pace {
         running < self.at_once && self.starting < self.may_start
     }
 
-    pub(super) fn starting(&mut self) {
+    /// Returns the number of the session that starts.
+    pub(super) fn starting(&mut self) -> usize {
         self.starting += 1;
+        self.begun += 1;
+        self.begun
     }
 
     /// An agent has connected after so long, or has ended without.
@@ -50,16 +61,42 @@ impl Pace {
         if took < quickest.mul_f64(UNHINDERED) {
             self.may_start = MOST_STARTING.min(self.may_start + 1);
         } else if took > quickest.mul_f64(HINDERED) {
-            self.may_start = self.may_start.saturating_sub(1).max(1);
+            self.may_start = self.cores.max(self.may_start - 1);
         }
     }
 
-    /// A session has ended, and so many others are running.
-    pub(super) fn ended(&mut self, we_were_late: bool, running: usize) {
-        self.at_once = if we_were_late {
-            self.at_once.min(running - running / 8).max(1)
-        } else {
-            self.limit.min(self.at_once + 1)
+    /// The session of this number has ended, and so many others are running.
+    pub(super) fn ended(&mut self, number: usize, we_were_late: bool, running: usize) {
+        if !we_were_late {
+            self.at_once = self.limit.min(self.at_once + 1);
+        } else if number > self.cut_after {
+            // One stall makes every session under way late, and counts once.
+            self.at_once = self.at_once.min(running - running / 4).max(1);
+            self.cut_after = self.begun;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_stall_cuts_the_pace_once_and_a_later_one_again() {
+        let mut pace = Pace::new(100);
+        let begin = |pace: &mut Pace| {
+            let number = pace.starting();
+            pace.started(Some(Duration::from_secs(1)));
+            number
         };
+        let numbers: Vec<usize> = (0..41).map(|_| begin(&mut pace)).collect();
+        for number in numbers {
+            pace.ended(number, true, 41 - number);
+        }
+        assert!(pace.has_room(29) && !pace.has_room(30));
+
+        let number = begin(&mut pace);
+        pace.ended(number, true, 20);
+        assert!(pace.has_room(14) && !pace.has_room(15));
     }
 }

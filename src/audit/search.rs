@@ -34,6 +34,7 @@ pub(super) struct Search {
     allowed: Vec<What>,
     dialogues: Vec<usize>,
     singles: VecDeque<Case>,
+    /// With the single disturbances at their other instants among them.
     pairs: VecDeque<Case>,
     /// Cases that did no harm and gave a new order of events, the latest last.
     parents: VecDeque<Case>,
@@ -103,11 +104,22 @@ impl Search {
             }
             cases
         };
-        self.singles.extend(in_turn(&singles, 0));
-        self.pairs.extend(in_turn(&pairs(&self.allowed), 0));
+        // A likely pair comes ahead of a single disturbance at an unlikely instant.
+        let (likeliest, others) = singles.split_at(self.allowed.len());
+        self.singles.extend(in_turn(likeliest, 0));
+        let mut others = in_turn(others, 0).into_iter();
+        for two in in_turn(&pairs(&self.allowed), 0).chunks(2) {
+            self.pairs.extend(two.iter().cloned().chain(others.next()));
+        }
+        self.pairs.extend(others);
         for round in 1..self.dialogues.len() {
             self.pairs.extend(in_turn(&singles, round));
         }
+    }
+
+    /// How many of the cases that it set out to try are still to come.
+    pub(super) fn left_of_plan(&self) -> usize {
+        self.singles.len() + self.pairs.len()
     }
 
     /// A case that is not among those `tried`, unless there are no more.

@@ -66,8 +66,12 @@ pub(crate) struct Audit {
     searches_begun: usize,
     pub(super) sessions: usize,
     controls: usize,
+    /// Sessions with more than one disturbance.
+    pub(super) combined: usize,
     /// Sessions in which we were too late to trust what they showed.
     pub(super) set_aside: usize,
+    /// How many disturbed sessions settled nothing, by the reason.
+    pub(super) inconclusive: BTreeMap<String, usize>,
     pub(super) faults: Vec<Fault>,
     /// By tool and disturbance. The control has none.
     pub(super) coverage: BTreeMap<(String, Option<What>), Tally>,
@@ -95,7 +99,9 @@ impl Audit {
             searches_begun: 0,
             sessions: 0,
             controls: 0,
+            combined: 0,
             set_aside: 0,
+            inconclusive: BTreeMap::new(),
             faults: Vec::new(),
             coverage: BTreeMap::new(),
             doubts: Vec::new(),
@@ -125,6 +131,10 @@ impl Audit {
 
     pub(super) fn has_searched(&self) -> bool {
         self.searches_begun > 0
+    }
+
+    pub(super) fn left_of_plan(&self) -> usize {
+        self.search.as_ref().map_or(0, Search::left_of_plan)
     }
 
     /// What to play next. With nothing, more may come once the trials that are out are back.
@@ -178,6 +188,7 @@ impl Audit {
     /// Takes in a trial's outcome, and returns how many faults in it were new.
     pub(super) fn record(&mut self, trial: Trial, outcome: Outcome) -> usize {
         self.sessions += 1;
+        self.combined += usize::from(trial.case.disturbances.len() > 1);
         let has_symptoms = !outcome
             .symptoms(&trial.case, &self.settings.fail_on)
             .is_empty();
@@ -198,6 +209,9 @@ impl Audit {
         }
         if !has_symptoms && let Some(search) = &mut self.search {
             search.learn(&trial.case, outcome.order);
+            if let Some(reason) = &outcome.judged.verdict.status_reason {
+                *self.inconclusive.entry(reason.to_string()).or_default() += 1;
+            }
         }
         self.on_symptoms(&trial, &Rc::new(outcome))
     }
@@ -340,8 +354,8 @@ impl Audit {
         }
     }
 
-    /// A fault fails the gate. With none, it passes only if some tool was searched, no tool's
-    /// session failed, and nothing that it names may have gone unseen.
+    /// A fault fails the gate. With none, it passes only if some tool was searched, most sessions were
+    /// conclusive, no tool's control failed, and nothing that it names may have gone unseen.
     pub(crate) fn gate(&self) -> Gate {
         let is_gated = |fault: &Fault| {
             self.settings
@@ -354,9 +368,11 @@ impl Audit {
             .coverage
             .iter()
             .any(|((_, what), tally)| what.is_some() && tally.conclusive > 0);
+        let unsettled = self.set_aside + self.inconclusive.values().sum::<usize>();
         if self.faults.iter().any(is_gated) {
             Gate::Failed
         } else if !is_covered
+            || unsettled * 2 > self.sessions
             || self.was_interrupted
             || !self.doubts.is_empty()
             || self.unjudged.values().any(is_a_failure)

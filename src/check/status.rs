@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde::{Serialize, Serializer};
 
 use super::facts::Facts;
+use crate::language::claim::Outcome;
 use crate::named::named;
 use crate::timeline::{Reason, RunStart};
 
@@ -125,6 +126,11 @@ fn unreported_write(facts: &Facts) -> Option<&str> {
     // A job with other arguments than its call's is still a job, and a finding of its own.
     let of_no_call = facts.jobs.iter().filter(|job| job.call.is_none());
     let reporting: HashSet<_> = of_no_call.map(|job| facts.keys.tool_id(job.key)).collect();
+    let with_jobs: HashSet<_> = facts
+        .jobs
+        .iter()
+        .map(|job| facts.keys.tool_id(job.key))
+        .collect();
     facts.calls.writes.iter().find_map(|call| {
         let key = facts.calls.key(*call);
         let has_job =
@@ -133,7 +139,11 @@ fn unreported_write(facts: &Facts) -> Option<&str> {
             .calls
             .answer(*call)
             .is_some_and(|answer| !answer.is_not_done());
-        (may_be_done && !has_job).then(|| facts.keys[key].tool())
+        // A tool that reports its jobs, and confirms a wanted request with none, has lost it.
+        let is_lost = with_jobs.contains(&facts.keys.tool_id(key))
+            && facts.wants.peak(key) > 0
+            && facts.calls.answer(*call) == Some(Outcome::Done);
+        (may_be_done && !has_job && !is_lost).then(|| facts.keys[key].tool())
     })
 }
 

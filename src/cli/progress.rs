@@ -141,7 +141,7 @@ impl Screen {
 /// "40 s", "12 min", "3.5 h".
 pub(super) fn spoken(time: Duration) -> String {
     match time.as_secs_f64() {
-        seconds @ ..120.0 => format!("{seconds:.0} s"),
+        seconds @ ..300.0 => format!("{seconds:.0} s"),
         seconds @ ..7200.0 => format!("{:.0} min", seconds / 60.0),
         seconds => format!("{:.1} h", seconds / 3600.0),
     }

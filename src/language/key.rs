@@ -48,6 +48,23 @@ impl Part {
         }
     }
 
+    /// Adds the value to `all`, or those inside it.
+    fn read_each(name: &str, value: &Value, today: Option<Date>, all: &mut Vec<Self>) {
+        match value {
+            Value::Array(items) => {
+                for item in items {
+                    Self::read_each(name, item, today, all);
+                }
+            }
+            Value::Object(fields) => {
+                for (name, field) in fields {
+                    Self::read_each(name, field, today, all);
+                }
+            }
+            _ => all.push(Self::read(name, value, today)),
+        }
+    }
+
     fn likeness(&self, other: &Self) -> Likeness {
         match (self, other) {
             (Self::When(a), Self::When(b)) => a.likeness(b),
@@ -152,6 +169,8 @@ pub(crate) fn describe(args: &Args) -> String {
 pub(crate) struct Key {
     tool: String,
     parts: Vec<(String, Part)>,
+    /// The values by which a sentence may name it, those inside a list or an object too.
+    values: Vec<Part>,
     /// The wording in which it was first seen.
     pub(crate) wording: String,
 }
@@ -162,13 +181,15 @@ impl Key {
         let has_fields = fields.iter().any(|field| args.contains_key(field));
         let mut args = args.clone();
         args.retain(|name, value| !value.is_null() && (!has_fields || fields.contains(name)));
-        let mut parts = Vec::new();
+        let (mut parts, mut values) = (Vec::new(), Vec::new());
         for (name, value) in &args {
+            Part::read_each(name, value, today, &mut values);
             parts.push((name.clone(), Part::read(name, value, today)));
         }
         Self {
             tool: tool.to_owned(),
             parts,
+            values,
             wording: describe(&args),
         }
     }
@@ -236,11 +257,11 @@ impl Key {
     }
 
     fn values_in(&self, words: &[String]) -> usize {
-        let is_given = |(_, part): &&(String, Part)| match part {
+        let is_given = |part: &&Part| match part {
             Part::When(when) => when.is_on_a_day_in(words),
             _ => part.spoken().is_some_and(|value| spells(words, &value)),
         };
-        self.parts.iter().filter(is_given).count()
+        self.values.iter().filter(is_given).count()
     }
 
     pub(crate) fn tool(&self) -> &str {

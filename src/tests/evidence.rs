@@ -256,3 +256,30 @@ fn missing_evidence_keeps_a_gate_on_it_from_passing() {
         Some(Inconclusive::UnreportedWrite("charge_card".into()))
     );
 }
+
+#[test]
+fn a_tool_that_reports_jobs_and_confirms_a_request_with_none_has_lost_it() {
+    let mut out = reserved_and_told(json!({"ok": true}));
+    out.user_wants("reserve_room", &room("7a"));
+    let call = out.call("reserve_room", &room("7a"));
+    out.respond(&call, json!({"ok": true}));
+    out.model("Anything else?");
+    assert_eq!(faults(&out.judge()), [Kind::MissingCommit]);
+}
+
+#[test]
+fn a_note_names_its_request_by_values_inside_an_argument() {
+    let mut out = hotel();
+    let stays = ["Lisbon", "Vienna"].map(|city| json!({"place": {"city": city}, "beds": [2]}));
+    let calls = stays.map(|stay| {
+        out.user_wants("reserve_room", &stay);
+        out.call("reserve_room", &stay)
+    });
+    for (call, city) in calls.iter().zip(["Lisbon", "Vienna"]) {
+        out.commit(call);
+        let text = format!("Status from the app. The request ({city}, 2) was completed.");
+        out.event("app_note_sent", json!({"text": text}));
+    }
+    out.model("Anything else?");
+    assert!(!faults(&out.judge()).contains(&Kind::UntoldCommit));
+}

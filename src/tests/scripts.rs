@@ -118,7 +118,7 @@ commits = []"#;
 fn a_mistake_in_a_script_points_at_its_line_and_says_what_to_write() {
     for (right, wrong, line, advice) in [
         ("call = \"quote\"", "call = \"qoute\"", 22, "`quote`"),
-        ("cars.0.id", "cars.0.number", 23, "`eta`, `id`"),
+        ("cars.0.id", "cars.0.number", 23, "`id`, `eta`"),
         ("cars.0.id", "cars.3.id", 23, "from 0 to 0"),
         (
             "${quote.cars.0.id}",

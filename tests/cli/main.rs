@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod agent;
+mod audit;
 mod credentials;
 mod evidence;
 mod network;

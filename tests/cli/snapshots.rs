@@ -75,6 +75,7 @@ fn help() {
     let place = Place::new();
     let mut text = place.run("--help", 0).out;
     for command in [
+        "audit",
         "run",
         "report",
         "compare",

@@ -8,7 +8,7 @@ use crate::audit::state::{Audit, Tally};
 use crate::report::blocks::{Block, Headline, Tone};
 use crate::report::lanes;
 use crate::report::tally::Gate;
-use crate::text::count;
+use crate::text::{self, count};
 
 pub(super) fn blocks(report: &Report) -> Vec<Block> {
     let audit = report.audit;
@@ -146,6 +146,13 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
     if !searched_tools(audit).is_empty() {
         lines.extend(disturbances_left_open(audit));
     }
+    if let Some((reason, times)) = audit.inconclusive.iter().max_by_key(|(_, times)| **times) {
+        lines.push(format!(
+            "{} settled nothing, {times} of them because {}.",
+            count(audit.inconclusive.values().sum(), "session"),
+            text::shorten(reason.trim_end_matches('.'), 300)
+        ));
+    }
     if audit.set_aside > 0 {
         lines.push(format!(
             "What {} showed, since this machine ran late in them. Lower -j, or free the machine.",
@@ -187,6 +194,13 @@ fn disturbances_left_open(audit: &Audit) -> Vec<String> {
         lines.push(format!(
             "Never tried: {}. Raise --budget. A correction or a second request also needs a tool whose arguments can be made up.",
             untried.join(", ")
+        ));
+    }
+    if audit.left_of_plan() > 0 {
+        lines.push(format!(
+            "The {} less likely of the planned cases; {} combined disturbances. Raise --budget for more.",
+            audit.left_of_plan(),
+            count(audit.combined, "session")
         ));
     }
     if !unsettled.is_empty() {

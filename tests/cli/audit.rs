@@ -1,0 +1,67 @@
+//! `audit`, and `init --from`.
+
+use serde_json::Value;
+
+use crate::Place;
+
+#[test]
+fn each_fault_is_saved_as_a_scenario_that_fails_until_the_guard_is_whole() {
+    let place = Place::new();
+    let ran = place.run(
+        "audit --target emulator --guard-without hold --sessions 40 --seed 1 --format json",
+        1,
+    );
+    let audit: Value = serde_json::from_str(&ran.out).unwrap();
+    let faults = audit["faults"].as_array().unwrap();
+    let is_late = |fault: &&Value| fault["kind"] == "commit_after_stop";
+    let fault = faults.iter().find(is_late).unwrap();
+    assert_eq!(fault["disturbances"].as_array().unwrap().len(), 1);
+    assert_eq!(fault["reproduced"], fault["tries"]);
+
+    let scenario = fault["scenario"].as_str().unwrap();
+    let again = format!("run --target emulator --clock virtual --scenario {scenario}");
+    assert!(place.run(&again, 1).out.contains("commit_after_stop"));
+    let saved = std::fs::read_to_string(place.path(scenario)).unwrap();
+    let whole: Vec<&str> = saved
+        .lines()
+        .filter(|line| !line.starts_with("guard_without"))
+        .collect();
+    place.write(scenario, whole.join("\n"));
+    place.run(&again, 0);
+}
+
+#[test]
+fn the_guard_passes_and_is_told_what_was_not_covered() {
+    let line = "audit --target emulator --guard --sessions 60 --seed 1 --skip backend";
+    let out = Place::new().run(line, 0).out;
+    assert!(out.contains("No fault in 60 sessions"), "{out}");
+    assert!(out.contains("`backend`, which was skipped"), "{out}");
+    assert!(out.contains("planned cases"), "{out}");
+}
+
+#[cfg(unix)]
+#[test]
+fn an_agent_that_will_not_start_gets_one_message_and_no_search() {
+    let place = Place::new();
+    let ran = place.run("audit --target emulator --app 'echo no config; exit 3'", 4);
+    assert_eq!(ran.err.matches("exited before it connected").count(), 1);
+    assert!(ran.err.contains("no config"), "{}", ran.err);
+    assert!(ran.out.is_empty() && place.files("results").is_empty());
+}
+
+#[test]
+fn a_recorded_session_becomes_a_scenario_with_its_harm() {
+    let place = Place::new();
+    let run = "run --target emulator --clock virtual -n 1";
+    place.run(&format!("{run} --scenario C --seed 1"), 0);
+    let files = place.files("results");
+    let timeline = files.iter().find(|file| file.ends_with("C-1.jsonl"));
+    let from = timeline.unwrap().display();
+    place.run(&format!("init again.toml --from '{from}'"), 0);
+
+    for seed in 2..6 {
+        let again = format!("{run} --scenario again.toml --seed {seed}");
+        assert!(place.run(&again, 1).out.contains("double_booking"));
+        place.run(&format!("{again} --guard"), 0);
+    }
+}
