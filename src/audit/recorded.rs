@@ -7,6 +7,7 @@ use crate::check::{self, Judged, Tolerances};
 use crate::clock::Span;
 use crate::conversation::CallId;
 use crate::finding::Selector;
+use crate::language::claim::sentences;
 use crate::language::key::Args;
 use crate::scenario::disturbance::{Disturbance, Kind};
 use crate::scenario::faults::{BackendFault, Reissue};
@@ -82,6 +83,20 @@ pub(crate) fn scenario(
     Ok(scenario)
 }
 
+/// Two lines in quick succession have one transcript, which the later got. Its first sentence is
+/// the earlier's.
+fn share_out_transcripts(steps: &mut [Step]) {
+    for later in 1..steps.len() {
+        let both = steps[later].say.clone();
+        if let [first, second, ..] = &sentences(&both)[..]
+            && steps[later - 1].say.is_empty()
+        {
+            steps[later - 1].say = both[first.clone()].to_owned();
+            steps[later].say = both[second.start..].to_owned();
+        }
+    }
+}
+
 struct Recording<'a> {
     timeline: &'a Timeline,
     facts: &'a Facts,
@@ -110,9 +125,11 @@ impl Recording<'_> {
     /// For a recording that another program made.
     fn inferred_scenario(&self) -> Scenario {
         let start = &self.timeline.start;
-        let mut scenario = Scenario::default();
-        scenario.honor_cancel = start.honor_cancel.unwrap_or(true);
-        scenario.scheduling = start.scheduling.unwrap_or_default();
+        let mut scenario = Scenario {
+            honor_cancel: start.honor_cancel.unwrap_or(true),
+            scheduling: start.scheduling.unwrap_or_default(),
+            ..Scenario::default()
+        };
         for call in self.facts.calls.ids() {
             self.declare(call, &mut scenario);
         }
@@ -139,6 +156,7 @@ impl Recording<'_> {
             });
             before = Some(said);
         }
+        share_out_transcripts(&mut scenario.user);
         // With no scenario to say so, the first line wants what the model first called for.
         if let (Some(first), Some(&call)) =
             (scenario.user.first_mut(), self.facts.calls.writes.first())
@@ -212,7 +230,7 @@ impl Recording<'_> {
             let step = scenario
                 .user
                 .iter_mut()
-                .find(|step| step.label == said.label && step.say == said.text.trim());
+                .find(|step| step.label == said.label && step.say.contains(said.text.trim()));
             // On the emulator, a script is what the model did.
             if let Some(step) = step.filter(|step| step.model.is_empty() && !moves.is_empty()) {
                 (step.call, step.model) = (None, moves);

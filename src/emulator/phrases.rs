@@ -8,7 +8,7 @@ use super::print::{Pattern, Print};
 use crate::audio::Sound;
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::language::claim::{Lexicon, Words};
-use crate::language::words::name_words;
+use crate::language::words::{name_words, normalise};
 use crate::scenario::moves::Move;
 use crate::scenario::{Scenario, Step, ToolEffect};
 
@@ -57,7 +57,7 @@ impl KnownLine {
 
 /// The words of `text`, each between spaces, so that one such text holds another only in whole words.
 fn spaced(text: &str) -> String {
-    format!(" {} ", name_words(&text.to_lowercase()).join(" "))
+    format!(" {} ", name_words(&normalise(text)).join(" "))
 }
 
 #[derive(Clone, Debug, Default)]

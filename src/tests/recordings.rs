@@ -275,3 +275,22 @@ fn reference_a_new_session_learns_of_the_booking_from_a_note() {
     assert_eq!(facts.marks.losses, [6636]);
     assert_eq!(facts.tellings[0].by, Channel::Note);
 }
+
+#[test]
+#[ignore = "needs the published recordings"]
+fn reference_spoken_sessions_made_into_scenarios_commit_as_often() {
+    let mut played = 0;
+    for timeline in recordings() {
+        let name = format!("{} run {}", timeline.scenario, timeline.run);
+        let recorded = check::judge(timeline.clone(), check::Tolerances::default());
+        if !name.starts_with("audio_") {
+            continue;
+        }
+        let again = crate::audit::recorded::scenario("again", vec![timeline], None).unwrap();
+        let commits = play(&again, PROFILES[0], 1)
+            .times(|event| matches!(event, Event::ServiceCommitted { .. }));
+        assert_eq!(commits.len(), recorded.facts.jobs.commits().len(), "{name}");
+        played += 1;
+    }
+    assert!(played > 10);
+}

@@ -6,6 +6,7 @@ use crate::check::Status;
 use crate::finding::Kind;
 use crate::scenario::source::Source;
 use crate::scenario::{self as scenarios, Scenario};
+use crate::timeline::Event;
 
 const TOOLS: &str = r#"name = "taxi"
 [[tool]]
@@ -214,4 +215,17 @@ fn the_plain_app_passes_a_failure_on_and_a_failed_chain_goes_no_further() {
         (Status::Complete, vec![])
     );
     assert!(verdict.sentences.len() == 1 && verdict.sentences[0].text.contains("not"));
+}
+
+#[test]
+fn a_scripted_line_with_full_stops_in_its_time_draws_only_its_own_call() {
+    let text = r#"name = "dotted"
+[[user]]
+say = "Book me the 3:00 p.m. slot tomorrow, please."
+wants = { slot = "tomorrow 3pm" }
+model = [{ call = "book_slot", args = { slot = "tomorrow 3pm" } }]
+"#;
+    let played = play(&read(text).unwrap(), PROFILES[0], 1);
+    let calls = played.times(|event| matches!(event, Event::ToolCallReceived { .. }));
+    assert_eq!(calls.len(), 1);
 }
