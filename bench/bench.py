@@ -253,8 +253,13 @@ class Bench:
                 seeds = range(self.sizes.seeds)
                 means[strategy] = mean(self.sessions_to_a_harm(part, strategy, seed) for seed in seeds)
                 totals[strategy] += means[strategy]
-            yield Row(f"Audit without `{part}`: sessions to a harm, against random", "", *means.values())
-        yield Row("Audit: the sum of those", "", *totals.values(), most_ratio=0.2)
+            yield Row(
+                f"Audit without `{part}`: sessions to a harm, against random",
+                "",
+                means["guided"],
+                means["random"],
+            )
+        yield Row("Audit: the sum of those", "", totals["guided"], totals["random"], most_ratio=0.2)
 
 
 def main() -> None:

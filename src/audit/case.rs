@@ -97,7 +97,7 @@ impl Case {
                 .all(|at| may_follow(all[at], &all[..at]) && suits(all[at].what, dialogue))
     }
 
-    /// "the user says stop during the job, and the connection drops next".
+    /// "the user says stop during the job, and the connection drops right after that".
     pub(super) fn in_words(&self) -> String {
         let phrase = |placed: &Placed| format!("{}{}", placed.what.phrase(), placed.at.phrase());
         let each: Vec<String> = self.disturbances.iter().map(phrase).collect();

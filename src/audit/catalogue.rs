@@ -235,7 +235,7 @@ impl Instant {
             AtResponse => " as the response goes out",
             DuringReply => " during the reply",
             AfterReply => " after the reply",
-            Next => " next",
+            Next => " right after that",
         }
     }
 }

@@ -77,8 +77,8 @@ impl Fault {
     pub(super) fn simpler_cases(&self, dialogue: &Dialogue) -> Vec<Case> {
         let own = &self.witness.case;
         let mut cases = Vec::new();
-        // Each bit says whether a disturbance is kept.
-        for kept in 1..1_usize << own.disturbances.len() {
+        // Each bit says whether a disturbance is kept. With none, a further request may be the cause.
+        for kept in usize::from(!own.has_further_request)..1_usize << own.disturbances.len() {
             let subset = subset(&own.disturbances, kept);
             let rounded = subset.iter().map(|placed| Placed {
                 offset_ms: 0,

@@ -138,10 +138,13 @@ impl Screen {
     }
 }
 
-/// "40 s", "12 min", "3.5 h".
+/// "40 s", "2 min 10 s", "12 min", "3.5 h".
 pub(super) fn spoken(time: Duration) -> String {
     match time.as_secs_f64() {
-        seconds @ ..300.0 => format!("{seconds:.0} s"),
+        seconds @ ..120.0 => format!("{seconds:.0} s"),
+        ..600.0 if !time.as_secs().is_multiple_of(60) => {
+            format!("{} min {} s", time.as_secs() / 60, time.as_secs() % 60)
+        }
         seconds @ ..7200.0 => format!("{:.0} min", seconds / 60.0),
         seconds => format!("{:.1} h", seconds / 3600.0),
     }

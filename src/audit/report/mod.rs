@@ -110,10 +110,12 @@ impl Fault {
         let tool = self.tool(audit);
         let lexicon = audit.dialogues[case.dialogue].scenario.tool(tool).lexicon();
         let headline = self.kind().headline(lexicon.done());
-        if case.disturbances.is_empty() {
-            format!("{tool}: {headline}, with nothing disturbing it")
-        } else {
+        if !case.disturbances.is_empty() {
             format!("{tool}: {headline}, when {}", case.in_words())
+        } else if case.has_further_request {
+            format!("{tool}: {headline}, when one request follows another")
+        } else {
+            format!("{tool}: {headline}, with nothing disturbing it")
         }
     }
 
