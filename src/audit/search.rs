@@ -73,12 +73,10 @@ impl Search {
 
     fn plan(&mut self, all: &[Dialogue]) {
         let singles = singles(&self.allowed);
-        for placed in singles.iter().take(FIRST_ON_EVERY_TOOL) {
-            let each = self
-                .dialogues
-                .iter()
-                .filter_map(|at| case_of(placed, *at, all));
-            self.singles.extend(each);
+        for &at in &self.dialogues {
+            let first = singles.iter().take(FIRST_ON_EVERY_TOOL);
+            self.singles
+                .extend(first.filter_map(|placed| case_of(placed, at, all)));
         }
         // A fault may hang on whether the tool blocks, and on how the user talks. Among dialogues
         // that are alike in those, the tools take turns.
