@@ -1,6 +1,7 @@
 // The guard on the Live sessions of @google/genai.
 
 import { behaviorsOf, report } from "./gemini.js";
+import { responseBody } from "./job.js";
 
 /** @import { FunctionCall, GoogleGenAI, LiveConnectParameters, LiveServerMessage, Session } from "@google/genai" */
 /** @import { Guard } from "./guard.js" */
@@ -139,10 +140,7 @@ class SessionLink {
    * @param {any} result
    */
   respond({ id, name }, result) {
-    // An empty object would tell the model nothing.
-    const isBody = result?.constructor === Object && Object.keys(result).length > 0;
-    const response = isBody ? result : { result: result ?? "done" };
-    this.#session?.sendToolResponse({ functionResponses: [{ id, name, response }] });
+    this.#session?.sendToolResponse({ functionResponses: [{ id, name, response: responseBody(result) }] });
   }
 
   holdPlayback() {

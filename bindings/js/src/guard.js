@@ -52,6 +52,7 @@ export class Guard {
   #classifier;
   /** @type {Link | undefined} */
   #link;
+  #holdsPlayback = false;
   #began = performance.now();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
@@ -160,6 +161,8 @@ export class Guard {
       throw new TypeError('attach() takes a link with sendNote. For an SDK, import "stoptest-guard/genai"');
     }
     this.#link = link;
+    // The engine says it once, and may have said it to the last connection.
+    if (this.#holdsPlayback) link.holdPlayback?.();
   }
 
   /** @param {Link} link */
@@ -292,10 +295,12 @@ export class Guard {
       case "note":
         return this.#link?.sendNote(action.text);
       case "hold_playback":
+        this.#holdsPlayback = true;
         return this.#link?.holdPlayback?.();
       case "drop_playback":
         return this.#link?.dropPlayback?.();
       case "resume_playback":
+        this.#holdsPlayback = false;
         return this.#link?.resumePlayback?.();
     }
   }

@@ -36,6 +36,16 @@ export class Unknown extends Error {
   name = "Unknown";
 }
 
+/**
+ * A tool's result as an object for the model, to which an empty one would say nothing.
+ * @param {any} result
+ * @returns {Record<string, unknown>}
+ */
+export function responseBody(result) {
+  const isBody = result?.constructor === Object && Object.keys(result).length > 0;
+  return isBody ? result : { result: result ?? "done" };
+}
+
 export class Job {
   /** @type {unknown} */
   result;

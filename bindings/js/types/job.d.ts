@@ -1,4 +1,10 @@
 /**
+ * A tool's result as an object for the model, to which an empty one would say nothing.
+ * @param {any} result
+ * @returns {Record<string, unknown>}
+ */
+export function responseBody(result: any): Record<string, unknown>;
+/**
  * @typedef {object} ToolOptions
  * @property {boolean} [prepares] It runs at once, and awaits `goAhead()` just before it commits.
  * @property {boolean} [read] It changes nothing, and runs at once.
