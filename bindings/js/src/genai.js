@@ -1,7 +1,7 @@
 // The guard on the Live sessions of @google/genai.
 
 import { behaviorsOf, report } from "./gemini.js";
-import { responseBody } from "./job.js";
+import { refusal, responseBody } from "./job.js";
 
 /** @import { FunctionCall, GoogleGenAI, LiveConnectParameters, LiveServerMessage, Session } from "@google/genai" */
 /** @import { Guard } from "./guard.js" */
@@ -108,8 +108,7 @@ class SessionLink {
     if (!marked && this.#behaviors.has(name)) return false;
     if (id && this.#seenIds.includes(id)) return true;
     if (id) this.#seenIds = [...this.#seenIds.slice(-MOST_WAITING), id];
-    const body = () => ({ error: `There is no tool named ${name}.` });
-    const call = marked ?? { name, args, options: { read: true }, body };
+    const call = marked ?? refusal(name, `There is no tool named ${name}.`);
     void this.#guard.start({ ...call, id, behavior: this.#behaviors.get(name), model: this.#params.model });
     return true;
   }

@@ -37,6 +37,16 @@ export class Unknown extends Error {
 }
 
 /**
+ * A call that runs nothing, and is answered with `error`.
+ * @param {string} name
+ * @param {string} error
+ * @returns {Call}
+ */
+export function refusal(name, error) {
+  return { name, args: {}, options: { read: true }, body: () => ({ error }) };
+}
+
+/**
  * A tool's result as an object for the model, to which an empty one would say nothing.
  * @param {any} result
  * @returns {Record<string, unknown>}

@@ -1,6 +1,6 @@
 // The guard on the Realtime sockets of the `openai` package.
 
-import { responseBody } from "./job.js";
+import { refusal, responseBody } from "./job.js";
 import { objectIn } from "./realtime/json.js";
 import { RealtimeLink } from "./realtime/link.js";
 
@@ -70,13 +70,17 @@ export function attach(guard, socket) {
   return socket;
 }
 
-/** Takes the calls to the guard's tools out of the app's hands. */
+/** Takes out of the app's hands the calls to the guard's tools, and those to tools that nobody declared. */
 class SocketLink extends RealtimeLink {
   /**
    * The items of such calls in responses that are under way.
    * @type {Set<string>}
    */
   #items = new Set();
+  /** @type {Set<string>} */
+  #declared = new Set();
+  /** A stored prompt may bring tools that no event names. */
+  #hasPrompt = false;
   #guard;
 
   /**
@@ -89,9 +93,16 @@ class SocketLink extends RealtimeLink {
   }
 
   /** @param {WireEvent} event */
+  fromApp(event) {
+    this.#noteTools(event.session ?? event.response);
+    super.fromApp(event);
+  }
+
+  /** @param {WireEvent} event */
   fromServer(event) {
-    const { type, item, response } = event;
-    if (type.startsWith("response.output_item.") && this.#isMarked(item)) {
+    const { type, item, response, session } = event;
+    this.#noteTools(session);
+    if (type.startsWith("response.output_item.") && this.#isOurs(item)) {
       this.#items.add(item.id);
       // A call that was cut short has a `done` too, and may have arguments that look whole.
       if (type === "response.output_item.done" && item.status === "completed") this.#start(item);
@@ -103,16 +114,23 @@ class SocketLink extends RealtimeLink {
     }
   }
 
+  /** @param {{ tools?: { name: string }[], prompt?: unknown }} [settings] */
+  #noteTools(settings) {
+    for (const { name } of settings?.tools ?? []) this.#declared.add(name);
+    this.#hasPrompt ||= Boolean(settings?.prompt);
+  }
+
   /** @param {{ type: string, name: string }} item */
-  #isMarked({ type, name }) {
-    return type === "function_call" && this.#guard.callTo(name, {}) !== undefined;
+  #isOurs({ type, name }) {
+    const mayBeTheApps = this.#declared.has(name) || this.#hasPrompt;
+    return type === "function_call" && (!mayBeTheApps || this.#guard.callTo(name, {}) !== undefined);
   }
 
   /** @param {{ call_id: string, name: string, arguments: string }} item */
   #start({ call_id: id, name, arguments: text }) {
     const args = objectIn(text || "{}");
-    const body = () => ({ error: "The arguments were not a JSON object, so nothing was done." });
-    const call = (args && this.#guard.callTo(name, args)) ?? { name, args: {}, options: { read: true }, body };
+    const error = args ? `There is no tool named ${name}.` : "The arguments were no JSON object, so nothing was done.";
+    const call = (args && this.#guard.callTo(name, args)) ?? refusal(name, error);
     void this.#guard.start({ ...call, id, behavior: "non-blocking" });
   }
 

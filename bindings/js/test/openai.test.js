@@ -12,7 +12,11 @@ import * as official from "stoptest-guard/openai";
 import * as agents from "stoptest-guard/openai-agents";
 import { WebSocketServer } from "ws";
 
-const SESSION = { type: "realtime", audio: { input: { turn_detection: { type: "server_vad", interrupt_response: true } } } };
+const SESSION = {
+  type: "realtime",
+  audio: { input: { turn_detection: { type: "server_vad", interrupt_response: true } } },
+  tools: ["book_slot", "own"].map((name) => ({ type: "function", name })),
+};
 const ACTIVE = "conversation_already_has_active_response";
 /** Long enough for what should not happen to have happened, in milliseconds. */
 const QUIET = 100;
@@ -73,11 +77,12 @@ class Server {
 
   /** A whole response that holds one call. */
   call(id, { name = "book_slot", args = '{"slot":"3pm"}', status = "completed" } = {}) {
-    const item = { id: `item_${id}`, type: "function_call", call_id: id, name, arguments: args };
+    const call = { call_id: id, name, arguments: args };
+    const item = { id: `item_${id}`, type: "function_call", ...call };
     const place = { response_id: `for_${id}`, output_index: 0 };
     this.begin(place.response_id);
     this.send("response.output_item.added", { ...place, item: { ...item, status: "in_progress" } });
-    this.send("response.function_call_arguments.done", { ...place, item_id: item.id, call_id: id, name, arguments: args });
+    this.send("response.function_call_arguments.done", { ...place, item_id: item.id, ...call });
     this.send("response.output_item.done", { ...place, item: { ...item, status } });
     this.end(place.response_id, status === "completed" ? status : "cancelled", [{ ...item, status }]);
   }
@@ -351,8 +356,8 @@ describe("openai alone", { concurrency: true }, () => {
     server.call("a");
     server.call("b", { name: "own" });
     await server.expect();
-    const ids = events.flatMap((event) => [event, event.item, ...(event.response?.output ?? [])]).map((each) => each?.call_id);
-    assert.deepEqual(ids.filter(Boolean), ["b", "b", "b", "b"]);
+    const parts = events.flatMap((event) => [event, event.item, ...(event.response?.output ?? [])]);
+    assert.deepEqual(parts.flatMap((part) => part?.call_id ?? []), ["b", "b", "b", "b"]);
   });
 
   test("arguments that are no object run nothing, and the model is told", async (t) => {
@@ -362,6 +367,13 @@ describe("openai alone", { concurrency: true }, () => {
     const [{ item }] = await server.expect("function_call_output", "create");
     assert.match(item.output, /nothing was done/);
     assert.deepEqual(booked, []);
+  });
+
+  test("a call to a tool that nobody declared is refused", async (t) => {
+    const { server } = await conversation(t, "openai");
+    server.call("a", { name: "invented" });
+    const [{ item }] = await server.expect("function_call_output", "create");
+    assert.match(item.output, /no tool named invented/);
   });
 
   test("transcription is on before the first audio", async (t) => {

@@ -1,4 +1,11 @@
 /**
+ * A call that runs nothing, and is answered with `error`.
+ * @param {string} name
+ * @param {string} error
+ * @returns {Call}
+ */
+export function refusal(name: string, error: string): Call;
+/**
  * A tool's result as an object for the model, to which an empty one would say nothing.
  * @param {any} result
  * @returns {Record<string, unknown>}

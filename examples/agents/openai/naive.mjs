@@ -40,7 +40,10 @@ async function answer({ item }) {
   if (item.type !== "function_call" || item.status !== "completed" || !item.call_id) return;
   const job = { tool: item.name, args: JSON.parse(item.arguments) };
   const output = JSON.stringify(await request("/jobs", job).catch(() => ({ error: "That did not work." })));
-  realtime.send({ type: "conversation.item.create", item: { type: "function_call_output", call_id: item.call_id, output } });
+  realtime.send({
+    type: "conversation.item.create",
+    item: { type: "function_call_output", call_id: item.call_id, output },
+  });
   realtime.send({ type: "response.create" });
 }
 
