@@ -1,7 +1,8 @@
 """Makes "stop" work for a voice agent's tool calls.
 
 Mark each tool with `@tool`, make one `Guard` for each conversation, and attach it with the module
-for your framework: `stoptest_guard.genai`, `.pipecat`, `.livekit` or `.adk`.
+for your framework: `stoptest_guard.genai`, `.openai`, `.openai_agents`, `.pipecat`, `.livekit`
+or `.adk`.
 """
 
 from stoptest_guard._call import Behavior, Call, Link, Tool

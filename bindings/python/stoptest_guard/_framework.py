@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import metadata
 from typing import Any
 
 from google.genai import live, types
@@ -20,13 +19,6 @@ MOST_CALLS = 1024
 RESPONSE_WITHIN = 0.1
 # What Pipecat and ADK send to make the model reply. Nobody typed it.
 REPLY_TRIGGERS = {" ", "."}
-
-
-def missing_hook(hook: str, package: str, tested: str) -> RuntimeError:
-    return RuntimeError(
-        f"the guard needs {hook}, which it cannot find in {package} {metadata.version(package)}. "
-        f"It was tested with {package} {tested}"
-    )
 
 
 @dataclass

@@ -61,7 +61,8 @@ class Guard:
         if not isinstance(link, Link):
             raise TypeError(
                 f"attach() takes a Link, not {type(link).__name__}. "
-                "For a framework's session, use stoptest_guard.genai, .pipecat, .livekit or .adk"
+                "For a framework's session, use stoptest_guard.genai, .openai, .openai_agents, .pipecat, "
+                ".livekit or .adk"
             )
         self._link = link
         current_guard.set(self)

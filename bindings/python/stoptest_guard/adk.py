@@ -16,8 +16,9 @@ from google.adk.tools.base_tool import BaseTool
 from google.adk.tools.tool_context import ToolContext
 
 from stoptest_guard._call import Call
-from stoptest_guard._framework import FrameworkConnection, missing_hook
+from stoptest_guard._framework import FrameworkConnection
 from stoptest_guard._guard import Guard, current_guard
+from stoptest_guard._hooks import missing_hook
 from stoptest_guard._live import turn_on_transcripts
 
 __all__ = ["run_live"]

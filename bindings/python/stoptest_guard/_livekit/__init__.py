@@ -1,0 +1,1 @@
+"""The LiveKit adapter: what its providers share, and a module for each."""
