@@ -1,4 +1,4 @@
-"""Agents on three frameworks, each with and without the guard. run.sh installs and checks them."""
+"""Agents on four frameworks, each with and without the guard. run.sh installs and checks them."""
 
 import os
 

@@ -41,7 +41,9 @@ def tool_for(declared: dict[str, Any], guarded: bool) -> FunctionTool:
 
 async def main(guarded: bool) -> None:
     tools = [tool_for(each, guarded) for each in jobs.TOOLS]
-    runner = InMemoryRunner(Agent(name="booker", model=jobs.MODEL, instruction=jobs.PROMPT, tools=[*tools]))
+    runner = InMemoryRunner(
+        Agent(name="booker", model=jobs.GEMINI_MODEL, instruction=jobs.PROMPT, tools=[*tools])
+    )
     session = await runner.session_service.create_session(app_name=runner.app_name, user_id="user")
     run = partial(run_live, Guard(), runner) if guarded else runner.run_live
     queue = LiveRequestQueue()
@@ -63,4 +65,4 @@ async def main(guarded: bool) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(jobs.wants_guard()))
+    asyncio.run(main(jobs.options("gemini").guard))

@@ -1,4 +1,4 @@
-"""What the Pipecat and ADK agents share: their tools, and the backend that runs them."""
+"""What the agents share: their options, their tools, and the backend that runs them."""
 
 import argparse
 import json
@@ -9,7 +9,8 @@ from typing import Any
 import httpx2
 from stoptest_guard import go_ahead, tool
 
-MODEL = "gemini-3.8-live"
+GEMINI_MODEL = "gemini-3.8-live"
+OPENAI_MODEL = "gpt-realtime-2.1"
 PROMPT = "You take bookings and payments with your tools. Keep your replies short."
 TOOLS = json.loads(Path(__file__).parents[1].joinpath("tools.json").read_text())
 READS = {"list_slots", "find_tables", "find_openings"}
@@ -18,10 +19,12 @@ UNDO = {"release": "reserve", "cancel_table": "book_table", "cancel_visit": "boo
 backend = httpx2.AsyncClient(base_url=os.environ["STOPTEST_URL"], timeout=None)
 
 
-def wants_guard() -> bool:
+def options(*providers: str) -> argparse.Namespace:
+    """The first of the `providers` is the default."""
     parser = argparse.ArgumentParser()
+    parser.add_argument("--provider", choices=providers, default=providers[0])
     parser.add_argument("--guard", action="store_true", help="put the guard between the model and the tools")
-    return bool(parser.parse_args().guard)
+    return parser.parse_args()
 
 
 def behavior_of(name: str) -> str:

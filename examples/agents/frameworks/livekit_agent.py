@@ -1,6 +1,6 @@
 """An agent on LiveKit Agents, with no room. It fails the stop test, and passes with --guard.
 
-From examples/agents: python -m frameworks.livekit_agent [--guard]
+From examples/agents: python -m frameworks.livekit_agent [--provider openai] [--guard]
 """
 
 import argparse
@@ -13,11 +13,10 @@ from typing import Any
 import httpx2
 from google.genai import types
 from livekit.agents import NOT_GIVEN, Agent, AgentSession, CloseEvent, function_tool, llm
-from livekit.plugins.google.realtime import RealtimeModel
+from livekit.plugins import google, openai
 from stoptest_guard import Guard, go_ahead, tool
 from stoptest_guard.livekit import attach
 
-MODEL = "gemini-3.8-live"
 PROMPT = "You take bookings and payments with your tools. Keep your replies short."
 TOOLS = json.loads((Path(__file__).parents[1] / "tools.json").read_text())
 READS = {"list_slots", "find_tables", "find_openings"}
@@ -55,8 +54,13 @@ def guarded_tool(schema: dict[str, Any]) -> llm.Tool:
     return run
 
 
-async def converse(agent: Agent, guard: Guard | None) -> CloseEvent:
-    model = RealtimeModel(model=MODEL, tool_behavior=BEHAVIOR or NOT_GIVEN)
+def model_of(provider: str) -> llm.RealtimeModel:
+    if provider == "openai":
+        return openai.realtime.RealtimeModel(model="gpt-realtime-2.1")
+    return google.realtime.RealtimeModel(model="gemini-3.8-live", tool_behavior=BEHAVIOR or NOT_GIVEN)
+
+
+async def converse(model: llm.RealtimeModel, agent: Agent, guard: Guard | None) -> CloseEvent:
     session: AgentSession[None] = AgentSession(
         llm=model, vad=None, turn_handling={"turn_detection": "realtime_llm"}
     )
@@ -68,13 +72,13 @@ async def converse(agent: Agent, guard: Guard | None) -> CloseEvent:
     return await closed
 
 
-async def main(guard: Guard | None) -> None:
+async def main(provider: str, guard: Guard | None) -> None:
     tools = [guarded_tool(schema) if guard else naive_tool(schema) for schema in TOOLS]
     history = llm.ChatContext()
     # LiveKit resumes a lost connection by itself, but closes the session if that is refused.
     for _ in range(MOST_SESSIONS):
         agent = Agent(instructions=PROMPT, tools=[*tools], chat_ctx=history)
-        if not (await converse(agent, guard)).error:
+        if not (await converse(model_of(provider), agent, guard)).error:
             return
         history = agent.chat_ctx.copy()
     raise SystemExit("could not connect again")
@@ -83,4 +87,6 @@ async def main(guard: Guard | None) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("--guard", action="store_true")
-    asyncio.run(main(Guard() if parser.parse_args().guard else None))
+    parser.add_argument("--provider", choices=["gemini", "openai"], default="gemini")
+    options = parser.parse_args()
+    asyncio.run(main(options.provider, Guard() if options.guard else None))
