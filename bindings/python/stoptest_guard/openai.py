@@ -14,6 +14,7 @@ from stoptest_guard._guard import Guard, tool_of
 from stoptest_guard._hooks import missing_hook
 from stoptest_guard._realtime import events
 from stoptest_guard._realtime.connection import Connection
+from stoptest_guard._realtime.events import Event, field
 from stoptest_guard._realtime.socket import GuardedSocket
 from stoptest_guard._tool import run
 
@@ -53,15 +54,34 @@ class _ToolRunner(Connection):
     def __init__(self, guard: Guard, tools: Mapping[str, Callable[..., Any]]) -> None:
         super().__init__(guard)
         self.tools = tools
+        #: Every tool that the session, or a response of the app's, has been given.
+        self.declared: set[str] = set()
+
+    def on_event(self, event: Event) -> None:
+        self.declare(field(event, "session", "tools"))
+        super().on_event(event)
+
+    def lets_create_by(self, create: Event) -> bool:
+        self.declare(field(create, "response", "tools"))
+        return super().lets_create_by(create)
+
+    def declare(self, tools: Any) -> None:
+        self.declared.update(field(each, "name") for each in tools or [])
 
     def take(self, call_id: str, name: str, arguments: str) -> bool:
         function = self.tools.get(name)
         if function is None:
-            return False
+            is_made_up = bool(self.declared) and name not in self.declared
+            if is_made_up:
+                self.refuse(call_id, f"There is no tool named {name}.")
+            return is_made_up
         try:
             args = json.loads(arguments or "{}")
             body = functools.partial(run, function.__dict__["stoptest_function"], **args)
             self.guard.start(Call(tool_of(function), args, body, call_id, "non-blocking"))
         except (TypeError, ValueError):
-            self.replies.tell(events.output(call_id, {"error": "The arguments are not a JSON object."}))
+            self.refuse(call_id, "The arguments are not a JSON object.")
         return True
+
+    def refuse(self, call_id: str, why: str) -> None:
+        self.replies.tell(events.output(call_id, {"error": why}))

@@ -48,6 +48,7 @@ class Server:
             self.begin()
         match event["type"]:
             case "session.update":
+                self.session["tools"] = event["session"].get("tools", self.session.get("tools"))
                 self.emit("session.updated", session=self.session)
             case "conversation.item.create":
                 self.add({"id": self.new_id("item"), **event["item"]})

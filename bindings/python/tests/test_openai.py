@@ -39,11 +39,11 @@ class TestOpenAI(AdapterTests):
             yield
         await listening
 
-    @pytest.mark.parametrize("arguments", ["{", "[1]"])
-    def test_bad_arguments_get_an_error(self, arguments):
+    @pytest.mark.parametrize("call", [{"arguments": "{"}, {"arguments": "[1]"}, {"name": "made_up"}])
+    def test_a_bad_call_gets_an_error(self, call):
         async def talk():
             async with self.conversation(grace=0) as server:
-                server.calls("call-1", arguments=arguments)
+                server.calls("call-1", **call)
                 await until(lambda: server.got("response.create"))
             assert (self.booked, list(server.outputs[0][1])) == ([], ["error"])
 
