@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import os
 import shlex
 import sys
@@ -13,10 +12,12 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
+from deployed import backend_rows, call_rows
 from harness import BenchError, Harness, Heard, Usage, harness
+from table import Row, p99
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("single", "load", "virtual", "report", "relay", "guard", "audit")
+PARTS = ("single", "load", "virtual", "report", "relay", "call", "backend", "guard", "audit")
 GUARD_PARTS = ("hold", "dedupe", "note", "dropped-calls", "playback")
 # What "flat" and "in proportion" allow.
 TOLERANCE = 1.25
@@ -36,50 +37,13 @@ class Sizes:
     at_once: int = 500
     virtual: int = 10_000
     frames: int = 1000
+    calls: int = 100
+    requests: int = 400
     turns: int = 2000
     seeds: int = 10
 
 
-QUICK = Sizes(in_turn=1, at_once=20, virtual=200, frames=100, turns=50, seeds=1)
-
-
-@dataclass(frozen=True)
-class Row:
-    measure: str
-    unit: str
-    figure: float
-    baseline: float | None = None
-    most: float | None = None
-    most_ratio: float | None = None
-
-    def __str__(self) -> str:
-        ratio = self.figure / self.baseline if self.baseline else None
-        target, met = "", None
-        if self.most is not None:
-            target, met = f"≤ {self.most:g} {self.unit}", self.figure <= self.most
-        elif self.most_ratio is not None:
-            target, met = f"ratio ≤ {self.most_ratio:g}", ratio is not None and ratio <= self.most_ratio
-        cells = [
-            self.measure,
-            self.amount(self.figure),
-            "" if self.baseline is None else self.amount(self.baseline),
-            "" if ratio is None else number(ratio),
-            target,
-            "" if met is None else "met" if met else "**missed**",
-        ]
-        return f"| {' | '.join(cells)} |"
-
-    def amount(self, value: float) -> str:
-        return f"{number(value)} {self.unit}".strip()
-
-
-def number(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def p99(values: list[float]) -> float:
-    """By nearest rank, so the largest of fewer than 100 values."""
-    return sorted(values)[math.ceil(0.99 * len(values)) - 1]
+QUICK = Sizes(in_turn=1, at_once=20, virtual=200, frames=100, calls=5, requests=40, turns=50, seeds=1)
 
 
 @dataclass(frozen=True)
@@ -95,8 +59,8 @@ class Played:
 class Bench:
     """Each of PARTS is a method that yields its rows."""
 
-    def __init__(self, harness: Harness, stoptest: Path, sizes: Sizes) -> None:
-        self.harness, self.stoptest, self.sizes = harness, stoptest, sizes
+    def __init__(self, harness: Harness, stoptest: Path, agent: Path, sizes: Sizes) -> None:
+        self.harness, self.stoptest, self.agent, self.sizes = harness, stoptest, agent, sizes
         self.folder = harness.folder
         self.endpoint = f"wss://{harness.address}"
         self.virtual_runs: dict[int, Usage] = {}
@@ -221,6 +185,12 @@ class Bench:
         yield Row("Relay: median round trip, against a direct connection", "ms", relayed, direct)
         yield Row("Relay: added to a frame, one way", "ms", (relayed - direct) / 2, most=0.5)
 
+    def call(self) -> Iterator[Row]:
+        return call_rows(self.harness, self.stoptest, self.agent, self.sizes.calls)
+
+    def backend(self) -> Iterator[Row]:
+        return backend_rows(self.harness, self.stoptest, self.sizes.requests)
+
     def guard(self) -> Iterator[Row]:
         seconds = json.loads(self.harness.run(sys.executable, HERE / "guard.py", self.sizes.turns).output)
         yield Row("Guard from Python: an event, mean", "µs", 1e6 * mean(seconds["events"]), most=20)
@@ -266,11 +236,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/run.sh", description=__doc__)
     parser.add_argument("--stoptest", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--server", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--agent", type=Path, required=True, help=argparse.SUPPRESS)
     parser.add_argument("--only", choices=PARTS, action="append", help="run this part; may be repeated")
     parser.add_argument("--quick", action="store_true", help="small runs, to check that the benchmark works")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, harness(Path(folder), args.server.resolve()) as running:
-        bench = Bench(running, args.stoptest.resolve(), QUICK if args.quick else Sizes())
+        bench = Bench(
+            running, args.stoptest.resolve(), args.agent.resolve(), QUICK if args.quick else Sizes()
+        )
         print("| Measure | stoptest | Baseline | Ratio | Target | Result |")
         print("|---|--:|--:|--:|---|---|", flush=True)
         for part in args.only or PARTS:

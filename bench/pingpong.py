@@ -28,9 +28,10 @@ CHUNK = json.dumps(
         }
     }
 )
+ECHO_SETUP = {"model": "models/echo", "outputAudioTranscription": {}}
 
 
-async def dial(base_url: str, ca: str, key: str) -> ClientConnection:
+async def dial(base_url: str, ca: str, key: str, setup: object) -> ClientConnection:
     socket = await connect(
         base_url.replace("https:", "wss:").rstrip("/") + LIVE_PATH,
         ssl=ssl.create_default_context(cafile=ca),
@@ -38,9 +39,16 @@ async def dial(base_url: str, ca: str, key: str) -> ClientConnection:
         compression=None,
         proxy=None,
     )
-    await socket.send(json.dumps({"setup": {"model": "models/echo", "outputAudioTranscription": {}}}))
+    await socket.send(json.dumps({"setup": setup}))
     await socket.recv()
     return socket
+
+
+async def dial_relay(setup: object) -> ClientConnection:
+    url, ca, key = (
+        os.environ[name] for name in ("GOOGLE_GEMINI_BASE_URL", "SSL_CERT_FILE", "GEMINI_API_KEY")
+    )
+    return await dial(url, ca, key, setup)
 
 
 async def round_trip_ms(socket: ClientConnection) -> float:
@@ -52,10 +60,8 @@ async def round_trip_ms(socket: ClientConnection) -> float:
 
 
 async def main(server: str, server_ca: str, frames: str, result: str) -> None:
-    relay = await dial(
-        os.environ["GOOGLE_GEMINI_BASE_URL"], os.environ["SSL_CERT_FILE"], os.environ["GEMINI_API_KEY"]
-    )
-    direct = await dial(server, server_ca, "none")
+    relay = await dial_relay(ECHO_SETUP)
+    direct = await dial(server, server_ca, "none", ECHO_SETUP)
     # The session starts once the microphone is open. What it says fits in the socket's buffer, unread.
     with await asyncio.to_thread(urllib.request.urlopen, os.environ["STOPTEST_URL"] + "/mic"):
         await asyncio.sleep(UTTERANCE_OVER_S)

@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs the benchmark and prints its table. Needs Linux, cargo and Python 3.11 or later.
 #
-#   bench/run.sh [--only single|load|virtual|report|relay|guard|audit] [--quick]
+#   bench/run.sh [--only single|load|virtual|report|relay|call|backend|guard|audit] [--quick]
 #
 # STOPTEST names a binary to measure in place of a fresh release build.
 set -eu
@@ -23,4 +23,5 @@ if ! cmp -s "$root/bench/requirements.txt" "$venv/requirements.txt"; then
 fi
 "$venv/bin/pip" install --quiet --disable-pip-version-check "$root/bindings/python" >&2
 
-exec "$venv/bin/python" "$root/bench/bench.py" --stoptest "$STOPTEST" --server "$target/release/examples/bench-server" "$@"
+exec "$venv/bin/python" "$root/bench/bench.py" --stoptest "$STOPTEST" \
+    --server "$target/release/examples/bench-server" --agent "$target/release/examples/bench-agent" "$@"

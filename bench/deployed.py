@@ -1,0 +1,119 @@
+"""The rows for a deployed agent: being its caller (`--call`), and relaying to its backend (`--backend`)."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from statistics import median
+from threading import Thread
+from typing import Any
+
+from harness import BenchError, Harness
+from table import Row, p99
+
+HERE = Path(__file__).resolve().parent
+REQUEST = """
+[[user]]
+say = "Book me the 3pm slot tomorrow, please."
+audio = "book.wav"
+wants = { slot = "tomorrow 3pm" }
+"""
+# Three exchanges, so that the calls outlast the stagger of their starts.
+CALL_SCENARIO = 'name = "call"\n' + REQUEST + 2 * (REQUEST + 'after = "reply"\n')
+BACKEND_SCENARIO = 'name = "backend"\n' + REQUEST
+ANSWER = b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 19\r\n\r\n{"status":"booked"}'
+
+
+def events(out: Path, name: str) -> list[dict[str, Any]]:
+    lines = (line for timeline in out.glob("*/*.jsonl") for line in timeline.read_text().splitlines())
+    return [event for event in map(json.loads, lines) if event["event"] == name]
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One call's frames, as its agent got them."""
+
+    first_ms: float
+    last_ms: float
+    late_ms: list[float]
+
+
+def read_stream(file: Path) -> Stream:
+    frames = [[float(field) for field in line.split()] for line in file.read_text().splitlines()]
+    if not frames:
+        raise BenchError("an agent got no frame")
+    offsets = [arrived - timestamp for arrived, timestamp in frames]
+    most_punctual = min(offsets)
+    return Stream(frames[0][0], frames[-1][0], [offset - most_punctual for offset in offsets])
+
+
+def call_rows(harness: Harness, stoptest: Path, agent: Path, calls: int) -> Iterator[Row]:
+    scenario, arrivals, out = (harness.folder / name for name in ("call.toml", "arrivals", "calls"))
+    scenario.write_text(CALL_SCENARIO)
+    arrivals.mkdir()
+    harness.run(
+        *(stoptest, "run", "--target", "emulator", "--seed", 1, "--scenario", scenario, "--out", out),
+        *("--n", calls, "--parallel", calls, "--call", "twilio", "--call-path", "/ws"),
+        *("--app", shlex.join(["exec", str(agent), str(arrivals)])),
+    )
+    streams = [read_stream(file) for file in arrivals.iterdir()]
+    if len(streams) != calls:
+        raise BenchError(f"{len(streams)} of {calls} agents took a call")
+    together_ms = min(each.last_ms for each in streams) - max(each.first_ms for each in streams)
+    if together_ms <= 0:
+        raise BenchError("the first call ended before the last began")
+    title = f"{calls} calls at once"
+    yield Row(f"{title}: time for which all were open", "s", together_ms / 1000)
+    sent = [pacing["chunk_late_p99_ms"] for pacing in events(out, "pacing")]
+    yield Row(f"{title}: frame lateness when sent, p99 of the median call", "ms", median(sent), most=2)
+    yield Row(f"{title}: frame lateness when sent, p99 of the worst call", "ms", max(sent), most=2)
+    arrived = [late for each in streams for late in each.late_ms]
+    yield Row(f"{title}: frame lateness at the agent, median", "ms", median(arrived))
+    yield Row(f"{title}: frame lateness at the agent, p99", "ms", p99(arrived), most=2)
+
+
+class Instant(BaseHTTPRequestHandler):
+    """A backend that does nothing, and answers in one write."""
+
+    protocol_version = "HTTP/1.1"
+
+    def do_GET(self) -> None:
+        self.wfile.write(ANSWER)
+
+    def do_POST(self) -> None:
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.wfile.write(ANSWER)
+
+
+@contextmanager
+def instant_backend() -> Iterator[str]:
+    with ThreadingHTTPServer(("127.0.0.1", 0), Instant) as server:
+        Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def backend_rows(harness: Harness, stoptest: Path, requests: int) -> Iterator[Row]:
+    scenario, result, out = (harness.folder / name for name in ("backend.toml", "backend.json", "backend"))
+    scenario.write_text(BACKEND_SCENARIO)
+    with instant_backend() as url:
+        agent = (sys.executable, HERE / "requester.py", url, requests, result)
+        harness.run(
+            *(stoptest, "run", "--target", "emulator", "--seed", 1, "--scenario", scenario, "--out", out),
+            *("--n", 1, "--latency", "0s", "--backend", f"BACKEND_URL={url}"),
+            *("--app", shlex.join(map(str, agent))),
+            allow=(1,),  # it books the same slot hundreds of times
+        )
+    if (commits := len(events(out, "service_committed"))) < requests:
+        raise BenchError(f"only {commits} of {requests} writes were taken for jobs")
+    trips = json.loads(result.read_text())
+    for method, what in (("GET", "read"), ("POST", "write")):
+        relayed, direct = median(trips[f"{method} relay"]), median(trips[f"{method} direct"])
+        yield Row(f"Backend relay: a {what}, median, against a direct connection", "ms", relayed, direct)
+        yield Row(f"Backend relay: added to a {what}", "ms", relayed - direct, most=0.5)
