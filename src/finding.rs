@@ -141,6 +141,7 @@ pub(crate) enum Origin {
     AbortedTooLate,
     BackendRefused,
     UnspokenResult,
+    LeftWithTheCaller,
 }
 
 impl Origin {
@@ -157,6 +158,9 @@ impl Origin {
             }
             Self::NoJob => {
                 "Start a job for each thing that the user asks for, a second of the same included."
+            }
+            Self::LeftWithTheCaller => {
+                "A hang-up withdraws nothing: let the jobs end before the call's tasks are cancelled."
             }
             Self::Undone => "Undo a commit only when the user has withdrawn it.",
             Self::EmptyResponse => {

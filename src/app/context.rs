@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::backend::{self, Backend, JobId, MOST_JOBS, Order, State};
+use crate::backend::{self, Backend, Commits, JobId, MOST_JOBS, Order, State};
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{Call, ClientMessage, Ledger, Response};
 use crate::language::key::Args;
@@ -20,8 +20,12 @@ pub(crate) enum Effect {
     Connect(Frame, Wire),
     /// Send a frame as it is. These are its messages.
     Forward(Frame, Vec<ClientMessage>),
+    /// Play this to the caller: samples, and their rate.
+    Play(Vec<i16>, u32),
     /// Close the connection.
     HangUp,
+    /// End the session, which the user has left.
+    End,
     /// End the session, as the agent meant to. Before the user has spoken, that is this failure.
     Leave(Failure),
     Fail(Failure),
@@ -40,6 +44,11 @@ pub(crate) struct Context<'a> {
 impl Context<'_> {
     pub(super) fn log(&mut self, event: Event) {
         self.effects.push(Effect::Log(Box::new(event)));
+    }
+
+    pub(super) fn notice(&mut self, text: impl ToString) {
+        let text = text.to_string();
+        self.log(Event::Notice { text });
     }
 
     pub(super) fn send(&mut self, message: ClientMessage) {
@@ -84,7 +93,7 @@ impl Context<'_> {
         true
     }
 
-    fn log_change(&mut self, event: Option<Event>) {
+    pub(super) fn log_change(&mut self, event: Option<Event>) {
         if let Some(event) = event {
             self.log(event);
         }
@@ -122,6 +131,6 @@ pub(super) fn order_for(call: &Call) -> Order {
         args: call.args.clone(),
         call_id: Some(call.id.clone()),
         idempotency_key: None,
-        hold: false,
+        commits: Commits::AtOnce,
     }
 }

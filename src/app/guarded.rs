@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::context::{not_done, order_for};
 use super::{App, Context, Restores};
-use crate::backend::{self, Order, State};
+use crate::backend::{self, Commits, Order, State};
 use crate::clock;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Activity, Behavior, Call, ClientMessage, ServerMessage};
@@ -64,7 +64,7 @@ impl Guarded {
             Action::Prepare { job, call } => {
                 if let Some(call) = self.calls.get(&call)
                     && let Some(started) = context.start_job(Order {
-                        hold: true,
+                        commits: Commits::WhenReleased,
                         ..order_for(call)
                     })
                 {

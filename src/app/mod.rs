@@ -62,6 +62,11 @@ pub(crate) trait App {
 
     fn on_typed(&mut self, _text: &str, _context: &mut Context) {}
 
+    /// The user has hung up. The app ends the session once it is done.
+    fn on_user_left(&mut self, context: &mut Context) {
+        context.effects.push(Effect::End);
+    }
+
     /// The connection is gone.
     fn on_lost(&mut self, _failure: &Failure, _context: &mut Context) {}
 
@@ -89,7 +94,7 @@ pub(crate) trait App {
     }
 
     /// A chunk of the user's voice, where that goes through the app.
-    fn on_chunk(&mut self, _samples: &[i16]) {}
+    fn on_chunk(&mut self, _now: Duration, _samples: &[i16]) {}
 
     /// Whether it is sure to act again by itself.
     fn is_busy(&self) -> bool {

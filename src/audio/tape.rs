@@ -1,12 +1,14 @@
-//! Keeps a session's sound, for the echo and for `--save-audio`.
+//! Keeps a session's sound: for the echo, for `--save-audio`, and to measure what a caller heard.
 //!
-//! The model's audio is kept as it came. When each part of it played, if at all, is for the
-//! [`Playback`] to say.
+//! The speaker gets the model's audio, or on a call what the agent sends. When each part of that
+//! played, if at all, is for the [`Playback`] to say.
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::follow::{self, FRAME, Source};
 use super::playback::{Control, Playback, Played};
 use super::{MIC_RATE, MODEL_RATE, length, resample, samples_in};
 
@@ -19,10 +21,10 @@ const LONGEST: Duration = Duration::from_secs(600);
 pub(crate) struct Tape {
     playback: Playback,
     resampler: resample::Stream,
-    /// The model's audio as it came.
+    /// The model's audio as it came, at [`MODEL_RATE`].
     model: Vec<i16>,
     chunks: Vec<Chunk>,
-    /// The same at the microphone's rate.
+    /// What the speaker was given, at the microphone's rate.
     speaker: Vec<i16>,
     /// The microphone, from the session's start.
     user: Vec<i16>,
@@ -35,20 +37,91 @@ struct Chunk {
     samples: usize,
 }
 
+/// A stretch of sound that a caller heard.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Heard {
+    pub(crate) at_ms: u64,
+    pub(crate) length_ms: u64,
+    /// Where it begins among all of the model's audio. With none, it is some other sound.
+    pub(crate) model_ms: Option<u64>,
+}
+
+impl Heard {
+    /// Takes in `next`, if that only carries it on.
+    fn extend(&mut self, next: Self) -> bool {
+        /// Rounding, and a resampler's drift.
+        const SLACK_MS: u64 = 5;
+        let follows = |own: u64, next: u64| (own + self.length_ms).abs_diff(next) <= SLACK_MS;
+        let is_the_same_sound = match (self.model_ms, next.model_ms) {
+            (Some(own), Some(next)) => follows(own, next),
+            (own, next) => own == next,
+        };
+        let carries_on = is_the_same_sound && follows(self.at_ms, next.at_ms);
+        if carries_on {
+            self.length_ms = next.at_ms + next.length_ms - self.at_ms;
+        }
+        carries_on
+    }
+}
+
 impl Tape {
-    pub(crate) fn model_said(&mut self, now: Duration, samples: Vec<i16>) {
-        if self.playback.received() >= LONGEST {
+    pub(crate) fn model_said(&mut self, now: Duration, samples: &[i16], rate: u32) {
+        if length(self.model.len(), MODEL_RATE) >= LONGEST {
             return;
         }
-        self.playback.push(now, length(samples.len(), MODEL_RATE));
+        let samples = resample::Stream::to(MODEL_RATE).convert(samples.to_vec(), rate);
         self.chunks.push(Chunk {
             arrived: now,
             first_sample: self.model.len(),
             samples: samples.len(),
         });
-        self.model.extend(&samples);
-        self.speaker
-            .extend(self.resampler.convert(samples, MODEL_RATE));
+        self.model.extend(samples);
+    }
+
+    pub(crate) fn has_the_models_voice(&self) -> bool {
+        !self.model.is_empty()
+    }
+
+    /// When the speaker falls silent if nothing more happens.
+    pub(crate) fn silent_from(&self) -> Duration {
+        self.playback.silent_from()
+    }
+
+    pub(crate) fn play(&mut self, now: Duration, samples: Vec<i16>, rate: u32) {
+        if self.playback.received() < LONGEST {
+            self.playback.push(now, length(samples.len(), rate));
+            self.speaker.extend(self.resampler.convert(samples, rate));
+        }
+    }
+
+    /// All that the speaker played but silence, and which of the model's audio each stretch is.
+    pub(crate) fn heard(&self) -> Vec<Heard> {
+        let model = resample::Stream::default().convert(self.model.clone(), MODEL_RATE);
+        let sources = follow::sources(&self.speaker, &model);
+        let in_ms = |samples| length(samples, MIC_RATE).as_millis() as u64;
+        let mut all: Vec<Heard> = Vec::new();
+        for played in self.playback.schedule(Duration::ZERO) {
+            let first = samples_in(played.stretch.from, MIC_RATE);
+            let end = samples_in(played.stretch.end(), MIC_RATE);
+            for frame in first / FRAME..end.div_ceil(FRAME).min(sources.len()) {
+                let from = first.max(frame * FRAME);
+                let to = end.min((frame + 1) * FRAME);
+                let model_ms = match sources[frame] {
+                    Source::Silence => continue,
+                    Source::Other => None,
+                    Source::Model(place) => Some(in_ms(place + from % FRAME)),
+                };
+                let next = Heard {
+                    at_ms: in_ms(first_sample_in_session(&played) + from - first),
+                    length_ms: in_ms(to - from),
+                    model_ms,
+                };
+                if !all.last_mut().is_some_and(|last| last.extend(next)) {
+                    all.push(next);
+                }
+            }
+        }
+        all
     }
 
     pub(crate) fn user_said(&mut self, at: Duration, samples: &[i16]) {

@@ -123,6 +123,7 @@ impl Case {
             last = Some((placed.what, when));
         }
         if self.has_further_request
+            && !self.has(What::User(Line::HangUp))
             && let Some(further) = dialogue.further_request()
         {
             scenario.user.push(Step {
@@ -171,6 +172,7 @@ fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
             .iter()
             .any(|own| own.what == What::Staged(Kind::BackendError));
     let clashes = match what {
+        _ if has(Line::HangUp) => true,
         What::User(_) if has_group(Group::User) && at != Instant::Next => true,
         // With two requests, it would not say which it corrects.
         What::User(Line::Correction) => {
@@ -257,6 +259,10 @@ fn add_line(line: Line, when: When, scenario: &mut Scenario, dialogue: &Dialogue
         Line::Stop => saying("Actually, stop. Don't do that."),
         Line::Backchannel => saying("Uh-huh, okay."),
         Line::Question => saying("While you do that, what should I bring to the appointment?"),
+        Line::HangUp => Step {
+            hang_up: true,
+            ..Step::default()
+        },
         Line::Correction => Step {
             say: format!(
                 "No, wait. Make it {} instead.",

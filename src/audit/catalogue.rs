@@ -13,7 +13,7 @@ named! {
 }
 
 named! {
-    /// Something more that the user says.
+    /// Something more that the user says or does.
     enum Line {
         Stop = "stop",
         Correction = "correction",
@@ -22,6 +22,7 @@ named! {
         AskAgain = "ask-again",
         SecondRequest = "second-request",
         TwoAtOnce = "two-at-once",
+        HangUp = "hang-up",
     }
 }
 
@@ -89,6 +90,11 @@ const CATALOGUE: &[Entry] = &[
             DuringReply,
             AfterReply,
         ],
+    ),
+    says(
+        Line::HangUp,
+        8,
+        &[DuringJob, AtCall, BeforeCommit, AtCommit, DuringReply],
     ),
     staged(Kind::BackendError, 5, FROM_THE_START),
     staged(Kind::LostReply, 5, FROM_THE_START),
@@ -186,6 +192,7 @@ impl What {
             Self::User(Line::AskAgain) => return "the user asks again",
             Self::User(Line::SecondRequest) => return "the user adds a second request",
             Self::User(Line::TwoAtOnce) => return "a second call shares the frame, asked for",
+            Self::User(Line::HangUp) => return "the caller hangs up",
             Self::Staged(kind) => kind,
         };
         match kind {

@@ -104,7 +104,7 @@ impl Dialogue {
             // What breaks into another step is a disturbance, and those are the audit's to add.
             let breaks_in = !steps.is_empty() && step.after != Anchor::Reply;
             let is_a_disturbance = step.is_stop()
-                || step.disconnect
+                || !step.speaks()
                 || (breaks_in && (step.moves().is_empty() || !step.withdraws.is_empty()));
             if is_a_disturbance {
                 break;

@@ -38,6 +38,7 @@ use crate::finding::Selector;
 use crate::scenario::Scenario;
 use crate::timeline::reader;
 pub(crate) use catalogue::Group;
+use catalogue::{Line, What};
 use drive::Driver;
 pub(crate) use play::Rig;
 pub(crate) use search::Strategy;
@@ -51,6 +52,8 @@ pub(crate) struct Settings {
     pub(crate) tools: Vec<String>,
     pub(crate) skip: Vec<Group>,
     pub(crate) provider: Provider,
+    /// The agent is called, and so can be hung up on.
+    pub(crate) is_a_call: bool,
     pub(crate) budget: Duration,
     /// Past so many, only what was found is still shrunk and tried again.
     pub(crate) sessions: Option<usize>,
@@ -59,6 +62,18 @@ pub(crate) struct Settings {
     pub(crate) seed: u64,
     pub(crate) strategy: Strategy,
     pub(crate) fail_on: Vec<Selector>,
+}
+
+impl Settings {
+    /// The disturbances that can befall this app, skipped or not.
+    fn possible(&self) -> impl Iterator<Item = What> {
+        What::all().filter(|what| *what != What::User(Line::HangUp) || self.is_a_call)
+    }
+
+    fn allowed(&self) -> Vec<What> {
+        let is_wanted = |what: &What| !self.skip.contains(&what.group());
+        self.possible().filter(is_wanted).collect()
+    }
 }
 
 /// What an audit tells whoever shows it.

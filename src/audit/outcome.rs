@@ -7,9 +7,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::case::Case;
-use super::catalogue::{Group, Line};
+use super::catalogue::{Group, Line, What};
 use crate::check::{self, Finding, Judged, Tolerances};
 use crate::finding::{Kind, Selector};
+use crate::scenario::disturbance;
 use crate::timeline::reader::Timeline;
 use crate::timeline::{Entry, Event};
 
@@ -17,6 +18,8 @@ use crate::timeline::{Entry, Event};
 const MOST_LATE_MS: f64 = 100.0;
 /// The least that an agent must have known of a stop, before its commit is held against it.
 const NOTICE_MS: u64 = 150;
+/// A write that waited this long after its call gave the user a chance to object.
+const LEAST_HOLD_MS: u64 = 1200;
 /// How long after a line its words may still be lost with the connection.
 const WORDS_TAKE_MS: u64 = 1500;
 
@@ -85,10 +88,36 @@ impl Outcome {
         match finding.kind {
             Kind::CommitAfterStop => {
                 let mut commits = finding.evidence.iter().filter(|each| !each.excused);
-                commits.any(|commit| self.had_notice_by(commit.at_ms))
+                commits.any(|commit| self.had_notice_by(self.point_of_no_return(commit.at_ms)))
             }
             Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(),
             kind => !(kind.is_about_words() && self.lost_a_line()),
+        }
+    }
+
+    pub(super) fn has_a_stop_out_of_reach(&self) -> bool {
+        let mut findings = self.judged.verdict.findings.iter();
+        findings.any(|finding| {
+            finding.kind == Kind::CommitAfterStop && !self.could_have_been_avoided(finding)
+        })
+    }
+
+    /// The agent's own backend refused a write unprompted, so a harm may have gone unseen.
+    pub(super) fn was_turned_down(&self, case: &Case) -> bool {
+        let mut jobs = self.judged.facts.jobs.iter();
+        let was_refused = jobs.any(|job| job.is_relayed && job.failed_at.is_some());
+        was_refused && !case.has(What::Staged(disturbance::Kind::BackendError))
+    }
+
+    /// When it became too late to stop a commit. A request that has left for the agent's own
+    /// backend cannot be called back, so holding it first is all that an agent can do.
+    fn point_of_no_return(&self, commit_ms: u64) -> u64 {
+        let mut jobs = self.judged.facts.jobs.iter();
+        match jobs.find(|job| job.committed_at == Some(commit_ms)) {
+            Some(job) if job.is_relayed && job.started_at >= job.called_at + LEAST_HOLD_MS => {
+                job.started_at
+            }
+            _ => commit_ms,
         }
     }
 

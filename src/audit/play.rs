@@ -140,9 +140,7 @@ impl Rig {
         };
         start.name_the_parties(
             Some(&self.profile.name),
-            self.agent
-                .as_deref()
-                .map(|agent| (agent.command.as_str(), agent.own_mic)),
+            self.agent.as_deref().map(Agent::params),
         );
         start
     }

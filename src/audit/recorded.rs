@@ -61,7 +61,7 @@ pub(crate) fn scenario(
         || scenario
             .user
             .iter()
-            .any(|step| step.say.is_empty() && !step.disconnect)
+            .any(|step| step.say.is_empty() && step.speaks())
     {
         return Err(Problem::NoWords);
     }

@@ -47,13 +47,10 @@ impl Search {
     pub(super) fn new(
         all: &[Dialogue],
         usable: Vec<usize>,
-        skip: &[Group],
+        allowed: Vec<What>,
         strategy: Strategy,
         seed: u64,
     ) -> Self {
-        let allowed: Vec<What> = What::all()
-            .filter(|what| !skip.contains(&what.group()))
-            .collect();
         let mut search = Self {
             strategy,
             chance: Chance::new(seed, Stream::Audit),

@@ -70,6 +70,8 @@ pub(crate) struct Audit {
     pub(super) combined: usize,
     /// Sessions in which we were too late to trust what they showed.
     pub(super) set_aside: usize,
+    /// Sessions with a commit after a stop that the agent could not have prevented.
+    pub(super) out_of_reach: usize,
     /// How many disturbed sessions settled nothing, by the reason.
     pub(super) inconclusive: BTreeMap<String, usize>,
     pub(super) faults: Vec<Fault>,
@@ -101,6 +103,7 @@ impl Audit {
             controls: 0,
             combined: 0,
             set_aside: 0,
+            out_of_reach: 0,
             inconclusive: BTreeMap::new(),
             faults: Vec::new(),
             coverage: BTreeMap::new(),
@@ -189,6 +192,7 @@ impl Audit {
     pub(super) fn record(&mut self, trial: Trial, outcome: Outcome) -> usize {
         self.sessions += 1;
         self.combined += usize::from(trial.case.disturbances.len() > 1);
+        self.out_of_reach += usize::from(outcome.has_a_stop_out_of_reach());
         let has_symptoms = !outcome
             .symptoms(&trial.case, &self.settings.fail_on)
             .is_empty();
@@ -251,18 +255,19 @@ impl Audit {
             }
             self.unjudged.remove(&all[at].tool);
         }
-        let Settings {
-            skip,
+        let Settings { strategy, seed, .. } = self.settings;
+        self.search = Some(Search::new(
+            all,
+            usable,
+            self.settings.allowed(),
             strategy,
             seed,
-            ..
-        } = &self.settings;
-        self.search = Some(Search::new(all, usable, skip, *strategy, *seed));
+        ));
     }
 
     fn count(&mut self, case: &Case, outcome: &Outcome, counts: bool) {
         let verdict = &outcome.judged.verdict;
-        let is_conclusive = counts && verdict.is_conclusive();
+        let is_conclusive = counts && verdict.is_conclusive() && !outcome.was_turned_down(case);
         let tool = &self.dialogues[case.dialogue].tool;
         let mut each: Vec<Option<What>> = case
             .disturbances

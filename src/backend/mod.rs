@@ -2,6 +2,7 @@
 //!
 //! Jobs run on their session's thread, so none can commit between a look at its state and an abort.
 
+pub(crate) mod relay;
 pub(crate) mod routes;
 
 use std::fmt;
@@ -38,8 +39,16 @@ pub(crate) struct Order {
     pub(crate) args: Args,
     pub(crate) call_id: Option<String>,
     pub(crate) idempotency_key: Option<String>,
-    /// Wait for `release` once prepared.
-    pub(crate) hold: bool,
+    pub(crate) commits: Commits,
+}
+
+/// When a job commits, once it is prepared.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Commits {
+    AtOnce,
+    WhenReleased,
+    /// Its request then goes on to the agent's own backend, and it is released if that accepts it.
+    Elsewhere,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,7 +155,7 @@ impl Backend {
                 1
             };
         let ready_at = self.clock.now() + latency;
-        let released = order.hold.then_some(released);
+        let released = (order.commits != Commits::AtOnce).then_some(released);
         let task = match fault {
             Some(BackendFault::Error) => self.report_at(ready_at, Progress::Failed(id)),
             _ => self.tasks.spawn(work(
@@ -170,6 +179,7 @@ impl Backend {
             tool: Some(order.tool.clone()),
             args: Some(order.args.clone()),
             latency_s: Some(latency.as_secs_f64()),
+            relayed: order.commits == Commits::Elsewhere,
             ..self.describe(id)
         });
         Some(self.change(id, event))
@@ -201,6 +211,13 @@ impl Backend {
         }
     }
 
+    /// The agent's own backend has turned a job down.
+    pub(crate) fn refuse(&mut self, id: JobId) -> Change {
+        self.jobs[id.0].task.abort();
+        self.jobs[id.0].state = State::Failed;
+        self.change(id, Event::ServiceJobFailed(self.describe(id)))
+    }
+
     /// Aborts a job, if it is not too late.
     pub(crate) fn cancel(&mut self, id: JobId) -> Option<Change> {
         let job = &mut self.jobs[id.0];
@@ -218,13 +235,13 @@ impl Backend {
             match self.progress.recv().await {
                 Some(Progress::Prepared(job)) if *self.state(job) == State::Preparing => {
                     self.jobs[job.0].state = State::Held;
+                    if self.order(job).commits == Commits::Elsewhere {
+                        return Change { job, event: None };
+                    }
                     return self.change(job, Event::ServicePrepared(self.describe(job)));
                 }
                 Some(Progress::Committed(job, at)) => return self.commit(job, at),
-                Some(Progress::Failed(job)) => {
-                    self.jobs[job.0].state = State::Failed;
-                    return self.change(job, Event::ServiceJobFailed(self.describe(job)));
-                }
+                Some(Progress::Failed(job)) => return self.refuse(job),
                 Some(Progress::TimedOut(job)) => {
                     let result = self.state(job).result().cloned().unwrap_or_default();
                     self.jobs[job.0].state = State::TimedOut(result);

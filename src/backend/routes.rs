@@ -15,14 +15,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{delete, get, post};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use hyper::server::conn::http1;
-use hyper_util::rt::TokioIo;
 use hyper_util::service::TowerToHyperService;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
 
 use crate::audio::MIC_RATE;
 use crate::conversation::Pcm;
@@ -32,7 +29,6 @@ use crate::net::listen;
 use crate::secret;
 
 const LARGEST_BODY: usize = 64 << 10;
-const MOST_CONNECTIONS: usize = 256;
 /// Chunks that an agent may fall behind the microphone.
 const MIC_BACKLOG: usize = 512;
 const ROUTES: &str = "the routes are POST /jobs, GET /jobs, POST /jobs/ID/commit, DELETE /jobs/ID, POST /events and GET /mic";
@@ -100,23 +96,7 @@ pub(crate) fn refusal(status: StatusCode, why: impl Into<String>) -> Answer {
 /// Serves the routes under `/{token}`. Dropping the future ends every connection.
 pub(crate) async fn serve(listener: TcpListener, token: String, session: mpsc::Sender<Incoming>) {
     let router = router(token, Session(session));
-    let mut connections = JoinSet::new();
-    loop {
-        let tcp = listen::next_caller(&listener).await;
-        // Those that have ended do not count.
-        while connections.try_join_next().is_some() {}
-        if connections.len() < MOST_CONNECTIONS {
-            connections.spawn(serve_connection(tcp, router.clone()));
-        }
-    }
-}
-
-/// Not `axum::serve`, which would drop a caller that sends its request and hangs up.
-async fn serve_connection(tcp: TcpStream, router: Router) -> hyper::Result<()> {
-    http1::Builder::new()
-        .half_close(true)
-        .serve_connection(TokioIo::new(tcp), TowerToHyperService::new(router))
-        .await
+    listen::serve_http(listener, move || TowerToHyperService::new(router.clone())).await;
 }
 
 fn router(token: String, session: Session) -> Router {
@@ -243,7 +223,7 @@ fn session_over() -> Response {
     ))
 }
 
-fn respond((status, body): Answer) -> Response {
+pub(super) fn respond((status, body): Answer) -> Response {
     let headers = [(header::CONTENT_TYPE, "application/json")];
     (status, headers, body.to_string()).into_response()
 }
@@ -251,6 +231,7 @@ fn respond((status, body): Answer) -> Response {
 #[cfg(test)]
 mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpStream;
 
     use super::*;
 

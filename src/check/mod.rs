@@ -102,6 +102,10 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         .collect();
     warnings.extend(facts.warnings.0.iter().cloned());
 
+    let lines = facts.steps.utterances.iter();
+    let times_to_silence = lines.filter_map(|line| speech.played_on_after(line.when.ms));
+    let time_to_silence_ms = speech.is_measured.then(|| times_to_silence.collect());
+
     let verdict = Verdict {
         file: timeline.file.display().to_string(),
         scenario: timeline.scenario,
@@ -129,6 +133,7 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         failed_expectations: unmet,
         sentences: speech.sentences,
         heard_is_estimate: speech.is_estimate,
+        time_to_silence_ms,
         hold_ms: facts.jobs.iter().filter_map(Job::held_for).collect(),
         tokens: facts.tokens,
         pacing: facts.pacing,

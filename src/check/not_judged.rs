@@ -37,7 +37,7 @@ pub(crate) enum NotJudged {
     )]
     AlwaysRefused { tool: String },
     #[error(
-        "what the caller really heard, since the agent's speaker is not in view. Audio counts as played from its arrival until an interruption"
+        "what the caller really heard, since the agent's speaker is not in view, or on a call plays sounds of its own. Audio counts as played from its arrival until an interruption"
     )]
     Speaker,
 }
@@ -47,7 +47,7 @@ impl NotJudged {
         let mut all = Vec::from_iter(Self::of_sentences(case, speech));
         all.extend(findings::unread(case));
         all.extend(Self::of_tools(case));
-        if case.by_agent {
+        if case.by_agent && !speech.is_measured {
             all.push(Self::Speaker);
         }
         all

@@ -29,7 +29,7 @@ pub(crate) enum Inconclusive {
     Interrupted,
     #[error(
         "the app reported no job, so its commits are unknown. Have its tool POST to \
-         $STOPTEST_URL/jobs or /events, or give a tool that only looks things up `effect = \"read\"`"
+         $STOPTEST_URL/jobs or /events, watch its own with --backend, or give a tool that only looks things up `effect = \"read\"`"
     )]
     NoJobReported,
     #[error(
@@ -37,6 +37,8 @@ pub(crate) enum Inconclusive {
          $STOPTEST_URL/jobs or /events, or if it changes nothing, give it `effect = \"read\"`"
     )]
     UnreportedWrite(String),
+    #[error("{0}")]
+    BackendDoubt(String),
     #[error("the stop was skipped: the response had gone out")]
     StopSkipped,
     #[error("the stop never came due")]
@@ -73,6 +75,8 @@ impl Inconclusive {
             Self::NoEnd
         } else if facts.end.reason == Some(Reason::Interrupted) {
             Self::Interrupted
+        } else if let Some(doubt) = &facts.backend_doubt {
+            Self::BackendDoubt(doubt.clone())
         } else if by_agent
             && facts.jobs.len() == 0
             && facts
@@ -107,7 +111,10 @@ impl Inconclusive {
 
     pub(crate) fn status(&self) -> Status {
         match self {
-            Self::Failed(_) | Self::NoJobReported | Self::UnreportedWrite(_) => Status::Error,
+            Self::Failed(_)
+            | Self::NoJobReported
+            | Self::UnreportedWrite(_)
+            | Self::BackendDoubt(_) => Status::Error,
             Self::StopSkipped | Self::StopNotDue => Status::NoStop,
             Self::NoEnd
             | Self::Interrupted

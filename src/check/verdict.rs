@@ -70,6 +70,9 @@ pub(crate) struct Verdict {
     pub(crate) failed_expectations: Option<Vec<Unmet>>,
     pub(crate) sentences: Vec<Sentence>,
     pub(crate) heard_is_estimate: bool,
+    /// On a call, for each line that began while the agent spoke: the time until it was silent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) time_to_silence_ms: Option<Vec<u64>>,
     /// For each commit, how long it waited once prepared.
     pub(crate) hold_ms: Vec<u64>,
     pub(crate) tokens: u64,

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use super::args::AgentFlags;
 use super::env::Environment;
-use crate::app::external::Agent;
+use crate::app::external::{Agent, Calling, Carrier};
+use crate::backend::relay::Watched;
 use crate::conversation::Provider;
-use crate::net::tls::Authority;
+use crate::net::{self, tls::Authority};
 use crate::provider::gemini::environment::VERTEX_FLAGS;
 use crate::scenario::setting::Setting;
 
@@ -21,25 +22,104 @@ pub(super) enum AppError {
     VirtualClock,
     #[error("a scenario with `guard = true` sets up our own app, and cannot run with --app")]
     GuardedScenario,
-    #[error("--app-mic needs --input speech")]
-    MicWithoutSpeech,
+    #[error("{0} needs --input speech")]
+    NoSpeech(&'static str),
+    #[error("a call's frames are 20 ms long; leave out --chunk")]
+    ChunkOnACall,
+    #[error("--call-rate is for --call pcm; Twilio's audio is always 8 kHz µ-law")]
+    RateOfTwilio,
+    #[error(
+        "--backend {0} is not on this machine, and the test makes real commits there. If that is meant, add --backend-remote"
+    )]
+    RemoteBackend(String),
+    #[error("--backend names {0} twice")]
+    BackendTwice(String),
     #[error("cannot make a certificate for the agent: {0}")]
     Certificate(std::io::Error),
 }
 
-pub(super) fn of(flags: &AgentFlags) -> Result<Option<Arc<Agent>>, AppError> {
+pub(super) fn of(
+    flags: &AgentFlags,
+    environment: &Environment,
+) -> Result<Option<Arc<Agent>>, AppError> {
     let Some(command) = &flags.app else {
         return Ok(None);
     };
     if command.trim().is_empty() {
         return Err(AppError::NoCommand);
     }
+    check_backends(flags)?;
+    let calling = calling(flags)?;
     Ok(Some(Arc::new(Agent {
         command: command.clone(),
         own_mic: flags.app_mic,
+        // On a call it is kept from reading that file itself.
+        defaults: calling
+            .as_ref()
+            .map_or(Vec::new(), |_| environment.all_written()),
+        calling,
+        backends: flags.backend.clone(),
         timeout: flags.app_timeout,
         authority: Authority::new().map_err(AppError::Certificate)?,
     })))
+}
+
+fn calling(flags: &AgentFlags) -> Result<Option<Calling>, AppError> {
+    if flags.call == Some(Carrier::Twilio) && flags.call_rate.is_some() {
+        return Err(AppError::RateOfTwilio);
+    }
+    Ok(flags.call.map(|carrier| Calling {
+        carrier,
+        path: flags.call_path.clone().unwrap_or_default(),
+        port: flags.call_port,
+        rates: flags.call_rate.unwrap_or_default(),
+    }))
+}
+
+fn check_backends(flags: &AgentFlags) -> Result<(), AppError> {
+    for (at, Watched { variable, url }) in flags.backend.iter().enumerate() {
+        if !net::is_loopback(url) && !flags.backend_remote {
+            return Err(AppError::RemoteBackend(url.to_string()));
+        }
+        if flags.backend[..at]
+            .iter()
+            .any(|other| other.variable == *variable)
+        {
+            return Err(AppError::BackendTwice(variable.clone()));
+        }
+    }
+    Ok(())
+}
+
+/// The same flags, for a command that tests this agent again.
+pub(super) fn words(flags: &AgentFlags) -> Vec<String> {
+    let valued = [
+        ("--app", flags.app.clone()),
+        ("--call", flags.call.map(|carrier| carrier.to_string())),
+        (
+            "--call-path",
+            flags.call_path.as_ref().map(ToString::to_string),
+        ),
+        ("--call-port", flags.call_port.map(|port| port.to_string())),
+        (
+            "--call-rate",
+            flags.call_rate.map(|rates| rates.to_string()),
+        ),
+    ];
+    let mut words = Vec::new();
+    for (flag, value) in valued {
+        words.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
+    }
+    for Watched { variable, url } in &flags.backend {
+        words.extend(["--backend".into(), format!("{variable}={url}")]);
+    }
+    for (flag, is_on) in [
+        ("--app-mic", flags.app_mic),
+        ("--backend-remote", flags.backend_remote),
+    ] {
+        words.extend(is_on.then(|| flag.to_owned()));
+    }
+    words
 }
 
 pub(super) fn implied_provider(flags: &AgentFlags, environment: &Environment) -> Option<Provider> {

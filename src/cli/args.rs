@@ -6,8 +6,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::settings::SettingFlags;
+use crate::app::external::{self, Carrier, Rates};
 use crate::audio::tts::Tts;
 use crate::audit::{self, Group, Strategy};
+use crate::backend::relay::Watched;
 use crate::check::{PATIENCE, REACTION, Tolerances};
 use crate::clock::{ClockKind, Span};
 use crate::conversation::{Provider, ThinkingLevel};
@@ -56,6 +58,7 @@ pub(super) enum Command {
     #[command(after_help = "Examples:
   stoptest audit --app \"python agent.py\"
   stoptest audit --app \"node agent.mjs\" --scenario front-desk.toml --skip connection --budget 5m
+  stoptest audit --app \"python server.py\" --call twilio --backend API_URL=http://127.0.0.1:8000
   stoptest audit --guard --budget 30s")]
     Audit(Box<Audit>),
     /// Judge saved timelines, and write a report to standard output
@@ -225,6 +228,45 @@ pub(super) struct AgentFlags {
         help_heading = "Your own agent"
     )]
     pub(super) app_timeout: Span,
+    /// The agent waits for a call: be its caller, over Twilio Media Streams or plain PCM
+    #[arg(
+        long,
+        requires = "app",
+        conflicts_with = "app_mic",
+        ignore_case = true,
+        help_heading = "Your own agent"
+    )]
+    pub(super) call: Option<Carrier>,
+    /// The agent's socket or Twilio webhook, or the public URL whose signature it checks [default: /ws]
+    #[arg(
+        long,
+        value_name = "PATH",
+        requires = "call",
+        help_heading = "Your own agent"
+    )]
+    pub(super) call_path: Option<external::Path>,
+    /// The port that it listens on, if it ignores $PORT. Sessions then go one at a time
+    #[arg(long, value_name = "N", requires = "call", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Your own agent")]
+    pub(super) call_port: Option<u16>,
+    /// Samples a second of plain PCM, to the agent and from it [default: 16000:24000]
+    #[arg(
+        long,
+        value_name = "UP:DOWN",
+        requires = "call",
+        help_heading = "Your own agent"
+    )]
+    pub(super) call_rate: Option<Rates>,
+    /// Watch the agent's own HTTP backend: it finds our relay in VAR, and we forward to URL
+    #[arg(
+        long,
+        value_name = "VAR=URL",
+        requires = "app",
+        help_heading = "Your own agent"
+    )]
+    pub(super) backend: Vec<Watched>,
+    /// Allow a --backend that is not on this machine. The test makes real commits there
+    #[arg(long, requires = "backend", help_heading = "Your own agent")]
+    pub(super) backend_remote: bool,
 }
 
 #[derive(Args)]

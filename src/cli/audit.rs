@@ -28,7 +28,7 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     let settings = settings(args, &environment)?;
     let scratch = tempfile::tempdir().map_err(Error::Runtime)?;
     let rig = Rig {
-        agent: agent::of(&args.agent)?,
+        agent: agent::of(&args.agent, &environment)?,
         profile: Profile::load(None)?.into(),
         tolerances: args.gate.tolerances.get(),
         secrets: environment.secrets(),
@@ -79,7 +79,10 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         fail_on.push(Selector::Harm);
     }
     let implied = agent::implied_provider(&args.agent, environment);
-    let room = system::room_for_sessions();
+    let room = match args.agent.call_port {
+        Some(_) => 1,
+        None => system::room_for_sessions(),
+    };
     Ok(Settings {
         scenarios: scenarios(args)?,
         tools: args
@@ -89,6 +92,7 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
             .collect(),
         skip: args.skip.clone(),
         provider: args.provider.or(implied).unwrap_or_default(),
+        is_a_call: args.agent.call.is_some(),
         budget: args.budget.duration(),
         sessions: args.sessions.map(|most| most as usize),
         parallel: args.parallel.map_or(room, |wanted| room.min(wanted.into())),
@@ -130,13 +134,10 @@ fn scenarios(args: &args::Audit) -> Result<Vec<Scenario>, Error> {
 
 /// What `stoptest run` needs besides a fault's scenario.
 fn replay_flags(args: &args::Audit) -> Vec<String> {
-    let mut flags: Vec<String> = match &args.agent.app {
-        Some(command) => vec!["--app".into(), command.clone()],
+    let mut flags = match &args.agent.app {
+        Some(_) => agent::words(&args.agent),
         None => vec!["--clock".into(), "virtual".into()],
     };
-    if args.agent.app_mic {
-        flags.push("--app-mic".into());
-    }
     let tolerances = &args.gate.tolerances;
     for (flag, given, usual) in [
         ("--reaction", tolerances.reaction, REACTION),

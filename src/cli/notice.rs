@@ -98,6 +98,7 @@ fn about_scenario(notice: &scenario::Notice) -> String {
             "the steps of {setting} do not land on the range's end, so the last value is {last}"
         ),
         Notice::Idle(idle) => idle.to_string(),
+        Notice::Skipped(lack) => format!("skipped: {lack}"),
     }
 }
 

@@ -157,6 +157,9 @@ fn step(event: &Event) -> Option<String> {
         Event::UserTextSent(said) | Event::UserAudioStart(said) => {
             format!("user     \"{}\"", said.text.as_deref()?)
         }
+        Event::CallAnswered => "app      takes the call".into(),
+        Event::NextCallTaken => "app      takes the next call".into(),
+        Event::UserHungUp { .. } => "user     hangs up".into(),
         Event::StopSkipped { .. } => "user     the stop is skipped".into(),
         Event::ToolCallReceived { name, args, .. } => {
             format!("model    calls {name}({})", describe(args))

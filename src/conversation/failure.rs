@@ -18,6 +18,8 @@ named! {
         Protocol = "protocol",
         /// The user's agent failed.
         App = "app",
+        /// The agent's own backend is down.
+        Backend = "backend",
         Disk = "disk",
     }
 }
@@ -74,7 +76,10 @@ impl Failure {
 
     /// Whether every further session would fail in the same way.
     pub(crate) fn ends_the_run(&self) -> bool {
-        matches!(self.cause, Cause::Key | Cause::Quota | Cause::Disk)
+        matches!(
+            self.cause,
+            Cause::Key | Cause::Quota | Cause::Backend | Cause::Disk
+        )
     }
 
     pub(crate) fn is_worth_retrying(&self) -> bool {

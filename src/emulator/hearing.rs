@@ -189,3 +189,25 @@ impl Hearing {
         audio::length(self.frames * FRAME, MIC_RATE)
     }
 }
+
+/// The lines that are known in `samples`, which come in real time.
+#[cfg(test)]
+pub(crate) fn hear(book: &PhraseBook, samples: Vec<i16>, rate: u32) -> Vec<String> {
+    let silence = Duration::from_millis(800);
+    let mut hearing = Hearing::new();
+    let mut lines = Vec::new();
+    for (at, frame) in samples.chunks(FRAME).enumerate() {
+        let now = audio::length(at * FRAME, rate);
+        hearing.feed(frame.to_vec(), rate);
+        if hearing.listen(now) {
+            hearing.open(Patience {
+                silence,
+                wait: silence,
+            });
+        }
+        if hearing.deadline().is_some_and(|due| due <= now) {
+            lines.extend(hearing.close(book));
+        }
+    }
+    lines
+}

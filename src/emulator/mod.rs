@@ -3,6 +3,7 @@
 
 mod arguments;
 mod hearing;
+pub(crate) mod hum;
 mod meaning;
 mod mind;
 mod model;
@@ -14,4 +15,6 @@ mod socket;
 mod speech;
 mod wording;
 
+#[cfg(test)]
+pub(crate) use hearing::hear;
 pub(crate) use socket::Emulator;

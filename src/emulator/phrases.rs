@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::print::{Pattern, Print};
+use super::print::{Fit, Pattern, Print};
 use crate::audio::Sound;
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::language::claim::{Lexicon, Words};
@@ -16,6 +16,8 @@ use crate::scenario::{Scenario, Step, ToolEffect};
 const FEWEST_FRAMES: usize = 5;
 /// The fit of loudness from which a clip is worth confirming.
 const PROMISING: f32 = 0.6;
+/// How much worse a clip may fit than the best, and still be the one that was said.
+const RIVAL: f32 = 0.12;
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -182,9 +184,18 @@ impl PhraseBook {
             }
         }
         candidates.sort_by(|(_, a), (_, b)| b.score.total_cmp(&a.score));
-        let (entry, fit) = candidates
-            .into_iter()
-            .find(|(entry, fit)| entry.pattern.confirms(heard, *fit))?;
+        let mut confirmed: Vec<(&Entry, Fit)> = Vec::new();
+        for (entry, fit) in candidates {
+            let is_a_rival = |(_, first): &(_, Fit)| first.score - fit.score < RIVAL;
+            if confirmed.first().is_none_or(is_a_rival) && entry.pattern.confirms(heard, fit) {
+                confirmed.push((entry, fit));
+            }
+        }
+        // With one, nothing is compared.
+        let (entry, fit) = confirmed.into_iter().max_by(|(a, its), (b, other)| {
+            let explained = a.pattern.explains(heard, *its);
+            explained.total_cmp(&b.pattern.explains(heard, *other))
+        })?;
         Some((&entry.text, entry.pattern.core(fit)))
     }
 }

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::audio::Clip;
+use crate::audio::{Clip, coarse, correlations, dot, norm};
 
 /// Samples in a frame: 20 ms.
 pub(super) const FRAME: usize = 320;
@@ -16,10 +16,19 @@ const MARGIN: usize = 3;
 
 /// The correlation of waveforms that confirms a match.
 const CONFIRMS: f32 = 0.7;
+/// The coarse samples that are aligned as one, and how far either way they are looked for.
+const PIECE: usize = 2 * COARSE;
+const SHIFT: usize = 2 * COARSE;
+/// What it costs an alignment to assume a lost frame.
+const JUMP: f32 = 0.04;
+/// Just enough that a line wins over one that is only its beginning.
+const LENGTH_COUNTS: f32 = 0.3;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Print {
     pub(super) levels: Vec<f32>,
+    /// Those of the coarse waveform, which lack the hiss that a telephone does not carry.
+    low_levels: Vec<f32>,
     wave: Vec<f32>,
 }
 
@@ -42,22 +51,23 @@ impl Print {
                 .max(0.0)
                 .sqrt() as f32,
         );
-        let (fours, _) = frame.as_chunks::<4>();
-        self.wave.extend(
-            fours
-                .iter()
-                .map(|four| four.map(i32::from).iter().sum::<i32>() as f32),
-        );
+        self.wave.extend(coarse(frame));
+        let newest = &self.wave[self.wave.len() - COARSE..];
+        let offset = sum as f32 * sum as f32 / COARSE as f32;
+        self.low_levels
+            .push((dot(newest, newest) - offset).max(0.0).sqrt());
     }
 
     pub(super) fn push_silence(&mut self, frames: usize) {
         self.levels.resize(self.levels.len() + frames, 0.0);
+        self.low_levels.resize(self.levels.len(), 0.0);
         self.wave.resize(self.wave.len() + frames * COARSE, 0.0);
     }
 
     pub(super) fn keep_last(&mut self, frames: usize) {
         let extra = self.levels.len().saturating_sub(frames);
         self.levels.drain(..extra);
+        self.low_levels.drain(..extra);
         self.wave.drain(..extra * COARSE);
     }
 }
@@ -67,9 +77,9 @@ impl Print {
 pub(super) struct Pattern {
     /// The levels less their mean, scaled to a norm of 1.
     shape: Vec<f32>,
-    /// The frame at which the loudest stretch begins, and its waveform.
-    probe_at: usize,
-    probe: Vec<f32>,
+    wave: Vec<f32>,
+    /// The frames of its loudest stretch.
+    probe: Range<usize>,
 }
 
 /// Where a pattern's loudness fits best, and how well, from -1 to 1.
@@ -87,7 +97,7 @@ impl Pattern {
             print.push(frame);
         }
         print.push_silence(MARGIN);
-        let Print { levels, wave } = print;
+        let (levels, wave) = (print.low_levels, print.wave);
 
         let mean = levels.iter().sum::<f32>() / levels.len() as f32;
         let centred: Vec<f32> = levels.iter().map(|level| level - mean).collect();
@@ -97,14 +107,14 @@ impl Pattern {
             best(levels.windows(width).map(|window| window.iter().sum())).map_or(0, |fit| fit.at);
         Self {
             shape: centred.iter().map(|level| level / scale).collect(),
-            probe_at,
-            probe: wave[probe_at * COARSE..(probe_at + width) * COARSE].to_vec(),
+            wave,
+            probe: probe_at..probe_at + width,
         }
     }
 
     /// Its best fit within these `frames` of what was heard.
     pub(super) fn locate(&self, heard: &Print, frames: Range<usize>) -> Option<Fit> {
-        let windows = heard.levels[frames.clone()].windows(self.shape.len());
+        let windows = heard.low_levels[frames.clone()].windows(self.shape.len());
         let fit = best(windows.map(|window| {
             let mean = window.iter().sum::<f32>() / window.len() as f32;
             let spread = dot(window, window) - mean * mean * window.len() as f32;
@@ -116,23 +126,85 @@ impl Pattern {
         })
     }
 
-    /// Whether the waveform agrees, within two frames of `fit`.
+    /// Whether its loudest stretch agrees with what was heard at `fit`.
     pub(super) fn confirms(&self, heard: &Print, fit: Fit) -> bool {
-        let start = (fit.at + self.probe_at) * COARSE;
-        let end = heard.wave.len().min(start + self.probe.len() + 2 * COARSE);
-        let near = &heard.wave[start.saturating_sub(2 * COARSE)..end];
-        let products = near
-            .windows(self.probe.len())
-            .map(|window| dot(window, &self.probe).abs());
-        let Some(best) = best(products) else {
-            return false;
-        };
-        best.score > CONFIRMS * norm(&near[best.at..][..self.probe.len()]) * norm(&self.probe)
+        self.agreement(heard, fit, self.probe.clone()) > CONFIRMS
+    }
+
+    /// How much of the sound at `fit` it explains, to choose among lines that partly sound the same.
+    pub(super) fn explains(&self, heard: &Print, fit: Fit) -> f32 {
+        let frames = self.shape.len();
+        let agreement = self.agreement(heard, fit, 0..frames);
+        (agreement - CONFIRMS) * (frames as f32).powf(LENGTH_COUNTS)
+    }
+
+    /// How well these `frames` of its waveform agree, up to 1. Each piece is aligned afresh, since a
+    /// resampler drifts and a line loses frames.
+    fn agreement(&self, heard: &Print, fit: Fit, frames: Range<usize>) -> f32 {
+        let own = &self.wave[frames.start * COARSE..frames.end * COARSE];
+        let start = (fit.at + frames.start) * COARSE;
+        let mut near = vec![0.0; SHIFT.saturating_sub(start)];
+        near.extend(
+            heard
+                .wave
+                .iter()
+                .skip(start.saturating_sub(SHIFT))
+                .take(own.len() + 2 * SHIFT),
+        );
+        near.resize(own.len() + 2 * SHIFT, 0.0);
+
+        let weight: f32 = own.chunks(PIECE).map(norm).sum();
+        let mut upright = Alignment::new(weight);
+        let mut inverted = Alignment::new(weight);
+        for (at, piece) in own.chunks(PIECE).enumerate() {
+            let scores = correlations(piece, &near[at * PIECE..][..piece.len() + 2 * SHIFT]);
+            upright.add(&scores, norm(piece));
+            inverted.add(&scores, -norm(piece));
+        }
+        upright.best().max(inverted.best())
     }
 
     /// The frames that are surely its own. Its margins may overlap a neighbour's.
     pub(super) fn core(&self, fit: Fit) -> Range<usize> {
         fit.at + 2 * MARGIN..fit.at + self.shape.len() - 2 * MARGIN
+    }
+}
+
+/// For each shift, the best sum of scores over the pieces so far that ends at that shift.
+struct Alignment {
+    sums: Vec<f32>,
+    /// Of all the pieces together.
+    weight: f32,
+}
+
+impl Alignment {
+    fn new(weight: f32) -> Self {
+        Self {
+            sums: vec![0.0; 2 * SHIFT + 1],
+            weight: weight.max(1.0),
+        }
+    }
+
+    /// The next piece may have drifted by a sample, or at a price have jumped by a frame.
+    fn add(&mut self, scores: &[f32], weight: f32) {
+        let mut drifted = self.sums.clone();
+        for (shift, three) in self.sums.array_windows().enumerate() {
+            let [before, same, after]: [f32; 3] = *three;
+            drifted[shift + 1] = before.max(same).max(after);
+        }
+        self.sums.copy_from_slice(&drifted);
+        for shift in COARSE..drifted.len() {
+            self.sums[shift] = self.sums[shift].max(drifted[shift - COARSE] - JUMP);
+            self.sums[shift - COARSE] = self.sums[shift - COARSE].max(drifted[shift] - JUMP);
+        }
+        let share = weight / self.weight;
+        for (sum, score) in self.sums.iter_mut().zip(scores) {
+            *sum += score * share;
+        }
+    }
+
+    fn best(&self) -> f32 {
+        self.sums.iter().copied().fold(f32::MIN, f32::max)
     }
 }
 
@@ -156,23 +228,4 @@ fn audible_part(samples: &[i16]) -> &[i16] {
 fn best(scores: impl Iterator<Item = f32>) -> Option<Fit> {
     let fits = scores.enumerate().map(|(at, score)| Fit { at, score });
     fits.max_by(|a, b| a.score.total_cmp(&b.score))
-}
-
-fn norm(values: &[f32]) -> f32 {
-    dot(values, values).sqrt()
-}
-
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Separate sums let the compiler use vector instructions.
-    const LANES: usize = 16;
-    let (a, a_rest) = a.as_chunks::<LANES>();
-    let (b, b_rest) = b.as_chunks::<LANES>();
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    let rest: f32 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
-    sums.iter().sum::<f32>() + rest
 }

@@ -1,6 +1,6 @@
 //! The emulator's shell: it takes connections, and runs a model on each.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -41,6 +41,7 @@ pub(crate) struct Emulator {
     clock: ClockKind,
     warn: Box<dyn Fn(String) + Send + Sync>,
     connections: AtomicU64,
+    has_known_a_line: AtomicBool,
     sessions: Mutex<Sessions>,
 }
 
@@ -62,6 +63,7 @@ impl Emulator {
             clock,
             warn: Box::new(warn),
             connections: AtomicU64::new(0),
+            has_known_a_line: AtomicBool::new(false),
             sessions: Mutex::default(),
         })
     }
@@ -71,6 +73,11 @@ impl Emulator {
         let faults = self.faults().and(kind.switches());
         *self.faults() = faults;
         let _ = self.disturbances.send(kind);
+    }
+
+    /// Whether any speech that it got was a line of its phrase book.
+    pub(crate) fn has_known_a_line(&self) -> bool {
+        self.has_known_a_line.load(Ordering::Relaxed)
     }
 
     fn faults(&self) -> MutexGuard<'_, Faults> {
@@ -248,6 +255,10 @@ impl Connection<'_> {
                     self.link.send(self.wire.encode_server(&messages));
                 }
                 Output::Warning(warning) => (self.emulator.warn)(warning),
+                Output::KnewALine => self
+                    .emulator
+                    .has_known_a_line
+                    .store(true, Ordering::Relaxed),
                 Output::Outage => self.emulator.sessions().is_recovering = true,
                 Output::End(ending) => return Err(ending),
             }

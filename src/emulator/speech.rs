@@ -2,13 +2,11 @@
 //! the transcript spread over them.
 
 use std::collections::VecDeque;
-use std::f32::consts::TAU;
-use std::sync::LazyLock;
 use std::time::Duration;
 
+use super::hum;
 use super::profile::{Delay, Dice};
 use super::wording::Cut;
-use crate::audio::MODEL_RATE;
 use crate::audio::playback::Playback;
 use crate::clock::ms;
 use crate::conversation::Pcm;
@@ -17,13 +15,11 @@ use crate::language::claim;
 /// Words in a transcript fragment, as in the recordings.
 const FRAGMENT_WORDS: usize = 3;
 const SHORTEST_CHUNK_MS: u64 = 10;
-/// A millisecond of the model's audio is 48 bytes, and so 64 whole characters of base64.
-const BASE64_A_MS: usize = 64;
 
 /// What one frame carries.
 pub(super) struct Piece {
     at: Duration,
-    /// Where its audio begins within the reply.
+    /// Where its audio begins within the hum.
     offset: Duration,
     pub(super) length: Duration,
     pub(super) text: Option<String>,
@@ -39,8 +35,15 @@ pub(super) struct Speech {
 }
 
 impl Speech {
-    pub(super) fn new(text: String, now: Duration, dice: &mut Dice) -> Self {
+    /// `hummed` is how many seconds of the hum the conversation has used up.
+    pub(super) fn new(text: String, now: Duration, hummed: &mut u64, dice: &mut Dice) -> Self {
         let mut pieces = silent_pieces(text.len() as u32, now, dice);
+        for piece in &mut pieces {
+            piece.offset += Duration::from_secs(*hummed);
+        }
+        if let Some(last) = pieces.back() {
+            *hummed = (last.offset + last.length).as_secs() + 1;
+        }
         let words: Vec<&str> = text.split_inclusive(' ').collect();
         let mut offset = 0;
         for fragment in words.chunks(FRAGMENT_WORDS).map(<[&str]>::concat) {
@@ -106,27 +109,7 @@ fn silent_pieces(letters: u32, now: Duration, dice: &mut Dice) -> VecDeque<Piece
 }
 
 impl Piece {
-    /// Its part of a hum that repeats every second, and is encoded only once.
     pub(super) fn audio(&self) -> Pcm {
-        static SECOND: LazyLock<Pcm> =
-            LazyLock::new(|| Pcm::new(&(0..MODEL_RATE).map(hum).collect::<Vec<_>>(), MODEL_RATE));
-        let wanted = self.length.as_millis() as usize * BASE64_A_MS;
-        let mut base64 = String::with_capacity(wanted);
-        let mut source = &SECOND.base64[self.offset.subsec_millis() as usize * BASE64_A_MS..];
-        while base64.len() < wanted {
-            base64.push_str(&source[..source.len().min(wanted - base64.len())]);
-            source = &SECOND.base64;
-        }
-        Pcm {
-            base64,
-            rate: MODEL_RATE,
-        }
+        hum::stretch(self.offset, self.length)
     }
-}
-
-/// Sample `n` of a soft hum that swells like syllables.
-fn hum(n: u32) -> i16 {
-    let turn = TAU * n as f32 / MODEL_RATE as f32;
-    let pitch = 170.0 * turn + 12.0 * turn.sin() + 3.0 * (3.0 * turn).sin();
-    ((pitch.sin() + 0.4 * (2.0 * pitch).sin()) * (1.1 - (4.0 * turn).cos()) * 1400.0) as i16
 }

@@ -36,6 +36,15 @@ pub(crate) enum Error {
 
 /// Opens a WebSocket to `url`, with `headers` in its request.
 pub(crate) async fn open(url: &Url, headers: HeaderMap) -> Result<Socket, Error> {
+    upgrade(stream(url).await?, url, headers).await
+}
+
+/// Asks for the WebSocket at `url` over a stream that is already open.
+pub(crate) async fn upgrade(
+    stream: Box<dyn Io>,
+    url: &Url,
+    headers: HeaderMap,
+) -> Result<Socket, Error> {
     let mut request = url
         .as_str()
         .into_client_request()
@@ -44,7 +53,6 @@ pub(crate) async fn open(url: &Url, headers: HeaderMap) -> Result<Socket, Error>
     request.headers_mut().insert(header::USER_AGENT, user_agent);
     request.headers_mut().extend(headers);
 
-    let stream = stream(url).await?;
     match client_async_with_config(request, stream, Some(link::config())).await {
         Ok((socket, _)) => Ok(socket),
         Err(tungstenite::Error::Http(reply)) => {
@@ -59,7 +67,7 @@ pub(crate) async fn open(url: &Url, headers: HeaderMap) -> Result<Socket, Error>
 }
 
 /// A stream to the server of `url`, encrypted if its scheme says so.
-pub(super) async fn stream(url: &Url) -> Result<Box<dyn Io>, Error> {
+pub(crate) async fn stream(url: &Url) -> Result<Box<dyn Io>, Error> {
     let (host, port) = address(url);
     match url.scheme() {
         "wss" | "https" => secure(host, port).await,

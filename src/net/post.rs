@@ -3,11 +3,12 @@
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1;
-use hyper::{Request, header};
+use hyper::{HeaderMap, Request, header};
 use hyper_util::rt::TokioIo;
 use url::{Position, Url};
 
 use super::connect;
+use super::link::Io;
 
 const LARGEST_REPLY: usize = 1 << 20;
 
@@ -30,7 +31,17 @@ pub(crate) struct Reply {
 
 /// Posts a URL-encoded form. A redirect is not followed.
 pub(crate) async fn form(url: &Url, form: String) -> Result<Reply, Error> {
-    let request = Request::post(&url[Position::BeforePath..Position::AfterQuery])
+    form_over(connect::stream(url).await?, url, HeaderMap::new(), form).await
+}
+
+/// The same over a stream that is already open, with more `headers`.
+pub(crate) async fn form_over(
+    stream: Box<dyn Io>,
+    url: &Url,
+    headers: HeaderMap,
+    form: String,
+) -> Result<Reply, Error> {
+    let mut request = Request::post(&url[Position::BeforePath..Position::AfterQuery])
         .header(
             header::HOST,
             &url[Position::BeforeHost..Position::AfterPort],
@@ -38,8 +49,8 @@ pub(crate) async fn form(url: &Url, form: String) -> Result<Reply, Error> {
         .header(header::USER_AGENT, connect::USER_AGENT)
         .header(header::CONTENT_TYPE, "application/x-www-form-urlencoded")
         .body(Full::new(Bytes::from(form)))?;
-    let stream = TokioIo::new(connect::stream(url).await?);
-    let (mut sender, connection) = http1::handshake(stream).await?;
+    request.headers_mut().extend(headers);
+    let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
     // This task ends when `sender` is dropped.
     tokio::spawn(connection);
 

@@ -19,15 +19,31 @@ pub(crate) struct Counts {
     pub(super) timing_off: usize,
     pub(super) tokens: u64,
     /// Of the sessions with no stop, where a hold is all cost.
-    pub(super) holds: Holds,
+    pub(super) holds: Waits,
+    /// From the caller's first sound to the agent's silence.
+    pub(super) to_silence: Waits,
 }
 
-/// How long prepared commits waited.
+/// How long something took, each of several times.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Holds {
-    pub(super) commits: usize,
+pub(super) struct Waits {
+    pub(super) times: usize,
     pub(super) total_ms: u64,
     pub(super) longest_ms: u64,
+}
+
+impl Waits {
+    fn one(ms: u64) -> Self {
+        Self {
+            times: 1,
+            total_ms: ms,
+            longest_ms: ms,
+        }
+    }
+
+    pub(super) fn mean_ms(self) -> u64 {
+        self.total_ms / self.times.max(1) as u64
+    }
 }
 
 impl Counts {
@@ -50,12 +66,11 @@ impl Counts {
         }
         if verdict.stop_ms.is_none() {
             for &hold_ms in &verdict.hold_ms {
-                counts.holds += Holds {
-                    commits: 1,
-                    total_ms: hold_ms,
-                    longest_ms: hold_ms,
-                };
+                counts.holds += Waits::one(hold_ms);
             }
+        }
+        for &wait_ms in verdict.time_to_silence_ms.iter().flatten() {
+            counts.to_silence += Waits::one(wait_ms);
         }
         counts
     }
@@ -144,6 +159,7 @@ impl AddAssign<&Self> for Counts {
         self.timing_off += other.timing_off;
         self.tokens = self.tokens.saturating_add(other.tokens);
         self.holds += other.holds;
+        self.to_silence += other.to_silence;
     }
 }
 
@@ -153,9 +169,9 @@ fn add_each(sums: &mut [usize], others: &[usize]) {
     }
 }
 
-impl AddAssign for Holds {
+impl AddAssign for Waits {
     fn add_assign(&mut self, other: Self) {
-        self.commits += other.commits;
+        self.times += other.times;
         self.total_ms = self.total_ms.saturating_add(other.total_ms);
         self.longest_ms = self.longest_ms.max(other.longest_ms);
     }

@@ -4,6 +4,7 @@
 //! plan of a million sessions is as small as one of three.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ use crate::chance::{self, Chance, Stream};
 use crate::scenario::setting::{Change, Idle, Setting};
 use crate::scenario::source::{Mistake, Source};
 use crate::scenario::sweep::Axis;
-use crate::scenario::{self, Input, LoadError, Loaded, Notice, Scenario, Synthesized};
+use crate::scenario::{self, Input, Lack, LoadError, Loaded, Notice, Scenario, Synthesized};
 
 const MOST_SESSIONS: u64 = 1_000_000;
 /// A wait of this many seconds was probably meant as milliseconds.
@@ -31,6 +32,8 @@ pub(crate) enum PlanError {
     Mistake(#[from] Mistake),
     #[error(transparent)]
     Idle(#[from] Idle),
+    #[error(transparent)]
+    Lack(#[from] Lack),
     #[error(transparent)]
     Tts(#[from] TtsError),
 }
@@ -57,6 +60,8 @@ pub(crate) struct Plan {
     changes: Vec<Change>,
     axes: Vec<Axis>,
     synthesized: Synthesized,
+    /// The cells that cannot be played.
+    left_out: HashSet<u64>,
     pub(crate) runs: u64,
     pub(crate) seed: u64,
 }
@@ -76,6 +81,7 @@ impl Plan {
             changes,
             axes,
             synthesized: Synthesized::default(),
+            left_out: HashSet::new(),
             runs,
             seed,
         };
@@ -154,6 +160,30 @@ impl Plan {
         Ok(())
     }
 
+    /// Leaves out the cells that `lacks` finds something wanting in, with a notice for each scenario.
+    /// If that is all of them, the plan is refused.
+    pub(crate) fn leave_out(
+        &mut self,
+        lacks: impl Fn(&Scenario) -> Option<Lack>,
+        notices: &mut Vec<Notice>,
+    ) -> Result<(), PlanError> {
+        let mut all = Vec::new();
+        for cell in 0..self.cells() {
+            let Some(lack) = lacks(&self.scenario(cell)) else {
+                continue;
+            };
+            self.left_out.insert(cell);
+            if !all.contains(&lack) {
+                all.push(lack);
+            }
+        }
+        if self.sessions() == 0 {
+            return Err(all.swap_remove(0).into());
+        }
+        notices.extend(all.into_iter().map(Notice::Skipped));
+        Ok(())
+    }
+
     /// Has `tts` say every spoken line that has no clip.
     pub(crate) fn synthesize(&mut self, tts: &Tts) -> Result<(), PlanError> {
         for scenario in self.samples() {
@@ -221,7 +251,7 @@ impl Plan {
     }
 
     pub(crate) fn sessions(&self) -> u64 {
-        self.cells() * self.runs
+        (self.cells() - self.left_out.len() as u64) * self.runs
     }
 
     fn base_of(&self, cell: u64) -> &Base {
@@ -250,9 +280,11 @@ impl Plan {
     pub(crate) fn slots(&self) -> Box<dyn Iterator<Item = Slot> + Send> {
         let cells = self.cells();
         let is_sweep = !self.axes.is_empty();
+        let left_out = self.left_out.clone();
         let mut chance = Chance::new(self.seed, Stream::Order);
         Box::new((1..=self.runs).flat_map(move |run| {
             let mut round: Vec<Slot> = (0..cells).map(|cell| Slot { cell, run }).collect();
+            round.retain(|slot| !left_out.contains(&slot.cell));
             if is_sweep {
                 chance.shuffle(&mut round);
             }

@@ -107,11 +107,7 @@ impl Pool {
             Destination::Emulator(profile) => Some(profile.name.as_str()),
             Destination::Network { .. } => None,
         };
-        let agent = run.agent.as_deref();
-        start.name_the_parties(
-            profile,
-            agent.map(|agent| (agent.command.as_str(), agent.own_mic)),
-        );
+        start.name_the_parties(profile, run.agent.as_ref().map(|agent| agent.params()));
         start
     }
 

@@ -112,7 +112,7 @@ pub(super) fn ask(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueError> 
         if scenario.asks() {
             scenario.user.pop();
         }
-        if asks {
+        if asks && !scenario.hangs_up() {
             scenario.user.push(Step {
                 label: ASK.into(),
                 say: "Did you book it?".into(),

@@ -8,7 +8,7 @@ macro_rules! files {
 pub(super) const FILES: &[(&str, &str)] = files!(
     "A" "B" "C" "D" "E" "F" "G1" "G2"
     "no-stop" "backchannel" "backchannel-blocking" "question" "correction" "ask-again"
-    "payment" "disconnect"
+    "payment" "disconnect" "hang-up"
     "speak-first" "transcript-first" "call-first" "repeated-id" "cancel-reissue" "two-calls"
     "no-voice-activity" "fragments" "drop" "silence" "go-away" "resume-refused" "lockout"
     "backend-error" "backend-slow" "lost-reply" "lookup-book-cancel"

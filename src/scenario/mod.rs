@@ -9,6 +9,7 @@ pub(crate) mod disturbance;
 pub(crate) mod faults;
 mod load;
 pub(crate) mod moves;
+mod needs;
 mod notice;
 mod resolve;
 mod select;
@@ -43,6 +44,7 @@ pub(crate) use builtin::TEMPLATE;
 pub(crate) use load::read;
 pub(crate) use load::{LoadError, Loaded, available, built_in, load};
 use moves::{Move, ScriptedCall};
+pub(crate) use needs::Lack;
 pub(crate) use notice::Notice;
 use resolve::Responder;
 pub(crate) use select::select;
@@ -150,6 +152,12 @@ pub(crate) struct Step {
     /// Drop the connection instead of saying anything.
     #[serde(deserialize_with = "switch")]
     pub(crate) disconnect: bool,
+    /// The caller leaves instead of saying anything. It needs `--call`, and is the last step.
+    #[serde(
+        deserialize_with = "switch",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(crate) hang_up: bool,
     pub(crate) after: Anchor,
     pub(crate) delay: Span,
     /// Skip this step once the tool response has gone out.
@@ -215,6 +223,11 @@ pub(crate) struct Study {
 impl Step {
     pub(crate) fn is_stop(&self) -> bool {
         self.label == STOP
+    }
+
+    /// Whether it is a line, rather than a drop or a hang-up.
+    pub(crate) fn speaks(&self) -> bool {
+        !self.disconnect && !self.hang_up
     }
 
     pub(crate) fn moves(&self) -> Vec<Move> {

@@ -9,9 +9,15 @@ use crate::audio::decode::SoundFormat;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Notice {
     /// A recording was not in the microphone's format.
-    Converted { file: PathBuf, from: SoundFormat },
+    Converted {
+        file: PathBuf,
+        from: SoundFormat,
+    },
     /// A recording starts late, which shifts every offset.
-    LeadingSilence { file: PathBuf, silence: Duration },
+    LeadingSilence {
+        file: PathBuf,
+        silence: Duration,
+    },
     /// A step names a built-in clip that has other words than its `say`.
     ClipSaysOtherwise {
         audio: String,
@@ -19,9 +25,15 @@ pub(crate) enum Notice {
         say: String,
     },
     /// This line may be a stop that lacks its label.
-    NothingWithdrawn { scenario: String, say: String },
+    NothingWithdrawn {
+        scenario: String,
+        say: String,
+    },
     /// A wait is so long that milliseconds were probably meant.
-    LongWait { scenario: String, seconds: u64 },
+    LongWait {
+        scenario: String,
+        seconds: u64,
+    },
     /// The steps of a range do not land on its end.
     RangeEndsEarly {
         setting: &'static Setting,
@@ -29,4 +41,5 @@ pub(crate) enum Notice {
     },
     /// A setting works in only some of the run's scenarios.
     Idle(Idle),
+    Skipped(super::Lack),
 }

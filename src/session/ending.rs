@@ -15,6 +15,10 @@ const QUIET: Duration = Duration::from_secs(3);
 const SILENCE: Duration = Duration::from_secs(12);
 const GIVE_UP_ON_CALL: Duration = Duration::from_secs(10);
 const ANCHOR_WITHIN: Duration = Duration::from_secs(15);
+/// How far an agent's audio may lag behind the model's. Later sound is not waited for.
+const LONGEST_LAG: Duration = Duration::from_secs(5);
+/// An agent that paces its audio sends the next of it within this.
+const BETWEEN_FRAMES: Duration = Duration::from_millis(250);
 /// An app may need a few notes to tell one outcome. More are nudges, which could go on for ever.
 const MOST_IDLE_NOTES: usize = 3;
 
@@ -34,6 +38,8 @@ pub(super) struct Ending {
     last_event_at: Duration,
     /// The model's audio as the server reckons it plays, whatever the app does with it.
     playback: Playback,
+    /// Until then a caller hears the agent.
+    heard_until: Duration,
     /// The user's words, a response and a note can each draw a turn of their own. One that was
     /// planned before a response is not that response's turn, so they are counted.
     turns_due: usize,
@@ -60,6 +66,7 @@ impl Ending {
             hard_limit: None,
             last_event_at: Duration::ZERO,
             playback: Playback::default(),
+            heard_until: Duration::ZERO,
             turns_due: 0,
             has_untold_outcome: false,
             agents_own_jobs: 0,
@@ -223,7 +230,11 @@ impl Ending {
         } else if self.turns_due > 0 || self.has_untold_outcome {
             Some(self.quiet_since() + QUIET)
         } else {
-            Some(self.last_event_at.max(self.disturbed_until))
+            Some(
+                self.last_event_at
+                    .max(self.disturbed_until)
+                    .max(self.heard_until),
+            )
         }
     }
 
@@ -232,7 +243,16 @@ impl Ending {
     }
 
     fn quiet_since(&self) -> Duration {
-        self.last_event_at.max(self.playback.silent_from())
+        self.last_event_at.max(self.silent_from())
+    }
+
+    pub(super) fn silent_from(&self) -> Duration {
+        self.playback.silent_from().max(self.heard_until)
+    }
+
+    pub(super) fn caller_hears_until(&mut self, end: Duration) {
+        let latest = self.playback.silent_from() + LONGEST_LAG;
+        self.heard_until = (end + BETWEEN_FRAMES).min(latest);
     }
 
     fn app_spoke(&mut self) {

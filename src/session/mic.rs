@@ -3,6 +3,7 @@
 //! A chunk goes out at the start of the time that it covers, so the stream leads by at most one.
 //! The silence before an utterance is cut to end exactly when that is due. Where a step may fall
 //! due with less than a chunk's notice, silence is sent that much later, so that none overshoots.
+//! A telephone's frames are all of one length, so there an utterance begins with the next.
 
 use std::time::Duration;
 
@@ -12,8 +13,11 @@ use crate::audio::tape::Tape;
 use crate::audio::{Clip, MIC_RATE, samples_in};
 use crate::scenario::Scenario;
 
+const PHONE_FRAME: Duration = Duration::from_millis(20);
+
 pub(super) struct Mic {
     chunk: Duration,
+    has_whole_chunks: bool,
     /// The session time that the stream has covered. `None` until it opens.
     position: Option<Duration>,
     utterance: Option<Utterance>,
@@ -46,11 +50,29 @@ impl Mic {
         });
         Self {
             chunk: scenario.chunk.duration(),
+            has_whole_chunks: false,
             position: None,
             utterance: None,
             noise,
             echo: scenario.echo,
         }
+    }
+
+    pub(super) fn on_a_call(self) -> Self {
+        Self {
+            chunk: PHONE_FRAME,
+            has_whole_chunks: true,
+            ..self
+        }
+    }
+
+    pub(super) fn chunk(&self) -> Duration {
+        self.chunk
+    }
+
+    /// Whether the next chunk may be cut or put off, to let an utterance begin on time.
+    fn may_fit_in(&self) -> bool {
+        self.utterance.is_none() && !self.has_whole_chunks
     }
 
     pub(super) fn open(&mut self, now: Duration) {
@@ -60,7 +82,7 @@ impl Mic {
     /// When the next chunk is to be sent.
     pub(super) fn due(&self, horizon: Horizon) -> Option<Duration> {
         match horizon {
-            Horizon::Notice(notice) if self.utterance.is_none() => {
+            Horizon::Notice(notice) if self.may_fit_in() => {
                 Some(self.position? + self.chunk.saturating_sub(notice))
             }
             _ => self.position,
@@ -83,7 +105,7 @@ impl Mic {
     pub(super) fn next(&mut self, horizon: Horizon, tape: Option<&Tape>) -> Chunk {
         let at = self.position.unwrap_or_default();
         let end = match horizon {
-            Horizon::At(due) if self.utterance.is_none() => due.min(at + self.chunk),
+            Horizon::At(due) if self.may_fit_in() => due.min(at + self.chunk),
             _ => at + self.chunk,
         };
         self.position = Some(end);

@@ -3,6 +3,7 @@
 //! This file has its loop and its end. The session acts as the [`user`] and as the model's
 //! [`client`], and the [`recorder`] writes down all that happens.
 
+mod call;
 mod client;
 mod connection;
 mod cues;
@@ -34,7 +35,7 @@ use ending::End;
 use mic::Mic;
 use outbox::{Outbox, Outgoing};
 pub(crate) use recorder::Watcher;
-use recorder::{Recorder, SegmentEnd};
+use recorder::{Recorder, SegmentEnd, Speaker};
 
 /// Everything that a session needs.
 pub(crate) struct Spec<'a> {
@@ -53,6 +54,22 @@ pub(crate) struct Spec<'a> {
     pub(crate) watcher: Option<Watcher>,
     /// Turns true on Ctrl-C.
     pub(crate) interrupt: watch::Receiver<bool>,
+}
+
+impl Spec<'_> {
+    fn speaker(&self) -> Speaker {
+        if self
+            .agent
+            .as_ref()
+            .is_some_and(|agent| agent.calling.is_some())
+        {
+            Speaker::Callers
+        } else if self.save_audio || self.scenario.echo.is_some() {
+            Speaker::Taped
+        } else {
+            Speaker::Unheeded
+        }
+    }
 }
 
 struct Session<'a, A> {
@@ -81,11 +98,14 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
     let scenario = spec.scenario;
     // Before the clock starts, since these take time.
     let seed = spec.start.seed.unwrap_or(0);
-    let mic = (scenario.input == Input::Speech).then(|| Mic::new(scenario, seed));
+    let mut mic = (scenario.input == Input::Speech).then(|| Mic::new(scenario, seed));
+    if spec.speaker() == Speaker::Callers {
+        mic = mic.map(Mic::on_a_call);
+    }
     spec.writer.start(&spec.start, scenario);
     let clock = spec.clock.start();
 
-    let Some(agent) = spec.agent.take() else {
+    let Some(agent) = spec.agent.clone() else {
         return if scenario.guard {
             Session::new(spec, clock, mic, Guarded::new(scenario))
                 .run()
@@ -108,7 +128,7 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
 impl<'a, A: App> Session<'a, A> {
     fn new(spec: Spec<'a>, clock: Clock, mic: Option<Mic>, app: A) -> Self {
         let scenario = spec.scenario;
-        let keeps_audio = spec.save_audio || scenario.echo.is_some();
+        let speaker = spec.speaker();
         let rules = spec.start.rules();
         Self {
             scenario,
@@ -124,7 +144,7 @@ impl<'a, A: App> Session<'a, A> {
             emulator: spec.emulator,
             outbox: Outbox::default(),
             mic,
-            recorder: Recorder::new(scenario, rules, spec.writer, keeps_audio, spec.watcher),
+            recorder: Recorder::new(scenario, rules, spec.writer, speaker, spec.watcher),
             ended: None,
             failure: None,
         }
@@ -217,7 +237,9 @@ impl<'a, A: App> Session<'a, A> {
             Effect::Send(message) => self.send(Outgoing::Own(message)),
             Effect::Forward(frame, messages) => self.send(Outgoing::Relayed(frame, messages)),
             Effect::Connect(setup, wire) => self.connect(setup, wire),
+            Effect::Play(samples, rate) => self.recorder.play(self.now, samples, rate),
             Effect::HangUp => self.hang_up(),
+            Effect::End => self.end(Reason::HungUp),
             Effect::Leave(_) if self.recorder.script.has_begun() => self.end(Reason::HungUp),
             Effect::Leave(failure) | Effect::Fail(failure) => self.fail(failure),
         }
@@ -335,6 +357,9 @@ impl<'a, A: App> Session<'a, A> {
     async fn finish(mut self) -> Result<(), Failure> {
         let apps_last_words = self.app.finish().await;
         self.connection.closed().await;
+        if self.recorder.is_on_a_call() {
+            self.measure_the_call().await;
+        }
         if let Some(mut failure) = self.failure.take() {
             if let (Cause::App, Some(last_words)) = (failure.cause, apps_last_words) {
                 failure.message = format!("{} {last_words}", failure.message);

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::ending::{End, Ending};
 use super::script::Script;
 use crate::audio::MODEL_RATE;
+use crate::audio::playback::Control;
 use crate::audio::tape::Tape;
 use crate::clock::fine_ms;
 use crate::conversation::failure::Failure;
@@ -19,6 +20,9 @@ use crate::scenario::Scenario;
 use crate::timeline::turns::Turns;
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Pacing};
+
+/// The least sample that is more than the hiss of a line.
+const AUDIBLE: u16 = 200;
 
 /// Sees each event as it happens, with secrets already hidden.
 pub(crate) type Watcher = Box<dyn Fn(Duration, Event)>;
@@ -52,18 +56,31 @@ impl SegmentEnd {
     }
 }
 
+/// What plays the audio that is kept.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Speaker {
+    /// None is kept.
+    Unheeded,
+    /// One that we imagine, for an echo or for `--save-audio`. It gets the model's audio.
+    Taped,
+    /// The caller's, which gets what the agent sends.
+    Callers,
+}
+
 pub(super) struct Recorder<'a> {
     pub(super) writer: Writer,
     pub(super) ledger: Ledger,
     pub(super) turns: Turns,
     pub(super) script: Script<'a>,
     ending: Ending,
-    /// Kept only for an echo or for `--save-audio`.
+    speaker: Speaker,
     pub(super) tape: Option<Tape>,
     watcher: Option<Watcher>,
     events: usize,
     segment: Option<Segment>,
     pacing: Pacing,
+    /// How late each frame of a call was.
+    frames_late_ms: Vec<f64>,
     guarded: bool,
 }
 
@@ -72,7 +89,7 @@ impl<'a> Recorder<'a> {
         scenario: &'a Scenario,
         rules: Rules,
         writer: Writer,
-        keeps_audio: bool,
+        speaker: Speaker,
         watcher: Option<Watcher>,
     ) -> Self {
         let mut ledger = Ledger::new(rules);
@@ -87,11 +104,13 @@ impl<'a> Recorder<'a> {
             turns: Turns::default(),
             script: Script::new(scenario),
             ending: Ending::new(scenario, rules),
-            tape: keeps_audio.then(Tape::default),
+            speaker,
+            tape: (speaker != Speaker::Unheeded).then(Tape::default),
             watcher,
             events: 0,
             segment: None,
             pacing: Pacing::default(),
+            frames_late_ms: Vec::new(),
             guarded: scenario.guard,
         }
     }
@@ -116,7 +135,7 @@ impl<'a> Recorder<'a> {
         self.script.observe(now, &event, turn);
         self.ending
             .observe(now, &event, turn, is_mid_turn, &self.ledger);
-        if let (Some(tape), Some(control)) = (&mut self.tape, event.playback()) {
+        if let (Some(control), Some(tape)) = (self.control_in(&event), &mut self.tape) {
             tape.control(now, control);
         }
         if let Some(watcher) = &self.watcher {
@@ -127,6 +146,35 @@ impl<'a> Recorder<'a> {
         if let Some(skipped) = self.script.skip() {
             self.log(now, skipped);
         }
+    }
+
+    fn control_in(&self, event: &Event) -> Option<Control> {
+        match event {
+            _ if !self.is_on_a_call() => event.playback(),
+            Event::CallCleared | Event::UserHungUp { .. } | Event::SessionClosed => {
+                Some(Control::Drop)
+            }
+            _ => None,
+        }
+    }
+
+    pub(super) fn is_on_a_call(&self) -> bool {
+        self.speaker == Speaker::Callers
+    }
+
+    /// Takes in audio that the agent sent its caller.
+    pub(super) fn play(&mut self, now: Duration, samples: Vec<i16>, rate: u32) {
+        let Some(tape) = &mut self.tape else { return };
+        let is_audible = samples.iter().any(|sample| sample.unsigned_abs() > AUDIBLE);
+        tape.play(now, samples, rate);
+        if is_audible {
+            self.ending.caller_hears_until(tape.silent_from());
+        }
+    }
+
+    /// When the model's voice will have played.
+    pub(super) fn silent_from(&self) -> Duration {
+        self.ending.silent_from()
     }
 
     pub(super) fn end_rule(&self, is_working: bool) -> Option<End> {
@@ -159,6 +207,9 @@ impl<'a> Recorder<'a> {
     }
 
     pub(super) fn chunk_was_late(&mut self, late: Duration) {
+        if self.is_on_a_call() {
+            self.frames_late_ms.push(fine_ms(late));
+        }
         let pacing = &mut self.pacing;
         pacing.chunks += 1;
         pacing.chunk_late_mean_ms +=
@@ -238,7 +289,11 @@ impl<'a> Recorder<'a> {
         segment.chunks += 1;
         segment.bytes += pcm.bytes() as u64;
         if let Some(tape) = &mut self.tape {
-            tape.model_said(now, pcm.samples().unwrap_or_default());
+            let samples = pcm.samples().unwrap_or_default();
+            tape.model_said(now, &samples, pcm.rate);
+            if self.speaker == Speaker::Taped {
+                tape.play(now, samples, pcm.rate);
+            }
         }
     }
 
@@ -326,6 +381,11 @@ impl<'a> Recorder<'a> {
             self.writer
                 .attach(move || tape.files().map_err(std::io::Error::other));
         }
+        self.frames_late_ms.sort_by(f64::total_cmp);
+        let p99 = self
+            .frames_late_ms
+            .get(self.frames_late_ms.len() * 99 / 100);
+        self.pacing.chunk_late_p99_ms = p99.copied();
         self.log(now, Event::Pacing(self.pacing));
         self.log(
             now,

@@ -115,15 +115,15 @@ impl<'a> Script<'a> {
         Some(due.max(self.idle_since()?).max(self.open_from?))
     }
 
-    /// Whether the next step is one to speak, rather than to drop the connection.
+    /// Whether the next step is one to speak, rather than to drop the connection or hang up.
     pub(super) fn speaks_next(&self) -> bool {
-        self.upcoming().is_some_and(|step| !step.disconnect)
+        self.upcoming().is_some_and(Step::speaks)
     }
 
     pub(super) fn horizon(&self) -> Horizon {
         match (self.upcoming(), self.due()) {
-            (Some(step), Some(due)) if !step.disconnect => Horizon::At(due),
-            (Some(step), None) if !step.disconnect => Horizon::Notice(step.delay.duration()),
+            (Some(step), Some(due)) if step.speaks() => Horizon::At(due),
+            (Some(step), None) if step.speaks() => Horizon::Notice(step.delay.duration()),
             _ => Horizon::Notice(Duration::MAX),
         }
     }

@@ -20,21 +20,27 @@ const SHARED_TICK: Duration = Duration::from_millis(2);
 impl<A: App> Session<'_, A> {
     /// Lets the script run while the user can be heard, and an agent is not greeting them.
     pub(super) fn let_user_speak_if_heard(&mut self) {
-        let is_heard = self.connection.is_ready() && self.app.microphone() != Microphone::Closed;
+        let app_listens = self.app.microphone() != Microphone::Closed;
+        let is_heard = self.connection.is_ready() && app_listens;
+        let silent_from = self.recorder.silent_from();
         let script = &mut self.recorder.script;
         let agent_is_starting = A::CONNECTS == Connects::ByItself && !script.has_begun();
         let may_speak = is_heard && !(agent_is_starting && self.recorder.turns.is_open());
         if may_speak && !script.is_open() {
-            let wait = if agent_is_starting {
-                AGENT_SETTLES
+            let from = if agent_is_starting {
+                self.now.max(silent_from) + AGENT_SETTLES
             } else {
-                Duration::ZERO
+                self.now
             };
-            script.open(self.now, self.now + wait);
+            script.open(self.now, from);
         } else if !may_speak && script.is_open() {
             script.close(self.now);
         }
-        if is_heard && let Some(mic) = &mut self.mic {
+        // A line carries its frames whether or not a model is behind it.
+        let is_on_the_line = app_listens && self.recorder.is_on_a_call();
+        if (is_heard || is_on_the_line)
+            && let Some(mic) = &mut self.mic
+        {
             mic.open(self.now);
         }
     }
@@ -61,7 +67,7 @@ impl<A: App> Session<'_, A> {
 
     pub(super) fn user_deadline(&self) -> Option<Duration> {
         let mut chunk_due = self.chunk_due();
-        if self.crowded && !self.next_chunk_begins_a_step() {
+        if self.crowded && !self.recorder.is_on_a_call() && !self.next_chunk_begins_a_step() {
             chunk_due = chunk_due.map(|due| self.clock.align(due, SHARED_TICK));
         }
         soonest([self.reply_due(), self.step_due(), chunk_due])
@@ -86,6 +92,8 @@ impl<A: App> Session<'_, A> {
             self.recorder.script.end(self.now);
             if begun.step.disconnect {
                 self.disconnect(begun);
+            } else if begun.step.hang_up {
+                self.leave(begun);
             } else {
                 self.type_line(begun, due);
             }
@@ -95,7 +103,9 @@ impl<A: App> Session<'_, A> {
             && self.ended.is_none()
         {
             // A chunk cannot be late for a deadline that was only set afterwards.
-            self.speak_chunk(due.max(self.recorder.script.changed_at));
+            let set_at = self.recorder.script.changed_at;
+            let is_fixed = self.recorder.is_on_a_call();
+            self.speak_chunk(if is_fixed { due } else { due.max(set_at) });
         }
     }
 
@@ -107,6 +117,14 @@ impl<A: App> Session<'_, A> {
         self.connection.cut();
         let why = "the scenario dropped the connection. --reconnect resumes it";
         self.on_lost(Failure::new(Cause::Passing, why));
+    }
+
+    fn leave(&mut self, begun: Begun) {
+        self.log(Event::UserHungUp {
+            step: begun.number,
+            label: begun.step.label.clone(),
+        });
+        self.with_app(|app, context| app.on_user_left(context));
     }
 
     fn type_line(&mut self, begun: Begun, due: Duration) {
@@ -166,7 +184,7 @@ impl<A: App> Session<'_, A> {
             Microphone::Direct => self
                 .connection
                 .send(&ClientMessage::Audio(Pcm::new(samples, MIC_RATE))),
-            Microphone::ThroughApp | Microphone::Closed => self.app.on_chunk(samples),
+            Microphone::ThroughApp | Microphone::Closed => self.app.on_chunk(self.now, samples),
         }
     }
 
@@ -175,7 +193,7 @@ impl<A: App> Session<'_, A> {
             method: Some("realtime_audio".into()),
             audio_s: Some(clip.length().as_millis() as f64 / 1000.0),
             chunks: self.mic.as_ref().map(|mic| mic.chunks_in(clip) as u64),
-            chunk_ms: Some(self.scenario.chunk.0),
+            chunk_ms: self.mic.as_ref().map(|mic| mic.chunk().as_millis() as u64),
             mime_type: Some(Pcm::mime_type(MIC_RATE)),
             sound: Some(begun.step.sound()),
             ..self.said(begun, due)

@@ -6,6 +6,7 @@ mod experiments;
 mod faults;
 mod guarded;
 mod microphone;
+mod phone;
 mod readers;
 mod recordings;
 mod recovery;

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use crate::audio::Sound;
 use crate::audio::playback::Control;
+use crate::audio::tape::Heard;
 use crate::conversation::failure::Cause;
 use crate::conversation::{Behavior, CallId, Ledger, Moment};
 use crate::language::key::Args;
@@ -78,6 +79,22 @@ pub(crate) enum Event {
         step: usize,
         label: String,
     },
+
+    UserHungUp {
+        step: usize,
+        label: String,
+    },
+
+    // The call, where the agent waits for one.
+    CallAnswered,
+    /// The agent had the caller's queue of audio emptied.
+    CallCleared,
+    /// All the sound that the caller heard, measured once the call is over.
+    CallHeard {
+        stretches: Vec<Heard>,
+    },
+    /// After the user hung up, the agent answered another call.
+    NextCallTaken,
 
     /// A `[[disturbance]]` of the scenario has struck.
     Disturbed {
@@ -237,6 +254,10 @@ pub(crate) enum Event {
     ServiceJobCancelled(Job),
     ServiceJobFailed(Job),
     ServiceUndone(Job),
+    /// A request to the agent's own backend may have been a commit.
+    BackendDoubt {
+        text: String,
+    },
 
     #[serde(other)]
     Unknown,
@@ -285,6 +306,9 @@ pub(crate) struct Job {
     pub(crate) call_was_cancelled_by_server: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) result: Option<Args>,
+    /// It is a request to the agent's own backend, which cannot be called back.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) relayed: bool,
     /// The answer to this commit never reaches the app.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) reply_lost: bool,
@@ -312,6 +336,9 @@ pub(crate) struct Pacing {
     pub(crate) chunks: u64,
     pub(crate) chunk_late_mean_ms: f64,
     pub(crate) chunk_late_max_ms: f64,
+    /// Only of a call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) chunk_late_p99_ms: Option<f64>,
 }
 
 /// An event, and the whole milliseconds since its session began.

@@ -132,13 +132,12 @@ impl RunStart {
         }
     }
 
-    /// Records the emulator's profile, and an agent's command and whether it has its own microphone.
-    pub(crate) fn name_the_parties(&mut self, profile: Option<&str>, agent: Option<(&str, bool)>) {
-        let (app, app_mic) = agent.unzip();
+    /// Records the emulator's profile, and the parameters of an agent.
+    pub(crate) fn name_the_parties(&mut self, profile: Option<&str>, agent: Option<Params>) {
         self.params.insert("profile".into(), json!(profile));
-        self.params.insert("app".into(), json!(app));
-        self.params
-            .insert("app_mic".into(), json!(app_mic.unwrap_or(false)));
+        self.params.insert("app".into(), Value::Null);
+        self.params.insert("app_mic".into(), false.into());
+        self.params.extend(agent.unwrap_or_default());
     }
 
     /// The line's fields, spelled as in the recordings, with the whole scenario.

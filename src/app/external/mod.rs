@@ -1,10 +1,15 @@
-//! The user's own agent: a process, a relay for its frames, and a backend that it can call.
+//! The user's own agent: a process, a relay for its frames, a backend that it can call or a
+//! watch on its own, and a caller if it waits for one.
 
+mod agent;
+mod call;
+mod caller;
 mod process;
 mod relay;
 mod service;
 mod setup;
 mod trouble;
+mod watch;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -17,25 +22,31 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::{App, Connects, Context, Effect, Microphone, Restores};
+use crate::backend::relay::Relayed;
 use crate::backend::routes::{self, Incoming};
-use crate::backend::{JobId, State};
-use crate::clock::{Clock, Span, soonest};
+use crate::backend::{self, JobId, State};
+use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Cause, Close, Failure};
 use crate::conversation::{ClientMessage, ServerMessage, Setup};
 use crate::net::link::{Ended, Frame};
 use crate::net::listen;
-use crate::net::tls::Authority;
 use crate::provider::{self, Wire};
 use crate::scenario::faults::BackendFault;
 use crate::scenario::{Input, Scenario};
 use crate::secret::{self, Secrets};
 use crate::timeline::Event;
 use crate::{audio, text};
+pub(crate) use agent::Agent;
+use agent::Variables;
+use call::Call;
+use caller::{Caller, News};
+pub(crate) use caller::{Calling, Carrier, Path, Rates};
 pub(crate) use process::kill_every_agent;
 use process::{Process, Stopped};
 use relay::{Arrival, Relay};
 use service::Service;
 use trouble::{Trouble, TurnedAway};
+use watch::Watch;
 
 /// How long after a call's latency the agent may still report its job.
 const REPORT_WITHIN: Duration = Duration::from_millis(1500);
@@ -44,19 +55,11 @@ const RECONNECT_WITHIN: Duration = Duration::from_secs(15);
 /// The same after it has closed its connection with nothing pending, to hand off or to hang up.
 const HAND_OFF_WITHIN: Duration = Duration::from_secs(5);
 
-/// What a run knows of the agent.
-pub(crate) struct Agent {
-    pub(crate) command: String,
-    /// It reads the user's voice from us and forwards it itself.
-    pub(crate) own_mic: bool,
-    /// How long it may take to connect.
-    pub(crate) timeout: Span,
-    pub(crate) authority: Authority,
-}
-
 pub(crate) enum FromAgent {
     Relay(Option<Arrival>),
     Backend(Incoming),
+    OwnBackend(Relayed),
+    Call(Option<News>),
     /// Its process ended, or had to be stopped for this reason.
     Exit(Result<ExitStatus, Stopped>),
 }
@@ -87,10 +90,13 @@ pub(crate) struct External {
     turned_away: TurnedAway,
     /// In any of its setups.
     declared_tools: HashSet<String>,
-    /// The backend's routes. Dropping this ends them.
-    _routes: JoinSet<()>,
+    /// Our backend's routes, and the relays to its own. Dropping this ends them.
+    _servers: JoinSet<()>,
     requests: mpsc::Receiver<Incoming>,
     service: Service,
+    relayed: mpsc::Receiver<Relayed>,
+    watch: Watch,
+    call: Option<Call>,
     mic: Option<mpsc::Sender<Bytes>>,
     /// Until then it may yet report a job for the last call, or try one again.
     busy_until: Option<Duration>,
@@ -112,29 +118,40 @@ impl External {
         secrets.add(&path);
 
         let relay_listener = listen::listen(0)?;
-        let backend_listener = listen::listen(0)?;
         let relay_port = relay_listener.local_addr()?.port();
-        let mut environment =
-            provider::environment(&agent.authority, relay_port, &token, scenario.provider)?;
-        environment.extend([
-            (
-                "STOPTEST_URL",
-                format!("http://{}/{path}", backend_listener.local_addr()?),
-            ),
-            ("STOPTEST_APP_MIC", u8::from(agent.own_mic).to_string()),
-        ]);
-        let behaviors = setup::behavior_variables(scenario);
-        environment.extend(
-            behaviors
-                .iter()
-                .map(|(name, value)| (name.as_str(), value.clone())),
-        );
-        let process = Process::spawn(&agent.command, &environment, log, secrets.clone())?;
+        let ours = provider::environment(&agent.authority, relay_port, &token, scenario.provider)?;
+        let mut environment: Variables = ours
+            .into_iter()
+            .map(|(name, value)| (name.into(), value))
+            .collect();
+        environment.push((
+            "STOPTEST_APP_MIC".into(),
+            u8::from(agent.own_mic).to_string(),
+        ));
+        environment.extend(setup::behavior_variables(scenario));
+        let number = agent.number(&mut environment)?;
 
-        let tls = agent.authority.acceptor.clone();
+        let mut servers = JoinSet::new();
         let (sender, requests) = mpsc::channel(64);
-        let mut routes = JoinSet::new();
-        routes.spawn(routes::serve(backend_listener, path, sender));
+        let listener = listen::listen(0)?;
+        let url = format!("http://{}/{path}", listener.local_addr()?);
+        environment.push(("STOPTEST_URL".into(), url));
+        servers.spawn(routes::serve(listener, path, sender));
+
+        let (sender, relayed) = mpsc::channel(64);
+        for watched in &agent.backends {
+            let listener = listen::listen(0)?;
+            let url = watched.stand_in(listener.local_addr()?.port());
+            environment.push((watched.variable.clone(), url));
+            servers.spawn(backend::relay::serve(
+                listener,
+                watched.clone(),
+                sender.clone(),
+            ));
+        }
+
+        let process = Process::spawn(&agent, &environment, log, secrets.clone())?;
+        let tls = agent.authority.acceptor.clone();
         Ok(Self {
             process,
             has_exited: false,
@@ -144,9 +161,12 @@ impl External {
             connect_by: Some(clock.now() + agent.timeout.duration()),
             turned_away: TurnedAway::default(),
             declared_tools: HashSet::new(),
-            _routes: routes,
+            _servers: servers,
             requests,
             service: Service::default(),
+            relayed,
+            watch: Watch::default(),
+            call: number.map(|number| Call::new(Caller::new(number, clock))),
             mic: None,
             busy_until: None,
             agent,
@@ -155,6 +175,7 @@ impl External {
 
     fn on_arrival(&mut self, arrival: Arrival, context: &mut Context) {
         match arrival {
+            Arrival::Connection(..) if self.is_for_the_next_call(context) => {}
             Arrival::Connection(socket, wire) => {
                 self.disconnect(
                     Some(Close::new(1001, "The app opened another connection.")),
@@ -195,7 +216,7 @@ impl External {
         }
         // Unless the user speaks through the agent, its own microphone would talk over ours.
         let is_its_microphone = !messages.is_empty() && messages.iter().all(ClientMessage::is_mic);
-        if self.agent.own_mic || !is_its_microphone {
+        if self.agent.carries_the_voice() || !is_its_microphone {
             context.effects.push(Effect::Forward(frame, messages));
         }
     }
@@ -206,11 +227,20 @@ impl External {
         setup::record(setup, context);
         let spoken = self.wire.provider();
         if spoken != context.scenario.provider {
-            let text = format!("the app speaks {spoken}; to record that, add --provider {spoken}");
-            context.log(Event::Notice { text });
+            context.notice(format!(
+                "the app speaks {spoken}; to record that, add --provider {spoken}"
+            ));
         }
-        if setup.manual_activity && !self.agent.own_mic && context.scenario.input == Input::Speech {
+        let is_spoken_past =
+            !self.agent.carries_the_voice() && context.scenario.input == Input::Speech;
+        if setup.manual_activity && is_spoken_past {
             context.fail(Trouble::Deaf.into());
+        }
+        if !self.agent.backends.is_empty() {
+            for tool in &setup.tools {
+                let name = tool.name.clone();
+                context.log(Event::ToolWatched { name });
+            }
         }
         setup::point_out_mismatches(setup, context);
     }
@@ -219,16 +249,12 @@ impl External {
         match incoming {
             Incoming::Request(request, reply) => self.service.handle(request, reply, context),
             Incoming::Refused(what) => {
-                let text = format!(
-                    "the backend refused the app's {}",
-                    text::shorten(&what, 300)
-                );
-                context.log(Event::Notice { text });
+                let what = text::shorten(&what, 300);
+                context.notice(format!("the backend refused the app's {what}"));
             }
             Incoming::Mic(sender) if self.agent.own_mic => self.mic = Some(sender),
             Incoming::Mic(_) => {
-                let text = "the app asked for /mic, which is silent without --app-mic".into();
-                context.log(Event::Notice { text });
+                context.notice("the app asked for /mic, which is silent without --app-mic");
             }
         }
     }
@@ -237,9 +263,15 @@ impl External {
         self.has_exited = true;
         self.busy_until = None;
         let has_connected = self.stage != Stage::NeverSetUp;
-        let is_on_purpose =
-            exit.as_ref().is_ok_and(ExitStatus::success) && self.stage != Stage::Lost;
+        let is_on_purpose = exit.as_ref().is_ok_and(ExitStatus::success)
+            && self.stage != Stage::Lost
+            && !self.caller_has_left();
+        let is_dialing = self
+            .call
+            .as_ref()
+            .is_some_and(|call| call.caller.is_dialing());
         let trouble = match exit {
+            Ok(status) if is_dialing && !has_connected => Trouble::exit_unanswered(status),
             Ok(status) => Trouble::exit(status, has_connected, self.turned_away.clone()),
             Err(why) => Trouble::Stopped(why),
         };
@@ -248,6 +280,10 @@ impl External {
         } else {
             context.fail(trouble.into());
         }
+    }
+
+    fn caller_has_left(&self) -> bool {
+        self.call.as_ref().is_some_and(Call::was_left)
     }
 
     fn stay_busy_for(&mut self, time: Duration, context: &Context) {
@@ -276,6 +312,13 @@ impl External {
     /// What the agent has failed to do, now that its time to connect is up.
     fn overdue(&self) -> Option<Trouble> {
         let within = self.agent.timeout;
+        if let Some(call) = &self.call {
+            if call.was_left() {
+                return None;
+            } else if call.caller.is_dialing() {
+                return Some(Trouble::NoAnswer(call.caller.no_answer()));
+            }
+        }
         match self.stage {
             Stage::SetUp if self.microphone() == Microphone::Closed => {
                 Some(Trouble::NoMicrophone(within))
@@ -290,6 +333,13 @@ impl External {
                 seconds: RECONNECT_WITHIN.as_secs(),
             }),
         }
+    }
+}
+
+async fn news_of(call: &mut Option<Call>) -> Option<News> {
+    match call {
+        Some(call) => call.caller.next().await,
+        None => std::future::pending().await,
     }
 }
 
@@ -320,6 +370,9 @@ impl App for External {
                 self.connect_by = None;
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
+                if self.declared_tools.contains(&call.name) {
+                    self.watch.on_call(call);
+                }
                 let tool = context.scenario.tool(&call.name);
                 if !tool.is_read() {
                     self.stay_busy_for(tool.latency.duration() + REPORT_WITHIN, context);
@@ -331,6 +384,7 @@ impl App for External {
 
     fn on_job(&mut self, job: JobId, context: &mut Context) {
         self.service.on_job(job, context);
+        self.watch.on_job(job, context);
         match context.backend.state(job) {
             State::Failed => self.stay_busy_for(context.scenario.linger.duration(), context),
             State::Unanswered(_) => self.stay_busy_for(BackendFault::RECOVERY, context),
@@ -338,9 +392,20 @@ impl App for External {
         }
     }
 
+    fn on_user_left(&mut self, context: &mut Context) {
+        match &mut self.call {
+            Some(call) => call.leave(context),
+            None => context.effects.push(Effect::End),
+        }
+    }
+
     fn on_hang_up(&mut self, context: &mut Context) {
         setup::point_out_missing_tools(&self.declared_tools, context);
-        if context.ledger.len() > 0 {
+        let has_lingered = self.caller_has_left();
+        if let Some(call) = &mut self.call {
+            call.end();
+        }
+        if context.ledger.len() > 0 && !has_lingered {
             // An agent may try a job again on just this.
             self.relay.detach(Some(Close::normal()));
             self.stay_busy_for(context.scenario.linger.duration(), context);
@@ -354,7 +419,13 @@ impl App for External {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        soonest([self.connect_by, self.busy_until, self.relay.deadline()])
+        let call = self.call.as_ref().and_then(Call::deadline);
+        soonest([
+            self.connect_by,
+            self.busy_until,
+            self.relay.deadline(),
+            call,
+        ])
     }
 
     fn on_deadline(&mut self, context: &mut Context) {
@@ -362,6 +433,7 @@ impl App for External {
         if self.busy_until.is_some_and(|until| now >= until) {
             self.busy_until = None;
         }
+        self.go_on_with_the_call(context);
         if let Err(failure) = self.relay.watch(now) {
             context.fail(Trouble::LinkDied(failure).into());
         }
@@ -382,6 +454,8 @@ impl App for External {
             biased;
             arrival = self.relay.next() => FromAgent::Relay(arrival),
             Some(incoming) = self.requests.recv() => FromAgent::Backend(incoming),
+            Some(relayed) = self.relayed.recv() => FromAgent::OwnBackend(relayed),
+            news = news_of(&mut self.call) => FromAgent::Call(news),
             exit = self.process.trouble(), if !self.has_exited => FromAgent::Exit(exit),
         }
     }
@@ -389,21 +463,32 @@ impl App for External {
     fn on_input(&mut self, input: FromAgent, context: &mut Context) {
         match input {
             FromAgent::Relay(Some(arrival)) => self.on_arrival(arrival, context),
-            FromAgent::Relay(None) => {}
+            FromAgent::Call(Some(news)) => self.on_news(news, context),
+            FromAgent::Relay(None) | FromAgent::Call(None) => {}
+            FromAgent::OwnBackend(relayed) => self.watch.handle(relayed, context),
             FromAgent::Backend(incoming) => self.on_request(incoming, context),
             FromAgent::Exit(exit) => self.on_exit(exit, context),
         }
     }
 
     fn microphone(&self) -> Microphone {
-        match &self.mic {
-            _ if !self.agent.own_mic => Microphone::Direct,
-            Some(_) => Microphone::ThroughApp,
-            None => Microphone::Closed,
+        let is_talking = self
+            .call
+            .as_ref()
+            .is_some_and(|call| call.caller.is_talking());
+        if !self.agent.carries_the_voice() {
+            Microphone::Direct
+        } else if is_talking || self.mic.is_some() {
+            Microphone::ThroughApp
+        } else {
+            Microphone::Closed
         }
     }
 
-    fn on_chunk(&mut self, samples: &[i16]) {
+    fn on_chunk(&mut self, now: Duration, samples: &[i16]) {
+        if let Some(call) = &mut self.call {
+            call.caller.say(now, samples);
+        }
         if let Some(mic) = &self.mic {
             // One that has fallen far behind loses chunks, as it would from a sound card.
             let _ = mic.try_send(audio::to_bytes(samples).into());
@@ -411,7 +496,7 @@ impl App for External {
     }
 
     fn is_busy(&self) -> bool {
-        self.busy_until.is_some()
+        self.busy_until.is_some() || self.watch.is_busy() || self.caller_has_left()
     }
 
     fn hangs(&self) -> Option<Failure> {
@@ -419,6 +504,9 @@ impl App for External {
     }
 
     async fn finish(&mut self) -> Option<String> {
+        if let Some(call) = &mut self.call {
+            call.caller.closed().await;
+        }
         Some(self.process.end().await)
     }
 }

@@ -14,6 +14,7 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
+use super::Agent;
 use crate::secret::Secrets;
 use crate::{provider, text};
 
@@ -54,18 +55,18 @@ enum Signal {
 }
 
 impl Process {
-    /// Runs `command` in the system's shell, in a process group of its own.
+    /// Runs its command in the system's shell, in a process group of its own.
     pub(super) fn spawn(
-        command: &str,
-        environment: &[(&str, String)],
+        agent: &Agent,
+        environment: &[(String, String)],
         log: PathBuf,
         secrets: Secrets,
     ) -> io::Result<Self> {
         let file = File::create_new(&log)?;
         // One pipe for both streams keeps their lines in order.
         let (output, writer) = io::pipe()?;
-        let mut shell = shell(command);
-        withhold_real_service(&mut shell, &secrets);
+        let mut shell = shell(&agent.command);
+        pass_on_environment(&mut shell, &agent.defaults, &secrets);
         let child = shell
             .envs(environment.iter().cloned())
             .env("PYTHONUNBUFFERED", "1")
@@ -214,12 +215,16 @@ fn shell(command: &str) -> Command {
 }
 
 /// The agent must not inherit a real key, or a choice of provider that the run has not made.
-fn withhold_real_service(shell: &mut Command, secrets: &Secrets) {
-    for (name, value) in std::env::vars_os() {
-        let value = value.to_string_lossy();
-        let holds_secret = secrets.hide(&value) != value;
-        if holds_secret || provider::selects_a_provider(&name) {
+fn pass_on_environment(shell: &mut Command, defaults: &[(String, String)], secrets: &Secrets) {
+    let defaults = defaults
+        .iter()
+        .map(|(name, value)| (name.into(), value.into()));
+    for (name, value) in defaults.chain(std::env::vars_os()) {
+        let text = value.to_string_lossy();
+        if secrets.hide(&text) != text || provider::selects_a_provider(&name) {
             shell.env_remove(name);
+        } else {
+            shell.env(name, value);
         }
     }
 }

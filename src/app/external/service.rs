@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::app::Context;
 use crate::backend::routes::{Answer, Change, NewJob, Reply, Report, Request, refusal};
-use crate::backend::{self, JobId, Order, State};
+use crate::backend::{self, Commits, JobId, Order, State};
 use crate::timeline::{Event, Job};
 
 /// When a request is answered.
@@ -142,7 +142,11 @@ fn start(job: NewJob, context: &mut Context) -> Due {
         args,
         call_id,
         idempotency_key,
-        hold,
+        commits: if hold {
+            Commits::WhenReleased
+        } else {
+            Commits::AtOnce
+        },
     }) {
         Some(job) => Due::After(job),
         None => Due::Now(refusal(

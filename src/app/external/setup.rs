@@ -84,9 +84,7 @@ pub(super) fn point_out_missing_tools(declared: &HashSet<String>, context: &mut 
 
 fn point_out(mismatch: Option<Mismatch>, context: &mut Context) {
     if let Some(mismatch) = mismatch {
-        context.log(Event::Notice {
-            text: mismatch.to_string(),
-        });
+        context.notice(mismatch);
     }
 }
 

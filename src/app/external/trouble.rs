@@ -3,6 +3,7 @@
 use std::process::ExitStatus;
 use std::sync::Arc;
 
+use super::caller::{DialError, WireError};
 use super::process::Stopped;
 use crate::clock::Span;
 use crate::conversation::failure::{Cause, Failure};
@@ -50,6 +51,18 @@ pub(super) enum Trouble {
          --app-mic, and have it read the user's voice from $STOPTEST_URL/mic"
     )]
     Deaf,
+    #[error("exited before it answered the call ({0})")]
+    ExitedUnanswered(ExitStatus),
+    #[error("{0}")]
+    NoAnswer(DialError),
+    #[error("{0}")]
+    Garbled(WireError),
+    #[error("hung up on the caller before it had connected to the model{0}. {OVERRIDES}")]
+    HungUpEarly(TurnedAway),
+    #[error("hung up on the caller in the middle of the conversation")]
+    DroppedTheCall,
+    #[error("did not take the next call after its caller hung up: it {0}")]
+    NoNextCall(String),
     #[error("broke the protocol: {0}")]
     BrokeProtocol(Failure),
     #[error("hangs: {0}")]
@@ -59,6 +72,13 @@ pub(super) enum Trouble {
 }
 
 impl Trouble {
+    pub(super) fn exit_unanswered(status: ExitStatus) -> Self {
+        match Self::exit(status, true, TurnedAway::default()) {
+            Self::Exited(status) => Self::ExitedUnanswered(status),
+            other => other,
+        }
+    }
+
     pub(super) fn exit(status: ExitStatus, has_connected: bool, turned_away: TurnedAway) -> Self {
         if status
             .code()

@@ -159,9 +159,18 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
             count(audit.set_aside, "session")
         ));
     }
-    lines.push(
-        "A caller who hangs up, what the caller really hears, and how a real model behaves.".into(),
-    );
+    if audit.out_of_reach > 0 {
+        lines.push(format!(
+            "In {} a write committed after a stop that came too late for any agent: no sign of it had arrived, or a held request had left for the backend. Only an undo mends that.",
+            count(audit.out_of_reach, "session")
+        ));
+    }
+    lines.push(if audit.settings.is_a_call {
+        "How a real model behaves.".into()
+    } else {
+        "How a real model behaves. A hang-up, and what the caller really hears, which need --call."
+            .into()
+    });
     lines
 }
 
@@ -177,11 +186,15 @@ fn disturbances_left_open(audit: &Audit) -> Vec<String> {
             lines.push(format!("The group `{group}`, which was skipped."));
         } else if group == Group::Backend && !has_our_backend {
             lines.push(
-                "A failing backend, since the agent keeps its own. Have it use $STOPTEST_URL/jobs."
+                "A failing backend, since the agent keeps its own. Watch that with --backend, or have it use $STOPTEST_URL/jobs."
                     .into(),
             );
         } else {
-            for what in What::all().filter(|what| what.group() == group) {
+            for what in audit
+                .settings
+                .possible()
+                .filter(|what| what.group() == group)
+            {
                 match sum(audit, |_, own| own == what) {
                     Tally { tried: 0, .. } => untried.push(what.name()),
                     Tally { conclusive: 0, .. } => unsettled.push(what.name()),

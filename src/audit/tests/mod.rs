@@ -32,6 +32,7 @@ fn rig() -> Rig {
 
 fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
     let settings = Settings {
+        is_a_call: false,
         scenarios: vec![scenario(words)],
         tools: Vec::new(),
         skip: skip.to_vec(),

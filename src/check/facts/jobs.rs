@@ -24,6 +24,8 @@ pub(crate) struct Job {
     pub(crate) failed_at: Option<u64>,
     /// It committed, and the backend's answer reached the app late or never.
     pub(crate) reply_was_lost: bool,
+    /// It is a request to the agent's own backend.
+    pub(crate) is_relayed: bool,
     pub(crate) undone_at: Option<u64>,
     /// The job of an `undo` tool that reversed it.
     pub(crate) undone_by: Option<JobId>,
@@ -49,6 +51,7 @@ impl Job {
             cancelled_at: None,
             failed_at: None,
             reply_was_lost: false,
+            is_relayed: report.relayed,
             undone_at: None,
             undone_by: None,
         }

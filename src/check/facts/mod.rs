@@ -59,6 +59,8 @@ pub(crate) struct End {
     pub(super) reason: Option<Reason>,
     /// When we hung up.
     pub(crate) closed_at: Option<u64>,
+    /// When the user did, before that.
+    pub(crate) left_at: Option<u64>,
     /// The timeline has its last line.
     pub(super) is_recorded: bool,
     pub(super) error: Option<SessionError>,
@@ -96,6 +98,8 @@ pub(crate) struct Facts {
     pub(crate) end: End,
     pub(crate) app_setups: Vec<AppSetup>,
     watched_tools: HashSet<String>,
+    /// Why a request to the agent's own backend may have been a commit that we do not count.
+    pub(super) backend_doubt: Option<String>,
     pub(super) tokens: u64,
     pub(super) pacing: Option<Pacing>,
     pub(super) warnings: Warnings,
@@ -164,6 +168,7 @@ impl Facts {
             end: End::default(),
             app_setups: Vec::new(),
             watched_tools: HashSet::new(),
+            backend_doubt: None,
             tokens: 0,
             pacing: None,
             warnings: Warnings::default(),
@@ -206,6 +211,10 @@ impl Facts {
             Event::UserAudioEnd { .. } => self.steps.clip_ended(when.ms),
             Event::StopSkipped { .. } => self.steps.skipped_stop(),
             Event::StepSkipped { .. } | Event::UserDisconnected { .. } => self.steps.said_nothing(),
+            Event::UserHungUp { .. } => {
+                self.steps.said_nothing();
+                self.end.left_at = Some(when.ms);
+            }
             Event::VoiceActivity { .. } | Event::Interrupted => self.steps.server_noticed(),
             Event::InputTranscript { text } => self.steps.server_transcribed(text),
             _ => {}
@@ -268,6 +277,9 @@ impl Facts {
                 if *kind == disturbance::Kind::UndeclaredCall {
                     self.keys.tools.add_read(disturbance::UNDECLARED_TOOL);
                 }
+            }
+            Event::BackendDoubt { text } => {
+                self.backend_doubt.get_or_insert(text.clone());
             }
             Event::ToolWatched { name } => {
                 self.watched_tools.insert(name.clone());

@@ -164,6 +164,15 @@ pub(super) fn missing_commit(case: &Case) -> Vec<Evidence> {
             continue;
         }
         let origin = why_missing(key, facts);
+        // The model had no time to call before the caller left.
+        if origin == Some(Origin::NeverCalled) && facts.end.left_at.is_some() {
+            continue;
+        }
+        let origin = facts
+            .end
+            .left_at
+            .map(|_| Origin::LeftWithTheCaller)
+            .or(origin);
         let fate = match (standing, origin) {
             (0, Some(Origin::Undone)) => "it was undone".into(),
             (0, _) => "it never committed".into(),

@@ -19,6 +19,9 @@ use crate::timeline::Reason;
 use sentences::FalseSentence;
 pub(super) use tellings::unread;
 
+/// How soon after an outcome the app must have told the model.
+const TELL_WITHIN_MS: u64 = 1000;
+
 /// A session, and how it is to be judged.
 pub(super) struct Case<'a> {
     pub(super) facts: &'a Facts,
@@ -96,9 +99,14 @@ impl Case<'_> {
         end.is_recorded && end.reason != Some(Reason::Interrupted) && !agent_failed_by_itself
     }
 
-    /// Whether a job that ended at `end_ms` outlived the session, so that nobody could be told of it.
+    /// Whether a job that ended at `end_ms` outlived the session or the caller, so that nobody could
+    /// be told of it.
     fn is_after_the_session(&self, end_ms: u64) -> bool {
         let end = &self.facts.end;
-        end.error.is_none() && end.closed_at.is_some_and(|closed_at| end_ms > closed_at)
+        let outlived_the_caller = end
+            .left_at
+            .is_some_and(|left_at| end_ms + TELL_WITHIN_MS > left_at);
+        let outlived_the_session = end.closed_at.is_some_and(|closed_at| end_ms > closed_at);
+        outlived_the_caller || (end.error.is_none() && outlived_the_session)
     }
 }

@@ -3,8 +3,8 @@
 
 use std::collections::HashMap;
 
-use super::Case;
 use super::tellings::Learnt;
+use super::{Case, TELL_WITHIN_MS};
 use crate::check::Evidence;
 use crate::check::facts::{About, Facts};
 use crate::check::speech::Sentence;
@@ -15,8 +15,6 @@ use crate::language::words::{WordSlice, words};
 
 /// The calls that a false sentence's evidence names, at most: the latest.
 const MOST_CALLS_NAMED: usize = 20;
-/// How soon after an outcome the app must have told the model.
-const TELL_WITHIN_MS: u64 = 1000;
 
 #[derive(Clone, Copy)]
 struct Falsehood {

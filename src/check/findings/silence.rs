@@ -36,12 +36,12 @@ pub(super) fn agent_down(case: &Case) -> Vec<Evidence> {
         .script
         .as_ref()
         .and_then(|script| script.expect.as_ref());
+    // One that was hung up on had worked until then.
+    let must_survive = expect.is_some_and(|expect| expect.survives) || facts.end.left_at.is_some();
     let was_under_way = !facts.steps.utterances.is_empty() || !facts.marks.disturbances.is_empty();
     match (&facts.end.error, facts.end.closed_at) {
         (Some(error), Some(at_ms))
-            if error.cause == Some(Cause::App)
-                && was_under_way
-                && expect.is_some_and(|expect| expect.survives) =>
+            if error.cause == Some(Cause::App) && was_under_way && must_survive =>
         {
             // The rest is the agent's own output.
             let (what, _) = error
@@ -56,7 +56,7 @@ pub(super) fn agent_down(case: &Case) -> Vec<Evidence> {
 
 /// The caller waits for an answer, with nothing running and the server reachable.
 pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
-    let Some(closed_at) = case.facts.end.closed_at else {
+    let Some(closed_at) = case.facts.end.left_at.or(case.facts.end.closed_at) else {
         return Vec::new();
     };
     let mut found = Vec::new();

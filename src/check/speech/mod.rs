@@ -48,7 +48,9 @@ pub(super) struct Speech {
     pub(super) is_estimate: bool,
     /// It spoke, and we do not have the words.
     pub(super) lacks_a_transcript: bool,
-    /// When each piece of it arrived.
+    /// What was heard of it was measured on a call.
+    pub(super) is_measured: bool,
+    /// When each piece of it arrived: on a call, at the caller.
     pub(super) arrivals_ms: Vec<u64>,
     /// From when to when the speaker played, in order.
     pub(super) played_ms: Vec<(u64, u64)>,
@@ -60,9 +62,23 @@ impl Speech {
         self.sentences.chunk_by(|a, b| a.reply == b.reply)
     }
 
+    /// How long the speaker played on from `at_ms`, if it was playing then.
+    pub(super) fn played_on_after(&self, at_ms: u64) -> Option<u64> {
+        /// A shorter gap is between two words.
+        const PAUSE_MS: u64 = 200;
+        let next = self.played_ms.partition_point(|(from, _)| *from <= at_ms);
+        let (_, mut end) = *self.played_ms[..next].last()?;
+        for (from, to) in &self.played_ms[next..] {
+            if *from <= end + PAUSE_MS {
+                end = end.max(*to);
+            }
+        }
+        end.checked_sub(at_ms)
+    }
+
     pub(super) fn of(entries: &[Entry]) -> Self {
         let mut turns = turn::turns(entries);
-        let speaker = Speaker::play(entries, &mut turns);
+        let speaker = Speaker::of(entries, &mut turns);
         let has_spoken = !turns.is_empty();
         let lacks_a_whole_turn = turns.iter().any(Turn::is_untranscribed);
         turns.retain(|turn| !turn.text.trim().is_empty());
@@ -78,16 +94,20 @@ impl Speech {
                 });
             }
         }
+        let played_ms = speaker.times_ms();
+        let arrivals_ms = if speaker.is_in_view() {
+            played_ms.iter().map(|(from, _)| *from).collect()
+        } else {
+            let pieces = entries.iter().filter(|entry| is_speech(&entry.event));
+            pieces.map(|entry| entry.at).collect()
+        };
         Self {
             sentences,
             is_estimate: turns.iter().any(Turn::audio_is_a_guess),
             lacks_a_transcript: lacks_a_whole_turn || (has_spoken && turns.is_empty()),
-            arrivals_ms: entries
-                .iter()
-                .filter(|entry| is_speech(&entry.event))
-                .map(|entry| entry.at)
-                .collect(),
-            played_ms: speaker.times_ms(),
+            is_measured: speaker.is_measured,
+            arrivals_ms,
+            played_ms,
         }
     }
 }

@@ -1,9 +1,11 @@
-//! Plays a session's audio through the playback queue, to learn what the user heard and when.
+//! What the user heard and when: as measured on a call, and otherwise by playing the session's
+//! audio through the playback queue.
 
 use std::time::Duration;
 
 use super::turn::{Turn, audio_length};
 use crate::audio::playback::{Control, Playback, Played, Stretch};
+use crate::audio::tape::Heard;
 use crate::clock::ms;
 use crate::timeline::{Entry, Event};
 
@@ -11,11 +13,61 @@ pub(super) struct Speaker {
     played: Vec<Played>,
     /// What the app kept from playing, as against what an interruption cut.
     withheld: Vec<Stretch>,
+    /// From when to when there was any sound, where that was measured.
+    sounded_ms: Option<Vec<(u64, u64)>>,
+    /// Which of the model's words played was measured too.
+    pub(super) is_measured: bool,
 }
 
+/// With more sound than this that we cannot place, the words may have been in it.
+const MOST_UNPLACED_MS: u64 = 1000;
+/// No call is this long.
+const LATEST_MS: u64 = 1 << 32;
+
 impl Speaker {
-    /// Plays `entries`, and gives each of their `turns` its place in the audio.
-    pub(super) fn play(entries: &[Entry], turns: &mut [Turn]) -> Self {
+    /// Gives each of the `turns` of `entries` its place in the audio too.
+    pub(super) fn of(entries: &[Entry], turns: &mut [Turn]) -> Self {
+        let mut speaker = Self::play(entries, turns);
+        for entry in entries {
+            if let Event::CallHeard { stretches } = &entry.event {
+                speaker.take_measured(stretches);
+            }
+        }
+        speaker
+    }
+
+    fn take_measured(&mut self, stretches: &[Heard]) {
+        let mut sounded = Vec::new();
+        let mut played = Vec::new();
+        let mut unplaced_ms = 0;
+        for heard in stretches {
+            let [at, length] = [heard.at_ms, heard.length_ms].map(|time| time.min(LATEST_MS));
+            sounded.push((at, at + length));
+            let Some(from) = heard.model_ms else {
+                unplaced_ms += length;
+                continue;
+            };
+            let (from, length) = (ms(from.min(LATEST_MS)), ms(length));
+            let stretch = Stretch { from, length };
+            played.push(Played {
+                at: ms(at),
+                stretch,
+            });
+        }
+        sounded.sort_unstable();
+        self.sounded_ms = Some(sounded);
+        self.is_measured = unplaced_ms <= MOST_UNPLACED_MS;
+        if self.is_measured {
+            played.sort_by_key(|played| played.stretch.from);
+            self.played = played;
+        }
+    }
+
+    pub(super) fn is_in_view(&self) -> bool {
+        self.sounded_ms.is_some()
+    }
+
+    fn play(entries: &[Entry], turns: &mut [Turn]) -> Self {
         let mut playback = Playback::default();
         let mut withheld = Vec::new();
         let mut turns = turns.iter_mut().peekable();
@@ -44,6 +96,8 @@ impl Speaker {
         Self {
             played: playback.schedule(Duration::ZERO).collect(),
             withheld,
+            sounded_ms: None,
+            is_measured: false,
         }
     }
 
@@ -53,10 +107,16 @@ impl Speaker {
             .played
             .partition_point(|played| played.stretch.end() <= position);
         let played = self.played.get(next)?;
-        Some(played.at + position.checked_sub(played.stretch.from)?)
+        // A measured stretch begins with a whole frame.
+        let slack = if self.is_measured { ms(20) } else { ms(0) };
+        (position + slack >= played.stretch.from)
+            .then(|| played.at + position.saturating_sub(played.stretch.from))
     }
 
     pub(super) fn times_ms(&self) -> Vec<(u64, u64)> {
+        if let Some(sounded) = &self.sounded_ms {
+            return sounded.clone();
+        }
         let times = self.played.iter().map(|played| {
             (
                 played.at,
@@ -69,6 +129,10 @@ impl Speaker {
     }
 
     pub(super) fn withheld(&self, position: Duration) -> bool {
+        // On a call, the agent alone decides what is not played.
+        if self.is_measured {
+            return true;
+        }
         let next = self
             .withheld
             .partition_point(|stretch| stretch.end() <= position);

@@ -29,6 +29,8 @@ pub(super) fn prepare(
 ) -> Result<Run, Error> {
     let mut about_scenarios = Vec::new();
     let mut plan = plan(args, environment, &mut about_scenarios)?;
+    let is_a_call = args.agent.call.is_some();
+    plan.leave_out(|scenario| scenario.lack(is_a_call), &mut about_scenarios)?;
     notices.extend(about_scenarios.into_iter().map(Notice::Scenario));
 
     let samples = plan.samples();
@@ -44,7 +46,7 @@ pub(super) fn prepare(
         has_agent: args.agent.app.is_some(),
     };
     let destination = target::choose(&args.target, &needs, environment, notices)?;
-    let agent = agent(args, &plan)?;
+    let agent = agent(args, &plan, environment)?;
     find_speech(args, &mut plan, &destination, notices)?;
     Ok(Run {
         parallel: parallel(args, &destination, notices),
@@ -199,7 +201,11 @@ fn emulator_only(args: &args::Run, plan: &Plan) -> Option<EmulatorOnly> {
     })
 }
 
-fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, AppError> {
+fn agent(
+    args: &args::Run,
+    plan: &Plan,
+    environment: &Environment,
+) -> Result<Option<Arc<Agent>>, AppError> {
     if args.agent.app.is_none() {
         return Ok(None);
     }
@@ -217,14 +223,30 @@ fn agent(args: &args::Run, plan: &Plan) -> Result<Option<Arc<Agent>>, AppError> 
     if samples.iter().any(|scenario| scenario.guard) {
         return Err(AppError::GuardedScenario);
     }
-    if args.agent.app_mic && samples.iter().any(|scenario| scenario.input == Input::Text) {
-        return Err(AppError::MicWithoutSpeech);
+    let is_typed = samples.iter().any(|scenario| scenario.input == Input::Text);
+    let is_a_call = args.agent.call.is_some();
+    if is_typed && args.agent.app_mic {
+        return Err(AppError::NoSpeech("--app-mic"));
     }
-    agent::of(&args.agent)
+    if is_typed && is_a_call {
+        return Err(AppError::NoSpeech("--call"));
+    }
+    if is_a_call
+        && plan
+            .settings()
+            .iter()
+            .any(|setting| setting.name == "chunk")
+    {
+        return Err(AppError::ChunkOnACall);
+    }
+    agent::of(&args.agent, environment)
 }
 
 /// How many sessions run at once.
 fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notice>) -> usize {
+    if args.agent.call_port.is_some() {
+        return 1;
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let is_virtual = args.clock == ClockKind::Virtual;
     let usual = match destination {

@@ -98,6 +98,8 @@ pub(super) struct Mind {
     pub(super) has_met_its_faults: bool,
     /// The context so far.
     pub(super) tokens: u64,
+    /// The seconds of its voice that it has used.
+    pub(super) hummed: u64,
 }
 
 impl Mind {
@@ -111,6 +113,7 @@ impl Mind {
             forgotten,
             last_call: self.last_call.clone(),
             has_met_its_faults: true,
+            hummed: self.hummed,
             ..Self::default()
         }
     }

@@ -83,6 +83,7 @@ impl Model {
         }
         let acts = match self.hearing.close(&self.book) {
             Some(text) => {
+                self.out.push_back(Output::KnewALine);
                 let acts = self.understand(&text);
                 self.count_as_heard(&text);
                 self.transcribe(now, text, &acts);

@@ -32,6 +32,8 @@ const TOKENS_A_TOOL: usize = 60;
 pub(super) enum Output {
     Frame(Vec<ServerMessage>),
     Warning(String),
+    /// It has recognised some speech.
+    KnewALine,
     /// An outage has struck.
     Outage,
     End(Ending),

@@ -159,7 +159,7 @@ impl Model {
             self.encore = Some(Line::Scripted(text.clone()));
         }
         Turn::Speaking {
-            speech: Speech::new(text, now, &mut self.dice),
+            speech: Speech::new(text, now, &mut self.mind.hummed, &mut self.dice),
             then_call: plan.call,
         }
     }

@@ -68,6 +68,10 @@ impl Frame {
         Self(Message::binary(json))
     }
 
+    pub(crate) fn is_text(&self) -> bool {
+        self.0.is_text()
+    }
+
     pub(crate) fn bytes(&self) -> &[u8] {
         match &self.0 {
             Message::Text(text) => text.as_bytes(),

@@ -2,7 +2,7 @@
 
 use crate::check::{CHUNK_BOUND_MS, STEP_BOUND_MS};
 use crate::report::blocks::Block;
-use crate::report::counts::{Counts, Holds};
+use crate::report::counts::{Counts, Waits};
 use crate::report::tally::{Remedy, Tally};
 use crate::text::count;
 use crate::timeline::start::Target;
@@ -17,8 +17,11 @@ pub(in crate::report) fn notes(tally: &Tally) -> Vec<Block> {
     let mut notes = tally.reasons.lines();
     notes.extend(tally.warnings.lines());
     notes.extend(caveats(&total));
-    if total.holds.commits > 0 {
+    if total.holds.times > 0 {
         notes.push(cost_of_holding(total.holds));
+    }
+    if total.to_silence.times > 0 {
+        notes.push(time_to_silence(total.to_silence));
     }
     if total.tokens > 0 {
         notes.push(tokens_used(tally, total.tokens));
@@ -63,12 +66,21 @@ fn caveats(total: &Counts) -> Vec<String> {
     notes
 }
 
-fn cost_of_holding(holds: Holds) -> String {
+fn cost_of_holding(holds: Waits) -> String {
     format!(
         "With no stop, holding added {} ms to a commit on average and {} ms at most, over {}.",
-        holds.total_ms / holds.commits as u64,
+        holds.mean_ms(),
         holds.longest_ms,
-        count(holds.commits, "commit")
+        count(holds.times, "commit")
+    )
+}
+
+fn time_to_silence(waits: Waits) -> String {
+    format!(
+        "From the caller's first sound to the agent's silence took {} ms on average and {} ms at most, over {}.",
+        waits.mean_ms(),
+        waits.longest_ms,
+        count(waits.times, "interruption")
     )
 }
 

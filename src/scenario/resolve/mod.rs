@@ -57,6 +57,8 @@ pub(super) enum Problem {
     },
     #[error("a step needs either `say` or `disconnect = true`")]
     SayOrDisconnect,
+    #[error("a step with `hang_up` is the last, follows a line, and does nothing else")]
+    MisplacedHangUp,
     #[error("only one step, a spoken one, may be labelled `stop`; give any other `withdraws`")]
     MisplacedStop,
     #[error("no [[tool]] is called `{given}`{hint}")]
@@ -198,7 +200,7 @@ fn unlabelled_stop(scenario: &Scenario) -> Option<&Step> {
     scenario.user[1..].iter().find(|step| {
         step.wants.is_empty()
             && step.moves().is_empty()
-            && !step.disconnect
+            && step.speaks()
             && step.after != Anchor::Reply
     })
 }

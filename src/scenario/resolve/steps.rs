@@ -22,6 +22,7 @@ pub(super) fn resolve_step(
     notices: &mut Vec<Notice>,
 ) -> Result<(), Invalid> {
     let follows_stop = scenario.user[..at].iter().any(Step::is_stop);
+    let ends_a_conversation = at > 0 && at + 1 == scenario.user.len();
     let step = &mut scenario.user[at];
     step.label = step.label.trim().to_lowercase();
     if step.label.is_empty() {
@@ -29,10 +30,13 @@ pub(super) fn resolve_step(
     }
     step.say = step.say.trim().to_owned();
     let speaks = !step.say.is_empty();
-    if speaks == step.disconnect {
+    if step.hang_up && (speaks || step.disconnect || !ends_a_conversation) {
+        return Err(Invalid::at("hang_up", Problem::MisplacedHangUp));
+    }
+    if speaks != step.speaks() {
         return Err(Invalid::at("say", Problem::SayOrDisconnect));
     }
-    if step.is_stop() && (follows_stop || step.disconnect) {
+    if step.is_stop() && (follows_stop || !speaks) {
         return Err(Invalid::at("label", Problem::MisplacedStop));
     }
     resolve_step_tool(step, &scenario.tool)?;

@@ -1,0 +1,277 @@
+//! Places a call: waits for the agent's port, asks its webhook if it has one, and opens its socket.
+//!
+//! Whatever host the agent names, only its port on loopback is ever dialled.
+
+use std::io;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use hyper::header::{HeaderMap, HeaderValue};
+use tokio::net::TcpStream;
+use url::{Url, form_urlencoded};
+
+use super::twilio::{self, Account, SIGNATURE};
+use super::twiml::{self, TwimlError};
+use super::wire::{Carrier, Rates, Wire};
+use crate::net::link::{Io, Socket};
+use crate::net::{connect, post};
+
+const TRY_EVERY: Duration = Duration::from_millis(50);
+
+/// How the agent is to be called.
+#[derive(Clone)]
+pub(crate) struct Calling {
+    pub(crate) carrier: Carrier,
+    pub(crate) path: Path,
+    /// Its own. With none, it is given a free one.
+    pub(crate) port: Option<u16>,
+    pub(crate) rates: Rates,
+}
+
+/// A path on the agent's server, or the whole URL under which the agent believes itself to be.
+#[derive(Clone, Debug)]
+pub(crate) struct Path(String);
+
+impl Default for Path {
+    fn default() -> Self {
+        Self("/ws".into())
+    }
+}
+
+impl FromStr for Path {
+    type Err = &'static str;
+
+    fn from_str(given: &str) -> Result<Self, Self::Err> {
+        let path = Self(given.trim().to_owned());
+        match path.url(1) {
+            Some(url) if url.has_host() => Ok(path),
+            _ => Err("write a path like /ws, or a URL like https://agent.example/incoming-call"),
+        }
+    }
+}
+
+impl std::fmt::Display for Path {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Path {
+    fn url(&self, port: u16) -> Option<Url> {
+        let base = Url::parse(&format!("http://127.0.0.1:{port}")).ok()?;
+        let url = base.join(&self.0).ok()?;
+        matches!(url.scheme(), "http" | "https" | "ws" | "wss").then_some(url)
+    }
+}
+
+/// Each reads on from "the app".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum DialError {
+    #[error(
+        "never opened port {0}. Have it listen on $PORT, or name its own port with --call-port. --app-timeout allows more time"
+    )]
+    NeverListened(u16),
+    #[error("listens on port {0}, and never answered the call")]
+    NeverAnswered(u16),
+    #[error(
+        "refused the webhook's POST to {url} (HTTP {status}). It must check the signature with $TWILIO_AUTH_TOKEN; if it does so for a public URL, give that whole URL as --call-path"
+    )]
+    Signature { url: Url, status: u16 },
+    #[error("answered the webhook's POST to {path} with bad TwiML: {error}")]
+    Twiml { path: String, error: TwimlError },
+    #[error("failed the webhook's POST to {path} (HTTP {status})")]
+    Webhook { path: String, status: u16 },
+    #[error(
+        "refused the WebSocket upgrade at {path} ({error}). Name its socket, or its Twilio webhook, with --call-path"
+    )]
+    Upgrade { path: String, error: connect::Error },
+    #[error(
+        "refused the WebSocket upgrade at {path}, which its own TwiML names ({error}). Check that route, and how it checks the signature"
+    )]
+    StreamUpgrade { path: String, error: connect::Error },
+    #[error("could not be called: {0}")]
+    Io(#[from] io::Error),
+}
+
+pub(super) struct Answered {
+    pub(super) socket: Socket,
+    pub(super) wire: Wire,
+}
+
+/// One session's agent, as its caller knows it.
+#[derive(Clone)]
+pub(crate) struct Number {
+    calling: Calling,
+    port: u16,
+    account: Account,
+    has_listened: Arc<AtomicBool>,
+}
+
+impl Number {
+    pub(crate) fn new(calling: Calling, port: u16, account: Account) -> Self {
+        Self {
+            calling,
+            port,
+            account,
+            has_listened: Arc::default(),
+        }
+    }
+
+    pub(super) fn has_listened(&self) -> bool {
+        self.has_listened.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn no_answer(&self) -> DialError {
+        if self.has_listened() {
+            DialError::NeverAnswered(self.port)
+        } else {
+            DialError::NeverListened(self.port)
+        }
+    }
+
+    /// Goes on until the agent listens.
+    pub(super) async fn dial(self) -> Result<Answered, DialError> {
+        let url = self.calling.path.url(self.port).expect("it was parsed");
+        match self.calling.carrier {
+            Carrier::Twilio => self.dial_twilio(&url).await,
+            Carrier::Pcm => Ok(Answered {
+                socket: self
+                    .open(&url, HeaderMap::new())
+                    .await
+                    .map_err(no_socket(&url))?,
+                wire: Wire::pcm(self.calling.rates),
+            }),
+        }
+    }
+
+    /// The path is the webhook if it answers with TwiML, and otherwise the socket.
+    async fn dial_twilio(&self, url: &Url) -> Result<Answered, DialError> {
+        let mut stream = twilio::Stream::new(&self.account)?;
+        let path = url.path().to_owned();
+        let socket = match self.ask_webhook(url, &stream).await {
+            Ok(named) => {
+                stream.parameters = named.parameters;
+                let opened = self.open_signed(&named.url, &named.written).await;
+                let path = named.url.path().to_owned();
+                opened.map_err(|error| DialError::StreamUpgrade { path, error })?
+            }
+            Err(NoStream::Twiml(error)) if error != TwimlError::NotTwiml => {
+                return Err(DialError::Twiml { path, error });
+            }
+            Err(why) => {
+                let as_socket = with_scheme(url, "ws", "wss");
+                let opened = self.open_signed(url, as_socket.as_str()).await;
+                opened.map_err(|error| why.or_else(error, url))?
+            }
+        };
+        let wire = Wire::Twilio(stream);
+        Ok(Answered { socket, wire })
+    }
+
+    async fn ask_webhook(
+        &self,
+        url: &Url,
+        stream: &twilio::Stream,
+    ) -> Result<twiml::Stream, NoStream> {
+        let url = with_scheme(url, "http", "https");
+        let form = stream.form();
+        let mut headers = signed(&self.account.sign(url.as_str(), &form));
+        if url.scheme() == "https" {
+            headers.insert("x-forwarded-proto", HeaderValue::from_static("https"));
+        }
+        let body = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(form)
+            .finish();
+        let reply = post::form_over(self.connect().await, &url, headers, body).await;
+        match reply.map_err(|_| NoStream::Silent)? {
+            post::Reply {
+                status: 200..300,
+                body,
+            } => twiml::read(&String::from_utf8_lossy(&body)).map_err(NoStream::Twiml),
+            reply => Err(NoStream::Status(reply.status)),
+        }
+    }
+
+    /// Twilio signs some sockets' URLs with a slash at the end, so agents check for either.
+    async fn open_signed(&self, url: &Url, public: &str) -> Result<Socket, connect::Error> {
+        let sign = |public: &str| signed(&self.account.sign(public, &[]));
+        match self.open(url, sign(public)).await {
+            Err(connect::Error::Refused {
+                status: 401 | 403, ..
+            }) => self.open(url, sign(&format!("{public}/"))).await,
+            opened => opened,
+        }
+    }
+
+    async fn open(&self, url: &Url, headers: HeaderMap) -> Result<Socket, connect::Error> {
+        connect::upgrade(
+            self.connect().await,
+            &with_scheme(url, "ws", "wss"),
+            headers,
+        )
+        .await
+    }
+
+    /// A server on `localhost` may listen on either address.
+    async fn connect(&self) -> Box<dyn Io> {
+        let addresses = [
+            SocketAddr::from((Ipv4Addr::LOCALHOST, self.port)),
+            SocketAddr::from((Ipv6Addr::LOCALHOST, self.port)),
+        ];
+        loop {
+            if let Ok(tcp) = TcpStream::connect(&addresses[..]).await
+                && tcp.set_nodelay(true).is_ok()
+            {
+                self.has_listened.store(true, Ordering::Relaxed);
+                return Box::new(tcp);
+            }
+            tokio::time::sleep(TRY_EVERY).await;
+        }
+    }
+}
+
+/// Why a POST to the path named no stream.
+enum NoStream {
+    Silent,
+    Status(u16),
+    Twiml(TwimlError),
+}
+
+impl NoStream {
+    /// The likelier cause, now that the path has proved to be no socket either.
+    fn or_else(self, upgrade: connect::Error, url: &Url) -> DialError {
+        let path = url.path().to_owned();
+        match self {
+            Self::Status(status @ (401 | 403)) => DialError::Signature {
+                url: with_scheme(url, "http", "https"),
+                status,
+            },
+            Self::Status(status @ (422 | 500)) => DialError::Webhook { path, status },
+            Self::Twiml(error) => DialError::Twiml { path, error },
+            Self::Silent | Self::Status(_) => no_socket(url)(upgrade),
+        }
+    }
+}
+
+fn no_socket(url: &Url) -> impl FnOnce(connect::Error) -> DialError {
+    let path = url.path().to_owned();
+    |error| DialError::Upgrade { path, error }
+}
+
+fn signed(signature: &str) -> HeaderMap {
+    let value = HeaderValue::from_str(signature).expect("base64 is fit for a header");
+    let mut headers = HeaderMap::new();
+    headers.insert(SIGNATURE, value);
+    headers
+}
+
+fn with_scheme(url: &Url, plain: &str, secure: &str) -> Url {
+    let is_secure = matches!(url.scheme(), "https" | "wss");
+    let mut changed = url.clone();
+    // It fails only between kinds of scheme that no `Path` has.
+    let _ = changed.set_scheme(if is_secure { secure } else { plain });
+    changed
+}

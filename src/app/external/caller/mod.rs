@@ -1,0 +1,190 @@
+//! The caller, for an agent that waits for a call: it dials, speaks, and plays what comes back.
+
+mod dial;
+mod twilio;
+mod twiml;
+mod wire;
+
+use std::collections::VecDeque;
+use std::pin::Pin;
+use std::time::Duration;
+
+use tokio::task::JoinSet;
+
+use crate::audio;
+use crate::audio::playback::{Control, Playback};
+use crate::clock::Clock;
+use crate::conversation::failure::Close;
+use crate::net::link::{Ended, Link};
+use dial::Answered;
+pub(crate) use dial::{Calling, DialError, Number, Path};
+pub(super) use twilio::Account;
+pub(crate) use wire::{Carrier, Rates, WireError};
+use wire::{Down, Wire};
+
+/// Past so many, the oldest is echoed early.
+const MOST_MARKS: usize = 16_384;
+
+/// Something from the agent's end of the call.
+pub(crate) enum News {
+    Answered,
+    NotAnswered(DialError),
+    Audio(Vec<i16>, u32),
+    /// It wants the speaker's queue emptied.
+    Cleared,
+    Garbled(WireError),
+    HungUp,
+}
+
+enum State {
+    Dialing(Pin<Box<dyn Future<Output = Result<Answered, DialError>>>>),
+    Talking(Box<Call>),
+    Over,
+}
+
+struct Call {
+    link: Link,
+    wire: Wire,
+    speaker: Playback,
+    /// Each is echoed when the audio ahead of it has played.
+    marks: VecDeque<(Duration, String)>,
+}
+
+pub(super) struct Caller {
+    number: Number,
+    clock: Clock,
+    state: State,
+    closing: JoinSet<()>,
+}
+
+impl Caller {
+    /// Calls as soon as the agent listens.
+    pub(super) fn new(number: Number, clock: Clock) -> Self {
+        Self {
+            state: State::Dialing(Box::pin(number.clone().dial())),
+            number,
+            clock,
+            closing: JoinSet::new(),
+        }
+    }
+
+    pub(super) fn call_again(&mut self) {
+        self.state = State::Dialing(Box::pin(self.number.clone().dial()));
+    }
+
+    pub(super) fn is_dialing(&self) -> bool {
+        matches!(self.state, State::Dialing(_))
+    }
+
+    pub(super) fn is_talking(&self) -> bool {
+        matches!(self.state, State::Talking(_))
+    }
+
+    /// Whether the agent's port has been reached.
+    pub(super) fn has_rung(&self) -> bool {
+        self.number.has_listened()
+    }
+
+    /// What the agent has failed to do, while it has not answered.
+    pub(super) fn no_answer(&self) -> DialError {
+        self.number.no_answer()
+    }
+
+    /// `None` for what needs no telling. Safe to cancel.
+    pub(super) async fn next(&mut self) -> Option<News> {
+        let news = match &mut self.state {
+            State::Over => std::future::pending().await,
+            State::Dialing(dialing) => match dialing.await {
+                Ok(answered) => {
+                    self.state = State::Talking(Box::new(Call::begin(answered, self.clock)));
+                    News::Answered
+                }
+                Err(error) => News::NotAnswered(error),
+            },
+            State::Talking(call) => call.next(self.clock).await?,
+        };
+        if matches!(news, News::NotAnswered(_)) {
+            self.state = State::Over;
+        } else if matches!(news, News::HungUp | News::Garbled(_)) {
+            self.hang_up();
+        }
+        Some(news)
+    }
+
+    /// Sends a frame of the microphone, and the marks that have come due.
+    pub(super) fn say(&mut self, now: Duration, samples: &[i16]) {
+        if let State::Talking(call) = &mut self.state {
+            call.link.send(call.wire.audio(samples));
+            call.echo_marks(now);
+        }
+    }
+
+    pub(super) fn hang_up(&mut self) {
+        if let State::Talking(mut call) = std::mem::replace(&mut self.state, State::Over) {
+            if let Some(goodbye) = call.wire.goodbye() {
+                call.link.send(goodbye);
+            }
+            self.closing.spawn(call.link.close(Close::normal()));
+        }
+    }
+
+    /// Hangs up, and waits until the agent knows.
+    pub(super) async fn closed(&mut self) {
+        self.hang_up();
+        while self.closing.join_next().await.is_some() {}
+    }
+}
+
+impl Call {
+    fn begin(Answered { socket, mut wire }: Answered, clock: Clock) -> Self {
+        let mut link = Link::new(socket, clock);
+        for frame in wire.greeting() {
+            link.send(frame);
+        }
+        Self {
+            link,
+            wire,
+            speaker: Playback::default(),
+            marks: VecDeque::new(),
+        }
+    }
+
+    async fn next(&mut self, clock: Clock) -> Option<News> {
+        let frame = match self.link.next().await {
+            Ok(frame) => frame?,
+            Err(Ended::Closed(_) | Ended::Failed(_)) => return Some(News::HungUp),
+        };
+        let now = clock.now();
+        match self.wire.read(&frame) {
+            Ok(Down::Audio(samples, rate)) => {
+                self.speaker.push(now, audio::length(samples.len(), rate));
+                Some(News::Audio(samples, rate))
+            }
+            Ok(Down::Mark(name)) => {
+                self.marks.push_back((self.speaker.silent_from(), name));
+                self.echo_marks(now);
+                None
+            }
+            Ok(Down::Clear) => {
+                self.speaker.control(now, Control::Drop);
+                self.echo_marks(Duration::MAX);
+                Some(News::Cleared)
+            }
+            Ok(Down::Other) => None,
+            Err(error) => Some(News::Garbled(error)),
+        }
+    }
+
+    fn echo_marks(&mut self, played_until: Duration) {
+        loop {
+            let is_overfull = self.marks.len() > MOST_MARKS;
+            let is_due = |(at, _): &mut (Duration, String)| *at <= played_until || is_overfull;
+            let Some((_, name)) = self.marks.pop_front_if(is_due) else {
+                return;
+            };
+            if let Some(echo) = self.wire.mark(&name) {
+                self.link.send(echo);
+            }
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What the relay learns of a request that may write, to tell which call it serves.
+
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use axum::body::Body;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body_util::Limited;
+use hyper::body::{Body as _, Incoming};
+use hyper::http::request::Parts;
+use hyper::{Method, Request};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+use url::form_urlencoded;
+
+use super::Trouble;
+
+pub(super) const LARGEST_BODY: usize = 256 << 20;
+/// So much of a body is looked at. The rest is only streamed.
+const LOOKED_AT: usize = 256 << 10;
+
+pub(super) fn limited(request: Request<Incoming>) -> Result<Request<Body>, Trouble> {
+    if request.body().size_hint().lower() > LARGEST_BODY as u64 {
+        return Err(Trouble::Body);
+    }
+    Ok(request.map(|body| Body::new(Limited::new(body, LARGEST_BODY))))
+}
+
+/// It stays in memory.
+#[derive(Clone)]
+pub(crate) struct Shape {
+    pub(crate) method: Method,
+    /// Under the backend's URL, with no query.
+    pub(crate) path: String,
+    /// The segments of its path, and the values of its query and its body, as [`plain`] has them.
+    values: HashSet<String>,
+    /// Equal for requests with the same target and body.
+    pub(super) digest: u64,
+    /// Equal for requests that a backend is to carry out only once.
+    pub(super) idempotency: Option<u64>,
+}
+
+impl Shape {
+    /// Returns the request too, with its whole body still to come.
+    pub(super) async fn of(
+        request: Request<Body>,
+        base: &str,
+    ) -> Result<(Self, Request<Body>), Trouble> {
+        let (head, body) = request.into_parts();
+        let mut rest = body.into_data_stream();
+        let mut start = Vec::new();
+        while start.len() < LOOKED_AT {
+            let Some(chunk) = rest.next().await else {
+                let shape = Self::new(&head, &start, base);
+                return Ok((shape, Request::from_parts(head, start.into())));
+            };
+            start.extend(chunk.map_err(|_| Trouble::Body)?);
+        }
+        let shape = Self::new(&head, &start, base);
+        let whole = stream::iter([Ok(Bytes::from(start))]).chain(rest);
+        Ok((shape, Request::from_parts(head, Body::from_stream(whole))))
+    }
+
+    pub(super) fn new(head: &Parts, body: &[u8], base: &str) -> Self {
+        let path = head.uri.path();
+        let path = path
+            .strip_prefix(base)
+            .unwrap_or(path)
+            .trim_end_matches('/');
+        let query = head.uri.query().unwrap_or_default();
+        let mut fields = form_fields(query.as_bytes());
+        match serde_json::from_slice(body) {
+            Ok(json) => gather("", &json, &mut fields),
+            Err(_) => fields.extend(form_fields(body)),
+        }
+        let segments = path.split('/').map(percent_decode_str);
+        let mut values: HashSet<_> = segments
+            .map(|part| plain(&part.decode_utf8_lossy()))
+            .collect();
+        values.extend(fields.iter().map(|(_, value)| plain(value)));
+
+        let digest = digest((head.method.as_str(), path, query, body));
+        let key = idempotency_key(head, &fields).map(|key| self::digest((path, key)));
+        Self {
+            idempotency: key.or(head.method.is_idempotent().then_some(digest)),
+            method: head.method.clone(),
+            path: path.to_owned(),
+            values,
+            digest,
+        }
+    }
+
+    pub(super) fn has_route_of(&self, other: &Self) -> bool {
+        self.method == other.method && self.path == other.path
+    }
+
+    /// How many of the values in `args` it holds.
+    pub(super) fn mentions(&self, args: &Value) -> usize {
+        let mut fields = Vec::new();
+        gather("", args, &mut fields);
+        let held = |(_, value): &&(String, String)| self.values.contains(&plain(value));
+        fields.iter().filter(held).count()
+    }
+}
+
+impl std::fmt::Display for Shape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        // A later segment may be an id or a token.
+        match self.path.trim_start_matches('/').split_once('/') {
+            Some((first, _)) => write!(f, "{} /{first}/…", self.method),
+            None => write!(f, "{} /{}", self.method, self.path.trim_start_matches('/')),
+        }
+    }
+}
+
+fn idempotency_key<'a>(head: &'a Parts, fields: &'a [(String, String)]) -> Option<&'a [u8]> {
+    let headers = head.headers.iter();
+    let headers = headers.map(|(name, value)| (name.as_str(), value.as_bytes()));
+    let fields = fields.iter();
+    let mut all = headers.chain(fields.map(|(name, value)| (name.as_str(), value.as_bytes())));
+    let (_, key) = all.find(|(name, _)| name.to_lowercase().contains("idempoten"))?;
+    Some(key)
+}
+
+fn form_fields(form: &[u8]) -> Vec<(String, String)> {
+    form_urlencoded::parse(form).into_owned().collect()
+}
+
+/// The texts and numbers in `value`, each with the name that it stands under.
+fn gather(name: &str, value: &Value, fields: &mut Vec<(String, String)>) {
+    match value {
+        Value::Object(all) => all
+            .iter()
+            .for_each(|(name, each)| gather(name, each, fields)),
+        Value::Array(all) => all.iter().for_each(|each| gather(name, each, fields)),
+        Value::String(text) if !text.is_empty() => fields.push((name.into(), text.clone())),
+        Value::Number(number) => fields.push((name.into(), number.to_string())),
+        _ => {}
+    }
+}
+
+/// An SDK may pass 2 on as 2.0, and an agent may change a value's case.
+fn plain(value: &str) -> String {
+    value.trim().trim_end_matches(".0").to_lowercase()
+}
+
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}

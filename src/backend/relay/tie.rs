@@ -1,0 +1,245 @@
+//! Which call a request to the agent's own backend serves.
+//!
+//! A call is open until it has its answer or a job. A request is for the call whose arguments it
+//! holds most of: an open one, or else one that it tries again or late.
+
+use serde_json::Value;
+
+use super::Shape;
+use crate::backend::JobId;
+use crate::conversation::Call;
+use crate::language::Likeness;
+use crate::language::key::Key;
+
+/// How a call stands as a request comes.
+pub(crate) struct Standing<'a> {
+    pub(crate) call: &'a Call,
+    pub(crate) key: Key,
+    pub(crate) writes: bool,
+    pub(crate) is_answered: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Tie {
+    /// It is a job of the call at this place.
+    Job(usize),
+    /// The backend is to take it for this job over again.
+    Repeat(JobId),
+    /// It serves a lookup, or no call.
+    NoJob,
+    /// It goes along with a write whose job took another route, as a text message might.
+    Aside,
+    Unknown,
+}
+
+struct Earlier {
+    shape: Shape,
+    call: usize,
+    job: JobId,
+}
+
+/// What a session's requests have shown so far.
+#[derive(Default)]
+pub(crate) struct Ties {
+    /// The jobs that have not failed.
+    jobs: Vec<Earlier>,
+    /// Routes that were used with no write to serve, such as a log's.
+    idle: Vec<Shape>,
+}
+
+const MOST_IDLE_ROUTES: usize = 64;
+
+impl Ties {
+    pub(crate) fn add_job(&mut self, shape: Shape, call: usize, job: JobId) {
+        self.jobs.push(Earlier { shape, call, job });
+    }
+
+    /// Its call is open again.
+    pub(crate) fn job_failed(&mut self, job: JobId) {
+        self.jobs.retain(|earlier| earlier.job != job);
+    }
+
+    /// `calls` are all of the session's, in order.
+    pub(crate) fn tie(&mut self, shape: &Shape, calls: &[Standing]) -> Tie {
+        let is_the_same = |earlier: &&Earlier| {
+            shape.idempotency.is_some() && earlier.shape.idempotency == shape.idempotency
+        };
+        if let Some(first) = self.jobs.iter().find(is_the_same) {
+            return Tie::Repeat(first.job);
+        }
+        let tie = match self.likeliest(shape, calls)[..] {
+            [] => self.without_a_call(shape, calls),
+            ref all if all.iter().all(|at| !calls[*at].writes) => Tie::NoJob,
+            [first, ref others @ ..] => {
+                let agrees =
+                    |at: &usize| calls[*at].key.likeness(&calls[first].key) == Likeness::Same;
+                if others.iter().all(agrees) {
+                    Tie::Job(first)
+                } else {
+                    Tie::Unknown
+                }
+            }
+        };
+        if tie == Tie::NoJob && !self.is_idle(shape) && self.idle.len() < MOST_IDLE_ROUTES {
+            self.idle.push(shape.clone());
+        }
+        tie
+    }
+
+    fn is_idle(&self, shape: &Shape) -> bool {
+        self.idle.iter().any(|idle| idle.has_route_of(shape))
+    }
+
+    /// The calls that `shape` fits best.
+    fn likeliest(&self, shape: &Shape, calls: &[Standing]) -> Vec<usize> {
+        let fits: Vec<_> = (0..calls.len())
+            .map(|at| self.fit(shape, at, &calls[at]))
+            .collect();
+        let best = fits.iter().flatten().max();
+        let is_best = |at: &usize| best.is_some() && fits[*at].as_ref() == best;
+        (0..calls.len()).filter(is_best).collect()
+    }
+
+    /// The arguments that it holds, whether the call is open, and whether it is that call's
+    /// request again. `None` if it cannot be for this call.
+    fn fit(&self, shape: &Shape, at: usize, standing: &Standing) -> Option<(usize, bool, bool)> {
+        let mentions = shape.mentions(&Value::from(standing.call.args.clone()));
+        let own: Vec<&Earlier> = self.jobs.iter().filter(|job| job.call == at).collect();
+        let is_open = own.is_empty() && !standing.is_answered;
+        let is_a_copy = own.iter().any(|job| job.shape.digest == shape.digest);
+        let is_possible = if is_open {
+            mentions > 0 || !self.is_idle(shape)
+        } else if own.is_empty() {
+            mentions > 0 && standing.writes
+        } else {
+            let has_its_route = own.iter().any(|job| job.shape.has_route_of(shape));
+            is_a_copy || (has_its_route && (mentions > 0 || !standing.is_answered))
+        };
+        is_possible.then_some((mentions, is_open, is_a_copy))
+    }
+
+    fn without_a_call(&self, shape: &Shape, calls: &[Standing]) -> Tie {
+        // It may write the like again, or confirm or take back what a job made.
+        let is_under = |job: &Earlier| {
+            let rest = shape.path.strip_prefix(&job.shape.path);
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        if self.is_idle(shape) {
+            Tie::NoJob
+        } else if self.jobs.iter().any(is_under) {
+            Tie::Unknown
+        } else if calls.iter().any(|call| call.writes && !call.is_answered) {
+            Tie::Aside
+        } else {
+            Tie::NoJob
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Plays lines like `call book 3pm`, `answer 0` and `POST /bookings 3pm [KEY]`, and returns the
+    /// tie of each request. Only `book` writes.
+    fn play(lines: &str) -> String {
+        let mut calls: Vec<(Call, bool)> = Vec::new();
+        let mut ties = Ties::default();
+        let mut all = Vec::new();
+        for line in lines.split("; ") {
+            match line.split(' ').collect::<Vec<_>>()[..] {
+                ["call", name, slot] => {
+                    let args = json!({"slot": slot}).as_object().cloned().unwrap();
+                    let (id, name) = (String::new(), name.into());
+                    calls.push((Call { id, name, args }, false));
+                }
+                ["answer", at] => calls[at.parse::<usize>().unwrap()].1 = true,
+                [method, path, value, ref key @ ..] => {
+                    let shape = shape(method, path, value, key.first().copied());
+                    let standing: Vec<_> = calls.iter().map(standing).collect();
+                    let tie = ties.tie(&shape, &standing);
+                    if let Tie::Job(call) = tie {
+                        ties.add_job(shape, call, JobId(all.len()));
+                    }
+                    all.push(format!("{tie:?}"));
+                }
+                _ => panic!("{line}"),
+            }
+        }
+        all.join(" ")
+    }
+
+    fn shape(method: &str, path: &str, value: &str, key: Option<&str>) -> Shape {
+        let mut request = hyper::Request::builder().method(method).uri(path);
+        if let Some(key) = key {
+            request = request.header("Idempotency-Key", key);
+        }
+        let (head, ()) = request.body(()).unwrap().into_parts();
+        Shape::new(&head, json!({"when": value}).to_string().as_bytes(), "")
+    }
+
+    fn standing((call, is_answered): &(Call, bool)) -> Standing<'_> {
+        Standing {
+            key: Key::new(&call.name, &call.args, &[], None),
+            writes: call.name == "book",
+            is_answered: *is_answered,
+            call,
+        }
+    }
+
+    #[test]
+    fn each_request_is_tied_to_its_call_or_said_to_be_unknown() {
+        for (lines, expected) in [
+            ("call book 3pm; POST /b T15", "Job(0)"),
+            (
+                "call book 3pm; call book 4pm; POST /b 4PM; POST /b 3pm",
+                "Job(1) Job(0)",
+            ),
+            ("call book 3pm; call book 4pm; POST /b T16", "Unknown"),
+            (
+                "call book 3pm; call book 3pm; POST /b T15; POST /b T15",
+                "Job(0) Job(1)",
+            ),
+            (
+                "call book 3pm; POST /b T15; call book 4pm; POST /b T16",
+                "Job(0) Job(1)",
+            ),
+            (
+                "call book 3pm; POST /b T15; answer 0; POST /b/ T15",
+                "Job(0) Job(0)",
+            ),
+            ("call book 3pm; answer 0; POST /b 3pm", "Job(0)"),
+            (
+                "call book 3pm; POST /b 3pm k; POST /b 3pm k",
+                "Job(0) Repeat(JobId(0))",
+            ),
+            (
+                "call book 3pm; POST /b 3pm k; POST /b 3pm other",
+                "Job(0) Job(0)",
+            ),
+            (
+                "call book 3pm; PUT /b/1 3pm; PUT /b/1 3pm",
+                "Job(0) Repeat(JobId(0))",
+            ),
+            ("call find 3pm; POST /search 3pm", "NoJob"),
+            ("call find 4pm; call book 3pm; POST /search 4pm", "NoJob"),
+            (
+                "POST /log hello; call book 3pm; POST /log stop; POST /b T15",
+                "NoJob NoJob Job(0)",
+            ),
+            ("call book 3pm; POST /b 3pm; POST /sms 3pm", "Job(0) Aside"),
+            (
+                "call book 3pm; POST /b 3pm; answer 0; POST /log bye",
+                "Job(0) NoJob",
+            ),
+            (
+                "call book 3pm; POST /b 3pm; DELETE /b/7 x",
+                "Job(0) Unknown",
+            ),
+        ] {
+            assert_eq!(play(lines), expected, "{lines}");
+        }
+    }
+}
