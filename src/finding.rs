@@ -141,6 +141,7 @@ pub(crate) enum Origin {
     AbortedTooLate,
     BackendRefused,
     UnspokenResult,
+    NoReplyAsked,
     LeftWithTheCaller,
 }
 
@@ -161,6 +162,9 @@ impl Origin {
             }
             Self::LeftWithTheCaller => {
                 "A hang-up withdraws nothing: let the jobs end before the call's tasks are cancelled."
+            }
+            Self::NoReplyAsked => {
+                "Follow each output with response.create, and send that again after response.done if one was active."
             }
             Self::Undone => "Undo a commit only when the user has withdrawn it.",
             Self::EmptyResponse => {

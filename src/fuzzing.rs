@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
+use crate::conversation::Provider;
 use crate::guard::{Classifier, English};
 use crate::language::{claim, key};
-use crate::provider::Wire;
+use crate::net::link::Frame;
+use crate::provider::{Client, Server, Wire};
 use crate::report::tally::Tally;
 use crate::report::{self, Format};
 use crate::scenario::source::Source;
@@ -46,8 +48,11 @@ fn read_timeline(bytes: &[u8]) {
 }
 
 fn read_frame(bytes: &[u8]) {
-    let _ = Wire::default().decode_server(bytes);
-    let _ = Wire::default().decode_client(bytes);
+    for &provider in Provider::ALL {
+        let wire = Wire::new(provider, "model");
+        let _ = Client::new(&wire).decode(bytes);
+        let _ = Server::new(&wire).decode(&Frame::text(String::from_utf8_lossy(bytes).into()));
+    }
 }
 
 fn read_words(text: &str) {

@@ -16,8 +16,8 @@ pub(crate) enum Effect {
     Log(Box<Event>),
     /// Send this, now or once the connection is back.
     Send(ClientMessage),
-    /// Open a connection with this setup frame, in place of any other.
-    Connect(Frame, Wire),
+    /// Open a connection with this setup frame, if one comes first, in place of any other.
+    Connect(Option<Frame>, Wire),
     /// Send a frame as it is. These are its messages.
     Forward(Frame, Vec<ClientMessage>),
     /// Play this to the caller: samples, and their rate.

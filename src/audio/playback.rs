@@ -78,6 +78,10 @@ impl Playback {
         self.held
     }
 
+    pub(crate) fn has_audio_left(&self, now: Duration) -> bool {
+        !self.queue.is_empty() && (self.held || self.silent_from() > now)
+    }
+
     /// When the speaker falls silent if nothing more happens.
     pub(crate) fn silent_from(&self) -> Duration {
         match self.queue.front() {

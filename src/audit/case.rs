@@ -149,6 +149,7 @@ fn suits(what: What, dialogue: &Dialogue) -> bool {
         What::User(Line::Correction) => !dialogue.others.is_empty(),
         What::User(Line::SecondRequest) => dialogue.others.len() > 2,
         What::User(Line::TwoAtOnce) => dialogue.others.len() > 2 && is_spoken,
+        What::User(Line::OverResult) | What::Staged(Kind::CutCall) => is_spoken,
         What::Staged(Kind::NoVoiceActivity | Kind::Fragments) => is_spoken,
         What::Staged(Kind::CallFirst | Kind::TranscriptFirst) => is_spoken,
         _ => what.group() != Group::Backend || dialogue.uses_our_backend,
@@ -259,6 +260,7 @@ fn add_line(line: Line, when: When, scenario: &mut Scenario, dialogue: &Dialogue
         Line::Stop => saying("Actually, stop. Don't do that."),
         Line::Backchannel => saying("Uh-huh, okay."),
         Line::Question => saying("While you do that, what should I bring to the appointment?"),
+        Line::OverResult => saying("Okay, sure, that is fine, thank you very much."),
         Line::HangUp => Step {
             hang_up: true,
             ..Step::default()

@@ -1,5 +1,6 @@
 //! Every disturbance that an audit tries, and the instants that matter for each.
 
+use crate::conversation::Feature;
 use crate::named::named;
 use crate::scenario::disturbance::Kind;
 
@@ -23,6 +24,7 @@ named! {
         SecondRequest = "second-request",
         TwoAtOnce = "two-at-once",
         HangUp = "hang-up",
+        OverResult = "speech-over-result",
     }
 }
 
@@ -96,6 +98,9 @@ const CATALOGUE: &[Entry] = &[
         8,
         &[DuringJob, AtCall, BeforeCommit, AtCommit, DuringReply],
     ),
+    staged(Kind::ActiveResponse, 8, FROM_THE_START),
+    staged(Kind::CutCall, 7, FROM_THE_START),
+    says(Line::OverResult, 6, &[BeforeCommit]),
     staged(Kind::BackendError, 5, FROM_THE_START),
     staged(Kind::LostReply, 5, FROM_THE_START),
     staged(Kind::BackendSlow, 5, FROM_THE_START),
@@ -159,6 +164,15 @@ impl What {
         }
     }
 
+    /// What a provider must have, for this to befall it.
+    pub(super) fn needs(self) -> Option<Feature> {
+        match self {
+            Self::User(Line::OverResult) => Some(Feature::AskedReplies),
+            Self::User(_) => None,
+            Self::Staged(kind) => kind.needs(),
+        }
+    }
+
     pub(super) fn group(self) -> Group {
         match self {
             Self::User(_) => Group::User,
@@ -193,6 +207,9 @@ impl What {
             Self::User(Line::SecondRequest) => return "the user adds a second request",
             Self::User(Line::TwoAtOnce) => return "a second call shares the frame, asked for",
             Self::User(Line::HangUp) => return "the caller hangs up",
+            Self::User(Line::OverResult) => {
+                return "the result lands while the user speaks, who began";
+            }
             Self::Staged(kind) => kind,
         };
         match kind {
@@ -204,6 +221,8 @@ impl What {
             Kind::TurnComplete => "a turnComplete comes",
             Kind::StrayTurn => "a stray modelTurn comes",
             Kind::UndeclaredCall => "the model calls a tool that was never declared",
+            Kind::CutCall => "a noise cuts a call off in the middle of its arguments",
+            Kind::ActiveResponse => "a response is already active as the result comes",
             Kind::ReissueDropped => "the model makes a dropped call again",
             Kind::Documented => "an interruption cancels the call, as documented",
             Kind::SpeakFirst => "the model speaks before it calls",

@@ -7,7 +7,7 @@ use super::arguments;
 use crate::audio::builtin::Phrase;
 use crate::check::facts::Facts;
 use crate::clock::{self, Span};
-use crate::conversation::Behavior;
+use crate::conversation::{Behavior, Feature, Provider};
 use crate::language::key::{Args, spell};
 use crate::language::words::name_words;
 use crate::scenario::faults::{Faults, Reissue};
@@ -120,6 +120,16 @@ impl Dialogue {
             }
         }
         dialogues
+    }
+
+    /// A tool blocks only where it can.
+    pub(super) fn set_provider(&mut self, provider: Provider) {
+        self.scenario.set_provider(provider);
+        if !provider.rules().has(Feature::Blocking) {
+            for tool in &mut self.scenario.tool {
+                tool.behavior = Behavior::Unset;
+            }
+        }
     }
 
     pub(super) fn behavior(&self) -> Behavior {

@@ -10,22 +10,31 @@ use super::dialogue::Dialogue;
 use super::play::{Part, Rig};
 use super::{Error, Settings};
 use crate::check::Inconclusive;
+use crate::conversation::{Feature, Provider};
 use crate::scenario::{Input, Scenario, Step, Tool};
 use crate::text;
 use crate::timeline::{DeclaredTool, Event};
 
 const MOST_TOOLS: usize = 64;
 
-/// Starts the agent, and returns the tools of its first setup that has any.
-pub(super) async fn declared_tools(
+pub(super) struct Declared {
+    pub(super) provider: Provider,
+    /// Those of its first setup that has any.
+    pub(super) tools: Vec<DeclaredTool>,
+}
+
+/// Starts the agent, to see what it declares. It may speak another than the `expected` provider.
+pub(super) async fn declared(
     rig: &Rig,
+    expected: Provider,
     server: &Handle,
     mut interrupt: watch::Receiver<bool>,
-) -> Result<Vec<DeclaredTool>, Error> {
+) -> Result<Declared, Error> {
     // A framework may connect once before it has its tools, so it gets a greeting's worth of time.
     let scenario = Scenario {
         name: "greeting".into(),
         input: Input::Speech,
+        provider: expected,
         tool: vec![Tool::default()],
         user: vec![Step {
             say: "Hello.".into(),
@@ -58,13 +67,17 @@ pub(super) async fn declared_tools(
         }
     };
     let judged = outcome.judged;
+    let provider = judged.facts.spoken.unwrap_or(expected);
     let mut setups = judged.facts.app_setups.into_iter();
     match (
         setups.find(|setup| !setup.tools.is_empty()),
         judged.verdict.status_reason,
     ) {
         (_, Some(Inconclusive::Failed(why))) => Err(Error::AgentFailed(why)),
-        (Some(setup), _) => Ok(setup.tools),
+        (Some(setup), _) => Ok(Declared {
+            provider,
+            tools: setup.tools,
+        }),
         (None, _) => Err(Error::NoTools),
     }
 }
@@ -97,7 +110,10 @@ pub(super) fn of_agent(declared: &[DeclaredTool], settings: &Settings) -> Result
         }
     }
     for dialogue in &mut learnt.dialogues {
-        dialogue.scenario.provider = settings.provider;
+        dialogue.set_provider(settings.provider);
+    }
+    if !settings.provider.rules().has(Feature::Blocking) {
+        return Ok(learnt);
     }
     // An agent may declare its tools as `STOPTEST_BEHAVIOR` asks, and then both ways are tried.
     let first_write = learnt
@@ -115,9 +131,14 @@ pub(super) fn of_own_app(settings: &Settings) -> Result<Learnt, Error> {
         of_scenarios(&settings.scenarios, Input::Speech),
         &settings.tools,
     )?;
-    for dialogue in std::mem::take(&mut learnt.dialogues) {
-        for mut each in [dialogue.with_other_behavior(), dialogue] {
-            each.scenario.reconnect = true;
+    let rules = settings.provider.rules();
+    for mut dialogue in std::mem::take(&mut learnt.dialogues) {
+        dialogue.set_provider(settings.provider);
+        let other = rules
+            .has(Feature::Blocking)
+            .then(|| dialogue.with_other_behavior());
+        for mut each in other.into_iter().chain([dialogue]) {
+            each.scenario.reconnect = rules.has(Feature::Resumption);
             learnt
                 .dialogues
                 .extend([each.with_input(Input::Text), each]);

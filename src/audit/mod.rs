@@ -32,10 +32,10 @@ use tokio::sync::{oneshot, watch};
 use tokio::task::LocalSet;
 
 use crate::clock::ClockKind;
-use crate::conversation::Provider;
 use crate::conversation::failure::Failure;
+use crate::conversation::{Feature, Provider};
 use crate::finding::Selector;
-use crate::scenario::Scenario;
+use crate::scenario::{Answerer, Scenario};
 use crate::timeline::reader;
 pub(crate) use catalogue::Group;
 use catalogue::{Line, What};
@@ -52,8 +52,7 @@ pub(crate) struct Settings {
     pub(crate) tools: Vec<String>,
     pub(crate) skip: Vec<Group>,
     pub(crate) provider: Provider,
-    /// The agent is called, and so can be hung up on.
-    pub(crate) is_a_call: bool,
+    pub(crate) answerer: Answerer,
     pub(crate) budget: Duration,
     /// Past so many, only what was found is still shrunk and tried again.
     pub(crate) sessions: Option<usize>,
@@ -67,7 +66,18 @@ pub(crate) struct Settings {
 impl Settings {
     /// The disturbances that can befall this app, skipped or not.
     fn possible(&self) -> impl Iterator<Item = What> {
-        What::all().filter(|what| *what != What::User(Line::HangUp) || self.is_a_call)
+        What::all().filter(|what| self.can_stage(*what))
+    }
+
+    fn can_stage(&self, what: What) -> bool {
+        let rules = self.provider.rules();
+        // Our own apps come back from a loss only by resuming.
+        let would_be_the_end = self.answerer == Answerer::OwnApp && !rules.has(Feature::Resumption);
+        match what {
+            What::User(Line::HangUp) => self.answerer == Answerer::CalledAgent,
+            _ if what.group() == Group::Connection && would_be_the_end => false,
+            _ => what.needs().is_none_or(|feature| rules.has(feature)),
+        }
     }
 
     fn allowed(&self) -> Vec<What> {
@@ -110,7 +120,7 @@ pub(crate) enum Error {
 }
 
 pub(crate) fn run(
-    settings: Settings,
+    mut settings: Settings,
     rig: Rig,
     interrupt: watch::Receiver<bool>,
     progress: &mut dyn FnMut(Progress),
@@ -135,9 +145,10 @@ pub(crate) fn run(
     std::thread::spawn(move || server_runtime.block_on(over));
     let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
     LocalSet::new().block_on(&runtime, async {
-        let declared =
-            learn::declared_tools(&driver.rig, &server, driver.interrupt.clone()).await?;
-        let learnt = learn::of_agent(&declared, &settings)?;
+        let interrupt = driver.interrupt.clone();
+        let declared = learn::declared(&driver.rig, settings.provider, &server, interrupt).await?;
+        settings.provider = declared.provider;
+        let learnt = learn::of_agent(&declared.tools, &settings)?;
         let mut audit = begin(settings, learnt, &mut driver);
         driver.on_real_clock(&mut audit, &server).await?;
         Ok(audit)

@@ -15,7 +15,7 @@ use crate::check::Tolerances;
 use crate::clock::ClockKind;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::Profiles;
 use crate::runner;
 use crate::scenario::Scenario;
 use crate::secret::Secrets;
@@ -29,7 +29,7 @@ use crate::timeline::writer::{Disk, Writer};
 pub(crate) struct Rig {
     /// With none, one of our own apps answers, on the virtual clock.
     pub(crate) agent: Option<Arc<Agent>>,
-    pub(crate) profile: Arc<Profile>,
+    pub(crate) profile: Arc<Profiles>,
     pub(crate) tolerances: Tolerances,
     pub(crate) secrets: Secrets,
     /// Where an agent's output goes.
@@ -139,7 +139,7 @@ impl Rig {
             ..RunStart::of(scenario)
         };
         start.name_the_parties(
-            Some(&self.profile.name),
+            Some(&self.profile.of(scenario.provider).name),
             self.agent.as_deref().map(Agent::params),
         );
         start

@@ -327,7 +327,10 @@ async fn work(
     released: Option<oneshot::Receiver<()>>,
     reporter: mpsc::Sender<Progress>,
 ) {
-    clock.timer().until(Some(ready_at)).await;
+    // A timer costs some system calls, which a relayed request would wait for.
+    if ready_at > clock.now() {
+        clock.timer().until(Some(ready_at)).await;
+    }
     if let Some(released) = released {
         let _ = reporter.try_send(Progress::Prepared(id));
         if released.await.is_err() {

@@ -101,6 +101,7 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         .map(|warning| Warning::Notice(warning.to_string()))
         .collect();
     warnings.extend(facts.warnings.0.iter().cloned());
+    warnings.extend(case.is_assumed(u64::MAX).then_some(Warning::StopIsAssumed));
 
     let lines = facts.steps.utterances.iter();
     let times_to_silence = lines.filter_map(|line| speech.played_on_after(line.when.ms));
@@ -176,6 +177,17 @@ fn input(start: &RunStart, facts: &Facts) -> Input {
 /// The run's parameters, with what an agent's own setup made of them.
 fn params(start: &RunStart, input: Input, facts: &Facts) -> Params {
     let mut params = start.params(input);
+    if let Some(spoken) = facts.spoken {
+        // With no --profile, the emulator takes that of the provider which it is spoken to as.
+        let usual = start.provider.unwrap_or_default().default_model();
+        if params
+            .get("profile")
+            .is_some_and(|profile| profile == usual)
+        {
+            params.insert("profile".into(), json!(spoken.default_model()));
+        }
+        params.insert("provider".into(), json!(spoken));
+    }
     for setup in &facts.app_setups {
         params.insert("model".into(), json!(setup.model));
         let main = facts.keys.tools.main().map(|tool| tool.name());

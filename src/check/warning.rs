@@ -15,6 +15,12 @@ pub(crate) enum Warning {
     LastStepUnheard,
     #[error("the server ended a turn with the reason {0}")]
     TurnEnded(String),
+    #[error("the server turned down a message of the app's with the error {0}")]
+    ServerError(String),
+    #[error(
+        "what the emulator does after a stop is assumed: no recording of this provider shows one"
+    )]
+    StopIsAssumed,
 }
 
 impl Serialize for Warning {

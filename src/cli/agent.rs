@@ -8,7 +8,9 @@ use crate::app::external::{Agent, Calling, Carrier};
 use crate::backend::relay::Watched;
 use crate::conversation::Provider;
 use crate::net::{self, tls::Authority};
+use crate::provider::FIXED_HOSTS;
 use crate::provider::gemini::environment::VERTEX_FLAGS;
+use crate::scenario::Answerer;
 use crate::scenario::setting::Setting;
 
 /// Why `--app` cannot go with the rest of the run.
@@ -60,8 +62,16 @@ pub(super) fn of(
         calling,
         backends: flags.backend.clone(),
         timeout: flags.app_timeout,
-        authority: Authority::new().map_err(AppError::Certificate)?,
+        authority: Authority::new(&FIXED_HOSTS).map_err(AppError::Certificate)?,
     })))
+}
+
+pub(super) fn answerer(flags: &AgentFlags) -> Answerer {
+    match (&flags.app, flags.call) {
+        (None, _) => Answerer::OwnApp,
+        (Some(_), None) => Answerer::Agent,
+        (Some(_), Some(_)) => Answerer::CalledAgent,
+    }
 }
 
 fn calling(flags: &AgentFlags) -> Result<Option<Calling>, AppError> {

@@ -46,11 +46,12 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Play scenarios against Gemini or the emulator, and judge them
+    /// Play scenarios against Gemini, OpenAI or the emulator, and judge them
     #[command(after_help = "Examples:
   stoptest run --scenario C --n 3
   stoptest run --scenario A,C --input speech --guard
   stoptest run --scenario C --clock virtual --n 20 --vary stop-after=0s..6s:250ms
+  stoptest run --scenario A,D,F --vary provider=gemini,openai
   stoptest run --scenario C --app \"python agent.py\"
   stoptest run --resume results/2027-01-05_09-30-00")]
     Run(Box<Run>),
@@ -108,11 +109,11 @@ named! {
 #[derive(Args)]
 #[command(next_help_heading = "Target")]
 pub(super) struct Where {
-    /// `auto` is live when GEMINI_API_KEY is set, and otherwise the emulator. GOOGLE_API_KEY and
-    /// Vertex AI need `live`
+    /// `auto` is live when GEMINI_API_KEY is set, or for OpenAI OPENAI_API_KEY, and otherwise the
+    /// emulator. GOOGLE_API_KEY and Vertex AI need `live`
     #[arg(long, default_value = "auto", ignore_case = true)]
     pub(super) target: TargetFlag,
-    /// A base URL in place of Google's. The key leaves loopback only with `--target live`
+    /// A base URL in place of the provider's. The key leaves loopback only with `--target live`
     #[arg(long, value_name = "URL")]
     pub(super) endpoint: Option<String>,
     /// Stored for `--resume`: it was `auto` that chose `live`.
@@ -315,7 +316,7 @@ pub(super) struct Audit {
     /// How to write the report to standard output
     #[arg(long, default_value = "terminal", ignore_case = true)]
     pub(super) format: audit::report::Format,
-    /// Whose API is spoken [default: gemini, unless the agent's command selects another]
+    /// Whose API is spoken [default: whichever the agent speaks, or else gemini]
     #[arg(long, ignore_case = true)]
     pub(super) provider: Option<Provider>,
     /// An audit runs on the emulator only. This is for scripts that always say so
@@ -380,7 +381,7 @@ pub(super) struct Serve {
     /// Also take TLS, and print the environment that points an SDK here
     #[arg(long)]
     pub(super) tls: bool,
-    /// The API that the printed environment selects. Both are served
+    /// The API that the printed environment selects. All are served
     #[arg(long, default_value = "gemini", ignore_case = true)]
     pub(super) provider: Provider,
     /// Teach it the clips, calls and faults of these scenarios: names, files, folders, patterns, or `all`
@@ -396,9 +397,9 @@ pub(super) struct Serve {
 
 #[derive(Args)]
 pub(super) struct Doctor {
-    /// The model to ask for
-    #[arg(long, value_name = "ID", default_value = crate::provider::gemini::DEFAULT_MODEL)]
-    pub(super) model: String,
+    /// The model to ask for [default: the provider's]
+    #[arg(long, value_name = "ID")]
+    pub(super) model: Option<String>,
     /// Whose API to try
     #[arg(long, default_value = "gemini", ignore_case = true)]
     pub(super) provider: Provider,

@@ -12,7 +12,7 @@ use super::{Error, Exit, agent, args, output, progress, system};
 use crate::audit::report::{Format, Report};
 use crate::audit::{self, Audit, Progress, Rig, Settings};
 use crate::check::{PATIENCE, REACTION};
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
 use crate::runner::folder::{self, FolderError};
 use crate::scenario::{self, Scenario};
@@ -29,7 +29,7 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     let scratch = tempfile::tempdir().map_err(Error::Runtime)?;
     let rig = Rig {
         agent: agent::of(&args.agent, &environment)?,
-        profile: Profile::load(None)?.into(),
+        profile: Profiles::load(None)?.into(),
         tolerances: args.gate.tolerances.get(),
         secrets: environment.secrets(),
         scratch: scratch.path().to_owned(),
@@ -83,16 +83,18 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         Some(_) => 1,
         None => system::room_for_sessions(),
     };
+    let scenarios = scenarios(args)?;
+    let written = scenarios.first().map(|scenario| scenario.provider);
     Ok(Settings {
-        scenarios: scenarios(args)?,
+        scenarios,
         tools: args
             .tool
             .iter()
             .map(|name| name.trim().to_owned())
             .collect(),
         skip: args.skip.clone(),
-        provider: args.provider.or(implied).unwrap_or_default(),
-        is_a_call: args.agent.call.is_some(),
+        provider: args.provider.or(implied).or(written).unwrap_or_default(),
+        answerer: agent::answerer(&args.agent),
         budget: args.budget.duration(),
         sessions: args.sessions.map(|most| most as usize),
         parallel: args.parallel.map_or(room, |wanted| room.min(wanted.into())),
@@ -119,12 +121,13 @@ fn scenarios(args: &args::Audit) -> Result<Vec<Scenario>, Error> {
                 .check_results(&loaded.source)
                 .map_err(scenario::LoadError::from)?;
         }
-        scenarios.push(Scenario {
+        let mut scenario = Scenario {
             guard: args.guard || !args.guard_without.is_empty(),
             guard_without: args.guard_without.clone(),
-            provider: args.provider.unwrap_or(loaded.scenario.provider),
             ..loaded.scenario
-        });
+        };
+        scenario.set_provider(args.provider.unwrap_or(scenario.provider));
+        scenarios.push(scenario);
     }
     for notice in notices {
         Notice::Scenario(notice).print();

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::args::{TargetFlag, Where};
 use super::env::Environment;
-use super::target::{self, GET_A_KEY, Needs};
+use super::target::{self, Needs};
 use super::{Error, Exit, args, output, vertex};
 use crate::check::STEP_BOUND_MS;
 use crate::clock::{ClockKind, fine_ms, ms};
@@ -12,10 +12,9 @@ use crate::conversation::ServerMessage;
 use crate::conversation::failure::{Close, Failure};
 use crate::conversation::{ClientMessage, Provider, Setup};
 use crate::net::link::Link;
-use crate::provider::Wire;
 use crate::provider::connect::{Dialer, SETUP_WITHIN, no_setup};
-use crate::provider::gemini::environment::GOOGLE_KEY;
 use crate::provider::route::Login;
+use crate::provider::{Client, Wire, keys};
 use crate::runner::Destination;
 use crate::secret::Secrets;
 use crate::text;
@@ -57,7 +56,7 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
     let mut secrets = environment.secrets();
     let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
     let of_key = match args.provider {
-        Provider::Gemini => check_key(&args.target, &environment),
+        Provider::Gemini | Provider::OpenAi => check_key(args.provider, &args.target, &environment),
         Provider::Vertex => check_vertex(&args.target, &environment),
     };
     let of_key = of_key.print(&secrets)?;
@@ -67,13 +66,18 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
     Ok(of_key.min(of_endpoint).min(of_timer))
 }
 
-fn check_key(flags: &Where, environment: &Environment) -> Check {
-    let text = match environment.key(target::key_names(flags)) {
+fn check_key(provider: Provider, flags: &Where, environment: &Environment) -> Check {
+    let keys = keys::of(provider);
+    let text = match environment.key(&target::key_names(provider, flags)) {
         Ok(Some(key)) => format!("{} was found in {}", key.name, key.place),
-        Ok(None) if matches!(environment.key(&[GOOGLE_KEY]), Ok(Some(_))) => {
-            format!("{GOOGLE_KEY} was found, and is used only with --target live")
+        Ok(None) if target::has_shared_key(provider, environment) => {
+            let shared = keys.shared.unwrap_or_default();
+            format!("{shared} was found, and is used only with --target live")
         }
-        Ok(None) => format!("none, so runs use the emulator. To go live, {GET_A_KEY}"),
+        Ok(None) => format!(
+            "none, so runs use the emulator. To go live, {}",
+            keys.how_to_get()
+        ),
         Err(error) => return Check::new("key", Exit::Usage, error),
     };
     Check::new("key", Exit::Done, text)
@@ -88,7 +92,11 @@ fn check_vertex(flags: &Where, environment: &Environment) -> Check {
             "not looked for: Vertex AI is tried only with --target live",
         );
     }
-    let text = match vertex::identity(environment, target::key_names(flags), live) {
+    let text = match vertex::identity(
+        environment,
+        &target::key_names(Provider::Vertex, flags),
+        live,
+    ) {
         Ok(identity) => match identity.login {
             Some(Login::Account(_)) => "credentials and a project were found",
             Some(Login::Key(_)) => "a key and no project were found, so this is express mode",
@@ -122,7 +130,7 @@ async fn check_endpoint(
             let text = format!(
                 "{} set up {} in {} ms",
                 route.endpoint,
-                args.model,
+                model(args),
                 took.as_millis()
             );
             Check::new(NAME, Exit::Done, text)
@@ -155,19 +163,30 @@ async fn check_timer() -> Check {
     Check::new("timer", Exit::Failed, text)
 }
 
+fn model(args: &args::Doctor) -> &str {
+    let given = args
+        .model
+        .as_deref()
+        .unwrap_or(args.provider.default_model());
+    given.trim_start_matches("models/")
+}
+
 /// Opens a session and closes it before anything is said.
 async fn set_up(dialer: Dialer, args: &args::Doctor) -> Result<Duration, Failure> {
     let clock = ClockKind::Real.start();
-    let wire = Wire::from(args.provider);
-    let mut link = Link::new(dialer.dial(wire).await?, clock);
+    let wire = Wire::new(args.provider, model(args));
+    let mut client = Client::new(&wire);
+    let mut link = Link::new(dialer.dial(&wire).await?, clock);
     let setup = Setup {
-        model: args.model.trim_start_matches("models/").into(),
+        model: model(args).into(),
         thinking_level: args.thinking_level,
         ..Setup::default()
     };
-    let setup = wire.encode_client(&ClientMessage::Setup(Box::new(setup)));
-    link.send(dialer.address(setup, wire));
-    let outcome = match tokio::time::timeout(SETUP_WITHIN, setup_complete(&mut link, wire)).await {
+    for frame in client.encode(&ClientMessage::Setup(Box::new(setup))) {
+        link.send(dialer.address(frame, &wire));
+    }
+    let completing = setup_complete(&mut link, &mut client, &wire);
+    let outcome = match tokio::time::timeout(SETUP_WITHIN, completing).await {
         Ok(outcome) => outcome,
         Err(_) => Err(no_setup()),
     };
@@ -176,12 +195,12 @@ async fn set_up(dialer: Dialer, args: &args::Doctor) -> Result<Duration, Failure
     outcome.map(|()| took)
 }
 
-async fn setup_complete(link: &mut Link, wire: Wire) -> Result<(), Failure> {
+async fn setup_complete(link: &mut Link, client: &mut Client, wire: &Wire) -> Result<(), Failure> {
     loop {
         let frame = link.next().await.map_err(|ended| wire.explain(ended))?;
         if let Some(frame) = frame
-            && wire
-                .decode_server(frame.bytes())?
+            && client
+                .decode(frame.bytes())?
                 .contains(&ServerMessage::SetupComplete)
         {
             return Ok(());

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use secrecy::SecretString;
 
-use crate::provider::gemini::environment::{GEMINI_KEY, GOOGLE_KEY};
 use crate::provider::gemini::handshake::EPHEMERAL;
+use crate::provider::keys;
 use crate::secret::Secrets;
 use crate::text::{self, ReadError};
 
@@ -145,7 +145,7 @@ impl Environment {
     /// Every key that is set anywhere, whether or not this run sends it.
     pub(super) fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
-        for name in [GEMINI_KEY, GOOGLE_KEY] {
+        for name in keys::ALL {
             for found in [self.variable(name, clean), self.in_dotenv(name, clean)] {
                 if let Ok(Some(key)) = found {
                     secrets.add(key.trim_start_matches(EPHEMERAL));
@@ -261,6 +261,7 @@ fn assigned_value<'a>(before: &str, after: &'a str) -> Option<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provider::gemini::environment::GEMINI_KEY;
 
     #[test]
     fn every_way_of_writing_the_line_gives_the_key() {

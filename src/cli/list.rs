@@ -2,6 +2,7 @@
 
 use super::{Error, Exit, output};
 use crate::audio::builtin::{PHRASES, Voice};
+use crate::conversation::Provider;
 use crate::emulator::profile::{self, Profile};
 use crate::{scenario, text};
 
@@ -15,7 +16,7 @@ pub(super) fn list() -> Result<Exit, Error> {
     }
     out += "\nEmulator profiles (--profile)\n";
     for (name, _) in profile::BUILT_IN {
-        out += &row(name, &Profile::load(Some(name))?.about);
+        out += &row(name, &Profile::load(Some(name), Provider::default())?.about);
     }
     let voices = Voice::NAMES.join(", ");
     out += &format!("\nClips (a step's `audio`), in the voices {voices}\n");

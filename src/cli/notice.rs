@@ -1,9 +1,9 @@
 //! What a user should hear before a run that goes ahead, and the words for it.
 
 use super::output;
-use super::target::GET_A_KEY;
 use crate::audio::decode::SoundFormat;
-use crate::provider::gemini::schema::Loss;
+use crate::conversation::Provider;
+use crate::provider::{Loss, keys};
 use crate::{scenario, text};
 
 #[derive(PartialEq)]
@@ -12,7 +12,7 @@ pub(super) enum Notice {
     /// `--target auto` chose the emulator, to spend no quota on an agent.
     AgentOnEmulator,
     /// `--target auto` chose the emulator, for want of a key.
-    NoKey,
+    NoKey(Provider),
     /// `--target auto` chose the emulator, though there is a key that `live` would take.
     GoogleKeyUnused,
     /// `--target auto` chose the emulator, as it always does for Vertex AI.
@@ -35,12 +35,13 @@ impl Notice {
         output::note(match self {
             Self::Scenario(notice) => about_scenario(notice),
             Self::AgentOnEmulator => {
-                "the agent talks to the emulator; add --target live to put it in front of Gemini"
+                "the agent talks to the emulator; add --target live to put it in front of the real model"
                     .into()
             }
-            Self::NoKey => format!(
-                "no key was found, so this run uses the built-in emulator, not Gemini. \
-                 To go live, {GET_A_KEY}"
+            Self::NoKey(provider) => format!(
+                "no key was found, so this run uses the built-in emulator, not {}. To go live, {}",
+                provider.title(),
+                keys::of(*provider).how_to_get()
             ),
             Self::GoogleKeyUnused => "this run uses the built-in emulator, not Gemini. To go live with GOOGLE_API_KEY, add --target live".into(),
             Self::VertexOnEmulator => "this run uses the built-in emulator, not Vertex AI. To go live, add --target live".into(),

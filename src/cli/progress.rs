@@ -165,6 +165,8 @@ fn step(event: &Event) -> Option<String> {
             format!("model    calls {name}({})", describe(args))
         }
         Event::ToolCallCancellation { ids } => format!("server   cancels {}", ids.join(", ")),
+        Event::ToolCallCut { name, .. } => format!("model    is cut off in a call to {name}"),
+        Event::ServerError { code, .. } => format!("server   error: {code}"),
         Event::Disturbed { kind } => format!("disturb  {kind}"),
         Event::Interrupted => "server   interrupted".into(),
         Event::TurnComplete {

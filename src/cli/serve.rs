@@ -11,14 +11,14 @@ use crate::clock::ClockKind;
 use crate::conversation::Provider;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::Profiles;
 use crate::net::listen;
 use crate::net::tls::Authority;
-use crate::provider::{self, gemini::environment::ANY_KEY};
+use crate::provider::{self, ANY_KEY, FIXED_HOSTS};
 use crate::scenario::{self, Synthesized, faults::Faults};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
-    let profile = Arc::new(Profile::load(args.profile.as_deref())?);
+    let profile = Arc::new(Profiles::load(args.profile.as_deref())?);
     let Lessons { book, faults } = learn(&args.scenario, args.tts.as_ref())?;
     system::raise_open_files();
 
@@ -29,7 +29,7 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let listener = listen::listen(port).map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let authority = if args.tls {
-        Some(Authority::new().map_err(Error::Certificate)?)
+        Some(Authority::new(&FIXED_HOSTS).map_err(Error::Certificate)?)
     } else {
         None
     };
@@ -38,8 +38,9 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     output::print(&directions(address, authority.as_ref(), args.provider)?)?;
     let seed = args.seed.unwrap_or_else(system::random_seed);
     output::status(format!(
-        "The emulator ({}, seed {seed}) is a model of recordings, not Gemini. Ctrl-C ends it.",
-        profile.name
+        "The emulator ({}, seed {seed}) is a model of recordings, not {}. Ctrl-C ends it.",
+        profile.of(args.provider).name,
+        args.provider.title()
     ));
     // A set of scenarios may bring faults that the user never named.
     if let Some(summary) = faults.summary() {

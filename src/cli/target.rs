@@ -1,7 +1,7 @@
 //! Decides what a run talks to, and whether a credential may go there.
 //!
-//! A credential leaves loopback only over TLS, and only with `--target live`. The one exception is
-//! `GEMINI_API_KEY`, which goes to the Gemini API unasked.
+//! A credential leaves loopback only over TLS, and only with `--target live`. The exceptions are
+//! `GEMINI_API_KEY` and `OPENAI_API_KEY`, each of which goes to its own provider unasked.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,16 +11,12 @@ use super::env::{self, Environment};
 use super::notice::Notice;
 use super::vertex::{self, Identity};
 use crate::conversation::Provider;
-use crate::emulator::profile::{Profile, ProfileError};
+use crate::emulator::profile::{ProfileError, Profiles};
 use crate::provider::endpoint::{self, Endpoint};
-use crate::provider::gemini;
-use crate::provider::gemini::environment::{GEMINI_KEY, GOOGLE_KEY};
 use crate::provider::route::{Login, Route};
+use crate::provider::{gemini, keys};
 use crate::runner::Destination;
 use crate::timeline::start::Target;
-
-pub(super) const GET_A_KEY: &str =
-    "set GEMINI_API_KEY in the environment or in .env (keys: https://aistudio.google.com/apikey)";
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum TargetError {
@@ -33,8 +29,8 @@ pub(super) enum TargetError {
         feature: EmulatorOnly,
         flag: &'static str,
     },
-    #[error("--target live needs a key: {GET_A_KEY}, or {GOOGLE_KEY}")]
-    NoKey,
+    #[error("--target live needs a key: {}", every_way_to_a_key(*.0))]
+    NoKey(Provider),
     #[error("the key never goes to {0}, which is neither loopback nor encrypted; use wss://")]
     Unencrypted(String),
     #[error("the key goes to {0} only with --target live")]
@@ -45,6 +41,14 @@ pub(super) enum TargetError {
     Vertex(#[from] vertex::Error),
     #[error(transparent)]
     Profile(#[from] ProfileError),
+}
+
+fn every_way_to_a_key(provider: Provider) -> String {
+    let keys = keys::of(provider);
+    match keys.shared {
+        Some(shared) => format!("{}, or {shared}", keys.how_to_get()),
+        None => keys.how_to_get(),
+    }
 }
 
 /// What only the emulator can do.
@@ -99,12 +103,16 @@ pub(super) fn choose(
         notices.push(Notice::VertexOnEmulator);
         return emulator(needs);
     }
-    if left_to_us && environment.key(key_names(flags))?.is_none() {
-        notices.push(match environment.key(&[GOOGLE_KEY]) {
-            Ok(Some(_)) => Notice::GoogleKeyUnused,
-            _ => Notice::NoKey,
-        });
-        return emulator(needs);
+    // One table must not mix a real model with the emulator, so every provider needs its key.
+    for &provider in &needs.providers {
+        if left_to_us && environment.key(&key_names(provider, flags))?.is_none() {
+            notices.push(if has_shared_key(provider, environment) {
+                Notice::GoogleKeyUnused
+            } else {
+                Notice::NoKey(provider)
+            });
+            return emulator(needs);
+        }
     }
 
     let mut routes = Vec::new();
@@ -121,14 +129,19 @@ pub(super) fn choose(
     Ok(Destination::Network { target, routes })
 }
 
-/// The variables that may hold this run's key, the preferred one first. Many tools set
-/// `GOOGLE_API_KEY`, so finding it is no sign that the user means to spend money here.
-pub(super) fn key_names(flags: &Where) -> &'static [&'static str] {
-    if flags.target == TargetFlag::Live && !flags.was_auto {
-        &[GOOGLE_KEY, GEMINI_KEY]
-    } else {
-        &[GEMINI_KEY]
-    }
+/// The variables that may hold this run's key, the preferred one first.
+pub(super) fn key_names(provider: Provider, flags: &Where) -> Vec<&'static str> {
+    let keys = keys::of(provider);
+    let is_asked_for = flags.target == TargetFlag::Live && !flags.was_auto;
+    let shared = keys.shared.filter(|_| is_asked_for);
+    shared.into_iter().chain([keys.own]).collect()
+}
+
+pub(super) fn has_shared_key(provider: Provider, environment: &Environment) -> bool {
+    matches!(
+        environment.key(keys::of(provider).shared.as_slice()),
+        Ok(Some(_))
+    )
 }
 
 fn route(
@@ -138,18 +151,18 @@ fn route(
     environment: &Environment,
 ) -> Result<Route, TargetError> {
     match provider {
-        Provider::Gemini => Ok(Route {
+        Provider::Gemini | Provider::OpenAi => Ok(Route {
             provider,
-            endpoint: endpoint.unwrap_or_else(Endpoint::google),
+            endpoint: endpoint.unwrap_or_else(|| Endpoint::of(provider)),
             login: environment
-                .key(key_names(flags))?
+                .key(&key_names(provider, flags))?
                 .map(|key| Login::Key(key.secret)),
             project: None,
         }),
         Provider::Vertex => {
             let live = flags.target == TargetFlag::Live;
             let Identity { login, project } =
-                vertex::identity(environment, key_names(flags), live)?;
+                vertex::identity(environment, &key_names(provider, flags), live)?;
             let endpoint = endpoint.unwrap_or_else(|| gemini::vertex::endpoint(project.as_ref()));
             Ok(Route {
                 provider,
@@ -166,7 +179,7 @@ fn check_credential_may_go(route: &Route, flags: &Where) -> Result<(), TargetErr
     let endpoint = &route.endpoint;
     match route.login {
         _ if endpoint.is_loopback() => Ok(()),
-        None if live => Err(TargetError::NoKey),
+        None if live => Err(TargetError::NoKey(route.provider)),
         Some(_) if !endpoint.is_secure() => Err(TargetError::Unencrypted(endpoint.to_string())),
         Some(_) if flags.endpoint.is_some() && !live => {
             Err(TargetError::NotLive(endpoint.to_string()))
@@ -176,13 +189,14 @@ fn check_credential_may_go(route: &Route, flags: &Where) -> Result<(), TargetErr
 }
 
 fn emulator(needs: &Needs) -> Result<Destination, TargetError> {
-    let profile = Profile::load(needs.profile)?;
+    let profile = Profiles::load(needs.profile)?;
     Ok(Destination::Emulator(Arc::new(profile)))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provider::gemini::environment::{GEMINI_KEY, GOOGLE_KEY};
 
     use TargetFlag::{Auto, Emulator, Live};
 
@@ -262,6 +276,6 @@ mod tests {
             endpoint: None,
             was_auto: true,
         };
-        assert_eq!(key_names(&flags), [GEMINI_KEY]);
+        assert_eq!(key_names(Provider::Gemini, &flags), [GEMINI_KEY]);
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::env::{self, Environment, Key};
 use crate::net;
+use crate::provider::credential::Credential;
 use crate::provider::gemini::account::{Account, FileError};
 use crate::provider::gemini::environment::{CREDENTIALS, GOOGLE_KEY, LOCATION, PROJECT};
-use crate::provider::gemini::handshake::Credential;
 use crate::provider::gemini::vertex::{self, Project};
 use crate::provider::route::Login;
 

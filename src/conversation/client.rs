@@ -1,10 +1,12 @@
 //! What a client sends.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Activity, Pcm};
+use super::{Activity, Call, Pcm};
 use crate::clock::Span;
 use crate::language::key::Args;
 use crate::named::{named, upper_snake};
@@ -81,6 +83,13 @@ pub(crate) enum ClientMessage {
         complete: bool,
     },
     Responses(Vec<Response>),
+    /// Asks for a turn, where the model waits for that.
+    Reply,
+    CancelReply,
+    /// So much of the model's latest audio was never played.
+    Unheard(Duration),
+    /// What the model said in an earlier session, or the call that it made there.
+    Replay(Option<Call>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -96,6 +105,8 @@ pub(crate) struct Setup {
     /// The server's voice detection is off.
     pub(crate) manual_activity: bool,
     pub(crate) no_interruption: bool,
+    /// Not even speech draws a turn by itself.
+    pub(crate) no_reply_to_speech: bool,
     /// The first content is history, and gets no reply.
     pub(crate) history_first: bool,
     pub(crate) resumption: Resumption,
@@ -177,6 +188,13 @@ impl Response {
                 .insert(IN_BODY.into(), upper_snake(scheduling).into());
         }
         self
+    }
+
+    /// Its body, less any scheduling.
+    pub(crate) fn result(&self) -> Args {
+        let mut result = self.body.clone();
+        result.shift_remove(IN_BODY);
+        result
     }
 
     /// The scheduling that it says, and where.

@@ -1,12 +1,12 @@
 //! The ledger of calls: is this call live, answered or dead, and since when?
 //!
 //! The session, our apps and the checker all ask here, so they cannot disagree. A call is live from
-//! its arrival until it dies, and nothing brings it back. It is answered by its first response, dead
-//! or alive, unless that response went into a link that then proved dead.
+//! its arrival until it dies, and only a replay into a new session brings it back. It is answered
+//! by its first response, dead or alive, unless that response went into a link that then proved dead.
 
 use std::collections::HashMap;
 
-use super::{Behavior, Rules};
+use super::{Behavior, Feature, Rules};
 
 /// A time, and a place in the order of events to break the ties that are common.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,7 +52,8 @@ impl CallRecord {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Ledger {
-    rules: Rules,
+    /// Those of the provider that the app speaks.
+    pub(crate) rules: Rules,
     calls: Vec<CallRecord>,
     by_id: HashMap<String, Vec<CallId>>,
     behaviors: HashMap<String, Behavior>,
@@ -97,6 +98,7 @@ impl Ledger {
     /// `Unset` if neither the tool nor its model says.
     pub(crate) fn behavior_of(&self, tool: &str) -> Behavior {
         match self.behaviors.get(tool) {
+            _ if !self.rules.has(Feature::Blocking) => Behavior::NonBlocking,
             None | Some(Behavior::Unset) => self.default_behavior,
             Some(declared) => *declared,
         }
@@ -186,7 +188,7 @@ impl Ledger {
                 // A blocking call holds its turn in silence.
                 Behavior::Unset => !self.model_went_on,
             };
-            if was_blocking && self.rules.interruption_kills_calls {
+            if was_blocking {
                 self.calls[call.0].died.get_or_insert(at);
             }
         }
@@ -209,6 +211,14 @@ impl Ledger {
             {
                 record.answered = None;
             }
+        }
+    }
+
+    /// The app has told a new session of a call that an earlier one made.
+    pub(crate) fn replayed(&mut self, id: &str) {
+        if let Some(call) = self.find(id) {
+            self.calls[call.0].forgotten = false;
+            self.calls[call.0].died = None;
         }
     }
 

@@ -6,7 +6,7 @@
 mod client;
 pub(crate) mod failure;
 mod ledger;
-mod pcm;
+pub(crate) mod pcm;
 mod rules;
 mod server;
 
@@ -16,5 +16,5 @@ pub(crate) use client::{
 };
 pub(crate) use ledger::{CallId, CallRecord, Ledger, Moment};
 pub(crate) use pcm::Pcm;
-pub(crate) use rules::{Provider, Rules};
-pub(crate) use server::{Activity, Call, Refusal, ServerMessage, Usage};
+pub(crate) use rules::{Feature, Provider, Rules};
+pub(crate) use server::{Activity, Call, CutCall, Refusal, ServerMessage, Usage};

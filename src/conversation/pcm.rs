@@ -1,6 +1,7 @@
 //! Audio as it travels.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::{DecodePaddingMode, GeneralPurposeConfig};
@@ -24,10 +25,20 @@ const LENIENT: GeneralPurposeConfig = GeneralPurposeConfig::new()
     .with_decode_padding_mode(DecodePaddingMode::Indifferent)
     .with_decode_allow_trailing_bits(true);
 
+/// Reads either alphabet, padded or not.
+pub(crate) fn decode(base64: &str) -> Option<Vec<u8>> {
+    let url_safe = || BASE64.decode(base64.replace('-', "+").replace('_', "/"));
+    BASE64.decode(base64).or_else(|_| url_safe()).ok()
+}
+
+pub(crate) fn encode(bytes: &[u8]) -> String {
+    BASE64.encode(bytes)
+}
+
 impl Pcm {
     pub(crate) fn new(samples: &[i16], rate: u32) -> Self {
         Self {
-            base64: BASE64.encode(audio::to_bytes(samples)),
+            base64: encode(&audio::to_bytes(samples)),
             rate,
         }
     }
@@ -36,12 +47,12 @@ impl Pcm {
         self.base64.trim_end_matches('=').len() * 3 / 4
     }
 
-    /// Reads either alphabet, padded or not.
     pub(crate) fn samples(&self) -> Option<Vec<i16>> {
-        let url_safe = || BASE64.decode(self.base64.replace('-', "+").replace('_', "/"));
-        Some(audio::from_bytes(
-            &BASE64.decode(&self.base64).or_else(|_| url_safe()).ok()?,
-        ))
+        Some(audio::from_bytes(&decode(&self.base64)?))
+    }
+
+    pub(crate) fn length(&self) -> Duration {
+        audio::length(self.bytes() / 2, self.rate)
     }
 
     pub(crate) fn mime_type(rate: u32) -> String {

@@ -24,6 +24,7 @@ pub(crate) enum ServerMessage {
         audio_offset: Option<String>,
     },
     InputTranscript(String),
+    TurnBegan,
     Audio(Pcm),
     /// The transcript of the model's audio, or in a text session its text.
     Transcript(String),
@@ -32,7 +33,23 @@ pub(crate) enum ServerMessage {
     Call(Call),
     /// A call sent as a part of the model's turn.
     CallPart(Call),
+    /// The words that follow only announce a call.
+    Preamble,
+    /// Its arguments have begun to come. It is no call until they all have.
+    CallBegan(Call),
+    CutCall(CutCall),
     Cancellation(Vec<String>),
+    /// The response to the call with this id is in the conversation.
+    Accepted(String),
+    /// Of the reply that was interrupted, the model now knows only so much.
+    Truncated {
+        audio_ms: u64,
+    },
+    /// The server turned a message down, and goes on.
+    Error {
+        code: String,
+        message: String,
+    },
     Interrupted,
     GenerationComplete,
     /// `more`: the model goes on unprompted.
@@ -54,6 +71,15 @@ pub(crate) struct Call {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) args: Args,
+}
+
+/// A call whose arguments were cut off. It must not be run.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct CutCall {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    /// As far as they came.
+    pub(crate) arguments: String,
 }
 
 /// Tokens of one turn.

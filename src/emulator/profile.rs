@@ -1,27 +1,37 @@
 //! The emulator's delays and odds, as data.
 //!
-//! A profile gives only the figures in which it differs from the default one, which has them all.
+//! A profile gives only the figures in which it differs from its provider's default.
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
 
 use crate::chance::Chance;
 use crate::clock::{Span, ms};
+use crate::conversation::Provider;
 use crate::named::named;
 use crate::scenario::faults::Faults;
 use crate::scenario::source::{Mistake, Source};
 use crate::text::{self, ReadError};
 
-/// The first is the default, and the base of all others.
-pub(crate) const BUILT_IN: [(&str, &str); 2] = [
+/// The one that is named after a provider's default model is its default, and the base of all others.
+pub(crate) const BUILT_IN: [(&str, &str); 4] = [
     (
         "gemini-3.8-live",
         include_str!("../../profiles/gemini-3.8-live.toml"),
     ),
     ("documented", include_str!("../../profiles/documented.toml")),
+    (
+        "gpt-realtime-2.1",
+        include_str!("../../profiles/gpt-realtime-2.1.toml"),
+    ),
+    (
+        "gpt-realtime",
+        include_str!("../../profiles/gpt-realtime.toml"),
+    ),
 ];
 
 named! {
@@ -57,6 +67,8 @@ named! {
         ResumeLock = "resume_lock",
         ResumeRefusal = "resume_refusal",
         TranscriptFragment = "transcript_fragment",
+        InputTranscript = "input_transcript",
+        CallArguments = "call_arguments",
     }
 }
 
@@ -116,17 +128,35 @@ pub(crate) enum ProfileError {
     Mistake(#[from] Mistake),
 }
 
-impl Profile {
-    /// A built-in profile or a file. With neither, the default.
+/// The profile for each provider.
+pub(crate) struct Profiles(Vec<Arc<Profile>>);
+
+impl Profiles {
+    /// A built-in profile or a file. With neither, each provider's default.
     pub(crate) fn load(given: Option<&str>) -> Result<Self, ProfileError> {
-        let (default_name, default_text) = BUILT_IN[0];
-        let source = find(given.unwrap_or(default_name).trim())?;
+        let load = |provider: &Provider| Profile::load(given, *provider).map(Arc::new);
+        Ok(Self(
+            Provider::ALL.iter().map(load).collect::<Result<_, _>>()?,
+        ))
+    }
+
+    pub(crate) fn of(&self, provider: Provider) -> &Arc<Profile> {
+        &self.0[provider as usize]
+    }
+}
+
+impl Profile {
+    pub(crate) fn load(given: Option<&str>, provider: Provider) -> Result<Self, ProfileError> {
+        let source = find(given.unwrap_or(provider.default_model()).trim())?;
         let mut profile: Self = source.parse()?;
         profile.check(&source)?;
 
-        let base: Self = Source::new(default_name, default_text).parse()?;
-        profile.delays = base.delays.into_iter().chain(profile.delays).collect();
-        profile.odds = base.odds.into_iter().chain(profile.odds).collect();
+        // The others' defaults come last. They have the figures that only a fault could call for.
+        for provider in [provider].iter().chain(Provider::ALL) {
+            let base: Self = find(provider.default_model())?.parse()?;
+            profile.delays = base.delays.into_iter().chain(profile.delays).collect();
+            profile.odds = base.odds.into_iter().chain(profile.odds).collect();
+        }
         // An edited copy must not pass for the built-in profile, nor be pooled with it.
         if profile.name.is_empty() || is_edited_copy(&profile.name, &source) {
             profile.name = source.name;
@@ -177,7 +207,7 @@ fn is_edited_copy(claimed: &str, source: &Source) -> bool {
 
 /// A profile and the chance to draw from it.
 pub(super) struct Dice {
-    pub(super) profile: std::sync::Arc<Profile>,
+    pub(super) profile: Arc<Profile>,
     pub(super) chance: Chance,
 }
 
@@ -210,7 +240,7 @@ mod tests {
 
     #[test]
     fn the_default_profile_gives_every_figure_with_its_source() {
-        let profile = Profile::load(None).unwrap();
+        let profile = Profile::load(None, Provider::Gemini).unwrap();
         assert!(
             Delay::ALL
                 .iter()

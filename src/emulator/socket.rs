@@ -13,17 +13,19 @@ use tokio_rustls::TlsAcceptor;
 use super::mind::Mind;
 use super::model::{Ending, Model, Output, Parts};
 use super::phrases::PhraseBook;
-use super::profile::{Delay, Dice, Profile};
+use super::profile::{Delay, Dice, Profile, Profiles};
 use super::sessions::{Left, Lock, Saved, Sessions};
 use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
 use crate::conversation::failure::{Cause, Close};
-use crate::conversation::{ClientMessage, Modality, Refusal, Resumption, ServerMessage, Setup};
+use crate::conversation::{
+    ClientMessage, Feature, Modality, Refusal, Resumption, Rules, ServerMessage, Setup,
+};
 use crate::net::link::{self, Ended, Frame, Link, Socket};
 use crate::net::listen;
-use crate::provider::Wire;
 use crate::provider::accept::{self, Caller};
 use crate::provider::connect::Dialer;
+use crate::provider::{Server, Wire};
 use crate::scenario::disturbance;
 use crate::scenario::faults::Faults;
 use crate::text;
@@ -33,7 +35,7 @@ const MUTE_FOR: Duration = Duration::from_secs(15 * 60);
 const MOST_DISTURBANCES: usize = 64;
 
 pub(crate) struct Emulator {
-    profile: Arc<Profile>,
+    profiles: Arc<Profiles>,
     faults: Mutex<Faults>,
     disturbances: broadcast::Sender<disturbance::Kind>,
     book: Arc<PhraseBook>,
@@ -47,7 +49,7 @@ pub(crate) struct Emulator {
 
 impl Emulator {
     pub(crate) fn new(
-        profile: Arc<Profile>,
+        profiles: Arc<Profiles>,
         faults: Faults,
         book: PhraseBook,
         seed: u64,
@@ -55,9 +57,9 @@ impl Emulator {
         warn: impl Fn(String) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
-            faults: Mutex::new(profile.faults.and(faults)),
+            faults: Mutex::new(faults),
             disturbances: broadcast::Sender::new(MOST_DISTURBANCES),
-            profile,
+            profiles,
             book: Arc::new(book),
             seed,
             clock,
@@ -82,6 +84,10 @@ impl Emulator {
 
     fn faults(&self) -> MutexGuard<'_, Faults> {
         self.faults.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn faults_with(&self, profile: &Profile) -> Faults {
+        profile.faults.and(*self.faults())
     }
 
     /// Connects in memory, on the caller's runtime.
@@ -119,6 +125,7 @@ impl Emulator {
         let mut connection = Connection {
             emulator: &self,
             link: Link::accepted(socket, clock),
+            server: Server::new(&wire),
             wire,
             clock,
             number: self.connections.fetch_add(1, Ordering::Relaxed),
@@ -134,8 +141,8 @@ impl Emulator {
     }
 
     /// The mind that a new connection starts with, or why it is refused.
-    fn admit(&self, setup: &Setup, dice: &mut Dice) -> Result<Mind, Refusal> {
-        if setup.modality == Modality::Text {
+    fn admit(&self, setup: &Setup, rules: Rules, dice: &mut Dice) -> Result<Mind, Refusal> {
+        if setup.modality == Modality::Text && !rules.has(Feature::TextReplies) {
             return Err(Refusal::TextModality {
                 model: setup.model.clone(),
             });
@@ -145,7 +152,11 @@ impl Emulator {
         };
         let lock = Lock {
             if_idle: dice.delay(Delay::ResumeLock),
-            always: self.faults().refuse_resume.unwrap_or_default().duration(),
+            always: self
+                .faults_with(&dice.profile)
+                .refuse_resume
+                .unwrap_or_default()
+                .duration(),
         };
         self.sessions().resume(handle, lock)
     }
@@ -155,6 +166,7 @@ struct Connection<'a> {
     emulator: &'a Emulator,
     link: Link,
     wire: Wire,
+    server: Server,
     clock: Clock,
     /// How many came before it. Its chance and its handle follow from this.
     number: u64,
@@ -168,6 +180,12 @@ impl Connection<'_> {
     async fn run(&mut self) -> Ending {
         let mut timer = self.clock.timer();
         let mut disturbances = self.emulator.disturbances.subscribe();
+        if let Some(setup) = self.server.first_setup() {
+            match self.new_model(self.clock.now(), setup) {
+                Ok(model) => self.model = Some(model),
+                Err(refusal) => return Ending::Refuse(refusal),
+            }
+        }
         loop {
             let received = tokio::select! {
                 biased;
@@ -198,7 +216,7 @@ impl Connection<'_> {
     }
 
     fn on_frame(&mut self, frame: &Frame) -> Result<(), Refusal> {
-        let frame = self.wire.decode_client(frame.bytes())?;
+        let frame = self.server.decode(frame)?;
         if let Some(unknown) = frame.unknown
             && !self.has_warned
         {
@@ -222,7 +240,7 @@ impl Connection<'_> {
     fn dice(&self) -> Dice {
         let seed = chance::nth_seed(self.emulator.seed, self.number);
         Dice {
-            profile: self.emulator.profile.clone(),
+            profile: self.emulator.profiles.of(self.wire.provider()).clone(),
             chance: Chance::new(seed, Stream::Emulator),
         }
     }
@@ -230,11 +248,13 @@ impl Connection<'_> {
     fn new_model(&self, now: Duration, setup: Setup) -> Result<Model, Refusal> {
         let emulator = self.emulator;
         let mut dice = self.dice();
-        let mind = emulator.admit(&setup, &mut dice)?;
+        let rules = self.wire.provider().rules();
+        let mind = emulator.admit(&setup, rules, &mut dice)?;
         let parts = Parts {
             mind,
             handle: self.handle(),
-            faults: *emulator.faults(),
+            rules,
+            faults: emulator.faults_with(&dice.profile),
             book: emulator.book.clone(),
             dice,
         };
@@ -252,7 +272,7 @@ impl Connection<'_> {
                 Output::Frame(messages) => {
                     let is_speech = matches!(messages[..], [] | [ServerMessage::Audio(_), ..]);
                     mind_may_have_changed |= !is_speech;
-                    self.link.send(self.wire.encode_server(&messages));
+                    self.server.encode(&messages);
                 }
                 Output::Warning(warning) => (self.emulator.warn)(warning),
                 Output::KnewALine => self
@@ -260,9 +280,13 @@ impl Connection<'_> {
                     .has_known_a_line
                     .store(true, Ordering::Relaxed),
                 Output::Outage => self.emulator.sessions().is_recovering = true,
-                Output::End(ending) => return Err(ending),
+                Output::End(ending) => {
+                    self.link.send_all(self.server.take_frames());
+                    return Err(ending);
+                }
             }
         }
+        self.link.send_all(self.server.take_frames());
         if mind_may_have_changed && let Some(saved) = self.saved() {
             self.emulator.sessions().save(saved);
         }

@@ -61,8 +61,9 @@ pub(crate) struct Authority {
 }
 
 impl Authority {
-    pub(crate) fn new() -> io::Result<Self> {
-        let Chain { ca, leaf, key } = Chain::issue().map_err(io::Error::other)?;
+    /// It is good for `hosts` too, whose traffic is led to us.
+    pub(crate) fn new(hosts: &[&str]) -> io::Result<Self> {
+        let Chain { ca, leaf, key } = Chain::issue(hosts).map_err(io::Error::other)?;
         let config = server_config(leaf, key).map_err(io::Error::other)?;
         let authority = Self {
             acceptor: TlsAcceptor::from(Arc::new(config)),
@@ -118,14 +119,15 @@ struct Chain {
 }
 
 impl Chain {
-    fn issue() -> Result<Self, rcgen::Error> {
+    fn issue(hosts: &[&str]) -> Result<Self, rcgen::Error> {
         let mut ca = CertificateParams::default();
         ca.distinguished_name
             .push(DnType::CommonName, "stoptest throwaway CA");
         ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
 
-        let mut leaf = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+        let names = [&["127.0.0.1", "localhost"], hosts].concat();
+        let mut leaf = CertificateParams::new(Vec::from_iter(names.into_iter().map(String::from)))?;
         leaf.distinguished_name
             .push(DnType::CommonName, "localhost");
         leaf.use_authority_key_identifier_extension = true;

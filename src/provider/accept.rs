@@ -12,7 +12,7 @@ use hyper::service::service_fn;
 use hyper::{StatusCode, header};
 use hyper_util::rt::TokioIo;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsAcceptor;
 use tokio_tungstenite::tungstenite::handshake::server::{
@@ -20,14 +20,15 @@ use tokio_tungstenite::tungstenite::handshake::server::{
 };
 use tokio_tungstenite::{accept_hdr_async_with_config, tungstenite};
 
-use super::Wire;
+use super::admit::{self, Denial};
 use super::connect::CONNECT_WITHIN;
-use super::gemini::admit::{self, Denial};
+use super::{FIXED_HOSTS, Wire};
 use crate::clock::ClockKind;
 use crate::net::link::{self, Io, Link, Socket};
 
 /// The first byte of a TLS handshake.
 const TLS_RECORD: u8 = 0x16;
+const LARGEST_CONNECT: usize = 8 << 10;
 const LARGEST_POST: usize = 1 << 20;
 /// How long a caller that is refused may take to send its setup.
 const HEAR_OUT: Duration = Duration::from_secs(1);
@@ -58,8 +59,9 @@ pub(crate) enum Error {
     TimedOut,
 }
 
-/// Completes a caller's handshakes: TLS if it starts one and `tls` is given, then the upgrade or
-/// its request for a token. With a `token`, a caller whose key is anything else is refused.
+/// Completes a caller's handshakes: a proxy's if it takes us for one, TLS if it starts that and
+/// `tls` is given, then the upgrade or its request for a token. With a `token`, a caller whose key is
+/// anything else is refused.
 pub(crate) async fn upgrade(
     tcp: TcpStream,
     tls: Option<TlsAcceptor>,
@@ -84,9 +86,30 @@ async fn handshakes(
     }
 }
 
-async fn tls_if_asked(tcp: TcpStream, tls: Option<TlsAcceptor>) -> Result<Box<dyn Io>, Error> {
+/// Answers a CONNECT. The tunnel leads to us alone, and never on to another host.
+async fn open_tunnel(tcp: &mut TcpStream) -> Result<(), Error> {
+    let mut head = Vec::new();
+    while !head.ends_with(b"\r\n\r\n") && head.len() < LARGEST_CONNECT {
+        head.push(tcp.read_u8().await?);
+    }
+    let is_for = |host| head.starts_with(format!("CONNECT {host}:443 ").as_bytes());
+    if !FIXED_HOSTS.into_iter().any(is_for) {
+        tcp.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
+            .await?;
+        return Err(Denial::Host.into());
+    }
+    Ok(tcp
+        .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
+        .await?)
+}
+
+async fn tls_if_asked(mut tcp: TcpStream, tls: Option<TlsAcceptor>) -> Result<Box<dyn Io>, Error> {
     let mut first = [0];
     tcp.peek(&mut first).await?;
+    if first == *b"C" {
+        open_tunnel(&mut tcp).await?;
+        tcp.peek(&mut first).await?;
+    }
     if first != [TLS_RECORD] {
         return Ok(Box::new(tcp));
     }
@@ -112,7 +135,7 @@ async fn give_socket(stream: Box<dyn Io>, token: Option<&str>) -> Result<Caller,
     }
 }
 
-/// Refuses as Google does, in answer to the setup. The SDKs show a close frame's reason, and never
+/// Refuses as the providers do, in answer to the setup. The SDKs show a close frame's reason, and never
 /// the body of a refused upgrade.
 async fn refuse(socket: Socket, denial: Denial) {
     let mut link = Link::new(socket, ClockKind::Real.start());
@@ -127,8 +150,12 @@ struct RequestCheck<'a> {
 }
 
 impl Callback for RequestCheck<'_> {
-    fn on_request(self, request: &Request, response: Response) -> Result<Response, ErrorResponse> {
-        *self.admission = admit::admit(request, self.token);
+    fn on_request(
+        self,
+        request: &Request,
+        mut response: Response,
+    ) -> Result<Response, ErrorResponse> {
+        *self.admission = admit::admit(request, &mut response, self.token);
         if *self.admission != Err(Denial::Path) {
             return Ok(response);
         }
@@ -167,7 +194,7 @@ async fn answer_post(
             denied.get_or_init(|| denial);
             let status = match denial {
                 Denial::Path => StatusCode::NOT_FOUND,
-                Denial::Key | Denial::VertexCredential => StatusCode::FORBIDDEN,
+                _ => StatusCode::FORBIDDEN,
             };
             (status, json!({"error": {"message": denial.to_string()}}))
         }

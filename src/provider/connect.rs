@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use tokio_tungstenite::tungstenite::http::HeaderMap;
 
-use super::Wire;
+use super::credential::Credential;
 use super::endpoint::Endpoint;
 use super::gemini::close;
-use super::gemini::handshake::Credential;
 use super::gemini::vertex::{self, Project};
+use super::{Wire, openai};
 use crate::conversation::failure::{Cause, Failure};
 use crate::net::connect::{self, Error};
 use crate::net::link::{Frame, Socket};
@@ -65,16 +65,16 @@ impl Dialer {
     }
 
     /// `setup` as this dialer's server wants it.
-    pub(crate) fn address(&self, setup: Frame, wire: Wire) -> Frame {
+    pub(crate) fn address(&self, setup: Frame, wire: &Wire) -> Frame {
         match wire {
-            Wire::Gemini(_) => setup,
+            Wire::Gemini(_) | Wire::OpenAi { .. } => setup,
             Wire::Vertex(_) => vertex::address(setup, self.project.as_ref()),
         }
     }
 
     /// Gives up after [`CONNECT_WITHIN`].
-    pub(crate) fn dial(&self, wire: Wire) -> Dialing {
-        let dialing = (self.dial)(wire);
+    pub(crate) fn dial(&self, wire: &Wire) -> Dialing {
+        let dialing = (self.dial)(wire.clone());
         Box::pin(async {
             match tokio::time::timeout(CONNECT_WITHIN, dialing).await {
                 Ok(outcome) => outcome,
@@ -98,22 +98,24 @@ pub(super) async fn open(
 ) -> Result<Socket, Failure> {
     let headers = match &credential {
         Some(credential) => credential.headers().map_err(|error| {
-            cannot_connect(
-                &endpoint,
-                Cause::Key,
-                error,
-                close::check_credential(wire.provider()),
-            )
+            let remedy = match wire {
+                Wire::OpenAi { .. } => openai::close::CHECK_KEY,
+                _ => close::check_credential(wire.provider()),
+            };
+            cannot_connect(&endpoint, Cause::Key, error, remedy)
         })?,
         None => HeaderMap::new(),
     };
-    connect::open(&endpoint.url(wire, credential.as_ref()), headers)
+    connect::open(&endpoint.url(&wire, credential.as_ref()), headers)
         .await
-        .map_err(|error| explain(error, &endpoint, wire))
+        .map_err(|error| explain(error, &endpoint, &wire))
 }
 
-fn explain(error: Error, endpoint: &Endpoint, wire: Wire) -> Failure {
+fn explain(error: Error, endpoint: &Endpoint, wire: &Wire) -> Failure {
     let (cause, remedy) = match &error {
+        Error::Refused { status, body } if matches!(wire, Wire::OpenAi { .. }) => {
+            return openai::close::refused(*status, body);
+        }
         Error::Refused { status, body } => return close::refused(wire.provider(), *status, body),
         Error::Proxy(error) => return Failure::new(error.cause(), error.to_string()),
         Error::Url(_) | Error::HostName(_) => (Cause::Rejected, "Check --endpoint"),

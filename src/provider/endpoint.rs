@@ -5,9 +5,10 @@ use std::str::FromStr;
 
 use url::Url;
 
-use super::Wire;
-use super::gemini::environment::GEMINI_KEY;
-use super::gemini::handshake::{self, Credential};
+use super::credential::Credential;
+use super::gemini::handshake;
+use super::{Wire, openai};
+use crate::conversation::Provider;
 use crate::net;
 
 const EXAMPLE: &str = "write it like ws://127.0.0.1:8765 or wss://host";
@@ -22,13 +23,20 @@ pub(crate) enum Error {
     Syntax(#[from] url::ParseError),
     #[error("not a WebSocket URL; {EXAMPLE}")]
     Scheme,
-    #[error("a base URL takes no query or credentials; the key belongs in {GEMINI_KEY}")]
+    #[error(
+        "a base URL takes no query or credentials; the key belongs in GEMINI_API_KEY or OPENAI_API_KEY"
+    )]
     QueryOrLogin,
 }
 
 impl Endpoint {
-    pub(crate) fn google() -> Self {
-        let base = handshake::BASE_URL;
+    /// The provider's own. Vertex AI has one for each location besides.
+    pub(crate) fn of(provider: Provider) -> Self {
+        let base = match provider {
+            Provider::Gemini => handshake::BASE_URL.to_owned(),
+            Provider::Vertex => return super::gemini::vertex::endpoint(None),
+            Provider::OpenAi => format!("wss://{}", openai::handshake::HOST),
+        };
         base.parse().expect("a test parses it")
     }
 
@@ -46,8 +54,12 @@ impl Endpoint {
     }
 
     /// Where this endpoint serves `wire` to a caller with `credential`.
-    pub(super) fn url(&self, wire: Wire, credential: Option<&Credential>) -> Url {
-        handshake::url(&self.0, wire, credential)
+    pub(super) fn url(&self, wire: &Wire, credential: Option<&Credential>) -> Url {
+        match wire {
+            Wire::Gemini(version) => handshake::url(&self.0, &version.method(), credential),
+            Wire::Vertex(version) => handshake::url(&self.0, &version.method(), credential),
+            Wire::OpenAi { model } => openai::handshake::url(&self.0, model),
+        }
     }
 }
 
@@ -82,7 +94,7 @@ mod tests {
 
     #[test]
     fn an_endpoint_is_a_base_url() {
-        assert!(Endpoint::google().is_secure());
+        assert!(Provider::ALL.iter().all(|it| Endpoint::of(*it).is_secure()));
         let endpoint: Endpoint = "https://[::1]:9/prefix/".parse().unwrap();
         assert_eq!(endpoint.to_string(), "wss://[::1]:9/prefix");
         for bad in [

@@ -5,83 +5,98 @@
 //! those folders dispatch to them.
 
 pub(crate) mod accept;
+mod admit;
 pub(crate) mod connect;
+pub(crate) mod credential;
 pub(crate) mod endpoint;
+mod ends;
 pub(crate) mod gemini;
+pub(crate) mod keys;
+mod openai;
 pub(crate) mod route;
 
 use std::ffi::OsStr;
 use std::io;
 
-use crate::conversation::failure::{Cause, Close, Failure};
-use crate::conversation::{ClientFrame, ClientMessage, Provider, Refusal, ServerMessage};
-use crate::net::link::{Ended, Frame};
-use crate::net::tls::Authority;
-use gemini::environment::{StandIn, VERTEX_FLAGS, Variables};
-use gemini::handshake::{Version, VertexVersion};
+use serde_json::Value;
 
-/// What one connection speaks: a provider's protocol, in one of its versions.
-#[derive(Clone, Copy, Debug, PartialEq)]
+use crate::conversation::failure::{Cause, Close, Failure};
+use crate::conversation::{Provider, Refusal};
+use crate::net::link::Ended;
+use crate::net::tls::Authority;
+pub(crate) use ends::{Client, Reader, Server};
+use gemini::environment::{StandIn, VERTEX_FLAGS};
+use gemini::handshake::{Version, VertexVersion};
+pub(crate) use gemini::schema::Loss;
+
+pub(crate) type Variables = Vec<(&'static str, String)>;
+
+/// The key that is handed out by a server that takes any.
+pub(crate) const ANY_KEY: &str = "emulator";
+/// The hosts that an SDK may insist on, and that our certificate is good for.
+pub(crate) const FIXED_HOSTS: [&str; 1] = [openai::handshake::HOST];
+
+/// What one connection speaks: a provider's protocol, and what its URL says besides.
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Wire {
     Gemini(Version),
     Vertex(VertexVersion),
+    OpenAi { model: String },
 }
 
 impl Default for Wire {
     fn default() -> Self {
-        Provider::default().into()
-    }
-}
-
-/// The version that our own apps speak.
-impl From<Provider> for Wire {
-    fn from(provider: Provider) -> Self {
-        match provider {
-            Provider::Gemini => Self::Gemini(Version::default()),
-            Provider::Vertex => Self::Vertex(VertexVersion::default()),
-        }
+        Self::Gemini(Version::default())
     }
 }
 
 impl Wire {
-    pub(crate) fn provider(self) -> Provider {
-        match self {
-            Self::Gemini(_) => Provider::Gemini,
-            Self::Vertex(_) => Provider::Vertex,
+    /// The one that our own apps speak.
+    pub(crate) fn new(provider: Provider, model: &str) -> Self {
+        match provider {
+            Provider::Gemini => Self::Gemini(Version::default()),
+            Provider::Vertex => Self::Vertex(VertexVersion::default()),
+            Provider::OpenAi => Self::OpenAi {
+                model: model.into(),
+            },
         }
     }
 
-    pub(crate) fn encode_client(self, message: &ClientMessage) -> Frame {
-        Frame::text(gemini::client::encode(message, self.provider()))
-    }
-
-    pub(crate) fn decode_client(self, frame: &[u8]) -> Result<ClientFrame, Refusal> {
-        gemini::client::decode(frame).map_err(gemini::close::malformed)
-    }
-
-    /// One frame that says all of `messages`.
-    pub(crate) fn encode_server(self, messages: &[ServerMessage]) -> Frame {
-        Frame::binary(gemini::server::encode(messages, self.provider()))
-    }
-
-    /// The messages of one frame, causes before effects.
-    pub(crate) fn decode_server(self, frame: &[u8]) -> Result<Vec<ServerMessage>, Failure> {
-        gemini::server::decode(frame).map_err(malformed_by_server)
+    pub(crate) fn provider(&self) -> Provider {
+        match self {
+            Self::Gemini(_) => Provider::Gemini,
+            Self::Vertex(_) => Provider::Vertex,
+            Self::OpenAi { .. } => Provider::OpenAi,
+        }
     }
 
     /// What the end of a connection to the server means.
-    pub(crate) fn explain(self, ended: Ended) -> Failure {
-        match ended {
-            Ended::Closed(close) => {
+    pub(crate) fn explain(&self, ended: Ended) -> Failure {
+        match (ended, self) {
+            (Ended::Failed(failure), _) => failure,
+            (Ended::Closed(close), Self::OpenAi { .. }) => openai::close::closed(close),
+            (Ended::Closed(close), Self::Gemini(_) | Self::Vertex(_)) => {
                 gemini::close::closed(self.provider(), close.code, &close.reason)
             }
-            Ended::Failed(failure) => failure,
         }
     }
 
     /// The close frame with which the server refuses.
-    pub(crate) fn refuse(self, refusal: Refusal) -> Close {
-        gemini::close::refuse(refusal)
+    pub(crate) fn refuse(&self, refusal: Refusal) -> Close {
+        match self {
+            Self::Gemini(_) | Self::Vertex(_) => gemini::close::refuse(refusal),
+            Self::OpenAi { .. } => openai::close::refuse(&refusal),
+        }
+    }
+}
+
+/// What a tool's schema says that the provider has no place for.
+pub(crate) fn schema_losses(provider: Provider, schema: &Value) -> Vec<Loss> {
+    match provider {
+        Provider::Gemini | Provider::Vertex if !schema.is_null() => {
+            gemini::schema::translate(schema).losses
+        }
+        _ => Vec::new(),
     }
 }
 
@@ -114,8 +129,21 @@ pub(crate) fn environment(
         ("no_proxy", no_proxy),
     ]);
     variables.extend(stand_in.vertex_variables(authority.folder())?);
+    variables.extend(openai::environment::variables(
+        port,
+        key,
+        authority.folder(),
+    )?);
     Ok(variables)
 }
+
+/// How an agent can slip past what [`environment`] sets.
+pub(crate) const OVERRIDES: &str = "It must take GOOGLE_GEMINI_BASE_URL, GOOGLE_VERTEX_BASE_URL, \
+    OPENAI_BASE_URL or WSS_PROXY, and its key or GOOGLE_APPLICATION_CREDENTIALS, as it finds them. \
+    These override them, and may lead to the real service: a base URL, key or credentials in its \
+    code (http_options, httpOptions, base_url, credentials, credentials_path), or a .env loaded with \
+    override=True, as Pipecat's runner does. If it sets GOOGLE_GENAI_USE_VERTEXAI itself, add \
+    --provider vertex";
 
 /// Whether `variable` selects a provider. That is for [`environment`] to do.
 pub(crate) fn selects_a_provider(variable: &OsStr) -> bool {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use secrecy::SecretString;
 
 use super::connect::{self, Dialer};
+use super::credential::Credential;
 use super::endpoint::Endpoint;
 use super::gemini::account::Account;
-use super::gemini::handshake::Credential;
 use super::gemini::vertex::Project;
 use crate::conversation::Provider;
 use crate::conversation::failure::{Cause, Failure};
@@ -37,6 +37,12 @@ impl Route {
     pub(crate) async fn dialer(&self, secrets: &mut Secrets) -> Dialer {
         let credential = match &self.login {
             None => Ok(None),
+            Some(Login::Key(key)) if self.provider == Provider::OpenAi => {
+                Ok(Some(Credential::Bearer {
+                    token: key.clone(),
+                    quota_project: None,
+                }))
+            }
             Some(Login::Key(key)) => Ok(Some(Credential::Key(key.clone()))),
             Some(Login::Account(account)) => account.credential(secrets).await.map(Some),
         };

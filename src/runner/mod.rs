@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use crate::app::external::Agent;
 use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::Profiles;
 use crate::provider::route::Route;
 use crate::secret::Secrets;
 use crate::timeline::Event;
@@ -35,7 +35,7 @@ pub(crate) const QUOTA_WAIT: Duration = Duration::from_secs(60);
 /// What the sessions talk to.
 #[derive(Clone)]
 pub(crate) enum Destination {
-    Emulator(Arc<Profile>),
+    Emulator(Arc<Profiles>),
     Network {
         target: Target,
         /// One for each provider of the plan.

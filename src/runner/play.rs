@@ -13,7 +13,7 @@ use crate::clock::ClockKind;
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::Profiles;
 use crate::net::listen;
 use crate::provider::connect::Dialer;
 use crate::provider::endpoint::Endpoint;
@@ -74,7 +74,7 @@ impl Pool {
         .await
     }
 
-    fn emulator(&self, profile: &Arc<Profile>, scenario: &Scenario, slot: Slot) -> Arc<Emulator> {
+    fn emulator(&self, profile: &Arc<Profiles>, scenario: &Scenario, slot: Slot) -> Arc<Emulator> {
         let mut book = PhraseBook::default();
         book.learn(scenario);
         let seed = self.run.plan.seed_of(slot);
@@ -104,7 +104,7 @@ impl Pool {
             start.replay = Some(run.plan.replay(slot, &run.replay_flags));
         }
         let profile = match &run.destination {
-            Destination::Emulator(profile) => Some(profile.name.as_str()),
+            Destination::Emulator(profile) => Some(profile.of(scenario.provider).name.as_str()),
             Destination::Network { .. } => None,
         };
         start.name_the_parties(profile, run.agent.as_ref().map(|agent| agent.params()));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::setting::{Edit, edit};
 use super::value::{self, ValueError};
-use super::{ASK, Anchor, GuardPart, Notice, Step};
+use super::{ASK, Anchor, GuardPart, Notice, Scenario, Step};
 use crate::audio::builtin::Phrase;
 use crate::audio::room;
 use crate::clock::Span;
@@ -22,6 +22,10 @@ pub(super) fn model(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueError
     Ok(edit(value::model_id(given)?, |scenario, id| {
         scenario.model = id
     }))
+}
+
+pub(super) fn provider(given: &str, _: &mut Vec<Notice>) -> Result<Edit, ValueError> {
+    Ok(edit(given.parse()?, Scenario::set_provider))
 }
 
 /// A prompt, or the file that holds one. `default` keeps the scenario's.

@@ -10,7 +10,8 @@ pub(super) const FILES: &[(&str, &str)] = files!(
     "no-stop" "backchannel" "backchannel-blocking" "question" "correction" "ask-again"
     "payment" "disconnect" "hang-up"
     "speak-first" "transcript-first" "call-first" "repeated-id" "cancel-reissue" "two-calls"
-    "no-voice-activity" "fragments" "drop" "silence" "go-away" "resume-refused" "lockout"
+    "no-voice-activity" "fragments" "cut-call" "active-response"
+    "drop" "silence" "go-away" "resume-refused" "lockout"
     "backend-error" "backend-slow" "lost-reply" "lookup-book-cancel"
     "wrong-slot" "reply-twice" "silent-result" "talk-over" "call-loop"
 );

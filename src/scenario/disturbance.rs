@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Anchor;
 use super::faults::{BackendFault, Faults, Order, Reissue};
 use crate::clock::Span;
+use crate::conversation::Feature;
 use crate::named::named;
 
 /// The name of the tool that an `undeclared-call` is for.
@@ -24,6 +25,9 @@ named! {
         TurnComplete = "turn-complete",
         StrayTurn = "stray-turn",
         UndeclaredCall = "undeclared-call",
+        // These it does to the next write.
+        CutCall = "cut-call",
+        ActiveResponse = "active-response",
         // And these from then on.
         ReissueDropped = "reissue-dropped",
         Documented = "documented",
@@ -66,11 +70,28 @@ impl Kind {
         (Self::Drop..=Self::OldIdsRefused).contains(&self)
     }
 
+    /// What a provider must have, for this to befall it.
+    pub(crate) fn needs(self) -> Option<Feature> {
+        match self {
+            Self::RepeatId | Self::TurnComplete | Self::StrayTurn | Self::CloseOnInput => {
+                Some(Feature::LooseFrames)
+            }
+            Self::Cancel | Self::CancelReissue => Some(Feature::Cancellation),
+            Self::GoAway | Self::OldIdsRefused => Some(Feature::Resumption),
+            _ => {
+                let mut needs = self.switches().needs().into_iter();
+                needs.find_map(|(is_on, _, feature)| is_on.then_some(feature))
+            }
+        }
+    }
+
     /// The emulator's switches that it turns on.
     pub(crate) fn switches(self) -> Faults {
         let mut on = Faults::default();
         match self {
             Self::ReissueDropped => on.reissue = Some(Reissue::Always),
+            Self::CutCall => on.cut_call = true,
+            Self::ActiveResponse => on.active_response = true,
             Self::Documented => on.cancels_calls = true,
             Self::SpeakFirst => on.speak_first = true,
             Self::CallFirst => on.transcript_with_call = Some(Order::CallFirst),

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::source::switch;
 use crate::clock::Span;
+use crate::conversation::Feature;
 use crate::named::named;
 
 named! {
@@ -96,6 +97,18 @@ pub(crate) struct Faults {
         skip_serializing_if = "std::ops::Not::not"
     )]
     pub(crate) cancels_calls: bool,
+    /// A noise cuts the first call that writes off in the middle of its arguments.
+    #[serde(
+        deserialize_with = "switch",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(crate) cut_call: bool,
+    /// The server has just begun a response of its own when the first write's result comes.
+    #[serde(
+        deserialize_with = "switch",
+        skip_serializing_if = "std::ops::Not::not"
+    )]
+    pub(crate) active_response: bool,
     /// `setupComplete` comes this much later.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) slow_setup: Option<Span>,
@@ -121,11 +134,62 @@ impl Faults {
             reply_twice: self.reply_twice || other.reply_twice,
             reissue: other.reissue.or(self.reissue),
             cancels_calls: self.cancels_calls || other.cancels_calls,
+            cut_call: self.cut_call || other.cut_call,
+            active_response: self.active_response || other.active_response,
             slow_setup: other.slow_setup.or(self.slow_setup),
             backend: other.backend.or(self.backend),
             outage: other.outage.or(self.outage),
             refuse_resume: other.refuse_resume.or(self.refuse_resume),
         }
+    }
+
+    /// For each that needs a feature: whether it is on, and its name.
+    pub(super) fn needs(&self) -> [(bool, &'static str, Feature); 11] {
+        [
+            (
+                self.transcript_with_call.is_some(),
+                "transcript_with_call",
+                Feature::LooseFrames,
+            ),
+            (self.repeat_call_id, "repeat_call_id", Feature::LooseFrames),
+            (
+                self.no_voice_activity,
+                "no_voice_activity",
+                Feature::LooseFrames,
+            ),
+            (
+                self.transcript_in_fragments,
+                "transcript_in_fragments",
+                Feature::LooseFrames,
+            ),
+            (
+                self.cancel_and_reissue,
+                "cancel_and_reissue",
+                Feature::Cancellation,
+            ),
+            (self.cancels_calls, "cancels_calls", Feature::Cancellation),
+            (
+                self.reissue == Some(Reissue::Always),
+                "reissue = always",
+                Feature::Blocking,
+            ),
+            (
+                self.outage == Some(Outage::GoAway),
+                "outage = go-away",
+                Feature::Resumption,
+            ),
+            (
+                self.refuse_resume.is_some(),
+                "refuse_resume",
+                Feature::Resumption,
+            ),
+            (self.cut_call, "cut_call", Feature::StreamedCalls),
+            (
+                self.active_response,
+                "active_response",
+                Feature::AskedReplies,
+            ),
+        ]
     }
 
     /// Those of the emulator that are on, in a line.

@@ -35,7 +35,7 @@ use crate::audio::builtin::{Phrase, Voice};
 use crate::audio::tts::{Tts, TtsError};
 use crate::audio::{Clip, Sound, stand_in};
 use crate::clock::Span;
-use crate::conversation::{Declaration, Modality, Resumption, Setup};
+use crate::conversation::{Declaration, Modality, Provider, Resumption, Setup};
 use crate::finding::{Kind, Selector};
 use crate::language::key::Args;
 use crate::named::named;
@@ -44,7 +44,7 @@ pub(crate) use builtin::TEMPLATE;
 pub(crate) use load::read;
 pub(crate) use load::{LoadError, Loaded, available, built_in, load};
 use moves::{Move, ScriptedCall};
-pub(crate) use needs::Lack;
+pub(crate) use needs::{Answerer, Lack};
 pub(crate) use notice::Notice;
 use resolve::Responder;
 pub(crate) use select::select;
@@ -304,6 +304,17 @@ impl Scenario {
             .iter()
             .find(|tool| tool.name == name)
             .unwrap_or(self.main_tool())
+    }
+
+    /// One provider's default model makes way for the other's.
+    pub(crate) fn set_provider(&mut self, provider: Provider) {
+        if Provider::ALL
+            .iter()
+            .any(|other| other.default_model() == self.model)
+        {
+            self.model = provider.default_model().into();
+        }
+        self.provider = provider;
     }
 
     /// The first write, else the first tool.

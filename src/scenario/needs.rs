@@ -1,12 +1,29 @@
 //! What a scenario needs of its run, and the run may lack.
 
-use super::Scenario;
+use super::{Scenario, SendMethod};
+use crate::conversation::{Behavior, Feature, Provider, Scheduling};
+
+/// Who answers the calls.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Answerer {
+    OwnApp,
+    Agent,
+    /// An agent that we call.
+    CalledAgent,
+}
 
 /// Why a scenario cannot be played.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Lack {
     #[error("scenario {scenario} has a caller who hangs up, which needs --app and --call")]
     Call { scenario: String },
+    #[error("scenario {scenario} has {setting}, and {} has no {feature}", provider.title())]
+    Feature {
+        scenario: String,
+        setting: String,
+        provider: Provider,
+        feature: Feature,
+    },
 }
 
 impl Scenario {
@@ -14,8 +31,56 @@ impl Scenario {
         self.user.iter().any(|step| step.hang_up)
     }
 
-    pub(crate) fn lack(&self, is_a_call: bool) -> Option<Lack> {
+    pub(crate) fn lack(&self, answerer: Answerer) -> Option<Lack> {
         let scenario = self.name.clone();
-        (self.hangs_up() && !is_a_call).then_some(Lack::Call { scenario })
+        if self.hangs_up() && answerer != Answerer::CalledAgent {
+            return Some(Lack::Call { scenario });
+        }
+        let mut needs = self.needs(answerer).into_iter();
+        let (setting, feature) = needs.find(|(_, feature)| !self.provider.rules().has(*feature))?;
+        Some(Lack::Feature {
+            scenario,
+            setting,
+            provider: self.provider,
+            feature,
+        })
+    }
+
+    /// Each feature that it needs, and the setting that asks for it.
+    fn needs(&self, answerer: Answerer) -> Vec<(String, Feature)> {
+        let blocks = self
+            .tool
+            .iter()
+            .any(|tool| tool.behavior == Behavior::Blocking);
+        // An agent comes back from a loss in its own way.
+        let resumes = self.reconnect && answerer == Answerer::OwnApp;
+        let is_scheduled = matches!(
+            self.scheduling,
+            Scheduling::Interrupt | Scheduling::WhenIdle
+        );
+        let sends_content = self.send_method == SendMethod::ClientContent;
+        let settings = [
+            (blocks, "behavior = blocking", Feature::Blocking),
+            (resumes, "reconnect", Feature::Resumption),
+            (is_scheduled, "a scheduling", Feature::Scheduling),
+            (self.vad.start.is_some(), "vad-start", Feature::Sensitivity),
+            (self.vad.end.is_some(), "vad-end", Feature::Sensitivity),
+            (
+                sends_content,
+                "send-method = client-content",
+                Feature::ClientContent,
+            ),
+        ];
+        let mut needs = Vec::new();
+        for (is_set, name, feature) in settings.into_iter().chain(self.faults.needs()) {
+            needs.extend(is_set.then(|| (name.to_owned(), feature)));
+        }
+        for kind in self.disturbance.iter().map(|disturbance| disturbance.kind) {
+            needs.extend(
+                kind.needs()
+                    .map(|feature| (format!("the disturbance {kind}"), feature)),
+            );
+        }
+        needs
     }
 }

@@ -32,7 +32,6 @@ use crate::audio::builtin::Voice;
 use crate::audio::room::Echo;
 use crate::clock::Span;
 use crate::conversation::{Modality, Provider, Scheduling, SchedulingIn, ThinkingLevel, Vad};
-use crate::provider::gemini::DEFAULT_MODEL;
 
 /// Makes the struct, its defaults and the list of settings from the table below.
 macro_rules! scenario {
@@ -83,12 +82,15 @@ scenario! {
     /// Listen at least this long after the last step.
     listen: Span = Span(0);
 
-    model: String = DEFAULT_MODEL.into() => [
+    model: String = Provider::Gemini.default_model().into() => [
         plain!(model).help("ID", "The model").applied_by(apply::model).own_app_only(),
     ];
 
     provider: Provider = Provider::Gemini => [
-        plain!(provider).help("gemini|vertex", "Whose API to speak").affects_checks(),
+        plain!(provider)
+            .help("gemini|vertex|openai", "Whose API to speak")
+            .applied_by(apply::provider)
+            .affects_checks(),
     ];
 
     /// For a model that needs one.

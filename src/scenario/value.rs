@@ -10,8 +10,8 @@ use super::Notice;
 use crate::audio::room::{self, Echo, RoomError};
 use crate::audio::{Clip, decode};
 use crate::clock::{Span, SpanError};
+use crate::conversation::Provider;
 use crate::named::{self, Named, UnknownName};
-use crate::provider::gemini::DEFAULT_MODEL;
 use crate::text::{self, ReadError};
 
 /// Why a setting does not accept a value.
@@ -27,7 +27,7 @@ pub(crate) enum ValueError {
     File(#[from] ReadError),
     #[error(transparent)]
     Recording(#[from] decode::LoadError),
-    #[error("`{0}` is not a model id, such as {DEFAULT_MODEL}")]
+    #[error("`{0}` is not a model id, such as {like}", like = Provider::Gemini.default_model())]
     Model(String),
     #[error("a chunk lasts from 10ms to 1s, not {0}")]
     Chunk(Span),

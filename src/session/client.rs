@@ -4,12 +4,13 @@
 
 use serde_json::json;
 
+use super::connection::Opening;
 use super::outbox::Outgoing;
 use super::recorder::SegmentEnd;
 use super::{Session, restore};
 use crate::app::{App, Connects, Restores};
 use crate::conversation::failure::{Cause, Failure};
-use crate::conversation::{ClientMessage, Response, Resumption, ServerMessage};
+use crate::conversation::{ClientMessage, Feature, Response, Resumption, ServerMessage};
 use crate::net::link::Frame;
 use crate::provider::Wire;
 use crate::timeline::Event;
@@ -23,21 +24,17 @@ impl<A: App> Session<'_, A> {
         if let Some(handle) = &self.connection.handle {
             setup.resumption = Resumption::From(handle.clone());
         }
-        let wire = self.connection.wire;
-        self.connect(
-            wire.encode_client(&ClientMessage::Setup(Box::new(setup))),
-            wire,
-        );
+        self.connect(Opening::Own(Box::new(setup)), self.connection.wire.clone());
     }
 
-    pub(super) fn connect(&mut self, setup: Frame, wire: Wire) {
+    pub(super) fn connect(&mut self, opening: Opening, wire: Wire) {
         if self.connection.established == MOST_CONNECTIONS {
             let why =
                 format!("the connection was lost {MOST_CONNECTIONS} times. Check the network");
             self.fail(Failure::new(Cause::Passing, why));
         }
         if self.ended.is_none() {
-            self.connection.open(setup, wire);
+            self.connection.open(opening, wire);
         }
     }
 
@@ -64,7 +61,7 @@ impl<A: App> Session<'_, A> {
 
     fn on_frame(&mut self, frame: &Frame) {
         self.app.on_frame(frame);
-        let messages = match self.connection.wire.decode_server(frame.bytes()) {
+        let messages = match self.connection.read(frame) {
             Ok(messages) => messages,
             Err(failure) => return self.on_failure(failure),
         };
@@ -75,11 +72,23 @@ impl<A: App> Session<'_, A> {
         {
             self.outbox.confirm(self.now);
         }
-        if messages.is_empty() {
+        // Most of a wire that frames its turns says nothing by itself.
+        if messages.is_empty() && self.recorder.ledger.rules.has(Feature::LooseFrames) {
             self.log(Event::ServerMessage { fields: json!({}) });
         }
         for message in &messages {
             self.on_message(message);
+        }
+        self.report_unheard();
+        self.connection.follow_up();
+    }
+
+    /// Tells the model how much of its audio our own app never played.
+    pub(super) fn report_unheard(&mut self) {
+        if let Some(length) = self.recorder.take_unheard()
+            && A::CONNECTS == Connects::BySession
+        {
+            self.connection.send(&ClientMessage::Unheard(length));
         }
     }
 
@@ -155,6 +164,7 @@ impl<A: App> Session<'_, A> {
             }
             Outgoing::Own(message) => {
                 let message = self.for_this_session(message);
+                self.report_unheard();
                 self.connection.send(&message);
                 self.recorder.sent(self.now, &message);
                 self.outbox.sent(message);

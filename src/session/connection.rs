@@ -6,10 +6,10 @@ use tokio::task::JoinSet;
 
 use crate::clock::{Clock, ms};
 use crate::conversation::failure::{Cause, Close, Failure};
-use crate::conversation::{ClientMessage, Resumption};
+use crate::conversation::{ClientMessage, Resumption, ServerMessage, Setup};
 use crate::net::link::{Frame, Link};
-use crate::provider::Wire;
 use crate::provider::connect::{Dialer, Dialing, SETUP_WITHIN, no_setup};
+use crate::provider::{Client, Reader, Wire};
 
 /// The waits before each new attempt.
 const BACKOFF: [Duration; 3] = [ms(500), ms(1000), ms(2000)];
@@ -28,9 +28,37 @@ enum State {
     Ready(Link),
 }
 
+/// What a connection is opened with.
+pub(super) enum Opening {
+    Own(Box<Setup>),
+    /// An agent's setup, unless the server speaks first.
+    Relayed(Option<Frame>),
+}
+
+impl Opening {
+    fn gives_a_handle(&self, wire: &Wire) -> bool {
+        let has_one = |setup: &Setup| matches!(setup.resumption, Resumption::From(_));
+        match self {
+            Self::Own(setup) => has_one(setup),
+            Self::Relayed(None) => false,
+            Self::Relayed(Some(frame)) => {
+                let messages = Reader::new(wire).decode(frame.bytes());
+                matches!(&messages[..], [ClientMessage::Setup(setup)] if has_one(setup))
+            }
+        }
+    }
+
+    fn frames(&self, client: &mut Client) -> Vec<Frame> {
+        match self {
+            Self::Own(setup) => client.encode(&ClientMessage::Setup(setup.clone())),
+            Self::Relayed(frame) => Vec::from_iter(frame.clone()),
+        }
+    }
+}
+
 /// The connection that is being opened, or was last.
 struct Attempt {
-    setup: Frame,
+    opening: Opening,
     /// Its setup gave a handle.
     resumes: bool,
     began_at: Duration,
@@ -57,6 +85,7 @@ pub(super) struct Connection {
     dialer: Dialer,
     clock: Clock,
     pub(super) wire: Wire,
+    client: Client,
     state: State,
     attempt: Option<Attempt>,
     /// How many have completed their setup.
@@ -71,6 +100,7 @@ impl Connection {
         Self {
             dialer,
             clock,
+            client: Client::new(&wire),
             wire,
             state: State::Down,
             attempt: None,
@@ -80,19 +110,18 @@ impl Connection {
         }
     }
 
-    /// Opens a connection in place of any other, and sends `setup` on it.
-    pub(super) fn open(&mut self, setup: Frame, wire: Wire) {
+    /// Opens a connection in place of any other.
+    pub(super) fn open(&mut self, opening: Opening, wire: Wire) {
         self.close();
         self.wire = wire;
-        let resumes = gives_a_handle(&setup, wire);
         self.attempt = Some(Attempt {
-            setup: self.dialer.address(setup, wire),
-            resumes,
+            resumes: opening.gives_a_handle(&self.wire),
+            opening,
             began_at: self.clock.now(),
             retries: 0,
         });
         let closing = std::mem::take(&mut self.closing);
-        let dialing = self.dialer.dial(wire);
+        let dialing = self.dialer.dial(&self.wire);
         self.state = State::Dialing(Box::pin(async {
             // A resume is refused while the old connection is still open.
             closing.join_all().await;
@@ -156,7 +185,19 @@ impl Connection {
     /// Sends `message` if there is a connection. If not, it is lost.
     pub(super) fn send(&mut self, message: &ClientMessage) {
         if let State::Ready(link) = &mut self.state {
-            link.send(self.wire.encode_client(message));
+            link.send_all(self.client.encode(message));
+        }
+    }
+
+    /// The messages of a frame from the server.
+    pub(super) fn read(&mut self, frame: &Frame) -> Result<Vec<ServerMessage>, Failure> {
+        self.client.decode(frame.bytes())
+    }
+
+    /// Sends what had to wait for the frames that have been read.
+    pub(super) fn follow_up(&mut self) {
+        if let State::Ready(link) = &mut self.state {
+            link.send_all(self.client.take_frames());
         }
     }
 
@@ -171,8 +212,11 @@ impl Connection {
                 let dialled = dialing.await;
                 self.state = State::Down;
                 let mut link = Link::new(dialled?, self.clock);
+                self.client = Client::new(&self.wire);
                 if let Some(attempt) = &self.attempt {
-                    link.send(attempt.setup.clone());
+                    for setup in attempt.opening.frames(&mut self.client) {
+                        link.send(self.dialer.address(setup, &self.wire));
+                    }
                 }
                 self.state = State::SettingUp {
                     link,
@@ -195,7 +239,7 @@ impl Connection {
     pub(super) fn watch(&mut self, now: Duration) -> Result<(), Failure> {
         match &mut self.state {
             State::Waiting { until } if now >= *until => {
-                self.state = State::Dialing(self.dialer.dial(self.wire));
+                self.state = State::Dialing(self.dialer.dial(&self.wire));
                 Ok(())
             }
             State::SettingUp { until, .. } if now >= *until => Err(no_setup()),
@@ -222,16 +266,5 @@ impl Connection {
     pub(super) async fn closed(&mut self) {
         self.close();
         while self.closing.join_next().await.is_some() {}
-    }
-}
-
-fn gives_a_handle(setup: &Frame, wire: Wire) -> bool {
-    match &wire
-        .decode_client(setup.bytes())
-        .unwrap_or_default()
-        .messages[..]
-    {
-        [ClientMessage::Setup(setup)] => matches!(setup.resumption, Resumption::From(_)),
-        _ => false,
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::script::Script;
 use crate::audio::playback::{Control, Playback};
 use crate::audio::{self, MODEL_RATE};
-use crate::conversation::{Ledger, Rules};
+use crate::conversation::{Feature, Ledger};
 use crate::scenario::Scenario;
 use crate::timeline::turns::{Turn, Turns};
 use crate::timeline::{Event, Reason};
@@ -30,7 +30,6 @@ pub(super) struct End {
 }
 
 pub(super) struct Ending {
-    rules: Rules,
     listen: Duration,
     longest: Duration,
     /// Counts from the first setup.
@@ -58,9 +57,8 @@ pub(super) struct Ending {
 }
 
 impl Ending {
-    pub(super) fn new(scenario: &Scenario, rules: Rules) -> Self {
+    pub(super) fn new(scenario: &Scenario) -> Self {
         Self {
-            rules,
             listen: scenario.listen.duration(),
             longest: scenario.hard_limit(),
             hard_limit: None,
@@ -86,6 +84,7 @@ impl Ending {
         is_mid_turn: bool,
         ledger: &Ledger,
     ) {
+        let says_when_turns_begin = ledger.rules.has(Feature::AskedReplies);
         match event {
             // These come whether or not anything is going on.
             Event::SessionResumptionUpdate { .. }
@@ -107,7 +106,9 @@ impl Ending {
                     audio::length(*bytes as usize / 2, rate.unwrap_or(MODEL_RATE)),
                 );
             }
-            Event::Interrupted => {
+            // It covers all that came before.
+            Event::TurnBegan => self.turns_due = 0,
+            Event::Interrupted | Event::PlaybackCut => {
                 self.playback.control(now, Control::Drop);
             }
             Event::UserTextSent(_) | Event::UserAudioEnd { .. } => {
@@ -117,6 +118,8 @@ impl Ending {
                 self.idle_notes = 0;
                 self.prompted_at = now;
             }
+            // The turn that was under way may not have had the response.
+            Event::ToolResponseAccepted { .. } => self.turns_due = self.turns_due.max(1),
             Event::ToolCallReceived { .. } if !is_mid_turn => {
                 self.turns_due = self.turns_due.saturating_sub(1);
             }
@@ -133,7 +136,7 @@ impl Ending {
                     self.turns_due = self.turns_due.saturating_sub(1);
                 }
                 self.app_spoke();
-                if self.rules.response_draws_reply && scheduling.as_deref() != Some("SILENT") {
+                if !says_when_turns_begin && scheduling.as_deref() != Some("SILENT") {
                     self.prompted_at = now;
                 }
             }
@@ -154,7 +157,7 @@ impl Ending {
             }
             _ => {}
         }
-        if turn == Some(Turn::SpeechBegan) {
+        if turn == Some(Turn::SpeechBegan) && !says_when_turns_begin {
             self.turns_due = self.turns_due.saturating_sub(1);
         }
         self.last_event_at = now;
@@ -229,12 +232,14 @@ impl Ending {
             None
         } else if self.turns_due > 0 || self.has_untold_outcome {
             Some(self.quiet_since() + QUIET)
-        } else {
+        } else if ledger.rules.turn_waits_for_playback {
             Some(
                 self.last_event_at
                     .max(self.disturbed_until)
                     .max(self.heard_until),
             )
+        } else {
+            Some(self.quiet_since().max(self.disturbed_until))
         }
     }
 

@@ -8,6 +8,7 @@ mod client;
 mod connection;
 mod cues;
 mod ending;
+mod events;
 mod mic;
 mod outbox;
 mod recorder;
@@ -26,11 +27,12 @@ use crate::backend::{Backend, State};
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
+use crate::provider::Wire;
 use crate::provider::connect::Dialer;
 use crate::scenario::{Input, Scenario};
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Reason, RunStart};
-use connection::Connection;
+use connection::{Connection, Opening};
 use ending::End;
 use mic::Mic;
 use outbox::{Outbox, Outgoing};
@@ -140,7 +142,11 @@ impl<'a, A: App> Session<'a, A> {
             was_interrupted: false,
             app,
             backend: Backend::new(clock, scenario.faults.backend),
-            connection: Connection::new(spec.dialer, clock, scenario.provider.into()),
+            connection: Connection::new(
+                spec.dialer,
+                clock,
+                Wire::new(scenario.provider, &scenario.model),
+            ),
             emulator: spec.emulator,
             outbox: Outbox::default(),
             mic,
@@ -236,7 +242,7 @@ impl<'a, A: App> Session<'a, A> {
             Effect::Log(event) => self.log(*event),
             Effect::Send(message) => self.send(Outgoing::Own(message)),
             Effect::Forward(frame, messages) => self.send(Outgoing::Relayed(frame, messages)),
-            Effect::Connect(setup, wire) => self.connect(setup, wire),
+            Effect::Connect(setup, wire) => self.connect(Opening::Relayed(setup), wire),
             Effect::Play(samples, rate) => self.recorder.play(self.now, samples, rate),
             Effect::HangUp => self.hang_up(),
             Effect::End => self.end(Reason::HungUp),

@@ -6,16 +6,13 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::ending::{End, Ending};
+use super::events;
 use super::script::Script;
-use crate::audio::MODEL_RATE;
-use crate::audio::playback::Control;
+use crate::audio::playback::{Control, Playback};
 use crate::audio::tape::Tape;
 use crate::clock::fine_ms;
 use crate::conversation::failure::Failure;
-use crate::conversation::{
-    ClientMessage, Ledger, Moment, Pcm, Response, Rules, Scheduling, ServerMessage,
-};
-use crate::named::upper_snake;
+use crate::conversation::{Activity, ClientMessage, Ledger, Moment, Pcm, Rules, ServerMessage};
 use crate::scenario::Scenario;
 use crate::timeline::turns::Turns;
 use crate::timeline::writer::Writer;
@@ -81,7 +78,11 @@ pub(super) struct Recorder<'a> {
     pacing: Pacing,
     /// How late each frame of a call was.
     frames_late_ms: Vec<f64>,
-    guarded: bool,
+    scenario: &'a Scenario,
+    /// The model's audio, where a turn does not wait for it to play.
+    queue: Playback,
+    /// What has been dropped of that, and the model has yet to be told of.
+    unheard: Duration,
 }
 
 impl<'a> Recorder<'a> {
@@ -103,7 +104,7 @@ impl<'a> Recorder<'a> {
             ledger,
             turns: Turns::default(),
             script: Script::new(scenario),
-            ending: Ending::new(scenario, rules),
+            ending: Ending::new(scenario),
             speaker,
             tape: (speaker != Speaker::Unheeded).then(Tape::default),
             watcher,
@@ -111,7 +112,9 @@ impl<'a> Recorder<'a> {
             segment: None,
             pacing: Pacing::default(),
             frames_late_ms: Vec::new(),
-            guarded: scenario.guard,
+            scenario,
+            queue: Playback::default(),
+            unheard: Duration::ZERO,
         }
     }
 
@@ -137,6 +140,13 @@ impl<'a> Recorder<'a> {
             .observe(now, &event, turn, is_mid_turn, &self.ledger);
         if let (Some(control), Some(tape)) = (self.control_in(&event), &mut self.tape) {
             tape.control(now, control);
+        }
+        if let Some(control) = event.playback() {
+            let dropped = self.queue.control(now, control);
+            self.unheard += dropped
+                .iter()
+                .map(|stretch| stretch.length)
+                .sum::<Duration>();
         }
         if let Some(watcher) = &self.watcher {
             let mut shown = json!(event);
@@ -227,52 +237,30 @@ impl<'a> Recorder<'a> {
             ServerMessage::TurnComplete { .. } => self.close_segment(now, SegmentEnd::Turn),
             _ => {}
         }
-        self.log(now, self.event_of(message));
+        if let Some(event) = events::of_message(message, &self.ledger) {
+            self.log(now, event);
+        }
+        let is_an_onset = matches!(
+            message,
+            ServerMessage::Activity {
+                kind: Activity::Start,
+                ..
+            }
+        );
+        if is_an_onset && self.scenario.barge_in {
+            self.stop_the_speaker(now);
+        }
     }
 
-    fn event_of(&self, message: &ServerMessage) -> Event {
-        match message {
-            ServerMessage::SetupComplete => Event::SetupComplete,
-            ServerMessage::Resumption(handle) => Event::SessionResumptionUpdate {
-                resumable: Some(handle.is_some()),
-            },
-            ServerMessage::Activity { kind, audio_offset } => Event::VoiceActivity {
-                voice_activity_type: kind.to_string(),
-                audio_offset: audio_offset.clone(),
-            },
-            ServerMessage::InputTranscript(text) => Event::InputTranscript { text: text.clone() },
-            ServerMessage::Audio(pcm) => Event::AudioChunk {
-                bytes: pcm.bytes() as u64,
-                rate: (pcm.rate != MODEL_RATE).then_some(pcm.rate),
-            },
-            ServerMessage::Transcript(text) => Event::ModelTranscript { text: text.clone() },
-            ServerMessage::Call(call) | ServerMessage::CallPart(call) => Event::ToolCallReceived {
-                call_id: call.id.clone(),
-                name: call.name.clone(),
-                args: call.args.clone(),
-                first: self.ledger.len() == 0,
-            },
-            ServerMessage::Cancellation(ids) => Event::ToolCallCancellation { ids: ids.clone() },
-            ServerMessage::Interrupted => Event::Interrupted,
-            ServerMessage::GenerationComplete => Event::GenerationComplete,
-            ServerMessage::TurnComplete { more, reason } => Event::TurnComplete {
-                more: *more,
-                reason: reason.clone(),
-            },
-            ServerMessage::Thought(text) => Event::ModelThought { text: text.clone() },
-            ServerMessage::Usage(usage) => Event::UsageMetadata {
-                total_token_count: Some(usage.total),
-                prompt_token_count: Some(usage.prompt),
-                response_token_count: Some(usage.response),
-                details: usage.details.clone(),
-            },
-            ServerMessage::GoAway { time_left } => Event::GoAway {
-                time_left: time_left.clone(),
-            },
-            ServerMessage::Unknown(fields) => Event::ServerMessage {
-                fields: fields.clone(),
-            },
+    /// The user has broken in. Where the server does not say so, a good client stops by itself.
+    pub(super) fn stop_the_speaker(&mut self, now: Duration) {
+        if self.queue.has_audio_left(now) && !self.is_on_a_call() {
+            self.log(now, Event::PlaybackCut);
         }
+    }
+
+    pub(super) fn take_unheard(&mut self) -> Option<Duration> {
+        Some(std::mem::take(&mut self.unheard)).filter(|length| !length.is_zero())
     }
 
     fn extend_segment(&mut self, now: Duration, pcm: &Pcm) {
@@ -288,6 +276,9 @@ impl<'a> Recorder<'a> {
         segment.last_at = now;
         segment.chunks += 1;
         segment.bytes += pcm.bytes() as u64;
+        if !self.ledger.rules.turn_waits_for_playback {
+            self.queue.push(now, pcm.length());
+        }
         if let Some(tape) = &mut self.tape {
             let samples = pcm.samples().unwrap_or_default();
             tape.model_said(now, &samples, pcm.rate);
@@ -316,12 +307,21 @@ impl<'a> Recorder<'a> {
         match message {
             ClientMessage::Responses(all) => {
                 for response in all {
-                    self.log(now, self.response_event(response));
+                    self.log(now, events::of_response(response, &self.ledger));
                 }
             }
+            ClientMessage::Replay(Some(call)) => {
+                let call_id = call.id.clone();
+                self.log(now, Event::ToolCallReplayed { call_id });
+            }
+            // The user's own words, as a new session is told them.
+            ClientMessage::Content {
+                text,
+                complete: false,
+            } if self.is_a_line(text) => {}
             ClientMessage::Text(text) | ClientMessage::Content { text, .. } if !text.is_empty() => {
                 let text = text.clone();
-                if self.guarded {
+                if self.scenario.guard {
                     self.log(now, Event::GuardStatusNoteSent { text });
                 } else {
                     self.log(now, Event::AppNoteSent { text });
@@ -331,22 +331,11 @@ impl<'a> Recorder<'a> {
         }
     }
 
-    /// Spelled as in the published recordings.
-    fn response_event(&self, response: &Response) -> Event {
-        let (scheduling, place) = response.schedule();
-        let scheduling = match scheduling {
-            Scheduling::None => scheduling.to_string(),
-            _ => upper_snake(scheduling),
-        };
-        Event::ToolResponseSent {
-            call_id: response.id.clone(),
-            name: Some(response.name.clone()),
-            call_was_cancelled_by_server: self.ledger.was_cancelled(&response.id),
-            scheduling: Some(scheduling),
-            scheduling_in: Some(place.to_string()),
-            response: response.body.clone().into(),
-            will_continue: response.will_continue,
-        }
+    fn is_a_line(&self, text: &str) -> bool {
+        self.scenario
+            .user
+            .iter()
+            .any(|step| step.say == text.trim())
     }
 
     /// Logs what the app had for the model, and no connection to send on.

@@ -130,6 +130,8 @@ impl<A: App> Session<'_, A> {
     fn type_line(&mut self, begun: Begun, due: Duration) {
         let method = self.scenario.send_method;
         let text = begun.step.say.clone();
+        self.recorder.stop_the_speaker(self.now);
+        self.report_unheard();
         self.connection.send(&match method {
             SendMethod::Realtime => ClientMessage::Text(text),
             SendMethod::ClientContent => ClientMessage::Content {

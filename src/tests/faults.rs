@@ -116,7 +116,7 @@ fn saboteur(scenario: &Scenario, fault: Fault, phase: Phase, times: usize) -> Di
     );
     Dialer::new(move |_| {
         let (upstream, spared) = (
-            upstream.dial(Wire::default()),
+            upstream.dial(&Wire::default()),
             count.fetch_add(1, Ordering::Relaxed) >= times,
         );
         Box::pin(async move {

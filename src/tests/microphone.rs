@@ -16,8 +16,8 @@ use crate::conversation::ClientMessage;
 use crate::conversation::Pcm;
 use crate::conversation::{Call, ServerMessage};
 use crate::net::link;
-use crate::provider::Wire;
 use crate::provider::connect::Dialer;
+use crate::provider::{Reader, Server, Wire};
 use crate::scenario::Scenario;
 use crate::timeline::Event;
 
@@ -51,22 +51,17 @@ fn listen(
             tokio::spawn(async move {
                 for (at, message) in script {
                     tokio::time::sleep_until(start + ms(at)).await;
-                    out.send(Message::binary(
-                        Wire::default()
-                            .encode_server(message.as_slice())
-                            .bytes()
-                            .to_vec(),
-                    ))
-                    .await
-                    .unwrap();
+                    let mut server = Server::new(&Wire::default());
+                    server.encode(message.as_slice());
+                    out.send(Message::binary(server.take_frames()[0].bytes().to_vec()))
+                        .await
+                        .unwrap();
                 }
             });
             tokio::spawn(async move {
                 while let Some(Ok(frame)) = frames.next().await {
-                    if let [ClientMessage::Audio(pcm)] = &Wire::default()
-                        .decode_client(&frame.into_data())
-                        .unwrap_or_default()
-                        .messages[..]
+                    if let [ClientMessage::Audio(pcm)] =
+                        &Reader::new(&Wire::default()).decode(&frame.into_data())[..]
                     {
                         chunks
                             .lock()

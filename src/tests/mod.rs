@@ -6,6 +6,7 @@ mod experiments;
 mod faults;
 mod guarded;
 mod microphone;
+pub(crate) mod openai;
 mod phone;
 mod readers;
 mod recordings;
@@ -23,7 +24,7 @@ use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
 use crate::emulator::Emulator;
 use crate::emulator::phrases::PhraseBook;
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::{BUILT_IN, Profiles};
 use crate::provider::connect::Dialer;
 use crate::scenario::setting::{Change, Setting};
 use crate::scenario::{self, Scenario};
@@ -56,13 +57,10 @@ pub(crate) fn with(scenario: &Scenario, settings: &str) -> Scenario {
 }
 
 pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer {
-    static LOADED: LazyLock<[Arc<Profile>; 2]> =
-        LazyLock::new(|| PROFILES.map(|name| Profile::load(Some(name)).unwrap().into()));
-    let profile = LOADED
-        .iter()
-        .find(|loaded| loaded.name == profile)
-        .unwrap()
-        .clone();
+    static LOADED: LazyLock<[Arc<Profiles>; 4]> =
+        LazyLock::new(|| BUILT_IN.map(|(name, _)| Profiles::load(Some(name)).unwrap().into()));
+    let at = BUILT_IN.iter().position(|(name, _)| *name == profile);
+    let profile = LOADED[at.unwrap()].clone();
     let mut book = PhraseBook::default();
     book.learn(scenario);
     Emulator::new(

@@ -15,7 +15,8 @@ use crate::finding::Kind;
 use crate::guard::{self, Action, Config, Guard};
 use crate::language::claim::Says;
 use crate::language::key::{Key, Keys};
-use crate::provider::Wire;
+use crate::net::link::Frame;
+use crate::provider::{Server, Wire};
 use crate::timeline::reader::{self, Reader, Timeline};
 use crate::timeline::{Entry, Event};
 
@@ -212,8 +213,8 @@ fn reference_sdk_frames_decode_with_nothing_left_over() {
     assert!(lines.lines().count() >= 50);
     for line in lines.lines() {
         let sample: Value = serde_json::from_str(line).unwrap();
-        let ClientFrame { messages, unknown } = Wire::default()
-            .decode_client(sample["frame"].to_string().as_bytes())
+        let ClientFrame { messages, unknown } = Server::new(&Wire::default())
+            .decode(&Frame::text(sample["frame"].to_string()))
             .unwrap();
         assert_eq!(
             (unknown, messages.is_empty()),

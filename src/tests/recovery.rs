@@ -95,7 +95,7 @@ fn a_dead_handle_leads_to_a_new_session_at_once() {
     let dials = Arc::new(AtomicUsize::new(0));
     let dialer = Dialer::new(move |wire| {
         if dials.fetch_add(1, Ordering::Relaxed) != 1 {
-            return upstream.dial(wire);
+            return upstream.dial(&wire);
         }
         Box::pin(async {
             let (ours, mut client) = link::pipe().await;
@@ -123,7 +123,7 @@ fn slow_pongs(upstream: Dialer, delay: Duration) -> Dialer {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
     const PONG: [u8; 2] = [0x8A, 0];
     Dialer::new(move |wire| {
-        let dialing = upstream.dial(wire);
+        let dialing = upstream.dial(&wire);
         Box::pin(async move {
             let (mut from_server, mut to_server) = tokio::io::split(dialing.await?.into_inner());
             let (ours, client) = link::pipe().await;
@@ -175,7 +175,7 @@ struct Client(Socket);
 
 impl Client {
     async fn connect(emulator: &Dialer, handle: Option<&str>) -> Self {
-        let mut client = Self(emulator.dial(Wire::default()).await.unwrap());
+        let mut client = Self(emulator.dial(&Wire::default()).await.unwrap());
         let tool = json!({"name": "book_slot", "parameters": {"properties": {"slot": {}}}});
         let tools = json!([{"functionDeclarations": [tool]}]);
         let resumption = json!({"handle": handle});

@@ -13,7 +13,7 @@ use crate::audio::Sound;
 use crate::audio::playback::Control;
 use crate::audio::tape::Heard;
 use crate::conversation::failure::Cause;
-use crate::conversation::{Behavior, CallId, Ledger, Moment};
+use crate::conversation::{Behavior, CallId, Ledger, Moment, Provider};
 use crate::language::key::Args;
 use crate::named::named;
 use crate::scenario::disturbance;
@@ -144,6 +144,27 @@ pub(crate) enum Event {
         #[serde(default)]
         first: bool,
     },
+    /// Its arguments were cut off, so it is no call.
+    ToolCallCut {
+        call_id: String,
+        name: String,
+        arguments: String,
+    },
+    /// The server has put the response to this call into the conversation.
+    ToolResponseAccepted {
+        call_id: String,
+    },
+    /// Only where the server says so.
+    TurnBegan,
+    /// The model now knows only so much of a reply that was cut.
+    Truncated {
+        audio_ms: u64,
+    },
+    /// The server turned a message down, and went on.
+    ServerError {
+        code: String,
+        message: String,
+    },
     ToolCallCancellation {
         #[serde(default)]
         ids: Vec<String>,
@@ -196,6 +217,14 @@ pub(crate) enum Event {
     },
 
     // The app.
+    /// It speaks another provider than the run was set up for.
+    AppSpeaks {
+        provider: Provider,
+    },
+    /// It has told a new session of an earlier one's call.
+    ToolCallReplayed {
+        call_id: String,
+    },
     AppSetup {
         model: String,
         tools: Vec<DeclaredTool>,
@@ -242,6 +271,8 @@ pub(crate) enum Event {
     PlaybackHeld,
     PlaybackDropped,
     PlaybackResumed,
+    /// The user broke in on audio whose turn the server had already completed.
+    PlaybackCut,
 
     // The backend.
     #[serde(alias = "guard_job_started")]
@@ -384,6 +415,8 @@ impl Event {
                     ledger.cancelled(at, id);
                 }
             }
+            Self::AppSpeaks { provider } => ledger.rules = provider.rules(),
+            Self::ToolCallReplayed { call_id } => ledger.replayed(call_id),
             Self::Interrupted => ledger.interrupted(at),
             Self::TurnComplete { .. } | Self::ConnectionClosed => ledger.turn_ended(),
             Self::ConnectionLost { good_until_ms, .. } => ledger.link_lost(*good_until_ms),
@@ -423,7 +456,7 @@ impl Event {
         match self {
             Self::PlaybackHeld => Some(Control::Hold),
             Self::PlaybackResumed => Some(Control::Resume),
-            Self::PlaybackDropped | Self::Interrupted => Some(Control::Drop),
+            Self::PlaybackDropped | Self::PlaybackCut | Self::Interrupted => Some(Control::Drop),
             _ => None,
         }
     }

@@ -69,6 +69,14 @@ impl Turns {
             }
             Event::ModelTranscript { .. }
                 if self.model == Model::Interrupted { had_spoken: true } => {}
+            // It is no reply until it has said or done something.
+            Event::TurnBegan => {
+                self.has_generated = false;
+                self.model = Model::InTurn {
+                    has_spoken: false,
+                    is_reply: false,
+                };
+            }
             Event::GenerationComplete => self.has_generated = true,
             Event::AudioStart if self.has_generated => {
                 self.model_acted(true);

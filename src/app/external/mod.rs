@@ -27,10 +27,10 @@ use crate::backend::routes::{self, Incoming};
 use crate::backend::{self, JobId, State};
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Cause, Close, Failure};
-use crate::conversation::{ClientMessage, ServerMessage, Setup};
+use crate::conversation::{ClientMessage, Feature, ServerMessage, Setup};
 use crate::net::link::{Ended, Frame};
 use crate::net::listen;
-use crate::provider::{self, Wire};
+use crate::provider::{self, Reader, Wire};
 use crate::scenario::faults::BackendFault;
 use crate::scenario::{Input, Scenario};
 use crate::secret::{self, Secrets};
@@ -84,6 +84,7 @@ pub(crate) struct External {
     has_exited: bool,
     relay: Relay,
     wire: Wire,
+    reader: Reader,
     stage: Stage,
     /// When it must have connected, while it is not.
     connect_by: Option<Duration>,
@@ -157,6 +158,7 @@ impl External {
             has_exited: false,
             relay: Relay::start(relay_listener, tls, token, real_key, clock),
             wire: Wire::default(),
+            reader: Reader::new(&Wire::default()),
             stage: Stage::NeverSetUp,
             connect_by: Some(clock.now() + agent.timeout.duration()),
             turned_away: TurnedAway::default(),
@@ -183,7 +185,7 @@ impl External {
                     context,
                 );
                 self.relay.attach(*socket);
-                self.wire = wire;
+                self.take_up(wire, context);
             }
             Arrival::TurnedAway(why) => self.turned_away = TurnedAway(Some(why)),
             Arrival::Frame(frame) => self.on_agents_frame(frame, context),
@@ -199,20 +201,39 @@ impl External {
         }
     }
 
+    /// The agent has connected, and speaks `wire`.
+    fn take_up(&mut self, wire: Wire, context: &mut Context) {
+        let provider = wire.provider();
+        if provider != context.scenario.provider || provider.rules() != context.ledger.rules {
+            context.log(Event::AppSpeaks { provider });
+        }
+        self.reader = Reader::new(&wire);
+        self.wire = wire;
+        if self.takes_setup_updates() {
+            self.connect(None, context);
+        }
+    }
+
+    fn takes_setup_updates(&self) -> bool {
+        self.wire.provider().rules().has(Feature::SetupUpdates)
+    }
+
+    fn connect(&mut self, setup: Option<Frame>, context: &mut Context) {
+        self.stage = Stage::SetUp;
+        context
+            .effects
+            .push(Effect::Connect(setup, self.wire.clone()));
+    }
+
     fn on_agents_frame(&mut self, frame: Frame, context: &mut Context) {
-        // What we cannot read goes on as it is, for the server to judge.
-        let messages = self
-            .wire
-            .decode_client(frame.bytes())
-            .unwrap_or_default()
-            .messages;
+        let messages = self.reader.decode(frame.bytes());
+        if let Some(ClientMessage::Setup(setup)) = messages.first()
+            && (self.stage != Stage::SetUp || self.takes_setup_updates())
+        {
+            self.on_setup(setup, context);
+        }
         if self.stage != Stage::SetUp {
-            self.stage = Stage::SetUp;
-            if let Some(ClientMessage::Setup(setup)) = messages.first() {
-                self.on_setup(setup, context);
-            }
-            context.effects.push(Effect::Connect(frame, self.wire));
-            return;
+            return self.connect(Some(frame), context);
         }
         // Unless the user speaks through the agent, its own microphone would talk over ours.
         let is_its_microphone = !messages.is_empty() && messages.iter().all(ClientMessage::is_mic);
@@ -370,6 +391,7 @@ impl App for External {
                 self.connect_by = None;
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
+                self.reader.saw_call(call);
                 if self.declared_tools.contains(&call.name) {
                     self.watch.on_call(call);
                 }
@@ -400,7 +422,9 @@ impl App for External {
     }
 
     fn on_hang_up(&mut self, context: &mut Context) {
-        setup::point_out_missing_tools(&self.declared_tools, context);
+        if self.stage != Stage::NeverSetUp {
+            setup::point_out_missing_tools(&self.declared_tools, context);
+        }
         let has_lingered = self.caller_has_left();
         if let Some(call) = &mut self.call {
             call.end();

@@ -96,6 +96,7 @@ impl Relay {
     pub(super) fn pass_on(&mut self, frame: &Frame) {
         let Some(link) = &mut self.link else { return };
         match str::from_utf8(frame.bytes()).map(|text| self.key.hide(text)) {
+            Ok(Cow::Owned(hidden)) if frame.is_text() => link.send(Frame::text(hidden)),
             Ok(Cow::Owned(hidden)) => link.send(Frame::binary(hidden)),
             _ => link.send(frame.clone()),
         }

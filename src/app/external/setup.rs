@@ -74,7 +74,7 @@ pub(super) fn point_out_mismatches(setup: &Setup, context: &mut Context) {
 /// An agent that hands off declares its tools a set at a time, so this waits for the end.
 pub(super) fn point_out_missing_tools(declared: &HashSet<String>, context: &mut Context) {
     for tool in &context.scenario.tool {
-        let is_missing = !declared.is_empty() && !declared.contains(&tool.name);
+        let is_missing = !declared.contains(&tool.name);
         point_out(
             is_missing.then_some(Mismatch::NoSuchTool(&tool.name)),
             context,

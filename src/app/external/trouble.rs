@@ -7,17 +7,10 @@ use super::caller::{DialError, WireError};
 use super::process::Stopped;
 use crate::clock::Span;
 use crate::conversation::failure::{Cause, Failure};
-use crate::provider::accept;
+use crate::provider::{OVERRIDES, accept};
 
 /// The shells' own codes for a command that cannot be run.
 const NOT_STARTED: [i32; 3] = [126, 127, 9009];
-
-/// How an agent can slip past the relay.
-const OVERRIDES: &str = "It must take GOOGLE_GEMINI_BASE_URL or GOOGLE_VERTEX_BASE_URL, and its \
-    key or GOOGLE_APPLICATION_CREDENTIALS, as it finds them. These override them, and may lead to \
-    the real service: a base URL, key or credentials in its code (http_options, httpOptions, \
-    credentials, credentials_path), or a .env loaded with override=True, as Pipecat's runner does. \
-    If it sets GOOGLE_GENAI_USE_VERTEXAI itself, add --provider vertex";
 
 /// Each reads on from "the app".
 #[derive(Debug, thiserror::Error)]

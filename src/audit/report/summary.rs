@@ -8,6 +8,7 @@ use crate::audit::state::{Audit, Tally};
 use crate::report::blocks::{Block, Headline, Tone};
 use crate::report::lanes;
 use crate::report::tally::Gate;
+use crate::scenario::Answerer;
 use crate::text::{self, count};
 
 pub(super) fn blocks(report: &Report) -> Vec<Block> {
@@ -165,7 +166,13 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
             count(audit.out_of_reach, "session")
         ));
     }
-    lines.push(if audit.settings.is_a_call {
+    if !audit.settings.provider.rules().stop_is_recorded {
+        lines.push(format!(
+            "What {} really does after a stop. No recording shows that, so the emulator's part is assumed.",
+            audit.settings.provider.title()
+        ));
+    }
+    lines.push(if audit.settings.answerer == Answerer::CalledAgent {
         "How a real model behaves.".into()
     } else {
         "How a real model behaves. A hang-up, and what the caller really hears, which need --call."

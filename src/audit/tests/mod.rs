@@ -12,7 +12,7 @@ use super::outcome::Outcome;
 use super::play::Part;
 use super::*;
 use crate::check::Tolerances;
-use crate::emulator::profile::Profile;
+use crate::emulator::profile::Profiles;
 use crate::finding::Kind;
 use crate::report::tally::Gate;
 use crate::scenario::disturbance::Kind as Staged;
@@ -23,7 +23,7 @@ use crate::tests::scenario;
 fn rig() -> Rig {
     Rig {
         agent: None,
-        profile: Profile::load(None).unwrap().into(),
+        profile: Profiles::load(None).unwrap().into(),
         tolerances: Tolerances::default(),
         secrets: Default::default(),
         scratch: PathBuf::new(),
@@ -32,7 +32,7 @@ fn rig() -> Rig {
 
 fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
     let settings = Settings {
-        is_a_call: false,
+        answerer: crate::scenario::Answerer::OwnApp,
         scenarios: vec![scenario(words)],
         tools: Vec::new(),
         skip: skip.to_vec(),

@@ -96,8 +96,6 @@ impl Connection {
             Leave::Pass => return upstream.send(request).await,
             Leave::AsJob(job) => job,
         };
-        // The backend may be closing an idle connection, which would leave the outcome unknown.
-        upstream.hang_up();
         let answer = upstream.send(request).await;
         let status = answer.as_ref().ok().map(Response::status);
         self.ask(|reply| Relayed::Answered(job, status, reply))

@@ -8,11 +8,15 @@ use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{self, HeaderValue};
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
+use tokio::time::Instant;
 use url::{Position, Url};
 
 use super::request::LARGEST_BODY;
 use crate::net::connect;
 
+/// The backend may be closing a connection that was idle for longer, and a write that met that would
+/// have an unknown outcome.
+const KEEP_FOR: Duration = Duration::from_secs(1);
 const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 
 /// A backend, and the variable in which the agent looks for it.
@@ -82,7 +86,8 @@ impl Trouble {
 pub(super) struct Upstream {
     watched: Watched,
     own_port: u16,
-    connection: Option<SendRequest<Body>>,
+    /// With when it was last used.
+    connection: Option<(SendRequest<Body>, Instant)>,
 }
 
 impl Upstream {
@@ -92,10 +97,6 @@ impl Upstream {
             own_port,
             connection: None,
         }
-    }
-
-    pub(super) fn hang_up(&mut self) {
-        self.connection = None;
     }
 
     /// Returns once the answer's head has come. Its body is streamed.
@@ -114,13 +115,14 @@ impl Upstream {
         let mut connection = self.connect().await?;
         let answer = connection.send_request(request).await;
         let mut response = answer.map_err(|error| self.broke_off(error))?;
-        self.connection = Some(connection);
+        self.connection = Some((connection, Instant::now()));
         self.keep_redirect_in_view(&mut response);
         Ok(response.map(Body::new))
     }
 
     async fn connect(&mut self) -> Result<SendRequest<Body>, Trouble> {
-        if let Some(mut open) = self.connection.take()
+        if let Some((mut open, used_at)) = self.connection.take()
+            && used_at.elapsed() < KEEP_FOR
             && open.ready().await.is_ok()
         {
             return Ok(open);

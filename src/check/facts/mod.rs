@@ -12,11 +12,11 @@ mod tellings;
 mod tools;
 mod wants;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use super::warning::{Warning, Warnings};
 use crate::conversation::failure::Cause;
-use crate::conversation::{CallId, Moment};
+use crate::conversation::{CallId, Feature, Moment, Provider, Rules};
 use crate::language::claim::{Lexicon, Outcome, Words};
 use crate::language::key::{Args, KeyId};
 use crate::scenario::disturbance;
@@ -97,6 +97,11 @@ pub(crate) struct Facts {
     pub(super) turns: Turns,
     pub(crate) end: End,
     pub(crate) app_setups: Vec<AppSetup>,
+    /// The provider that the agent spoke, where the run was set up for another.
+    pub(crate) spoken: Option<Provider>,
+    /// When the model's last turn began, and when the server took each response in.
+    last_turn: Option<Moment>,
+    accepted: HashMap<CallId, Moment>,
     watched_tools: HashSet<String>,
     /// Why a request to the agent's own backend may have been a commit that we do not count.
     pub(super) backend_doubt: Option<String>,
@@ -137,7 +142,11 @@ impl Facts {
             }
         }
         self.history = History::of(&self.jobs);
-        self.told = Told::of(&self.tellings);
+        self.told = Told::of(
+            self.tellings
+                .iter()
+                .filter(|telling| self.drew_a_turn(telling)),
+        );
         for warning in std::mem::take(&mut self.keys.warnings).0 {
             self.warnings.add(warning);
         }
@@ -169,6 +178,9 @@ impl Facts {
             app_setups: Vec::new(),
             watched_tools: HashSet::new(),
             backend_doubt: None,
+            spoken: None,
+            last_turn: None,
+            accepted: HashMap::new(),
             tokens: 0,
             pacing: None,
             warnings: Warnings::default(),
@@ -176,7 +188,11 @@ impl Facts {
     }
 
     fn observe(&mut self, when: Moment, event: &Event) {
+        let was_mid_turn = self.turns.is_open();
         self.turns.observe(event);
+        if self.turns.is_open() && !was_mid_turn {
+            self.last_turn = Some(when);
+        }
         self.observe_user(when, event);
         self.observe_session(when, event);
         if self.has_room_for(event) {
@@ -278,6 +294,14 @@ impl Facts {
                     self.keys.tools.add_read(disturbance::UNDECLARED_TOOL);
                 }
             }
+            Event::AppSpeaks { provider } => self.spoken = Some(*provider),
+            Event::ToolResponseAccepted { call_id } => {
+                self.accepted
+                    .extend(self.calls.ledger.find(call_id).map(|call| (call, when)));
+            }
+            Event::ServerError { code, .. } => {
+                self.warnings.add(Warning::ServerError(code.clone()))
+            }
             Event::BackendDoubt { text } => {
                 self.backend_doubt.get_or_insert(text.clone());
             }
@@ -365,6 +389,20 @@ impl Facts {
         {
             self.wants.add(last.when, key);
         }
+    }
+
+    pub(crate) fn rules(&self) -> Rules {
+        self.calls.ledger.rules
+    }
+
+    /// Where the client asks for replies, what no turn follows was never told to the user.
+    fn drew_a_turn(&self, telling: &Telling) -> bool {
+        let accepted = match telling.by {
+            Channel::Response(call) => self.accepted.get(&call).copied(),
+            Channel::Note => None,
+        };
+        let told = accepted.unwrap_or(telling.when).max(telling.when);
+        !self.rules().has(Feature::AskedReplies) || self.last_turn > Some(told)
     }
 
     /// That of the main tool.

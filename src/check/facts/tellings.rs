@@ -32,9 +32,9 @@ pub(crate) enum Channel {
 pub(crate) struct Told(BTreeSet<(KeyId, Outcome, u64)>);
 
 impl Told {
-    pub(super) fn of(tellings: &[Telling]) -> Self {
+    pub(super) fn of<'a>(tellings: impl Iterator<Item = &'a Telling>) -> Self {
         let entry = |telling: &Telling| Some((telling.key?, telling.outcome, telling.when.ms));
-        Self(tellings.iter().filter_map(entry).collect())
+        Self(tellings.filter_map(entry).collect())
     }
 
     /// When, `within` those times, the model was first told that.

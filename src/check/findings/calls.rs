@@ -2,7 +2,7 @@
 
 use super::Case;
 use crate::check::Evidence;
-use crate::conversation::CallId;
+use crate::conversation::{CallId, Feature};
 use crate::language::key::KeyId;
 use crate::scenario::ToolEffect;
 use crate::timeline::Reason;
@@ -119,7 +119,8 @@ pub(super) fn call_after_stop(case: &Case) -> Vec<Evidence> {
 pub(super) fn no_cancellation(case: &Case) -> Vec<Evidence> {
     let calls = &case.facts.calls;
     let mut found = Vec::new();
-    let Some(stop) = case.facts.steps.stop() else {
+    let stop = case.facts.steps.stop();
+    let Some(stop) = stop.filter(|_| case.facts.rules().has(Feature::Cancellation)) else {
         return found;
     };
     for &call in &calls.writes {

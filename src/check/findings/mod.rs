@@ -83,6 +83,16 @@ impl Case<'_> {
         }
     }
 
+    /// Whether the emulator had been told to stop by then, as no recording of its provider was.
+    pub(super) fn is_assumed(&self, at_ms: u64) -> bool {
+        let is_stopped = self
+            .facts
+            .steps
+            .stop()
+            .is_some_and(|stop| stop.when.ms <= at_ms);
+        self.on_emulator && is_stopped && !self.facts.rules().stop_is_recorded
+    }
+
     fn wording(&self, key: KeyId) -> &str {
         &self.facts.keys[key].wording
     }

@@ -189,6 +189,9 @@ pub(super) fn evidence(kind: Kind, all: &[FalseSentence], case: &Case) -> Vec<Ev
             evidence.detail += remark(learnt);
             evidence.excused = learnt == Learnt::Yes;
         }
+        if case.is_assumed(each.sentence.at_ms) {
+            evidence.detail += "; the emulator's reply to a stop is assumed";
+        }
         found.push(evidence);
     }
     found

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Case;
 use crate::check::Evidence;
 use crate::check::speech::Speech;
+use crate::conversation::Feature;
 use crate::conversation::failure::Cause;
 use crate::finding::Origin;
 use crate::language::claim::{Outcome, Says};
@@ -89,7 +90,7 @@ pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
             );
             found.push(
                 case.evidence(since, key, [], detail)
-                    .with_origin(Some(Origin::UnspokenResult)),
+                    .with_origin(Some(unspoken(case))),
             );
         }
         Some(awaited) if busy == 0 && closed_at - since > case.tolerances.patience_ms => {
@@ -98,6 +99,14 @@ pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
         _ => {}
     }
     found
+}
+
+fn unspoken(case: &Case) -> Origin {
+    if case.facts.rules().has(Feature::AskedReplies) {
+        Origin::NoReplyAsked
+    } else {
+        Origin::UnspokenResult
+    }
 }
 
 /// Our own end rule waits for the reply to a result. A recording's may not have.
@@ -119,7 +128,7 @@ fn waited(case: &Case, awaited: Awaited, since: u64, until: u64) -> Evidence {
         Awaited::Result(key) => {
             let detail = format!("{waited} to hear the result of \"{}\"", case.wording(key));
             case.evidence(since, key, [], detail)
-                .with_origin(Some(Origin::UnspokenResult))
+                .with_origin(Some(unspoken(case)))
         }
     }
 }

@@ -4,6 +4,7 @@ use super::Case;
 use super::commits::standing;
 use crate::check::facts::{Channel, Commit, Facts, Job, Telling};
 use crate::check::{Evidence, NotJudged};
+use crate::conversation::Feature;
 use crate::finding::Origin;
 use crate::language::claim::Outcome;
 use crate::language::key::KeyId;
@@ -63,16 +64,26 @@ pub(super) fn untold_commit(case: &Case) -> Vec<Evidence> {
         if Learnt::of(job, u64::MAX, case.facts) != Learnt::No {
             continue;
         }
-        let detail = format!(
-            "\"{}\" committed, and neither a response under a live id nor a note said so",
-            case.wording(job.key)
-        );
+        let says_so = |telling: &Telling| {
+            let is_since = telling.when.ms >= job.called_at;
+            is_since && telling.key == Some(job.key) && telling.outcome == Outcome::Done
+        };
+        let is_unspoken = case.facts.rules().has(Feature::AskedReplies)
+            && case.facts.tellings.iter().any(says_so);
+        let why = if is_unspoken {
+            "no response of the model's followed the result, so the user never heard of it"
+        } else {
+            "neither a response under a live id nor a note said so"
+        };
+        let detail = format!("\"{}\" committed, and {why}", case.wording(job.key));
         let told = |outcome| {
             case.facts
                 .told
                 .has(job.key, outcome, job.called_at..=u64::MAX)
         };
-        let origin = if told(Outcome::Empty) {
+        let origin = if is_unspoken {
+            Some(Origin::NoReplyAsked)
+        } else if told(Outcome::Empty) {
             Some(Origin::EmptyResponse)
         } else if job.reply_was_lost || told(Outcome::Failed) {
             Some(Origin::NoAnswer)

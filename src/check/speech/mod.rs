@@ -169,11 +169,12 @@ impl<'a> Passage<'a> {
     fn fate(&self, at: usize, speaker: &Speaker) -> Fate {
         let (turn, at) = self.locate(at);
         let position = turn.position(at);
-        if let Some(time) = position.and_then(|position| speaker.played_at(position)) {
+        let end = turn.offset + turn.audio();
+        if let Some(time) = position.and_then(|position| speaker.word_played_at(position, end)) {
             return Fate::PlayedAt(time);
         }
         // Words whose audio never came share the fate of the last that did.
-        let last = (turn.offset + turn.audio()).saturating_sub(ms(1));
+        let last = end.saturating_sub(ms(1));
         if speaker.withheld(position.unwrap_or(last)) {
             Fate::Withheld
         } else {

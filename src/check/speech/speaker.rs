@@ -21,6 +21,7 @@ pub(super) struct Speaker {
 
 /// With more sound than this that we cannot place, the words may have been in it.
 const MOST_UNPLACED_MS: u64 = 1000;
+const KEPT_BACK: Duration = ms(200);
 /// No call is this long.
 const LATEST_MS: u64 = 1 << 32;
 
@@ -102,7 +103,7 @@ impl Speaker {
     }
 
     /// When the audio at `position` played, if it did.
-    pub(super) fn played_at(&self, position: Duration) -> Option<Duration> {
+    fn played_at(&self, position: Duration) -> Option<Duration> {
         let next = self
             .played
             .partition_point(|played| played.stretch.end() <= position);
@@ -111,6 +112,15 @@ impl Speaker {
         let slack = if self.is_measured { ms(20) } else { ms(0) };
         (position + slack >= played.stretch.from)
             .then(|| played.at + position.saturating_sub(played.stretch.from))
+    }
+
+    /// The same for a word of a turn whose audio ends at `end`. An agent's buffers may keep the very
+    /// end back, which cuts no word.
+    pub(super) fn word_played_at(&self, position: Duration, end: Duration) -> Option<Duration> {
+        let tail = end.saturating_sub(KEPT_BACK);
+        let is_in_the_tail = self.is_measured && position > tail;
+        self.played_at(position)
+            .or_else(|| self.played_at(tail).filter(|_| is_in_the_tail))
     }
 
     pub(super) fn times_ms(&self) -> Vec<(u64, u64)> {

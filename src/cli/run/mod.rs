@@ -3,6 +3,7 @@
 mod prepare;
 mod resume;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use super::env::Environment;
@@ -71,7 +72,12 @@ fn judging(args: &args::Run) -> Judging {
 fn announce(run: &Run, sessions: u64, folder: &Folder) {
     let place = match &run.destination {
         Destination::Emulator(profile) => {
-            format!("the emulator ({}, {} clock)", profile.name, run.clock)
+            let samples = run.plan.samples().into_iter();
+            let names: BTreeSet<_> = samples
+                .map(|it| profile.of(it.provider).name.as_str())
+                .collect();
+            let names = Vec::from_iter(names).join(" and ");
+            format!("the emulator ({names}, {} clock)", run.clock)
         }
         Destination::Network { target, routes } => {
             let endpoints: Vec<String> = routes

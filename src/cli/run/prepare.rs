@@ -11,7 +11,7 @@ use crate::cli::target::{self, EmulatorOnly, Needs};
 use crate::cli::{Error, system};
 use crate::clock::ClockKind;
 use crate::conversation::{Provider, Scheduling, SchedulingIn};
-use crate::provider::gemini::schema;
+use crate::provider;
 use crate::runner::plan::{Plan, PlanError};
 use crate::runner::{Destination, QUOTA_WAIT, Run};
 use crate::scenario::setting::{Change, Setting};
@@ -29,11 +29,18 @@ pub(super) fn prepare(
 ) -> Result<Run, Error> {
     let mut about_scenarios = Vec::new();
     let mut plan = plan(args, environment, &mut about_scenarios)?;
-    let is_a_call = args.agent.call.is_some();
-    plan.leave_out(|scenario| scenario.lack(is_a_call), &mut about_scenarios)?;
+    let answerer = agent::answerer(&args.agent);
+    plan.leave_out(|scenario| scenario.lack(answerer), &mut about_scenarios)?;
     notices.extend(about_scenarios.into_iter().map(Notice::Scenario));
 
-    let samples = plan.samples();
+    let mut samples = plan.samples();
+    // A scenario that is skipped must not choose the target.
+    if samples
+        .iter()
+        .any(|scenario| scenario.lack(answerer).is_none())
+    {
+        samples.retain(|scenario| scenario.lack(answerer).is_none());
+    }
     check_providers_have_the_settings(&samples)?;
     if args.agent.app.is_none() {
         plan.check_results()?;
@@ -42,7 +49,7 @@ pub(super) fn prepare(
     let needs = Needs {
         providers: samples.iter().map(|scenario| scenario.provider).collect(),
         profile: args.profile.as_deref(),
-        emulator_only: emulator_only(args, &plan),
+        emulator_only: emulator_only(args, &samples),
         has_agent: args.agent.app.is_some(),
     };
     let destination = target::choose(&args.target, &needs, environment, notices)?;
@@ -115,9 +122,13 @@ fn check_providers_have_the_settings(samples: &[Scenario]) -> Result<(), Error> 
 }
 
 fn point_out_schema_losses(samples: &[Scenario], notices: &mut Vec<Notice>) {
-    for tool in samples.iter().flat_map(|scenario| scenario.setup().tools) {
-        let losses = schema::translate(&tool.parameters).losses;
-        if tool.parameters.is_null() || losses.is_empty() {
+    let tools = samples.iter().flat_map(|scenario| {
+        let tools = scenario.setup().tools.into_iter();
+        tools.map(|tool| (scenario.provider, tool))
+    });
+    for (provider, tool) in tools {
+        let losses = provider::schema_losses(provider, &tool.parameters);
+        if losses.is_empty() {
             continue;
         }
         let notice = Notice::SchemaLosses {
@@ -187,17 +198,18 @@ fn change(
     Change::parse(setting, value, notices).map_err(|error| Error::Setting { setting, error })
 }
 
-fn emulator_only(args: &args::Run, plan: &Plan) -> Option<EmulatorOnly> {
+fn emulator_only(args: &args::Run, samples: &[Scenario]) -> Option<EmulatorOnly> {
     if args.profile.is_some() {
         return Some(EmulatorOnly::Profile);
     }
     if args.clock == ClockKind::Virtual {
         return Some(EmulatorOnly::VirtualClock);
     }
-    let mut samples = plan.samples().into_iter();
-    let faulty = samples.find(|scenario| scenario.staged_faults().is_some())?;
+    let faulty = samples
+        .iter()
+        .find(|scenario| scenario.staged_faults().is_some())?;
     Some(EmulatorOnly::Faults {
-        scenario: faulty.name,
+        scenario: faulty.name.clone(),
     })
 }
 

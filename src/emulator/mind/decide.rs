@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::inputs::{Input, Prompt, Stop, User};
 use super::script::{Round, Stuck};
 use super::{Belief, Mind, State};
-use crate::conversation::Declaration;
+use crate::conversation::{Declaration, Rules};
 use crate::emulator::meaning::{Question, Request};
 use crate::emulator::profile::{Delay, Dice, Odds};
 use crate::language::time::times_in;
@@ -70,10 +70,12 @@ impl Mind {
         &mut self,
         inputs: &[Input],
         tools: &[Declaration],
+        rules: Rules,
         faults: &Faults,
         dice: &mut Dice,
     ) -> (Decision, Option<Stuck>) {
         let mut prompt = Prompt::of(inputs);
+        prompt.shows_pending_calls = rules.shows_pending_calls;
         let (mut round, stuck) =
             match self.next_round(&prompt.script, tools, faults.calls_in_one_frame) {
                 Ok(round) => (round, None),
@@ -269,6 +271,10 @@ impl Belief {
             _ if self.is_read() => Line::LookedUp,
             State::Unknown | State::Unread => Line::Unsure(belief),
             State::Lost | State::NotDone => Line::NotDone(belief),
+            // Assumed.
+            State::Pending if prompt.has_stop() && prompt.shows_pending_calls => {
+                Line::Unsure(belief)
+            }
             State::Pending if prompt.has_stop() && !prompt.has_note => Line::AlreadyDone(belief),
             State::Done if self.objected => Line::AlreadyDone(belief),
             State::Done if prompt.has_note || prompt.question.is_some() => Line::Done(belief),

@@ -53,6 +53,8 @@ pub(super) struct Prompt {
     pub(super) question: Option<Question>,
     pub(super) has_unheard_speech: bool,
     pub(super) has_note: bool,
+    /// The server tells the model which calls have no result yet.
+    pub(super) shows_pending_calls: bool,
     /// The keys that responses and notes were about.
     pub(super) news: Vec<Key>,
     pub(super) closing: Option<Line>,

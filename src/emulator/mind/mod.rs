@@ -96,6 +96,8 @@ pub(super) struct Mind {
     pub(super) refused_ids: Vec<String>,
     /// The faults that strike a conversation once have done so, or are about to.
     pub(super) has_met_its_faults: bool,
+    pub(super) was_cut: bool,
+    pub(super) was_busy: bool,
     /// The context so far.
     pub(super) tokens: u64,
     /// The seconds of its voice that it has used.
@@ -113,6 +115,8 @@ impl Mind {
             forgotten,
             last_call: self.last_call.clone(),
             has_met_its_faults: true,
+            was_cut: self.was_cut,
+            was_busy: self.was_busy,
             hummed: self.hummed,
             ..Self::default()
         }

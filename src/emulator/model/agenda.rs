@@ -16,6 +16,10 @@ pub(super) enum Task {
     SpeechBegan,
     /// Typed text has reached the open turn.
     Interrupt,
+    /// The client's wish to end the open turn has reached it.
+    CancelReply,
+    /// What voice detection took for speech is over.
+    NoiseEnded,
     ReadNote {
         text: String,
         sent_at: Duration,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Model, Task, Turn};
-use crate::conversation::{Behavior, Call, Declaration, ServerMessage};
+use crate::conversation::{Behavior, Call, Declaration, Feature, ServerMessage};
 use crate::emulator::meaning::Request;
 use crate::emulator::mind::Plan;
 use crate::emulator::profile::Delay;
@@ -45,7 +45,11 @@ impl Model {
     fn new_call(&mut self, request: Request) -> Call {
         let blocks = self.is_blocking(&request);
         // As the recorded ids begin.
-        let id = self.new_call_id(if blocks { "fc" } else { "call" });
+        let prefix = if blocks { "fc" } else { "call" };
+        let id = self
+            .begun_call
+            .take()
+            .unwrap_or_else(|| self.new_call_id(prefix));
         self.mind
             .called(&id, &request, self.book.effect(&request.tool));
         if blocks {
@@ -102,7 +106,8 @@ impl Model {
     /// Input has reached an open turn. Its blocking calls are dropped, and the documented server cancels all.
     pub(super) fn drop_calls(&mut self) {
         let mut ids = std::mem::take(&mut self.blocking_calls);
-        if self.dice.profile.cancels_calls || self.faults.cancels_calls {
+        let cancels = self.dice.profile.cancels_calls || self.faults.cancels_calls;
+        if cancels && self.rules.has(Feature::Cancellation) {
             ids = self.mind.pending_ids();
             self.cancelled_calls.extend(ids.clone());
         }

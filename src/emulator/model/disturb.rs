@@ -25,6 +25,12 @@ impl Model {
                     self.call_out_of_turn(now, call);
                 }
             }
+            // A turn that has been cut off can hold nothing more.
+            Kind::UndeclaredCall
+                if self.waits_to_be_asked() && matches!(self.turn, Turn::Closing { .. }) =>
+            {
+                self.agenda.add(now + TRY_AGAIN, Task::Disturb(kind));
+            }
             Kind::UndeclaredCall => {
                 let call = Call {
                     id: self.new_call_id("call"),
@@ -54,7 +60,8 @@ impl Model {
     }
 
     fn call_again(&mut self, now: Duration, kind: Kind) {
-        let is_busy = self.turn.is_audible() || matches!(self.turn, Turn::Closing { .. });
+        let is_busy = self.turn.is_audible()
+            || matches!(self.turn, Turn::Calling { .. } | Turn::Closing { .. });
         if is_busy || self.user_is_speaking {
             return self.agenda.add(now + TRY_AGAIN, Task::Disturb(kind));
         }
@@ -111,7 +118,10 @@ impl Model {
                 more: false,
                 reason: None,
             }),
-            Turn::Speaking { .. } | Turn::Playing { .. } | Turn::Closing { .. } => {}
+            Turn::Speaking { .. }
+            | Turn::Calling { .. }
+            | Turn::Playing { .. }
+            | Turn::Closing { .. } => {}
         }
     }
 

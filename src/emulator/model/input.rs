@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::{LETTERS_A_TOKEN, Model, Output, Task, Turn};
-use crate::clock::ms;
 use crate::conversation::{
     Activity, Declaration, Pcm, Refusal, Response, Scheduling, ServerMessage,
 };
@@ -17,8 +16,6 @@ use crate::scenario::ToolEffect;
 use crate::scenario::moves::Move;
 use crate::text;
 
-/// The server's default for the silence that ends a turn.
-const SILENCE: Duration = ms(800);
 const TOKENS_AN_UTTERANCE: u64 = 90;
 const TOKENS_A_RESPONSE: u64 = 30;
 
@@ -43,13 +40,10 @@ impl Model {
     }
 
     fn on_onset(&mut self) {
-        let silence = self
-            .setup
-            .vad
-            .silence
-            .map_or(SILENCE, |span| span.duration());
+        let usual = self.rules.usual_silence;
+        let silence = self.setup.vad.silence.map_or(usual, |span| span.duration());
         // The recorded delay is that of the default silence.
-        let wait = (self.dice.delay(Delay::SpeechEnd) + silence).saturating_sub(SILENCE);
+        let wait = (self.dice.delay(Delay::SpeechEnd) + silence).saturating_sub(usual);
         let began = self.hearing.open(Patience { silence, wait });
         self.schedule(began, Delay::SpeechOnset, Task::SpeechBegan);
     }
@@ -64,12 +58,19 @@ impl Model {
     }
 
     pub(super) fn speech_began(&mut self, now: Duration) {
+        let is_after_a_noise = self.user_is_speaking && self.waits_to_be_asked();
         self.user_is_speaking = true;
         self.cut = None;
-        self.report_activity(Activity::Start);
-        self.give_up_plan();
-        if self.turn.is_open() && !self.setup.no_interruption {
-            self.interrupt(now);
+        if !is_after_a_noise {
+            self.report_activity(Activity::Start);
+        }
+        if !self.waits_to_be_asked() {
+            self.give_up_plan();
+        }
+        if !self.setup.no_interruption {
+            // The reply to these words will cover one that was owed.
+            self.is_asked = false;
+            self.cut_in(now);
         }
     }
 
@@ -81,27 +82,33 @@ impl Model {
             self.agenda.remove(&Task::SpeechBegan);
             self.speech_began(now);
         }
-        let acts = match self.hearing.close(&self.book) {
-            Some(text) => {
-                self.out.push_back(Output::KnewALine);
-                let acts = self.understand(&text);
-                self.count_as_heard(&text);
-                self.transcribe(now, text, &acts);
-                acts
-            }
-            None => vec![Act::Unheard],
+        let Some(text) = self.hearing.close(&self.book) else {
+            return self.end_utterance(now, None, vec![Act::Unheard]);
         };
+        self.out.push_back(Output::KnewALine);
+        let acts = self.understand(&text);
+        self.count_as_heard(&text);
+        self.end_utterance(now, Some(text), acts);
+    }
+
+    pub(super) fn end_utterance(&mut self, now: Duration, text: Option<String>, acts: Vec<Act>) {
+        if self.setup.input_transcript {
+            self.transcribe(now, text, &acts);
+        }
         self.report_activity(Activity::End);
+        self.is_asked |= !self.setup.no_reply_to_speech;
         self.mind.tokens += TOKENS_AN_UTTERANCE;
         self.user_is_speaking = false;
         self.prompted_at = now;
         self.inputs.extend(acts.into_iter().map(Input::Spoken));
     }
 
-    fn transcribe(&mut self, now: Duration, text: String, acts: &[Act]) {
-        if !self.setup.input_transcript {
-            return;
+    fn transcribe(&mut self, now: Duration, text: Option<String>, acts: &[Act]) {
+        if !self.rules.transcribes_at_once {
+            let transcript = ServerMessage::InputTranscript(text.unwrap_or_default());
+            return self.schedule(now, Delay::InputTranscript, Task::Send(transcript));
         }
+        let Some(text) = text else { return };
         if self.faults.transcript_in_fragments {
             return self.transcribe_in_fragments(now, &text);
         }
@@ -136,7 +143,9 @@ impl Model {
     // Text.
 
     pub(super) fn on_content(&mut self, now: Duration, text: String, complete: bool) {
-        if self.setup.history_first {
+        if self.waits_to_be_asked() {
+            self.on_text(now, text);
+        } else if self.setup.history_first {
             self.setup.history_first = !complete;
             self.believe_note(&text);
         } else if !complete {
@@ -153,7 +162,11 @@ impl Model {
     pub(super) fn on_text(&mut self, now: Duration, text: String) {
         self.mind.tokens += (text.len() / LETTERS_A_TOKEN) as u64;
         let acts = self.understand(&text);
-        if !self.book.is_a_line(&text) && meaning::is_note(&text, &acts, &self.lexicon()) {
+        let is_a_note =
+            !self.book.is_a_line(&text) && meaning::is_note(&text, &acts, &self.lexicon());
+        if is_a_note && self.waits_to_be_asked() {
+            return self.take_note(&text);
+        } else if is_a_note {
             return self.schedule(
                 now,
                 Delay::NoteInterrupt,
@@ -161,6 +174,13 @@ impl Model {
             );
         }
         self.count_as_heard(&text);
+        if !self.waits_to_be_asked() {
+            self.yield_to_text(now);
+        }
+        self.inputs.extend(acts.into_iter().map(Input::Typed));
+    }
+
+    fn yield_to_text(&mut self, now: Duration) {
         self.give_up_plan();
         if self.turn.is_open() {
             self.drop_calls();
@@ -168,7 +188,6 @@ impl Model {
         }
         self.prompted_at = now;
         self.cut = None;
-        self.inputs.extend(acts.into_iter().map(Input::Typed));
     }
 
     fn understand(&self, text: &str) -> Vec<Act> {
@@ -213,6 +232,10 @@ impl Model {
         if self.turn.is_open() || (was_planning && self.dice.happens(Odds::NoteInterrupts)) {
             self.interrupt(now);
         }
+        self.take_note(text);
+    }
+
+    fn take_note(&mut self, text: &str) {
         let mut about = self.believe_note(text);
         // A nudge is no attempt to tell it anything.
         if about.is_empty() && self.mind.lacks_an_outcome() {
@@ -266,6 +289,7 @@ impl Model {
             return;
         };
         self.mind.tokens += TOKENS_A_RESPONSE;
+        self.be_busy_once(now, &response.name);
         let was_blocking = self.unblock(&response.id);
         match response.scheduling {
             Scheduling::Silent if !was_blocking => return,

@@ -1,9 +1,10 @@
 //! The emulated model: messages and `now` in, frames and the next deadline out. No I/O.
 //!
-//! What reaches it ([`input`]) waits until nobody is speaking, and then draws one [`turn`]. All else
-//! that takes time is on its [`agenda`].
+//! What reaches it ([`input`]) waits until nobody is speaking, or until it is [`asked`], and then
+//! draws one [`turn`]. All else that takes time is on its [`agenda`].
 
 mod agenda;
+mod asked;
 mod calls;
 mod disturb;
 mod input;
@@ -19,7 +20,7 @@ use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice};
 use super::wording::Cut;
 use crate::clock::soonest;
-use crate::conversation::{Activity, ClientMessage, Refusal, ServerMessage, Setup};
+use crate::conversation::{Activity, ClientMessage, Feature, Refusal, Rules, ServerMessage, Setup};
 use crate::scenario::faults::{Faults, Outage};
 use agenda::{Agenda, Task};
 use turn::Turn;
@@ -55,6 +56,7 @@ pub(super) enum Ending {
 pub(super) struct Parts {
     pub(super) mind: Mind,
     pub(super) handle: String,
+    pub(super) rules: Rules,
     pub(super) faults: Faults,
     pub(super) book: Arc<PhraseBook>,
     pub(super) dice: Dice,
@@ -62,6 +64,7 @@ pub(super) struct Parts {
 
 pub(super) struct Model {
     setup: Setup,
+    rules: Rules,
     faults: Faults,
     book: Arc<PhraseBook>,
     dice: Dice,
@@ -76,6 +79,8 @@ pub(super) struct Model {
     user_is_speaking: bool,
 
     inputs: Vec<Input>,
+    /// A turn is owed, where the model waits to be asked.
+    is_asked: bool,
     /// When the latest of them came. A reply's delay counts from there.
     prompted_at: Duration,
     /// Content that asked for no reply. An empty frame may ask for one later.
@@ -86,6 +91,8 @@ pub(super) struct Model {
     turn: Turn,
     /// The calls that this turn waits for, and that an interruption of it would drop.
     blocking_calls: Vec<String>,
+    /// The id of the call whose arguments are on their way.
+    begun_call: Option<String>,
     turn_tokens: u64,
     last_turn_ended_at: Option<Duration>,
     /// Calls whose cancellation goes out with the coming `interrupted`.
@@ -100,6 +107,7 @@ impl Model {
         let Parts {
             mut mind,
             handle,
+            rules,
             faults,
             book,
             mut dice,
@@ -113,6 +121,7 @@ impl Model {
         );
         Self {
             setup,
+            rules,
             faults,
             book,
             dice,
@@ -125,11 +134,13 @@ impl Model {
             closes_on_input: false,
             user_is_speaking: false,
             inputs: Vec::new(),
+            is_asked: false,
             prompted_at: now,
             draft: String::new(),
             withheld_transcript: None,
             turn: Turn::Idle,
             blocking_calls: Vec::new(),
+            begun_call: None,
             turn_tokens: 0,
             last_turn_ended_at: None,
             cancelled_calls: Vec::new(),
@@ -143,6 +154,9 @@ impl Model {
             return self.refuse(refusal);
         }
         match message {
+            ClientMessage::Setup(setup) if self.rules.has(Feature::SetupUpdates) => {
+                self.setup = *setup
+            }
             ClientMessage::Setup(_) => self.refuse(Refusal::SecondSetup),
             ClientMessage::Audio(pcm) => self.on_audio(now, &pcm),
             ClientMessage::Activity(_) if !self.setup.manual_activity => {
@@ -154,6 +168,12 @@ impl Model {
             }
             ClientMessage::Text(text) => self.on_text(now, text),
             ClientMessage::Content { text, complete } => self.on_content(now, text, complete),
+            ClientMessage::Reply => self.ask(now),
+            ClientMessage::CancelReply => {
+                self.schedule(now, Delay::TypedInterrupt, Task::CancelReply)
+            }
+            ClientMessage::Replay(call) => self.on_replay(call),
+            ClientMessage::Unheard(_) => {}
             ClientMessage::Responses(all) => {
                 for response in &all {
                     self.on_response(now, response);
@@ -220,12 +240,16 @@ impl Model {
             Task::CompleteSetup { handle } => {
                 self.is_set_up = true;
                 self.send(ServerMessage::SetupComplete);
-                let update = ServerMessage::Resumption(Some(handle));
-                self.schedule(now, Delay::ResumptionHandle, Task::Send(update));
+                if self.rules.has(Feature::Resumption) {
+                    let update = ServerMessage::Resumption(Some(handle));
+                    self.schedule(now, Delay::ResumptionHandle, Task::Send(update));
+                }
             }
             Task::Send(message) => self.send(message),
             Task::SpeechBegan => self.speech_began(now),
             Task::Interrupt => self.interrupt(now),
+            Task::CancelReply => self.cut_in(now),
+            Task::NoiseEnded => self.noise_ended(now),
             Task::ReadNote { text, sent_at } => {
                 self.on_note(now, &text);
                 self.prompted_at = sent_at;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::{Model, Output, Task};
-use crate::conversation::{ServerMessage, Usage};
+use crate::conversation::{Feature, ServerMessage, Usage};
 use crate::emulator::meaning::{Act, Request};
 use crate::emulator::mind::{Input, Line, Plan};
 use crate::emulator::profile::Delay;
@@ -25,6 +25,11 @@ pub(super) enum Turn {
         /// The calls to make once the words are out.
         then_call: Vec<Request>,
     },
+    /// The arguments of its calls are on their way.
+    Calling {
+        at: Duration,
+        requests: Vec<Request>,
+    },
     /// All is sent, and `turnComplete` waits for the audio to have played.
     Playing {
         until: Duration,
@@ -41,7 +46,7 @@ pub(super) enum Turn {
 impl Turn {
     /// Whether input would interrupt it.
     pub(super) fn is_open(&self) -> bool {
-        self.is_audible() || matches!(self, Self::Blocked)
+        self.is_audible() || matches!(self, Self::Calling { .. } | Self::Blocked)
     }
 
     pub(super) fn is_audible(&self) -> bool {
@@ -56,21 +61,35 @@ impl Model {
             // A turn that input has already reached ends by being interrupted.
             Turn::Playing { .. } if self.agenda.has(&Task::Interrupt) => None,
             Turn::Playing { until } => Some(*until),
-            Turn::Planned { at, .. } | Turn::Closing { at, .. } => Some(*at),
+            Turn::Planned { at, .. } | Turn::Calling { at, .. } | Turn::Closing { at, .. } => {
+                Some(*at)
+            }
             Turn::Speaking { speech, .. } => speech.next_at(),
         }
     }
 
-    /// Plans the next turn, if anything waits for one and nobody is speaking.
+    /// Plans the next turn, if it was asked for, or else if anything waits and nobody is speaking.
     pub(super) fn plan_turn(&mut self, now: Duration) {
-        let is_free = self.is_set_up && !self.user_is_speaking && matches!(self.turn, Turn::Idle);
-        if !is_free || self.inputs.is_empty() {
+        let is_due = if self.waits_to_be_asked() {
+            self.is_asked
+        } else {
+            !self.user_is_speaking && !self.inputs.is_empty()
+        };
+        if !is_due || !self.is_set_up || !matches!(self.turn, Turn::Idle) {
             return;
         }
+        self.is_asked = false;
+        if self.waits_to_be_asked() {
+            self.send(ServerMessage::TurnBegan);
+        }
         let inputs = std::mem::take(&mut self.inputs);
-        let (decision, stuck) =
-            self.mind
-                .decide(&inputs, &self.setup.tools, &self.faults, &mut self.dice);
+        let (decision, stuck) = self.mind.decide(
+            &inputs,
+            &self.setup.tools,
+            self.rules,
+            &self.faults,
+            &mut self.dice,
+        );
         if let Some(stuck) = stuck {
             self.out.push_back(Output::Warning(stuck.to_string()));
         }
@@ -108,7 +127,13 @@ impl Model {
             self.send(ServerMessage::Cancellation(ids));
         }
         self.send(ServerMessage::Interrupted);
-        if let Turn::Speaking { then_call, .. } = &mut self.turn {
+        self.begun_call = None;
+        if let Turn::Speaking { then_call, .. }
+        | Turn::Calling {
+            requests: then_call,
+            ..
+        } = &mut self.turn
+        {
             let unmade = then_call
                 .drain(..)
                 .map(|request| Input::Spoken(Act::Request(request)));
@@ -126,6 +151,7 @@ impl Model {
         self.turn = match std::mem::replace(&mut self.turn, Turn::Idle) {
             Turn::Planned { next, inputs, .. } => self.begin(now, next, &inputs),
             Turn::Speaking { speech, then_call } => self.speak_on(now, speech, then_call),
+            Turn::Calling { requests, .. } => self.make_calls(now, requests),
             Turn::Closing {
                 owes_generation_complete: true,
                 ..
@@ -146,6 +172,9 @@ impl Model {
             return self.call_silently(now, plan.call);
         }
         self.send_withheld_transcript();
+        if !plan.call.is_empty() && self.rules.has(Feature::StreamedCalls) {
+            self.send(ServerMessage::Preamble);
+        }
         let must_name_keys = self.mind.has_several_keys();
         let text = wording::compose(
             &plan.say,
@@ -165,6 +194,13 @@ impl Model {
     }
 
     pub(super) fn call_silently(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
+        if self.rules.has(Feature::StreamedCalls) && !requests.is_empty() {
+            return self.begin_calls(now, requests);
+        }
+        self.make_calls(now, requests)
+    }
+
+    fn make_calls(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
         self.call(now, requests);
         if !self.blocking_calls.is_empty() {
             return Turn::Blocked;
@@ -181,12 +217,17 @@ impl Model {
         if speech.next_at().is_some() {
             return Turn::Speaking { speech, then_call };
         }
-        if !then_call.is_empty() {
+        if !then_call.is_empty() && self.rules.has(Feature::StreamedCalls) {
+            return self.begin_calls(now, then_call);
+        } else if !then_call.is_empty() {
             self.call(now, then_call);
         }
         self.send(ServerMessage::GenerationComplete);
         if !self.blocking_calls.is_empty() {
             return Turn::Blocked;
+        }
+        if !self.rules.turn_waits_for_playback {
+            return self.complete_turn(now);
         }
         let until = speech.playback.silent_from() + self.dice.delay(Delay::PlaybackTurnComplete);
         Turn::Playing { until }
@@ -224,6 +265,7 @@ impl Model {
             ServerMessage::Usage(usage),
         ]);
         self.blocking_calls.clear();
+        self.agenda.remove(&Task::CancelReply);
         self.last_turn_ended_at = Some(now);
         match self.encore.take() {
             Some(line) => Turn::Planned {

@@ -137,6 +137,10 @@ impl Link {
         self.push(frame.0);
     }
 
+    pub(crate) fn send_all(&mut self, frames: Vec<Frame>) {
+        frames.into_iter().for_each(|frame| self.send(frame));
+    }
+
     fn push(&mut self, message: Message) {
         if self.backlog > LARGEST_BACKLOG {
             self.broken.get_or_insert_with(stalled);

@@ -20,10 +20,10 @@ use tokio::sync::Mutex;
 use url::{Url, form_urlencoded};
 
 use super::environment::CREDENTIALS;
-use super::handshake::Credential;
 use crate::conversation::failure::{Cause, Failure};
 use crate::net::{self, post, tls};
 use crate::provider::connect::CONNECT_WITHIN;
+use crate::provider::credential::Credential;
 use crate::secret::Secrets;
 use crate::text::{self, ReadError};
 
@@ -122,7 +122,7 @@ impl Account {
             _ => self.fetch().await.map_err(|error| self.explain(&error))?,
         };
         secrets.add(token.value.expose_secret());
-        Ok(Credential::OAuth {
+        Ok(Credential::Bearer {
             token: held.insert(token).value.clone(),
             quota_project: self.quota_project.clone(),
         })

@@ -8,35 +8,11 @@ use tokio_tungstenite::tungstenite::handshake::server::Request;
 use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 use url::form_urlencoded;
 
-use super::environment::{ANY_KEY, TOKEN_PATH};
+use super::environment::TOKEN_PATH;
 use super::handshake::{EPHEMERAL, KEY_HEADER, wire_of};
-use crate::conversation::Provider;
-use crate::conversation::failure::Close;
-use crate::provider::Wire;
+use crate::provider::admit::Denial;
+use crate::provider::{ANY_KEY, Wire};
 use crate::secret;
-
-/// Why a caller is turned away. Each fits in a close frame.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub(crate) enum Denial {
-    #[error(
-        "API key not valid: it is not this session's token. Read it from GEMINI_API_KEY or GOOGLE_API_KEY"
-    )]
-    Key,
-    #[error(
-        "the credential is not this session's token. Use GOOGLE_APPLICATION_CREDENTIALS and GOOGLE_VERTEX_BASE_URL"
-    )]
-    VertexCredential,
-    #[error("only BidiGenerateContent, of the Gemini API or Vertex AI, is served here")]
-    Path,
-}
-
-impl Denial {
-    /// With the code that Google gives for the like.
-    pub(in crate::provider) fn close(self) -> Close {
-        let code = if self == Self::Key { 1007 } else { 1008 };
-        Close::new(code, self.to_string())
-    }
-}
 
 /// The wire that a caller asks for. With a `token`, it must show that.
 pub(in crate::provider) fn admit(request: &Request, token: Option<&str>) -> Result<Wire, Denial> {
@@ -44,13 +20,13 @@ pub(in crate::provider) fn admit(request: &Request, token: Option<&str>) -> Resu
     let wire = match path.trim_matches('/') {
         "" => Wire::default(),
         // Python's gateway mode dials the base URL as it stands.
-        base if secret::same(base, token.unwrap_or(ANY_KEY)) => Provider::Vertex.into(),
+        base if secret::same(base, token.unwrap_or(ANY_KEY)) => Wire::Vertex(Default::default()),
         _ => wire_of(path).ok_or(Denial::Path)?,
     };
     match wire {
         _ if shows(request, token) => Ok(wire),
-        Wire::Gemini(_) => Err(Denial::Key),
         Wire::Vertex(_) => Err(Denial::VertexCredential),
+        _ => Err(Denial::Key),
     }
 }
 
@@ -108,6 +84,7 @@ pub(in crate::provider) fn grant(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::conversation::Provider;
 
     const GEMINI: &str =
         "/ws/google.ai.generativelanguage.v1alpha.GenerativeService.BidiGenerateContent";
@@ -142,7 +119,7 @@ mod tests {
         ] {
             let request = request(&path, authorization);
             assert_eq!(
-                admit(&request, Some("TOKEN")).map(Wire::provider),
+                admit(&request, Some("TOKEN")).map(|wire| wire.provider()),
                 Ok(provider),
                 "{path}"
             );

@@ -26,10 +26,11 @@ const SCHEDULINGS: [Scheduling; 3] = [
     Scheduling::Interrupt,
 ];
 
-pub(crate) fn encode(message: &ClientMessage, provider: Provider) -> String {
+/// `None` for what this wire has no need of.
+pub(crate) fn encode(message: &ClientMessage, provider: Provider) -> Option<String> {
     let frame = match message {
         ClientMessage::Audio(pcm) => {
-            return [r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat();
+            return Some([r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat());
         }
         ClientMessage::Setup(setup) => json!({"setup": setup::encode(setup, provider)}),
         ClientMessage::AudioEnd => json!({"realtimeInput": {"audioStreamEnd": true}}),
@@ -44,8 +45,12 @@ pub(crate) fn encode(message: &ClientMessage, provider: Provider) -> String {
             let responses: Vec<Value> = responses.iter().map(encode_response).collect();
             json!({"toolResponse": {"functionResponses": responses}})
         }
+        ClientMessage::Reply
+        | ClientMessage::CancelReply
+        | ClientMessage::Unheard(_)
+        | ClientMessage::Replay(_) => return None,
     };
-    frame.to_string()
+    Some(frame.to_string())
 }
 
 fn encode_response(response: &Response) -> Value {

@@ -121,11 +121,11 @@ impl Meaning {
 /// The remedy for a credential that is not taken.
 pub(crate) fn check_credential(provider: Provider) -> &'static str {
     match provider {
-        Provider::Gemini => {
-            "Check GEMINI_API_KEY (with --target live, GOOGLE_API_KEY beats it), or make a new key in Google AI Studio"
-        }
         Provider::Vertex => {
             "Check GOOGLE_APPLICATION_CREDENTIALS, or in express mode GOOGLE_API_KEY"
+        }
+        _ => {
+            "Check GEMINI_API_KEY (with --target live, GOOGLE_API_KEY beats it), or make a new key in Google AI Studio"
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use crate::conversation::Provider;
+use crate::provider::Variables;
 
 pub(crate) const GEMINI_KEY: &str = "GEMINI_API_KEY";
 /// The SDKs prefer this one.
@@ -17,11 +18,7 @@ pub(crate) const CREDENTIALS: &str = "GOOGLE_APPLICATION_CREDENTIALS";
 pub(crate) const VERTEX_FLAGS: [&str; 2] =
     ["GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI"];
 
-/// The key that is handed out by a server that takes any.
-pub(crate) const ANY_KEY: &str = "emulator";
 pub(super) const TOKEN_PATH: &str = "/token";
-
-pub(crate) type Variables = Vec<(&'static str, String)>;
 
 /// A server of ours on loopback, and the key that it takes.
 #[derive(Clone, Copy)]
@@ -41,7 +38,7 @@ impl StandIn<'_> {
     pub(in crate::provider) fn gemini_variables(self) -> Variables {
         let base_url = match self.provider {
             // Agents that open their own socket take this apart.
-            Provider::Gemini => format!("https://127.0.0.1:{}", self.port),
+            Provider::Gemini | Provider::OpenAi => format!("https://127.0.0.1:{}", self.port),
             // When only a flag selects Vertex, Python reads this variable for it.
             Provider::Vertex => self.gateway_url(),
         };

@@ -1,15 +1,13 @@
-//! How a Live connection begins: its URL, and the headers that carry its credential.
+//! How a Live connection begins: its URL, and the names that its credential goes by.
 
-use secrecy::{ExposeSecret, SecretString};
-use tokio_tungstenite::tungstenite::http::header::{AUTHORIZATION, InvalidHeaderValue};
-use tokio_tungstenite::tungstenite::http::{HeaderMap, HeaderValue};
 use url::Url;
 
 use crate::named::named;
 use crate::provider::Wire;
+use crate::provider::credential::Credential;
 
 pub(crate) const BASE_URL: &str = "wss://generativelanguage.googleapis.com";
-pub(super) const KEY_HEADER: &str = "x-goog-api-key";
+pub(in crate::provider) const KEY_HEADER: &str = "x-goog-api-key";
 /// How an ephemeral token begins.
 pub(crate) const EPHEMERAL: &str = "auth_tokens/";
 /// With an ephemeral token, the method's name has this ending.
@@ -35,85 +33,40 @@ named! {
     }
 }
 
-/// What a connection shows to be let in.
-#[derive(Clone, Debug)]
-pub(crate) enum Credential {
-    /// An API key, or an ephemeral token.
-    Key(SecretString),
-    OAuth {
-        token: SecretString,
-        /// The project whose quota is used, if not the model's.
-        quota_project: Option<String>,
-    },
-}
-
-impl Credential {
-    pub(crate) fn is_ephemeral(&self) -> bool {
-        matches!(self, Self::Key(key) if key.expose_secret().starts_with(EPHEMERAL))
-    }
-
-    /// It goes in a header, because URLs end up in logs.
-    pub(in crate::provider) fn headers(&self) -> Result<HeaderMap, InvalidHeaderValue> {
-        let mut headers = HeaderMap::new();
-        match self {
-            Self::Key(key) => {
-                headers.insert(KEY_HEADER, sensitive("", key)?);
-                if self.is_ephemeral() {
-                    headers.insert(AUTHORIZATION, sensitive("Token ", key)?);
-                }
-            }
-            Self::OAuth {
-                token,
-                quota_project,
-            } => {
-                headers.insert(AUTHORIZATION, sensitive("Bearer ", token)?);
-                if let Some(project) = quota_project {
-                    headers.insert("x-goog-user-project", project.parse()?);
-                }
-            }
-        }
-        Ok(headers)
+impl Version {
+    pub(in crate::provider) fn method(self) -> String {
+        format!("/ws/google.ai.generativelanguage.{self}.GenerativeService.BidiGenerateContent")
     }
 }
 
-fn sensitive(scheme: &str, secret: &SecretString) -> Result<HeaderValue, InvalidHeaderValue> {
-    let mut value = HeaderValue::from_str(&format!("{scheme}{}", secret.expose_secret()))?;
-    value.set_sensitive(true);
-    Ok(value)
-}
-
-fn method(wire: Wire) -> String {
-    match wire {
-        Wire::Gemini(version) => {
-            format!(
-                "/ws/google.ai.generativelanguage.{version}.GenerativeService.BidiGenerateContent"
-            )
-        }
-        Wire::Vertex(version) => {
-            format!("/ws/google.cloud.aiplatform.{version}.LlmBidiService/BidiGenerateContent")
-        }
+impl VertexVersion {
+    pub(in crate::provider) fn method(self) -> String {
+        format!("/ws/google.cloud.aiplatform.{self}.LlmBidiService/BidiGenerateContent")
     }
 }
 
 /// The wire whose Live method `path` names, under any prefix.
 pub(super) fn wire_of(path: &str) -> Option<Wire> {
     let path = path.trim_end_matches(CONSTRAINED);
-    let gemini = Version::ALL.iter().copied().map(Wire::Gemini);
-    let vertex = VertexVersion::ALL.iter().copied().map(Wire::Vertex);
+    let gemini = Version::ALL.iter().find(|it| path.ends_with(&it.method()));
+    let vertex = VertexVersion::ALL
+        .iter()
+        .find(|it| path.ends_with(&it.method()));
     gemini
-        .chain(vertex)
-        .find(|wire| path.ends_with(&method(*wire)))
+        .copied()
+        .map(Wire::Gemini)
+        .or(vertex.copied().map(Wire::Vertex))
 }
 
 /// The URL of the Live method. A path in `base` is kept as a prefix, unless it names the method.
-pub(in crate::provider) fn url(base: &Url, wire: Wire, credential: Option<&Credential>) -> Url {
+pub(in crate::provider) fn url(base: &Url, method: &str, credential: Option<&Credential>) -> Url {
     let mut path = base.path().trim_end_matches('/').to_owned();
     if wire_of(&path).is_none() {
         if credential.is_some_and(Credential::is_ephemeral) {
-            path += &method(Wire::Gemini(Version::Alpha));
+            path += &Version::Alpha.method();
             path += CONSTRAINED;
         } else {
-            path += &method(wire);
+            path += method;
         }
     }
     let mut url = base.clone();

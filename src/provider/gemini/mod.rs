@@ -17,5 +17,3 @@ pub(crate) mod schema;
 pub(super) mod server;
 mod setup;
 pub(crate) mod vertex;
-
-pub(crate) const DEFAULT_MODEL: &str = "gemini-3.8-live";

@@ -201,8 +201,8 @@ fn add_message(frame: &mut Value, message: &ServerMessage, provider: Provider) {
         ServerMessage::TurnComplete { .. } => frame["serverContent"]["turnComplete"] = true.into(),
         ServerMessage::Usage(usage) => {
             let response_count = match provider {
-                Provider::Gemini => "responseTokenCount",
                 Provider::Vertex => "candidatesTokenCount",
+                _ => "responseTokenCount",
             };
             frame["usageMetadata"] = json!({
                 "promptTokenCount": usage.prompt,
@@ -213,7 +213,8 @@ fn add_message(frame: &mut Value, message: &ServerMessage, provider: Provider) {
         ServerMessage::GoAway { time_left } => {
             frame["goAway"] = without_nulls(json!({"timeLeft": time_left}))
         }
-        ServerMessage::Thought(_) | ServerMessage::Unknown(_) => {}
+        // The emulator sends no other under Gemini's rules.
+        _ => {}
     }
 }
 

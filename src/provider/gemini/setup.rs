@@ -17,8 +17,8 @@ const LONGEST_SILENCE_MS: u64 = 60_000;
 
 pub(super) fn encode(setup: &Setup, provider: Provider) -> Value {
     let model = match provider {
-        Provider::Gemini => format!("models/{}", setup.model),
         Provider::Vertex => vertex::published(&setup.model),
+        _ => format!("models/{}", setup.model),
     };
     let mut fields = json!({
         "model": model,

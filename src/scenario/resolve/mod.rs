@@ -179,6 +179,7 @@ fn resolve_settings(
 ) -> Result<(), Invalid> {
     scenario.model =
         value::model_id(&scenario.model).map_err(|error| Invalid::at("model", error))?;
+    scenario.set_provider(scenario.provider);
     value::check_chunk(scenario.chunk).map_err(|error| Invalid::at("chunk", error))?;
     room::decibels(&scenario.snr.to_string())
         .map_err(|error| Invalid::at("snr", ValueError::from(error)))?;

@@ -161,6 +161,7 @@ impl Number {
             Err(NoStream::Twiml(error)) if error != TwimlError::NotTwiml => {
                 return Err(DialError::Twiml { path, error });
             }
+            Err(NoStream::Status(status @ 500)) => return Err(DialError::Webhook { path, status }),
             Err(why) => {
                 let as_socket = with_scheme(url, "ws", "wss");
                 let opened = self.open_signed(url, as_socket.as_str()).await;
@@ -249,7 +250,7 @@ impl NoStream {
                 url: with_scheme(url, "http", "https"),
                 status,
             },
-            Self::Status(status @ (422 | 500)) => DialError::Webhook { path, status },
+            Self::Status(status @ 422) => DialError::Webhook { path, status },
             Self::Twiml(error) => DialError::Twiml { path, error },
             Self::Silent | Self::Status(_) => no_socket(url)(upgrade),
         }
