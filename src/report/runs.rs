@@ -119,6 +119,8 @@ struct Plan {
     /// The name and the values of each axis.
     vary: Vec<(IgnoredAny, String)>,
     n: u64,
+    #[serde(default)]
+    skipped_cells: u64,
 }
 
 fn planned_sessions(manifest: &Path) -> Option<u64> {
@@ -129,7 +131,7 @@ fn planned_sessions(manifest: &Path) -> Option<u64> {
         let listed = values.split('|').count() as u64;
         sessions = sessions.saturating_mul(length_of_range(values).unwrap_or(listed));
     }
-    Some(sessions)
+    Some(sessions.saturating_sub(plan.skipped_cells.saturating_mul(plan.n)))
 }
 
 /// A range is stored as `FROM+STEP*LENGTH`, and a list with bars between its values.

@@ -341,7 +341,12 @@ impl Plan {
         for axis in &self.axes {
             vary.push(json!([axis.setting.name, axis.identity()]));
         }
-        json!({ "scenarios": scenarios, "vary": vary, "n": self.runs, "seed": self.seed })
+        let mut identity =
+            json!({ "scenarios": scenarios, "vary": vary, "n": self.runs, "seed": self.seed });
+        if !self.left_out.is_empty() {
+            identity["skipped_cells"] = self.left_out.len().into();
+        }
+        identity
     }
 }
 

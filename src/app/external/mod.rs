@@ -206,6 +206,7 @@ impl External {
         let provider = wire.provider();
         if provider != context.scenario.provider || provider.rules() != context.ledger.rules {
             context.log(Event::AppSpeaks { provider });
+            setup::point_out_lack(provider, context);
         }
         self.reader = Reader::new(&wire);
         self.wire = wire;

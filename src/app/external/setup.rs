@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use crate::app::Context;
-use crate::conversation::{Behavior, Setup};
-use crate::scenario::{Scenario, Tool};
+use crate::conversation::{Behavior, Provider, Setup};
+use crate::scenario::{Answerer, Scenario, Tool};
 use crate::timeline::{DeclaredTool, Event};
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +69,15 @@ pub(super) fn point_out_mismatches(setup: &Setup, context: &mut Context) {
         (!setup.output_transcript).then_some(Mismatch::NoTranscript),
         context,
     );
+}
+
+/// The run could not refuse its scenario for this, since it was set up for another provider.
+pub(super) fn point_out_lack(provider: Provider, context: &mut Context) {
+    let mut scenario = context.scenario.clone();
+    scenario.set_provider(provider);
+    if let Some(lack) = scenario.lack(Answerer::CalledAgent) {
+        context.notice(format!("{lack}, so that was not tested"));
+    }
 }
 
 /// An agent that hands off declares its tools a set at a time, so this waits for the end.

@@ -205,8 +205,8 @@ mod tests {
             thinking_level: Some(ThinkingLevel::ExtraHigh),
             ..Setup::default()
         }));
-        for &provider in Provider::ALL {
-            let frame = encode(&setup, provider);
+        for provider in [Provider::Gemini, Provider::Vertex] {
+            let frame = encode(&setup, provider).unwrap();
             assert!(frame.contains(r#""thinkingConfig":{"thinkingLevel":"XHIGH"}"#));
             let read = decode(frame.as_bytes()).unwrap();
             assert_eq!(read.messages, std::slice::from_ref(&setup));

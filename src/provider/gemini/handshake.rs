@@ -93,7 +93,7 @@ mod tests {
             (&whole, whole.clone()),
         ] {
             assert_eq!(
-                url(&base.parse().unwrap(), Wire::default(), None).as_str(),
+                url(&base.parse().unwrap(), &Version::default().method(), None).as_str(),
                 expected
             );
         }
