@@ -120,4 +120,4 @@ class _Connection(FrameworkConnection):
 
     def release_notes(self) -> None:
         while self.waiting_notes:
-            self.replies.note(self.waiting_notes.pop(0))
+            super().send_note(self.waiting_notes.pop(0))

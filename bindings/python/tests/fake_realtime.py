@@ -171,7 +171,6 @@ class Server:
         self.end()
         self.transcribe(stop, "Stop.")
         await until(lambda: self.notes and self.active)
-        await asyncio.sleep(0.5)  # sooner than this, it could not be the reply
         self.speak(TRUE, "It is not booked.")
         self.end()
 

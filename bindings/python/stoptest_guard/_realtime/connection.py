@@ -219,6 +219,8 @@ class Connection(Link):
 
     def send_note(self, text: str) -> None:
         self.replies.note(text)
+        # Speech from before the note is no longer reported, so the next is its reply, however prompt.
+        asyncio.get_running_loop().call_soon(self.guard.interrupted)
 
     def hold_playback(self) -> None:
         self.inbox.hold()
