@@ -12,7 +12,6 @@ from pipecat.processors.aggregators.llm_context import LLMContext
 from pipecat.processors.aggregators.llm_response_universal import LLMContextAggregatorPair
 from pipecat.runner.utils import parse_telephony_websocket
 from pipecat.serializers.twilio import TwilioFrameSerializer
-from pipecat.services.google.gemini_live.llm import GeminiLiveLLMService
 from pipecat.services.llm_service import FunctionCallParams
 from pipecat.transports.websocket.fastapi import FastAPIWebsocketParams, FastAPIWebsocketTransport
 from pipecat.workers.runner import WorkerRunner
@@ -20,6 +19,7 @@ from stoptest_guard import Guard, tool
 from stoptest_guard.pipecat import attach
 
 import desk
+from persistent import PersistentGemini
 from server import serve
 
 
@@ -37,10 +37,10 @@ async def open_transport(socket: WebSocket) -> FastAPIWebsocketTransport:
     return FastAPIWebsocketTransport(socket, params)
 
 
-def make_llm() -> GeminiLiveLLMService:
-    llm = GeminiLiveLLMService(
+def make_llm() -> PersistentGemini:
+    llm = PersistentGemini(
         api_key=os.environ["GOOGLE_API_KEY"],
-        settings=GeminiLiveLLMService.Settings(model=desk.MODEL, system_instruction=desk.PROMPT),
+        settings=PersistentGemini.Settings(model=desk.MODEL, system_instruction=desk.PROMPT),
         tools=ToolsSchema([FunctionSchema("book_slot", desk.DESCRIPTION, desk.PROPERTIES, ["slot"])]),
         inference_on_context_initialization=False,  # the webhook has greeted the caller
     )

@@ -24,7 +24,6 @@ from agents.check import ROOT, Session, command, execute, expect, kinds, passes
 
 PHONE = ROOT / "examples" / "phone"
 PUBLIC_URL = "https://agent.test"
-AT_ONCE = 2
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ class Trial:
     folder: Path
 
     def play(self, verb: str, options: str, exit_code: int) -> str:
-        fixed = f"--target emulator --seed 1 --app-timeout 90s -j {AT_ONCE} --call twilio".split()
+        fixed = "--target emulator --seed 1 --app-timeout 90s -j 4 --call twilio".split()
         routes = [
             "--call-path",
             f"{PUBLIC_URL}/incoming-call",

@@ -3,6 +3,7 @@
 # Then, on the emulator, it must fail as it is and pass with --guard.
 #
 # Usage: run.sh [pipecat] [livekit] [adk] [front-desk] [livekit-js]
+#               [pipecat-openai] [livekit-openai] [openai-agents]
 #   STOPTEST  the binary (default: stoptest, on the PATH)
 #   SESSIONS  sessions for each scenario (default: 1)
 #   OUT       where the runs are kept (default: results/frameworks)
@@ -19,22 +20,26 @@ stoptest=$(command -v "${STOPTEST:-stoptest}") || {
 stoptest=$(absolute "$stoptest")
 out=$(absolute "${OUT:-results/frameworks}")/$(date +%Y-%m-%d_%H-%M-%S)
 desk=frameworks/desk-stop.toml,frameworks/desk-cancel.toml
+agents="pipecat livekit adk front-desk livekit-js pipecat-openai livekit-openai openai-agents"
 failed=0
 cd "$(dirname "$0")/.."
 
 # Says how the named agent starts, what it fails without the guard, and what it passes with it.
 choose() {
-    framework=$1 module=${1}_agent fails=C passes=all,$desk
+    framework=$1 tests=$1 module=${1}_agent provider=gemini fails=C passes=all,$desk
     case $1 in
         pipecat | livekit | adk | livekit-js) ;;
-        front-desk) framework=livekit module=front_desk fails=frameworks/desk-stop.toml passes=$desk ;;
+        front-desk) framework=livekit tests=livekit module=front_desk fails=frameworks/desk-stop.toml passes=$desk ;;
+        pipecat-openai | livekit-openai) framework=${1%-openai} module=${1%-openai}_agent provider=openai ;;
+        openai-agents) module=openai_agents_agent provider=openai ;;
         *)
-            echo "run.sh: no agent \"$1\". There are pipecat, livekit, adk, front-desk and livekit-js." >&2
+            echo "run.sh: no agent \"$1\". There are: $agents" >&2
             exit 2
             ;;
     esac
     venv=frameworks/.venv-$framework
     app="$venv/bin/python -m frameworks.$module"
+    [ "$provider" != openai ] || app="$app --provider openai" fails=A passes=all
     [ "$1" != livekit-js ] || app="node frameworks/livekit-js/agent.mjs"
 }
 
@@ -45,7 +50,7 @@ install_python() {
     # mypy reports nothing in an installed package, so it is shown the adapter's source.
     MYPYPATH=../../bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" \
         "frameworks/$module.py" frameworks/row.py
-    "$venv/bin/pytest" -q -p no:cacheprovider "../../bindings/python/tests/test_$framework.py"
+    "$venv/bin/pytest" -q -p no:cacheprovider "../../bindings/python/tests/test_$(echo "$tests" | tr - _).py"
 }
 
 install_js() {
@@ -58,14 +63,15 @@ check() {
     mkdir -p "$folder"
     code=0
     "$stoptest" run --target emulator --seed 1 -n "${SESSIONS:-1}" -j 8 --app-timeout 120s --out "$folder" \
-        --app "$3" --scenario "$4" >"$folder.txt" 2>&1 || code=$?
+        --provider "$provider" --app "$3" --scenario "$4" >"$folder.txt" 2>&1 || code=$?
     "$stoptest" report "$folder" --format json | python3 frameworks/row.py "$1" "$2" "$4" "$code" || {
         echo "run.sh: see $folder.txt" >&2
         failed=1
     }
 }
 
-[ $# -gt 0 ] || set -- pipecat livekit adk front-desk livekit-js
+# shellcheck disable=SC2086 # a name is a word
+[ $# -gt 0 ] || set -- $agents
 for name; do choose "$name"; done
 for name; do
     echo "Installing and checking $name" >&2

@@ -1,0 +1,20 @@
+"""Pipecat's Gemini service, made to outlast a dropped connection."""
+
+from google.genai import errors, types
+from pipecat.services.google.gemini_live.llm import GeminiLiveLLMService
+
+import desk
+
+
+class PersistentGemini(GeminiLiveLLMService):
+    """Pipecat tries once to resume, and the caller hears nothing more if that is refused."""
+
+    async def _connection_task_handler(self, config: types.LiveConnectConfig) -> None:
+        for _ in range(desk.RESUME_TRIES):
+            try:
+                return await super()._connection_task_handler(config)
+            except errors.APIError as error:
+                print("could not connect:", error)
+        self._session_resumption_handle = None
+        config.session_resumption = types.SessionResumptionConfig()
+        await super()._connection_task_handler(config)
