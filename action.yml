@@ -8,6 +8,16 @@ inputs:
   working-directory:
     description: Where the command runs, and where scenario files are looked for.
     default: .
+  call:
+    description: How to call an agent that waits for that, twilio or pcm.
+  call-path:
+    description: Its socket, or its Twilio webhook.
+  call-port:
+    description: Its port, if it does not listen on $PORT.
+  call-rate:
+    description: For pcm, the rates to it and from it, such as 16000:24000.
+  backend:
+    description: Its own backends to watch, one VAR=URL on each line. Start them in an earlier step, on loopback.
   budget:
     description: How long to search, such as 3m.
   sessions:
@@ -79,6 +89,11 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         STOPTEST_INPUT_APP: ${{ inputs.app }}
+        STOPTEST_INPUT_CALL: ${{ inputs.call }}
+        STOPTEST_INPUT_CALL_PATH: ${{ inputs.call-path }}
+        STOPTEST_INPUT_CALL_PORT: ${{ inputs.call-port }}
+        STOPTEST_INPUT_CALL_RATE: ${{ inputs.call-rate }}
+        STOPTEST_INPUT_BACKEND: ${{ inputs.backend }}
         STOPTEST_INPUT_BUDGET: ${{ inputs.budget }}
         STOPTEST_INPUT_SESSIONS: ${{ inputs.sessions }}
         STOPTEST_INPUT_SCENARIO: ${{ inputs.scenario }}
@@ -97,6 +112,11 @@ runs:
         flags=(--out "$out")
         add() { [ -z "$2" ] || flags+=("$1" "$2"); }
         add --app "$STOPTEST_INPUT_APP"
+        add --call "$STOPTEST_INPUT_CALL"
+        add --call-path "$STOPTEST_INPUT_CALL_PATH"
+        add --call-port "$STOPTEST_INPUT_CALL_PORT"
+        add --call-rate "$STOPTEST_INPUT_CALL_RATE"
+        while read -r backend; do add --backend "$backend"; done <<<"$STOPTEST_INPUT_BACKEND"
         add --budget "$STOPTEST_INPUT_BUDGET"
         add --sessions "$STOPTEST_INPUT_SESSIONS"
         add --scenario "$STOPTEST_INPUT_SCENARIO"

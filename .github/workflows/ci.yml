@@ -25,31 +25,39 @@ jobs:
           cache-on-failure: true
       - run: CHROMIUM=$(command -v google-chrome) bash .ci/run
 
-  # A job's `if` cannot read secrets, so this one tells the next whether there is a key.
-  key:
+  # A job's `if` and its matrix cannot read secrets, so this one tells the next which keys there are.
+  keys:
     runs-on: ubuntu-latest
     outputs:
-      present: ${{ steps.look.outputs.present }}
+      providers: ${{ steps.look.outputs.providers }}
     steps:
       - id: look
         env:
-          PRESENT: ${{ secrets.GEMINI_API_KEY != '' }}
+          HAS_KEY: '{"gemini": ${{ secrets.GEMINI_API_KEY != '''' }}, "openai": ${{ secrets.OPENAI_API_KEY != '''' }}}'
         run: |
-          echo "present=$PRESENT" >> "$GITHUB_OUTPUT"
-          [ "$PRESENT" = true ] || echo "::notice::No GEMINI_API_KEY secret, so the live smoke test is skipped."
+          echo "providers=$(jq -c 'map_values(select(.)) | keys' <<<"$HAS_KEY")" >> "$GITHUB_OUTPUT"
+          jq -r 'map_values(select(not)) | keys[] | "::notice::No key for \(.), so its live smoke test is skipped."' <<<"$HAS_KEY"
 
   live-smoke:
-    needs: key
-    if: needs.key.outputs.present == 'true'
+    needs: keys
+    if: needs.keys.outputs.providers != '[]'
+    strategy:
+      fail-fast: false
+      matrix:
+        provider: ${{ fromJSON(needs.keys.outputs.providers) }}
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
       - run: rustup default 1.95.0
       - uses: Swatinem/rust-cache@v2
       - run: cargo build --locked
-      - run: target/debug/stoptest run --scenario C --n 1 --target live
+      - run: target/debug/stoptest run --provider "$PROVIDER" --scenario "$SCENARIO" --n 1 --target live
         env:
+          PROVIDER: ${{ matrix.provider }}
+          # C needs a blocking call, which OpenAI lacks.
+          SCENARIO: ${{ matrix.provider == 'gemini' && 'C' || 'A' }}
           GEMINI_API_KEY: ${{ secrets.GEMINI_API_KEY }}
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
       # A session in which the model never calls the tool ends well, and has tested nothing.
       - name: The model made a call
         run: |
@@ -58,5 +66,5 @@ jobs:
       - if: always()
         uses: actions/upload-artifact@v4
         with:
-          name: live-smoke
+          name: live-smoke-${{ matrix.provider }}
           path: results

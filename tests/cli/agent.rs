@@ -94,13 +94,31 @@ fn refusal(mut socket: tungstenite::WebSocket<TcpStream>) -> String {
     }
 }
 
-struct Agent {
+/// Each of the `headers` ends its line.
+pub(crate) fn request(method: &str, url: &str, headers: &str, body: &Value) -> (u16, Value) {
+    let (address, path) = url.trim_start_matches("http://").split_once('/').unwrap();
+    let mut stream = TcpStream::connect(address).unwrap();
+    let body = body.to_string();
+    let request = format!(
+        "{method} /{path} HTTP/1.1\r\nHost: x\r\n{headers}Connection: close\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    );
+    stream.write_all(request.as_bytes()).unwrap();
+    let mut reply = String::new();
+    let _ = stream.read_to_string(&mut reply);
+    (
+        reply[9..12].parse().unwrap(),
+        serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap(),
+    )
+}
+
+pub(crate) struct Agent {
     run: Running,
-    env: HashMap<String, String>,
+    pub(crate) env: HashMap<String, String>,
 }
 
 impl Agent {
-    fn start(place: &Place, flags: &str) -> Self {
+    pub(crate) fn start(place: &Place, flags: &str) -> Self {
         Self::with_child(place, flags, "sleep 600")
     }
 
@@ -159,34 +177,17 @@ impl Agent {
         kill_process(Pid::from_child(&self.run.0), signal).unwrap();
     }
 
-    fn exit_code(&mut self) -> Option<i32> {
+    pub(crate) fn exit_code(&mut self) -> Option<i32> {
         self.run.0.wait().unwrap().code()
     }
 
     fn http(&self, method: &str, path: &str, body: &Value) -> (u16, Value) {
-        let (address, secret) = self.env["STOPTEST_URL"]
-            .trim_start_matches("http://")
-            .split_once('/')
-            .unwrap();
-        let (mut stream, body, mut reply) = (
-            TcpStream::connect(address).unwrap(),
-            body.to_string(),
-            String::new(),
-        );
-        let request = format!(
-            "{method} /{secret}{path} HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        stream.write_all(request.as_bytes()).unwrap();
-        let _ = stream.read_to_string(&mut reply);
-        (
-            reply[9..12].parse().unwrap(),
-            serde_json::from_str(reply.split_once("\r\n\r\n").unwrap().1).unwrap(),
-        )
+        let url = format!("{}{path}", self.env["STOPTEST_URL"]);
+        request(method, &url, "", body)
     }
 
     /// Answers each call with what `tool` returns, until the session ends. Returns the exit code.
-    fn converse(mut self, tool: impl Fn(&Self, &Value) -> Value) -> i32 {
+    pub(crate) fn converse(mut self, tool: impl Fn(&Self, &Value) -> Value) -> i32 {
         let mut socket = self.connect(&self.env["GEMINI_API_KEY"]).unwrap();
         let declaration = json!({"name": "book_slot", "parameters": {"type": "OBJECT", "properties": {"slot": {"type": "STRING"}}}});
         let setup = json!({"setup": {"model": "m", "outputAudioTranscription": {}, "tools": [{"functionDeclarations": [declaration]}]}});

@@ -1,12 +1,12 @@
 //! Keys, ephemeral tokens and Vertex AI's credentials, against loopback servers.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::Write;
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use crate::network::{NO_CREDIT, closing, listen};
+use crate::network::{NO_CREDIT, closing, listen, read_body};
 use crate::{Place, Ran, finish};
 
 const GEMINI_KEY: &str = "dummy-gemini-key-0123456789";
@@ -17,20 +17,10 @@ const VERTEX_METHOD: &str =
     "/ws/google.cloud.aiplatform.v1beta1.LlmBidiService/BidiGenerateContent ";
 
 /// Answers each POST with `reply`. Returns its URL, and the forms that it gets.
-fn token_server(status: u16, reply: Value) -> (String, mpsc::Receiver<String>) {
+pub(crate) fn answering(status: u16, reply: Value) -> (String, mpsc::Receiver<String>) {
     let (sender, forms) = mpsc::channel();
     let (port, _) = listen(move |stream| {
-        let mut request = BufReader::new(&stream);
-        let mut form = Vec::new();
-        for line in request.by_ref().lines().map(Result::unwrap) {
-            match line.strip_prefix("content-length: ") {
-                Some(length) => form.resize(length.parse().unwrap(), 0),
-                None if line.is_empty() => break,
-                None => {}
-            }
-        }
-        request.read_exact(&mut form).unwrap();
-        let _ = sender.send(String::from_utf8(form).unwrap());
+        let _ = sender.send(read_body(&stream));
         write!(
             &stream,
             "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{reply}"
@@ -41,7 +31,7 @@ fn token_server(status: u16, reply: Value) -> (String, mpsc::Receiver<String>) {
 }
 
 pub(crate) fn granting() -> (String, mpsc::Receiver<String>) {
-    token_server(200, json!({"access_token": TOKEN, "expires_in": 3600}))
+    answering(200, json!({"access_token": TOKEN, "expires_in": 3600}))
 }
 
 pub(crate) fn user_login(token_url: &str) -> String {
@@ -82,7 +72,7 @@ pub(crate) fn calling_without_id() -> (String, mpsc::Receiver<String>, mpsc::Rec
 }
 
 #[track_caller]
-fn assert_hidden(place: &Place, ran: &Ran, secret: &str) {
+pub(crate) fn assert_hidden(place: &Place, ran: &Ran, secret: &str) {
     let mut texts = vec![ran.out.clone(), ran.err.clone()];
     for file in place.files("results") {
         texts.push(std::fs::read_to_string(file).unwrap());
@@ -212,7 +202,7 @@ fn one_token_serves_a_run_and_no_token_reaches_any_output() {
     for ((token_url, forms), code, said) in [
         (granting(), 4, "GOOGLE_CLOUD_LOCATION"),
         (
-            token_server(400, refusal),
+            answering(400, refusal),
             2,
             "invalid_grant: [redacted]. Check GOOGLE_APPLICATION_CREDENTIALS",
         ),

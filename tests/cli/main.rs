@@ -3,9 +3,14 @@
 #[cfg(unix)]
 mod agent;
 mod audit;
+#[cfg(unix)]
+mod backend;
+#[cfg(unix)]
+mod call;
 mod credentials;
 mod evidence;
 mod network;
+mod openai;
 mod reports;
 mod runs;
 mod snapshots;
@@ -68,6 +73,7 @@ impl Place {
         for name in [
             "GEMINI_API_KEY",
             "GOOGLE_API_KEY",
+            "OPENAI_API_KEY",
             "GOOGLE_APPLICATION_CREDENTIALS",
             "GOOGLE_CLOUD_PROJECT",
             "GOOGLE_CLOUD_LOCATION",

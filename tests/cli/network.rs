@@ -1,6 +1,6 @@
 //! The client against loopback servers: TLS, a proxy, close frames, and the key.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::mpsc;
 
@@ -27,6 +27,21 @@ pub(crate) fn listen(serve: impl Fn(TcpStream) + Send + 'static) -> (u16, mpsc::
         }
     });
     (port, heads)
+}
+
+/// Reads one HTTP request.
+pub(crate) fn read_body(stream: &TcpStream) -> String {
+    let mut request = BufReader::new(stream);
+    let mut body = Vec::new();
+    for line in request.by_ref().lines().map(Result::unwrap) {
+        match line.strip_prefix("content-length: ") {
+            Some(length) => body.resize(length.parse().unwrap(), 0),
+            None if line.is_empty() => break,
+            None => {}
+        }
+    }
+    request.read_exact(&mut body).unwrap();
+    String::from_utf8(body).unwrap()
 }
 
 /// A server that takes the setup, sends `frames`, and closes.

@@ -134,6 +134,9 @@ fn errors() {
         "--scenario C --latency 1s --vary latency=1s,2s",
         "--scenario C --endpoint ws://127.0.0.1:1",
         "--scenario C --app true --guard",
+        "--scenario C --app true --backend API=https://bookings.test",
+        "--scenario C --app true --call twilio --call-rate 16000",
+        "--scenario hang-up",
         "--scenario C --out empty.wav/results",
         "--resume .",
     ];
