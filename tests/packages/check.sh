@@ -3,7 +3,7 @@
 # It needs cargo, Node and Python. The builds reuse the checkout's own target folders.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
-unset GEMINI_API_KEY GOOGLE_API_KEY STOPTEST_URL PYTHONPATH
+unset GEMINI_API_KEY GOOGLE_API_KEY OPENAI_API_KEY STOPTEST_URL PYTHONPATH
 root=$PWD
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
