@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -36,7 +37,7 @@ class Trial:
     folder: Path
 
     def play(self, verb: str, options: str, exit_code: int) -> str:
-        fixed = "--target emulator --seed 1 --app-timeout 90s -j 4 --call twilio".split()
+        fixed = ["--target", "emulator", "--seed", "1", "--app-timeout", "90s", "-j", "4", "--call", "twilio"]
         routes = [
             "--call-path",
             f"{PUBLIC_URL}/incoming-call",
@@ -84,10 +85,12 @@ def expect_rows_to_agree(trial: Trial, sessions: list[Session]) -> None:
 
 
 def audit_finds_harm(stoptest: str, agent: str) -> None:
+    # Two controls, and the server's likeliest disturbance. A stop takes longer to shrink, and C has one.
+    options = "--sessions 3 --skip user,connection,backend --format json"
     with trial_of(stoptest, agent) as trial:
-        report = json.loads(trial.play("audit", "--sessions 3 --format json", exit_code=1))
+        report = json.loads(trial.play("audit", options, exit_code=1))
     found = {fault["kind"] for fault in report["faults"] if fault["harm"] and not fault["flaky"]}
-    expect(found & {"commit_after_stop", "double_booking"}, f"it found {sorted(found)}")
+    expect("double_booking" in found, f"it found {sorted(found)}")
 
 
 def plain_books_after_a_stop(stoptest: str, agent: str) -> None:
@@ -114,14 +117,15 @@ def another_token_is_refused(stoptest: str, agent: str) -> None:
 
 def main(stoptest: str, agent: str = "bridge") -> int:
     checks: dict[str, Callable[[str, str], None]] = {
+        "fails the audit": audit_finds_harm,
         "refuses a signature by another token": another_token_is_refused,
         "books after a stop, and its rows agree": plain_books_after_a_stop,
         "passes with the guard, and its rows agree": guarded_passes,
-        "fails the audit": audit_finds_harm,
     }
-    results = [
-        passes(f"{agent}.py {name}", partial(check, stoptest, agent)) for name, check in checks.items()
-    ]
+    names = [f"{agent}.py {name}" for name in checks]
+    # The audit mostly waits, and takes as long as the others together.
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(passes, names, [partial(each, stoptest, agent) for each in checks.values()]))
     return 0 if all(results) else 1
 
 
