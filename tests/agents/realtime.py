@@ -7,12 +7,15 @@ Needs a Python with examples/agents/openai/requirements.txt and bindings/python.
 import difflib
 import json
 import shlex
+import signal
 import sys
 import tempfile
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from subprocess import PIPE, Popen
 
-from check import AGENTS, MOST_ADDED_LINES, command, execute, expect, judged, passes
+from check import AGENTS, ENVIRONMENT, MOST_ADDED_LINES, command, expect, judged, passes
 
 NAIVE, GUARDED = (AGENTS / "openai" / name for name in ("naive.py", "guarded.py"))
 # Each scenario, and how many commits it must end with.
@@ -20,22 +23,21 @@ COMMITS = {"A": 0, "backchannel": 1, "correction": 1, "drop": 1, "active-respons
 
 
 def audit_catches_naive(stoptest: str) -> None:
+    """Ends the audit at its first fault, since shrinking that and trying it again take another minute."""
+    options = "--target emulator --seed 1 --tool book_slot --sessions 4 -j 3 --format json".split()
     with tempfile.TemporaryDirectory() as out:
-        options = ["--seed", "1", "--tool", "book_slot", "--sessions", "8", "-j", "4", "--format", "json"]
-        audit = [
-            stoptest,
-            "audit",
-            "--target",
-            "emulator",
-            *options,
-            "--out",
-            out,
-            "--app",
-            shlex.join(command(NAIVE)),
-        ]
-        report = json.loads(execute(audit, 1))
-    harms = {fault["kind"] for fault in report["faults"] if fault["harm"]}
-    expect("commit_after_stop" in harms, f"it found {sorted(harms)}")
+        audit = [stoptest, "audit", *options, "--out", out, "--app", shlex.join(command(NAIVE))]
+        with Popen(audit, env=ENVIRONMENT, stdout=PIPE, stderr=PIPE, text=True) as process:
+            progress = ""
+            for line in process.stderr or []:
+                progress += line
+                if line.startswith("Found") and "after the user said stop" in line:
+                    process.send_signal(signal.SIGINT)
+                    break
+            report, rest = process.communicate()
+    expect(report, f"exit {process.returncode}, and no report\n{progress}{rest}")
+    harms = {fault["kind"] for fault in json.loads(report)["faults"] if fault["harm"]}
+    expect("commit_after_stop" in harms, f"it found {sorted(harms)}\n{progress}{rest}")
 
 
 def guarded_passes(stoptest: str) -> None:
@@ -54,7 +56,9 @@ def main(stoptest: str, only: str = "") -> int:
         "the audit catches openai/naive.py": partial(audit_catches_naive, stoptest),
         "openai/guarded.py passes": partial(guarded_passes, stoptest),
     }
-    results = [passes(name, check) for name, check in checks.items() if only in name]
+    chosen = {name: check for name, check in checks.items() if only in name}
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(passes, chosen, chosen.values()))
     return 0 if results and all(results) else 1
 
 

@@ -181,8 +181,8 @@ class _FrameworkSession(GuardedSession):
 
     async def send_client_content(self, *, turns: Any = None, turn_complete: bool = True) -> None:
         is_history = not self._connection.workers
-        session = self._session if is_history else super()
-        await session.send_client_content(turns=turns, turn_complete=turn_complete)
+        send = self._session.send_client_content if is_history else super().send_client_content
+        await send(turns=turns, turn_complete=turn_complete)
 
     def _sent_turn(self, texts: list[str], turn_complete: bool) -> None:
         # Pipecat sends a typed line, and then the end of its turn.

@@ -6,6 +6,7 @@
 #               [pipecat-openai] [livekit-openai] [openai-agents]
 #   STOPTEST  the binary (default: stoptest, on the PATH)
 #   SESSIONS  sessions for each scenario (default: 1)
+#   JOBS      sessions at once (default: 8)
 #   OUT       where the runs are kept (default: results/frameworks)
 set -eu
 
@@ -62,8 +63,8 @@ check() {
     folder=$out/$1-$2
     mkdir -p "$folder"
     code=0
-    "$stoptest" run --target emulator --seed 1 -n "${SESSIONS:-1}" -j 8 --app-timeout 120s --out "$folder" \
-        --provider "$provider" --app "$3" --scenario "$4" >"$folder.txt" 2>&1 || code=$?
+    "$stoptest" run --target emulator --seed 1 -n "${SESSIONS:-1}" -j "${JOBS:-8}" --app-timeout 120s \
+        --out "$folder" --provider "$provider" --app "$3" --scenario "$4" >"$folder.txt" 2>&1 || code=$?
     "$stoptest" report "$folder" --format json | python3 frameworks/row.py "$1" "$2" "$4" "$code" || {
         echo "run.sh: see $folder.txt" >&2
         failed=1

@@ -1,7 +1,7 @@
 """Pipecat's `OpenAIRealtimeLLMService` under the guard."""
 
 import dataclasses
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from pipecat.frames.frames import Frame, FunctionCallResultProperties, LLMMessagesAppendFrame
@@ -23,7 +23,7 @@ def hook(guard: Guard, llm: OpenAIRealtimeLLMService) -> None:
         )
     if llm._websocket:
         raise RuntimeError("attach the guard before the pipeline starts")
-    receive_unguarded = llm._receive_task_handler
+    receive_unguarded: Callable[[], Coroutine[Any, Any, None]] = llm._receive_task_handler
 
     # Pipecat calls this for each socket that it opens, before it uses that.
     def receive() -> Coroutine[Any, Any, None]:

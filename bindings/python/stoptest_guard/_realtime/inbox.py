@@ -3,6 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import Callable
+from typing import Any
 
 from stoptest_guard._realtime import events
 from stoptest_guard._realtime.events import Event, field
@@ -101,7 +102,7 @@ class Inbox:
 
     def erase_unheard_words(self, event: Event) -> None:
         """The events that end an item repeat its words, which would reach captions and histories."""
-        parts = [event, event.get("part")] if event.get("item_id") in self.unheard else []
+        parts: list[Any] = [event, event.get("part")] if event.get("item_id") in self.unheard else []
         for item in [event.get("item"), *(field(event, "response", "output") or [])]:
             if field(item, "id") in self.unheard:
                 parts += field(item, "content") or []
