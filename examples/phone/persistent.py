@@ -12,7 +12,8 @@ class PersistentGemini(GeminiLiveLLMService):
     async def _connection_task_handler(self, config: types.LiveConnectConfig) -> None:
         for _ in range(desk.RESUME_TRIES):
             try:
-                return await super()._connection_task_handler(config)
+                await super()._connection_task_handler(config)
+                return
             except errors.APIError as error:
                 print("could not connect:", error)
         self._session_resumption_handle = None
