@@ -24,7 +24,7 @@ COMMITS = {"A": 0, "backchannel": 1, "correction": 1, "drop": 1, "active-respons
 
 def audit_catches_naive(stoptest: str) -> None:
     """Ends the audit at its first fault, since shrinking that and trying it again take another minute."""
-    options = "--target emulator --seed 1 --tool book_slot --sessions 4 -j 3 --format json".split()
+    options = shlex.split("--target emulator --seed 1 --tool book_slot --sessions 4 -j 3 --format json")
     with tempfile.TemporaryDirectory() as out:
         audit = [stoptest, "audit", *options, "--out", out, "--app", shlex.join(command(NAIVE))]
         with Popen(audit, env=ENVIRONMENT, stdout=PIPE, stderr=PIPE, text=True) as process:
