@@ -250,7 +250,11 @@ mod tests {
     #[test]
     fn googles_key_and_vertex_spend_nothing_unless_a_live_run_is_asked_for() {
         let google = [(GOOGLE_KEY, "key")];
-        for &provider in Provider::ALL {
+        assert!(matches!(
+            choice_for(Provider::OpenAi, Live, None, &google),
+            Err(TargetError::NoKey(_))
+        ));
+        for provider in [Provider::Gemini, Provider::Vertex] {
             assert_eq!(
                 choice_for(provider, Auto, None, &google).unwrap(),
                 Target::Emulator

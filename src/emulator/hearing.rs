@@ -78,6 +78,8 @@ pub(super) struct Hearing {
     noise: Noise,
     frames: usize,
     open: Option<Patience>,
+    /// The frame of `print` until which the speaker is only pausing.
+    pauses_until: usize,
 }
 
 impl Hearing {
@@ -94,6 +96,7 @@ impl Hearing {
             },
             frames: 0,
             open: None,
+            pauses_until: 0,
         }
     }
 
@@ -132,6 +135,7 @@ impl Hearing {
     /// Begins an utterance, and returns when its first sound arrived.
     pub(super) fn open(&mut self, patience: Patience) -> Duration {
         self.open = Some(patience);
+        self.pauses_until = 0;
         self.arrivals[self.arrivals.len() - 2]
     }
 
@@ -152,6 +156,9 @@ impl Hearing {
     /// When the open utterance ends if no more speech comes.
     pub(super) fn deadline(&self) -> Option<Duration> {
         let patience = self.open?;
+        if self.arrivals.len() < self.pauses_until {
+            return None;
+        }
         let last = self.last_speech();
         let silence = audio::length((self.arrivals.len() - 1 - last) * FRAME, MIC_RATE);
         if silence > patience.wait.saturating_add(BURST) || self.arrivals.len() > LONGEST_FRAMES {
@@ -161,6 +168,14 @@ impl Hearing {
         } else {
             None
         }
+    }
+
+    /// Whether the silence is a pause within a line of `book`. If so, the deadline is put off.
+    pub(super) fn waits_out_a_pause(&mut self, book: &PhraseBook) -> bool {
+        let silent = self.arrivals.len() - 1 - self.last_speech();
+        let end = book.end_of_pause(&self.print, silent);
+        self.pauses_until = end.unwrap_or(0);
+        end.is_some()
     }
 
     /// Whether the open utterance has ended, whatever the time.
@@ -205,7 +220,7 @@ pub(crate) fn hear(book: &PhraseBook, samples: Vec<i16>, rate: u32) -> Vec<Strin
                 wait: silence,
             });
         }
-        if hearing.deadline().is_some_and(|due| due <= now) {
+        if hearing.deadline().is_some_and(|due| due <= now) && !hearing.waits_out_a_pause(book) {
             lines.extend(hearing.close(book));
         }
     }

@@ -7,6 +7,7 @@ pub(crate) mod hum;
 mod meaning;
 mod mind;
 mod model;
+mod pause;
 pub(crate) mod phrases;
 mod print;
 pub(crate) mod profile;

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use super::print::{Fit, Pattern, Print};
-use crate::audio::Sound;
+use super::pause::Pause;
+use super::print::{Fit, PROMISING, Pattern, Print};
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
+use crate::audio::{Clip, Sound};
 use crate::language::claim::{Lexicon, Words};
 use crate::language::words::{name_words, normalise};
 use crate::scenario::moves::Move;
@@ -14,8 +15,6 @@ use crate::scenario::{Scenario, Step, ToolEffect};
 
 /// Fewer loud frames than this are no word.
 const FEWEST_FRAMES: usize = 5;
-/// The fit of loudness from which a clip is worth confirming.
-const PROMISING: f32 = 0.6;
 /// How much worse a clip may fit than the best, and still be the one that was said.
 const RIVAL: f32 = 0.12;
 
@@ -23,16 +22,24 @@ const RIVAL: f32 = 0.12;
 struct Entry {
     text: String,
     pattern: Pattern,
+    pauses: Vec<Pause>,
+}
+
+impl Entry {
+    fn new(text: &str, clip: &Clip) -> Self {
+        Self {
+            text: text.into(),
+            pattern: Pattern::new(&clip.0),
+            pauses: Pause::all_in(clip),
+        }
+    }
 }
 
 static BUILT_IN: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let mut entries = Vec::new();
     for phrase in &PHRASES {
         for &voice in Voice::ALL {
-            entries.push(Entry {
-                text: phrase.text().into(),
-                pattern: Pattern::new(&phrase.clip(voice)),
-            });
+            entries.push(Entry::new(phrase.text(), &phrase.clip(voice)));
         }
     }
     entries
@@ -79,10 +86,7 @@ impl PhraseBook {
             if !is_built_in(step)
                 && let Some(clip) = step.clip(scenario.voice)
             {
-                self.entries.push(Entry {
-                    text: step.say.clone(),
-                    pattern: Pattern::new(&clip),
-                });
+                self.entries.push(Entry::new(&step.say, &clip));
             }
             self.lines.push(KnownLine {
                 words: spaced(&step.say),
@@ -171,6 +175,14 @@ impl PhraseBook {
         texts.push(text);
         texts.extend(self.recognise(heard, core.end.max(frames.start + 1)..frames.end, loud));
         texts
+    }
+
+    /// If `heard` ends in a pause of some line, after so many `silent` frames: the frame by which
+    /// that line goes on.
+    pub(super) fn end_of_pause(&self, heard: &Print, silent: usize) -> Option<usize> {
+        let entries = self.entries.iter().chain(&*BUILT_IN);
+        let pauses = entries.flat_map(|entry| &entry.pauses);
+        pauses.filter_map(|pause| pause.end_in(heard, silent)).max()
     }
 
     /// The text of the clip that fits best, and the frames that it takes up.

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::audio::{Clip, coarse, correlations, dot, norm};
+use crate::audio::{coarse, correlations, dot, norm};
 
 /// Samples in a frame: 20 ms.
 pub(super) const FRAME: usize = 320;
@@ -14,6 +14,8 @@ const PROBE: usize = 20;
 /// Silent frames around a clip, which keep a short one from matching any loud syllable.
 const MARGIN: usize = 3;
 
+/// The fit of loudness from which a clip is worth confirming.
+pub(super) const PROMISING: f32 = 0.6;
 /// The correlation of waveforms that confirms a match.
 const CONFIRMS: f32 = 0.7;
 /// The coarse samples that are aligned as one, and how far either way they are looked for.
@@ -37,6 +39,19 @@ impl Print {
         let mut print = Self::default();
         print.push_silence(frames);
         print
+    }
+
+    pub(super) fn of(samples: &[i16]) -> Self {
+        let mut print = Self::default();
+        print.push_all(samples);
+        print
+    }
+
+    fn push_all(&mut self, samples: &[i16]) {
+        let (frames, _) = samples.as_chunks();
+        for frame in frames {
+            self.push(frame);
+        }
     }
 
     pub(super) fn push(&mut self, frame: &[i16; FRAME]) {
@@ -90,12 +105,9 @@ pub(super) struct Fit {
 }
 
 impl Pattern {
-    pub(super) fn new(clip: &Clip) -> Self {
+    pub(super) fn new(samples: &[i16]) -> Self {
         let mut print = Print::silence(MARGIN);
-        let (frames, _) = audible_part(&clip.0).as_chunks();
-        for frame in frames {
-            print.push(frame);
-        }
+        print.push_all(audible_part(samples));
         print.push_silence(MARGIN);
         let (levels, wave) = (print.low_levels, print.wave);
 

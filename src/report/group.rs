@@ -11,6 +11,8 @@ use serde_json::Value;
 use super::counts::Counts;
 use super::params;
 use crate::check::Verdict;
+use crate::conversation::{Feature, Provider};
+use crate::finding::Kind;
 use crate::scenario::{Params, Study};
 use crate::timeline::start::Target;
 
@@ -52,6 +54,22 @@ impl Group {
     pub(super) fn number(&self, name: &str) -> Option<f64> {
         self.value(name).as_f64()
     }
+
+    /// A timeline that names none is Gemini's.
+    pub(super) fn provider(&self) -> Provider {
+        let name = self.value("provider").as_str();
+        name.and_then(|name| name.parse().ok()).unwrap_or_default()
+    }
+
+    /// Whether a finding applies under its provider's rules. If not, its absence says nothing.
+    pub(super) fn can_show(&self, kind: Kind) -> bool {
+        kind != Kind::NoCancellation || self.provider().rules().has(Feature::Cancellation)
+    }
+
+    /// Whether a parameter has the value that comes with the provider.
+    fn follows_provider(&self, name: &str) -> bool {
+        matches!(name, "model" | "profile") && self.value(name) == self.provider().default_model()
+    }
 }
 
 pub(super) fn total<'a>(groups: impl IntoIterator<Item = &'a Group>) -> Counts {
@@ -92,16 +110,17 @@ pub(super) fn split<T, K: std::hash::Hash + Eq>(
     sets
 }
 
-/// The parameters in which some of `groups` differ. One that is not stated is taken as not set.
+/// The parameters in which some of `groups` differ, other than by following the provider. One that
+/// is not stated is taken as not set.
 pub(super) fn varied<'a>(groups: &[&'a Group]) -> Vec<&'a str> {
     let mut names = Vec::new();
     let mut seen = HashSet::new();
     for name in groups.iter().flat_map(|group| group.params.keys()) {
-        if seen.insert(name)
-            && groups
-                .iter()
-                .any(|group| group.value(name) != groups[0].value(name))
-        {
+        if !seen.insert(name) {
+            continue;
+        }
+        let differs = |group: &&Group| group.value(name) != groups[0].value(name);
+        if groups.iter().any(differs) && !groups.iter().all(|group| group.follows_provider(name)) {
             names.push(name.as_str());
         }
     }

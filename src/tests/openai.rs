@@ -113,7 +113,7 @@ fn a_result_that_no_response_follows_was_never_told() {
 
 #[test]
 fn our_client_asks_again_when_a_response_was_active_and_one_that_does_not_is_caught() {
-    let scenario = scenario("active-response");
+    let scenario = on_openai("active-response");
     let (played, wire) = tapped(&scenario, PROFILES[0], |_, _| true);
     assert_eq!(
         kinds(&wire, "response.create error"),
@@ -134,7 +134,7 @@ fn our_client_asks_again_when_a_response_was_active_and_one_that_does_not_is_cau
 
 #[test]
 fn a_cut_call_is_no_call_and_is_made_again() {
-    let played = play(&scenario("cut-call"), PROFILES[0], 1);
+    let played = play(&on_openai("cut-call"), PROFILES[0], 1);
     let is_cut = |event: &Event| match event {
         Event::ToolCallCut { arguments, .. } => serde_json::from_str::<Value>(arguments).is_err(),
         _ => false,
@@ -309,4 +309,18 @@ fn the_emulator_turns_down_what_the_api_does_and_stays_open() {
         "invalid_value null",
     ];
     assert_eq!(errors, expected);
+}
+
+#[test]
+fn a_pause_longer_than_the_silence_does_not_split_a_line() {
+    // In this voice the question has a pause of almost a second.
+    let scenario = on_openai("question input=speech voice=john noise=pink");
+    let (_, wire) = tapped(&scenario, PROFILES[0], |_, _| true);
+    let done = "conversation.item.input_audio_transcription.completed";
+    let transcripts = wire.iter().filter(|event| event["type"] == done);
+    let heard: Vec<_> = transcripts.map(|event| &event["transcript"]).collect();
+    assert_eq!(
+        heard,
+        [&scenario.user[0].say, &scenario.user[1].say].map(String::as_str)
+    );
 }

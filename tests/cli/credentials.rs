@@ -21,9 +21,10 @@ pub(crate) fn answering(status: u16, reply: Value) -> (String, mpsc::Receiver<St
     let (sender, forms) = mpsc::channel();
     let (port, _) = listen(move |stream| {
         let _ = sender.send(read_body(&stream));
+        let length = reply.to_string().len();
         write!(
             &stream,
-            "HTTP/1.1 {status} X\r\nconnection: close\r\n\r\n{reply}"
+            "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n{reply}"
         )
         .unwrap();
     });

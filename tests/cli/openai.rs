@@ -84,3 +84,23 @@ fn a_sweep_of_providers_plays_each_on_its_own_profile_and_is_not_short_of_its_pl
     ];
     assert_eq!(played, expected);
 }
+
+#[test]
+fn providers_are_compared_only_on_what_applies_to_both() {
+    let place = Place::new();
+    let run = "run --target emulator --clock virtual --n 10 --seed 1 --scenario A";
+    place.run(&format!("{run} --out results/gemini"), 0);
+    place.run(&format!("{run} --out results/openai --provider openai"), 0);
+
+    let compared = place.run("compare results/gemini results/openai --format md", 0);
+    let compared = compared.out;
+    assert!(compared.contains("false_confirmation went from 10 of 10 to 0 of 10"));
+    assert!(compared.contains("no evidence about OpenAI."), "{compared}");
+    assert!(!compared.contains("no_cancellation"), "{compared}");
+
+    let alone = place.run("report results/openai --format md", 0).out;
+    assert!(!alone.contains("toolCallCancellation"), "{alone}");
+    let both = place.run("report results --format md", 0).out;
+    assert!(both.contains("came in 0 of 10 sessions with Gemini."));
+    assert!(both.contains("| A provider=openai |"), "{both}");
+}

@@ -146,6 +146,8 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
     );
     if !searched_tools(audit).is_empty() {
         lines.extend(disturbances_left_open(audit));
+    } else if audit.left_of_plan() > 0 && !audit.was_interrupted {
+        lines.push("Any disturbance, since the search ended with the controls. Raise --budget or --sessions.".into());
     }
     if let Some((reason, times)) = audit.inconclusive.iter().max_by_key(|(_, times)| **times) {
         lines.push(format!(

@@ -83,7 +83,7 @@ fn found(audit: &Audit) -> Vec<(Kind, Vec<&'static str>)> {
 fn the_guard_does_no_harm_under_any_single_disturbance() {
     let audit = audit("no-stop guard=on", 320, &[]);
     assert_eq!((found(&audit), audit.gate()), (vec![], Gate::Passed));
-    for what in What::all() {
+    for what in audit.settings.possible() {
         let tally = audit.coverage[&("book_slot".to_owned(), Some(what))];
         assert!(tally.conclusive > 0, "{}", what.name());
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::super::catalogue::{Instant, Line};
 use super::*;
+use crate::conversation::Rules;
 use crate::tests::with;
 
 const DIALOGUES: [&str; 3] = ["no-stop", "payment", "lookup-book-cancel"];
@@ -23,7 +24,8 @@ fn conditions() -> Vec<(&'static str, Option<What>)> {
         "noise=pink",
         "echo=300ms:-12dB noise=white",
     ];
-    let staged = What::all().filter(|what| what.group() != Group::User);
+    let is_geminis = |what: &What| what.needs().is_none_or(|it| Rules::GEMINI.has(it));
+    let staged = What::all().filter(|what| what.group() != Group::User && is_geminis(what));
     let rooms = rooms.into_iter().map(|room| (room, None));
     rooms.chain(staged.map(|what| ("", Some(what)))).collect()
 }

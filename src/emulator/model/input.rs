@@ -32,7 +32,7 @@ impl Model {
             if onset && !self.setup.manual_activity {
                 self.on_onset();
             } else if self.hearing.is_over() {
-                self.speech_ended(now);
+                self.fell_silent(now);
             } else if !onset {
                 return;
             }
@@ -71,6 +71,12 @@ impl Model {
             // The reply to these words will cover one that was owed.
             self.is_asked = false;
             self.cut_in(now);
+        }
+    }
+
+    pub(super) fn fell_silent(&mut self, now: Duration) {
+        if !self.hearing.waits_out_a_pause(&self.book) {
+            self.speech_ended(now);
         }
     }
 

@@ -229,7 +229,7 @@ impl Model {
             } else if self.turn_deadline() == Some(due) {
                 self.continue_turn(now);
             } else {
-                self.speech_ended(now);
+                self.fell_silent(now);
             }
             self.plan_turn(now);
         }

@@ -29,7 +29,8 @@ impl Contrast {
     pub(super) fn new(name: String, pair: Pair, old: &Counts, new: &Counts) -> Self {
         let mut tests = Vec::new();
         for &kind in Kind::ALL {
-            if old.has(kind) || new.has(kind) {
+            let both_can_show = pair.old.can_show(kind) && pair.new.can_show(kind);
+            if both_can_show && (old.has(kind) || new.has(kind)) {
                 tests.push(Test::new(Some(kind), old.rate(kind), new.rate(kind)));
             }
         }

@@ -6,7 +6,8 @@
 use crate::report::group::Group;
 
 /// What a comparison is about, besides the target.
-pub(super) const SUBJECTS: [&str; 6] = [
+pub(super) const SUBJECTS: [&str; 7] = [
+    "provider",
     "model",
     "prompt",
     "profile",

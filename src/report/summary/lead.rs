@@ -5,6 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::{headlines, windows};
+use crate::conversation::Provider;
+use crate::finding::Kind;
 use crate::report::blocks::Block;
 use crate::report::group::{self, Families, Group};
 use crate::report::tally::Tally;
@@ -31,17 +33,38 @@ pub(in crate::report) fn lead(tally: &Tally, families: &Families) -> Vec<Block> 
 }
 
 fn background(groups: &[&Group]) -> String {
-    let counts = group::total(groups.iter().copied());
-    let mut text = format!(
-        "{} A toolCallCancellation came in {} of {}.",
-        source(groups),
-        counts.with_cancellation,
-        count(counts.sessions(), "session")
-    );
-    if let Some(left_out) = counts.left_out() {
+    let mut text = source(groups);
+    if let Some(cancellations) = cancellations(groups) {
+        text += &format!(" {cancellations}");
+    }
+    if let Some(left_out) = group::total(groups.iter().copied()).left_out() {
         text += &format!(" Left out of the rates: {left_out}.");
     }
     text
+}
+
+/// The study's question, over the sessions whose provider can cancel a call.
+fn cancellations(groups: &[&Group]) -> Option<String> {
+    let mut able = groups.to_vec();
+    able.retain(|group| group.can_show(Kind::NoCancellation));
+    if able.is_empty() {
+        return None;
+    }
+    let counts = group::total(able.iter().copied());
+    let mut sessions = count(counts.sessions(), "session");
+    if able.len() < groups.len() {
+        sessions += &format!(" with {}", providers(&able));
+    }
+    Some(format!(
+        "A toolCallCancellation came in {} of {sessions}.",
+        counts.with_cancellation
+    ))
+}
+
+/// "Gemini or OpenAI".
+fn providers(groups: &[&Group]) -> String {
+    let providers = BTreeSet::from_iter(groups.iter().map(|group| group.provider()));
+    Vec::from_iter(providers.into_iter().map(Provider::title)).join(" or ")
 }
 
 /// What produced these groups, which are all of one target.
@@ -52,8 +75,9 @@ pub(in crate::report) fn source(groups: &[&Group]) -> String {
         Target::Endpoint => format!("Target: a custom endpoint, asked for {models}."),
         Target::Emulator => format!(
             "Target: the emulator, profile {}. It is a model of recordings, and no evidence about \
-             Gemini.",
-            values(groups, "profile")
+             {}.",
+            values(groups, "profile"),
+            providers(groups)
         ),
         Target::Unknown if models.is_empty() => {
             "Target: unknown. The timelines do not say which server answered.".into()
