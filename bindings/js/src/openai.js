@@ -104,6 +104,7 @@ class SocketLink extends RealtimeLink {
     this.#noteTools(session);
     if (type.startsWith("response.output_item.") && this.#isOurs(item)) {
       this.#items.add(item.id);
+      this.fromServerInPrivate(event);
       // A call that was cut short has a `done` too, and may have arguments that look whole.
       if (type === "response.output_item.done" && item.status === "completed") this.#start(item);
     } else if (type === "response.done") {

@@ -220,6 +220,19 @@ for (const sdk of Object.keys(APPS)) describe(sdk, { concurrency: true }, () => 
     assert.deepEqual([played, errors], [["Nothing is booked."], []]);
   });
 
+  test("a note does not cut a call", async (t) => {
+    const { server } = await conversation(t, sdk);
+    await breakIn(server);
+    server.begin("calling");
+    const item = { id: "item_b", type: "function_call", call_id: "b", name: "book_slot", arguments: "" };
+    const place = { response_id: "calling", output_index: 0 };
+    server.send("response.output_item.added", { ...place, item: { ...item, status: "in_progress" } });
+    server.transcribe("u", "Stop.");
+    await server.expect("function_call_output");
+    server.end("calling");
+    await server.expect("system", "create");
+  });
+
   test("a backchannel holds the reply and the commit until its words are known", async (t) => {
     const { server, prepare, booked, played } = await conversation(t, sdk);
     await breakIn(server);

@@ -53,6 +53,14 @@ export class RealtimeLink {
     this.#ends.toApp(event);
   }
 
+  /**
+   * For an event about a call that the app is not to see.
+   * @param {WireEvent} event
+   */
+  fromServerInPrivate(event) {
+    if (!this.#isAside(event)) this.#replies.follow(event);
+  }
+
   /** @param {WireEvent} event */
   fromApp(event) {
     if (this.#replies.takeRequest(event)) return;

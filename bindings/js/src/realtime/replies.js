@@ -8,6 +8,13 @@ const OWN_ID = "stoptest_guard_";
 const BEGINS_WITHIN = 500;
 const MOST_NOTES = 16;
 
+/**
+ * @typedef {object} Response
+ * @property {string} id
+ * @property {boolean} isCancelled
+ * @property {boolean} isCalling It has begun a call, which a cancellation would cut.
+ */
+
 export class Replies {
   /** Something has been said to the model that no response has taken in. */
   #isOwed = false;
@@ -16,7 +23,7 @@ export class Replies {
    * @type {string | undefined}
    */
   #asked;
-  /** @type {{ id: string, isCancelled: boolean } | undefined} */
+  /** @type {Response | undefined} */
   #active;
   /** @type {string[]} */
   #notes = [];
@@ -117,6 +124,9 @@ export class Replies {
       case "response.created":
         this.#onCreated(event.response.id);
         break;
+      case "response.output_item.added":
+        if (this.#active && event.item.type === "function_call") this.#active.isCalling = true;
+        return;
       case "response.done":
         if (event.response.id === this.#active?.id) this.#active = undefined;
         break;
@@ -138,7 +148,7 @@ export class Replies {
     if (this.#expecting && !this.#outputInFlight) this.#isOwed = false;
     this.#stopExpecting();
     this.#asked = undefined;
-    this.#active = { id, isCancelled: false };
+    this.#active = { id, isCancelled: false, isCalling: false };
   }
 
   #expectResponse() {
@@ -177,9 +187,9 @@ export class Replies {
     this.#asked = this.#sendOwn({ type: "response.create" });
   }
 
-  /** @param {{ id: string, isCancelled: boolean }} active */
+  /** @param {Response} active */
   #makeWayForNotes(active) {
-    if (!this.isMakingWayForNote || active.isCancelled) return;
+    if (!this.isMakingWayForNote || active.isCancelled || active.isCalling) return;
     active.isCancelled = true;
     this.#sendOwn({ type: "response.cancel", response_id: active.id });
   }

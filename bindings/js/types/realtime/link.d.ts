@@ -15,6 +15,11 @@ export class RealtimeLink {
     constructor(guard: Guard, ends: Ends);
     /** @param {WireEvent} event */
     fromServer(event: WireEvent): void;
+    /**
+     * For an event about a call that the app is not to see.
+     * @param {WireEvent} event
+     */
+    fromServerInPrivate(event: WireEvent): void;
     /** @param {WireEvent} event */
     fromApp(event: WireEvent): void;
     /** The app has cut the model short, so what was withheld must not play later. */

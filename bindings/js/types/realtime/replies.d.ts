@@ -1,3 +1,9 @@
+/**
+ * @typedef {object} Response
+ * @property {string} id
+ * @property {boolean} isCancelled
+ * @property {boolean} isCalling It has begun a call, which a cancellation would cut.
+ */
 export class Replies {
     /** @param {(event: WireEvent) => void} send */
     constructor(send: (event: WireEvent) => void);
@@ -26,4 +32,12 @@ export class Replies {
     close(): void;
     #private;
 }
+export type Response = {
+    id: string;
+    isCancelled: boolean;
+    /**
+     * It has begun a call, which a cancellation would cut.
+     */
+    isCalling: boolean;
+};
 import type { WireEvent } from "./link.js";
