@@ -31,6 +31,22 @@ impl Law {
     }
 }
 
+/// Whether `bytes` are surely A-law. Under the wrong law a voice keeps its pitch, and is far rougher.
+pub(crate) fn is_a_law(bytes: &[u8]) -> bool {
+    roughness(&Law::Mu.decode(bytes)) > 1.5 * roughness(&Law::A.decode(bytes))
+}
+
+/// How much a waveform bends, for how much it moves.
+fn roughness(samples: &[i16]) -> f32 {
+    let (mut bends, mut moves) = (1.0, 1.0);
+    for three in samples.array_windows() {
+        let [before, at, after] = three.map(f32::from);
+        bends += (after - 2.0 * at + before).abs();
+        moves += (after - at).abs();
+    }
+    bends / moves
+}
+
 fn to_mu(sample: i16) -> u8 {
     let size = (i32::from(sample).abs() + MU_BIAS).min(i16::MAX.into());
     let segment = size.ilog2() - 7;

@@ -103,10 +103,11 @@ impl Tape {
         for played in self.playback.schedule(Duration::ZERO) {
             let first = samples_in(played.stretch.from, MIC_RATE);
             let end = samples_in(played.stretch.end(), MIC_RATE);
-            for frame in first / FRAME..end.div_ceil(FRAME).min(sources.len()) {
+            let up_to_the_end = sources.iter().enumerate().take(end.div_ceil(FRAME));
+            for (frame, source) in up_to_the_end.skip(first / FRAME) {
                 let from = first.max(frame * FRAME);
                 let to = end.min((frame + 1) * FRAME);
-                let model_ms = match sources[frame] {
+                let model_ms = match *source {
                     Source::Silence => continue,
                     Source::Other => None,
                     Source::Model(place) => Some(in_ms(place + from % FRAME)),

@@ -23,7 +23,7 @@ use tokio::sync::watch;
 
 use crate::app::external::{Agent, External};
 use crate::app::{App, Connects, Context, Effect, Guarded, Plain};
-use crate::backend::{Backend, State};
+use crate::backend::{Backend, Commits, State};
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
@@ -347,8 +347,11 @@ impl<'a, A: App> Session<'a, A> {
             if *self.backend.state(job) != State::Held {
                 continue;
             }
-            let text = format!("{job} was still held at the end, and never committed");
-            self.log(Event::Notice { text });
+            // One that went to the agent's own backend has told of its trouble already.
+            if self.backend.order(job).commits != Commits::Elsewhere {
+                let text = format!("{job} was still held at the end, and never committed");
+                self.log(Event::Notice { text });
+            }
             if let Some(event) = self
                 .backend
                 .cancel(job)

@@ -96,8 +96,8 @@ fn recognition(rounds: u64) -> (usize, usize, Vec<String>) {
         {
             let round = said / scenario.user.len();
             let path = Path {
-                is_frame_by_frame: round % 2 == 0,
-                loses_a_frame: round / 2 % 2 == 0,
+                is_frame_by_frame: round.is_multiple_of(2),
+                loses_a_frame: round % 4 < 2,
                 gain: [1.0, 0.25, 2.0][(said + round) % 3],
                 noise: ["white", "pink"][said / 5 % 2],
             };
@@ -192,4 +192,26 @@ fn real_speech_is_followed_through_its_pauses_and_other_sound_is_not_the_models(
     let placed_ms: u64 = placed.map(|heard| heard.length_ms).sum();
     assert!(ms(placed_ms) > book.length().mul_f32(0.85), "{own:?}");
     assert!(!other.is_empty() && other.iter().all(|heard| heard.model_ms.is_none()));
+}
+
+#[test]
+fn the_models_voice_in_a_law_is_told_from_any_sound_in_mu_law() {
+    let voice: Vec<i16> = hummed(0, 1).into_iter().step_by(3).collect();
+    assert!(g711::is_a_law(&Law::A.encode(&voice)));
+
+    let mut sounds = vec![
+        voice,
+        vec![0; 8000],
+        room::generated("white").unwrap().0.to_vec(),
+    ];
+    for &voice in Voice::ALL {
+        let clips = PHRASES.iter().map(|phrase| phrase.clip(voice));
+        sounds.extend(clips.map(|clip| FromMic::to(g711::RATE).convert(&clip.0)));
+    }
+    for sound in sounds {
+        for softer in [1, 8, 256] {
+            let sound: Vec<i16> = sound.iter().map(|sample| sample / softer).collect();
+            assert!(!g711::is_a_law(&Law::Mu.encode(&sound)));
+        }
+    }
 }

@@ -1,5 +1,7 @@
 //! `--backend`, with the test as the agent and as its backend.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::sync::mpsc;
 
 use serde_json::{Value, json};
@@ -81,8 +83,20 @@ fn an_answer_that_does_not_show_a_commit_is_no_pass() {
     let (agent, _) = watched(&place, 303, "");
     let code = agent.converse(|agent, args| post(agent, "", args).1);
     let reason = place.sessions("results")[0]["status_reason"].to_string();
-    assert_eq!(code, 4);
+    assert_eq!((code, findings(&place.sessions("results")[0])), (4, vec![]));
     assert!(reason.contains("303"), "{reason}");
+}
+
+#[test]
+fn a_body_past_our_limit_is_no_verdict_on_the_agent() {
+    let place = Place::new();
+    let (mut agent, bodies) = watched(&place, 200, "");
+    let address = agent.env["API"].split('/').nth(2).unwrap();
+    let mut stream = TcpStream::connect(address).unwrap();
+    let head = "POST /bookings HTTP/1.1\r\nHost: x\r\nContent-Length: 300000000\r\n\r\n";
+    stream.write_all(head.as_bytes()).unwrap();
+    assert_eq!((agent.exit_code(), bodies.try_iter().count()), (Some(4), 0));
+    assert!(place.timelines("results")[0].contains("a body of over 256 MiB"));
 }
 
 #[test]

@@ -50,7 +50,7 @@ impl Watch {
         match relayed {
             Relayed::Write(shape, reply) => self.on_write(shape, reply, context),
             Relayed::Answered(job, status, reply) => self.on_answer(job, status, reply, context),
-            Relayed::Failed(trouble @ Trouble::Down(..)) => {
+            Relayed::Failed(trouble @ (Trouble::Down(..) | Trouble::TooLarge)) => {
                 context.fail(Failure::new(Cause::Backend, trouble.to_string()));
             }
             Relayed::Failed(trouble) => context.notice(trouble),

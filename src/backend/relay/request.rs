@@ -22,7 +22,7 @@ const LOOKED_AT: usize = 256 << 10;
 
 pub(super) fn limited(request: Request<Incoming>) -> Result<Request<Body>, Trouble> {
     if request.body().size_hint().lower() > LARGEST_BODY as u64 {
-        return Err(Trouble::Body);
+        return Err(Trouble::TooLarge);
     }
     Ok(request.map(|body| Body::new(Limited::new(body, LARGEST_BODY))))
 }
@@ -55,7 +55,7 @@ impl Shape {
                 let shape = Self::new(&head, &start, base);
                 return Ok((shape, Request::from_parts(head, start.into())));
             };
-            start.extend(chunk.map_err(|_| Trouble::Body)?);
+            start.extend(chunk.map_err(|_| Trouble::Unfinished)?);
         }
         let shape = Self::new(&head, &start, base);
         let whole = stream::iter([Ok(Bytes::from(start))]).chain(rest);

@@ -69,8 +69,10 @@ pub(crate) enum Trouble {
     BrokeOff(String, hyper::Error),
     #[error("the backend at {0} did not answer within {seconds} s", seconds = ANSWER_WITHIN.as_secs())]
     Silent(String),
-    #[error("a request to the backend broke off, or its body was over {} MiB", LARGEST_BODY >> 20)]
-    Body,
+    #[error("the app sent its backend a body of over {} MiB, which is more than we relay", LARGEST_BODY >> 20)]
+    TooLarge,
+    #[error("the app broke off a request to its backend, which was not passed on")]
+    Unfinished,
 }
 
 impl Trouble {
@@ -78,7 +80,8 @@ impl Trouble {
         match self {
             Self::Down(..) | Self::BrokeOff(..) => StatusCode::BAD_GATEWAY,
             Self::Silent(_) => StatusCode::GATEWAY_TIMEOUT,
-            Self::Body => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::Unfinished => StatusCode::BAD_REQUEST,
         }
     }
 }

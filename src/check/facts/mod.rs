@@ -421,6 +421,11 @@ impl Facts {
             .is_some_and(|answered| self.steps.spoke_between(record.made, answered))
     }
 
+    /// Whether a write reached the agent's own backend, and we could not tell what came of it.
+    pub(super) fn may_have_committed_unseen(&self) -> bool {
+        self.backend_doubt.is_some()
+    }
+
     /// Whether we know that nothing ran for `call`, if no job was reported.
     pub(super) fn is_accounted_for(&self, call: CallId) -> bool {
         self.was_refused(call) || self.watched_tools.contains(&self.calls[call].tool)

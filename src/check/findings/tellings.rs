@@ -148,7 +148,7 @@ fn says_both(telling: &Telling, key: KeyId, facts: &Facts) -> bool {
 /// Every job of `key` ended, and too few committed for this telling to be of one that did.
 fn came_to_nothing(telling: &Telling, key: KeyId, facts: &Facts) -> bool {
     let history = facts.history.of_key(key);
-    if history.last_end.is_none_or(|end| end == u64::MAX) {
+    if history.last_end.is_none_or(|end| end == u64::MAX) || facts.may_have_committed_unseen() {
         return false;
     }
     let own_job_did_not = match telling.by {

@@ -76,6 +76,8 @@ pub(super) struct Stream {
     messages: u64,
     chunks: u64,
     samples: usize,
+    /// The start of the agent's audio, by which its law is told.
+    first_sound: Vec<u8>,
 }
 
 impl Stream {
@@ -89,6 +91,7 @@ impl Stream {
             messages: 0,
             chunks: 0,
             samples: 0,
+            first_sound: Vec::new(),
         })
     }
 
@@ -154,7 +157,7 @@ impl Stream {
         ))
     }
 
-    pub(super) fn read(&self, frame: &Frame) -> Result<Down, WireError> {
+    pub(super) fn read(&mut self, frame: &Frame) -> Result<Down, WireError> {
         let message: Value = match serde_json::from_slice(frame.bytes()) {
             Ok(message) if frame.is_text() => message,
             _ => return Err(WireError::NotJson),
@@ -165,7 +168,8 @@ impl Stream {
                 let payload = message["media"]["payload"].as_str();
                 let bytes = payload.and_then(|payload| STANDARD.decode(payload).ok());
                 let bytes = bytes.ok_or(WireError::NotBase64)?;
-                Down::Audio(Law::Mu.decode(headerless(&bytes)?), g711::RATE)
+                self.check_law(headerless(&bytes)?)?;
+                Down::Audio(Law::Mu.decode(&bytes), g711::RATE)
             }
             "mark" => Down::Mark(message["mark"]["name"].as_str().unwrap_or_default().into()),
             "clear" => Down::Clear,
@@ -177,6 +181,20 @@ impl Stream {
             Value::Null if self.chunks < EARLY_CHUNKS => Ok(Down::Other),
             _ => Err(WireError::WrongStream(event.into())),
         }
+    }
+
+    /// A-law is near enough to µ-law that the model's speech would be found in it.
+    fn check_law(&mut self, bytes: &[u8]) -> Result<(), WireError> {
+        const A_SECOND: usize = g711::RATE as usize;
+        let is_silence = bytes.iter().all(|byte| *byte == bytes[0]);
+        if is_silence || self.first_sound.len() >= A_SECOND {
+            return Ok(());
+        }
+        self.first_sound.extend(bytes.iter().take(A_SECOND));
+        if self.first_sound.len() >= A_SECOND && g711::is_a_law(&self.first_sound) {
+            return Err(WireError::ALaw);
+        }
+        Ok(())
     }
 }
 

@@ -76,6 +76,8 @@ pub(crate) enum WireError {
     NotBase64,
     #[error("sent audio with a WAV header. Send the samples alone")]
     WavHeader,
+    #[error("sent A-law audio. Twilio takes µ-law")]
+    ALaw,
     #[error("sent an odd number of bytes, so its audio is not 16-bit PCM")]
     OddLength,
     #[error("speaks Twilio's messages; use --call twilio")]
@@ -125,7 +127,7 @@ impl Wire {
         }
     }
 
-    pub(super) fn read(&self, frame: &Frame) -> Result<Down, WireError> {
+    pub(super) fn read(&mut self, frame: &Frame) -> Result<Down, WireError> {
         match self {
             Self::Twilio(stream) => stream.read(frame),
             Self::Pcm { .. } if frame.is_text() => read_browser_text(frame.bytes()),
