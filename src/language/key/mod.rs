@@ -1,153 +1,19 @@
 //! Business keys: whether two calls ask for the same thing, however they are worded.
 
+mod part;
+mod set;
+
 use jiff::civil::Date;
 use serde_json::{Map, Value};
 
 use super::Likeness;
-use super::time::{TimeOfDay, When, times_in};
-use super::words::{WordSlice, is_alphanumeric, letters, name_words, normalise, tokens, words};
-use crate::text::among;
+use super::time::{TimeOfDay, times_in};
+use super::words::{name_words, words};
+use part::Part;
+pub(crate) use set::{KeyId, Keys};
 
 /// A call's arguments.
 pub(crate) type Args = Map<String, Value>;
-
-/// One argument, as it is compared.
-#[derive(Clone, Debug)]
-enum Part {
-    When(When),
-    Number(f64),
-    /// Its letters and digits.
-    Text(String),
-    /// The same, of words that may stand for a number or a time: "fifty", "tomorrow or so".
-    Loose(String),
-    /// An id or a code, exactly as it is written.
-    Code(String),
-}
-
-impl Part {
-    fn read(name: &str, value: &Value, today: Option<Date>) -> Self {
-        let text = spell(value);
-        let when = When::read(&text, today);
-        if names_a_code(name) || (looks_like_a_code(&text) && !when.is_explicit()) {
-            return Self::Code(text.trim().to_owned());
-        }
-        if when.is_explicit() || names_a_time(name) {
-            return Self::When(when);
-        }
-        if let Some(number) = amount(&text) {
-            return Self::Number(number);
-        }
-        let text = normalise(&text);
-        let kept = tokens(&text)
-            .into_iter()
-            .filter(|token| is_alphanumeric(token) && *token != "the");
-        if when.has_a_day_or_time() || has_a_number(&text) {
-            Self::Loose(kept.collect())
-        } else {
-            Self::Text(kept.collect())
-        }
-    }
-
-    /// Adds the value to `all`, or those inside it.
-    fn read_each(name: &str, value: &Value, today: Option<Date>, all: &mut Vec<Self>) {
-        match value {
-            Value::Array(items) => {
-                for item in items {
-                    Self::read_each(name, item, today, all);
-                }
-            }
-            Value::Object(fields) => {
-                for (name, field) in fields {
-                    Self::read_each(name, field, today, all);
-                }
-            }
-            _ => all.push(Self::read(name, value, today)),
-        }
-    }
-
-    fn likeness(&self, other: &Self) -> Likeness {
-        match (self, other) {
-            (Self::When(a), Self::When(b)) => a.likeness(b),
-            (Self::Number(a), Self::Number(b)) => Likeness::exact(a, b),
-            (Self::Text(a) | Self::Loose(a), Self::Text(b) | Self::Loose(b))
-            | (Self::Code(a), Self::Code(b)) => Likeness::exact(a, b),
-            (Self::Code(_), Self::Number(_)) | (Self::Number(_), Self::Code(_)) => {
-                Likeness::Different
-            }
-            (Self::Text(_), _) | (_, Self::Text(_)) => Likeness::Different,
-            _ => Likeness::Unresolved,
-        }
-    }
-
-    /// The letters and digits by which a sentence would give it. A time is looked for apart.
-    fn spoken(&self) -> Option<String> {
-        match self {
-            Self::When(_) => None,
-            Self::Number(number) => Some(letters(&number.to_string())),
-            Self::Text(text) | Self::Loose(text) | Self::Code(text) => Some(letters(text)),
-        }
-    }
-}
-
-fn has_a_number(text: &str) -> bool {
-    const NUMBERS: &str = "zero half dozen thirteen fourteen fifteen sixteen seventeen eighteen nineteen \
-        twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million";
-    text.contains(|letter: char| letter.is_ascii_digit()) || name_words(text).has(NUMBERS)
-}
-
-fn names_a_code(argument: &str) -> bool {
-    among(
-        name_words(argument).last_word(),
-        "id ids uuid code ref reference sku",
-    )
-}
-
-/// "A7", "s-41" or "00123": one word that has a digit, and a letter or a leading zero.
-fn looks_like_a_code(text: &str) -> bool {
-    let text = text.trim();
-    let is_one_word = text
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || "-_#".contains(c));
-    let is_all_digits = text.chars().all(|c| c.is_ascii_digit());
-    let is_mixed =
-        text.contains(|c: char| c.is_ascii_digit()) && text.contains(char::is_alphabetic);
-    is_one_word && (is_mixed || (is_all_digits && text.len() > 1 && text.starts_with('0')))
-}
-
-/// Whether some words in a row have exactly these letters and digits.
-fn spells(words: &[String], wanted: &str) -> bool {
-    !wanted.is_empty()
-        && (0..words.len()).any(|start| {
-            let mut rest = wanted;
-            for word in &words[start..] {
-                match rest.strip_prefix(word.as_str()) {
-                    Some("") => return true,
-                    Some(after) => rest = after,
-                    None => return false,
-                }
-            }
-            false
-        })
-}
-
-fn names_a_time(argument: &str) -> bool {
-    let argument = argument.to_lowercase();
-    ["slot", "time", "date", "when"]
-        .iter()
-        .any(|ending| argument.ends_with(ending))
-}
-
-fn amount(text: &str) -> Option<f64> {
-    let digits = text
-        .trim()
-        .trim_start_matches(['$', '€', '£'])
-        .replace(',', "");
-    // A long run of digits is an account number, which a float would round.
-    digits
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.abs() < 1e15)
-}
 
 /// A value as a person would say it: no quotes, and nested fields in a fixed order.
 pub(crate) fn spell(value: &Value) -> String {
@@ -287,92 +153,20 @@ impl Key {
     }
 }
 
-/// A key's place among the [`Keys`] of its conversation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct KeyId(usize);
-
-impl KeyId {
-    pub(crate) fn index(self) -> usize {
-        self.0
-    }
-}
-
-impl std::fmt::Display for KeyId {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-#[derive(Clone, Debug)]
-struct Entry {
-    key: Key,
-    is_wanted: bool,
-    /// The last doubtful wording that was counted as this key.
-    alias: Option<Key>,
-}
-
-/// The distinct keys of one conversation, in the order in which they came up.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Keys(Vec<Entry>);
-
-impl Keys {
-    /// The id of `key`, and how it compared with the nearest earlier one. A wording that cannot be
-    /// told from an earlier key counts as that key, so that doubt never hides a second commit.
-    pub(crate) fn identify(&mut self, key: Key) -> (KeyId, Likeness) {
-        let distance = |entry: &Entry| {
-            let is_taken = entry
-                .alias
-                .as_ref()
-                .is_some_and(|alias| alias.likeness(&key) == Likeness::Different);
-            (entry.key.likeness(&key), is_taken)
-        };
-        let latest_first = self.ids().rev().map(|id| (id, distance(&self.0[id.0])));
-        match latest_first.min_by_key(|(_, distance)| *distance) {
-            Some((id, (Likeness::Same, _))) => (id, Likeness::Same),
-            Some((id, (Likeness::Unresolved, _))) => {
-                self.0[id.0].alias = Some(key);
-                (id, Likeness::Unresolved)
+/// Whether some words in a row have exactly these letters and digits.
+fn spells(words: &[String], wanted: &str) -> bool {
+    !wanted.is_empty()
+        && (0..words.len()).any(|start| {
+            let mut rest = wanted;
+            for word in &words[start..] {
+                match rest.strip_prefix(word.as_str()) {
+                    Some("") => return true,
+                    Some(after) => rest = after,
+                    None => return false,
+                }
             }
-            _ => (self.add(key), Likeness::Different),
-        }
-    }
-
-    /// The id of a key that a scenario wants. Two that it words differently are never one.
-    pub(crate) fn identify_wanted(&mut self, key: Key) -> KeyId {
-        let likeness = |entry: &Entry| match entry.key.likeness(&key) {
-            Likeness::Unresolved if entry.is_wanted => Likeness::Different,
-            likeness => likeness,
-        };
-        let latest_first = self.ids().rev().map(|id| (id, likeness(&self.0[id.0])));
-        let id = match latest_first.min_by_key(|(_, likeness)| *likeness) {
-            Some((id, likeness)) if likeness != Likeness::Different => id,
-            _ => self.add(key),
-        };
-        self.0[id.0].is_wanted = true;
-        id
-    }
-
-    /// Adds `key` as one of its own, with no look at the others.
-    pub(crate) fn add(&mut self, key: Key) -> KeyId {
-        self.0.push(Entry {
-            key,
-            is_wanted: false,
-            alias: None,
-        });
-        KeyId(self.0.len() - 1)
-    }
-
-    pub(crate) fn ids(&self) -> impl DoubleEndedIterator<Item = KeyId> + use<> {
-        (0..self.0.len()).map(KeyId)
-    }
-}
-
-impl std::ops::Index<KeyId> for Keys {
-    type Output = Key;
-
-    fn index(&self, id: KeyId) -> &Key {
-        &self.0[id.0].key
-    }
+            false
+        })
 }
 
 #[cfg(test)]

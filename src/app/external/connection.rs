@@ -1,0 +1,169 @@
+//! The agent's connection to the model: its setups, its frames, its end, and its coming back.
+
+use std::time::Duration;
+
+use super::relay::Arrival;
+use super::trouble::{Trouble, TurnedAway};
+use super::{External, has_work_in_flight, setup};
+use crate::app::{App, Context, Effect, Microphone};
+use crate::conversation::failure::{Cause, Close};
+use crate::conversation::{ClientMessage, Feature, Setup};
+use crate::net::link::{Ended, Frame};
+use crate::provider::{Reader, Wire};
+use crate::scenario::Input;
+use crate::timeline::Event;
+
+/// How long it may take to come back once it has been connected.
+const RECONNECT_WITHIN: Duration = Duration::from_secs(15);
+/// The same after it has closed its connection with nothing pending, to hand off or to hang up.
+const HAND_OFF_WITHIN: Duration = Duration::from_secs(5);
+
+/// How far the agent has come with its connection.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stage {
+    NeverSetUp,
+    SetUp,
+    /// A connection that it had set up has ended, by the server's or the network's doing.
+    Lost,
+    /// It has ended one itself, with a close frame.
+    Closed,
+    /// It has ended one itself, with none.
+    Dropped,
+}
+
+impl External {
+    pub(super) fn on_arrival(&mut self, arrival: Arrival, context: &mut Context) {
+        match arrival {
+            Arrival::Connection(..) if self.is_for_the_next_call(context) => {}
+            Arrival::Connection(socket, wire) => {
+                self.disconnect(
+                    Some(Close::new(1001, "The app opened another connection.")),
+                    Stage::Dropped,
+                    context,
+                );
+                self.relay.attach(*socket);
+                self.take_up(wire, context);
+            }
+            Arrival::TurnedAway(why) => self.turned_away = TurnedAway(Some(why)),
+            Arrival::Frame(frame) => self.on_agents_frame(frame, context),
+            Arrival::Ended(Ended::Failed(failure)) if failure.cause == Cause::Protocol => {
+                context.fail(Trouble::BrokeProtocol(failure).into());
+            }
+            Arrival::Ended(Ended::Closed(_)) => {
+                self.disconnect(Some(Close::normal()), Stage::Closed, context)
+            }
+            Arrival::Ended(Ended::Failed(_)) => {
+                self.disconnect(Some(Close::normal()), Stage::Dropped, context)
+            }
+        }
+    }
+
+    /// The agent has connected, and speaks `wire`.
+    fn take_up(&mut self, wire: Wire, context: &mut Context) {
+        let provider = wire.provider();
+        if provider != context.scenario.provider || provider.rules() != context.ledger.rules {
+            context.log(Event::AppSpeaks { provider });
+            setup::point_out_lack(provider, context);
+        }
+        self.reader = Reader::new(&wire);
+        self.wire = wire;
+        if self.takes_setup_updates() {
+            self.connect(None, context);
+        }
+    }
+
+    fn takes_setup_updates(&self) -> bool {
+        self.wire.provider().rules().has(Feature::SetupUpdates)
+    }
+
+    fn connect(&mut self, setup: Option<Frame>, context: &mut Context) {
+        self.stage = Stage::SetUp;
+        context
+            .effects
+            .push(Effect::Connect(setup, self.wire.clone()));
+    }
+
+    fn on_agents_frame(&mut self, frame: Frame, context: &mut Context) {
+        let messages = self.reader.decode(frame.bytes());
+        if let Some(ClientMessage::Setup(setup)) = messages.first()
+            && (self.stage != Stage::SetUp || self.takes_setup_updates())
+        {
+            self.on_setup(setup, context);
+        }
+        if self.stage != Stage::SetUp {
+            return self.connect(Some(frame), context);
+        }
+        // Unless the user speaks through the agent, its own microphone would talk over ours.
+        let is_its_microphone = !messages.is_empty() && messages.iter().all(ClientMessage::is_mic);
+        if self.agent.carries_the_voice() || !is_its_microphone {
+            context.effects.push(Effect::Forward(frame, messages));
+        }
+    }
+
+    fn on_setup(&mut self, setup: &Setup, context: &mut Context) {
+        self.declared_tools
+            .extend(setup.tools.iter().map(|tool| tool.name.clone()));
+        setup::record(setup, context);
+        let spoken = self.wire.provider();
+        if spoken != context.scenario.provider {
+            context.notice(format!(
+                "the app speaks {spoken}; to record that, add --provider {spoken}"
+            ));
+        }
+        let is_spoken_past =
+            !self.agent.carries_the_voice() && context.scenario.input == Input::Speech;
+        if setup.manual_activity && is_spoken_past {
+            context.fail(Trouble::Deaf.into());
+        }
+        if !self.agent.backends.is_empty() {
+            for tool in &setup.tools {
+                let name = tool.name.clone();
+                context.log(Event::ToolWatched { name });
+            }
+        }
+        setup::point_out_mismatches(setup, context);
+    }
+
+    /// Ends the agent's connection, and ours to the server with it.
+    pub(super) fn disconnect(&mut self, close: Option<Close>, stage: Stage, context: &mut Context) {
+        self.relay.detach(close);
+        if self.stage == Stage::SetUp {
+            // To close on work in flight is no way to hang up.
+            let is_abandoning = stage == Stage::Closed && has_work_in_flight(context);
+            self.stage = if is_abandoning { Stage::Dropped } else { stage };
+            let within = if self.stage == Stage::Closed {
+                HAND_OFF_WITHIN
+            } else {
+                RECONNECT_WITHIN
+            };
+            self.connect_by.get_or_insert(context.now + within);
+            context.effects.push(Effect::HangUp);
+        }
+    }
+
+    /// What the agent has failed to do, now that its time to connect is up.
+    pub(super) fn overdue(&self) -> Option<Trouble> {
+        let within = self.agent.timeout;
+        if let Some(call) = &self.call {
+            if call.was_left() {
+                return None;
+            } else if call.caller.is_dialing() {
+                return Some(Trouble::NoAnswer(call.caller.no_answer()));
+            }
+        }
+        match self.stage {
+            Stage::SetUp if self.microphone() == Microphone::Closed => {
+                Some(Trouble::NoMicrophone(within))
+            }
+            Stage::SetUp => None,
+            _ if self.relay.is_attached() => Some(Trouble::NoSetup),
+            Stage::NeverSetUp => Some(Trouble::NeverConnected {
+                within,
+                turned_away: self.turned_away.clone(),
+            }),
+            Stage::Lost | Stage::Closed | Stage::Dropped => Some(Trouble::NeverReconnected {
+                seconds: RECONNECT_WITHIN.as_secs(),
+            }),
+        }
+    }
+}
