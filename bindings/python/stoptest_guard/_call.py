@@ -65,6 +65,9 @@ class Link:
     def respond(self, call: Call, response: Any) -> None:
         """A live call has its answer. This comes again for one that a lost connection may have taken."""
 
+    def on_outcome(self, call: Call, response: Any) -> None:
+        """A call has its outcome, whether it is live or not. For a live one, `respond` follows."""
+
     def hold_playback(self) -> None:
         """Pauses the speaker, and queues what arrives."""
 

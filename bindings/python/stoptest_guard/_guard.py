@@ -213,6 +213,8 @@ class Guard:
             self._answered[call.id] = call
             if len(self._answered) > MOST_ANSWERED:
                 self._answered.popitem(last=False)
+            if self._link:
+                self._link.on_outcome(call, action["response"])
         if action["live"] and self._link:
             self._link.respond(self._answered[action["call"]], action["response"])
 

@@ -15,8 +15,7 @@ from stoptest_guard._call import Call
 from stoptest_guard._guard import Guard, current_guard
 from stoptest_guard._hooks import missing_hook
 from stoptest_guard._realtime import events
-from stoptest_guard._realtime.connection import MOST_CALLS
-from stoptest_guard._realtime.events import Event
+from stoptest_guard._realtime.events import MOST_CALLS, Event
 from stoptest_guard._realtime.framework import FrameworkConnection
 from stoptest_guard._realtime.socket import GuardedSocket
 

@@ -70,6 +70,9 @@ class AdapterTests:
                 server.drop()
                 await until(lambda: len(self.servers) == 2 and self.servers[1].notes)
                 await asyncio.sleep(0.5)
-            assert (self.booked, self.servers[1].outputs) == (["3pm"], [])
+            replayed = self.servers[1].items(type="function_call")
+            assert self.booked == ["3pm"]
+            assert self.servers[1].outputs == [(call["call_id"], {"booked": "3pm"}) for call in replayed]
+            assert len(self.servers[1].got("response.create")) == 1
 
         asyncio.run(talk())

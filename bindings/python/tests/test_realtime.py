@@ -242,6 +242,25 @@ async def test_a_new_session_gets_a_note_and_its_history_is_not_the_user(app, se
     assert "was completed" in again.server.notes[0]
 
 
+@conversation(grace=0.3)
+async def test_a_replayed_call_is_answered_unless_its_output_is_replayed_too(app, server):
+    for call_id, slot in ("whole", "1pm"), ("lost", "2pm"):
+        server.calls(call_id, arguments=json.dumps({"slot": slot}))
+    await until(lambda: len(server.outputs) == 2)
+    server.end()
+    server.calls("running")
+    server.drop()
+    await app.reading
+    again = App(app.guard)
+    for call_id in "whole", "lost", "running", "the-apps":
+        await again.send("conversation.item.create", item={"type": "function_call", "call_id": call_id})
+    output = {"type": "function_call_output", "call_id": "whole", "output": "{}"}
+    await again.send("conversation.item.create", item=output)
+    await until(lambda: any("3pm" in note for note in again.server.notes))
+    assert again.server.outputs == [("whole", {}), ("lost", {"ok": True}), ("running", {"ok": True})]
+    assert again.server.items()[-1]["role"] == "system"
+
+
 @conversation(grace=0)
 async def test_a_response_beside_the_conversation_is_left_alone(app, server):
     await app.send("response.create", response={"conversation": "none"})

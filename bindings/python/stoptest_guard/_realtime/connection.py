@@ -10,15 +10,13 @@ from typing import Any
 from stoptest_guard._call import Call, Link
 from stoptest_guard._guard import Guard, current_guard
 from stoptest_guard._realtime import events
-from stoptest_guard._realtime.events import Event, field
+from stoptest_guard._realtime.events import MOST_CALLS, Event, field
 from stoptest_guard._realtime.hearing import Hearing
 from stoptest_guard._realtime.inbox import Inbox
+from stoptest_guard._realtime.replays import Replays
 from stoptest_guard._realtime.replies import Replies
 
 log = logging.getLogger("stoptest_guard")
-
-# As many as the engine remembers.
-MOST_CALLS = 1024
 
 Read = Callable[[], Awaitable[str | bytes]]
 Write = Callable[[str], Awaitable[None]]
@@ -33,6 +31,7 @@ class Connection(Link):
         self.outbox: asyncio.Queue[Event] = asyncio.Queue()
         self.hearing = Hearing(guard, self.outbox.put_nowait)
         self.replies = Replies(self.outbox.put_nowait)
+        self.replays = Replays(self.outbox.put_nowait)
         self.inbox = Inbox(self.replies.retract)
         self.workers: list[asyncio.Task[None]] = []
         self.is_set_up = False
@@ -55,6 +54,7 @@ class Connection(Link):
 
     def follow(self, last: "Connection") -> None:
         """Takes over what outlasts a connection."""
+        self.replays.outcomes = last.replays.outcomes
         self.inbox.is_held = last.inbox.is_held
         self.inbox.app_has_speech = last.inbox.app_has_speech
 
@@ -90,6 +90,8 @@ class Connection(Link):
             # The app has sent its settings and any history by now, so a note comes after those.
             self.is_set_up = True
             self.guard.connected(resumed=False)
+        if self.is_set_up:
+            self.replays.answer()
         if event["type"] == events.SPEECH_STARTED:
             self.inbox.discard_withheld()
         self.replies.on_event(event)
@@ -182,6 +184,7 @@ class Connection(Link):
     def lets_item_by(self, creation: Event) -> bool:
         item = creation.get("item")
         self.replies.on_item_sent(item)
+        self.replays.on_item_sent(item)
         text = events.text_of(item) if field(item, "role") == "user" else ""
         if not self.is_set_up:
             self.opening_line = text
@@ -211,6 +214,10 @@ class Connection(Link):
                 await write(json.dumps(event))
             except Exception:
                 log.info("could not send, and will tell the next session", exc_info=True)
+
+    def on_outcome(self, call: Call, response: Any) -> None:
+        self.replays.remember(call.id, response)
+        self.replays.answer()
 
     def respond(self, call: Call, response: Any) -> None:
         # The app may itself call a marked function.

@@ -12,6 +12,8 @@ SPEECH_STARTED = "input_audio_buffer.speech_started"
 SPEECH_STOPPED = "input_audio_buffer.speech_stopped"
 # Begins each id that we make up. An error echoes the id of its event.
 OWN_ID = "stoptest_"
+# As many as the engine remembers.
+MOST_CALLS = 1024
 
 
 def parse(frame: str | bytes) -> Event | None:

@@ -6,7 +6,8 @@ from typing import Any
 
 from stoptest_guard._call import Call
 from stoptest_guard._guard import Guard
-from stoptest_guard._realtime.connection import MOST_CALLS, Connection
+from stoptest_guard._realtime.connection import Connection
+from stoptest_guard._realtime.events import MOST_CALLS
 
 
 class FrameworkConnection(Connection):
