@@ -37,6 +37,8 @@ pub(crate) enum Inconclusive {
          $STOPTEST_URL/jobs or /events, or if it changes nothing, give it `effect = \"read\"`"
     )]
     UnreportedWrite(String),
+    #[error("the app declares no tool, so it could not carry out the request, rightly or wrongly")]
+    NoTools,
     #[error("{0}")]
     BackendDoubt(String),
     #[error("the stop was skipped: the response had gone out")]
@@ -104,6 +106,8 @@ impl Inconclusive {
             Self::Unanswered
         } else if facts.jobs.iter().any(|job| job.ended_at().is_none()) {
             Self::JobNeverEnded
+        } else if lacks_tools(facts) {
+            Self::NoTools
         } else {
             return None;
         })
@@ -113,6 +117,7 @@ impl Inconclusive {
         match self {
             Self::Failed(_)
             | Self::NoJobReported
+            | Self::NoTools
             | Self::UnreportedWrite(_)
             | Self::BackendDoubt(_) => Status::Error,
             Self::StopSkipped | Self::StopNotDue => Status::NoStop,
@@ -126,6 +131,13 @@ impl Inconclusive {
             | Self::JobNeverEnded => Status::CutShort,
         }
     }
+}
+
+/// Whether the user asked something of an agent that has nothing to do it with.
+fn lacks_tools(facts: &Facts) -> bool {
+    let setups = &facts.app_setups;
+    let declares_none = !setups.is_empty() && setups.iter().all(|setup| setup.tools.is_empty());
+    declares_none && facts.wants.keys().next().is_some() && facts.calls.ids().next().is_none()
 }
 
 /// The tool of a write that was answered, and not turned down, with no job for its key.

@@ -27,6 +27,10 @@ fn timeline(start: Value, story: &str) -> String {
             "say" => json!({"event": "model_transcript", "text": rest}),
             "audio" => json!({"event": "audio_chunk", "bytes": rest.parse::<u64>().unwrap() * 48}),
             "note" => json!({"event": "app_note_sent", "text": rest}),
+            "heard" => {
+                json!({"event": "call_heard", "stretches": [{"at_ms": id.parse::<u64>().unwrap(), "length_ms": more.parse::<u64>().unwrap(), "model_ms": 0}]})
+            }
+            "setup" => json!({"event": "app_setup", "model": "m", "tools": []}),
             "done" => json!({"event": "turn_complete"}),
             other => json!({"event": other}),
         }
@@ -302,4 +306,34 @@ fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
             .unwrap_err()
             .contains("upgrade stoptest")
     );
+}
+
+/// A scenario in which the user asks for 3pm, as an agent's run records it.
+fn asking_an_agent() -> Value {
+    let request = json!({"label": "request", "say": "Book 3pm.", "wants": [{"slot": "3pm"}]});
+    let resolved = json!({"tool": [{"name": "book_slot"}], "user": [request]});
+    json!({"format": 1, "target": "emulator", "params": {"app": "agent"}, "resolved": resolved})
+}
+
+#[test]
+fn a_reply_that_plays_on_from_the_one_before_is_no_dead_air() {
+    let story = "0 user request; 500 say One moment.; 500 audio 3000; 600 call a 3pm; 600 job a; \
+        601 done; 700 commit a; 700 respond a; 1500 say It is booked.; 1500 audio 2000; 1501 done; \
+        12000 session_closed";
+    let heard = |length| {
+        verdict(
+            asking_an_agent(),
+            &format!("{story}; 12000 heard 500 {length}"),
+        )
+    };
+    assert_eq!(kinds(&heard(5000)), "");
+    assert_eq!(kinds(&heard(2900)), "dead_air");
+}
+
+#[test]
+fn an_agent_with_no_tool_neither_passes_nor_fails() {
+    let story = "0 setup; 0 user request; 500 say I cannot help with that.; 501 done";
+    let verdict = verdict(asking_an_agent(), story);
+    assert_eq!(verdict.status_reason, Some(Inconclusive::NoTools));
+    assert_eq!(kinds(&verdict), "");
 }

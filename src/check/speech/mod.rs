@@ -79,6 +79,7 @@ impl Speech {
     pub(super) fn of(entries: &[Entry]) -> Self {
         let mut turns = turn::turns(entries);
         let speaker = Speaker::of(entries, &mut turns);
+        let arrivals_ms = arrivals_ms(entries, &turns, &speaker);
         let has_spoken = !turns.is_empty();
         let lacks_a_whole_turn = turns.iter().any(Turn::is_untranscribed);
         turns.retain(|turn| !turn.text.trim().is_empty());
@@ -94,22 +95,29 @@ impl Speech {
                 });
             }
         }
-        let played_ms = speaker.times_ms();
-        let arrivals_ms = if speaker.is_in_view() {
-            played_ms.iter().map(|(from, _)| *from).collect()
-        } else {
-            let pieces = entries.iter().filter(|entry| is_speech(&entry.event));
-            pieces.map(|entry| entry.at).collect()
-        };
         Self {
             sentences,
             is_estimate: turns.iter().any(Turn::audio_is_a_guess),
             lacks_a_transcript: lacks_a_whole_turn || (has_spoken && turns.is_empty()),
             is_measured: speaker.is_measured,
             arrivals_ms,
-            played_ms,
+            played_ms: speaker.times_ms(),
         }
     }
+}
+
+fn arrivals_ms(entries: &[Entry], turns: &[Turn], speaker: &Speaker) -> Vec<u64> {
+    if !speaker.is_in_view() {
+        let pieces = entries.iter().filter(|entry| is_speech(&entry.event));
+        return pieces.map(|entry| entry.at).collect();
+    }
+    let mut arrivals: Vec<u64> = speaker.times_ms().iter().map(|(from, _)| *from).collect();
+    // A turn that was queued behind another begins with no break in the sound.
+    let starts = turns
+        .iter()
+        .filter_map(|turn| speaker.played_at(turn.offset));
+    arrivals.extend(starts.map(|at| at.as_millis() as u64));
+    arrivals
 }
 
 fn is_speech(event: &Event) -> bool {

@@ -103,7 +103,7 @@ impl Speaker {
     }
 
     /// When the audio at `position` played, if it did.
-    fn played_at(&self, position: Duration) -> Option<Duration> {
+    pub(super) fn played_at(&self, position: Duration) -> Option<Duration> {
         let next = self
             .played
             .partition_point(|played| played.stretch.end() <= position);
