@@ -62,7 +62,10 @@ impl Lane {
         let Judged { verdict, facts, .. } = judged;
         let mut items = Vec::new();
         match self {
-            Self::User => items.extend(facts.steps.utterances.iter().map(utterance)),
+            Self::User => {
+                items.extend(facts.steps.utterances.iter().map(utterance));
+                items.extend(marks(facts.end.left_at.as_slice(), "hangs up"));
+            }
             Self::Model => {
                 items.extend(verdict.sentences.iter().map(sentence));
                 items.extend(marks(&facts.marks.interruptions, "interrupted"));
