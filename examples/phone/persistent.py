@@ -7,9 +7,13 @@ import desk
 
 
 class PersistentGemini(GeminiLiveLLMService):
-    """Pipecat tries once to resume, and the caller hears nothing more if that is refused."""
+    async def _handle_connection_error(self, error: Exception) -> bool:
+        """Says to reconnect. Pipecat gives up when three connections in a row are short-lived."""
+        print("the model's connection ended:", error)
+        return True
 
     async def _connection_task_handler(self, config: types.LiveConnectConfig) -> None:
+        """Pipecat tries once to resume, and the caller hears nothing more if that is refused."""
         for _ in range(desk.RESUME_TRIES):
             try:
                 await super()._connection_task_handler(config)
