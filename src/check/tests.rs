@@ -319,7 +319,7 @@ fn asking_an_agent() -> Value {
 fn a_reply_that_plays_on_from_the_one_before_is_no_dead_air() {
     let story = "0 user request; 500 say One moment.; 500 audio 3000; 600 call a 3pm; 600 job a; \
         601 done; 700 commit a; 700 respond a; 1500 say It is booked.; 1500 audio 2000; 1501 done; \
-        12000 session_closed";
+        12000 run_stop_condition";
     let heard = |length| {
         verdict(
             asking_an_agent(),

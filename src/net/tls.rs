@@ -23,7 +23,12 @@ const BUNDLE_FILE: &str = "bundle.pem";
 // rustls deprecates ring for its lack of post-quantum key exchange.
 #[allow(deprecated)]
 pub(crate) fn crypto() -> Arc<CryptoProvider> {
-    Arc::new(rustls::crypto::ring::default_provider())
+    use rustls::crypto::ring::{default_provider, kx_group};
+    Arc::new(CryptoProvider {
+        // P-384 comes last: it holds up the thread that keeps time for a millisecond.
+        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
+        ..default_provider()
+    })
 }
 
 /// The system's roots, or those in `SSL_CERT_FILE`. A machine with none gets Mozilla's.
