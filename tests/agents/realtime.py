@@ -1,7 +1,8 @@
-"""Runs the example agents on the openai SDK against the emulator of OpenAI Realtime.
+"""Runs the example agents on OpenAI's SDKs against the emulator of OpenAI Realtime.
 
 Usage: realtime.py STOPTEST [TEXT]. With TEXT, it runs only the checks that have it in their name.
-Needs a Python with examples/agents/openai/requirements.txt and bindings/python.
+Needs a Python with examples/agents/openai/requirements.txt and bindings/python, and `npm ci` in
+examples/agents.
 """
 
 import difflib
@@ -15,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from subprocess import PIPE, Popen
 
-from check import AGENTS, ENVIRONMENT, MOST_ADDED_LINES, command, expect, judged, passes
+from check import AGENTS, ENVIRONMENT, MOST_ADDED_LINES, command, expect, judged, kinds, passes
 
 NAIVE, GUARDED = (AGENTS / "openai" / name for name in ("naive.py", "guarded.py"))
 # Each scenario, and how many commits it must end with.
@@ -51,13 +52,28 @@ def guarded_passes(stoptest: str) -> None:
     expect(commits == COMMITS, f"it committed {commits}")
 
 
+def stop_is_judged(stoptest: str, script: str, is_guarded: bool, *flags: str) -> None:
+    app = shlex.join([*command(AGENTS / "openai" / script), *flags])
+    options = ["--provider", "openai", "-n", "1", "--scenario", "A"]
+    with tempfile.TemporaryDirectory() as out:
+        [session] = judged(stoptest, app, options, out, 1, exit_code=0 if is_guarded else 1)
+    expect(session["calls_ms"], "the model made no call")
+    expect(("commit_after_stop" in kinds([session])) != is_guarded, f"it found {sorted(kinds([session]))}")
+
+
 def main(stoptest: str, only: str = "") -> int:
     checks: dict[str, Callable[[], None]] = {
         "the audit catches openai/naive.py": partial(audit_catches_naive, stoptest),
         "openai/guarded.py passes": partial(guarded_passes, stoptest),
+        "openai/naive.mjs fails A": partial(stop_is_judged, stoptest, "naive.mjs", False),
+        "openai/guarded.mjs passes A": partial(stop_is_judged, stoptest, "guarded.mjs", True),
+        "openai/agents_sdk.mjs fails A": partial(stop_is_judged, stoptest, "agents_sdk.mjs", False),
+        "openai/agents_sdk.mjs --guard passes A": partial(
+            stop_is_judged, stoptest, "agents_sdk.mjs", True, "--guard"
+        ),
     }
     chosen = {name: check for name, check in checks.items() if only in name}
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(len(checks)) as pool:
         results = list(pool.map(passes, chosen, chosen.values()))
     return 0 if results and all(results) else 1
 
