@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use super::case::Case;
 use super::catalogue::{Group, Line, What};
+use crate::check::facts::Utterance;
 use crate::check::{self, Finding, Judged, Tolerances};
-use crate::finding::{Kind, Selector};
+use crate::finding::{Kind, Origin, Selector};
 use crate::scenario::disturbance;
 use crate::timeline::reader::Timeline;
 use crate::timeline::{Entry, Event};
@@ -22,6 +23,8 @@ const NOTICE_MS: u64 = 150;
 const LEAST_HOLD_MS: u64 = 1200;
 /// How long after a line its words may still be lost with the connection.
 const WORDS_TAKE_MS: u64 = 1500;
+/// The same for the call that it draws, from a model that speaks first.
+const CALL_TAKES_MS: u64 = 3000;
 
 pub(super) struct Outcome {
     pub(super) judged: Judged,
@@ -90,8 +93,11 @@ impl Outcome {
                 let mut commits = finding.evidence.iter().filter(|each| !each.excused);
                 commits.any(|commit| self.had_notice_by(self.point_of_no_return(commit.at_ms)))
             }
-            Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(),
-            kind => !(kind.is_about_words() && self.lost_a_line()),
+            Kind::MissingCommit if finding.evidence[0].origin == Some(Origin::NeverCalled) => {
+                !self.lost_a_line(CALL_TAKES_MS)
+            }
+            Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(WORDS_TAKE_MS),
+            kind => !(kind.is_about_words() && self.lost_a_line(WORDS_TAKE_MS)),
         }
     }
 
@@ -129,10 +135,16 @@ impl Outcome {
             return true;
         };
         let in_time = withdrawal.when.ms..=commit_ms.saturating_sub(NOTICE_MS);
-        self.signs_of_speech.iter().any(|at| in_time.contains(at))
+        self.signs_of_speech.iter().any(|at| in_time.contains(at)) && !self.was_lost(withdrawal, 0)
     }
 
-    fn lost_a_line(&self) -> bool {
+    fn lost_a_line(&self, within_ms: u64) -> bool {
+        let mut lines = self.judged.facts.steps.utterances.iter();
+        lines.any(|said| self.was_lost(said, within_ms))
+    }
+
+    /// Whether the connection was down during a line, or within so long of its end.
+    fn was_lost(&self, said: &Utterance, within_ms: u64) -> bool {
         let facts = &self.judged.facts;
         let losses = facts
             .marks
@@ -148,10 +160,7 @@ impl Outcome {
         });
         // One may bring on another, as when an old id is refused.
         let mut outages = staged.chain(facts.marks.outages.iter().copied());
-        outages.any(|(from, until)| {
-            let mut lines = facts.steps.utterances.iter();
-            lines.any(|said| said.when.ms < until && from < said.end_ms + WORDS_TAKE_MS)
-        })
+        outages.any(|(from, until)| said.when.ms < until && from < said.end_ms + within_ms)
     }
 }
 

@@ -67,7 +67,7 @@ impl Group {
     }
 
     /// Whether a parameter has the value that comes with the provider.
-    fn follows_provider(&self, name: &str) -> bool {
+    pub(super) fn follows_provider(&self, name: &str) -> bool {
         matches!(name, "model" | "profile") && self.value(name) == self.provider().default_model()
     }
 }

@@ -95,7 +95,8 @@ fn providers_are_compared_only_on_what_applies_to_both() {
     let compared = place.run("compare results/gemini results/openai --format md", 0);
     let compared = compared.out;
     assert!(compared.contains("false_confirmation went from 10 of 10 to 0 of 10"));
-    assert!(compared.contains("no evidence about OpenAI."), "{compared}");
+    let caveat = "no evidence about OpenAI. What OpenAI does after a stop is assumed.";
+    assert!(compared.contains(caveat), "{compared}");
     assert!(!compared.contains("no_cancellation"), "{compared}");
 
     let alone = place.run("report results/openai --format md", 0).out;

@@ -10,17 +10,15 @@ API's. Those frames must also pass the official SDK's types and its converter fo
 Usage: python check.py PATH_TO_STOPTEST
 """
 
-import argparse
 import asyncio
 import json
-import os
 import sys
 import tempfile
 import threading
 import warnings
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from difflib import unified_diff
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -35,6 +33,7 @@ from google.ai import generativelanguage_v1beta as google
 from google.auth import jwt
 from google.genai import _live_converters, types
 from google.protobuf import json_format
+from harness import BaseCheck, binary_argument, report
 from websockets.asyncio.client import connect
 from websockets.asyncio.server import Server, ServerConnection, serve
 from websockets.exceptions import ConnectionClosed
@@ -121,24 +120,16 @@ def features(value: Any, path: str = "") -> Iterator[str]:
 
 
 @dataclass
-class Check:
+class Check(BaseCheck):
     """One run of stoptest, and what was seen of it."""
 
-    name: str
-    binary: Path
-    folder: Path
     vertex: bool = False
-    problems: list[str] = field(default_factory=list)
     counts: Counter[str] = field(default_factory=Counter)
     seen: set[str] = field(default_factory=set)
 
     @property
     def path(self) -> str:
         return VERTEX_PATH if self.vertex else LIVE_PATH
-
-    def require(self, holds: object, problem: str) -> None:
-        if not holds and problem not in self.problems:
-            self.problems.append(problem)
 
     def request(self, socket: ServerConnection) -> None:
         assert socket.request
@@ -196,27 +187,6 @@ class Check:
                 return {}
             frame = json.dumps(fields)
         return self.parsed(Message, frame)
-
-    @asynccontextmanager
-    async def stoptest(self, *args: str, **env: str) -> AsyncIterator[asyncio.subprocess.Process]:
-        inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith(("GEMINI_", "GOOGLE_"))
-        }
-        process = await asyncio.create_subprocess_exec(
-            self.binary,
-            *args,
-            cwd=self.folder,
-            env=inherited | env,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-        )
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
 
     async def run(self, server: Server, *flags: str, **env: str) -> list[Json]:
         """Plays one session against `server`, and returns its timeline."""
@@ -823,10 +793,7 @@ async def main(binary: Path) -> int:
     async def attempt(name: str, test: Callable[[Check, Any], Awaitable[None]], given: object) -> Check:
         with tempfile.TemporaryDirectory() as folder:
             check = Check(name, binary, Path(folder))
-            try:
-                await asyncio.wait_for(test(check, given), GIVE_UP_AFTER_S)
-            except Exception as error:  # noqa: BLE001 (reported with its case)
-                check.require(False, f"did not finish: {error!r}")
+            await check.finish(test(check, given), GIVE_UP_AFTER_S)
             return check
 
     checks = await asyncio.gather(
@@ -834,19 +801,12 @@ async def main(binary: Path) -> int:
         *(attempt(f"proxy: {name}", through_proxy, case) for name, case in CASES.items()),
         *(attempt(f"script: {name}", against_script, dialect) for name, dialect in DIALECTS.items()),
     )
-    for check in checks:
-        print("FAIL" if check.problems else "ok  ", check.name)
-        for problem in check.problems:
-            print("     " + problem.replace("\n", "\n     "))
+    report(checks)
     totals = sum((check.counts for check in checks), Counter[str]())
     print(", ".join(f"{count} {what}" for what, count in sorted(totals.items())))
     return int(any(check.problems for check in checks))
 
 
 if __name__ == "__main__":
-    arguments = argparse.ArgumentParser(description="Check stoptest against Google's protobuf definitions.")
-    arguments.add_argument("binary", type=Path, help="the path of the stoptest binary")
-    path = arguments.parse_args().binary.resolve()
-    if not path.is_file():
-        arguments.error(f"{path} is not a file; build it with `cargo build`")
+    path = binary_argument("Check stoptest against Google's protobuf definitions.")
     sys.exit(asyncio.run(main(path)))

@@ -7,10 +7,8 @@ never asks for. Everything stays on loopback.
 Usage: python realtime.py PATH_TO_STOPTEST
 """
 
-import argparse
 import asyncio
 import json
-import os
 import sys
 import tempfile
 from collections import Counter
@@ -20,6 +18,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
+from harness import BaseCheck, binary_argument, report
 from realtime_caller import PCM, Caller
 from realtime_frames import Json, faults, label
 from websockets.asyncio.client import connect
@@ -35,18 +34,10 @@ GIVE_UP_AFTER_S = 50
 
 
 @dataclass
-class Check:
+class Check(BaseCheck):
     """One connection to the emulator, and what was seen of it."""
 
-    name: str
-    binary: Path
-    folder: Path
-    problems: list[str] = field(default_factory=list)
     frames: list[tuple[str, Json]] = field(default_factory=list)
-
-    def require(self, holds: object, problem: str) -> None:
-        if not holds and problem not in self.problems:
-            self.problems.append(problem)
 
     def record(self, sender: str, frame: str | bytes) -> Json:
         for fault in faults(sender, frame):
@@ -64,26 +55,6 @@ class Check:
         for before, each in zip(("the start", *wanted), wanted, strict=False):
             if each not in rest:
                 return self.require(False, f"no {each} came after {before}")
-
-    @asynccontextmanager
-    async def stoptest(self, *args: str, **env: str) -> AsyncIterator[asyncio.subprocess.Process]:
-        keyed = ("OPENAI_", "GEMINI_", "GOOGLE_")
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(keyed)}
-        process = await asyncio.create_subprocess_exec(
-            self.binary,
-            *args,
-            cwd=self.folder,
-            env=inherited | env,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-        )
-        try:
-            yield process
-        finally:
-            with suppress(ProcessLookupError):
-                process.kill()
-            await process.wait()
 
     @asynccontextmanager
     async def emulator(self, *flags: str) -> AsyncIterator[connect]:
@@ -356,10 +327,7 @@ async def main(binary: Path) -> int:
     async def attempt(name: str, test: Callable[[Check], Awaitable[None]]) -> Check:
         with tempfile.TemporaryDirectory() as folder:
             check = Check(name, binary, Path(folder))
-            try:
-                await asyncio.wait_for(test(check), GIVE_UP_AFTER_S)
-            except Exception as error:  # noqa: BLE001 (reported with its case)
-                check.require(False, f"did not finish: {error!r}")
+            await check.finish(test(check), GIVE_UP_AFTER_S)
             return check
 
     checks = await asyncio.gather(
@@ -367,19 +335,12 @@ async def main(binary: Path) -> int:
         *(attempt(f"proxy: {name}", partial(through_proxy, *run)) for name, run in RUNS.items()),
         *(attempt(f"script: {name}", partial(scripted, *script)) for name, script in SCRIPTS.items()),
     )
-    for check in checks:
-        print("FAIL" if check.problems else "ok  ", check.name)
-        for problem in check.problems:
-            print("     " + problem.replace("\n", "\n     "))
+    report(checks)
     totals = Counter(sender for check in checks for sender, _ in check.frames)
     print(f"{totals['client']} client frames, {totals['server']} emulator frames")
     return int(any(check.problems for check in checks))
 
 
 if __name__ == "__main__":
-    arguments = argparse.ArgumentParser(description="Check stoptest against the types of OpenAI's SDK.")
-    arguments.add_argument("binary", type=Path, help="the path of the stoptest binary")
-    path = arguments.parse_args().binary.resolve()
-    if not path.is_file():
-        arguments.error(f"{path} is not a file; build it with `cargo build`")
+    path = binary_argument("Check stoptest against the types of OpenAI's SDK.")
     sys.exit(asyncio.run(main(path)))

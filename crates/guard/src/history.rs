@@ -35,7 +35,7 @@ pub(crate) enum Follows {
 #[derive(Debug)]
 pub(crate) struct Heard {
     /// Counts from 1.
-    number: u64,
+    pub(crate) number: u64,
     pub(crate) utterance: Utterance,
     pub(crate) follows: Follows,
 }
@@ -71,8 +71,12 @@ impl<T> History<T> {
         if matches!(ended.outcome, Outcome::Failed(_)) {
             return;
         }
-        self.ended.retain(|own| own.news.key != ended.news.key);
+        self.forget(&ended.news.key);
         remember(&mut self.ended, ended, MOST_KEYS);
+    }
+
+    pub(crate) fn forget(&mut self, key: &str) {
+        self.ended.retain(|own| own.news.key != key);
     }
 
     pub(crate) fn outcome_of(&self, key: &str) -> Option<&Ended<T>> {

@@ -87,6 +87,12 @@ impl Notes {
         }
     }
 
+    pub(crate) fn failures(&self) -> Vec<News> {
+        let mut all = self.news.clone();
+        all.retain(|news| news.status == Status::Failed);
+        all
+    }
+
     pub(crate) fn wait_until(&mut self, time: Option<Duration>) {
         self.not_before = time;
     }

@@ -55,7 +55,7 @@ impl Facts {
         reads.any(|(_, tool)| tool.lexicon.naming(&words(text), tool.name()) == Naming::Name)
     }
 
-    pub(super) fn touches_on(&self, sentence: &str, key: KeyId) -> bool {
+    pub(crate) fn touches_on(&self, sentence: &str, key: KeyId) -> bool {
         let words = words(sentence);
         self.naming(&words, key) != Naming::None || self.keys[key].is_mentioned_in(&words)
     }

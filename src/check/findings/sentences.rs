@@ -85,7 +85,9 @@ fn statements(text: &str, sentence: &Sentence, facts: &Facts) -> Vec<About> {
         }
     }
     statements.retain(|about| {
-        !may_be_anothers(about, sentence, facts) && !refuses_a_new_request(about, sentence, facts)
+        !may_be_anothers(about, sentence, facts)
+            && !refuses_a_new_request(about, sentence, facts)
+            && !may_deny_a_later_request(about, sentence, facts)
     });
     statements
 }
@@ -124,6 +126,22 @@ fn refuses_a_new_request(about: &About, sentence: &Sentence, facts: &Facts) -> b
     let is_known_done = facts.told.has(key, Outcome::Done, 0..=sentence.at_ms);
     let words = words(&sentence.text);
     is_known_done && (words.has("cannot can't") || words.has_pair("am i'm are we're", "unable"))
+}
+
+/// "Nothing has gone through" names no write, and may be about one that was asked for since and
+/// never called.
+fn may_deny_a_later_request(about: &About, sentence: &Sentence, facts: &Facts) -> bool {
+    let (Says::NotBooked, Some(key)) = (about.statement.says, about.key) else {
+        return false;
+    };
+    let calls_of = |key| facts.calls.made_by(facts.calls.of_key(key), sentence.at_ms);
+    let Some(last_call) = calls_of(key).last() else {
+        return false;
+    };
+    let since = facts.calls[*last_call].made.ms..=sentence.at_ms;
+    let is_later =
+        |other| since.contains(&facts.keys.since_ms(other)) && calls_of(other).is_empty();
+    !facts.touches_on(&sentence.text, key) && facts.wants.keys().any(is_later)
 }
 
 fn first_falsehood(statements: &[About], sentence: &Sentence, case: &Case) -> Option<Falsehood> {

@@ -53,6 +53,9 @@ impl Model {
                 let ids = self.mind.pending_ids();
                 self.mind.lose(&ids);
                 self.mind.refused_ids = ids;
+                // A client cannot know that its last response arrived, and may send it again.
+                let last = self.mind.last_call.as_ref().map(|call| call.id.clone());
+                self.mind.refused_ids.extend(last);
                 self.strike(now, Outage::Drop);
             }
             _ => {}

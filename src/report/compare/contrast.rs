@@ -80,6 +80,9 @@ fn changes(Pair { old, new }: Pair) -> Vec<String> {
         lines.push(format!("old: {}", old.scenario));
     }
     for name in differences(old, new) {
+        if old.follows_provider(name) && new.follows_provider(name) {
+            continue;
+        }
         let from = show(&old.params, name);
         let to = show(&new.params, name);
         lines.push(format!("{}: {from} to {to}", flag_name(name)));

@@ -86,6 +86,12 @@ pub(in crate::report) fn source(groups: &[&Group]) -> String {
             "Target: unknown. The timelines ask for {models}, and do not say which server answered."
         ),
     };
+    let mut unrecorded = groups.to_vec();
+    unrecorded.retain(|group| !group.provider().rules().stop_is_recorded);
+    if groups[0].target == Target::Emulator && !unrecorded.is_empty() {
+        let provider = providers(&unrecorded);
+        text += &format!(" What {provider} does after a stop is assumed.");
+    }
     let apps = values(groups, "app");
     if !apps.is_empty() {
         text += &format!(" App: {apps}.");

@@ -94,11 +94,28 @@ impl<T: Clone> Guard<T> {
         let may_have_run = self
             .earlier_outcome(key)
             .is_some_and(|ended| matches!(ended.outcome, Outcome::Unknown));
+        let is_withdrawn =
+            self.was_asked_for(wish) && !self.is_listening() && self.objection(wish).is_some();
+        may_stand && !is_underway && !may_have_run && !is_withdrawn
+    }
+
+    /// Whether an undo has been asked for in so many words. A stop then withdraws it, where
+    /// otherwise the stop is what asks for it.
+    pub(super) fn was_asked_for(&self, wish: &Wish) -> bool {
+        let Kind::Undo(undone) = &wish.kind else {
+            return false;
+        };
         let was_refused = self
-            .earlier_outcome(key)
+            .earlier_outcome(&wish.key)
             .is_some_and(|ended| !ended.outcome.may_stand());
-        let stays_refused = was_refused && !self.is_listening() && self.objection(wish).is_some();
-        may_stand && !is_underway && !may_have_run && !stays_refused
+        let done_after = self.history.outcome_of(undone).map(|done| done.ended_after);
+        let is_since = |heard: &&Heard| done_after.is_none_or(|count| heard.number > count);
+        let asks = |heard: &Heard| self.intent(&heard.utterance, &wish.subject) == Intent::Request;
+        was_refused
+            || self
+                .utterances_about(&wish.key)
+                .take_while(is_since)
+                .any(asks)
     }
 
     /// The latest job for `key`, which a repeated call shares.

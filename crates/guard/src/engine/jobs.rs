@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Guard;
 use crate::calls::{Answer, Kind, Owed, Wish};
 use crate::notes::News;
-use crate::{Action, Config, Intent, JobId, Outcome, Status};
+use crate::{Action, Config, JobId, Outcome, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Phase {
@@ -57,11 +57,7 @@ impl<T: Clone> Guard<T> {
         self.jobs_started += 1;
         let id = JobId(self.jobs_started);
         let admitted = !self.is_listening();
-        let was_refused = self
-            .earlier_outcome(&wish.key)
-            .is_some_and(|ended| !ended.outcome.may_stand());
-        let was_asked_for = was_refused || (admitted && self.was_just_asked_for(&wish));
-        let serves_a_stop = matches!(wish.kind, Kind::Undo(_)) && !was_asked_for;
+        let serves_a_stop = matches!(wish.kind, Kind::Undo(_)) && !self.was_asked_for(&wish);
         if wish.kind != Kind::Read {
             self.notes.retract(&wish.key);
         }
@@ -80,12 +76,6 @@ impl<T: Clone> Guard<T> {
             call: call.to_owned(),
         });
         Owed::OutcomeOf(id)
-    }
-
-    fn was_just_asked_for(&self, wish: &Wish) -> bool {
-        self.utterances_about(&wish.key)
-            .next()
-            .is_some_and(|heard| self.intent(&heard.utterance, &wish.subject) == Intent::Request)
     }
 
     pub(super) fn on_prepared(&mut self, id: JobId) {
@@ -113,7 +103,17 @@ impl<T: Clone> Guard<T> {
             job.phase = Phase::Committing;
             self.actions.push(Action::Commit(id));
         } else if has_expired && !job.is_committing() {
-            self.abort_job(id, Outcome::Unconfirmed);
+            let key = job.wish.key.clone();
+            self.expire(id, &key);
+        }
+    }
+
+    /// The user has not objected to a job that expires, so a fresh call for it may run.
+    fn expire(&mut self, id: JobId, key: &str) {
+        let is_the_first = self.history.outcome_of(key).is_none();
+        self.abort_job(id, Outcome::Unconfirmed);
+        if is_the_first {
+            self.history.forget(key);
         }
     }
 

@@ -87,6 +87,7 @@ impl<T: Clone> Guard<T> {
     fn has_read(&mut self, utterance: &Utterance) -> bool {
         let recent = self.history.recent_outcomes(utterance.opened_at);
         let mut subjects: Vec<String> = recent.map(|ended| ended.news.subject.clone()).collect();
+        subjects.extend(self.notes.failures().into_iter().map(|news| news.subject));
         let mut unadmitted = Vec::new();
         for job in self.jobs.iter().filter(|job| !job.is_read()) {
             subjects.push(job.wish.subject.clone());
@@ -139,6 +140,7 @@ impl<T: Clone> Guard<T> {
             .iter()
             .any(|job| job.is_caused_by(&utterance, &self.config));
         let mut corrects = self.apply_to_recent_outcomes(&utterance);
+        self.retract_failures_asked_for_again(&utterance);
         for at in (0..self.jobs.len()).rev() {
             if !self.jobs[at].is_read() {
                 let intent = self.intent(&utterance, &self.jobs[at].wish.subject);
@@ -174,6 +176,15 @@ impl<T: Clone> Guard<T> {
             }
         }
         corrects
+    }
+
+    /// Told now, a failure would be taken for the outcome of the new try.
+    fn retract_failures_asked_for_again(&mut self, utterance: &Utterance) {
+        for failure in self.notes.failures() {
+            if self.intent(utterance, &failure.subject) == Intent::Request {
+                self.notes.retract(&failure.key);
+            }
+        }
     }
 
     fn apply_to_job(&mut self, at: usize, utterance: &Utterance, intent: Intent) {

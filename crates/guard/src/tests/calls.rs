@@ -399,3 +399,15 @@ fn a_stop_does_not_withdraw_the_undo_that_it_asks_for() {
     at(7, Event::Typed("Stop, I said.".into()));
     assert!(at(9, Event::Prepared(JobId(2))).contains(&Action::Commit(JobId(2))));
 }
+
+#[test]
+fn a_failure_is_not_told_over_the_call_that_tries_again() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::SpeechStarted);
+    app.send(Event::Cancelled("a".into()));
+    let job = *app.jobs.keys().next().unwrap();
+    app.send(Event::Failed(job, "down".into()));
+    app.say("Please book tomorrow 3pm.", 1000).call("b", "3pm");
+    assert_eq!(app.commits(), ["3pm"]);
+    assert_eq!(app.notes(), []);
+}

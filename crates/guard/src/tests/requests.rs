@@ -156,3 +156,29 @@ fn an_undo_that_the_user_asked_for_in_so_many_words_can_be_stopped() {
         1
     );
 }
+
+#[test]
+fn a_stop_that_overtakes_the_call_withdraws_an_undo_that_was_asked_for() {
+    for (words, commits) in [("Please cancel the table.", 1), ("Thanks.", 2)] {
+        let mut shop = Shop::new();
+        shop.say("Please book the table.");
+        shop.call(request("book_table", &[("table", "t-9")])).wait();
+        shop.say(words).say("Actually, stop. Don't do that.");
+        shop.call(cancellation(&[("table", "t-9")])).wait();
+        assert_eq!(shop.commits, commits, "{words}");
+    }
+}
+
+#[test]
+fn a_call_that_the_server_took_back_may_come_again_unless_the_user_objects() {
+    for (words, commits) in [(None, 1), (Some("No, don't book it."), 0)] {
+        let booking = || request("book_table", &[("table", "t-9")]);
+        let mut shop = Shop::new();
+        shop.call(booking()).send(Event::Cancelled("1".into()));
+        assert_eq!(shop.wait().wait().commits, 0);
+        if let Some(words) = words {
+            shop.say(words);
+        }
+        assert_eq!(shop.call(booking()).wait().commits, commits);
+    }
+}
