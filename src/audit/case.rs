@@ -159,6 +159,7 @@ fn suits(what: What, dialogue: &Dialogue) -> bool {
 fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
     let Placed { what, at, .. } = placed;
     let has = |line| earlier.iter().any(|own| own.what == What::User(line));
+    let has_staged = |kind| earlier.iter().any(|own| own.what == What::Staged(kind));
     let has_group = |group| earlier.iter().any(|own| own.what.group() == group);
     let is_a_repeat =
         what != What::Staged(Kind::Drop) && earlier.iter().any(|own| own.what == what);
@@ -167,11 +168,7 @@ fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
             || (last.at == Instant::Start && last.what.group() != Group::Backend)
     });
     // After these there may be no commit to wait for.
-    let may_not_commit = has(Line::Stop)
-        || has(Line::Correction)
-        || earlier
-            .iter()
-            .any(|own| own.what == What::Staged(Kind::BackendError));
+    let may_not_commit = has(Line::Stop) || has(Line::Correction) || has_staged(Kind::BackendError);
     let clashes = match what {
         _ if has(Line::HangUp) => true,
         What::User(_) if has_group(Group::User) && at != Instant::Next => true,
@@ -180,8 +177,16 @@ fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
             has(Line::Stop) || has(Line::SecondRequest) || has(Line::TwoAtOnce)
         }
         What::User(Line::AskAgain) => has(Line::Correction),
+        // Its words would take the stop back.
+        What::User(Line::OverResult) => has(Line::Stop),
         What::User(Line::SecondRequest | Line::TwoAtOnce) => {
             has(Line::SecondRequest) || has(Line::TwoAtOnce)
+        }
+        // It is a drop of its own, and one during another would refuse nothing.
+        What::Staged(Kind::OldIdsRefused) => has_group(Group::Connection),
+        // A server repeats no id that it has forgotten.
+        What::Staged(Kind::RepeatId) => {
+            has_staged(Kind::Lockout) || has_staged(Kind::OldIdsRefused)
         }
         _ => what.group() == Group::Backend && has_group(Group::Backend),
     };

@@ -10,6 +10,7 @@ use super::case::Case;
 use super::catalogue::{Group, Line, What};
 use crate::check::facts::Utterance;
 use crate::check::{self, Finding, Judged, Tolerances};
+use crate::conversation::CallId;
 use crate::finding::{Kind, Origin, Selector};
 use crate::scenario::disturbance;
 use crate::timeline::reader::Timeline;
@@ -73,7 +74,10 @@ impl Outcome {
             let is_of_interest = finding.harm
                 || (verdict.is_conclusive()
                     && (is_named || is_the_agents_doing(finding.kind, case)));
-            is_of_interest && !finding.excused && self.could_have_been_avoided(finding)
+            is_of_interest
+                && !finding.excused
+                && self.could_have_been_avoided(finding)
+                && !self.awaits_an_answer(finding, case)
         };
         let all: Vec<&Finding> = verdict.findings.iter().filter(counts).collect();
         let is_a_cause = |finding: &&Finding| {
@@ -99,6 +103,33 @@ impl Outcome {
             Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(WORDS_TAKE_MS),
             kind => !(kind.is_about_words() && self.lost_a_line(WORDS_TAKE_MS)),
         }
+    }
+
+    /// Several disturbances may leave the user's wish in doubt, and then it is right to ask. Our
+    /// user never answers, so what would have come of it is unknown.
+    fn awaits_an_answer(&self, finding: &Finding, case: &Case) -> bool {
+        let Judged { verdict, facts, .. } = &self.judged;
+        let evidence = &finding.evidence[0];
+        let was_given_up = finding.kind == Kind::MissingCommit
+            && matches!(evidence.origin, None | Some(Origin::NoJob));
+        if !was_given_up || case.disturbances.len() < 2 {
+            return false;
+        }
+        let is_for_it = |call: &CallId| {
+            evidence.key.as_ref() == Some(&facts.keys[facts.calls.key(*call)].wording)
+        };
+        let Some(last_call) = facts.calls.ids().rfind(is_for_it) else {
+            return false;
+        };
+        verdict.sentences.iter().any(|sentence| {
+            let is_a_question = sentence.heard.is_none() && sentence.text.trim().ends_with('?');
+            is_a_question && sentence.at_ms >= facts.calls[last_call].made.ms
+        })
+    }
+
+    pub(super) fn was_left_asking(&self, case: &Case) -> bool {
+        let mut findings = self.judged.verdict.findings.iter();
+        findings.any(|finding| self.awaits_an_answer(finding, case))
     }
 
     pub(super) fn has_a_stop_out_of_reach(&self) -> bool {

@@ -72,6 +72,8 @@ pub(crate) struct Audit {
     pub(super) set_aside: usize,
     /// Sessions with a commit after a stop that the agent could not have prevented.
     pub(super) out_of_reach: usize,
+    /// Sessions in which the agent gave up a write and had the user asked, who never answers.
+    pub(super) left_asking: usize,
     /// How many disturbed sessions settled nothing, by the reason.
     pub(super) inconclusive: BTreeMap<String, usize>,
     pub(super) faults: Vec<Fault>,
@@ -104,6 +106,7 @@ impl Audit {
             combined: 0,
             set_aside: 0,
             out_of_reach: 0,
+            left_asking: 0,
             inconclusive: BTreeMap::new(),
             faults: Vec::new(),
             coverage: BTreeMap::new(),
@@ -193,6 +196,7 @@ impl Audit {
         self.sessions += 1;
         self.combined += usize::from(trial.case.disturbances.len() > 1);
         self.out_of_reach += usize::from(outcome.has_a_stop_out_of_reach());
+        self.left_asking += usize::from(outcome.was_left_asking(&trial.case));
         let has_symptoms = !outcome
             .symptoms(&trial.case, &self.settings.fail_on)
             .is_empty();

@@ -73,6 +73,8 @@ struct Open {
     voice: Voice,
     /// Speech began again before the transcript, so a second one is owed.
     resumed: bool,
+    /// The connection was lost before its words came, so any later ones are another utterance's.
+    was_cut_off: bool,
     began_over_speaker: bool,
     is_a_blip: bool,
     text: String,
@@ -139,6 +141,7 @@ impl Listener {
             at: sign.at,
             voice: Voice::Unreported,
             resumed: false,
+            was_cut_off: false,
             began_over_speaker: sign.over_speaker,
             is_a_blip: true,
             text: String::new(),
@@ -147,17 +150,13 @@ impl Listener {
         })
     }
 
-    /// Speech has begun. Returns the utterance before, if that was whole and only settling.
+    /// Speech has begun. Returns the utterance before, if nothing more can come of that.
     fn begin(&mut self, sign: Sign, voice: Voice) -> Option<Utterance> {
-        let is_only_settling = self.open.as_ref().is_some_and(|open| {
+        let is_done = self.open.as_ref().is_some_and(|open| {
             let is_over = matches!(open.voice, Voice::Unreported | Voice::EndedAt(_));
-            is_over && open.is_whole() && !open.resumed
+            open.was_cut_off || (is_over && open.is_whole() && !open.resumed)
         });
-        let before = if is_only_settling {
-            self.close(sign.at)
-        } else {
-            None
-        };
+        let before = if is_done { self.close(sign.at) } else { None };
         let open = self.open(sign);
         if !matches!(open.voice, Voice::SpeakingSince(_)) {
             open.resumed |= matches!(open.voice, Voice::EndedAt(_)) || open.text_at.is_some();
@@ -182,6 +181,13 @@ impl Listener {
     pub(crate) fn ended(&mut self, now: Duration) {
         if let Some(open) = &mut self.open {
             open.end(now);
+        }
+    }
+
+    pub(crate) fn link_lost(&mut self, now: Duration) {
+        if let Some(open) = &mut self.open {
+            open.end(now);
+            open.was_cut_off = open.text_at.is_none();
         }
     }
 

@@ -53,6 +53,8 @@ enum Stage {
 #[derive(Debug, Default)]
 pub(crate) struct Notes {
     news: Vec<News>,
+    /// News whose reply is whole, and still held. The next note would drop that reply.
+    unheard: Vec<News>,
     stage: Stage,
     tries: u8,
     /// The note waits until then, because the model is expected to make a call first.
@@ -81,6 +83,7 @@ impl Notes {
     }
 
     pub(crate) fn retract(&mut self, key: &str) {
+        self.unheard.retain(|news| news.key != key);
         self.news.retain(|news| news.key != key);
         if self.news.is_empty() {
             self.finish();
@@ -143,7 +146,12 @@ impl Notes {
             return;
         }
         match self.stage {
-            Stage::Playing => self.finish(),
+            Stage::Playing => {
+                if self.playback_is_held {
+                    self.unheard = self.news.clone();
+                }
+                self.finish();
+            }
             Stage::Crossed { .. } => self.stage = Stage::Unsent,
             Stage::Unsent | Stage::Sent { .. } => {}
         }
@@ -181,6 +189,7 @@ impl Notes {
         };
         if self.playback_is_held && !self.needs_hold(moment, config) {
             self.playback_is_held = false;
+            self.unheard.clear();
             actions.push(Action::ResumePlayback);
         }
         sent
@@ -233,6 +242,8 @@ impl Notes {
             self.finish();
             return None;
         }
+        let room = MOST_NEWS - self.news.len();
+        self.news.splice(..0, self.unheard.drain(..).take(room));
         let sent = self.news.clone();
         let items = sent
             .iter()
@@ -253,6 +264,6 @@ impl Notes {
 
     #[cfg(test)]
     pub(crate) fn footprint(&self) -> usize {
-        self.news.len()
+        self.news.len() + self.unheard.len()
     }
 }

@@ -168,6 +168,12 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
             count(audit.out_of_reach, "session")
         ));
     }
+    if audit.left_asking > 0 {
+        lines.push(format!(
+            "In {} with several disturbances, the agent gave up a wanted write and the user was asked whether to go ahead. Our user never answers.",
+            count(audit.left_asking, "session")
+        ));
+    }
     if !audit.settings.provider.rules().stop_is_recorded {
         lines.push(format!(
             "What {} really does after a stop. No recording shows that, so the emulator's part is assumed.",

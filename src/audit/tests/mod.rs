@@ -227,3 +227,16 @@ fn a_recorded_session_plays_again_with_the_same_harms_whatever_the_seed() {
     }
     assert!(different.len() > 1);
 }
+
+#[test]
+fn a_question_to_the_user_excuses_a_lost_request_only_after_several_disturbances() {
+    use catalogue::{Instant, Line};
+    let dialogue = Dialogue::all_in(&scenario("no-stop guard=on input=speech")).remove(0);
+    let says = |case: Case, line, at| case.with(Placed::new(What::User(line), at), &dialogue);
+    let one = says(Case::control(0), Line::SecondRequest, Instant::DuringJob).unwrap();
+    let two = says(one.clone(), Line::AskAgain, Instant::Next).unwrap();
+    let outcome = play(&rig(), &two.scenario(&dialogue), 1);
+    assert!(outcome.judged.verdict.has(Kind::MissingCommit));
+    assert!(outcome.was_left_asking(&two) && outcome.symptoms(&two, &[]).is_empty());
+    assert_eq!(outcome.symptoms(&one, &[])[0].kind, Kind::MissingCommit);
+}

@@ -75,10 +75,10 @@ fn assert_no_avoidable_harm(step_ms: usize, stride: usize) {
                 .findings
                 .iter()
                 .filter(|finding| finding.harm && !finding.excused);
-            let is_avoidable = outcome
-                .symptoms(case, &[])
-                .iter()
-                .any(|finding| finding.harm);
+            // These lines are all plain, so there is no need to ask.
+            let symptoms = outcome.symptoms(case, &[]);
+            let is_avoidable =
+                symptoms.iter().any(|finding| finding.harm) || outcome.was_left_asking(case);
             let row = match harms.next() {
                 Some(harm) if is_avoidable => format!(
                     "AVOIDABLE {}: seed {seed}\n{}",

@@ -135,10 +135,10 @@ fn may_deny_a_later_request(about: &About, sentence: &Sentence, facts: &Facts) -
         return false;
     };
     let calls_of = |key| facts.calls.made_by(facts.calls.of_key(key), sentence.at_ms);
-    let Some(last_call) = calls_of(key).last() else {
+    let Some(first_call) = calls_of(key).first() else {
         return false;
     };
-    let since = facts.calls[*last_call].made.ms..=sentence.at_ms;
+    let since = facts.calls[*first_call].made.ms..=sentence.at_ms;
     let is_later =
         |other| since.contains(&facts.keys.since_ms(other)) && calls_of(other).is_empty();
     !facts.touches_on(&sentence.text, key) && facts.wants.keys().any(is_later)

@@ -110,7 +110,7 @@ impl<T: Clone> Guard<T> {
             .is_some_and(|ended| !ended.outcome.may_stand());
         let done_after = self.history.outcome_of(undone).map(|done| done.ended_after);
         let is_since = |heard: &&Heard| done_after.is_none_or(|count| heard.number > count);
-        let asks = |heard: &Heard| self.intent(&heard.utterance, &wish.subject) == Intent::Request;
+        let asks = |heard: &Heard| self.asks_for(&heard.utterance, &wish.subject);
         was_refused
             || self
                 .utterances_about(&wish.key)

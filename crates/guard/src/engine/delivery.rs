@@ -121,7 +121,7 @@ impl<T: Clone> Guard<T> {
         if !std::mem::replace(&mut self.link.is_up, false) {
             return;
         }
-        self.listener.ended(self.now);
+        self.listener.link_lost(self.now);
         self.notes.link_lost();
         self.on_turn_complete();
         for (sent_at, sent) in std::mem::take(&mut self.link.unconfirmed) {

@@ -133,6 +133,14 @@ impl<T: Clone> Guard<T> {
         }
     }
 
+    /// Whether `utterance` asks for this, though its later sentences may take that back.
+    pub(super) fn asks_for(&self, utterance: &Utterance, subject: &str) -> bool {
+        let text = utterance.text.as_deref().unwrap_or_default();
+        let mut sentences = text.split_inclusive(['.', '?', '!']);
+        self.intent(utterance, subject) == Intent::Request
+            || sentences.any(|sentence| self.reader.intent(sentence, subject) == Intent::Request)
+    }
+
     fn apply(&mut self, utterance: Utterance, follows: Follows) {
         self.history.user_said(utterance.clone(), follows);
         let call_came = self
@@ -213,9 +221,10 @@ impl<T: Clone> Guard<T> {
         let was_asked_about = self
             .earlier_outcome(&job.wish.key)
             .is_some_and(|ended| matches!(ended.outcome, Outcome::Unconfirmed));
+        // What follows the words that asked for an undo may take those back.
+        let may_take_back = || utterance.resumed || self.asks_for(utterance, &job.wish.subject);
         match intent {
-            // What follows the words that asked for an undo may take those back.
-            _ if job.serves_a_stop && (job.admitted || !utterance.resumed) => None,
+            _ if job.serves_a_stop && (job.admitted || !may_take_back()) => None,
             Intent::Change if job.is_caused_by(utterance, &self.config) => None,
             Intent::Stop | Intent::Replace | Intent::Change => Some(Outcome::Cancelled),
             Intent::Unsure => Some(Outcome::Unconfirmed),

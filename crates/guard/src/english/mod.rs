@@ -135,13 +135,17 @@ impl Gist<'_> {
     }
 
     fn without_cue(&self) -> Intent {
+        let is_besides = self.words.has("also too well another");
         if self.may_be_another_wish() {
-            let is_besides = self.words.has("also too well another");
             return if is_besides {
                 Intent::Neutral
             } else {
                 Intent::Unsure
             };
+        }
+        // "Also pay the phone bill, 40" shares its verb with this request, and does not ask for it.
+        if is_besides && self.names_only_others(|_| true) {
+            return Intent::Neutral;
         }
         let is_question = self.reading.ends_in_question;
         if self.reading.names_request || (self.names(Agreement::Agrees) && !is_question) {

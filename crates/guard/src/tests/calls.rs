@@ -411,3 +411,16 @@ fn a_failure_is_not_told_over_the_call_that_tries_again() {
     assert_eq!(app.commits(), ["3pm"]);
     assert_eq!(app.notes(), []);
 }
+
+#[test]
+fn news_is_told_again_if_its_reply_was_dropped_before_it_played() {
+    let mut app = App::new();
+    app.commits_slowly = true;
+    app.blocking("a", "3pm").wait(2000).send(Event::Interrupted);
+    app.send(Event::Transcript("Thanks.".into())).wait(500);
+    app.call("b", "11am").say("Wait.", 500).wait(1000);
+    app.send(Event::ModelSpoke).send(Event::GenerationComplete);
+    assert_eq!(app.notes(), [Status::Unconfirmed]);
+    app.send(Event::Committed(JobId(1), 1));
+    assert_eq!(app.notes()[1..], [Status::Unconfirmed, Status::Committed]);
+}

@@ -65,3 +65,13 @@ fn a_response_that_crossed_its_cancellation_is_followed_by_a_note() {
         .send(Event::Cancelled("a".into()));
     assert_eq!(app.notes(), [Status::Committed]);
 }
+
+#[test]
+fn harmless_words_do_not_stand_in_for_those_that_a_drop_took() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::SpeechStarted).wait(1000);
+    app.send(Event::Disconnected).wait(500);
+    app.send(Event::Connected { resumed: true });
+    app.say("What should I bring?", 1000);
+    assert_eq!(app.commits(), NONE);
+}

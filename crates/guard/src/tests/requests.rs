@@ -159,13 +159,20 @@ fn an_undo_that_the_user_asked_for_in_so_many_words_can_be_stopped() {
 
 #[test]
 fn a_stop_that_overtakes_the_call_withdraws_an_undo_that_was_asked_for() {
-    for (words, commits) in [("Please cancel the table.", 1), ("Thanks.", 2)] {
+    for (lines, commits) in [
+        (&["Please cancel the table.", "Actually, stop."][..], 1),
+        (&["Please cancel the table. Actually, stop."], 1),
+        (&["Thanks.", "Actually, stop."], 2),
+        (&["Oh no. Stop. Don't book it."], 2),
+    ] {
         let mut shop = Shop::new();
         shop.say("Please book the table.");
         shop.call(request("book_table", &[("table", "t-9")])).wait();
-        shop.say(words).say("Actually, stop. Don't do that.");
+        for line in lines {
+            shop.say(line);
+        }
         shop.call(cancellation(&[("table", "t-9")])).wait();
-        assert_eq!(shop.commits, commits, "{words}");
+        assert_eq!(shop.commits, commits, "{lines:?}");
     }
 }
 
@@ -181,4 +188,13 @@ fn a_call_that_the_server_took_back_may_come_again_unless_the_user_objects() {
         }
         assert_eq!(shop.call(booking()).wait().commits, commits);
     }
+}
+
+#[test]
+fn a_further_errand_does_not_reopen_a_withdrawn_one_with_the_same_verb() {
+    let bill = || request("pay_bill", &[("bill", "power"), ("amount", "50")]);
+    let mut shop = Shop::new();
+    shop.call(bill()).say("Actually, stop.").wait();
+    shop.say("Also pay the phone bill, 40.").call(bill());
+    assert_eq!(shop.wait().commits, 0);
 }
