@@ -165,7 +165,9 @@ impl Outcome {
         else {
             return true;
         };
-        let in_time = withdrawal.when.ms..=commit_ms.saturating_sub(NOTICE_MS);
+        // What arrives as speech begins is about the line before.
+        let first_sign = withdrawal.when.ms + u64::from(withdrawal.spoken);
+        let in_time = first_sign..=commit_ms.saturating_sub(NOTICE_MS);
         self.signs_of_speech.iter().any(|at| in_time.contains(at)) && !self.was_lost(withdrawal, 0)
     }
 

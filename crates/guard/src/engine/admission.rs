@@ -216,8 +216,11 @@ impl<T: Clone> Guard<T> {
         let if_answered = was_withdrawn.then_some(Outcome::Unconfirmed);
         let mut has_trailing_doubt = false;
         let count = ended.map(|ended| ended.ended_after);
-        for heard in self.history.utterances_after(count, self.now) {
-            match (self.intent(&heard.utterance, &wish.subject), heard.follows) {
+        let latest_first = self.history.utterances_after(count, self.now);
+        let mut said =
+            latest_first.map(|heard| (self.intent(&heard.utterance, &wish.subject), heard.follows));
+        while let Some(words) = said.next() {
+            match words {
                 (Intent::Request | Intent::Change | Intent::Another, _) => {
                     return has_trailing_doubt.then_some(Outcome::Unconfirmed);
                 }
@@ -227,7 +230,11 @@ impl<T: Clone> Guard<T> {
                 // The model took these words for a request, and knows the language.
                 (Intent::Unplaced | Intent::Foreign, _) => return if_answered,
                 (Intent::Agree, Follows::Question) => return if_answered,
-                (Intent::Agree, Follows::Reply) if !was_withdrawn => return None,
+                // "Uh-huh" does not take back the stop before it.
+                (Intent::Agree, Follows::Reply) if !was_withdrawn => {
+                    let (before, _) = said.find(|(intent, _)| *intent != Intent::Agree)?;
+                    return (before == Intent::Stop).then_some(Outcome::Unconfirmed);
+                }
                 (Intent::Agree | Intent::Neutral, _) => {}
             }
         }

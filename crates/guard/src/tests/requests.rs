@@ -198,3 +198,14 @@ fn a_further_errand_does_not_reopen_a_withdrawn_one_with_the_same_verb() {
     shop.say("Also pay the phone bill, 40.").call(bill());
     assert_eq!(shop.wait().commits, 0);
 }
+
+#[test]
+fn assent_to_the_models_chatter_does_not_take_back_a_stop() {
+    for (words, commits) in [("Actually, stop.", 0), ("Is nine free?", 1)] {
+        let mut shop = Shop::new();
+        shop.say("Please book the table.").say(words);
+        shop.send(Event::ModelSpoke).say("Uh-huh, okay.");
+        shop.call(request("book_table", &[("table", "t-9")]));
+        assert_eq!(shop.wait().commits, commits, "{words}");
+    }
+}
