@@ -14,7 +14,9 @@ if [ -z "${STOPTEST:-}" ]; then
     cargo build --release --locked --manifest-path "$root/Cargo.toml" --target-dir "$target"
     STOPTEST=$target/release/stoptest
 fi
-cargo build --release --locked --examples --manifest-path "$root/bench/server/Cargo.toml" --target-dir "$target"
+# Gathering jitter entropy would cost each of 100 agents some 50 ms of processor time as it starts.
+AWS_LC_SYS_NO_JITTER_ENTROPY=1 \
+    cargo build --release --locked --examples --manifest-path "$root/bench/server/Cargo.toml" --target-dir "$target"
 
 if ! cmp -s "$root/bench/requirements.txt" "$venv/requirements.txt"; then
     python3 -m venv --clear "$venv"
