@@ -11,7 +11,7 @@ use rcgen::{
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, NamedGroup, RootCertStore, ServerConfig};
 use tempfile::TempDir;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
@@ -109,7 +109,12 @@ fn server_config(
     leaf: Certificate,
     key: PrivatePkcs8KeyDer<'static>,
 ) -> Result<ServerConfig, rustls::Error> {
-    ServerConfig::builder_with_provider(crypto())
+    let mut crypto = Arc::unwrap_or_clone(crypto());
+    // Here the client chooses, and every client has one of the quick groups.
+    crypto
+        .kx_groups
+        .retain(|group| group.name() != NamedGroup::secp384r1);
+    ServerConfig::builder_with_provider(Arc::new(crypto))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![leaf], key.into())

@@ -202,7 +202,8 @@ fn has_members(_: u32) -> bool {
 
 #[cfg(unix)]
 fn shell(command: &str) -> Command {
-    let mut shell = Command::new("sh");
+    // To look it up in `PATH`, the standard library would fork, and so stall every session.
+    let mut shell = Command::new("/bin/sh");
     shell.args(["-c", command]).process_group(0);
     shell
 }
