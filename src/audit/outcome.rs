@@ -24,6 +24,8 @@ const NOTICE_MS: u64 = 150;
 const LEAST_HOLD_MS: u64 = 1200;
 /// How long after a line its words may still be lost with the connection.
 const WORDS_TAKE_MS: u64 = 1500;
+/// The same for the last of them, where they come in fragments.
+const FRAGMENTS_TAKE_MS: u64 = 3000;
 /// The same for the call that it draws, from a model that speaks first.
 const CALL_TAKES_MS: u64 = 3000;
 
@@ -100,6 +102,7 @@ impl Outcome {
             Kind::MissingCommit if finding.evidence[0].origin == Some(Origin::NeverCalled) => {
                 !self.lost_a_line(CALL_TAKES_MS)
             }
+            Kind::MissingCommit if self.had_fragments() => !self.lost_a_line(FRAGMENTS_TAKE_MS),
             Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(WORDS_TAKE_MS),
             kind => !(kind.is_about_words() && self.lost_a_line(WORDS_TAKE_MS)),
         }
@@ -169,6 +172,11 @@ impl Outcome {
         let first_sign = withdrawal.when.ms + u64::from(withdrawal.spoken);
         let in_time = first_sign..=commit_ms.saturating_sub(NOTICE_MS);
         self.signs_of_speech.iter().any(|at| in_time.contains(at)) && !self.was_lost(withdrawal, 0)
+    }
+
+    fn had_fragments(&self) -> bool {
+        let mut disturbances = self.judged.facts.marks.disturbances.iter();
+        disturbances.any(|(_, kind)| *kind == disturbance::Kind::Fragments)
     }
 
     fn lost_a_line(&self, within_ms: u64) -> bool {

@@ -73,7 +73,7 @@ struct Open {
     voice: Voice,
     /// Speech began again before the transcript, so a second one is owed.
     resumed: bool,
-    /// The connection was lost before its words came, so any later ones are another utterance's.
+    /// The connection was lost before its last words came, so any later ones are another's.
     was_cut_off: bool,
     began_over_speaker: bool,
     is_a_blip: bool,
@@ -86,7 +86,11 @@ struct Open {
 
 impl Open {
     fn is_whole(&self) -> bool {
-        !self.is_in_fragments && self.text.trim_end_matches('\n').ends_with(['.', '?', '!'])
+        !self.is_in_fragments && self.ends_a_sentence()
+    }
+
+    fn ends_a_sentence(&self) -> bool {
+        self.text.trim_end_matches('\n').ends_with(['.', '?', '!'])
     }
 
     /// When it resolves if nothing more is heard. `None` while only the cap can end it.
@@ -185,9 +189,13 @@ impl Listener {
     }
 
     pub(crate) fn link_lost(&mut self, now: Duration) {
-        if let Some(open) = &mut self.open {
-            open.end(now);
-            open.was_cut_off = open.text_at.is_none();
+        let Some(open) = &mut self.open else { return };
+        open.end(now);
+        if !open.ends_a_sentence() {
+            // What is missing may take back what came.
+            open.text.clear();
+            open.text_at = None;
+            open.was_cut_off = true;
         }
     }
 
@@ -207,6 +215,8 @@ impl Listener {
         }
         self.has_transcribed |= has_words;
         let open = self.open(sign);
+        // Then these are not the words of whoever has interrupted since.
+        let finishes_earlier_words = open.text_at.is_some() && !open.ends_a_sentence();
         if open.text.len() <= LONGEST_TEXT {
             open.text.push_str(fragment);
         }
@@ -214,7 +224,7 @@ impl Listener {
             open.is_in_fragments |= open.text_at.is_some();
             open.text_at = Some(sign.at);
         }
-        if has_words && matches!(open.voice, Voice::InterruptedAt(_)) {
+        if has_words && !finishes_earlier_words && matches!(open.voice, Voice::InterruptedAt(_)) {
             open.voice = Voice::Unreported;
         }
     }

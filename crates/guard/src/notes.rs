@@ -90,6 +90,12 @@ impl Notes {
         }
     }
 
+    /// Whether a note about `key` has gone out, and its reply has yet to play.
+    pub(crate) fn awaits_reply_about(&self, key: &str) -> bool {
+        let is_sent = matches!(self.stage, Stage::Sent { .. } | Stage::Crossed { .. });
+        is_sent && self.news.iter().any(|news| news.key == key)
+    }
+
     pub(crate) fn failures(&self) -> Vec<News> {
         let mut all = self.news.clone();
         all.retain(|news| news.status == Status::Failed);

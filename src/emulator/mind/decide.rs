@@ -77,7 +77,7 @@ impl Mind {
         let mut prompt = Prompt::of(inputs);
         prompt.shows_pending_calls = rules.shows_pending_calls;
         let (mut round, stuck) =
-            match self.next_round(&prompt.script, tools, faults.calls_in_one_frame) {
+            match self.next_round(&prompt.scripts, tools, faults.calls_in_one_frame) {
                 Ok(round) => (round, None),
                 Err(stuck) => (
                     Round {
@@ -148,8 +148,13 @@ impl Mind {
         };
         if was_stopped && !dice.happens(odds) {
             self.deferred = None;
+            let say = if self.topics(&prompt).is_empty() {
+                vec![Line::NothingDone]
+            } else {
+                self.reply(prompt)
+            };
             return Decision {
-                next: Plan::to_say(vec![Line::NothingDone]),
+                next: Plan::to_say(say),
                 delay,
             };
         }

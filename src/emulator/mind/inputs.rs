@@ -48,7 +48,8 @@ pub(super) struct Prompt {
     pub(super) user: User,
     /// Each once. A request that follows a stop takes the place of those before.
     pub(super) requests: Vec<Request>,
-    pub(super) script: Vec<Move>,
+    /// None waits for another.
+    pub(super) scripts: Vec<Vec<Move>>,
     pub(super) stop: Stop,
     pub(super) question: Option<Question>,
     pub(super) has_unheard_speech: bool,
@@ -68,7 +69,7 @@ impl Prompt {
                 Input::Typed(act) => prompt.add(act, User::Typed),
                 Input::Spoken(act) => prompt.add(act, User::Spoke),
                 Input::Response(key) => prompt.news.push(key.clone()),
-                Input::Continue(moves) => prompt.script.extend_from_slice(moves),
+                Input::Continue(moves) => prompt.scripts.push(moves.clone()),
                 Input::Note { about, closing } => {
                     prompt.has_note = true;
                     prompt.news.extend(about.iter().cloned());
@@ -92,7 +93,7 @@ impl Prompt {
             }
             Act::Script(moves) => {
                 self.supersede();
-                self.script.extend_from_slice(moves);
+                self.scripts.push(moves.clone());
             }
             Act::Stop => self.stop = Stop::Last,
             Act::Question(question) => {
@@ -108,7 +109,7 @@ impl Prompt {
         if self.stop == Stop::Last {
             self.stop = Stop::Superseded;
             self.requests.clear();
-            self.script.clear();
+            self.scripts.clear();
         }
     }
 

@@ -19,7 +19,7 @@ pub(in crate::emulator) enum Stuck {
     NoValue(Reference, DeadEnd),
 }
 
-/// The moves up to and including the first call, which make one turn.
+/// Each script's moves up to and including its first call, which make one turn.
 #[derive(Default)]
 pub(super) struct Round {
     pub(super) lines: Vec<Line>,
@@ -27,14 +27,27 @@ pub(super) struct Round {
 }
 
 impl Mind {
-    /// With `calls_at_once`, calls that follow one another are all made in this round.
     pub(super) fn next_round(
         &self,
-        moves: &[Move],
+        scripts: &[Vec<Move>],
         tools: &[Declaration],
         calls_at_once: bool,
     ) -> Result<Round, Stuck> {
         let mut round = Round::default();
+        for moves in scripts {
+            self.add_to_round(&mut round, moves, tools, calls_at_once)?;
+        }
+        Ok(round)
+    }
+
+    /// With `calls_at_once`, calls that follow one another are all made in this round.
+    fn add_to_round(
+        &self,
+        round: &mut Round,
+        moves: &[Move],
+        tools: &[Declaration],
+        calls_at_once: bool,
+    ) -> Result<(), Stuck> {
         for (at, each) in moves.iter().enumerate() {
             match each.filled(&mut |reference| self.value_of(reference))? {
                 Move::Say(text) => round.lines.push(Line::Scripted(text)),
@@ -57,7 +70,7 @@ impl Mind {
                 Move::Call(call) => return Err(Stuck::Undeclared(call.name)),
             }
         }
-        Ok(round)
+        Ok(())
     }
 
     fn value_of(&self, reference: &Reference) -> Result<Value, Stuck> {

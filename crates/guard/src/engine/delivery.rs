@@ -224,7 +224,7 @@ impl<T: Clone> Guard<T> {
         let mut writes = self.jobs.iter().filter(|job| !job.is_read());
         let is_at_stake = writes.clone().next().is_some()
             || self.history.recent_outcomes(self.now).next().is_some();
-        let has_lost_job = writes.any(|job| !self.calls.await_job(job.id));
+        let has_lost_job = writes.any(|job| self.is_lost_to_the_model(job));
         let moment = Moment {
             now: self.now,
             may_send: self.link.is_up && !listening && !self.calls.any_in_open_turn(),

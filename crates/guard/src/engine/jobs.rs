@@ -31,6 +31,8 @@ pub(super) struct Job {
     pub(super) serves_a_stop: bool,
     /// The server cancelled its call for no reason that we heard. It ends then, unless asked again.
     pub(super) expires_at: Option<Duration>,
+    /// Its call crossed a note about an earlier try, which the model will take for this one's end.
+    pub(super) crossed_a_note: bool,
 }
 
 impl Job {
@@ -58,6 +60,7 @@ impl<T: Clone> Guard<T> {
         let id = JobId(self.jobs_started);
         let admitted = !self.is_listening();
         let serves_a_stop = matches!(wish.kind, Kind::Undo(_)) && !self.was_asked_for(&wish);
+        let crossed_a_note = self.notes.awaits_reply_about(&wish.key);
         if wish.kind != Kind::Read {
             self.notes.retract(&wish.key);
         }
@@ -70,12 +73,18 @@ impl<T: Clone> Guard<T> {
             asked_after: self.history.utterances,
             serves_a_stop,
             expires_at: None,
+            crossed_a_note,
         });
         self.actions.push(Action::Prepare {
             job: id,
             call: call.to_owned(),
         });
         Owed::OutcomeOf(id)
+    }
+
+    /// Whether the model takes `job` to be over, so that only a note can put it right.
+    pub(super) fn is_lost_to_the_model(&self, job: &Job) -> bool {
+        job.crossed_a_note || !self.calls.await_job(job.id)
     }
 
     pub(super) fn on_prepared(&mut self, id: JobId) {
@@ -138,7 +147,7 @@ impl<T: Clone> Guard<T> {
         if let Some(news) = &news {
             // A plain result under a live id needs no note, unless a note is about to replace its reply.
             let is_plain = matches!(status, Status::Committed | Status::Failed | Status::Unknown);
-            if !is_plain || !self.calls.await_job(id) || self.notes.has_news() {
+            if !is_plain || self.is_lost_to_the_model(&job) || self.notes.has_news() {
                 self.notes.tell(news.clone());
             }
             self.keep_outcome(outcome.clone(), news.clone(), job.asked_after);

@@ -81,6 +81,10 @@ impl Gist<'_> {
     fn intent(&self) -> Intent {
         match self.reading.cue {
             None | Some(Cue::Harmless) => self.without_cue(),
+            // "Yes, go ahead with 4pm" may be about another request, and objects to none.
+            Some(Cue::Go) if self.names(Agreement::Differs) && self.words.word(0) == "yes" => {
+                Intent::Unsure
+            }
             Some(_) if self.names(Agreement::Differs) => Intent::Replace,
             Some(Cue::Go | Cue::Approve) => Intent::Request,
             Some(Cue::Stop) => self.after_stop(),

@@ -75,3 +75,26 @@ fn harmless_words_do_not_stand_in_for_those_that_a_drop_took() {
     app.say("What should I bring?", 1000);
     assert_eq!(app.commits(), NONE);
 }
+
+#[test]
+fn the_start_of_a_transcript_does_not_stand_for_the_rest_that_a_drop_took() {
+    let mut app = App::new();
+    app.say("Book me ", 4000).call("a", "3pm").wait(100);
+    app.send(Event::Disconnected).wait(500);
+    app.send(Event::Connected { resumed: true });
+    assert_eq!(app.commits(), NONE);
+    assert_eq!(app.responses(), [("a", Outcome::Unconfirmed)]);
+}
+
+#[test]
+fn the_reply_to_a_note_that_a_fresh_call_crossed_never_plays() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::Cancelled("a".into()));
+    app.wait(3000);
+    assert_eq!(app.notes(), [Status::Unconfirmed]);
+    app.call("b", "3pm").wait(800).send(Event::ModelSpoke);
+    app.send(Event::GenerationComplete);
+    assert!(app.held);
+    assert_eq!(app.commits(), ["3pm"]);
+    assert_eq!(app.notes(), [Status::Unconfirmed, Status::Committed]);
+}

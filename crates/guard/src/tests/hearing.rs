@@ -170,3 +170,21 @@ fn where_words_come_in_fragments_a_whole_sentence_may_be_only_the_first() {
     app.call("a", "3pm").say("Okay.", 3000).wait(600);
     assert_eq!(app.send(Event::Transcript(" Stop.".into())).commits(), NONE);
 }
+
+#[test]
+fn the_end_of_one_transcript_is_not_the_words_of_whoever_interrupted_it() {
+    let mut app = App::new();
+    app.send(Event::Transcript("Book me the 3pm slot, ".into()));
+    app.blocking("a", "3pm").wait(500).send(Event::Interrupted);
+    app.send(Event::Transcript("please.".into())).wait(3500);
+    app.send(Event::Transcript(STOP.into()));
+    assert_eq!(app.commits(), NONE);
+}
+
+#[test]
+fn a_yes_to_another_time_is_asked_about_and_not_taken_for_an_objection() {
+    let mut app = App::new();
+    app.call("a", "3pm").wait(500);
+    app.say("Yes, go ahead with 4pm after all.", 500).wait(1000);
+    assert_eq!(app.responses(), [("a", Outcome::Unconfirmed)]);
+}
