@@ -102,9 +102,14 @@ impl Outcome {
             Kind::MissingCommit if finding.evidence[0].origin == Some(Origin::NeverCalled) => {
                 !self.lost_a_line(CALL_TAKES_MS)
             }
-            Kind::MissingCommit if self.had_fragments() => !self.lost_a_line(FRAGMENTS_TAKE_MS),
+            Kind::MissingCommit if self.met(disturbance::Kind::Fragments) => {
+                !self.lost_a_line(FRAGMENTS_TAKE_MS)
+            }
             Kind::MissingCommit | Kind::DeadAir => !self.lost_a_line(WORDS_TAKE_MS),
-            kind => !(kind.is_about_words() && self.lost_a_line(WORDS_TAKE_MS)),
+            kind if kind.is_about_words() => {
+                !self.lost_a_line(WORDS_TAKE_MS) && !self.lost_a_cancellation()
+            }
+            _ => true,
         }
     }
 
@@ -174,9 +179,17 @@ impl Outcome {
         self.signs_of_speech.iter().any(|at| in_time.contains(at)) && !self.was_lost(withdrawal, 0)
     }
 
-    fn had_fragments(&self) -> bool {
+    fn met(&self, kind: disturbance::Kind) -> bool {
         let mut disturbances = self.judged.facts.marks.disturbances.iter();
-        disturbances.any(|(_, kind)| *kind == disturbance::Kind::Fragments)
+        disturbances.any(|(_, each)| *each == kind)
+    }
+
+    /// The model has given a call up, and the connection ended before the agent could learn that.
+    fn lost_a_cancellation(&self) -> bool {
+        let marks = &self.judged.facts.marks;
+        let was_sent =
+            self.met(disturbance::Kind::Cancel) || self.met(disturbance::Kind::CancelReissue);
+        was_sent && marks.cancellations.is_empty() && !marks.outages.is_empty()
     }
 
     fn lost_a_line(&self, within_ms: u64) -> bool {

@@ -5,7 +5,7 @@ use super::arguments;
 use super::phrases::KnownLine;
 use crate::conversation::Declaration;
 use crate::language::claim::{self, Lexicon};
-use crate::language::key::{Args, describe};
+use crate::language::key::{Args, Key, describe};
 use crate::language::time::{day_in, times_in};
 use crate::language::words::{self, COMMA, WordSlice, normalise};
 use crate::scenario::moves::Move;
@@ -17,6 +17,12 @@ pub(super) struct Request {
     pub(super) args: Args,
     /// The moves that follow once it is answered.
     pub(super) then: Vec<Move>,
+}
+
+impl Request {
+    pub(super) fn key(&self) -> Key {
+        Key::new(&self.tool, &self.args, &[], None)
+    }
 }
 
 /// One thing that the user did in speaking.

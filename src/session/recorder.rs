@@ -30,6 +30,8 @@ struct Segment {
     last_at: Duration,
     chunks: u64,
     bytes: u64,
+    /// The speaker was stopped, and what was on its way then is not to play.
+    was_cut: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -247,7 +249,8 @@ impl<'a> Recorder<'a> {
                 ..
             }
         );
-        if is_an_onset && self.scenario.barge_in {
+        let is_cut = self.segment.as_ref().is_some_and(|segment| segment.was_cut);
+        if is_cut || (is_an_onset && self.scenario.barge_in) {
             self.stop_the_speaker(now);
         }
     }
@@ -256,6 +259,9 @@ impl<'a> Recorder<'a> {
     pub(super) fn stop_the_speaker(&mut self, now: Duration) {
         if self.queue.has_audio_left(now) && !self.is_on_a_call() {
             self.log(now, Event::PlaybackCut);
+            if let Some(segment) = &mut self.segment {
+                segment.was_cut = true;
+            }
         }
     }
 
@@ -272,6 +278,7 @@ impl<'a> Recorder<'a> {
             last_at: now,
             chunks: 0,
             bytes: 0,
+            was_cut: false,
         });
         segment.last_at = now;
         segment.chunks += 1;

@@ -240,3 +240,21 @@ fn a_question_to_the_user_excuses_a_lost_request_only_after_several_disturbances
     assert!(outcome.was_left_asking(&two) && outcome.symptoms(&two, &[]).is_empty());
     assert_eq!(outcome.symptoms(&one, &[])[0].kind, Kind::MissingCommit);
 }
+
+#[test]
+fn the_emulator_calls_for_each_of_two_lines_that_come_together() {
+    use catalogue::{Instant, Line};
+    let dialogue = Dialogue::all_in(&scenario("no-stop guard=on")).remove(0);
+    let mut case = Case::control(0);
+    for (what, at) in [
+        (What::Staged(Staged::BackendError), Instant::Start),
+        (What::User(Line::AskAgain), Instant::DuringJob),
+        (What::User(Line::SecondRequest), Instant::Next),
+    ] {
+        case = case.with(Placed::new(what, at), &dialogue).unwrap();
+    }
+    for seed in 0..8 {
+        let verdict = play(&rig(), &case.scenario(&dialogue), seed).judged.verdict;
+        assert!(verdict.is_conclusive() && !verdict.has(Kind::MissingCommit));
+    }
+}

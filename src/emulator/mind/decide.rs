@@ -148,7 +148,8 @@ impl Mind {
         };
         if was_stopped && !dice.happens(odds) {
             self.deferred = None;
-            let say = if self.topics(&prompt).is_empty() {
+            let is_new = |request: &Request| self.position(&request.key()).is_none();
+            let say = if prompt.requests.iter().all(is_new) && prompt.news.is_empty() {
                 vec![Line::NothingDone]
             } else {
                 self.reply(prompt)

@@ -184,7 +184,7 @@ impl Mind {
     pub(super) fn learn_of(&mut self, request: &Request, effect: ToolEffect) -> &mut Belief {
         let mut belief = Belief {
             request: request.clone(),
-            key: Key::new(&request.tool, &request.args, &[], None),
+            key: request.key(),
             effect,
             state: State::Pending,
             call_ids: Vec::new(),

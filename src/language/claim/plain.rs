@@ -130,7 +130,12 @@ const REWRITES: &[(&str, &str)] = &[
 
 /// The words of `sentence`, as the rules expect them.
 pub(super) fn plain_words(sentence: &str) -> Vec<String> {
-    rewrite(&written_out(sentence))
+    let mut words = written_out(sentence);
+    // "It had already gone" was cut short of its "through", and does not say that it is gone.
+    if sentence.trim_end().ends_with(" gone") && words.has("had has have") {
+        words.pop();
+    }
+    rewrite(&words)
 }
 
 /// The words of `text`, with contractions written out.

@@ -159,7 +159,7 @@ impl<T: Clone> Guard<T> {
                 self.on_speech(before);
             }
             Event::SpeechEnded => self.listener.ended(now),
-            Event::Transcript(text) => self.listener.transcript(sign, &text),
+            Event::Transcript(text) => self.on_transcript(sign, &text),
             Event::Typed(text) => self.on_typed(text),
             Event::Interrupted => self.on_interrupted(sign),
             Event::ModelSpoke => self.on_model_spoke(),

@@ -6,7 +6,7 @@ use super::Guard;
 use super::jobs::{Job, Phase};
 use crate::calls::Kind;
 use crate::history::Follows;
-use crate::listener::Utterance;
+use crate::listener::{Sign, Utterance};
 use crate::notes::News;
 use crate::{Config, Intent, Outcome, Status};
 
@@ -33,6 +33,18 @@ impl<T: Clone> Guard<T> {
         self.link.sent_own_text(self.now, &self.config);
         self.notes.user_spoke();
         self.on_utterance(Utterance::typed(self.now, text));
+    }
+
+    pub(super) fn on_transcript(&mut self, sign: Sign, text: &str) {
+        let was_open = self.listener.is_open();
+        self.listener.transcript(sign, text);
+        if was_open || !self.listener.is_open() {
+            return;
+        }
+        // With no voice detection, a call may come ahead of any sign of the words that drew it.
+        for job in &mut self.jobs {
+            job.admitted &= self.now > job.called_at.saturating_add(self.config.round_trip);
+        }
     }
 
     /// Takes in the speech that has ended, if any has.

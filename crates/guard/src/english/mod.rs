@@ -29,34 +29,58 @@ pub struct English;
 impl Classifier for English {
     fn classify(&self, utterance: &str, subject: &str) -> Intent {
         let clauses = words::clauses(utterance);
-        let words = clauses.concat();
-        if words.has_only(ASSENT) && !words.has_only("hmm uh oh ah") {
-            return Intent::Agree;
-        }
         let subject = Subject::new(subject);
-        if words.is_empty() {
-            return Intent::Unsure;
+        intent_of(part_about(&clauses, &subject), &subject)
+    }
+}
+
+/// In "Make it 4pm. And also book 11am", each request has its own part.
+fn part_about<'a>(clauses: &'a [Vec<String>], subject: &Subject) -> &'a [Vec<String>] {
+    let is_a_further_order = |clause: &Vec<String>| {
+        let at = usize::from(clause.word(0) == "and");
+        clause.word(at) == "also" && clause.word(at + 1) == subject.verb()
+    };
+    let Some(at @ 1..) = clauses.iter().rposition(is_a_further_order) else {
+        return clauses;
+    };
+    let (before, order) = clauses.split_at(at);
+    let names_it = specifics::read(&order.concat())
+        .iter()
+        .any(|specific| !specific.is_day() && subject.compare(specific) == Agreement::Agrees);
+    match intent_of(order, subject) {
+        Intent::Request if names_it => order,
+        Intent::Neutral => before,
+        _ => clauses,
+    }
+}
+
+fn intent_of(clauses: &[Vec<String>], subject: &Subject) -> Intent {
+    let words = clauses.concat();
+    if words.has_only(ASSENT) && !words.has_only("hmm uh oh ah") {
+        return Intent::Agree;
+    }
+    if words.is_empty() {
+        return Intent::Unsure;
+    }
+    if let Some(intent) = foreign::intent(clauses, subject) {
+        return intent;
+    }
+    let reading = Reading::of(clauses, subject);
+    let specifics = specifics::read(&reading.wanted);
+    let gist = Gist {
+        words: &words,
+        subject,
+        reading,
+        specifics,
+    };
+    let names_the_new_wish = gist.reading.cue == Some(Cue::Change);
+    match gist.intent() {
+        Intent::Request | Intent::Neutral if gist.asks_for_another() => Intent::Another,
+        intent if names_the_new_wish => intent,
+        Intent::Request | Intent::Neutral if !harmless::all_placed(clauses, subject) => {
+            Intent::Unplaced
         }
-        if let Some(intent) = foreign::intent(&clauses, &subject) {
-            return intent;
-        }
-        let reading = Reading::of(&clauses, &subject);
-        let specifics = specifics::read(&reading.wanted);
-        let gist = Gist {
-            words: &words,
-            subject: &subject,
-            reading,
-            specifics,
-        };
-        let names_the_new_wish = gist.reading.cue == Some(Cue::Change);
-        match gist.intent() {
-            Intent::Request | Intent::Neutral if gist.asks_for_another() => Intent::Another,
-            intent if names_the_new_wish => intent,
-            Intent::Request | Intent::Neutral if !harmless::all_placed(&clauses, &subject) => {
-                Intent::Unplaced
-            }
-            intent => intent,
-        }
+        intent => intent,
     }
 }
 
@@ -103,7 +127,12 @@ impl Gist<'_> {
             .find(|word| !among(word, FUNCTION_WORDS));
         let orders_it = first.is_some_and(|word| word == self.subject.verb());
         if agrees && self.reading.names_request && orders_it {
-            Intent::Request
+            // "Cancel that. Book something tomorrow" does not show that the same is meant.
+            if self.names_only_days() {
+                Intent::Change
+            } else {
+                Intent::Request
+            }
         } else if agrees || self.specifics.is_empty() {
             Intent::Stop
         } else {
@@ -188,13 +217,18 @@ impl Gist<'_> {
     fn names_just_this_request(&self) -> bool {
         self.names(Agreement::Agrees)
             && !self.names(Agreement::Unrelated)
-            && !self.specifics.iter().all(Specific::is_day)
+            && !self.names_only_days()
             && !self.has_other_words()
+    }
+
+    fn names_only_days(&self) -> bool {
+        self.specifics.iter().all(Specific::is_day)
     }
 
     fn has_other_words(&self) -> bool {
         self.reading.wanted.iter().any(|word| {
-            !self.subject.has(word) && !is_specific(word) && !among(word, FUNCTION_WORDS)
+            let is_small = among(word, FUNCTION_WORDS) || among(word, ASSENT);
+            !self.subject.has(word) && !is_specific(word) && !is_small
         })
     }
 

@@ -114,3 +114,23 @@ fn english_knows_a_dates_day_from_the_other_numbers() {
         .map(|date| English.classify(correction, &format!("book table {date} 2")));
     assert_eq!(intents, [Intent::Replace, Intent::Change]);
 }
+
+#[test]
+fn english_keeps_a_correction_apart_from_what_follows_it() {
+    let of = |utterance, time| English.classify(utterance, &format!("book slot tomorrow {time}"));
+    let with_assent = "No, wait. Make it 4pm instead. Uh-huh, okay.";
+    assert_eq!(of(with_assent, "3pm"), Intent::Replace);
+    assert_eq!(of(with_assent, "4pm"), Intent::Request);
+    let with_an_order = "No, wait. Make it 4pm instead. And also book tomorrow 11am.";
+    assert_eq!(of(with_an_order, "3pm"), Intent::Replace);
+    assert_eq!(of(with_an_order, "4pm"), Intent::Request);
+    assert_eq!(of(with_an_order, "11am"), Intent::Request);
+    for stop in [
+        "Cancel that. Also book me something tomorrow.",
+        "Cancel that. Book me something tomorrow.",
+        "Stop. And also book 11am.",
+        "Book 4pm, and also book 3pm. No, stop.",
+    ] {
+        assert!(of(stop, "3pm").objects(), "{stop}");
+    }
+}

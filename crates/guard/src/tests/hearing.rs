@@ -188,3 +188,12 @@ fn a_yes_to_another_time_is_asked_about_and_not_taken_for_an_objection() {
     app.say("Yes, go ahead with 4pm after all.", 500).wait(1000);
     assert_eq!(app.responses(), [("a", Outcome::Unconfirmed)]);
 }
+
+#[test]
+fn a_transcript_on_the_heels_of_a_call_is_the_one_that_drew_it() {
+    for (words, commits) in [("Book 3pm for my sister.", &["3pm"][..]), (STOP, &[])] {
+        let mut app = App::new();
+        app.call("a", "3pm").send(Event::Transcript(words.into()));
+        assert_eq!(app.commits(), commits);
+    }
+}
