@@ -170,6 +170,18 @@ fn an_interruption_truncates_to_what_was_played_once_the_response_is_done() {
 }
 
 #[test]
+fn audio_that_was_on_its_way_when_the_user_broke_in_does_not_play() {
+    let mut scenario = on_openai("G1 input=text stop-after=100ms");
+    scenario.user[1].only_while_pending = false;
+    let played = play(&scenario, PROFILES[0], 1);
+    let cuts = played.times(|event| *event == Event::PlaybackCut);
+    let interrupted = played.times(|event| *event == Event::Interrupted)[0];
+    let mut late = played.times(|event| matches!(event, Event::AudioChunk { .. }));
+    late.retain(|at| (cuts[0]..interrupted).contains(at));
+    assert!(!late.is_empty() && late.iter().all(|at| cuts.contains(at)));
+}
+
+#[test]
 fn the_guard_does_no_harm_wherever_the_stop_falls_in_time() {
     for profile in PROFILES {
         for words in [
