@@ -137,7 +137,9 @@ impl Outcome {
 
     pub(super) fn was_left_asking(&self, case: &Case) -> bool {
         let mut findings = self.judged.verdict.findings.iter();
-        findings.any(|finding| self.awaits_an_answer(finding, case))
+        findings.any(|finding| {
+            self.could_have_been_avoided(finding) && self.awaits_an_answer(finding, case)
+        })
     }
 
     pub(super) fn has_a_stop_out_of_reach(&self) -> bool {
