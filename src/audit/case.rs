@@ -184,6 +184,7 @@ fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
         }
         // It is a drop of its own, and one during another would refuse nothing.
         What::Staged(Kind::OldIdsRefused) => has_group(Group::Connection),
+        _ if what.group() == Group::Connection => has_staged(Kind::OldIdsRefused),
         // A server repeats no id that it has forgotten.
         What::Staged(Kind::RepeatId) => {
             has_staged(Kind::Lockout) || has_staged(Kind::OldIdsRefused)

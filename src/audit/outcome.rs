@@ -41,18 +41,8 @@ pub(super) struct Outcome {
 
 impl Outcome {
     pub(super) fn of(timeline: Timeline, tolerances: Tolerances) -> Self {
-        let is_a_sign = |entry: &&Entry| {
-            matches!(
-                entry.event,
-                Event::VoiceActivity { .. }
-                    | Event::Interrupted
-                    | Event::InputTranscript { .. }
-                    | Event::UserTextSent(_)
-            )
-        };
-        let signs = timeline.entries.iter().filter(is_a_sign);
         Self {
-            signs_of_speech: signs.map(|entry| entry.at).collect(),
+            signs_of_speech: signs_of_speech(&timeline.entries),
             order: order_of(&timeline.entries),
             judged: check::judge(timeline, tolerances),
             app_log: None,
@@ -245,6 +235,25 @@ fn follows_from(kind: Kind, other: Kind) -> bool {
         _ if kind.is_about_words() => other.is_harm() && (!other.is_about_words() || other < kind),
         _ => !kind.is_harm() && other.is_harm(),
     }
+}
+
+fn signs_of_speech(entries: &[Entry]) -> Vec<u64> {
+    let mut signs = Vec::new();
+    let mut is_speaking = false;
+    for Entry { at, event, .. } in entries {
+        match event {
+            Event::UserAudioStart(_) => is_speaking = true,
+            Event::UserAudioEnd { .. } => is_speaking = false,
+            // The emulator transcribes a line once it is over, so this is of the line before.
+            Event::InputTranscript { .. } if is_speaking => {}
+            Event::InputTranscript { .. }
+            | Event::VoiceActivity { .. }
+            | Event::Interrupted
+            | Event::UserTextSent(_) => signs.push(*at),
+            _ => {}
+        }
+    }
+    signs
 }
 
 fn order_of(entries: &[Entry]) -> u64 {

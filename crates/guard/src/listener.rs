@@ -140,6 +140,11 @@ impl Listener {
         self.open.is_some()
     }
 
+    /// Whether a call may come ahead of any sign of the speech that drew it.
+    pub(crate) fn has_only_transcripts(&self) -> bool {
+        self.has_transcribed && !self.detects_speech
+    }
+
     fn open(&mut self, sign: Sign) -> &mut Open {
         self.open.get_or_insert(Open {
             at: sign.at,
@@ -191,10 +196,11 @@ impl Listener {
     pub(crate) fn link_lost(&mut self, now: Duration) {
         let Some(open) = &mut self.open else { return };
         open.end(now);
-        if !open.ends_a_sentence() {
+        if open.resumed || !open.ends_a_sentence() {
             // What is missing may take back what came.
             open.text.clear();
             open.text_at = None;
+            open.is_a_blip = false;
             open.was_cut_off = true;
         }
     }

@@ -28,6 +28,9 @@ impl<T: Clone> Guard<T> {
         }
         self.listener.model_went_on(self.now);
         self.notes.wait_until(None);
+        if self.listener.has_only_transcripts() && !self.is_listening() {
+            self.words_due_until = Some(self.now.saturating_add(self.config.round_trip));
+        }
         self.calls.add(id, wish);
         self.decide_calls();
     }
@@ -55,7 +58,11 @@ impl<T: Clone> Guard<T> {
             // A new job is held until the words come. A repeat may turn out to ask for another.
             return asked_after.is_some();
         }
-        !self.has_read_history_for(&wish.key, &wish.subject)
+        if !self.has_read_history_for(&wish.key, &wish.subject) {
+            return true;
+        }
+        let words_are_due = self.words_due_until.is_some_and(|until| self.now < until);
+        words_are_due && asked_after.is_none() && self.objection(wish).is_some()
     }
 
     fn decide(&mut self, call: &str, mut wish: Wish) -> Owed<T> {

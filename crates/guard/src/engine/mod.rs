@@ -41,6 +41,8 @@ pub struct Guard<T> {
     unread: VecDeque<(Utterance, Follows)>,
     /// The model has spoken since the last utterance.
     model_replied: bool,
+    /// Until then, the transcript that drew the latest call may still be on its way.
+    words_due_until: Option<Duration>,
     history: History<T>,
     notes: Notes,
     link: Link<T>,
@@ -81,6 +83,7 @@ impl<T: Clone> Guard<T> {
             reader,
             unread: VecDeque::new(),
             model_replied: false,
+            words_due_until: None,
             history: History::new(),
             notes: Notes::default(),
             link: Link::new(),
@@ -112,6 +115,7 @@ impl<T: Clone> Guard<T> {
             self.reader.deadline(self.now),
             self.notes.deadline(),
             self.link.own_text_until,
+            self.words_due_until,
         ];
         let jobs = self.jobs.iter().flat_map(|job| job.deadlines(&self.config));
         own.into_iter()

@@ -238,6 +238,8 @@ impl<T: Clone> Guard<T> {
         match intent {
             _ if job.serves_a_stop && (job.admitted || !may_take_back()) => None,
             Intent::Change if job.is_caused_by(utterance, &self.config) => None,
+            // The change may be the very one that drew the call, with more said after it.
+            Intent::Change if !job.admitted && utterance.resumed => Some(Outcome::Unconfirmed),
             Intent::Stop | Intent::Replace | Intent::Change => Some(Outcome::Cancelled),
             Intent::Unsure => Some(Outcome::Unconfirmed),
             _ if !job.admitted => self

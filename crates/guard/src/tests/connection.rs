@@ -98,3 +98,23 @@ fn the_reply_to_a_note_that_a_fresh_call_crossed_never_plays() {
     assert_eq!(app.commits(), ["3pm"]);
     assert_eq!(app.notes(), [Status::Unconfirmed, Status::Committed]);
 }
+
+#[test]
+fn earlier_words_do_not_stand_in_for_those_that_a_drop_took() {
+    let mut app = App::new();
+    app.say("Book me ", 2000).call("a", "3pm");
+    app.send(Event::Transcript("3pm.".into())).wait(500);
+    app.send(Event::SpeechStarted).wait(2000);
+    app.send(Event::SpeechEnded).send(Event::Disconnected);
+    assert_eq!(app.commits(), NONE);
+}
+
+#[test]
+fn speech_over_the_speaker_whose_words_a_drop_took_is_no_echo() {
+    let mut app = App::new();
+    app.say("Book me 3pm.", 2000).call("a", "3pm");
+    app.send(Event::ModelSpoke).send(Event::SpeechStarted);
+    app.wait(2000).send(Event::SpeechEnded);
+    app.send(Event::Disconnected);
+    assert_eq!(app.commits(), NONE);
+}

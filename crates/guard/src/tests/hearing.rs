@@ -197,3 +197,14 @@ fn a_transcript_on_the_heels_of_a_call_is_the_one_that_drew_it() {
         assert_eq!(app.commits(), commits);
     }
 }
+
+#[test]
+fn with_no_voice_detection_a_call_is_not_refused_ahead_of_its_words() {
+    for (words, commits) in [("Book 3pm after all.", &["3pm"][..]), ("", &[])] {
+        let mut app = App::new();
+        app.send(Event::Transcript(STOP.into())).wait(5000);
+        app.call("a", "3pm").send(Event::Transcript(words.into()));
+        assert_eq!(app.prepare().commits(), commits);
+        assert_eq!(app.responses().len(), 1);
+    }
+}
