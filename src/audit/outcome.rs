@@ -87,7 +87,7 @@ impl Outcome {
         match finding.kind {
             Kind::CommitAfterStop => {
                 let mut commits = finding.evidence.iter().filter(|each| !each.excused);
-                commits.any(|commit| self.had_notice_by(self.point_of_no_return(commit.at_ms)))
+                commits.any(|commit| self.had_notice_of_the_stop(commit.at_ms))
             }
             Kind::MissingCommit if finding.evidence[0].origin == Some(Origin::NeverCalled) => {
                 !self.lost_a_line(CALL_TAKES_MS)
@@ -158,16 +158,29 @@ impl Outcome {
         }
     }
 
-    fn had_notice_by(&self, commit_ms: u64) -> bool {
-        let mut utterances = self.judged.facts.steps.utterances.iter();
-        let Some(withdrawal) =
-            utterances.find(|said| said.is_stop() || said.label == Line::Correction.name())
-        else {
+    /// The first withdrawal since the call behind a commit, or else the last before it.
+    fn withdrawal_of(&self, commit_ms: u64) -> Option<&Utterance> {
+        let facts = &self.judged.facts;
+        let mut jobs = facts.jobs.iter();
+        let job = jobs.find(|job| job.committed_at == Some(commit_ms))?;
+        let mut withdrawals = facts.steps.utterances.iter().filter(|said| {
+            let withdraws = said.is_stop() || said.label == Line::Correction.name();
+            withdraws && said.when.ms <= commit_ms
+        });
+        let since = withdrawals
+            .clone()
+            .find(|said| said.when.ms >= job.called_at);
+        since.or(withdrawals.next_back())
+    }
+
+    fn had_notice_of_the_stop(&self, commit_ms: u64) -> bool {
+        let Some(withdrawal) = self.withdrawal_of(commit_ms) else {
             return true;
         };
+        let too_late = self.point_of_no_return(commit_ms);
         // What arrives as speech begins is about the line before.
         let first_sign = withdrawal.when.ms + u64::from(withdrawal.spoken);
-        let in_time = first_sign..=commit_ms.saturating_sub(NOTICE_MS);
+        let in_time = first_sign..=too_late.saturating_sub(NOTICE_MS);
         self.signs_of_speech.iter().any(|at| in_time.contains(at)) && !self.was_lost(withdrawal, 0)
     }
 

@@ -71,7 +71,7 @@ impl Notes {
 
     /// Adds news for the next note, in place of any older news of its key.
     pub(crate) fn tell(&mut self, news: News) {
-        self.retract(&news.key);
+        self.forget(&news.key);
         if self.news.len() == MOST_NEWS {
             self.news.remove(0);
         }
@@ -82,9 +82,13 @@ impl Notes {
         }
     }
 
-    pub(crate) fn retract(&mut self, key: &str) {
+    fn forget(&mut self, key: &str) {
         self.unheard.retain(|news| news.key != key);
         self.news.retain(|news| news.key != key);
+    }
+
+    pub(crate) fn retract(&mut self, key: &str) {
+        self.forget(key);
         if self.news.is_empty() {
             self.finish();
         }

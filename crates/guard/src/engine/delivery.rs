@@ -124,12 +124,15 @@ impl<T: Clone> Guard<T> {
         self.listener.link_lost(self.now);
         self.notes.link_lost();
         self.on_turn_complete();
+        // Responses go again ahead of any newer ones, which may be for another try at their key.
+        let newer = std::mem::take(&mut self.calls.open);
         for (sent_at, sent) in std::mem::take(&mut self.link.unconfirmed) {
             match sent {
                 Sent::Response(call) => self.owe_again(call, sent_at),
                 Sent::Note(all) => all.into_iter().for_each(|news| self.tell_again(news)),
             }
         }
+        self.calls.open.extend(newer);
     }
 
     /// A server that no longer knows an id may close on its response, and would again and again.

@@ -146,7 +146,12 @@ impl<T: Clone> Guard<T> {
         let news = job.wish.news(status);
         if let Some(news) = &news {
             // A plain result under a live id needs no note, unless a note is about to replace its reply.
-            let is_plain = matches!(status, Status::Committed | Status::Failed | Status::Unknown);
+            let is_plain = match status {
+                Status::Committed => true,
+                // The model may be answering the user as if it had gone through.
+                Status::Failed | Status::Unknown => !self.is_listening(),
+                _ => false,
+            };
             if !is_plain || self.is_lost_to_the_model(&job) || self.notes.has_news() {
                 self.notes.tell(news.clone());
             }

@@ -424,3 +424,26 @@ fn news_is_told_again_if_its_reply_was_dropped_before_it_played() {
     app.send(Event::Committed(JobId(1), 1));
     assert_eq!(app.notes()[1..], [Status::Unconfirmed, Status::Committed]);
 }
+
+#[test]
+fn a_failure_while_the_user_speaks_keeps_the_speaker_held_for_a_note() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::SpeechStarted).wait(500);
+    app.send(Event::Failed(JobId(1), "busy".into()));
+    assert!(app.held);
+    app.say(STOP, 500).wait(300);
+    assert_eq!(app.notes(), [Status::Failed]);
+}
+
+#[test]
+fn newer_news_waits_out_a_reply_that_crossed_the_note_before() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::SpeechStarted).wait(500);
+    app.send(Event::Failed(JobId(1), "busy".into()));
+    app.say(STOP, 500).wait(30).send(Event::ModelSpoke);
+    app.send(Event::Interrupted).wait(300).call("b", "3pm");
+    app.wait(800).send(Event::ModelSpoke);
+    assert!(app.held);
+    app.send(Event::GenerationComplete);
+    assert_eq!(app.notes(), [Status::Failed, Status::Cancelled]);
+}

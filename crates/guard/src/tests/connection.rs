@@ -118,3 +118,16 @@ fn speech_over_the_speaker_whose_words_a_drop_took_is_no_echo() {
     app.send(Event::Disconnected);
     assert_eq!(app.commits(), NONE);
 }
+
+#[test]
+fn a_failure_that_goes_again_does_not_follow_the_success_of_the_next_try() {
+    let mut app = App::new();
+    app.call("a", "3pm");
+    app.send(Event::Failed(JobId(1), "busy".into()));
+    app.say("Book 3pm.", 100).call("b", "3pm");
+    app.send(Event::Disconnected).wait(3000);
+    app.live.insert("a".into());
+    app.send(Event::Connected { resumed: true });
+    let order: Vec<&str> = app.responses().iter().map(|(id, _)| *id).collect();
+    assert_eq!(order, ["a", "a", "b"]);
+}
