@@ -234,7 +234,10 @@ impl<T: Clone> Guard<T> {
             .earlier_outcome(&job.wish.key)
             .is_some_and(|ended| matches!(ended.outcome, Outcome::Unconfirmed));
         // What follows the words that asked for an undo may take those back.
-        let may_take_back = || utterance.resumed || self.asks_for(utterance, &job.wish.subject);
+        let may_take_back = || {
+            let is_unclear = utterance.resumed || utterance.text.is_none();
+            is_unclear || self.asks_for(utterance, &job.wish.subject)
+        };
         match intent {
             _ if job.serves_a_stop && (job.admitted || !may_take_back()) => None,
             Intent::Change if job.is_caused_by(utterance, &self.config) => None,

@@ -177,6 +177,16 @@ fn a_stop_that_overtakes_the_call_withdraws_an_undo_that_was_asked_for() {
 }
 
 #[test]
+fn an_undo_whose_words_a_drop_took_does_not_commit() {
+    let mut shop = Shop::new();
+    shop.call(request("book_table", &[("table", "t-9")])).wait();
+    shop.send(Event::Transcript("On second ".into()));
+    shop.call(cancellation(&[("table", "t-9")]));
+    shop.send(Event::Disconnected);
+    assert_eq!(shop.wait().wait().commits, 1);
+}
+
+#[test]
 fn a_call_that_the_server_took_back_may_come_again_unless_the_user_objects() {
     for (words, commits) in [(None, 1), (Some("No, don't book it."), 0)] {
         let booking = || request("book_table", &[("table", "t-9")]);
