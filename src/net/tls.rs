@@ -7,7 +7,7 @@ use std::{fs, io};
 use pem::{EncodeConfig, LineEnding, Pem};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose,
+    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
@@ -144,8 +144,9 @@ impl Chain {
         leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
 
-        let ca_key = KeyPair::generate()?;
-        let leaf_key = KeyPair::generate()?;
+        // rcgen's default is P-384, with which every handshake would hold up the clock.
+        let ca_key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
+        let leaf_key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
         Ok(Self {
             ca: ca.self_signed(&ca_key)?.into(),
             leaf: leaf.signed_by(&leaf_key, &Issuer::new(ca, ca_key))?.into(),
