@@ -48,13 +48,13 @@ impl Clock {
         self.origin.elapsed()
     }
 
-    /// The next instant, from `time` on, of a grid that every clock of this process shares.
-    pub(crate) fn align(self, time: Duration, grid: Duration) -> Duration {
-        static EPOCH: std::sync::OnceLock<Instant> = std::sync::OnceLock::new();
-        let epoch = *EPOCH.get_or_init(|| self.origin);
-        let since = (self.origin + time).duration_since(epoch).as_nanos();
-        let wait = since.next_multiple_of(grid.as_nanos()) - since;
-        time + Duration::from_nanos(wait as u64)
+    /// Returns at the runtime's first tick from `deadline` on, and never if there is none. That is
+    /// up to 2 ms later than a [`Timer`], and all who wait for one tick share a wake-up.
+    pub(crate) async fn tick(self, deadline: Option<Duration>) {
+        match deadline {
+            Some(deadline) => tokio::time::sleep_until(self.origin + deadline).await,
+            None => std::future::pending().await,
+        }
     }
 
     pub(crate) fn timer(self) -> Timer {

@@ -18,6 +18,10 @@ pub(crate) struct UnknownName {
 
 /// The position of `given` in `names`.
 pub(crate) fn position(given: &str, names: &[&str]) -> Result<usize, UnknownName> {
+    // A timeline spells its names exactly, and a report reads millions of them.
+    if let Some(at) = names.iter().position(|name| *name == given) {
+        return Ok(at);
+    }
     let folded = fold(given);
     match names.iter().position(|name| fold(name) == folded) {
         Some(at) => Ok(at),

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::{coarse, correlations, norm};
+use super::likeness::{coarse, correlations, norm};
 
 /// Samples in 20 ms, and in as much of a coarse waveform.
 pub(super) const FRAME: usize = 320;

@@ -4,6 +4,7 @@ pub(crate) mod builtin;
 pub(crate) mod decode;
 mod follow;
 pub(crate) mod g711;
+pub(crate) mod likeness;
 pub(crate) mod playback;
 pub(crate) mod resample;
 pub(crate) mod room;
@@ -60,47 +61,6 @@ pub(crate) fn rms(samples: impl IntoIterator<Item = f32>) -> f32 {
         .into_iter()
         .fold((0.0, 0.0), |(sum, n), x| (sum + f64::from(x * x), n + 1.0));
     (sum / f64::max(n, 1.0)).sqrt() as f32
-}
-
-pub(crate) fn norm(values: &[f32]) -> f32 {
-    dot(values, values).sqrt()
-}
-
-pub(crate) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Separate sums let the compiler use vector instructions.
-    const LANES: usize = 16;
-    let (a, a_rest) = a.as_chunks::<LANES>();
-    let (b, b_rest) = b.as_chunks::<LANES>();
-    let mut sums = [0.0; LANES];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..LANES {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    let rest: f32 = a_rest.iter().zip(b_rest).map(|(a, b)| a * b).sum();
-    sums.iter().sum::<f32>() + rest
-}
-
-/// How like `piece` each stretch of `wave` is, from -1 to 1, whatever their gains.
-pub(crate) fn correlations(piece: &[f32], wave: &[f32]) -> Vec<f32> {
-    let scale = norm(piece).max(1.0);
-    let square = |sample: &f32| f64::from(*sample).powi(2);
-    let mut energy: f64 = wave.iter().take(piece.len() - 1).map(square).sum();
-    let mut all = Vec::with_capacity(wave.len());
-    for window in wave.windows(piece.len()) {
-        energy += square(&window[piece.len() - 1]);
-        all.push(dot(window, piece) / (scale * (energy as f32).max(1.0).sqrt()));
-        energy -= square(&window[0]);
-    }
-    all
-}
-
-/// A waveform at a quarter of the rate, which keeps what a telephone does of a voice's pitch.
-pub(crate) fn coarse(samples: &[i16]) -> impl Iterator<Item = f32> {
-    let (fours, _) = samples.as_chunks::<4>();
-    fours
-        .iter()
-        .map(|four| four.map(i32::from).iter().sum::<i32>() as f32)
 }
 
 /// FNV-1a. Unlike the standard library's hash, it is the same in every release.

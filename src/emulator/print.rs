@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use crate::audio::{coarse, correlations, dot, norm};
+use crate::audio::likeness::{coarse, correlations, dot, dots, moving_sums, norm};
 
 /// Samples in a frame: 20 ms.
 pub(super) const FRAME: usize = 320;
@@ -126,12 +126,15 @@ impl Pattern {
 
     /// Its best fit within these `frames` of what was heard.
     pub(super) fn locate(&self, heard: &Print, frames: Range<usize>) -> Option<Fit> {
-        let windows = heard.low_levels[frames.clone()].windows(self.shape.len());
-        let fit = best(windows.map(|window| {
-            let mean = window.iter().sum::<f32>() / window.len() as f32;
-            let spread = dot(window, window) - mean * mean * window.len() as f32;
-            dot(window, &self.shape) / spread.max(1.0).sqrt()
-        }))?;
+        let levels = &heard.low_levels[frames.clone()];
+        let width = self.shape.len();
+        let sums = moving_sums(levels, width, |level| level);
+        let energies = moving_sums(levels, width, |level| level * level);
+        let spreads = sums
+            .zip(energies)
+            .map(|(sum, energy)| (energy - sum * sum / width as f64) as f32);
+        let products = dots(&self.shape, levels).into_iter().zip(spreads);
+        let fit = best(products.map(|(product, spread)| product / spread.max(1.0).sqrt()))?;
         Some(Fit {
             at: frames.start + fit.at,
             ..fit

@@ -180,11 +180,16 @@ impl<'a, A: App> Session<'a, A> {
         // A job that is running when the connection ends still commits, as a real one would.
         while self.ended.is_none() || self.is_working() {
             let deadline = self.deadline();
+            let tick_due = self.tick_due();
             tokio::select! {
                 biased;
                 () = timer.until(deadline) => {
                     self.now = self.clock.now();
                     self.on_deadline();
+                }
+                () = self.clock.tick(tick_due) => {
+                    self.now = self.clock.now();
+                    self.act_as_user();
                 }
                 change = self.backend.next() => {
                     self.now = self.clock.now();

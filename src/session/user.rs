@@ -14,8 +14,6 @@ use crate::timeline::{Event, Said};
 
 /// An agent gets this long after its setup to send its context, greet, or connect afresh.
 const AGENT_SETTLES: Duration = Duration::from_secs(1);
-/// In a crowd, chunks wait for a common tick, so that one wake-up sends many. Steps never do.
-const SHARED_TICK: Duration = Duration::from_millis(2);
 
 impl<A: App> Session<'_, A> {
     /// Lets the script run while the user can be heard, and an agent is not greeting them.
@@ -65,11 +63,21 @@ impl<A: App> Session<'_, A> {
             .is_some_and(|mic| mic.has_reached(self.recorder.script.horizon()))
     }
 
-    pub(super) fn user_deadline(&self) -> Option<Duration> {
-        let mut chunk_due = self.chunk_due();
-        if self.crowded && !self.recorder.is_on_a_call() && !self.next_chunk_begins_a_step() {
-            chunk_due = chunk_due.map(|due| self.clock.align(due, SHARED_TICK));
+    /// In a crowd, chunks wait for a common tick, so that one wake-up sends many. Steps never do.
+    fn chunk_awaits_a_tick(&self) -> bool {
+        self.crowded && !self.recorder.is_on_a_call() && !self.next_chunk_begins_a_step()
+    }
+
+    pub(super) fn tick_due(&self) -> Option<Duration> {
+        if self.ended.is_none() && self.chunk_awaits_a_tick() {
+            self.chunk_due()
+        } else {
+            None
         }
+    }
+
+    pub(super) fn user_deadline(&self) -> Option<Duration> {
+        let chunk_due = self.chunk_due().filter(|_| !self.chunk_awaits_a_tick());
         soonest([self.reply_due(), self.step_due(), chunk_due])
     }
 

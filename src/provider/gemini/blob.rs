@@ -10,7 +10,14 @@ const RATES: RangeInclusive<u32> = 4_000..=384_000;
 /// The JSON of a blob. Base64 needs no escaping, and audio is most of what we send.
 pub(super) fn encode(pcm: &Pcm) -> String {
     let mime = Pcm::mime_type(pcm.rate);
-    format!(r#"{{"data":"{}","mimeType":"{mime}"}}"#, pcm.base64)
+    [
+        r#"{"data":""#,
+        &pcm.base64,
+        r#"","mimeType":""#,
+        &mime,
+        r#""}"#,
+    ]
+    .concat()
 }
 
 /// Reads a blob if it is audio, and leaves any other among the unknown.
