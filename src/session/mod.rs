@@ -128,11 +128,12 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
 }
 
 impl<'a, A: App> Session<'a, A> {
-    fn new(spec: Spec<'a>, clock: Clock, mic: Option<Mic>, app: A) -> Self {
+    /// Boxed, since every future that takes a session by value would keep room for a copy.
+    fn new(spec: Spec<'a>, clock: Clock, mic: Option<Mic>, app: A) -> Box<Self> {
         let scenario = spec.scenario;
         let speaker = spec.speaker();
         let rules = spec.start.rules();
-        Self {
+        Box::new(Self {
             scenario,
             clock,
             now: Duration::ZERO,
@@ -153,10 +154,10 @@ impl<'a, A: App> Session<'a, A> {
             recorder: Recorder::new(scenario, rules, spec.writer, speaker, spec.watcher),
             ended: None,
             failure: None,
-        }
+        })
     }
 
-    async fn run(mut self) -> Result<(), Failure> {
+    async fn run(mut self: Box<Self>) -> Result<(), Failure> {
         if A::CONNECTS == Connects::BySession {
             self.dial();
         }
@@ -368,7 +369,7 @@ impl<'a, A: App> Session<'a, A> {
     }
 
     /// Ends the app and the connection, and writes the timeline's last lines.
-    async fn finish(mut self) -> Result<(), Failure> {
+    async fn finish(mut self: Box<Self>) -> Result<(), Failure> {
         let apps_last_words = self.app.finish().await;
         self.connection.closed().await;
         if self.recorder.is_on_a_call() {
