@@ -163,7 +163,10 @@ impl fmt::Display for GateFailure<'_> {
 
 impl fmt::Display for Unmet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: ", self.at)?;
+        // An audit's case has no file.
+        if !self.at.is_empty() {
+            write!(f, "{}: ", self.at)?;
+        }
         match &self.shortfall {
             Shortfall::Found(kind) => write!(f, "expected no {kind}, and found one"),
             Shortfall::NotFound(kind) => write!(f, "expected {kind}, and found none"),

@@ -198,6 +198,21 @@ fn each_frame_order_reaches_the_client() {
 }
 
 #[test]
+fn a_new_session_repeats_no_id_of_the_one_before() {
+    let calls_after = |outage: &str| {
+        let mut disturbed = scenario("no-stop guard=on reconnect=on latency=9s");
+        let outage = format!("kind = '{outage}'\nafter = 'tool_call'\ndelay = '1s'");
+        let repeat = "kind = 'repeat-id'\nafter = 'commit'";
+        disturbed.disturbance = [&outage, repeat]
+            .map(|table| toml::from_str(table).unwrap())
+            .into();
+        let raw = play(&rig(), &disturbed, 1).judged.raw;
+        raw.matches(r#""tool_call_received""#).count()
+    };
+    assert_eq!((calls_after("drop"), calls_after("lockout")), (2, 1));
+}
+
+#[test]
 fn a_disturbance_whose_anchor_never_comes_is_no_pass() {
     let mut stopped = scenario("A guard=on");
     stopped.disturbance = vec![toml::from_str("kind = 'drop'\nafter = 'commit'").unwrap()];

@@ -20,7 +20,8 @@ impl Model {
         self.faults = self.faults.and(kind.switches());
         match kind {
             Kind::Reissue | Kind::RewordedReissue => self.call_again(now, kind),
-            Kind::RepeatId => {
+            // A new session cannot repeat an id that it has never known.
+            Kind::RepeatId if self.mind.calls_made > 0 => {
                 if let Some(call) = self.mind.last_call.clone() {
                     self.call_out_of_turn(now, call);
                 }
