@@ -7,13 +7,15 @@
 pub use stoptest_guard as guard;
 
 #[cfg(feature = "cli")]
-mod app;
+mod agent;
 #[cfg(feature = "cli")]
 mod audio;
 #[cfg(feature = "cli")]
 mod audit;
 #[cfg(feature = "cli")]
 mod backend;
+#[cfg(feature = "cli")]
+mod caller;
 #[cfg(feature = "cli")]
 mod chance;
 #[cfg(feature = "cli")]
@@ -30,6 +32,8 @@ mod emulator;
 mod finding;
 #[cfg(any(fuzzing, all(test, feature = "cli")))]
 mod fuzzing;
+#[cfg(feature = "cli")]
+mod gateway;
 #[cfg(feature = "cli")]
 mod language;
 #[cfg(feature = "cli")]

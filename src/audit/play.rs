@@ -10,7 +10,8 @@ use tokio::task::JoinSet;
 
 use super::Error;
 use super::outcome::Outcome;
-use crate::app::external::Agent;
+use crate::agent::external::Agent;
+use crate::caller::line::Calling;
 use crate::check::Tolerances;
 use crate::clock::ClockKind;
 use crate::emulator::Emulator;
@@ -29,6 +30,7 @@ use crate::timeline::writer::{Disk, Writer};
 pub(crate) struct Rig {
     /// With none, one of our own apps answers, on the virtual clock.
     pub(crate) agent: Option<Arc<Agent>>,
+    pub(crate) calling: Option<Calling>,
     pub(crate) profile: Arc<Profiles>,
     pub(crate) tolerances: Tolerances,
     pub(crate) secrets: Secrets,
@@ -111,6 +113,7 @@ impl Rig {
             dialer,
             emulator: Some(emulator),
             agent: self.agent.clone(),
+            calling: self.calling.clone(),
             writer,
             save_audio: false,
             crowded: false,
@@ -140,7 +143,7 @@ impl Rig {
         };
         start.name_the_parties(
             Some(&self.profile.of(scenario.provider).name),
-            self.agent.as_deref().map(Agent::params),
+            session::parties(self.agent.as_deref(), self.calling.as_ref()),
         );
         start
     }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::args::AgentFlags;
 use super::env::Environment;
-use crate::app::external::{Agent, Calling, Carrier};
+use crate::agent::external::Agent;
 use crate::backend::relay::Watched;
+use crate::caller::line::{Calling, Carrier};
 use crate::conversation::Provider;
 use crate::net::{self, tls::Authority};
 use crate::provider::FIXED_HOSTS;
@@ -51,15 +52,12 @@ pub(super) fn of(
         return Err(AppError::NoCommand);
     }
     check_backends(flags)?;
-    let calling = calling(flags)?;
+
     Ok(Some(Arc::new(Agent {
         command: command.clone(),
         own_mic: flags.app_mic,
         // On a call it is kept from reading that file itself.
-        defaults: calling
-            .as_ref()
-            .map_or(Vec::new(), |_| environment.all_written()),
-        calling,
+        defaults: flags.call.map_or(Vec::new(), |_| environment.all_written()),
         backends: flags.backend.clone(),
         timeout: flags.app_timeout,
         authority: Authority::new(&FIXED_HOSTS).map_err(AppError::Certificate)?,
@@ -74,7 +72,7 @@ pub(super) fn answerer(flags: &AgentFlags) -> Answerer {
     }
 }
 
-fn calling(flags: &AgentFlags) -> Result<Option<Calling>, AppError> {
+pub(super) fn calling(flags: &AgentFlags) -> Result<Option<Calling>, AppError> {
     if flags.call == Some(Carrier::Twilio) && flags.call_rate.is_some() {
         return Err(AppError::RateOfTwilio);
     }

@@ -6,10 +6,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand};
 
 use super::settings::SettingFlags;
-use crate::app::external::{self, Carrier, Rates};
 use crate::audio::tts::Tts;
 use crate::audit::{self, Group, Strategy};
 use crate::backend::relay::Watched;
+use crate::caller::line::{self, Carrier, Rates};
 use crate::check::{PATIENCE, REACTION, Tolerances};
 use crate::clock::{ClockKind, Span};
 use crate::conversation::{Provider, ThinkingLevel};
@@ -245,7 +245,7 @@ pub(super) struct AgentFlags {
         requires = "call",
         help_heading = "Your own agent"
     )]
-    pub(super) call_path: Option<external::Path>,
+    pub(super) call_path: Option<line::Path>,
     /// The port that it listens on, if it ignores $PORT. Sessions then go one at a time
     #[arg(long, value_name = "N", requires = "call", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Your own agent")]
     pub(super) call_port: Option<u16>,

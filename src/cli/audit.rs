@@ -29,6 +29,7 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     let scratch = tempfile::tempdir().map_err(Error::Runtime)?;
     let rig = Rig {
         agent: agent::of(&args.agent, &environment)?,
+        calling: agent::calling(&args.agent)?,
         profile: Profiles::load(None)?.into(),
         tolerances: args.gate.tolerances.get(),
         secrets: environment.secrets(),

@@ -5,7 +5,7 @@ use std::io;
 use tokio::sync::watch;
 
 use super::{Error, Exit};
-use crate::app::external::kill_every_agent;
+use crate::agent::external::kill_every_agent;
 use crate::clock::ClockKind;
 
 /// Closing takes a second or two. Whoever asks this often will not wait.

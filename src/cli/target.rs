@@ -13,8 +13,8 @@ use super::vertex::{self, Identity};
 use crate::conversation::Provider;
 use crate::emulator::profile::{ProfileError, Profiles};
 use crate::provider::endpoint::{self, Endpoint};
+use crate::provider::keys;
 use crate::provider::route::{Login, Route};
-use crate::provider::{gemini, keys};
 use crate::runner::Destination;
 use crate::timeline::start::Target;
 
@@ -163,7 +163,7 @@ fn route(
             let live = flags.target == TargetFlag::Live;
             let Identity { login, project } =
                 vertex::identity(environment, &key_names(provider, flags), live)?;
-            let endpoint = endpoint.unwrap_or_else(|| gemini::vertex::endpoint(project.as_ref()));
+            let endpoint = endpoint.unwrap_or_else(|| Endpoint::of_vertex(project.as_ref()));
             Ok(Route {
                 provider,
                 endpoint,

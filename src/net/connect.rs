@@ -3,14 +3,14 @@
 use std::io;
 
 use rustls::pki_types::{InvalidDnsNameError, ServerName};
-use tokio::net::TcpStream;
+
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::http::{HeaderMap, HeaderValue, header};
 use tokio_tungstenite::{client_async_with_config, tungstenite};
 use url::Url;
 
 use super::link::{self, Io, Socket};
-use super::{address, proxy, tls};
+use super::{address, proxy, tcp, tls};
 
 pub(super) const USER_AGENT: &str = concat!("stoptest/", env!("CARGO_PKG_VERSION"));
 
@@ -87,11 +87,4 @@ async fn secure(host: &str, port: u16) -> Result<Box<dyn Io>, Error> {
         Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(Error::Tls(error)),
         Err(error) => Err(Error::Unreachable(error)),
     }
-}
-
-pub(super) async fn tcp(host: &str, port: u16) -> io::Result<TcpStream> {
-    let tcp = TcpStream::connect((host, port)).await?;
-    // Nagle's algorithm would hold back small frames of audio.
-    tcp.set_nodelay(true)?;
-    Ok(tcp)
 }

@@ -7,6 +7,7 @@ pub(crate) mod post;
 mod proxy;
 pub(crate) mod tls;
 
+use tokio::net::TcpStream;
 use url::{Host, Url};
 
 pub(crate) fn is_loopback(url: &Url) -> bool {
@@ -22,4 +23,11 @@ pub(crate) fn is_loopback(url: &Url) -> bool {
 fn address(url: &Url) -> (&str, u16) {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
     (host, url.port_or_known_default().unwrap_or(443))
+}
+
+async fn tcp(host: &str, port: u16) -> std::io::Result<TcpStream> {
+    let tcp = TcpStream::connect((host, port)).await?;
+    // Nagle's algorithm would hold back small frames of audio.
+    tcp.set_nodelay(true)?;
+    Ok(tcp)
 }

@@ -17,7 +17,7 @@ use ipnet::IpNet;
 use url::Url;
 
 use super::link::Io;
-use super::{address, connect};
+use super::{address, tcp};
 use crate::conversation::failure::Cause;
 
 #[derive(Debug, thiserror::Error)]
@@ -116,7 +116,7 @@ pub(super) async fn tunnel(proxy: &Url, host: &str, port: u16) -> Result<Box<dyn
 async fn ask_for_tunnel(proxy: &Url, host: &str, port: u16) -> Result<Box<dyn Io>, TunnelError> {
     let request = connect_request(proxy, host, port)?;
     let (proxy_host, proxy_port) = address(proxy);
-    let tcp = connect::tcp(proxy_host, proxy_port).await?;
+    let tcp = tcp(proxy_host, proxy_port).await?;
     let (mut sender, connection) = http1::Builder::new()
         .title_case_headers(true)
         .handshake(TokioIo::new(tcp))

@@ -7,6 +7,7 @@ use url::Url;
 
 use super::credential::Credential;
 use super::gemini::handshake;
+use super::gemini::vertex::{self, Project};
 use super::{Wire, openai};
 use crate::conversation::Provider;
 use crate::net;
@@ -34,10 +35,17 @@ impl Endpoint {
     pub(crate) fn of(provider: Provider) -> Self {
         let base = match provider {
             Provider::Gemini => handshake::BASE_URL.to_owned(),
-            Provider::Vertex => return super::gemini::vertex::endpoint(None),
+            Provider::Vertex => return Self::of_vertex(None),
             Provider::OpenAi => format!("wss://{}", openai::handshake::HOST),
         };
         base.parse().expect("a test parses it")
+    }
+
+    /// With no project, that of express mode.
+    pub(crate) fn of_vertex(project: Option<&Project>) -> Self {
+        vertex::base_url(project)
+            .parse()
+            .expect("a location is part of a host's name")
     }
 
     pub(crate) fn loopback(port: u16) -> Self {
@@ -55,9 +63,10 @@ impl Endpoint {
 
     /// Where this endpoint serves `wire` to a caller with `credential`.
     pub(super) fn url(&self, wire: &Wire, credential: Option<&Credential>) -> Url {
+        let is_ephemeral = credential.is_some_and(Credential::is_ephemeral);
         match wire {
-            Wire::Gemini(version) => handshake::url(&self.0, &version.method(), credential),
-            Wire::Vertex(version) => handshake::url(&self.0, &version.method(), credential),
+            Wire::Gemini(version) => handshake::url(&self.0, &version.method(), is_ephemeral),
+            Wire::Vertex(version) => handshake::url(&self.0, &version.method(), is_ephemeral),
             Wire::OpenAi { model } => openai::handshake::url(&self.0, model),
         }
     }

@@ -65,7 +65,7 @@ pub(crate) fn tally(
     if tally.sessions == 0 {
         return Err(Error::NoSession);
     }
-    finished.hold_against_plans(paths, &mut tally);
+    tally.short_runs = finished.short_runs(paths, |warning| tally.warn(warning));
     Ok(tally)
 }
 

@@ -11,7 +11,6 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use walkdir::{DirEntry, WalkDir};
 
-use super::tally::Tally;
 use crate::check::{Inconclusive, Verdict};
 use crate::text::{self, count};
 
@@ -56,8 +55,14 @@ impl Finished {
         }
     }
 
-    /// Tells `tally` of each run under `paths` that planned more sessions than it finished.
-    pub(super) fn hold_against_plans(self, paths: &[PathBuf], tally: &mut Tally) {
+    /// The runs under `paths` that planned more sessions than they finished. `warn` is told of any
+    /// whose plan is unknown.
+    pub(super) fn short_runs(
+        self,
+        paths: &[PathBuf],
+        mut warn: impl FnMut(String),
+    ) -> Vec<ShortRun> {
+        let mut short = Vec::new();
         let mut by_folder: HashMap<PathBuf, u64> = HashMap::new();
         for (folder, sessions) in self.0 {
             *by_folder.entry(canonical(&folder)).or_default() += sessions;
@@ -66,18 +71,19 @@ impl Finished {
             let finished = by_folder.get(&canonical).copied().unwrap_or(0);
             let manifest = folder.join(MANIFEST);
             match planned_sessions(&manifest) {
-                Some(planned) if finished < planned => tally.short_runs.push(ShortRun {
+                Some(planned) if finished < planned => short.push(ShortRun {
                     folder: folder.display().to_string(),
                     finished,
                     planned,
                 }),
-                None if finished > 0 => tally.warn(format!(
+                None if finished > 0 => warn(format!(
                     "{} holds no plan that we can read, so sessions may be missing unnoticed",
                     manifest.display()
                 )),
                 _ => {}
             }
         }
+        short
     }
 }
 

@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::app::external::Agent;
+use crate::agent::external::Agent;
+use crate::caller::line::Calling;
 use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
 use crate::emulator::profile::Profiles;
@@ -76,6 +77,7 @@ pub(crate) struct Run {
     pub(crate) clock: ClockKind,
     pub(crate) parallel: usize,
     pub(crate) agent: Option<Arc<Agent>>,
+    pub(crate) calling: Option<Calling>,
     pub(crate) save_audio: bool,
     /// The flags that a replay needs besides the plan's.
     pub(crate) replay_flags: Vec<String>,

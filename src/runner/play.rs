@@ -65,6 +65,7 @@ impl Pool {
             dialer,
             emulator: own_emulator,
             agent: run.agent.clone(),
+            calling: run.calling.clone(),
             writer,
             save_audio: run.save_audio,
             crowded: run.parallel > CROWD && run.clock == ClockKind::Real,
@@ -107,7 +108,10 @@ impl Pool {
             Destination::Emulator(profile) => Some(profile.of(scenario.provider).name.as_str()),
             Destination::Network { .. } => None,
         };
-        start.name_the_parties(profile, run.agent.as_ref().map(|agent| agent.params()));
+        start.name_the_parties(
+            profile,
+            session::parties(run.agent.as_deref(), run.calling.as_ref()),
+        );
         start
     }
 

@@ -50,6 +50,7 @@ fn story(reasons: &'static [&str]) -> Vec<String> {
         clock: ClockKind::Real,
         parallel: 1,
         agent: None,
+        calling: None,
         save_audio: false,
         replay_flags: Vec::new(),
         secrets: Secrets::default(),

@@ -4,13 +4,12 @@
 //! The settings themselves are in `table`. No other code lists them by what they do.
 
 use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::value::{SettingValue, Unit, ValueError};
-use super::{Input, Notice, Scenario, stored, table};
-use crate::named::{self, UnknownName};
+use super::{Input, Notice, Scenario};
 
 /// What a value does to a scenario. The value was checked beforehand, so this cannot fail.
 pub(super) type Edit = Arc<dyn Fn(&mut Scenario) + Send + Sync>;
@@ -165,22 +164,6 @@ impl Setting {
 }
 
 impl Setting {
-    /// In the order of the help, which is also the order in which flags are applied.
-    pub(crate) fn all() -> &'static [Self] {
-        static ALL: LazyLock<Vec<Setting>> = LazyLock::new(|| {
-            let mut all = table::settings();
-            all.sort_by_key(|setting| stored::flag_rank(&setting.name));
-            all
-        });
-        &ALL
-    }
-
-    pub(crate) fn named(given: &str) -> Result<&'static Self, UnknownName> {
-        let all = Self::all();
-        let names: Vec<&str> = all.iter().map(|setting| setting.name.as_str()).collect();
-        Ok(&all[named::position(given, &names)?])
-    }
-
     /// Why it would change nothing in `scenario`, if that is so.
     pub(crate) fn why_idle_in(&self, scenario: &Scenario) -> Option<&'static str> {
         if self.speech_only && scenario.input == Input::Text {

@@ -8,29 +8,15 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::setting::Setting;
+use super::table::rank;
 use super::{Params, Scenario, Step, Tool};
 
 // Users' scripts and spreadsheets rely on the order that the first release gave to its flags and
 // parameters. These two lists never grow: later settings follow, in the table's order.
-const FIRST_FLAGS: &str = "input stop-after stop-wording latency behavior scheduling honor-cancel \
-    model prompt modality send-method guard guard-without reconnect voice noise snr echo chunk \
-    vad-start vad-end vad-silence vad-prefix";
 const FIRST_PARAMS: &str = "input behavior latency_ms stop_anchor stop_after_ms honor_cancel \
     scheduling modality steps model guard guard_without reconnect send_method prompt script \
     stop_wording voice chunk_ms noise snr_db echo vad_start vad_end vad_silence_ms vad_prefix_ms \
     faults";
-
-/// The place of `name` among `names`, or one behind them all.
-fn rank(names: &str, name: &str) -> usize {
-    names
-        .split(' ')
-        .position(|known| known == name)
-        .unwrap_or(usize::MAX)
-}
-
-pub(super) fn flag_rank(name: &str) -> usize {
-    rank(FIRST_FLAGS, name)
-}
 
 impl Scenario {
     /// Everything that can make one group of sessions differ from another.
@@ -135,9 +121,6 @@ mod tests {
         assert_eq!(params.len(), Setting::all().len() + 4);
         for name in FIRST_PARAMS.split(' ') {
             assert!(params.contains_key(name), "{name}");
-        }
-        for name in FIRST_FLAGS.split(' ') {
-            assert!(Setting::named(name).is_ok(), "{name}");
         }
     }
 

@@ -16,6 +16,8 @@
 //! A `bool` takes `#[serde(deserialize_with = "switch")]`, and a setting that no file may make
 //! takes `#[serde(skip_deserializing)]`.
 
+use std::sync::LazyLock;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -32,6 +34,7 @@ use crate::audio::builtin::Voice;
 use crate::audio::room::Echo;
 use crate::clock::Span;
 use crate::conversation::{Modality, Provider, Scheduling, SchedulingIn, ThinkingLevel, Vad};
+use crate::named::{self, UnknownName};
 
 /// Makes the struct, its defaults and the list of settings from the table below.
 macro_rules! scenario {
@@ -54,7 +57,7 @@ macro_rules! scenario {
         }
 
         /// Every setting, in the table's order.
-        pub(super) fn settings() -> Vec<Setting> {
+        fn settings() -> Vec<Setting> {
             vec![$($($($setting,)+)?)+]
         }
     };
@@ -292,4 +295,33 @@ scenario! {
     /// The sound that `noise` names.
     #[serde(skip)]
     noise_clip: Option<Clip> = None;
+}
+
+impl Setting {
+    /// In the order of the help, which is also the order in which flags are applied.
+    pub(crate) fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Setting>> = LazyLock::new(|| {
+            let mut all = settings();
+            all.sort_by_key(|setting| rank(FIRST_FLAGS, &setting.name));
+            all
+        });
+        &ALL
+    }
+
+    pub(crate) fn named(given: &str) -> Result<&'static Self, UnknownName> {
+        let all = Self::all();
+        let names: Vec<&str> = all.iter().map(|setting| setting.name.as_str()).collect();
+        Ok(&all[named::position(given, &names)?])
+    }
+}
+
+const FIRST_FLAGS: &str = "input stop-after stop-wording latency behavior scheduling honor-cancel \
+    model prompt modality send-method guard guard-without reconnect voice noise snr echo chunk \
+    vad-start vad-end vad-silence vad-prefix";
+/// The place of `name` among `names`, or one behind them all.
+pub(super) fn rank(names: &str, name: &str) -> usize {
+    names
+        .split(' ')
+        .position(|known| known == name)
+        .unwrap_or(usize::MAX)
 }

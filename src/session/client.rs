@@ -8,7 +8,7 @@ use super::connection::Opening;
 use super::outbox::Outgoing;
 use super::recorder::SegmentEnd;
 use super::{Session, restore};
-use crate::app::{App, Connects, Restores};
+use crate::agent::{App, Connects, Restores};
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{ClientMessage, Feature, Response, Resumption, ServerMessage};
 use crate::net::link::Frame;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::script::Script;
 use crate::audio::playback::{Control, Playback};
 use crate::audio::{self, MODEL_RATE};
+use crate::caller::script::Script;
 use crate::conversation::{Feature, Ledger};
 use crate::scenario::Scenario;
 use crate::timeline::turns::{Turn, Turns};

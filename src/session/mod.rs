@@ -3,17 +3,17 @@
 //! This file has its loop and its end. The session acts as the [`user`] and as the model's
 //! [`client`], and the [`recorder`] writes down all that happens.
 
-mod call;
 mod client;
 mod connection;
-mod cues;
+mod line;
+
 mod ending;
 mod events;
-mod mic;
+
 mod outbox;
 mod recorder;
 mod restore;
-mod script;
+
 mod user;
 
 use std::sync::Arc;
@@ -21,9 +21,11 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::app::external::{Agent, External};
-use crate::app::{App, Connects, Context, Effect, Guarded, Plain};
+use crate::agent::external::{Agent, External};
+use crate::agent::{App, Connects, Context, Effect, Guarded, Plain};
 use crate::backend::{Backend, Commits, State};
+use crate::caller::line::{Calling, Line};
+use crate::caller::mic::Mic;
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
@@ -34,7 +36,6 @@ use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Reason, RunStart};
 use connection::{Connection, Opening};
 use ending::End;
-use mic::Mic;
 use outbox::{Outbox, Outgoing};
 pub(crate) use recorder::Watcher;
 use recorder::{Recorder, SegmentEnd, Speaker};
@@ -49,6 +50,8 @@ pub(crate) struct Spec<'a> {
     pub(crate) emulator: Option<Arc<Emulator>>,
     /// With none, one of our own apps answers.
     pub(crate) agent: Option<Arc<Agent>>,
+    /// How that is called, if it waits for a call.
+    pub(crate) calling: Option<Calling>,
     pub(crate) writer: Writer,
     pub(crate) save_audio: bool,
     /// Hundreds of sessions share this thread.
@@ -60,11 +63,7 @@ pub(crate) struct Spec<'a> {
 
 impl Spec<'_> {
     fn speaker(&self) -> Speaker {
-        if self
-            .agent
-            .as_ref()
-            .is_some_and(|agent| agent.calling.is_some())
-        {
+        if self.calling.is_some() {
             Speaker::Callers
         } else if self.save_audio || self.scenario.echo.is_some() {
             Speaker::Taped
@@ -89,6 +88,7 @@ struct Session<'a, A> {
     emulator: Option<Arc<Emulator>>,
     outbox: Outbox,
     mic: Option<Mic>,
+    line: Line,
     recorder: Recorder<'a>,
     /// Once this is set the connection is closed, and only the jobs go on.
     ended: Option<Reason>,
@@ -117,8 +117,20 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
         };
     };
     let log = spec.writer.beside("app.log");
-    match External::start(agent, scenario, clock, log, &mut spec.writer.secrets) {
-        Ok(external) => Session::new(spec, clock, mic, external).run().await,
+    let opened = Line::open(spec.calling.as_ref(), clock, agent.timeout.duration());
+    let started = opened.and_then(|(line, variables)| {
+        let secrets = &mut spec.writer.secrets;
+        Ok((
+            line,
+            External::start(agent, scenario, variables, clock, log, secrets)?,
+        ))
+    });
+    match started {
+        Ok((line, external)) => {
+            let mut session = Session::new(spec, clock, mic, external);
+            session.line = line;
+            session.run().await
+        }
         Err(error) => {
             let mut session = Session::new(spec, clock, mic, Plain::default());
             session.fail(Failure::of_starting_app(&error));
@@ -151,6 +163,7 @@ impl<'a, A: App> Session<'a, A> {
             emulator: spec.emulator,
             outbox: Outbox::default(),
             mic,
+            line: Line::Direct,
             recorder: Recorder::new(scenario, rules, spec.writer, speaker, spec.watcher),
             ended: None,
             failure: None,
@@ -207,6 +220,10 @@ impl<'a, A: App> Session<'a, A> {
                     self.now = self.clock.now();
                     self.with_app(|app, context| app.on_input(input, context));
                 }
+                news = self.line.next() => {
+                    self.now = self.clock.now();
+                    self.on_news(news);
+                }
             }
             self.let_user_speak_if_heard();
             // Before anything else happens, so that one with no delay can overtake its anchor's frame.
@@ -221,7 +238,7 @@ impl<'a, A: App> Session<'a, A> {
     }
 
     fn is_working(&self) -> bool {
-        self.backend.is_working() || self.app.is_busy()
+        self.backend.is_working() || self.app.is_busy() || self.line.state().was_left()
     }
 
     fn log(&mut self, event: Event) {
@@ -235,6 +252,7 @@ impl<'a, A: App> Session<'a, A> {
             scenario: self.scenario,
             ledger: &self.recorder.ledger,
             backend: &mut self.backend,
+            line: self.line.state(),
             effects: Vec::new(),
         };
         act(&mut self.app, &mut context);
@@ -249,7 +267,7 @@ impl<'a, A: App> Session<'a, A> {
             Effect::Send(message) => self.send(Outgoing::Own(message)),
             Effect::Forward(frame, messages) => self.send(Outgoing::Relayed(frame, messages)),
             Effect::Connect(setup, wire) => self.connect(Opening::Relayed(setup), wire),
-            Effect::Play(samples, rate) => self.recorder.play(self.now, samples, rate),
+
             Effect::HangUp => self.hang_up(),
             Effect::End => self.end(Reason::HungUp),
             Effect::Leave(_) if self.recorder.script.has_begun() => self.end(Reason::HungUp),
@@ -286,6 +304,7 @@ impl<'a, A: App> Session<'a, A> {
             self.user_deadline(),
             self.connection.deadline(),
             self.app.deadline(),
+            self.line.deadline(),
             end,
         ])
     }
@@ -305,6 +324,7 @@ impl<'a, A: App> Session<'a, A> {
         {
             self.with_app(|app, context| app.on_deadline(context));
         }
+        self.go_on_with_the_line();
         if let Some(end) = self.end_rule()
             && end.at <= self.now
         {
@@ -346,6 +366,7 @@ impl<'a, A: App> Session<'a, A> {
         self.log(Event::SessionClosed);
         self.give_up_sending();
         self.with_app(|app, context| app.on_hang_up(context));
+        self.line.end();
     }
 
     fn cancel_held_jobs(&mut self) {
@@ -370,6 +391,7 @@ impl<'a, A: App> Session<'a, A> {
 
     /// Ends the app and the connection, and writes the timeline's last lines.
     async fn finish(mut self: Box<Self>) -> Result<(), Failure> {
+        self.line.closed().await;
         let apps_last_words = self.app.finish().await;
         self.connection.closed().await;
         if self.recorder.is_on_a_call() {
@@ -409,4 +431,17 @@ impl<'a, A: App> Session<'a, A> {
             .as_ref()
             .is_none_or(|failure| has_begun && !failure.ends_the_run())
     }
+}
+
+/// What sets an agent's sessions apart from others.
+pub(crate) fn parties(
+    agent: Option<&Agent>,
+    calling: Option<&Calling>,
+) -> Option<crate::scenario::Params> {
+    let agent = agent?;
+    let mut params = crate::scenario::Params::new();
+    params.insert("app".into(), agent.command.as_str().into());
+    params.insert("app_mic".into(), agent.own_mic.into());
+    params.extend(calling.map(|calling| ("call".into(), calling.carrier.name().into())));
+    Some(params)
 }

@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::ending::{End, Ending};
 use super::events;
-use super::script::Script;
 use crate::audio::playback::{Control, Playback};
 use crate::audio::tape::Tape;
+use crate::caller::script::Script;
 use crate::clock::fine_ms;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Activity, ClientMessage, Ledger, Moment, Pcm, Rules, ServerMessage};

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use super::Session;
-use super::script::Begun;
-use crate::app::{App, Connects, Microphone};
+use crate::agent::{App, Connects, Microphone};
 use crate::audio::{Clip, MIC_RATE};
+use crate::caller::line::Line;
+use crate::caller::script::Begun;
 use crate::clock::soonest;
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{ClientMessage, Pcm};
 use crate::scenario::{Anchor, SendMethod};
-use crate::timeline::{Event, Said};
+use crate::timeline::{Event, Reason, Said};
 
 /// An agent gets this long after its setup to send its context, greet, or connect afresh.
 const AGENT_SETTLES: Duration = Duration::from_secs(1);
@@ -18,7 +19,7 @@ const AGENT_SETTLES: Duration = Duration::from_secs(1);
 impl<A: App> Session<'_, A> {
     /// Lets the script run while the user can be heard, and an agent is not greeting them.
     pub(super) fn let_user_speak_if_heard(&mut self) {
-        let app_listens = self.app.microphone() != Microphone::Closed;
+        let app_listens = self.app.microphone(self.line.state()) != Microphone::Closed;
         let is_heard = self.connection.is_ready() && app_listens;
         let silent_from = self.recorder.silent_from();
         let script = &mut self.recorder.script;
@@ -132,7 +133,10 @@ impl<A: App> Session<'_, A> {
             step: begun.number,
             label: begun.step.label.clone(),
         });
-        self.with_app(|app, context| app.on_user_left(context));
+        match self.line {
+            Line::Direct => self.end(Reason::HungUp),
+            Line::Dialled(_) => self.line.leave(self.now + self.scenario.linger.duration()),
+        }
     }
 
     fn type_line(&mut self, begun: Begun, due: Duration) {
@@ -190,11 +194,14 @@ impl<A: App> Session<'_, A> {
         if samples.is_empty() {
             return;
         }
-        match self.app.microphone() {
+        match self.app.microphone(self.line.state()) {
             Microphone::Direct => self
                 .connection
                 .send(&ClientMessage::Audio(Pcm::new(samples, MIC_RATE))),
-            Microphone::ThroughApp | Microphone::Closed => self.app.on_chunk(self.now, samples),
+            Microphone::ThroughApp | Microphone::Closed => {
+                self.line.say(self.now, samples);
+                self.app.on_chunk(samples);
+            }
         }
     }
 

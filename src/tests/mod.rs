@@ -136,6 +136,7 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
         dialer,
         emulator: None,
         agent: None,
+        calling: None,
         writer,
         save_audio: false,
         crowded: false,

@@ -23,6 +23,7 @@ use crate::tests::scenario;
 fn rig() -> Rig {
     Rig {
         agent: None,
+        calling: None,
         profile: Profiles::load(None).unwrap().into(),
         tolerances: Tolerances::default(),
         secrets: Default::default(),

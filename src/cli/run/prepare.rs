@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::app::external::Agent;
+use crate::agent::external::Agent;
 use crate::cli::agent::{self, AppError};
 use crate::cli::args::{self, TargetFlag};
 use crate::cli::env::Environment;
@@ -58,6 +58,7 @@ pub(super) fn prepare(
     Ok(Run {
         parallel: parallel(args, &destination, notices),
         agent,
+        calling: agent::calling(&args.agent)?,
         clock: args.clock,
         save_audio: args.save_audio,
         replay_flags: replay_flags(args),

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::fields::{Fields, Malformed};
+use super::turn::read_turn;
 use super::{blob, setup};
 use crate::audio::MIC_RATE;
 use crate::conversation::{
@@ -114,25 +115,6 @@ fn read_realtime(input: &mut Fields, messages: &mut Vec<ClientMessage>) -> Resul
 
 fn read_audio(blob: &mut Fields) -> Result<Option<Pcm>, Malformed> {
     blob::read(blob, MIC_RATE)
-}
-
-/// One turn of a conversation, which Google calls a Content.
-pub(super) struct Turn {
-    pub(super) text: String,
-    by_model: bool,
-}
-
-pub(super) fn read_turn(turn: &mut Fields) -> Result<Turn, Malformed> {
-    let mut texts = Vec::new();
-    turn.each("parts", |part| {
-        part.skip(&["inlineData", "functionCall", "functionResponse"]);
-        texts.extend(part.string("text")?);
-        Ok(())
-    })?;
-    Ok(Turn {
-        text: texts.join("\n"),
-        by_model: turn.string("role")?.as_deref() == Some("model"),
-    })
 }
 
 fn read_content(content: &mut Fields) -> Result<ClientMessage, Malformed> {

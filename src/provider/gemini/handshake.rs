@@ -4,7 +4,6 @@ use url::Url;
 
 use crate::named::named;
 use crate::provider::Wire;
-use crate::provider::credential::Credential;
 
 pub(crate) const BASE_URL: &str = "wss://generativelanguage.googleapis.com";
 pub(in crate::provider) const KEY_HEADER: &str = "x-goog-api-key";
@@ -59,10 +58,10 @@ pub(super) fn wire_of(path: &str) -> Option<Wire> {
 }
 
 /// The URL of the Live method. A path in `base` is kept as a prefix, unless it names the method.
-pub(in crate::provider) fn url(base: &Url, method: &str, credential: Option<&Credential>) -> Url {
+pub(in crate::provider) fn url(base: &Url, method: &str, is_ephemeral: bool) -> Url {
     let mut path = base.path().trim_end_matches('/').to_owned();
     if wire_of(&path).is_none() {
-        if credential.is_some_and(Credential::is_ephemeral) {
+        if is_ephemeral {
             path += &Version::Alpha.method();
             path += CONSTRAINED;
         } else {
@@ -93,7 +92,7 @@ mod tests {
             (&whole, whole.clone()),
         ] {
             assert_eq!(
-                url(&base.parse().unwrap(), &Version::default().method(), None).as_str(),
+                url(&base.parse().unwrap(), &Version::default().method(), false).as_str(),
                 expected
             );
         }

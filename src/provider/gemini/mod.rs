@@ -16,4 +16,5 @@ mod reference;
 pub(crate) mod schema;
 pub(super) mod server;
 mod setup;
+mod turn;
 pub(crate) mod vertex;

@@ -4,8 +4,8 @@ use std::str::FromStr;
 
 use serde_json::{Value, json};
 
-use super::client::read_turn;
 use super::fields::{Fields, Malformed, without_nulls};
+use super::turn::read_turn;
 use super::{schema, vertex};
 use crate::clock::Span;
 use crate::conversation::{Behavior, Declaration, Modality, Provider, Resumption, Setup, Vad};

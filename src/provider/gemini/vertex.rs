@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use super::environment::{LOCATION, PROJECT};
 use crate::net::link::Frame;
-use crate::provider::endpoint::Endpoint;
 
 /// The SDKs' default, and the only one in express mode.
 const GLOBAL: &str = "global";
@@ -53,15 +52,13 @@ fn is_region(location: &str) -> bool {
     is_word(area) && is_word(direction) && direction != numbered
 }
 
-/// With no project, that of express mode.
-pub(crate) fn endpoint(project: Option<&Project>) -> Endpoint {
+pub(in crate::provider) fn base_url(project: Option<&Project>) -> String {
     let host = match project.map_or(GLOBAL, |project| &project.location) {
         GLOBAL => "aiplatform".to_owned(),
         area if MULTI_REGIONS.contains(&area) => format!("aiplatform.{area}.rep"),
         region => format!("{region}-aiplatform"),
     };
-    let url = format!("wss://{host}.googleapis.com");
-    url.parse().expect("a location is part of a host's name")
+    format!("wss://{host}.googleapis.com")
 }
 
 /// The name of one of Google's models, outside any project.
@@ -107,8 +104,8 @@ mod tests {
             ("eu", "aiplatform.eu.rep"),
             ("us-central1", "us-central1-aiplatform"),
         ] {
-            let endpoint = endpoint(Some(&project(location).unwrap()));
-            assert_eq!(endpoint.to_string(), format!("wss://{host}.googleapis.com"));
+            let url = base_url(Some(&project(location).unwrap()));
+            assert_eq!(url, format!("wss://{host}.googleapis.com"));
         }
         for unknown in [
             "mars",

@@ -1,14 +1,12 @@
-//! The user's own agent: a process, a relay for its frames, a backend that it can call or a
-//! watch on its own, and a caller if it waits for one.
+//! The user's own agent: a process, a gateway for its frames, and a backend that it can call or a
+//! watch on its own.
 
-mod agent;
-mod call;
-mod caller;
 mod connection;
+mod line;
 mod process;
-mod relay;
 mod service;
 mod setup;
+mod spec;
 mod trouble;
 mod watch;
 
@@ -22,30 +20,26 @@ use bytes::Bytes;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::{App, Connects, Context, Effect, Microphone, Restores};
+use super::{App, Connects, Context, Effect, LineEvent, LineState, Microphone, Restores};
 use crate::backend::relay::Relayed;
 use crate::backend::routes::{self, Incoming};
 use crate::backend::{self, JobId, State};
 use crate::clock::{Clock, soonest};
 use crate::conversation::ServerMessage;
 use crate::conversation::failure::{Close, Failure};
+use crate::gateway::{Arrival, Gateway};
 use crate::net::link::Frame;
 use crate::net::listen;
-use crate::provider::{self, Reader, Wire};
+use crate::provider::{Reader, Wire};
 use crate::scenario::Scenario;
 use crate::scenario::faults::BackendFault;
 use crate::secret::{self, Secrets};
 use crate::{audio, text};
-pub(crate) use agent::Agent;
-use agent::Variables;
-use call::Call;
-use caller::{Caller, News};
-pub(crate) use caller::{Calling, Carrier, Path, Rates};
 use connection::Stage;
 pub(crate) use process::kill_every_agent;
 use process::{Process, Stopped};
-use relay::{Arrival, Relay};
 use service::Service;
+pub(crate) use spec::Agent;
 use trouble::{Trouble, TurnedAway};
 use watch::Watch;
 
@@ -53,10 +47,10 @@ use watch::Watch;
 const REPORT_WITHIN: Duration = Duration::from_millis(1500);
 
 pub(crate) enum FromAgent {
-    Relay(Option<Arrival>),
+    Gateway(Option<Arrival>),
     Backend(Incoming),
     OwnBackend(Relayed),
-    Call(Option<News>),
+
     /// Its process ended, or had to be stopped for this reason.
     Exit(Result<ExitStatus, Stopped>),
 }
@@ -66,7 +60,7 @@ pub(crate) struct External {
     agent: Arc<Agent>,
     process: Process,
     has_exited: bool,
-    relay: Relay,
+    gateway: Gateway,
     wire: Wire,
     reader: Reader,
     stage: Stage,
@@ -81,40 +75,33 @@ pub(crate) struct External {
     service: Service,
     relayed: mpsc::Receiver<Relayed>,
     watch: Watch,
-    call: Option<Call>,
+    /// It opens a connection to the model for each call, and not one as it starts.
+    connects_for_each_call: bool,
     mic: Option<mpsc::Sender<Bytes>>,
     /// Until then it may yet report a job for the last call, or try one again.
     busy_until: Option<Duration>,
 }
 
 impl External {
-    /// Starts the agent, and adds what it is given in confidence to `secrets`.
+    /// Starts the agent with `environment`, and adds what it is given in confidence to `secrets`.
     pub(crate) fn start(
         agent: Arc<Agent>,
         scenario: &Scenario,
+        mut environment: Vec<(String, String)>,
         clock: Clock,
         log: PathBuf,
         secrets: &mut Secrets,
     ) -> std::io::Result<Self> {
-        let real_key = secrets.clone();
-        let token = secret::token()?;
+        let (gateway, to_reach_it) =
+            Gateway::open(&agent.authority, scenario.provider, secrets, clock)?;
+        environment.extend(to_reach_it);
         let path = secret::token()?;
-        secrets.add(&token);
         secrets.add(&path);
-
-        let relay_listener = listen::listen(0)?;
-        let relay_port = relay_listener.local_addr()?.port();
-        let ours = provider::environment(&agent.authority, relay_port, &token, scenario.provider)?;
-        let mut environment: Variables = ours
-            .into_iter()
-            .map(|(name, value)| (name.into(), value))
-            .collect();
         environment.push((
             "STOPTEST_APP_MIC".into(),
             u8::from(agent.own_mic).to_string(),
         ));
         environment.extend(setup::behavior_variables(scenario));
-        let number = agent.number(&mut environment)?;
 
         let mut servers = JoinSet::new();
         let (sender, requests) = mpsc::channel(64);
@@ -136,11 +123,11 @@ impl External {
         }
 
         let process = Process::spawn(&agent, &environment, log, secrets.clone())?;
-        let tls = agent.authority.acceptor.clone();
+
         Ok(Self {
             process,
             has_exited: false,
-            relay: Relay::start(relay_listener, tls, token, real_key, clock),
+            gateway,
             wire: Wire::default(),
             reader: Reader::new(&Wire::default()),
             stage: Stage::NeverSetUp,
@@ -152,7 +139,7 @@ impl External {
             service: Service::default(),
             relayed,
             watch: Watch::default(),
-            call: number.map(|number| Call::new(Caller::new(number, clock))),
+            connects_for_each_call: false,
             mic: None,
             busy_until: None,
             agent,
@@ -179,13 +166,11 @@ impl External {
         let has_connected = self.stage != Stage::NeverSetUp;
         let is_on_purpose = exit.as_ref().is_ok_and(ExitStatus::success)
             && self.stage != Stage::Lost
-            && !self.caller_has_left();
-        let is_dialing = self
-            .call
-            .as_ref()
-            .is_some_and(|call| call.caller.is_dialing());
+            && !context.line.was_left();
         let trouble = match exit {
-            Ok(status) if is_dialing && !has_connected => Trouble::exit_unanswered(status),
+            Ok(status) if context.line.is_unanswered() && !has_connected => {
+                Trouble::exit_unanswered(status)
+            }
             Ok(status) => Trouble::exit(status, has_connected, self.turned_away.clone()),
             Err(why) => Trouble::Stopped(why),
         };
@@ -196,21 +181,15 @@ impl External {
         }
     }
 
-    fn caller_has_left(&self) -> bool {
-        self.call.as_ref().is_some_and(Call::was_left)
+    /// Whether the user's voice reaches the model through it.
+    fn carries_the_voice(&self, line: LineState) -> bool {
+        self.agent.own_mic || line != LineState::Direct
     }
 
     fn stay_busy_for(&mut self, time: Duration, context: &Context) {
         if !self.has_exited {
             self.busy_until = self.busy_until.max(Some(context.now + time));
         }
-    }
-}
-
-async fn news_of(call: &mut Option<Call>) -> Option<News> {
-    match call {
-        Some(call) => call.caller.next().await,
-        None => std::future::pending().await,
     }
 }
 
@@ -232,12 +211,12 @@ impl App for External {
     const RESTORES: Restores = Restores::ByItself;
 
     fn on_frame(&mut self, frame: &Frame) {
-        self.relay.pass_on(frame);
+        self.gateway.pass_on(frame);
     }
 
     fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
         match message {
-            ServerMessage::SetupComplete if self.microphone() != Microphone::Closed => {
+            ServerMessage::SetupComplete if self.microphone(context.line) != Microphone::Closed => {
                 self.connect_by = None;
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
@@ -264,24 +243,17 @@ impl App for External {
         }
     }
 
-    fn on_user_left(&mut self, context: &mut Context) {
-        match &mut self.call {
-            Some(call) => call.leave(context),
-            None => context.effects.push(Effect::End),
-        }
+    fn on_line(&mut self, event: LineEvent, context: &mut Context) {
+        self.follow_the_line(event, context);
     }
 
     fn on_hang_up(&mut self, context: &mut Context) {
         if self.stage != Stage::NeverSetUp {
             setup::point_out_missing_tools(&self.declared_tools, context);
         }
-        let has_lingered = self.caller_has_left();
-        if let Some(call) = &mut self.call {
-            call.end();
-        }
-        if context.ledger.len() > 0 && !has_lingered {
+        if context.ledger.len() > 0 && !context.line.was_left() {
             // An agent may try a job again on just this.
-            self.relay.detach(Some(Close::normal()));
+            self.gateway.detach(Some(Close::normal()));
             self.stay_busy_for(context.scenario.linger.duration(), context);
         }
     }
@@ -293,13 +265,7 @@ impl App for External {
     }
 
     fn deadline(&self) -> Option<Duration> {
-        let call = self.call.as_ref().and_then(Call::deadline);
-        soonest([
-            self.connect_by,
-            self.busy_until,
-            self.relay.deadline(),
-            call,
-        ])
+        soonest([self.connect_by, self.busy_until, self.gateway.deadline()])
     }
 
     fn on_deadline(&mut self, context: &mut Context) {
@@ -307,14 +273,14 @@ impl App for External {
         if self.busy_until.is_some_and(|until| now >= until) {
             self.busy_until = None;
         }
-        self.go_on_with_the_call(context);
-        if let Err(failure) = self.relay.watch(now) {
+
+        if let Err(failure) = self.gateway.watch(now) {
             context.fail(Trouble::LinkDied(failure).into());
         }
         if self.connect_by.is_some_and(|by| now >= by) {
             self.connect_by = None;
-            match self.overdue() {
-                Some(trouble) if self.stage == Stage::Closed && !self.relay.is_attached() => {
+            match self.overdue(context.line) {
+                Some(trouble) if self.stage == Stage::Closed && !self.gateway.is_attached() => {
                     context.effects.push(Effect::Leave(trouble.into()))
                 }
                 Some(trouble) => context.fail(trouble.into()),
@@ -326,43 +292,36 @@ impl App for External {
     async fn next_input(&mut self) -> FromAgent {
         tokio::select! {
             biased;
-            arrival = self.relay.next() => FromAgent::Relay(arrival),
+            arrival = self.gateway.next() => FromAgent::Gateway(arrival),
             Some(incoming) = self.requests.recv() => FromAgent::Backend(incoming),
             Some(relayed) = self.relayed.recv() => FromAgent::OwnBackend(relayed),
-            news = news_of(&mut self.call) => FromAgent::Call(news),
+
             exit = self.process.trouble(), if !self.has_exited => FromAgent::Exit(exit),
         }
     }
 
     fn on_input(&mut self, input: FromAgent, context: &mut Context) {
         match input {
-            FromAgent::Relay(Some(arrival)) => self.on_arrival(arrival, context),
-            FromAgent::Call(Some(news)) => self.on_news(news, context),
-            FromAgent::Relay(None) | FromAgent::Call(None) => {}
+            FromAgent::Gateway(Some(arrival)) => self.on_arrival(arrival, context),
+
+            FromAgent::Gateway(None) => {}
             FromAgent::OwnBackend(relayed) => self.watch.handle(relayed, context),
             FromAgent::Backend(incoming) => self.on_request(incoming, context),
             FromAgent::Exit(exit) => self.on_exit(exit, context),
         }
     }
 
-    fn microphone(&self) -> Microphone {
-        let is_talking = self
-            .call
-            .as_ref()
-            .is_some_and(|call| call.caller.is_talking());
-        if !self.agent.carries_the_voice() {
+    fn microphone(&self, line: LineState) -> Microphone {
+        if !self.carries_the_voice(line) {
             Microphone::Direct
-        } else if is_talking || self.mic.is_some() {
+        } else if line == LineState::Talking || self.mic.is_some() {
             Microphone::ThroughApp
         } else {
             Microphone::Closed
         }
     }
 
-    fn on_chunk(&mut self, now: Duration, samples: &[i16]) {
-        if let Some(call) = &mut self.call {
-            call.caller.say(now, samples);
-        }
+    fn on_chunk(&mut self, samples: &[i16]) {
         if let Some(mic) = &self.mic {
             // One that has fallen far behind loses chunks, as it would from a sound card.
             let _ = mic.try_send(audio::to_bytes(samples).into());
@@ -370,17 +329,14 @@ impl App for External {
     }
 
     fn is_busy(&self) -> bool {
-        self.busy_until.is_some() || self.watch.is_busy() || self.caller_has_left()
+        self.busy_until.is_some() || self.watch.is_busy()
     }
 
     fn hangs(&self) -> Option<Failure> {
-        self.relay.hangs().then(|| Trouble::Hangs.into())
+        self.gateway.hangs().then(|| Trouble::Hangs.into())
     }
 
     async fn finish(&mut self) -> Option<String> {
-        if let Some(call) = &mut self.call {
-            call.caller.closed().await;
-        }
         Some(self.process.end().await)
     }
 }

@@ -14,7 +14,7 @@ use crate::timeline::turns::Turn;
 
 /// What the microphone can know of the next utterance.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Horizon {
+pub(crate) enum Horizon {
     At(Duration),
     /// Its anchor has not come, and will give this much notice.
     Notice(Duration),
@@ -22,14 +22,14 @@ pub(super) enum Horizon {
 
 /// A step that has begun.
 #[derive(Clone, Copy)]
-pub(super) struct Begun<'a> {
+pub(crate) struct Begun<'a> {
     /// Its place in the scenario, from 0.
-    pub(super) number: usize,
-    pub(super) step: &'a Step,
-    pub(super) at: Duration,
+    pub(crate) number: usize,
+    pub(crate) step: &'a Step,
+    pub(crate) at: Duration,
 }
 
-pub(super) struct Script<'a> {
+pub(crate) struct Script<'a> {
     scenario: &'a Scenario,
     steps: &'a [Step],
     /// The last request is for a write, so a lookup on the way to that is no anchor.
@@ -40,14 +40,14 @@ pub(super) struct Script<'a> {
     open_from: Option<Duration>,
     /// When each anchor first came.
     anchors: BTreeMap<Anchor, Duration>,
-    pub(super) cues: Cues,
-    pub(super) last_call_at: Option<Duration>,
+    pub(crate) cues: Cues,
+    pub(crate) last_call_at: Option<Duration>,
     /// When the horizon last moved.
-    pub(super) changed_at: Duration,
+    pub(crate) changed_at: Duration,
 }
 
 impl<'a> Script<'a> {
-    pub(super) fn new(scenario: &'a Scenario) -> Self {
+    pub(crate) fn new(scenario: &'a Scenario) -> Self {
         Self {
             scenario,
             steps: &scenario.user,
@@ -63,7 +63,7 @@ impl<'a> Script<'a> {
     }
 
     /// The user can be heard from `from` on.
-    pub(super) fn open(&mut self, now: Duration, from: Duration) {
+    pub(crate) fn open(&mut self, now: Duration, from: Duration) {
         self.open_from = Some(from);
         self.changed_at = now;
         if !self.has_begun() {
@@ -75,7 +75,7 @@ impl<'a> Script<'a> {
     }
 
     /// The user cannot be heard.
-    pub(super) fn close(&mut self, now: Duration) {
+    pub(crate) fn close(&mut self, now: Duration) {
         self.open_from = None;
         self.changed_at = now;
         if !self.has_begun() {
@@ -83,15 +83,15 @@ impl<'a> Script<'a> {
         }
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.open_from.is_some()
     }
 
-    pub(super) fn has_begun(&self) -> bool {
+    pub(crate) fn has_begun(&self) -> bool {
         self.next > 0
     }
 
-    pub(super) fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.next == self.steps.len() && self.under_way.is_none()
     }
 
@@ -105,22 +105,22 @@ impl<'a> Script<'a> {
     }
 
     /// When the last step ended, or the first could have begun.
-    pub(super) fn idle_since(&self) -> Option<Duration> {
+    pub(crate) fn idle_since(&self) -> Option<Duration> {
         self.anchors.get(&Anchor::Previous).copied()
     }
 
-    pub(super) fn due(&self) -> Option<Duration> {
+    pub(crate) fn due(&self) -> Option<Duration> {
         let step = self.upcoming()?;
         let due = *self.anchors.get(&step.after)? + step.delay.duration();
         Some(due.max(self.idle_since()?).max(self.open_from?))
     }
 
     /// Whether the next step is one to speak, rather than to drop the connection or hang up.
-    pub(super) fn speaks_next(&self) -> bool {
+    pub(crate) fn speaks_next(&self) -> bool {
         self.upcoming().is_some_and(Step::speaks)
     }
 
-    pub(super) fn horizon(&self) -> Horizon {
+    pub(crate) fn horizon(&self) -> Horizon {
         match (self.upcoming(), self.due()) {
             (Some(step), Some(due)) if step.speaks() => Horizon::At(due),
             (Some(step), None) if step.speaks() => Horizon::Notice(step.delay.duration()),
@@ -129,7 +129,7 @@ impl<'a> Script<'a> {
     }
 
     /// Begins the step that is due.
-    pub(super) fn begin(&mut self, now: Duration) -> Begun<'a> {
+    pub(crate) fn begin(&mut self, now: Duration) -> Begun<'a> {
         let begun = Begun {
             number: self.next,
             step: &self.steps[self.next],
@@ -164,14 +164,14 @@ impl<'a> Script<'a> {
     }
 
     /// Ends the step that is under way, and returns it.
-    pub(super) fn end(&mut self, now: Duration) -> Option<Begun<'a>> {
+    pub(crate) fn end(&mut self, now: Duration) -> Option<Begun<'a>> {
         self.changed_at = now;
         self.anchors.insert(Anchor::Previous, now);
         self.cues.reach(Anchor::Previous, now);
         self.under_way.take()
     }
 
-    pub(super) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
+    pub(crate) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
         let is_beside_the_point = |tool| self.is_read(tool) || tool == UNDECLARED_TOOL;
         if self.awaits_a_write && event.tool().is_some_and(is_beside_the_point) {
             return;
@@ -195,7 +195,7 @@ impl<'a> Script<'a> {
         self.scenario.tool(tool).is_read()
     }
 
-    pub(super) fn reach(&mut self, anchor: Anchor, now: Duration) {
+    pub(crate) fn reach(&mut self, anchor: Anchor, now: Duration) {
         self.cues.reach(anchor, now);
         if !self.has_come(anchor) {
             self.anchors.insert(anchor, now);
@@ -204,7 +204,7 @@ impl<'a> Script<'a> {
     }
 
     /// Whether the next step, or a disturbance, waits for the model to finish answering.
-    pub(super) fn awaits_reply(&self) -> bool {
+    pub(crate) fn awaits_reply(&self) -> bool {
         let step_does = self
             .upcoming()
             .is_some_and(|step| step.after == Anchor::Reply)
@@ -225,7 +225,7 @@ impl<'a> Script<'a> {
     }
 
     /// Passes over the next step if it was only for while the call was pending, and that is over.
-    pub(super) fn skip(&mut self) -> Option<Event> {
+    pub(crate) fn skip(&mut self) -> Option<Event> {
         let step = self.upcoming()?;
         if !step.only_while_pending || !self.has_come(Anchor::ToolResponse) {
             return None;

@@ -1,9 +1,10 @@
-//! What a session measures of a call, once that is over: what the caller heard, and whether the
-//! sound got through in either direction.
+//! The session on a line that it dialled: what comes down it, the next call, and once it is over,
+//! what the caller heard and whether the sound got through in either direction.
 
 use super::Session;
-use crate::app::App;
+use crate::agent::{App, LineEvent, LineState};
 use crate::audio::tape::Heard;
+use crate::caller::line::{News, app_failure, no_next_call};
 use crate::conversation::failure::{Cause, Failure};
 use crate::timeline::Event;
 
@@ -17,6 +18,52 @@ const UNHEARD: &str = "the app passed the caller's audio on in the wrong format,
     --call-rate; the model must be told the rate that it gets.";
 
 impl<A: App> Session<'_, A> {
+    pub(super) fn on_news(&mut self, news: Option<News>) {
+        match news {
+            Some(news) if self.line.is_the_first_call() => self.on_first_call(news),
+            Some(news) if self.line.state() == LineState::CallingAgain => self.on_next_call(news),
+            _ => {}
+        }
+    }
+
+    fn on_first_call(&mut self, news: News) {
+        match news {
+            News::Answered => self.log(Event::CallAnswered),
+            News::Audio(samples, rate) => self.recorder.play(self.now, samples, rate),
+            News::Cleared => self.log(Event::CallCleared),
+            News::NotAnswered(why) => self.fail(app_failure(why)),
+            News::Garbled(why) => self.fail(app_failure(why)),
+            News::HungUp => self.tell_of_the_line(LineEvent::HungUp),
+        }
+    }
+
+    fn on_next_call(&mut self, news: News) {
+        match news {
+            News::Answered => self.tell_of_the_line(LineEvent::NextCallAnswered),
+            News::NotAnswered(why) => self.fail(no_next_call(why)),
+            News::HungUp => self.fail(no_next_call("hung up on it")),
+            News::Audio(..) | News::Cleared | News::Garbled(_) => {}
+        }
+    }
+
+    fn tell_of_the_line(&mut self, event: LineEvent) {
+        self.with_app(|app, context| app.on_line(event, context));
+    }
+
+    pub(super) fn go_on_with_the_line(&mut self) {
+        if self.line.deadline().is_none_or(|at| at > self.now) {
+            return;
+        }
+        let is_at_work = self.backend.is_working() || self.app.is_busy();
+        match self.line.go_on(self.now, is_at_work) {
+            Err(failure) => self.fail(failure),
+            Ok(()) if self.line.state() == LineState::CallingAgain => {
+                self.tell_of_the_line(LineEvent::NextCallPlaced);
+            }
+            Ok(()) => {}
+        }
+    }
+
     pub(super) async fn measure_the_call(&mut self) {
         let Some(tape) = self.recorder.tape.take() else {
             return;

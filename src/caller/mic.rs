@@ -15,7 +15,7 @@ use crate::scenario::Scenario;
 
 const PHONE_FRAME: Duration = Duration::from_millis(20);
 
-pub(super) struct Mic {
+pub(crate) struct Mic {
     chunk: Duration,
     has_whole_chunks: bool,
     /// The session time that the stream has covered. `None` until it opens.
@@ -32,14 +32,14 @@ struct Utterance {
     sent: usize,
 }
 
-pub(super) struct Chunk {
-    pub(super) at: Duration,
-    pub(super) samples: Vec<i16>,
-    pub(super) ends_utterance: bool,
+pub(crate) struct Chunk {
+    pub(crate) at: Duration,
+    pub(crate) samples: Vec<i16>,
+    pub(crate) ends_utterance: bool,
 }
 
 impl Mic {
-    pub(super) fn new(scenario: &Scenario, seed: u64) -> Self {
+    pub(crate) fn new(scenario: &Scenario, seed: u64) -> Self {
         let noise = scenario.noise_clip.clone().map(|noise| {
             let speech: Vec<Clip> = scenario
                 .user
@@ -58,7 +58,7 @@ impl Mic {
         }
     }
 
-    pub(super) fn on_a_call(self) -> Self {
+    pub(crate) fn on_a_call(self) -> Self {
         Self {
             chunk: PHONE_FRAME,
             has_whole_chunks: true,
@@ -66,7 +66,7 @@ impl Mic {
         }
     }
 
-    pub(super) fn chunk(&self) -> Duration {
+    pub(crate) fn chunk(&self) -> Duration {
         self.chunk
     }
 
@@ -75,12 +75,12 @@ impl Mic {
         self.utterance.is_none() && !self.has_whole_chunks
     }
 
-    pub(super) fn open(&mut self, now: Duration) {
+    pub(crate) fn open(&mut self, now: Duration) {
         self.position.get_or_insert(now);
     }
 
     /// When the next chunk is to be sent.
-    pub(super) fn due(&self, horizon: Horizon) -> Option<Duration> {
+    pub(crate) fn due(&self, horizon: Horizon) -> Option<Duration> {
         match horizon {
             Horizon::Notice(notice) if self.may_fit_in() => {
                 Some(self.position? + self.chunk.saturating_sub(notice))
@@ -90,19 +90,19 @@ impl Mic {
     }
 
     /// Whether the stream has reached the next utterance.
-    pub(super) fn has_reached(&self, horizon: Horizon) -> bool {
+    pub(crate) fn has_reached(&self, horizon: Horizon) -> bool {
         matches!(horizon, Horizon::At(due) if self.utterance.is_none() && Some(due) <= self.position)
     }
 
-    pub(super) fn say(&mut self, clip: Clip) {
+    pub(crate) fn say(&mut self, clip: Clip) {
         self.utterance = Some(Utterance { clip, sent: 0 });
     }
 
-    pub(super) fn chunks_in(&self, clip: &Clip) -> usize {
+    pub(crate) fn chunks_in(&self, clip: &Clip) -> usize {
         clip.0.len().div_ceil(samples_in(self.chunk, MIC_RATE))
     }
 
-    pub(super) fn next(&mut self, horizon: Horizon, tape: Option<&Tape>) -> Chunk {
+    pub(crate) fn next(&mut self, horizon: Horizon, tape: Option<&Tape>) -> Chunk {
         let at = self.position.unwrap_or_default();
         let end = match horizon {
             Horizon::At(due) if self.may_fit_in() => due.min(at + self.chunk),

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD;
 use ring::hmac;
 use serde_json::{Map, Value, json};
 
-use super::wire::{Down, WireError, headerless};
+use super::down::{Down, WireError, headerless};
 use crate::audio;
 use crate::audio::g711::{self, Law};
 use crate::audio::resample::FromMic;

@@ -3,7 +3,6 @@
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use super::caller::{DialError, WireError};
 use super::process::Stopped;
 use crate::clock::Span;
 use crate::conversation::failure::{Cause, Failure};
@@ -46,16 +45,12 @@ pub(super) enum Trouble {
     Deaf,
     #[error("exited before it answered the call ({0})")]
     ExitedUnanswered(ExitStatus),
-    #[error("{0}")]
-    NoAnswer(DialError),
-    #[error("{0}")]
-    Garbled(WireError),
+
     #[error("hung up on the caller before it had connected to the model{0}. {OVERRIDES}")]
     HungUpEarly(TurnedAway),
     #[error("hung up on the caller in the middle of the conversation")]
     DroppedTheCall,
-    #[error("did not take the next call after its caller hung up: it {0}")]
-    NoNextCall(String),
+
     #[error("broke the protocol: {0}")]
     BrokeProtocol(Failure),
     #[error("hangs: {0}")]

@@ -3,8 +3,8 @@
 use hyper::StatusCode;
 use tokio::sync::oneshot;
 
-use crate::app::Context;
-use crate::app::context::order_for;
+use crate::agent::Context;
+use crate::agent::context::order_for;
 use crate::backend::relay::tie::{Standing, Tie, Ties};
 use crate::backend::relay::{Leave, Relayed, Shape, Trouble};
 use crate::backend::{Commits, JobId, Order, State};

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use super::relay::Arrival;
 use super::trouble::{Trouble, TurnedAway};
 use super::{External, has_work_in_flight, setup};
-use crate::app::{App, Context, Effect, Microphone};
+use crate::agent::{App, Context, Effect, LineState, Microphone};
 use crate::conversation::failure::{Cause, Close};
 use crate::conversation::{ClientMessage, Feature, Setup};
+use crate::gateway::Arrival;
 use crate::net::link::{Ended, Frame};
 use crate::provider::{Reader, Wire};
 use crate::scenario::Input;
@@ -41,7 +41,7 @@ impl External {
                     Stage::Dropped,
                     context,
                 );
-                self.relay.attach(*socket);
+                self.gateway.attach(*socket);
                 self.take_up(wire, context);
             }
             Arrival::TurnedAway(why) => self.turned_away = TurnedAway(Some(why)),
@@ -95,7 +95,7 @@ impl External {
         }
         // Unless the user speaks through the agent, its own microphone would talk over ours.
         let is_its_microphone = !messages.is_empty() && messages.iter().all(ClientMessage::is_mic);
-        if self.agent.carries_the_voice() || !is_its_microphone {
+        if self.carries_the_voice(context.line) || !is_its_microphone {
             context.effects.push(Effect::Forward(frame, messages));
         }
     }
@@ -111,7 +111,7 @@ impl External {
             ));
         }
         let is_spoken_past =
-            !self.agent.carries_the_voice() && context.scenario.input == Input::Speech;
+            !self.carries_the_voice(context.line) && context.scenario.input == Input::Speech;
         if setup.manual_activity && is_spoken_past {
             context.fail(Trouble::Deaf.into());
         }
@@ -126,7 +126,7 @@ impl External {
 
     /// Ends the agent's connection, and ours to the server with it.
     pub(super) fn disconnect(&mut self, close: Option<Close>, stage: Stage, context: &mut Context) {
-        self.relay.detach(close);
+        self.gateway.detach(close);
         if self.stage == Stage::SetUp {
             // To close on work in flight is no way to hang up.
             let is_abandoning = stage == Stage::Closed && has_work_in_flight(context);
@@ -142,21 +142,18 @@ impl External {
     }
 
     /// What the agent has failed to do, now that its time to connect is up.
-    pub(super) fn overdue(&self) -> Option<Trouble> {
-        let within = self.agent.timeout;
-        if let Some(call) = &self.call {
-            if call.was_left() {
-                return None;
-            } else if call.caller.is_dialing() {
-                return Some(Trouble::NoAnswer(call.caller.no_answer()));
-            }
+    pub(super) fn overdue(&self, line: LineState) -> Option<Trouble> {
+        // The line has deadlines of its own for these.
+        if line.was_left() || line.is_unanswered() {
+            return None;
         }
+        let within = self.agent.timeout;
         match self.stage {
-            Stage::SetUp if self.microphone() == Microphone::Closed => {
+            Stage::SetUp if self.microphone(line) == Microphone::Closed => {
                 Some(Trouble::NoMicrophone(within))
             }
             Stage::SetUp => None,
-            _ if self.relay.is_attached() => Some(Trouble::NoSetup),
+            _ if self.gateway.is_attached() => Some(Trouble::NoSetup),
             Stage::NeverSetUp => Some(Trouble::NeverConnected {
                 within,
                 turned_away: self.turned_away.clone(),

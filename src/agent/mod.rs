@@ -35,6 +35,41 @@ pub(crate) enum Restores {
     ByItself,
 }
 
+/// How the caller's line stands.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum LineState {
+    /// The agent waits for no call.
+    Direct,
+    /// Its port is not open yet.
+    Dialing,
+    Ringing,
+    Talking,
+    /// The caller has hung up, and will call again.
+    Left,
+    CallingAgain,
+    Over,
+}
+
+impl LineState {
+    /// Whether the agent has yet to show that it outlives the caller's leaving.
+    pub(crate) fn was_left(self) -> bool {
+        matches!(self, Self::Left | Self::CallingAgain)
+    }
+
+    fn is_unanswered(self) -> bool {
+        matches!(self, Self::Dialing | Self::Ringing)
+    }
+}
+
+/// What an agent that waits for calls has to reckon with.
+#[derive(Clone, Copy)]
+pub(crate) enum LineEvent {
+    /// It has ended the first call.
+    HungUp,
+    NextCallPlaced,
+    NextCallAnswered,
+}
+
 /// How the user's voice gets to the model.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Microphone {
@@ -62,10 +97,7 @@ pub(crate) trait App {
 
     fn on_typed(&mut self, _text: &str, _context: &mut Context) {}
 
-    /// The user has hung up. The app ends the session once it is done.
-    fn on_user_left(&mut self, context: &mut Context) {
-        context.effects.push(Effect::End);
-    }
+    fn on_line(&mut self, _event: LineEvent, _context: &mut Context) {}
 
     /// The connection is gone.
     fn on_lost(&mut self, _failure: &Failure, _context: &mut Context) {}
@@ -89,12 +121,12 @@ pub(crate) trait App {
 
     fn on_input(&mut self, _input: Self::Input, _context: &mut Context) {}
 
-    fn microphone(&self) -> Microphone {
+    fn microphone(&self, _line: LineState) -> Microphone {
         Microphone::Direct
     }
 
     /// A chunk of the user's voice, where that goes through the app.
-    fn on_chunk(&mut self, _now: Duration, _samples: &[i16]) {}
+    fn on_chunk(&mut self, _samples: &[i16]) {}
 
     /// Whether it is sure to act again by itself.
     fn is_busy(&self) -> bool {

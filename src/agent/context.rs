@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::LineState;
 use crate::backend::{self, Backend, Commits, JobId, MOST_JOBS, Order, State};
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{Call, ClientMessage, Ledger, Response};
@@ -20,8 +21,7 @@ pub(crate) enum Effect {
     Connect(Option<Frame>, Wire),
     /// Send a frame as it is. These are its messages.
     Forward(Frame, Vec<ClientMessage>),
-    /// Play this to the caller: samples, and their rate.
-    Play(Vec<i16>, u32),
+
     /// Close the connection.
     HangUp,
     /// End the session, which the user has left.
@@ -37,6 +37,7 @@ pub(crate) struct Context<'a> {
     /// It already holds the message that is being handled.
     pub(crate) ledger: &'a Ledger,
     pub(crate) backend: &'a mut Backend,
+    pub(crate) line: LineState,
     /// Carried out in order, once the app returns.
     pub(crate) effects: Vec<Effect>,
 }

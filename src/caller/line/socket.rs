@@ -1,9 +1,4 @@
-//! The caller, for an agent that waits for a call: it dials, speaks, and plays what comes back.
-
-mod dial;
-mod twilio;
-mod twiml;
-mod wire;
+//! One call's socket: it dials, speaks, and passes on what comes back.
 
 use std::collections::VecDeque;
 use std::pin::Pin;
@@ -11,16 +6,14 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
+use super::dial::{Answered, DialError, Number};
+use super::down::{Down, WireError};
+use super::wire::Wire;
 use crate::audio;
 use crate::audio::playback::{Control, Playback};
 use crate::clock::Clock;
 use crate::conversation::failure::Close;
 use crate::net::link::{Ended, Link};
-use dial::Answered;
-pub(crate) use dial::{Calling, DialError, Number, Path};
-pub(super) use twilio::Account;
-pub(crate) use wire::{Carrier, Rates, WireError};
-use wire::{Down, Wire};
 
 /// Past so many, the oldest is echoed early.
 const MOST_MARKS: usize = 16_384;
@@ -50,14 +43,14 @@ struct Call {
     marks: VecDeque<(Duration, String)>,
 }
 
-pub(super) struct Caller {
+pub(super) struct Socket {
     number: Number,
     clock: Clock,
     state: State,
     closing: JoinSet<()>,
 }
 
-impl Caller {
+impl Socket {
     /// Calls as soon as the agent listens.
     pub(super) fn new(number: Number, clock: Clock) -> Self {
         Self {

@@ -3,7 +3,7 @@
 use hyper::StatusCode;
 use serde_json::{Value, json};
 
-use crate::app::Context;
+use crate::agent::Context;
 use crate::backend::routes::{Answer, Change, NewJob, Reply, Report, Request, refusal};
 use crate::backend::{self, Commits, JobId, Order, State};
 use crate::timeline::{Event, Job};

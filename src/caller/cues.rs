@@ -13,10 +13,10 @@ struct Cue {
 }
 
 /// Those that have yet to strike.
-pub(super) struct Cues(Vec<Cue>);
+pub(crate) struct Cues(Vec<Cue>);
 
 impl Cues {
-    pub(super) fn new(scenario: &Scenario) -> Self {
+    pub(crate) fn new(scenario: &Scenario) -> Self {
         let first_request = scenario.user.iter().position(|step| !step.wants.is_empty());
         let cue = |&disturbance: &Disturbance| {
             let step = disturbance.step.map(|number| number - 1).or(first_request);
@@ -29,28 +29,28 @@ impl Cues {
         Self(scenario.disturbance.iter().map(cue).collect())
     }
 
-    pub(super) fn step_began(&mut self, number: usize) {
+    pub(crate) fn step_began(&mut self, number: usize) {
         for cue in &mut self.0 {
             cue.waits_for.take_if(|step| *step <= number);
         }
     }
 
-    pub(super) fn reach(&mut self, anchor: Anchor, now: Duration) {
+    pub(crate) fn reach(&mut self, anchor: Anchor, now: Duration) {
         for cue in self.0.iter_mut().filter(|cue| cue.awaits(anchor)) {
             cue.due = Some(now + cue.disturbance.delay.duration());
         }
     }
 
-    pub(super) fn await_anchor(&self, anchor: Anchor) -> bool {
+    pub(crate) fn await_anchor(&self, anchor: Anchor) -> bool {
         self.0.iter().any(|cue| cue.awaits(anchor))
     }
 
-    pub(super) fn due(&self) -> Option<Duration> {
+    pub(crate) fn due(&self) -> Option<Duration> {
         self.0.iter().filter_map(|cue| cue.due).min()
     }
 
     /// Removes and returns the first that is due by `now`.
-    pub(super) fn take(&mut self, now: Duration) -> Option<Kind> {
+    pub(crate) fn take(&mut self, now: Duration) -> Option<Kind> {
         let is_due = |cue: &Cue| cue.due.is_some_and(|due| due <= now);
         let at = self.0.iter().position(is_due)?;
         Some(self.0.remove(at).disturbance.kind)

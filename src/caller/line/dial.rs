@@ -17,7 +17,7 @@ use super::twilio::{self, Account, SIGNATURE};
 use super::twiml::{self, TwimlError};
 use super::wire::{Carrier, Rates, Wire};
 use crate::net::link::{Io, Socket};
-use crate::net::{connect, post};
+use crate::net::{connect, listen, post};
 
 const TRY_EVERY: Duration = Duration::from_millis(50);
 
@@ -111,13 +111,36 @@ pub(crate) struct Number {
 }
 
 impl Number {
-    pub(crate) fn new(calling: Calling, port: u16, account: Account) -> Self {
-        Self {
+    pub(super) fn new(calling: Calling) -> io::Result<Self> {
+        let port = match calling.port {
+            Some(port) if listen::is_free(port) => port,
+            // We would be calling somebody else.
+            Some(port) => {
+                let why = format!("its port {port} is in use already. Stop what listens there");
+                return Err(io::Error::new(io::ErrorKind::AddrInUse, why));
+            }
+            None => listen::free_port()?,
+        };
+        Ok(Self {
             calling,
             port,
-            account,
+            account: Account::make_up()?,
             has_listened: Arc::default(),
+        })
+    }
+
+    /// What the agent must know, to be reached here.
+    pub(super) fn variables(&self) -> Vec<(String, String)> {
+        let mut all = vec![
+            ("PORT".into(), self.port.to_string()),
+            // Pipecat's runner, for one, would let a `.env` put the real credentials back.
+            ("PYTHON_DOTENV_DISABLED".into(), "1".into()),
+        ];
+        if self.calling.carrier == Carrier::Twilio {
+            let account = self.account.variables().into_iter();
+            all.extend(account.map(|(name, value)| (name.into(), value)));
         }
+        all
     }
 
     pub(super) fn has_listened(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::app::Context;
+use crate::agent::Context;
 use crate::conversation::{Behavior, Provider, Setup};
 use crate::scenario::{Answerer, Scenario, Tool};
 use crate::timeline::{DeclaredTool, Event};

@@ -1,0 +1,48 @@
+//! What an agent that waits for calls makes of its line: a hang-up of its own, and the next call.
+
+use super::trouble::Trouble;
+use super::{External, Stage, has_work_in_flight};
+use crate::agent::{Context, Effect, LineEvent, LineState};
+use crate::conversation::failure::Close;
+use crate::timeline::Event;
+
+impl External {
+    pub(super) fn follow_the_line(&mut self, event: LineEvent, context: &mut Context) {
+        match event {
+            LineEvent::HungUp => self.on_own_hang_up(context),
+            LineEvent::NextCallPlaced if self.connects_for_each_call => {
+                self.disconnect(Some(Close::normal()), Stage::Closed, context);
+            }
+            LineEvent::NextCallAnswered if !self.connects_for_each_call => took_it(context),
+            LineEvent::NextCallPlaced | LineEvent::NextCallAnswered => {}
+        }
+    }
+
+    fn on_own_hang_up(&mut self, context: &mut Context) {
+        if self.stage == Stage::NeverSetUp {
+            let turned_away = self.turned_away.clone();
+            context.fail(Trouble::HungUpEarly(turned_away).into());
+        } else if self.stage == Stage::Lost || has_work_in_flight(context) {
+            context.fail(Trouble::DroppedTheCall.into());
+        } else {
+            let failure = Trouble::DroppedTheCall.into();
+            context.effects.push(Effect::Leave(failure));
+        }
+    }
+
+    /// Takes note of a new connection to the model. Returns whether it is the next call's.
+    pub(super) fn is_for_the_next_call(&mut self, context: &mut Context) -> bool {
+        let has_rung = !matches!(context.line, LineState::Direct | LineState::Dialing);
+        self.connects_for_each_call |= self.stage == Stage::NeverSetUp && has_rung;
+        let is_next = context.line == LineState::CallingAgain;
+        if is_next {
+            took_it(context);
+        }
+        is_next
+    }
+}
+
+fn took_it(context: &mut Context) {
+    context.log(Event::NextCallTaken);
+    context.effects.push(Effect::End);
+}
