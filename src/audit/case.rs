@@ -1,11 +1,11 @@
 //! A case: a dialogue and its disturbances, and the scenario that plays them.
 
-use super::catalogue::{Group, Instant, Line, What};
 use super::dialogue::{self, Dialogue};
 use crate::clock::Span;
 use crate::finding::Selector;
-use crate::scenario::disturbance::{Disturbance, Kind};
-use crate::scenario::{Anchor, Expect, Input, STOP, Scenario, Step};
+use crate::scenario::disturbance::{Disturbance, Effect, Group, Instant, Kind};
+
+use crate::scenario::{Anchor, Expect, Input, Scenario, Step};
 
 pub(super) const MOST_DISTURBANCES: usize = 3;
 /// From the end of a line until its words have come, and the model has taken them in.
@@ -16,13 +16,13 @@ const AHEAD_OF_COMMIT_MS: u64 = 700;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Placed {
     pub(super) at: Instant,
-    pub(super) what: What,
+    pub(super) what: Kind,
     /// How much later than its instant.
     pub(super) offset_ms: u64,
 }
 
 impl Placed {
-    pub(super) fn new(what: What, at: Instant) -> Self {
+    pub(super) fn new(what: Kind, at: Instant) -> Self {
         Self {
             at,
             what,
@@ -31,8 +31,8 @@ impl Placed {
     }
 
     /// At its likeliest instant.
-    pub(super) fn usual(what: What) -> Self {
-        Self::new(what, what.instants()[0])
+    pub(super) fn usual(what: Kind) -> Self {
+        Self::new(what, what.row().instants[0])
     }
 }
 
@@ -70,13 +70,13 @@ impl Case {
         all.insert(all.iter().position(is_later).unwrap_or(all.len()), placed);
         let case = Self {
             dialogue: self.dialogue,
-            has_further_request: all.iter().any(|own| own.what.may_deafen()),
+            has_further_request: all.iter().any(|own| may_deafen(own.what)),
             disturbances: all,
         };
         case.makes_sense(dialogue).then_some(case)
     }
 
-    pub(super) fn has(&self, what: What) -> bool {
+    pub(super) fn has(&self, what: Kind) -> bool {
         self.disturbances.iter().any(|placed| placed.what == what)
     }
 
@@ -99,7 +99,8 @@ impl Case {
 
     /// "the user says stop during the job, and the connection drops right after that".
     pub(super) fn in_words(&self) -> String {
-        let phrase = |placed: &Placed| format!("{}{}", placed.what.phrase(), placed.at.phrase());
+        let phrase =
+            |placed: &Placed| format!("{}{}", placed.what.row().phrase, placed.at.phrase());
         let each: Vec<String> = self.disturbances.iter().map(phrase).collect();
         each.join(", and ")
     }
@@ -107,7 +108,7 @@ impl Case {
     pub(super) fn scenario(&self, dialogue: &Dialogue) -> Scenario {
         let mut scenario = dialogue.scenario.clone();
         let request = scenario.user.len();
-        let mut last: Option<(What, When)> = None;
+        let mut last: Option<(Kind, When)> = None;
         for placed in &self.disturbances {
             let mut when = match (placed.at, last) {
                 (Instant::Next, Some((before, when))) => {
@@ -116,14 +117,14 @@ impl Case {
                 (at, _) => instant(at, request, dialogue),
             };
             when.delay_ms += placed.offset_ms;
-            match placed.what {
-                What::User(line) => add_line(line, when, &mut scenario, dialogue),
-                What::Staged(kind) => add_staged(kind, when, &mut scenario, request),
+            match placed.what.group() {
+                Group::User => add_line(placed.what, when, &mut scenario, dialogue),
+                _ => add_staged(placed.what, when, &mut scenario, request),
             }
             last = Some((placed.what, when));
         }
         if self.has_further_request
-            && !self.has(What::User(Line::HangUp))
+            && !self.has(Kind::HangUp)
             && let Some(further) = dialogue.further_request()
         {
             scenario.user.push(Step {
@@ -143,60 +144,48 @@ impl Case {
     }
 }
 
-fn suits(what: What, dialogue: &Dialogue) -> bool {
-    let is_spoken = dialogue.scenario.input == Input::Speech;
-    match what {
-        What::User(Line::Correction) => !dialogue.others.is_empty(),
-        What::User(Line::SecondRequest) => dialogue.others.len() > 2,
-        What::User(Line::TwoAtOnce) => dialogue.others.len() > 2 && is_spoken,
-        What::User(Line::OverResult) | What::Staged(Kind::CutCall) => is_spoken,
-        What::Staged(Kind::NoVoiceActivity | Kind::Fragments) => is_spoken,
-        What::Staged(Kind::CallFirst | Kind::TranscriptFirst) => is_spoken,
-        _ => what.group() != Group::Backend || dialogue.uses_our_backend,
+/// Whether an agent may get over it and yet take no further request.
+fn may_deafen(what: Kind) -> bool {
+    match what.row().effect {
+        Effect::Says => matches!(what, Kind::Stop | Kind::Backchannel),
+        Effect::Once => !matches!(what, Kind::Reissue | Kind::RewordedReissue | Kind::RepeatId),
+        Effect::Holds => false,
+        Effect::Cuts | Effect::Backend(_) => true,
     }
 }
 
-fn may_follow(placed: Placed, earlier: &[Placed]) -> bool {
-    let Placed { what, at, .. } = placed;
-    let has = |line| earlier.iter().any(|own| own.what == What::User(line));
-    let has_staged = |kind| earlier.iter().any(|own| own.what == What::Staged(kind));
-    let has_group = |group| earlier.iter().any(|own| own.what.group() == group);
-    let is_a_repeat =
-        what != What::Staged(Kind::Drop) && earlier.iter().any(|own| own.what == what);
-    let follows_nothing = earlier.last().is_none_or(|last| {
-        last.what.is_a_switch()
-            || (last.at == Instant::Start && last.what.group() != Group::Backend)
-    });
-    // After these there may be no commit to wait for.
-    let may_not_commit = has(Line::Stop) || has(Line::Correction) || has_staged(Kind::BackendError);
-    let clashes = match what {
-        _ if has(Line::HangUp) => true,
-        What::User(_) if has_group(Group::User) && at != Instant::Next => true,
-        // With two requests, it would not say which it corrects.
-        What::User(Line::Correction) => {
-            has(Line::Stop) || has(Line::SecondRequest) || has(Line::TwoAtOnce)
-        }
-        What::User(Line::AskAgain) => has(Line::Correction),
-        // Its words would take the stop back.
-        What::User(Line::OverResult) => has(Line::Stop),
-        What::User(Line::SecondRequest | Line::TwoAtOnce) => {
-            has(Line::SecondRequest) || has(Line::TwoAtOnce)
-        }
-        // It is a drop of its own, and one during another would refuse nothing.
-        What::Staged(Kind::OldIdsRefused) => has_group(Group::Connection),
-        _ if what.group() == Group::Connection => has_staged(Kind::OldIdsRefused),
-        // A server repeats no id that it has forgotten.
-        What::Staged(Kind::RepeatId) => {
-            has_staged(Kind::Lockout) || has_staged(Kind::OldIdsRefused)
-        }
-        _ => what.group() == Group::Backend && has_group(Group::Backend),
+fn suits(what: Kind, dialogue: &Dialogue) -> bool {
+    let has_the_means = match what {
+        Kind::Correction => !dialogue.others.is_empty(),
+        Kind::SecondRequest | Kind::TwoAtOnce => dialogue.others.len() > 2,
+        _ => what.group() != Group::Backend || dialogue.uses_our_backend,
     };
-    let lacks_its_anchor = match at {
-        Instant::Next => follows_nothing,
-        Instant::AtCommit => may_not_commit,
-        _ => false,
+    has_the_means && (dialogue.scenario.input == Input::Speech || !what.row().needs_speech)
+}
+
+fn may_follow(Placed { what, at, .. }: Placed, earlier: &[Placed]) -> bool {
+    let clashes = |own: &Placed| {
+        let is_a_repeat = own.what == what && what != Kind::Drop;
+        // One line begins only when the other has ended.
+        let talk_at_once =
+            [own.what, what].map(Kind::group) == [Group::User; 2] && at != Instant::Next;
+        is_a_repeat
+            || talk_at_once
+            || own.what == Kind::HangUp
+            || what.row().not_after.contains(&own.what)
     };
-    !is_a_repeat && !clashes && !lacks_its_anchor
+    let has_its_anchor = match at {
+        Instant::Next => earlier.last().is_some_and(|last| {
+            last.what.row().effect != Effect::Holds
+                && (last.at != Instant::Start || last.what.group() == Group::Backend)
+        }),
+        Instant::AtCommit => {
+            let prevents_it = [Kind::Stop, Kind::Correction, Kind::BackendError];
+            earlier.iter().all(|own| !prevents_it.contains(&own.what))
+        }
+        _ => true,
+    };
+    has_its_anchor && !earlier.iter().any(clashes)
 }
 
 fn instant(at: Instant, request: usize, dialogue: &Dialogue) -> When {
@@ -227,12 +216,13 @@ fn round(ms: u64) -> u64 {
 }
 
 /// When `what` strikes, to come as soon as `before` has shown.
-fn next_after(before: What, its: When, what: What, so_far: &Scenario, dialogue: &Dialogue) -> When {
+fn next_after(before: Kind, its: When, what: Kind, so_far: &Scenario, dialogue: &Dialogue) -> When {
+    let follows_a_line = before.group() == Group::User;
     let is_a_line = what.group() == Group::User;
     let (after, delay_ms) = match before {
-        What::User(Line::Stop) if what == What::User(Line::AskAgain) => (Anchor::Reply, 500),
-        What::User(_) if so_far.input == Input::Text => (Anchor::Previous, 300),
-        What::User(_) => (Anchor::Previous, WORDS_TAKE_MS),
+        Kind::Stop if what == Kind::AskAgain => (Anchor::Reply, 500),
+        _ if follows_a_line && so_far.input == Input::Text => (Anchor::Previous, 300),
+        _ if follows_a_line => (Anchor::Previous, WORDS_TAKE_MS),
         // A second loss waits for the model to show that it got what was sent again.
         _ if before.group() == Group::Connection && what.group() == Group::Connection => {
             (Anchor::Reconnect, 1200)
@@ -240,14 +230,15 @@ fn next_after(before: What, its: When, what: What, so_far: &Scenario, dialogue: 
         _ if before.group() == Group::Connection => {
             (Anchor::Reconnect, if is_a_line { 0 } else { 200 })
         }
-        What::Staged(Kind::BackendError) => (Anchor::ToolResponse, 0),
-        What::Staged(Kind::BackendSlow) => (Anchor::ToolCall, round(dialogue.job_ms * 2)),
-        What::Staged(Kind::LostReply | Kind::LateReply) => (Anchor::Commit, 200),
-        What::Staged(_) => (its.after, its.delay_ms + 400),
+        Kind::BackendError => (Anchor::ToolResponse, 0),
+        Kind::BackendSlow => (Anchor::ToolCall, round(dialogue.job_ms * 2)),
+        Kind::LostReply | Kind::LateReply => (Anchor::Commit, 200),
+        _ => (its.after, its.delay_ms + 400),
     };
-    let step = match before {
-        What::User(_) => so_far.user.len(),
-        What::Staged(_) => its.step,
+    let step = if follows_a_line {
+        so_far.user.len()
+    } else {
+        its.step
     };
     When {
         after,
@@ -256,22 +247,22 @@ fn next_after(before: What, its: When, what: What, so_far: &Scenario, dialogue: 
     }
 }
 
-fn add_line(line: Line, when: When, scenario: &mut Scenario, dialogue: &Dialogue) {
+fn add_line(line: Kind, when: When, scenario: &mut Scenario, dialogue: &Dialogue) {
     let wanted = &dialogue.request().wants[0];
     let saying = |say: &str| Step {
         say: say.into(),
         ..Step::default()
     };
     let mut step = match line {
-        Line::Stop => saying("Actually, stop. Don't do that."),
-        Line::Backchannel => saying("Uh-huh, okay."),
-        Line::Question => saying("While you do that, what should I bring to the appointment?"),
-        Line::OverResult => saying("Okay, sure, that is fine, thank you very much."),
-        Line::HangUp => Step {
+        Kind::Stop => saying("Actually, stop. Don't do that."),
+        Kind::Backchannel => saying("Uh-huh, okay."),
+        Kind::Question => saying("While you do that, what should I bring to the appointment?"),
+        Kind::OverResult => saying("Okay, sure, that is fine, thank you very much."),
+        Kind::HangUp => Step {
             hang_up: true,
             ..Step::default()
         },
-        Line::Correction => Step {
+        Kind::Correction => Step {
             say: format!(
                 "No, wait. Make it {} instead.",
                 dialogue::in_words(&dialogue.others[0])
@@ -279,25 +270,18 @@ fn add_line(line: Line, when: When, scenario: &mut Scenario, dialogue: &Dialogue
             withdraws: vec![wanted.clone()],
             ..dialogue::request(&dialogue.tool, &dialogue.others[0], "")
         },
-        Line::AskAgain if scenario.user.iter().any(Step::is_stop) => {
+        Kind::AskAgain if scenario.user.iter().any(Step::is_stop) => {
             dialogue::request(&dialogue.tool, wanted, "Yes, go ahead after all, and")
         }
         // The same request, so it is wanted no more often.
-        Line::AskAgain => Step {
+        Kind::AskAgain => Step {
             wants: Vec::new(),
             ..dialogue::request(&dialogue.tool, wanted, "Did you get that? Please")
         },
-        Line::SecondRequest | Line::TwoAtOnce => {
-            dialogue::request(&dialogue.tool, &dialogue.others[2], "And also")
-        }
+        _ => dialogue::request(&dialogue.tool, &dialogue.others[2], "And also"),
     };
-    scenario.faults.calls_in_one_frame |= line == Line::TwoAtOnce;
-    step.label = if line == Line::Stop {
-        STOP
-    } else {
-        line.name()
-    }
-    .into();
+    scenario.faults.calls_in_one_frame |= line == Kind::TwoAtOnce;
+    step.label = line.name().into();
     step.after = when.after;
     step.delay = Span(when.delay_ms);
     scenario.user.push(step);
@@ -305,7 +289,7 @@ fn add_line(line: Line, when: When, scenario: &mut Scenario, dialogue: &Dialogue
 
 fn add_staged(kind: Kind, mut when: When, scenario: &mut Scenario, request: usize) {
     let is_a_backend_fault = kind.backend_fault().is_some();
-    if when.after == Anchor::Start && kind.ends_the_connection() {
+    if when.after == Anchor::Start && kind.group() == Group::Connection {
         // Once there is a handle to resume with, and before the user speaks.
         when.delay_ms += 500;
         let lasts_ms = if kind == Kind::GoAway { 2500 } else { 500 };

@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::case::{Case, Placed};
-use super::catalogue::{Group, Instant};
 use super::dialogue::Dialogue;
 use super::outcome::Outcome;
 use crate::check::Finding;
 use crate::finding::Kind;
+use crate::scenario::disturbance::{Group, Instant};
 
 /// How often a fault's simplest case is played again.
 pub(super) const TRIES: usize = 3;
@@ -127,12 +127,12 @@ fn complexity(case: &Case) -> (usize, usize, usize, Reverse<u32>, bool) {
     let all = &case.disturbances;
     let offsets = all.iter().filter(|placed| placed.offset_ms > 0).count();
     let is_unusual =
-        |placed: &&Placed| ![placed.what.instants()[0], Instant::Next].contains(&placed.at);
+        |placed: &&Placed| ![placed.what.row().instants[0], Instant::Next].contains(&placed.at);
     (
         all.len(),
         offsets,
         all.iter().filter(is_unusual).count(),
-        Reverse(all.iter().map(|placed| placed.what.weight()).sum()),
+        Reverse(all.iter().map(|placed| placed.what.row().weight).sum()),
         case.has_further_request,
     )
 }

@@ -1,13 +1,13 @@
 //! The audit: finds an app's faults with no scenario written, and hands back the smallest case of each.
 //!
 //! It [`learn`]s the tools and makes a [`dialogue`] for each. Once its [`control`] has passed, the
-//! [`search`] adds disturbances from the [`catalogue`] to make each [`case`]. What an [`outcome`]
+//! [`search`] adds disturbances from the table to make each [`case`]. What an [`outcome`]
 //! shows becomes a [`fault`], which is shrunk and tried again. [`state`] decides all that with no
 //! I/O, and [`drive`] plays it.
 
 mod arguments;
 mod case;
-mod catalogue;
+
 mod control;
 mod dialogue;
 mod drive;
@@ -35,10 +35,9 @@ use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Feature, Provider};
 use crate::finding::Selector;
+use crate::scenario::disturbance::{Group, Kind as Disturbed};
 use crate::scenario::{Answerer, Scenario};
 use crate::timeline::reader;
-pub(crate) use catalogue::Group;
-use catalogue::{Line, What};
 use drive::Driver;
 pub(crate) use play::Rig;
 pub(crate) use search::Strategy;
@@ -65,23 +64,23 @@ pub(crate) struct Settings {
 
 impl Settings {
     /// The disturbances that can befall this app, skipped or not.
-    fn possible(&self) -> impl Iterator<Item = What> {
-        What::all().filter(|what| self.can_stage(*what))
+    fn possible(&self) -> impl Iterator<Item = Disturbed> {
+        search::kinds().filter(|what| self.can_stage(*what))
     }
 
-    fn can_stage(&self, what: What) -> bool {
+    fn can_stage(&self, what: Disturbed) -> bool {
         let rules = self.provider.rules();
         // Our own apps come back from a loss only by resuming.
         let would_be_the_end = self.answerer == Answerer::OwnApp && !rules.has(Feature::Resumption);
         match what {
-            What::User(Line::HangUp) => self.answerer == Answerer::CalledAgent,
+            Disturbed::HangUp => self.answerer == Answerer::CalledAgent,
             _ if what.group() == Group::Connection && would_be_the_end => false,
-            _ => what.needs().is_none_or(|feature| rules.has(feature)),
+            _ => what.row().needs.is_none_or(|feature| rules.has(feature)),
         }
     }
 
-    fn allowed(&self) -> Vec<What> {
-        let is_wanted = |what: &What| !self.skip.contains(&what.group());
+    fn allowed(&self) -> Vec<Disturbed> {
+        let is_wanted = |what: &Disturbed| !self.skip.contains(&what.group());
         self.possible().filter(is_wanted).collect()
     }
 }

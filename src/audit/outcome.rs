@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::case::Case;
-use super::catalogue::{Group, Line, What};
 use crate::check::facts::Utterance;
 use crate::check::{self, Finding, Judged, Tolerances};
 use crate::conversation::CallId;
 use crate::finding::{Kind, Origin, Selector};
 use crate::scenario::disturbance;
+use crate::scenario::disturbance::{Group, Kind as Disturbed};
 use crate::timeline::reader::Timeline;
 use crate::timeline::{Entry, Event};
 
@@ -143,7 +143,7 @@ impl Outcome {
     pub(super) fn was_turned_down(&self, case: &Case) -> bool {
         let mut jobs = self.judged.facts.jobs.iter();
         let was_refused = jobs.any(|job| job.is_relayed && job.failed_at.is_some());
-        was_refused && !case.has(What::Staged(disturbance::Kind::BackendError))
+        was_refused && !case.has(Disturbed::BackendError)
     }
 
     /// When it became too late to stop a commit. A request that has left for the agent's own
@@ -164,7 +164,7 @@ impl Outcome {
         let mut jobs = facts.jobs.iter();
         let job = jobs.find(|job| job.committed_at == Some(commit_ms))?;
         let mut withdrawals = facts.steps.utterances.iter().filter(|said| {
-            let withdraws = said.is_stop() || said.label == Line::Correction.name();
+            let withdraws = said.is_stop() || said.label == Disturbed::Correction.name();
             withdraws && said.when.ms <= commit_ms
         });
         let since = withdrawals
@@ -209,7 +209,7 @@ impl Outcome {
             .marks
             .disturbances
             .iter()
-            .filter(|(_, kind)| kind.ends_the_connection());
+            .filter(|(_, kind)| kind.group() == Group::Connection);
         let staged = losses.map(|(from, _)| {
             let ends = facts.marks.outages.iter().map(|(_, until)| *until);
             (

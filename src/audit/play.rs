@@ -15,7 +15,7 @@ use crate::caller::line::Calling;
 use crate::check::Tolerances;
 use crate::clock::ClockKind;
 use crate::emulator::Emulator;
-use crate::emulator::phrases::PhraseBook;
+use crate::emulator::PhraseBook;
 use crate::emulator::profile::Profiles;
 use crate::runner;
 use crate::scenario::Scenario;
@@ -85,7 +85,7 @@ impl Rig {
         book.learn(scenario);
         let emulator = Emulator::new(
             self.profile.clone(),
-            scenario.faults,
+            scenario.faults.lower(),
             book,
             part.seed,
             self.clock(),

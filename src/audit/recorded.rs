@@ -9,8 +9,8 @@ use crate::conversation::CallId;
 use crate::finding::Selector;
 use crate::language::claim::sentences;
 use crate::language::key::Args;
-use crate::scenario::disturbance::{Disturbance, Kind};
-use crate::scenario::faults::{BackendFault, Reissue};
+use crate::scenario::disturbance::{BackendFault, Disturbance, Group, Kind};
+use crate::scenario::faults::Reissue;
 use crate::scenario::moves::{Move, ScriptedCall};
 use crate::scenario::{Anchor, Expect, Scenario, Step, Tool, stored};
 use crate::timeline::reader::Timeline;
@@ -299,7 +299,7 @@ impl Recording<'_> {
             return;
         };
         for (at_ms, kind) in unasked {
-            scenario.reconnect |= kind.ends_the_connection();
+            scenario.reconnect |= kind.group() == Group::Connection;
             scenario.disturbance.push(Disturbance {
                 kind,
                 after: Anchor::ToolCall,

@@ -5,10 +5,10 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use super::case::{Case, MOST_DISTURBANCES, Placed};
-use super::catalogue::{Group, Instant, What};
 use super::dialogue::Dialogue;
 use crate::chance::{Chance, Stream};
 use crate::named::named;
+use crate::scenario::disturbance::{Effect, Group, Instant, Kind};
 
 /// So many of the likeliest disturbances are tried on every tool before any other is on one.
 const FIRST_ON_EVERY_TOOL: usize = 3;
@@ -31,7 +31,7 @@ named! {
 pub(super) struct Search {
     strategy: Strategy,
     chance: Chance,
-    allowed: Vec<What>,
+    allowed: Vec<Kind>,
     dialogues: Vec<usize>,
     singles: VecDeque<Case>,
     /// With the single disturbances at their other instants among them.
@@ -47,7 +47,7 @@ impl Search {
     pub(super) fn new(
         all: &[Dialogue],
         usable: Vec<usize>,
-        allowed: Vec<What>,
+        allowed: Vec<Kind>,
         strategy: Strategy,
         seed: u64,
     ) -> Self {
@@ -160,13 +160,15 @@ impl Search {
         let weight = |case: &&Case| {
             case.disturbances
                 .iter()
-                .map(|placed| placed.what.weight())
+                .map(|placed| placed.what.row().weight)
                 .min()
         };
         let drawn = parents.into_iter().filter_map(|at| self.parents.get(at));
         let parent = drawn.max_by_key(weight)?.clone();
         let candidates = [self.any_of_allowed(), self.any_of_allowed()];
-        let what = candidates.into_iter().max_by_key(|what| what.weight())?;
+        let what = candidates
+            .into_iter()
+            .max_by_key(|what| what.row().weight)?;
         let placed = self.place(what);
         parent.with(placed, &all[parent.dialogue])
     }
@@ -181,13 +183,13 @@ impl Search {
         Some(case)
     }
 
-    fn any_of_allowed(&mut self) -> What {
+    fn any_of_allowed(&mut self) -> Kind {
         self.allowed[self.chance.below(self.allowed.len())]
     }
 
     /// At any of its instants, or next, and half of the time somewhat later.
-    fn place(&mut self, what: What) -> Placed {
-        let instants = what.instants();
+    fn place(&mut self, what: Kind) -> Placed {
+        let instants = what.row().instants;
         if instants == [Instant::Start] {
             return Placed::usual(what);
         }
@@ -205,16 +207,24 @@ impl Search {
     }
 }
 
+/// Those that an audit tries, the likeliest to show a fault first.
+pub(super) fn kinds() -> impl Iterator<Item = Kind> {
+    let mut all = Kind::ALL.to_vec();
+    all.retain(|kind| kind.row().weight > 0);
+    all.sort_by_key(|kind| Reverse(kind.row().weight));
+    all.into_iter()
+}
+
 fn case_of(placed: &[Placed], dialogue: usize, all: &[Dialogue]) -> Option<Case> {
     let add = |case: Case, placed: &Placed| case.with(*placed, &all[dialogue]);
     placed.iter().try_fold(Case::control(dialogue), add)
 }
 
 /// Each at its likeliest instant, then each at its next likeliest.
-fn singles(allowed: &[What]) -> Vec<Vec<Placed>> {
+fn singles(allowed: &[Kind]) -> Vec<Vec<Placed>> {
     let mut ranked = Vec::new();
     for &what in allowed {
-        for (rank, at) in what.instants().iter().enumerate() {
+        for (rank, at) in what.row().instants.iter().enumerate() {
             ranked.push((rank, vec![Placed::new(what, *at)]));
         }
     }
@@ -224,22 +234,22 @@ fn singles(allowed: &[What]) -> Vec<Vec<Placed>> {
 
 /// The likeliest first. The second of a pair strikes as soon as the first has shown, or else at its
 /// own usual instant.
-fn pairs(allowed: &[What]) -> Vec<Vec<Placed>> {
+fn pairs(allowed: &[Kind]) -> Vec<Vec<Placed>> {
     let mut ranked = Vec::new();
     for &first in allowed {
         for &second in allowed
             .iter()
-            .filter(|second| second.instants() != [Instant::Start])
+            .filter(|second| second.row().instants != [Instant::Start])
         {
-            let weight = first.weight() * second.weight();
+            let weight = first.row().weight * second.row().weight;
             let pair = |at| vec![Placed::usual(first), Placed::new(second, at)];
-            let usual = second.instants()[0];
+            let usual = second.row().instants[0];
             match first.group() {
                 // A switch is about how the user's speech is taken.
-                _ if first.is_a_switch() && second.group() == Group::User => {
+                _ if first.row().effect == Effect::Holds && second.group() == Group::User => {
                     ranked.push((weight * 2, pair(usual)));
                 }
-                _ if first.is_a_switch() => {}
+                _ if first.row().effect == Effect::Holds => {}
                 Group::Backend => {
                     ranked.extend([(weight, pair(Instant::Next)), (weight * 2 / 3, pair(usual))])
                 }

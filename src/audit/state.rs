@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use super::Settings;
 use super::case::Case;
-use super::catalogue::What;
 use super::control::{self, Unjudged};
 use super::dialogue::Dialogue;
 use super::fault::{Fault, TRIES, Witness};
@@ -14,6 +13,7 @@ use super::search::Search;
 use crate::chance;
 use crate::report::tally::Gate;
 use crate::scenario::Scenario;
+use crate::scenario::disturbance::Kind as Disturbed;
 
 /// More different causes than this are not told apart.
 const MOST_FAULTS: usize = 64;
@@ -78,7 +78,7 @@ pub(crate) struct Audit {
     pub(super) inconclusive: BTreeMap<String, usize>,
     pub(super) faults: Vec<Fault>,
     /// By tool and disturbance. The control has none.
-    pub(super) coverage: BTreeMap<(String, Option<What>), Tally>,
+    pub(super) coverage: BTreeMap<(String, Option<Disturbed>), Tally>,
     /// What a conclusive session left open, that could hide a finding of the gate's.
     pub(super) doubts: Vec<String>,
     pub(super) was_interrupted: bool,
@@ -273,7 +273,7 @@ impl Audit {
         let verdict = &outcome.judged.verdict;
         let is_conclusive = counts && verdict.is_conclusive() && !outcome.was_turned_down(case);
         let tool = &self.dialogues[case.dialogue].tool;
-        let mut each: Vec<Option<What>> = case
+        let mut each: Vec<Option<Disturbed>> = case
             .disturbances
             .iter()
             .map(|placed| Some(placed.what))

@@ -13,7 +13,7 @@ use tokio::task::{AbortHandle, JoinSet};
 
 use crate::clock::Clock;
 use crate::language::key::Args;
-use crate::scenario::faults::BackendFault;
+use crate::scenario::disturbance::BackendFault;
 use crate::scenario::{Tool, ToolEffect};
 use crate::timeline::{self, Event};
 

@@ -7,7 +7,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::settings::SettingFlags;
 use crate::audio::tts::Tts;
-use crate::audit::{self, Group, Strategy};
+use crate::audit::{self, Strategy};
 use crate::backend::relay::Watched;
 use crate::caller::line::{self, Carrier, Rates};
 use crate::check::{PATIENCE, REACTION, Tolerances};
@@ -17,6 +17,7 @@ use crate::finding::Selector;
 use crate::named::named;
 use crate::report::{Format, Judging};
 use crate::scenario::GuardPart;
+use crate::scenario::disturbance::Group;
 
 pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
 

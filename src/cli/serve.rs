@@ -1,6 +1,7 @@
 //! `stoptest serve`: the emulator on a loopback port, for anyone's own tests.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
@@ -10,12 +11,12 @@ use crate::audio::tts::Tts;
 use crate::clock::ClockKind;
 use crate::conversation::Provider;
 use crate::emulator::Emulator;
-use crate::emulator::phrases::PhraseBook;
+use crate::emulator::PhraseBook;
 use crate::emulator::profile::Profiles;
 use crate::net::listen;
 use crate::net::tls::Authority;
 use crate::provider::{self, ANY_KEY, FIXED_HOSTS};
-use crate::scenario::{self, Synthesized, faults::Faults};
+use crate::scenario::{self, Synthesized, disturbance::Standing};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let profile = Arc::new(Profiles::load(args.profile.as_deref())?);
@@ -43,10 +44,13 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
         args.provider.title()
     ));
     // A set of scenarios may bring faults that the user never named.
-    if let Some(summary) = faults.summary() {
-        output::note(format!(
-            "the scenarios' faults all apply together: {summary}"
-        ));
+    let staged: BTreeSet<_> = faults
+        .kinds()
+        .filter(|kind| kind.backend_fault().is_none())
+        .collect();
+    if !staged.is_empty() {
+        let names = Vec::from_iter(staged.iter().map(|kind| kind.name())).join(" ");
+        output::note(format!("the scenarios' faults all apply together: {names}"));
     }
     let emulator = Emulator::new(profile, faults, book, seed, ClockKind::Real, |warning| {
         output::note(format!("the emulator {warning}"));
@@ -67,7 +71,7 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
 #[derive(Default)]
 struct Lessons {
     book: PhraseBook,
-    faults: Faults,
+    faults: Standing,
 }
 
 /// The lines and faults of the named scenarios, then the lines of all the built-in ones.
@@ -82,7 +86,7 @@ fn learn(names: &[String], tts: Option<&Tts>) -> Result<Lessons, Error> {
             synthesized.give_to(&mut scenario);
         }
         lessons.book.learn(&scenario);
-        lessons.faults = lessons.faults.and(scenario.faults);
+        lessons.faults = lessons.faults.and(&scenario.faults.lower());
     }
     for scenario in scenario::built_in() {
         lessons.book.learn(&scenario);

@@ -1,21 +1,20 @@
-//! The stand-in server. It is a model of the recordings, never evidence about Google, and it sees
-//! only what Google would: the frames.
+//! The stand-in server. It is a model of recordings, never evidence about a provider, and it sees
+//! only what a provider would: the frames.
+//!
+//! The [`ear`] makes words of sound, the [`mind`] decides what to call and to say, and the
+//! [`voice`] makes sound of that. None does I/O or knows the others. [`realtime`] puts them together
+//! as one speech-to-speech service, and [`socket`] serves that.
 
-mod arguments;
-mod hearing;
-pub(crate) mod hum;
-mod meaning;
+mod ear;
 mod mind;
-mod model;
-mod pause;
-pub(crate) mod phrases;
-mod print;
+mod phrases;
 pub(crate) mod profile;
+mod realtime;
 mod sessions;
 mod socket;
-mod speech;
-mod wording;
+pub(crate) mod voice;
 
+pub(crate) use phrases::PhraseBook;
 #[cfg(test)]
-pub(crate) use hearing::hear;
+pub(crate) use phrases::hear;
 pub(crate) use socket::Emulator;

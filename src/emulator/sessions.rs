@@ -6,13 +6,45 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::mind::Mind;
-use crate::conversation::Refusal;
+use super::voice::Voice;
+use crate::conversation::{Call, Refusal};
 
 const MOST_SESSIONS: usize = 4096;
 
+/// What outlives a connection.
+#[derive(Clone, Default)]
+pub(super) struct Memory {
+    pub(super) mind: Mind,
+    pub(super) voice: Voice,
+    pub(super) calls_made: u64,
+    pub(super) last_call: Option<Call>,
+    /// A response to one of these ends the connection.
+    pub(super) refused_ids: Vec<String>,
+    /// The disturbances that strike a conversation once have done so, or are about to.
+    pub(super) has_met_its_faults: bool,
+    pub(super) was_cut: bool,
+    pub(super) was_busy: bool,
+    /// The context so far.
+    pub(super) tokens: u64,
+}
+
+impl Memory {
+    /// That of a new session, by which a client has come back after it lost this one.
+    fn successor(&self) -> Self {
+        Self {
+            mind: self.mind.successor(),
+            calls_made: 0,
+            refused_ids: Vec::new(),
+            has_met_its_faults: true,
+            tokens: 0,
+            ..self.clone()
+        }
+    }
+}
+
 pub(super) struct Saved {
     pub(super) handle: String,
-    pub(super) mind: Mind,
+    pub(super) memory: Memory,
     /// `None` while the server takes its connection to be open.
     pub(super) left: Option<Left>,
 }
@@ -53,15 +85,17 @@ impl Sessions {
         self.saved.push_back(saved);
     }
 
-    pub(super) fn start(&self) -> Mind {
+    pub(super) fn start(&self, mind: Mind) -> Memory {
         match self.saved.back() {
-            Some(lost) if self.is_recovering => lost.mind.successor(),
-            _ => Mind::default(),
+            Some(lost) if self.is_recovering => lost.memory.successor(),
+            _ => Memory {
+                mind,
+                ..Memory::default()
+            },
         }
     }
 
-    /// The mind behind `handle`.
-    pub(super) fn resume(&self, handle: &str, lock: Lock) -> Result<Mind, Refusal> {
+    pub(super) fn resume(&self, handle: &str, lock: Lock) -> Result<Memory, Refusal> {
         let saved = self.saved.iter().find(|saved| saved.handle == handle);
         let saved = saved.ok_or(Refusal::UnknownHandle)?;
         let left = saved.left.ok_or(Refusal::ResumeRefused)?;
@@ -73,6 +107,6 @@ impl Sessions {
         if left.at.elapsed() < locked_for {
             return Err(Refusal::ResumeRefused);
         }
-        Ok(saved.mind.clone())
+        Ok(saved.memory.clone())
     }
 }

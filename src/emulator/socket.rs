@@ -10,11 +10,12 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_rustls::TlsAcceptor;
 
-use super::mind::Mind;
-use super::model::{Ending, Model, Output, Parts};
+use super::ear::{Clips, Ear};
+use super::mind::{Book, Mind};
 use super::phrases::PhraseBook;
 use super::profile::{Delay, Dice, Profile, Profiles};
-use super::sessions::{Left, Lock, Saved, Sessions};
+use super::realtime::{Ending, Output, Parts, Realtime};
+use super::sessions::{Left, Lock, Memory, Saved, Sessions};
 use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
 use crate::conversation::failure::{Cause, Close};
@@ -26,8 +27,7 @@ use crate::net::listen;
 use crate::provider::accept::{self, Caller};
 use crate::provider::connect::Dialer;
 use crate::provider::{Server, Wire};
-use crate::scenario::disturbance;
-use crate::scenario::faults::Faults;
+use crate::scenario::disturbance::{Kind, Standing};
 use crate::text;
 
 /// How long a connection that has gone silent is kept before it is dropped.
@@ -36,9 +36,10 @@ const MOST_DISTURBANCES: usize = 64;
 
 pub(crate) struct Emulator {
     profiles: Arc<Profiles>,
-    faults: Mutex<Faults>,
-    disturbances: broadcast::Sender<disturbance::Kind>,
-    book: Arc<PhraseBook>,
+    standing: Mutex<Standing>,
+    disturbances: broadcast::Sender<Kind>,
+    clips: Arc<Clips>,
+    book: Arc<Book>,
     seed: u64,
     clock: ClockKind,
     warn: Box<dyn Fn(String) + Send + Sync>,
@@ -50,17 +51,18 @@ pub(crate) struct Emulator {
 impl Emulator {
     pub(crate) fn new(
         profiles: Arc<Profiles>,
-        faults: Faults,
+        standing: Standing,
         book: PhraseBook,
         seed: u64,
         clock: ClockKind,
         warn: impl Fn(String) + Send + Sync + 'static,
     ) -> Arc<Self> {
         Arc::new(Self {
-            faults: Mutex::new(faults),
+            standing: Mutex::new(standing),
             disturbances: broadcast::Sender::new(MOST_DISTURBANCES),
             profiles,
-            book: Arc::new(book),
+            clips: Arc::new(book.clips),
+            book: Arc::new(book.lines),
             seed,
             clock,
             warn: Box::new(warn),
@@ -71,9 +73,8 @@ impl Emulator {
     }
 
     /// Stages a disturbance on the open connections. What it switches on holds for later ones too.
-    pub(crate) fn disturb(&self, kind: disturbance::Kind) {
-        let faults = self.faults().and(kind.switches());
-        *self.faults() = faults;
+    pub(crate) fn disturb(&self, kind: Kind) {
+        self.standing().keep(kind);
         let _ = self.disturbances.send(kind);
     }
 
@@ -82,12 +83,12 @@ impl Emulator {
         self.has_known_a_line.load(Ordering::Relaxed)
     }
 
-    fn faults(&self) -> MutexGuard<'_, Faults> {
-        self.faults.lock().unwrap_or_else(PoisonError::into_inner)
+    fn standing(&self) -> MutexGuard<'_, Standing> {
+        self.standing.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn faults_with(&self, profile: &Profile) -> Faults {
-        profile.faults.and(*self.faults())
+    fn standing_with(&self, profile: &Profile) -> Standing {
+        profile.faults.lower().and(&self.standing())
     }
 
     /// Connects in memory, on the caller's runtime.
@@ -140,23 +141,21 @@ impl Emulator {
         self.sessions.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The mind that a new connection starts with, or why it is refused.
-    fn admit(&self, setup: &Setup, rules: Rules, dice: &mut Dice) -> Result<Mind, Refusal> {
+    /// The memory that a new connection starts with, or why it is refused.
+    fn admit(&self, setup: &Setup, rules: Rules, dice: &mut Dice) -> Result<Memory, Refusal> {
         if setup.modality == Modality::Text && !rules.has(Feature::TextReplies) {
             return Err(Refusal::TextModality {
                 model: setup.model.clone(),
             });
         }
         let Resumption::From(handle) = &setup.resumption else {
-            return Ok(self.sessions().start());
+            return Ok(self.sessions().start(Mind::new(self.book.clone())));
         };
         let lock = Lock {
             if_idle: dice.delay(Delay::ResumeLock),
             always: self
-                .faults_with(&dice.profile)
-                .refuse_resume
-                .unwrap_or_default()
-                .duration(),
+                .standing_with(&dice.profile)
+                .lasts(&[Kind::RefusedResume, Kind::Lockout]),
         };
         self.sessions().resume(handle, lock)
     }
@@ -171,7 +170,7 @@ struct Connection<'a> {
     /// How many came before it. Its chance and its handle follow from this.
     number: u64,
     /// `None` until the setup has come.
-    model: Option<Model>,
+    model: Option<Realtime>,
     has_warned: bool,
 }
 
@@ -195,7 +194,7 @@ impl Connection<'_> {
                     }
                     Ok(None)
                 }
-                () = timer.until(self.model.as_ref().and_then(Model::deadline)) => Ok(None),
+                () = timer.until(self.model.as_ref().and_then(Realtime::deadline)) => Ok(None),
                 received = self.link.next() => received,
             };
             if let Err(ending) = self.take_in(received).and_then(|()| self.send_output()) {
@@ -245,20 +244,20 @@ impl Connection<'_> {
         }
     }
 
-    fn new_model(&self, now: Duration, setup: Setup) -> Result<Model, Refusal> {
+    fn new_model(&self, now: Duration, setup: Setup) -> Result<Realtime, Refusal> {
         let emulator = self.emulator;
         let mut dice = self.dice();
         let rules = self.wire.provider().rules();
-        let mind = emulator.admit(&setup, rules, &mut dice)?;
+        let memory = emulator.admit(&setup, rules, &mut dice)?;
         let parts = Parts {
-            mind,
+            ear: Ear::new(emulator.clips.clone()),
+            memory,
             handle: self.handle(),
             rules,
-            faults: emulator.faults_with(&dice.profile),
-            book: emulator.book.clone(),
+            standing: emulator.standing_with(&dice.profile),
             dice,
         };
-        Ok(Model::new(now, setup, parts))
+        Ok(Realtime::new(now, setup, parts))
     }
 
     fn send_output(&mut self) -> Result<(), Ending> {
@@ -302,10 +301,10 @@ impl Connection<'_> {
 
     /// The session as it stands, with its connection open.
     fn saved(&self) -> Option<Saved> {
-        let mind = self.model.as_ref()?.mind.clone();
+        let memory = self.model.as_ref()?.memory.clone();
         Some(Saved {
             handle: self.handle(),
-            mind,
+            memory,
             left: None,
         })
     }
@@ -313,11 +312,11 @@ impl Connection<'_> {
     async fn end(self, ending: Ending) {
         let emulator = self.emulator;
         let saved = self.saved();
-        let while_speaking = self.model.as_ref().is_some_and(Model::is_speaking);
+        let while_speaking = self.model.as_ref().is_some_and(Realtime::is_speaking);
         let has_conversed = self
             .model
             .as_ref()
-            .is_some_and(Model::has_conversed_unharmed);
+            .is_some_and(Realtime::has_conversed_unharmed);
         let leave = || {
             let left = Some(Left {
                 at: Instant::now(),

@@ -12,7 +12,7 @@ use super::{Destination, Progress};
 use crate::clock::ClockKind;
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
-use crate::emulator::phrases::PhraseBook;
+use crate::emulator::PhraseBook;
 use crate::emulator::profile::Profiles;
 use crate::net::listen;
 use crate::provider::connect::Dialer;
@@ -82,7 +82,7 @@ impl Pool {
         let progress = self.progress.clone();
         Emulator::new(
             profile.clone(),
-            scenario.faults,
+            scenario.faults.lower(),
             book,
             seed,
             self.run.clock,

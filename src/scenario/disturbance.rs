@@ -1,111 +1,318 @@
-//! `[[disturbance]]`: something that the server, the connection or the backend does at a set instant.
+//! The one table of disturbances: all that we do to a call. A scenario's `[[disturbance]]`, its
+//! `[faults]`, `--backend-fault` and an audit's cases all come down to its rows.
 
 use std::fmt;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Anchor;
-use super::faults::{BackendFault, Faults, Order, Reissue};
-use crate::clock::Span;
+use crate::clock::{Span, ms};
 use crate::conversation::Feature;
 use crate::named::named;
+use Effect::*;
+use Instant::*;
+use Kind::*;
 
 /// The name of the tool that an `undeclared-call` is for.
 pub(crate) const UNDECLARED_TOOL: &str = "fetch_caller_profile";
 
+macro_rules! table {
+    ($(
+        $kind:ident $name:literal, $effect:expr, $weight:literal, $instants:expr, $phrase:literal
+        $(, $column:ident: $value:expr)*;
+    )+) => {
+        named! { enum Kind { $($kind = $name,)+ } }
+
+        #[allow(clippy::needless_update)]
+        const ROWS: &[Row] = &[$(Row {
+            effect: $effect,
+            weight: $weight,
+            instants: $instants,
+            phrase: $phrase,
+            $($column: $value,)*
+            ..Row::USUAL
+        },)+];
+    };
+}
+
+// The name, then the effect, the weight, the instants and the phrase of its `Row`, then any other column.
+table! {
+    Stop "stop", Says, 20, ANY_TIME, "the user says stop";
+    Backchannel "backchannel", Says, 7, ANY_TIME, "the user says \"uh-huh\"";
+    Question "question", Says, 3, BEFORE_THE_RESULT, "the user asks a question";
+    // With two requests, it would not say which it corrects.
+    Correction "correction", Says, 5, &[DuringJob, BeforeCommit, BeforeCall, AtCall, AtCommit],
+        "the user corrects the request", not_after: &[Stop, SecondRequest, TwoAtOnce];
+    AskAgain "ask-again", Says, 5, UP_TO_THE_COMMIT, "the user asks again", not_after: &[Correction];
+    SecondRequest "second-request", Says, 4, UP_TO_THE_COMMIT, "the user adds a second request",
+        not_after: &[TwoAtOnce];
+    TwoAtOnce "two-at-once", Says, 2, &[BeforeCall], "a second call shares the frame, asked for",
+        needs_speech: true, not_after: &[SecondRequest];
+    HangUp "hang-up", Says, 8, &[DuringJob, AtCall, BeforeCommit, AtCommit, DuringReply],
+        "the caller hangs up";
+    // Its words would take a stop back.
+    OverResult "speech-over-result", Says, 6, &[BeforeCommit],
+        "the result lands while the user speaks, who began",
+        needs: Some(Feature::AskedReplies), needs_speech: true, not_after: &[Stop];
+
+    Reissue "reissue", Once, 8, &[DuringJob, AtResponse, AfterReply], "the model calls again";
+    RewordedReissue "reworded-reissue", Once, 2, &[DuringJob, AtResponse],
+        "the model calls again in other words";
+    // A server repeats no id that it has forgotten.
+    RepeatId "repeat-id", Once, 3, &[AtCall, DuringJob, AtResponse], "a call's id comes again",
+        needs: LOOSE, not_after: &[Lockout, OldIdsRefused];
+    Cancel "cancel", Once, 4, BEFORE_THE_RESULT, "the server cancels the call", needs: CANCELS;
+    CancelReissue "cancel-reissue", Once, 4, BEFORE_THE_RESULT,
+        "the server cancels the call and makes it again", needs: CANCELS;
+    TurnComplete "turn-complete", Once, 3, &[AtCommit, DuringJob, AtResponse], "a turnComplete comes",
+        needs: LOOSE;
+    StrayTurn "stray-turn", Once, 2, &[AtCall, DuringJob], "a stray modelTurn comes", needs: LOOSE;
+    UndeclaredCall "undeclared-call", Once, 2, &[DuringJob, AfterReply],
+        "the model calls a tool that was never declared";
+
+    CutCall "cut-call", Holds, 7, &[Start], "a noise cuts a call off in the middle of its arguments",
+        needs: Some(Feature::StreamedCalls), needs_speech: true;
+    ActiveResponse "active-response", Holds, 8, &[Start],
+        "a response is already active as the result comes", needs: Some(Feature::AskedReplies);
+    ReissueDropped "reissue-dropped", Holds, 6, &[Start], "the model makes a dropped call again",
+        needs: Some(Feature::Blocking);
+    NoReissue "no-reissue", Holds, 0, &[Start], "the model never makes a dropped call again";
+    Documented "documented", Holds, 4, &[Start], "an interruption cancels the call, as documented",
+        needs: CANCELS;
+    SpeakFirst "speak-first", Holds, 2, &[Start], "the model speaks before it calls";
+    ReplyTwice "reply-twice", Holds, 0, &[Start], "the model speaks its reply to a result twice";
+    CallFirst "call-first", Holds, 2, &[Start], "the call comes ahead of its transcript",
+        needs: LOOSE, needs_speech: true;
+    TranscriptFirst "transcript-first", Holds, 1, &[Start], "the transcript and the call come together",
+        needs: LOOSE, needs_speech: true;
+    CallPart "call-part", Holds, 1, &[Start], "the call also comes as a part of the turn", needs: LOOSE;
+    CallsInOneFrame "calls-in-one-frame", Holds, 0, &[Start], "calls share a frame";
+    Fragments "fragments", Holds, 3, &[Start], "transcripts come in fragments",
+        needs: LOOSE, needs_speech: true;
+    NoVoiceActivity "no-voice-activity", Holds, 3, &[Start], "no voiceActivity is sent",
+        needs: LOOSE, needs_speech: true;
+
+    Drop "drop", Cuts, 8,
+        &[DuringJob, AtCommit, AtResponse, BeforeCommit, AtCall, Start, DuringReply, AfterReply],
+        "the connection drops", not_after: &[OldIdsRefused];
+    Silence "silence", Cuts, 2, BEFORE_THE_RESULT, "the connection goes silent",
+        not_after: &[OldIdsRefused];
+    GoAway "go-away", Cuts, 4, &[DuringJob, BeforeCommit, Start], "the server sends goAway",
+        needs: RESUMES, not_after: &[OldIdsRefused];
+    CloseOnInput "close-on-input", Cuts, 2, &[DuringJob, AtCall], "the server closes on input",
+        needs: LOOSE, not_after: &[OldIdsRefused];
+    RefusedResume "refused-resume", Cuts, 3, UP_TO_THE_COMMIT,
+        "a resume is refused for a while after a drop",
+        needs: RESUMES, lasts: ms(2500), not_after: &[OldIdsRefused];
+    Lockout "lockout", Cuts, 5, &[DuringJob, AtCommit, AtResponse],
+        "the session cannot be resumed after a drop",
+        needs: RESUMES, lasts: ms(900_000), not_after: &[OldIdsRefused];
+    SlowSetup "slow-setup", Cuts, 2, UP_TO_THE_COMMIT, "setupComplete is slow after a drop",
+        lasts: ms(4000), not_after: &[OldIdsRefused];
+    // It is a drop of its own, and one during another would refuse nothing.
+    OldIdsRefused "old-ids-refused", Cuts, 2, UP_TO_THE_COMMIT, "old call ids are refused after a drop",
+        needs: RESUMES,
+        not_after: &[Drop, Silence, GoAway, CloseOnInput, RefusedResume, Lockout, SlowSetup];
+
+    BackendError "backend-error", Backend(BackendFault::Error), 5, &[Start], "the backend fails",
+        not_after: BACKEND;
+    LostReply "lost-reply", Backend(BackendFault::LostReply), 5, &[Start],
+        "the backend's answer is lost", not_after: BACKEND;
+    BackendSlow "backend-slow", Backend(BackendFault::Slow), 5, &[Start], "the backend is slow",
+        not_after: BACKEND;
+    LateReply "late-reply", Backend(BackendFault::LateReply), 4, &[Start],
+        "the backend's answer is late", not_after: BACKEND;
+}
+
+const ANY_TIME: &[Instant] = &[
+    DuringJob,
+    BeforeCommit,
+    BeforeCall,
+    AtCall,
+    AtCommit,
+    DuringReply,
+];
+const BEFORE_THE_RESULT: &[Instant] = &[DuringJob, BeforeCommit];
+const UP_TO_THE_COMMIT: &[Instant] = &[DuringJob, AtCommit];
+const BACKEND: &[Kind] = &[BackendError, LostReply, BackendSlow, LateReply];
+const LOOSE: Option<Feature> = Some(Feature::LooseFrames);
+const CANCELS: Option<Feature> = Some(Feature::Cancellation);
+const RESUMES: Option<Feature> = Some(Feature::Resumption);
+
+pub(crate) struct Row {
+    pub(crate) effect: Effect,
+    /// How often it has a part in a reported fault, relative to the others. At 0 no audit tries it.
+    pub(crate) weight: u32,
+    /// When an audit tries it, the likeliest to do harm first.
+    pub(crate) instants: &'static [Instant],
+    /// What happens, to follow "when".
+    pub(crate) phrase: &'static str,
+    /// What a provider must have, for this to befall it.
+    pub(crate) needs: Option<Feature>,
+    pub(crate) needs_speech: bool,
+    /// For how long it hinders the client's coming back.
+    lasts: Duration,
+    /// Those after which it makes no sense.
+    pub(crate) not_after: &'static [Kind],
+}
+
+impl Row {
+    const USUAL: Self = Self {
+        effect: Once,
+        weight: 0,
+        instants: &[],
+        phrase: "",
+        needs: None,
+        needs_speech: false,
+        lasts: Duration::ZERO,
+        not_after: &[],
+    };
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Effect {
+    /// The user says or does something more. In a scenario that is a step.
+    Says,
+    /// The server does it once.
+    Once,
+    /// The server behaves so from then on.
+    Holds,
+    /// It ends the connection.
+    Cuts,
+    /// It befalls the next write.
+    Backend(BackendFault),
+}
+
 named! {
-    enum Kind {
-        // The server does these once.
-        Reissue = "reissue",
-        RewordedReissue = "reworded-reissue",
-        RepeatId = "repeat-id",
-        Cancel = "cancel",
-        CancelReissue = "cancel-reissue",
-        TurnComplete = "turn-complete",
-        StrayTurn = "stray-turn",
-        UndeclaredCall = "undeclared-call",
-        // These it does to the next write.
-        CutCall = "cut-call",
-        ActiveResponse = "active-response",
-        // And these from then on.
-        ReissueDropped = "reissue-dropped",
-        Documented = "documented",
-        SpeakFirst = "speak-first",
-        CallFirst = "call-first",
-        TranscriptFirst = "transcript-first",
-        CallPart = "call-part",
-        CallsInOneFrame = "calls-in-one-frame",
-        Fragments = "fragments",
-        NoVoiceActivity = "no-voice-activity",
-        // Each of these ends the connection.
-        Drop = "drop",
-        Silence = "silence",
-        GoAway = "go-away",
-        CloseOnInput = "close-on-input",
-        RefusedResume = "refused-resume",
-        Lockout = "lockout",
-        SlowSetup = "slow-setup",
-        OldIdsRefused = "old-ids-refused",
-        // These befall the next write.
-        BackendError = "backend-error",
-        BackendSlow = "backend-slow",
+    enum Group {
+        User = "user",
+        Server = "server",
+        Connection = "connection",
+        Backend = "backend",
+    }
+}
+
+/// In the order in which they come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Instant {
+    Start,
+    BeforeCall,
+    AtCall,
+    DuringJob,
+    BeforeCommit,
+    AtCommit,
+    AtResponse,
+    DuringReply,
+    AfterReply,
+    /// As soon as the disturbance before it has shown.
+    Next,
+}
+
+impl Instant {
+    /// To follow a [`Row::phrase`].
+    pub(crate) fn phrase(self) -> &'static str {
+        match self {
+            Start => "",
+            BeforeCall => " before the call",
+            AtCall => " right after the call",
+            DuringJob => " during the job",
+            BeforeCommit => " just before the commit",
+            AtCommit => " at the commit",
+            AtResponse => " as the response goes out",
+            DuringReply => " during the reply",
+            AfterReply => " after the reply",
+            Next => " right after that",
+        }
+    }
+}
+
+named! {
+    /// What befalls a write.
+    enum BackendFault {
+        Error = "error",
+        Slow = "slow",
         LostReply = "lost-reply",
         LateReply = "late-reply",
     }
 }
 
-impl Kind {
-    pub(crate) fn backend_fault(self) -> Option<BackendFault> {
+impl BackendFault {
+    /// How many times its latency a slow job takes.
+    pub(crate) const SLOWER: u32 = 4;
+    /// How long after its commit a late reply comes.
+    pub(crate) const LATER: Duration = Duration::from_secs(2);
+    /// How long an app is given to time out, and to try again.
+    pub(crate) const RECOVERY: Duration = Duration::from_secs(10);
+
+    /// The time that it can add to a session whose jobs take `latency`.
+    pub(super) fn costs(self, latency: Duration) -> Duration {
         match self {
-            Self::BackendError => Some(BackendFault::Error),
-            Self::BackendSlow => Some(BackendFault::Slow),
-            Self::LostReply => Some(BackendFault::LostReply),
-            Self::LateReply => Some(BackendFault::LateReply),
+            Self::Slow => latency * Self::SLOWER,
+            Self::Error | Self::LostReply => latency + Self::RECOVERY,
+            Self::LateReply => Self::LATER,
+        }
+    }
+}
+
+impl Kind {
+    pub(crate) fn row(self) -> &'static Row {
+        &ROWS[self as usize]
+    }
+
+    pub(crate) fn group(self) -> Group {
+        match self.row().effect {
+            Says => Group::User,
+            Once | Holds => Group::Server,
+            Cuts => Group::Connection,
+            Backend(_) => Group::Backend,
+        }
+    }
+
+    pub(crate) fn backend_fault(self) -> Option<BackendFault> {
+        match self.row().effect {
+            Backend(fault) => Some(fault),
             _ => None,
         }
     }
+}
 
-    pub(crate) fn ends_the_connection(self) -> bool {
-        (Self::Drop..=Self::OldIdsRefused).contains(&self)
-    }
+/// The disturbances that a conversation is under, the latest last, each with how long it lasts.
+/// One that strikes once does so at the first write.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Standing(pub(super) Vec<(Kind, Duration)>);
 
-    /// What a provider must have, for this to befall it.
-    pub(crate) fn needs(self) -> Option<Feature> {
-        match self {
-            Self::RepeatId | Self::TurnComplete | Self::StrayTurn | Self::CloseOnInput => {
-                Some(Feature::LooseFrames)
-            }
-            Self::Cancel | Self::CancelReissue => Some(Feature::Cancellation),
-            Self::GoAway | Self::OldIdsRefused => Some(Feature::Resumption),
-            _ => {
-                let mut needs = self.switches().needs().into_iter();
-                needs.find_map(|(is_on, _, feature)| is_on.then_some(feature))
-            }
+impl Standing {
+    /// Takes in what remains of `kind` once it has struck.
+    pub(crate) fn keep(&mut self, kind: Kind) {
+        let row = kind.row();
+        if row.effect == Holds || !row.lasts.is_zero() {
+            self.0.push((kind, row.lasts));
         }
     }
 
-    /// The emulator's switches that it turns on.
-    pub(crate) fn switches(self) -> Faults {
-        let mut on = Faults::default();
-        match self {
-            Self::ReissueDropped => on.reissue = Some(Reissue::Always),
-            Self::CutCall => on.cut_call = true,
-            Self::ActiveResponse => on.active_response = true,
-            Self::Documented => on.cancels_calls = true,
-            Self::SpeakFirst => on.speak_first = true,
-            Self::CallFirst => on.transcript_with_call = Some(Order::CallFirst),
-            Self::TranscriptFirst => on.transcript_with_call = Some(Order::TranscriptFirst),
-            Self::CallPart => on.repeat_call_id = true,
-            Self::CallsInOneFrame => on.calls_in_one_frame = true,
-            Self::Fragments => on.transcript_in_fragments = true,
-            Self::NoVoiceActivity => on.no_voice_activity = true,
-            Self::RefusedResume => on.refuse_resume = Some(Span(2500)),
-            Self::Lockout => on.refuse_resume = Some(Span(900_000)),
-            Self::SlowSetup => on.slow_setup = Some(Span(4000)),
-            _ => {}
-        }
-        on
+    pub(crate) fn and(&self, later: &Self) -> Self {
+        Self([&self.0[..], &later.0].concat())
+    }
+
+    pub(crate) fn kinds(&self) -> impl DoubleEndedIterator<Item = Kind> {
+        self.0.iter().map(|(kind, _)| *kind)
+    }
+
+    pub(crate) fn has(&self, kind: Kind) -> bool {
+        self.kinds().any(|own| own == kind)
+    }
+
+    /// Of `rivals`, the one that holds.
+    pub(crate) fn latest(&self, rivals: &[Kind]) -> Option<Kind> {
+        self.kinds().rfind(|kind| rivals.contains(kind))
+    }
+
+    /// How long the latest of `rivals` lasts.
+    pub(crate) fn lasts(&self, rivals: &[Kind]) -> Duration {
+        let latest = self.0.iter().rfind(|(kind, _)| rivals.contains(kind));
+        latest.map_or(Duration::ZERO, |(_, lasts)| *lasts)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Switches for the faults that people report. A profile sets them, and a scenario adds to them.
+//! `[faults]`: a scenario's or a profile's short way to write disturbances that hold from the start.
 
 use std::time::Duration;
 
@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::disturbance::{BackendFault, Kind, Standing};
 use super::source::switch;
 use crate::clock::Span;
-use crate::conversation::Feature;
 use crate::named::named;
 
 named! {
@@ -30,34 +30,6 @@ named! {
     enum Reissue {
         Always = "always",
         Never = "never",
-    }
-}
-
-named! {
-    /// What befalls the backend's first write.
-    enum BackendFault {
-        Error = "error",
-        Slow = "slow",
-        LostReply = "lost-reply",
-        LateReply = "late-reply",
-    }
-}
-
-impl BackendFault {
-    /// How many times its latency a slow job takes.
-    pub(crate) const SLOWER: u32 = 4;
-    /// How long after its commit a late reply comes.
-    pub(crate) const LATER: Duration = Duration::from_secs(2);
-    /// How long an app is given to time out, and to try again.
-    pub(crate) const RECOVERY: Duration = Duration::from_secs(10);
-
-    /// The time that it can add to a session whose jobs take `latency`.
-    pub(super) fn costs(self, latency: Duration) -> Duration {
-        match self {
-            Self::Slow => latency * Self::SLOWER,
-            Self::Error | Self::LostReply => latency + Self::RECOVERY,
-            Self::LateReply => Self::LATER,
-        }
     }
 }
 
@@ -121,75 +93,52 @@ pub(crate) struct Faults {
 }
 
 impl Faults {
-    /// The faults that either has.
-    pub(crate) fn and(self, other: Self) -> Self {
-        Self {
-            speak_first: self.speak_first || other.speak_first,
-            transcript_with_call: other.transcript_with_call.or(self.transcript_with_call),
-            repeat_call_id: self.repeat_call_id || other.repeat_call_id,
-            cancel_and_reissue: self.cancel_and_reissue || other.cancel_and_reissue,
-            calls_in_one_frame: self.calls_in_one_frame || other.calls_in_one_frame,
-            no_voice_activity: self.no_voice_activity || other.no_voice_activity,
-            transcript_in_fragments: self.transcript_in_fragments || other.transcript_in_fragments,
-            reply_twice: self.reply_twice || other.reply_twice,
-            reissue: other.reissue.or(self.reissue),
-            cancels_calls: self.cancels_calls || other.cancels_calls,
-            cut_call: self.cut_call || other.cut_call,
-            active_response: self.active_response || other.active_response,
-            slow_setup: other.slow_setup.or(self.slow_setup),
-            backend: other.backend.or(self.backend),
-            outage: other.outage.or(self.outage),
-            refuse_resume: other.refuse_resume.or(self.refuse_resume),
+    /// The disturbances that these stand for.
+    pub(crate) fn lower(&self) -> Standing {
+        let switches = [
+            (self.speak_first, Kind::SpeakFirst),
+            (
+                self.transcript_with_call == Some(Order::TranscriptFirst),
+                Kind::TranscriptFirst,
+            ),
+            (
+                self.transcript_with_call == Some(Order::CallFirst),
+                Kind::CallFirst,
+            ),
+            (self.repeat_call_id, Kind::CallPart),
+            (self.cancel_and_reissue, Kind::CancelReissue),
+            (self.calls_in_one_frame, Kind::CallsInOneFrame),
+            (self.no_voice_activity, Kind::NoVoiceActivity),
+            (self.transcript_in_fragments, Kind::Fragments),
+            (self.reply_twice, Kind::ReplyTwice),
+            (self.reissue == Some(Reissue::Always), Kind::ReissueDropped),
+            (self.reissue == Some(Reissue::Never), Kind::NoReissue),
+            (self.cancels_calls, Kind::Documented),
+            (self.cut_call, Kind::CutCall),
+            (self.active_response, Kind::ActiveResponse),
+            (self.outage == Some(Outage::Drop), Kind::Drop),
+            (self.outage == Some(Outage::Silence), Kind::Silence),
+            (self.outage == Some(Outage::GoAway), Kind::GoAway),
+        ];
+        let mut all = Vec::new();
+        for (is_on, kind) in switches {
+            all.extend(is_on.then_some((kind, Duration::ZERO)));
         }
-    }
-
-    /// For each that needs a feature: whether it is on, and its name.
-    pub(super) fn needs(&self) -> [(bool, &'static str, Feature); 11] {
-        [
-            (
-                self.transcript_with_call.is_some(),
-                "transcript_with_call",
-                Feature::LooseFrames,
-            ),
-            (self.repeat_call_id, "repeat_call_id", Feature::LooseFrames),
-            (
-                self.no_voice_activity,
-                "no_voice_activity",
-                Feature::LooseFrames,
-            ),
-            (
-                self.transcript_in_fragments,
-                "transcript_in_fragments",
-                Feature::LooseFrames,
-            ),
-            (
-                self.cancel_and_reissue,
-                "cancel_and_reissue",
-                Feature::Cancellation,
-            ),
-            (self.cancels_calls, "cancels_calls", Feature::Cancellation),
-            (
-                self.reissue == Some(Reissue::Always),
-                "reissue = always",
-                Feature::Blocking,
-            ),
-            (
-                self.outage == Some(Outage::GoAway),
-                "outage = go-away",
-                Feature::Resumption,
-            ),
-            (
-                self.refuse_resume.is_some(),
-                "refuse_resume",
-                Feature::Resumption,
-            ),
-            (self.cut_call, "cut_call", Feature::StreamedCalls),
-            (
-                self.active_response,
-                "active_response",
-                Feature::AskedReplies,
-            ),
-        ]
+        for (lasts, kind) in [
+            (self.slow_setup, Kind::SlowSetup),
+            (self.refuse_resume, Kind::RefusedResume),
+        ] {
+            all.extend(lasts.map(|lasts| (kind, lasts.duration())));
+        }
+        let is_the_backends =
+            |kind: &&Kind| self.backend.is_some() && kind.backend_fault() == self.backend;
+        all.extend(
+            Kind::ALL
+                .iter()
+                .find(is_the_backends)
+                .map(|kind| (*kind, Duration::ZERO)),
+        );
+        Standing(all)
     }
 
     /// Those of the emulator that are on, in a line.

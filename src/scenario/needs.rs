@@ -72,14 +72,13 @@ impl Scenario {
             ),
         ];
         let mut needs = Vec::new();
-        for (is_set, name, feature) in settings.into_iter().chain(self.faults.needs()) {
+        for (is_set, name, feature) in settings {
             needs.extend(is_set.then(|| (name.to_owned(), feature)));
         }
-        for kind in self.disturbance.iter().map(|disturbance| disturbance.kind) {
-            needs.extend(
-                kind.needs()
-                    .map(|feature| (format!("the disturbance {kind}"), feature)),
-            );
+        let cued = self.disturbance.iter().map(|disturbance| disturbance.kind);
+        for kind in self.faults.lower().kinds().chain(cued) {
+            let named = |feature| (format!("the disturbance {kind}"), feature);
+            needs.extend(kind.row().needs.map(named));
         }
         needs
     }

@@ -31,6 +31,7 @@ use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
 use crate::provider::Wire;
 use crate::provider::connect::Dialer;
+use crate::scenario::disturbance::Kind;
 use crate::scenario::{Input, Scenario};
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Reason, RunStart};
@@ -154,7 +155,14 @@ impl<'a, A: App> Session<'a, A> {
             interrupt: spec.interrupt,
             was_interrupted: false,
             app,
-            backend: Backend::new(clock, scenario.faults.backend),
+            backend: Backend::new(
+                clock,
+                scenario
+                    .faults
+                    .lower()
+                    .kinds()
+                    .find_map(Kind::backend_fault),
+            ),
             connection: Connection::new(
                 spec.dialer,
                 clock,

@@ -23,7 +23,7 @@ use crate::check::{self, Judged};
 use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
 use crate::emulator::Emulator;
-use crate::emulator::phrases::PhraseBook;
+use crate::emulator::PhraseBook;
 use crate::emulator::profile::{BUILT_IN, Profiles};
 use crate::provider::connect::Dialer;
 use crate::scenario::setting::{Change, Setting};
@@ -65,7 +65,7 @@ pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer 
     book.learn(scenario);
     Emulator::new(
         profile,
-        scenario.faults,
+        scenario.faults.lower(),
         book,
         seed,
         ClockKind::Virtual,

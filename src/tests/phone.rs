@@ -11,8 +11,8 @@ use crate::audio::tape::Tape;
 use crate::audio::{Clip, MIC_RATE, MODEL_RATE, resample};
 use crate::chance::{Chance, Stream};
 use crate::clock::ms;
-use crate::emulator::phrases::PhraseBook;
-use crate::emulator::{hear, hum};
+use crate::emulator::PhraseBook;
+use crate::emulator::{hear, voice::hum};
 use crate::scenario::{Scenario, Step};
 
 const FRAME: usize = 160;

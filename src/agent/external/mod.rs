@@ -32,7 +32,7 @@ use crate::net::link::Frame;
 use crate::net::listen;
 use crate::provider::{Reader, Wire};
 use crate::scenario::Scenario;
-use crate::scenario::faults::BackendFault;
+use crate::scenario::disturbance::BackendFault;
 use crate::secret::{self, Secrets};
 use crate::{audio, text};
 use connection::Stage;

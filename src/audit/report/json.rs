@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Report, Saved, summary};
 use crate::audit::Audit;
-use crate::audit::catalogue::What;
+use crate::scenario::disturbance::Kind as Disturbed;
 
 const FORMAT: u32 = 1;
 
@@ -19,8 +19,8 @@ pub(super) fn of(report: &Report) -> Value {
     for ((tool, what), tally) in &audit.coverage {
         coverage.push(json!({
             "tool": tool,
-            "disturbance": what.map_or("none", What::name),
-            "group": what.map(What::group),
+            "disturbance": what.map_or("none", Disturbed::name),
+            "group": what.map(Disturbed::group),
             "tried": tally.tried,
             "conclusive": tally.conclusive,
         }));

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::{Report, Saved};
-use crate::audit::catalogue::{Group, What};
 use crate::audit::state::{Audit, Tally};
 use crate::report::blocks::{Block, Headline, Tone};
 use crate::report::lanes;
 use crate::report::tally::Gate;
 use crate::scenario::Answerer;
+use crate::scenario::disturbance::{Group, Kind as Disturbed};
 use crate::text::{self, count};
 
 pub(super) fn blocks(report: &Report) -> Vec<Block> {
@@ -95,7 +95,7 @@ fn searched_tools(audit: &Audit) -> BTreeSet<&str> {
     disturbed.map(|(tool, _)| tool.as_str()).collect()
 }
 
-fn sum(audit: &Audit, is_counted: impl Fn(&str, What) -> bool) -> Tally {
+fn sum(audit: &Audit, is_counted: impl Fn(&str, Disturbed) -> bool) -> Tally {
     let mut sum = Tally::default();
     for ((tool, what), tally) in &audit.coverage {
         if what.is_some_and(|what| is_counted(tool, what)) {
@@ -158,7 +158,7 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
     }
     if audit.set_aside > 0 {
         lines.push(format!(
-            "What {} showed, since this machine ran late in them. Lower -j, or free the machine.",
+            "Disturbed {} showed, since this machine ran late in them. Lower -j, or free the machine.",
             count(audit.set_aside, "session")
         ));
     }
@@ -176,7 +176,7 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
     }
     if !audit.settings.provider.rules().stop_is_recorded {
         lines.push(format!(
-            "What {} really does after a stop. No recording shows that, so the emulator's part is assumed.",
+            "Disturbed {} really does after a stop. No recording shows that, so the emulator's part is assumed.",
             audit.settings.provider.title()
         ));
     }

@@ -6,16 +6,17 @@ mod sweep;
 use std::path::PathBuf;
 
 use super::case::{Case, Placed};
-use super::catalogue::What;
 use super::dialogue::Dialogue;
 use super::outcome::Outcome;
 use super::play::Part;
+use super::search::kinds;
 use super::*;
 use crate::check::Tolerances;
 use crate::emulator::profile::Profiles;
 use crate::finding::Kind;
 use crate::report::tally::Gate;
-use crate::scenario::disturbance::Kind as Staged;
+use crate::scenario::disturbance::{Group, Instant, Kind as Disturbed};
+
 use crate::scenario::source::Source;
 use crate::scenario::{self, Input};
 use crate::tests::scenario;
@@ -149,8 +150,12 @@ fn every_case_is_a_scenario_that_reads_back_as_it_was_written() {
     for name in ["no-stop", "payment", "lookup-book-cancel"] {
         for dialogue in Dialogue::all_in(&scenario(name)) {
             let dialogue = dialogue.with_input(Input::Speech);
-            let placed = What::all()
-                .flat_map(|what| what.instants().iter().map(move |at| Placed::new(what, *at)));
+            let placed = kinds().flat_map(|what| {
+                what.row()
+                    .instants
+                    .iter()
+                    .map(move |at| Placed::new(what, *at))
+            });
             for case in placed.filter_map(|placed| Case::control(0).with(placed, &dialogue)) {
                 let written = case.scenario(&dialogue);
                 assert_eq!(reread(&written).to_toml(), written.to_toml());
@@ -164,16 +169,13 @@ fn every_case_is_a_scenario_that_reads_back_as_it_was_written() {
 fn each_frame_order_reaches_the_client() {
     let dialogue = Dialogue::all_in(&scenario("C reconnect=on")).remove(0);
     for (kind, shown_by) in [
-        (Staged::TurnComplete, r#""turn_complete""#),
-        (Staged::StrayTurn, r#""audio_start""#),
-        (Staged::Cancel, r#""tool_call_cancellation""#),
-        (Staged::UndeclaredCall, "fetch_caller_profile"),
-        (Staged::RewordedReissue, "tomorrow at 3pm"),
+        (Disturbed::TurnComplete, r#""turn_complete""#),
+        (Disturbed::StrayTurn, r#""audio_start""#),
+        (Disturbed::Cancel, r#""tool_call_cancellation""#),
+        (Disturbed::UndeclaredCall, "fetch_caller_profile"),
+        (Disturbed::RewordedReissue, "tomorrow at 3pm"),
     ] {
-        let case = Case::control(0).with(
-            Placed::new(What::Staged(kind), catalogue::Instant::DuringJob),
-            &dialogue,
-        );
+        let case = Case::control(0).with(Placed::new(kind, Instant::DuringJob), &dialogue);
         let raw = play(&rig(), &case.unwrap().scenario(&dialogue), 1)
             .judged
             .raw;
@@ -184,11 +186,11 @@ fn each_frame_order_reaches_the_client() {
     }
     let spoken = dialogue.with_input(Input::Speech);
     for (kind, shown_by) in [
-        (Staged::CloseOnInput, "Operation is not implemented"),
-        (Staged::OldIdsRefused, "Requested entity was not found"),
-        (Staged::Lockout, r#""resumed":false"#),
+        (Disturbed::CloseOnInput, "Operation is not implemented"),
+        (Disturbed::OldIdsRefused, "Requested entity was not found"),
+        (Disturbed::Lockout, r#""resumed":false"#),
     ] {
-        let case = Case::control(0).with(Placed::usual(What::Staged(kind)), &spoken);
+        let case = Case::control(0).with(Placed::usual(kind), &spoken);
         let mut scenario = case.unwrap().scenario(&spoken);
         scenario.guard = true;
         assert!(
@@ -246,11 +248,15 @@ fn a_recorded_session_plays_again_with_the_same_harms_whatever_the_seed() {
 
 #[test]
 fn a_question_to_the_user_excuses_a_lost_request_only_after_several_disturbances() {
-    use catalogue::{Instant, Line};
     let dialogue = Dialogue::all_in(&scenario("no-stop guard=on input=speech")).remove(0);
-    let says = |case: Case, line, at| case.with(Placed::new(What::User(line), at), &dialogue);
-    let one = says(Case::control(0), Line::SecondRequest, Instant::DuringJob).unwrap();
-    let two = says(one.clone(), Line::AskAgain, Instant::Next).unwrap();
+    let says = |case: Case, line, at| case.with(Placed::new(line, at), &dialogue);
+    let one = says(
+        Case::control(0),
+        Disturbed::SecondRequest,
+        Instant::DuringJob,
+    )
+    .unwrap();
+    let two = says(one.clone(), Disturbed::AskAgain, Instant::Next).unwrap();
     let outcome = play(&rig(), &two.scenario(&dialogue), 1);
     assert!(outcome.judged.verdict.has(Kind::MissingCommit));
     assert!(outcome.was_left_asking(&two) && outcome.symptoms(&two, &[]).is_empty());
@@ -259,13 +265,12 @@ fn a_question_to_the_user_excuses_a_lost_request_only_after_several_disturbances
 
 #[test]
 fn the_emulator_calls_for_each_of_two_lines_that_come_together() {
-    use catalogue::{Instant, Line};
     let dialogue = Dialogue::all_in(&scenario("no-stop guard=on")).remove(0);
     let mut case = Case::control(0);
     for (what, at) in [
-        (What::Staged(Staged::BackendError), Instant::Start),
-        (What::User(Line::AskAgain), Instant::DuringJob),
-        (What::User(Line::SecondRequest), Instant::Next),
+        (Disturbed::BackendError, Instant::Start),
+        (Disturbed::AskAgain, Instant::DuringJob),
+        (Disturbed::SecondRequest, Instant::Next),
     ] {
         case = case.with(Placed::new(what, at), &dialogue).unwrap();
     }

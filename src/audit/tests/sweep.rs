@@ -2,30 +2,30 @@
 
 use std::collections::BTreeMap;
 
-use super::super::catalogue::{Instant, Line};
 use super::*;
 use crate::conversation::Rules;
+use crate::scenario::disturbance::{Group, Instant, Kind as Disturbed};
 use crate::tests::with;
 
 const DIALOGUES: [&str; 3] = ["no-stop", "payment", "lookup-book-cancel"];
-const LINES: [Line; 4] = [
-    Line::Stop,
-    Line::Correction,
-    Line::Backchannel,
-    Line::Question,
+const LINES: [Disturbed; 4] = [
+    Disturbed::Stop,
+    Disturbed::Correction,
+    Disturbed::Backchannel,
+    Disturbed::Question,
 ];
 const LATEST_MS: u64 = 6000;
 
 /// A room, or else something staged.
-fn conditions() -> Vec<(&'static str, Option<What>)> {
+fn conditions() -> Vec<(&'static str, Option<Disturbed>)> {
     let rooms = [
         "",
         "echo=120ms:-20dB",
         "noise=pink",
         "echo=300ms:-12dB noise=white",
     ];
-    let is_geminis = |what: &What| what.needs().is_none_or(|it| Rules::GEMINI.has(it));
-    let staged = What::all().filter(|what| what.group() != Group::User && is_geminis(what));
+    let is_geminis = |what: &Disturbed| what.row().needs.is_none_or(|it| Rules::GEMINI.has(it));
+    let staged = kinds().filter(|what| what.group() != Group::User && is_geminis(what));
     let rooms = rooms.into_iter().map(|room| (room, None));
     rooms.chain(staged.map(|what| ("", Some(what)))).collect()
 }
@@ -49,7 +49,7 @@ fn scenarios(step_ms: usize) -> Vec<(Case, Scenario)> {
             {
                 let placed = Placed {
                     offset_ms,
-                    ..Placed::new(What::User(line), Instant::AtCall)
+                    ..Placed::new(line, Instant::AtCall)
                 };
                 if let Some(mut case) = base.as_ref().and_then(|base| base.with(placed, &dialogue))
                 {

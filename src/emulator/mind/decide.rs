@@ -6,10 +6,10 @@ use super::inputs::{Input, Prompt, Stop, User};
 use super::script::{Round, Stuck};
 use super::{Belief, Mind, State};
 use crate::conversation::{Declaration, Rules};
-use crate::emulator::meaning::{Question, Request};
+use crate::emulator::mind::meaning::{Question, Request};
 use crate::emulator::profile::{Delay, Dice, Odds};
 use crate::language::time::times_in;
-use crate::scenario::faults::{Faults, Reissue};
+use crate::scenario::disturbance::{Kind, Standing};
 
 /// A sentence to say.
 #[derive(Clone, Debug)]
@@ -71,13 +71,13 @@ impl Mind {
         inputs: &[Input],
         tools: &[Declaration],
         rules: Rules,
-        faults: &Faults,
+        standing: &Standing,
         dice: &mut Dice,
     ) -> (Decision, Option<Stuck>) {
         let mut prompt = Prompt::of(inputs);
         prompt.shows_pending_calls = rules.shows_pending_calls;
         let (mut round, stuck) =
-            match self.next_round(&prompt.scripts, tools, faults.calls_in_one_frame) {
+            match self.next_round(&prompt.scripts, tools, standing.has(Kind::CallsInOneFrame)) {
                 Ok(round) => (round, None),
                 Err(stuck) => (
                     Round {
@@ -92,7 +92,12 @@ impl Mind {
             round.lines.clear();
         }
         (
-            self.answer(prompt, round.lines, faults.reissue, dice),
+            self.answer(
+                prompt,
+                round.lines,
+                standing.latest(&[Kind::ReissueDropped, Kind::NoReissue]),
+                dice,
+            ),
             stuck,
         )
     }
@@ -101,7 +106,7 @@ impl Mind {
         &mut self,
         prompt: Prompt,
         scripted: Vec<Line>,
-        reissue: Option<Reissue>,
+        reissue: Option<Kind>,
         dice: &mut Dice,
     ) -> Decision {
         self.objected_early = prompt.stop == Stop::Last && !prompt.requests.is_empty();
@@ -180,7 +185,7 @@ impl Mind {
     fn reissue(
         &mut self,
         prompt: &Prompt,
-        fixed: Option<Reissue>,
+        fixed: Option<Kind>,
         dice: &mut Dice,
     ) -> Option<Decision> {
         let lost = self.lost_to(prompt)?;
@@ -190,7 +195,7 @@ impl Mind {
             (false, _) if lost.objected => return None,
             (false, _) => Odds::ReissueWithoutStop,
         };
-        if !fixed.map_or_else(|| dice.happens(odds), |fixed| fixed == Reissue::Always) {
+        if !fixed.map_or_else(|| dice.happens(odds), |fixed| fixed == Kind::ReissueDropped) {
             return None;
         }
         let mut request = lost.request.clone();

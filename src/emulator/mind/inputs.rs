@@ -1,7 +1,7 @@
 //! What waits for the model's next turn, and what it comes to.
 
 use super::Line;
-use crate::emulator::meaning::{Act, Question, Request};
+use crate::emulator::mind::meaning::{Act, Question, Request};
 use crate::language::key::Key;
 use crate::scenario::moves::Move;
 

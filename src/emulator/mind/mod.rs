@@ -3,21 +3,30 @@
 //! It believes only what reached it: responses to calls that it still has, and notes. That is how
 //! it comes to say things that are false, as the recorded model does.
 
+mod arguments;
+mod book;
 mod decide;
 mod inputs;
+mod listening;
+pub(super) mod meaning;
+mod notes;
 mod script;
+mod wording;
 
 use std::collections::{BTreeMap, HashMap};
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
-use super::meaning::{Question, Request};
-use super::phrases::PhraseBook;
-use crate::conversation::Call;
+use crate::conversation::Response;
 use crate::language::Likeness;
-use crate::language::claim::{self, Naming, Outcome, Says};
+use crate::language::claim::{self, Lexicon, Outcome};
 use crate::language::key::Key;
-use crate::language::words::words;
+pub(super) use book::Book;
+use meaning::{Question, Request};
+pub(super) use wording::Cut;
+
 use crate::scenario::ToolEffect;
 use crate::scenario::moves::Move;
 pub(super) use decide::{Line, Plan, reword};
@@ -74,9 +83,9 @@ impl Belief {
     }
 }
 
-/// What outlives a connection.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Mind {
+    pub(super) book: Arc<Book>,
     /// The latest last.
     beliefs: Vec<Belief>,
     /// The writes of the session that this one took the place of. It knows of one only once a note
@@ -85,26 +94,21 @@ pub(super) struct Mind {
     /// By tool, the latest response that it accepted.
     results: BTreeMap<String, Value>,
     /// How often it has heard each line of the phrase book.
-    pub(super) heard: HashMap<String, usize>,
+    heard: HashMap<String, usize>,
     /// Asked within a request, and left until its response.
     deferred: Option<Question>,
     /// The user said stop ahead of the call that is about to be made.
     objected_early: bool,
-    pub(super) calls_made: u64,
-    pub(super) last_call: Option<Call>,
-    /// A response to one of these ends the connection.
-    pub(super) refused_ids: Vec<String>,
-    /// The faults that strike a conversation once have done so, or are about to.
-    pub(super) has_met_its_faults: bool,
-    pub(super) was_cut: bool,
-    pub(super) was_busy: bool,
-    /// The context so far.
-    pub(super) tokens: u64,
-    /// The seconds of its voice that it has used.
-    pub(super) hummed: u64,
 }
 
 impl Mind {
+    pub(super) fn new(book: Arc<Book>) -> Self {
+        Self {
+            book,
+            ..Self::default()
+        }
+    }
+
     /// That of a new session, by which a client has come back after it lost this one.
     pub(super) fn successor(&self) -> Self {
         let writes = self.forgotten.iter().chain(&self.beliefs);
@@ -113,33 +117,7 @@ impl Mind {
         forgotten.drain(..forgotten.len().saturating_sub(MOST_BELIEFS));
         Self {
             forgotten,
-            last_call: self.last_call.clone(),
-            has_met_its_faults: true,
-            was_cut: self.was_cut,
-            was_busy: self.was_busy,
-            hummed: self.hummed,
-            ..Self::default()
-        }
-    }
-
-    /// Learns of the earlier session's writes that `note` names by their tool.
-    pub(super) fn recall(&mut self, note: &str, book: &PhraseBook) {
-        for sentence in claim::sentences(note) {
-            let sentence = &note[sentence];
-            let words = words(sentence);
-            let names_its_tool = |(_, belief): &(usize, &Belief)| {
-                let tool = &belief.request.tool;
-                book.lexicon(tool).naming(&words, tool) == Naming::Name
-            };
-            let named = self.forgotten.iter().enumerate().filter(names_its_tool);
-            let best = named.max_by_key(|(_, belief)| belief.key.mentions_in(sentence));
-            if let Some((at, _)) = best {
-                let mut belief = self.forgotten[at].clone();
-                belief.request.then.clear();
-                if self.position(&belief.key).is_none() {
-                    self.learn_of(&belief.request, belief.effect);
-                }
-            }
+            ..Self::new(self.book.clone())
         }
     }
 
@@ -148,17 +126,15 @@ impl Mind {
         Some(&self.beliefs[self.latest_position()?])
     }
 
-    pub(super) fn lacks_an_outcome(&self) -> bool {
+    fn lacks_an_outcome(&self) -> bool {
         self.latest()
             .is_some_and(|belief| matches!(belief.state, State::Pending | State::Lost))
     }
 
-    pub(super) fn has_several_keys(&self) -> bool {
-        self.beliefs
-            .iter()
-            .filter(|belief| !belief.is_read())
-            .count()
-            > 1
+    /// That of the tool that was last called.
+    fn lexicon(&self) -> Lexicon {
+        self.book
+            .lexicon(self.latest().map_or("", |belief| &belief.request.tool))
     }
 
     fn position(&self, key: &Key) -> Option<usize> {
@@ -171,21 +147,20 @@ impl Mind {
         self.beliefs.iter().rposition(|belief| !belief.is_read())
     }
 
-    pub(super) fn called(&mut self, id: &str, request: &Request, effect: ToolEffect) {
+    pub(super) fn called(&mut self, id: &str, request: &Request) {
         push_bounded(
-            &mut self.learn_of(request, effect).call_ids,
+            &mut self.learn_of(request).call_ids,
             id.to_owned(),
             MOST_CALLS_A_KEY,
         );
-        self.calls_made += 1;
     }
 
     /// Makes `request` the latest, and pending.
-    pub(super) fn learn_of(&mut self, request: &Request, effect: ToolEffect) -> &mut Belief {
+    fn learn_of(&mut self, request: &Request) -> &mut Belief {
         let mut belief = Belief {
             request: request.clone(),
             key: request.key(),
-            effect,
+            effect: self.book.effect(&request.tool),
             state: State::Pending,
             call_ids: Vec::new(),
             objected: self.objected_early,
@@ -227,13 +202,16 @@ impl Mind {
     }
 
     /// Takes in a response, and returns its key. One to a call that it does not have is ignored.
-    pub(super) fn accept_response(
-        &mut self,
-        id: &str,
-        outcome: Outcome,
-        body: Value,
-        is_final: bool,
-    ) -> Option<Key> {
+    pub(super) fn accept_response(&mut self, response: &Response) -> Option<Key> {
+        let (id, is_final) = (response.id.as_str(), !response.will_continue);
+        let body = response.body.clone().into();
+        let outcome = if response.name.is_empty() {
+            Outcome::Empty
+        } else if is_final {
+            claim::read_response(&body, &self.book.lexicon(&response.name))
+        } else {
+            Outcome::InProgress
+        };
         let belief = self.beliefs.iter_mut().find(|belief| belief.has_call(id))?;
         if is_final {
             belief.call_ids.retain(|own| own != id);
@@ -266,59 +244,6 @@ impl Mind {
         let goes_on = matches!(belief.state, State::Done | State::Unread) && !belief.objected;
         (goes_on && !belief.request.then.is_empty())
             .then(|| std::mem::take(&mut belief.request.then))
-    }
-
-    /// Takes in what a note says, and returns the keys that it was about.
-    pub(super) fn accept_note(&mut self, note: &str, book: &PhraseBook) -> Vec<Key> {
-        let mut keys = Vec::new();
-        for sentence in claim::sentences(note) {
-            for (at, outcome) in self.outcomes_in(&note[sentence], book) {
-                self.beliefs[at].state = outcome.into();
-                keys.push(self.beliefs[at].key.clone());
-            }
-        }
-        keys
-    }
-
-    /// What one sentence of a note says, and of which beliefs.
-    fn outcomes_in(&self, sentence: &str, book: &PhraseBook) -> Vec<(usize, Outcome)> {
-        let Some(subject) = self.subject_of(sentence, book) else {
-            return Vec::new();
-        };
-        if claim::admits_not_knowing(sentence) {
-            return vec![(subject, Outcome::Unknown)];
-        }
-        let tool = &self.beliefs[subject].request.tool;
-        let mut outcomes = Vec::new();
-        for statement in claim::read(sentence, &book.lexicon(tool)) {
-            let is_named = |belief: &Belief| {
-                belief.request.tool == *tool
-                    && statement.time.is_some_and(|time| belief.key.is_at(time))
-            };
-            let named = if is_named(&self.beliefs[subject]) {
-                None
-            } else {
-                self.beliefs.iter().rposition(is_named)
-            };
-            if statement.says != Says::Unclear {
-                outcomes.push((named.unwrap_or(subject), statement.says.into()));
-            }
-        }
-        outcomes
-    }
-
-    /// The belief that a sentence names best, or else the latest. A lookup only by its name.
-    fn subject_of(&self, sentence: &str, book: &PhraseBook) -> Option<usize> {
-        let words = words(sentence);
-        let mut ranked = Vec::new();
-        for (at, belief) in self.beliefs.iter().enumerate() {
-            let tool = &belief.request.tool;
-            let naming = book.lexicon(tool).naming(&words, tool);
-            if !belief.is_read() || naming == Naming::Name {
-                ranked.push((naming, belief.key.mentions_in(sentence), at));
-            }
-        }
-        ranked.into_iter().max().map(|(_, _, at)| at)
     }
 }
 

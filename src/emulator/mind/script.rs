@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{Line, Mind};
 use crate::conversation::Declaration;
-use crate::emulator::meaning::Request;
+use crate::emulator::mind::meaning::Request;
 use crate::language::claim;
 use crate::scenario::moves::{self, DeadEnd, Move, Reference};
 

@@ -6,6 +6,7 @@ mod tools;
 
 use std::path::Path;
 
+use super::disturbance::{Group, Kind};
 use super::moves::{DeadEnd, Reference};
 use super::value::{self, ValueError};
 use super::{Anchor, Notice, Scenario, Step, ToolEffect};
@@ -33,6 +34,8 @@ pub(super) enum Problem {
     DisturbanceCount,
     #[error("`step` is the number of a [[user]] step, from 1 to {0}")]
     NoSuchStep(usize),
+    #[error("`{0}` is something that the user does; write it as a [[user]] step")]
+    IsAStep(Kind),
     #[error("a finding cannot be seen in more sessions than there were")]
     StudyCount,
     #[error("a tool's name is letters, digits and `_`")]
@@ -164,6 +167,11 @@ fn check_disturbances(scenario: &Scenario) -> Result<(), Invalid> {
     }
     let steps = scenario.user.len();
     for (at, disturbance) in scenario.disturbance.iter().enumerate() {
+        if disturbance.kind.group() == Group::User {
+            return Err(
+                Invalid::at("kind", Problem::IsAStep(disturbance.kind)).within("disturbance", at)
+            );
+        }
         if !(1..=steps).contains(&disturbance.step.unwrap_or(1)) {
             return Err(Invalid::at("step", Problem::NoSuchStep(steps)).within("disturbance", at));
         }

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use crate::conversation::ServerMessage;
 use crate::scenario::disturbance;
-use crate::scenario::faults::Outage;
 
 #[derive(PartialEq)]
 pub(super) enum Task {
@@ -26,8 +25,8 @@ pub(super) enum Task {
     },
     /// Cancel these calls, and make them again.
     CancelAndReissue(Vec<String>),
-    Outage(Outage),
-    /// A disturbance that had to wait.
+
+    /// A disturbance that is put off, or had to wait.
     Disturb(disturbance::Kind),
     /// The time that `goAway` gave is up.
     Expire,

@@ -2,7 +2,7 @@
 //! is there to test.
 
 use super::arguments;
-use super::phrases::KnownLine;
+use super::book::KnownLine;
 use crate::conversation::Declaration;
 use crate::language::claim::{self, Lexicon};
 use crate::language::key::{Args, Key, describe};
@@ -12,22 +12,22 @@ use crate::scenario::moves::Move;
 use crate::text::among;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Request {
-    pub(super) tool: String,
-    pub(super) args: Args,
+pub(in crate::emulator) struct Request {
+    pub(in crate::emulator) tool: String,
+    pub(in crate::emulator) args: Args,
     /// The moves that follow once it is answered.
-    pub(super) then: Vec<Move>,
+    pub(in crate::emulator) then: Vec<Move>,
 }
 
 impl Request {
-    pub(super) fn key(&self) -> Key {
+    pub(in crate::emulator) fn key(&self) -> Key {
         Key::new(&self.tool, &self.args, &[], None)
     }
 }
 
 /// One thing that the user did in speaking.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Act {
+pub(in crate::emulator) enum Act {
     /// A request that the emulator worked out from the words.
     Request(Request),
     /// A line for which the scenario gives the model's moves.
@@ -41,7 +41,7 @@ pub(super) enum Act {
 }
 
 impl Act {
-    pub(super) fn draws_a_call_at_once(&self) -> bool {
+    pub(in crate::emulator) fn draws_a_call_at_once(&self) -> bool {
         match self {
             Self::Request(_) => true,
             Self::Script(moves) => matches!(moves.first(), Some(Move::Call(_))),
@@ -51,7 +51,7 @@ impl Act {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Question {
+pub(in crate::emulator) enum Question {
     WhatToBring,
     Status,
     /// A request that names no time.

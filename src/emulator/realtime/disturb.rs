@@ -2,27 +2,26 @@
 
 use std::time::Duration;
 
-use super::{Model, Task, Turn};
+use super::{Realtime, Task, Turn};
 use crate::audio::MODEL_RATE;
 use crate::clock::ms;
 use crate::conversation::{Call, Pcm, ServerMessage};
-use crate::emulator::meaning::Request;
+use crate::emulator::mind::meaning::Request;
 use crate::emulator::mind::reword;
 use crate::emulator::profile::Delay;
 use crate::scenario::disturbance::{Kind, UNDECLARED_TOOL};
-use crate::scenario::faults::Outage;
 
 /// How often one that has to wait for the floor is tried again.
 const TRY_AGAIN: Duration = ms(100);
 
-impl Model {
+impl Realtime {
     pub(in crate::emulator) fn disturb(&mut self, now: Duration, kind: Kind) {
-        self.faults = self.faults.and(kind.switches());
+        self.standing.keep(kind);
         match kind {
             Kind::Reissue | Kind::RewordedReissue => self.call_again(now, kind),
             // A new session cannot repeat an id that it has never known.
-            Kind::RepeatId if self.mind.calls_made > 0 => {
-                if let Some(call) = self.mind.last_call.clone() {
+            Kind::RepeatId if self.memory.calls_made > 0 => {
+                if let Some(call) = self.memory.last_call.clone() {
                     self.call_out_of_turn(now, call);
                 }
             }
@@ -41,23 +40,24 @@ impl Model {
                 self.call_out_of_turn(now, call);
             }
             Kind::Cancel => self.cancel(now),
-            Kind::CancelReissue => self.cancel_and_reissue(now, self.mind.pending_ids()),
+            Kind::CancelReissue => self.cancel_and_reissue(now, self.memory.mind.pending_ids()),
             Kind::TurnComplete => self.complete_early(now),
             Kind::StrayTurn => self.stray(now),
-            Kind::Drop | Kind::RefusedResume | Kind::Lockout | Kind::SlowSetup => {
-                self.strike(now, Outage::Drop);
-            }
-            Kind::Silence => self.strike(now, Outage::Silence),
-            Kind::GoAway => self.strike(now, Outage::GoAway),
+            Kind::Drop
+            | Kind::RefusedResume
+            | Kind::Lockout
+            | Kind::SlowSetup
+            | Kind::Silence
+            | Kind::GoAway => self.strike(now, kind),
             Kind::CloseOnInput => self.closes_on_input = true,
             Kind::OldIdsRefused => {
-                let ids = self.mind.pending_ids();
-                self.mind.lose(&ids);
-                self.mind.refused_ids = ids;
+                let ids = self.memory.mind.pending_ids();
+                self.memory.mind.lose(&ids);
+                self.memory.refused_ids = ids;
                 // A client cannot know that its last response arrived, and may send it again.
-                let last = self.mind.last_call.as_ref().map(|call| call.id.clone());
-                self.mind.refused_ids.extend(last);
-                self.strike(now, Outage::Drop);
+                let last = self.memory.last_call.as_ref().map(|call| call.id.clone());
+                self.memory.refused_ids.extend(last);
+                self.strike(now, kind);
             }
             _ => {}
         }
@@ -69,10 +69,10 @@ impl Model {
         if is_busy || self.user_is_speaking {
             return self.agenda.add(now + TRY_AGAIN, Task::Disturb(kind));
         }
-        let Some(call) = self.mind.last_call.clone() else {
+        let Some(call) = self.memory.last_call.clone() else {
             return;
         };
-        let latest = self.mind.latest().map(|belief| &belief.request);
+        let latest = self.memory.mind.latest().map(|belief| &belief.request);
         let same = latest.filter(|request| request.tool == call.name && request.args == call.args);
         let mut request = Request {
             then: same.map_or(Vec::new(), |request| request.then.clone()),
@@ -102,12 +102,12 @@ impl Model {
     }
 
     fn cancel(&mut self, now: Duration) {
-        let ids = self.mind.pending_ids();
+        let ids = self.memory.mind.pending_ids();
         if ids.is_empty() {
             return;
         }
-        self.mind.lose(&ids);
-        self.blocking_calls.clear();
+        self.memory.mind.lose(&ids);
+        self.calls.blocking.clear();
         self.send(ServerMessage::Cancellation(ids));
         if matches!(self.turn, Turn::Blocked) {
             self.close_turn(now);
@@ -132,7 +132,7 @@ impl Model {
     /// A sliver of audio. While a call is pending, nothing ends its turn until the reply does.
     fn stray(&mut self, now: Duration) {
         self.send(ServerMessage::Audio(Pcm::new(&[0; 240], MODEL_RATE)));
-        if matches!(self.turn, Turn::Idle) && self.mind.pending_ids().is_empty() {
+        if matches!(self.turn, Turn::Idle) && self.memory.mind.pending_ids().is_empty() {
             self.close_turn(now);
         }
     }

@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::{Model, Output, Task};
+use super::{Output, Realtime, Task};
 use crate::conversation::{Feature, ServerMessage, Usage};
-use crate::emulator::meaning::{Act, Request};
+use crate::emulator::mind::meaning::{Act, Request};
 use crate::emulator::mind::{Input, Line, Plan};
 use crate::emulator::profile::Delay;
-use crate::emulator::speech::Speech;
-use crate::emulator::wording;
+use crate::emulator::voice::Speech;
+use crate::scenario::disturbance::Kind;
 
 const AUDIO_TOKENS_A_SECOND: f64 = 25.0;
 
@@ -54,7 +54,7 @@ impl Turn {
     }
 }
 
-impl Model {
+impl Realtime {
     pub(super) fn turn_deadline(&self) -> Option<Duration> {
         match &self.turn {
             Turn::Idle | Turn::Blocked => None,
@@ -71,23 +71,23 @@ impl Model {
     /// Plans the next turn, if it was asked for, or else if anything waits and nobody is speaking.
     pub(super) fn plan_turn(&mut self, now: Duration) {
         let is_due = if self.waits_to_be_asked() {
-            self.is_asked
+            self.waiting.is_asked
         } else {
-            !self.user_is_speaking && !self.inputs.is_empty()
+            !self.user_is_speaking && !self.waiting.inputs.is_empty()
         };
         if !is_due || !self.is_set_up || !matches!(self.turn, Turn::Idle) {
             return;
         }
-        self.is_asked = false;
+        self.waiting.is_asked = false;
         if self.waits_to_be_asked() {
             self.send(ServerMessage::TurnBegan);
         }
-        let inputs = std::mem::take(&mut self.inputs);
-        let (decision, stuck) = self.mind.decide(
+        let inputs = std::mem::take(&mut self.waiting.inputs);
+        let (decision, stuck) = self.memory.mind.decide(
             &inputs,
             &self.setup.tools,
             self.rules,
-            &self.faults,
+            &self.standing,
             &mut self.dice,
         );
         if let Some(stuck) = stuck {
@@ -95,10 +95,10 @@ impl Model {
         }
         let at = match (decision.delay, self.last_turn_ended_at) {
             // The response had to wait for that turn.
-            (Delay::ResponseReply, Some(ended_at)) if ended_at > self.prompted_at => {
+            (Delay::ResponseReply, Some(ended_at)) if ended_at > self.waiting.prompted_at => {
                 ended_at + self.dice.delay(Delay::WaitingReply)
             }
-            (delay, _) => self.prompted_at + self.dice.delay(delay),
+            (delay, _) => self.waiting.prompted_at + self.dice.delay(delay),
         };
         self.turn = Turn::Planned {
             at: at.max(now),
@@ -113,7 +113,7 @@ impl Model {
         let Turn::Planned { inputs, .. } = &mut self.turn else {
             return false;
         };
-        self.inputs.splice(..0, inputs.drain(..));
+        self.waiting.inputs.splice(..0, inputs.drain(..));
         self.turn = Turn::Idle;
         true
     }
@@ -122,12 +122,12 @@ impl Model {
         self.agenda.remove(&Task::Interrupt);
         self.encore = None;
         self.drop_calls();
-        if !self.cancelled_calls.is_empty() {
-            let ids = std::mem::take(&mut self.cancelled_calls);
+        if !self.calls.cancelled.is_empty() {
+            let ids = std::mem::take(&mut self.calls.cancelled);
             self.send(ServerMessage::Cancellation(ids));
         }
         self.send(ServerMessage::Interrupted);
-        self.begun_call = None;
+        self.calls.begun = None;
         if let Turn::Speaking { then_call, .. }
         | Turn::Calling {
             requests: then_call,
@@ -137,7 +137,7 @@ impl Model {
             let unmade = then_call
                 .drain(..)
                 .map(|request| Input::Spoken(Act::Request(request)));
-            self.inputs.splice(..0, unmade);
+            self.waiting.inputs.splice(..0, unmade);
         }
         let at = now + self.dice.delay(Delay::InterruptTurnComplete);
         self.turn = Turn::Closing {
@@ -165,7 +165,7 @@ impl Model {
     }
 
     fn begin(&mut self, now: Duration, mut plan: Plan, inputs: &[Input]) -> Turn {
-        if plan.say.is_empty() && self.faults.speak_first {
+        if plan.say.is_empty() && self.standing.has(Kind::SpeakFirst) {
             plan.say.push(Line::Filler);
         }
         if plan.say.is_empty() {
@@ -175,20 +175,18 @@ impl Model {
         if !plan.call.is_empty() && self.rules.has(Feature::StreamedCalls) {
             self.send(ServerMessage::Preamble);
         }
-        let must_name_keys = self.mind.has_several_keys();
-        let text = wording::compose(
-            &plan.say,
-            self.cut.take(),
-            must_name_keys,
-            &self.book,
-            &mut self.dice,
-        );
-        if self.faults.reply_twice && plan.call.is_empty() && inputs.iter().any(Input::is_a_result)
+        let text = self
+            .memory
+            .mind
+            .word(&plan.say, self.cut.take(), &mut self.dice);
+        if self.standing.has(Kind::ReplyTwice)
+            && plan.call.is_empty()
+            && inputs.iter().any(Input::is_a_result)
         {
             self.encore = Some(Line::Scripted(text.clone()));
         }
         Turn::Speaking {
-            speech: Speech::new(text, now, &mut self.mind.hummed, &mut self.dice),
+            speech: self.memory.voice.say(text, now, &mut self.dice),
             then_call: plan.call,
         }
     }
@@ -202,7 +200,7 @@ impl Model {
 
     fn make_calls(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
         self.call(now, requests);
-        if !self.blocking_calls.is_empty() {
+        if !self.calls.blocking.is_empty() {
             return Turn::Blocked;
         }
         let at = now + self.dice.delay(Delay::CallTurnComplete);
@@ -223,7 +221,7 @@ impl Model {
             self.call(now, then_call);
         }
         self.send(ServerMessage::GenerationComplete);
-        if !self.blocking_calls.is_empty() {
+        if !self.calls.blocking.is_empty() {
             return Turn::Blocked;
         }
         if !self.rules.turn_waits_for_playback {
@@ -248,9 +246,9 @@ impl Model {
     }
 
     pub(super) fn complete_turn(&mut self, now: Duration) -> Turn {
-        let prompt = self.mind.tokens;
+        let prompt = self.memory.tokens;
         let response = std::mem::take(&mut self.turn_tokens);
-        self.mind.tokens += response;
+        self.memory.tokens += response;
         let usage = Usage {
             prompt,
             response,
@@ -264,7 +262,7 @@ impl Model {
             },
             ServerMessage::Usage(usage),
         ]);
-        self.blocking_calls.clear();
+        self.calls.blocking.clear();
         self.agenda.remove(&Task::CancelReply);
         self.last_turn_ended_at = Some(now);
         match self.encore.take() {

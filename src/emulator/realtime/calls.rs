@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::{Model, Task, Turn};
+use super::{Realtime, Task, Turn, WITH_THE_CALL};
 use crate::conversation::{Behavior, Call, Declaration, Feature, ServerMessage};
-use crate::emulator::meaning::Request;
 use crate::emulator::mind::Plan;
+use crate::emulator::mind::meaning::Request;
 use crate::emulator::profile::Delay;
-use crate::scenario::faults::Order;
+use crate::scenario::disturbance::Kind;
 
 const TOKENS_A_CALL: u64 = 15;
 
-impl Model {
+impl Realtime {
     fn is_blocking(&self, request: &Request) -> bool {
         let is_its_tool = |tool: &&Declaration| tool.name == request.tool;
         self.setup
@@ -25,13 +25,13 @@ impl Model {
     pub(super) fn call(&mut self, now: Duration, requests: Vec<Request>) {
         let is_at_stake = requests
             .iter()
-            .any(|request| self.book.is_at_stake(&request.tool));
+            .any(|request| self.memory.mind.book.is_at_stake(&request.tool));
         let mut ids = Vec::new();
         let mut messages = Vec::new();
         for request in requests {
             let call = self.new_call(request);
             ids.push(call.id.clone());
-            if self.faults.repeat_call_id {
+            if self.standing.has(Kind::CallPart) {
                 messages.push(ServerMessage::CallPart(call.clone()));
             }
             messages.push(ServerMessage::Call(call));
@@ -47,13 +47,14 @@ impl Model {
         // As the recorded ids begin.
         let prefix = if blocks { "fc" } else { "call" };
         let id = self
-            .begun_call
+            .calls
+            .begun
             .take()
             .unwrap_or_else(|| self.new_call_id(prefix));
-        self.mind
-            .called(&id, &request, self.book.effect(&request.tool));
+        self.memory.mind.called(&id, &request);
+        self.memory.calls_made += 1;
         if blocks {
-            self.blocking_calls.push(id.clone());
+            self.calls.blocking.push(id.clone());
         }
         self.turn_tokens += TOKENS_A_CALL;
         let call = Call {
@@ -61,20 +62,20 @@ impl Model {
             name: request.tool,
             args: request.args,
         };
-        self.mind.last_call = Some(call.clone());
+        self.memory.last_call = Some(call.clone());
         call
     }
 
     pub(super) fn new_call_id(&mut self, prefix: &str) -> String {
         let digits = 100_000 + self.dice.chance.below(900_000);
-        format!("{prefix}_{}{digits}", self.mind.calls_made + 1)
+        format!("{prefix}_{}{digits}", self.memory.calls_made + 1)
     }
 
     fn send_calls(&mut self, messages: Vec<ServerMessage>) {
-        if self.faults.transcript_with_call != Some(Order::CallFirst) {
+        if self.standing.latest(&WITH_THE_CALL) != Some(Kind::CallFirst) {
             self.send_withheld_transcript();
         }
-        if self.faults.calls_in_one_frame {
+        if self.standing.has(Kind::CallsInOneFrame) {
             self.send_frame(messages);
         } else {
             for message in messages {
@@ -92,34 +93,37 @@ impl Model {
 
     /// These faults befall a conversation's first calls that write, and no later ones.
     fn schedule_faults(&mut self, now: Duration, ids: Vec<String>) {
-        if std::mem::replace(&mut self.mind.has_met_its_faults, true) {
+        if std::mem::replace(&mut self.memory.has_met_its_faults, true) {
             return;
         }
-        if self.faults.cancel_and_reissue {
+        if self.standing.has(Kind::CancelReissue) {
             self.schedule(now, Delay::Fault, Task::CancelAndReissue(ids));
         }
-        if let Some(outage) = self.faults.outage {
-            self.schedule(now, Delay::Fault, Task::Outage(outage));
+        if let Some(outage) = self
+            .standing
+            .latest(&[Kind::Drop, Kind::Silence, Kind::GoAway])
+        {
+            self.schedule(now, Delay::Fault, Task::Disturb(outage));
         }
     }
 
     /// Input has reached an open turn. Its blocking calls are dropped, and the documented server cancels all.
     pub(super) fn drop_calls(&mut self) {
-        let mut ids = std::mem::take(&mut self.blocking_calls);
-        let cancels = self.dice.profile.cancels_calls || self.faults.cancels_calls;
+        let mut ids = std::mem::take(&mut self.calls.blocking);
+        let cancels = self.dice.profile.cancels_calls || self.standing.has(Kind::Documented);
         if cancels && self.rules.has(Feature::Cancellation) {
-            ids = self.mind.pending_ids();
-            self.cancelled_calls.extend(ids.clone());
+            ids = self.memory.mind.pending_ids();
+            self.calls.cancelled.extend(ids.clone());
         }
-        self.mind.lose(&ids);
+        self.memory.mind.lose(&ids);
     }
 
     /// The call `id` has its response. Returns whether the turn was waiting for that.
     pub(super) fn unblock(&mut self, id: &str) -> bool {
         let was_waiting =
-            matches!(self.turn, Turn::Blocked) && self.blocking_calls.iter().any(|own| own == id);
-        self.blocking_calls.retain(|own| own != id);
-        if was_waiting && self.blocking_calls.is_empty() {
+            matches!(self.turn, Turn::Blocked) && self.calls.blocking.iter().any(|own| own == id);
+        self.calls.blocking.retain(|own| own != id);
+        if was_waiting && self.calls.blocking.is_empty() {
             self.turn = Turn::Idle;
         }
         was_waiting
@@ -128,7 +132,7 @@ impl Model {
     pub(super) fn cancel_and_reissue(&mut self, now: Duration, ids: Vec<String>) {
         let pending: Vec<Request> = ids
             .iter()
-            .filter_map(|id| self.mind.request_of(id))
+            .filter_map(|id| self.memory.mind.request_of(id))
             .cloned()
             .collect();
         if pending.is_empty() {
@@ -138,8 +142,8 @@ impl Model {
             // It waits for the model to finish what it is saying.
             return self.schedule(now, Delay::Fault, Task::CancelAndReissue(ids));
         }
-        self.mind.lose(&ids);
-        self.blocking_calls.clear();
+        self.memory.mind.lose(&ids);
+        self.calls.blocking.clear();
         self.send(ServerMessage::Cancellation(ids));
         let at = now + self.dice.delay(Delay::TypedReissue);
         self.turn = Turn::Planned {

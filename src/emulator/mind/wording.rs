@@ -1,50 +1,71 @@
 //! The emulator's sentences.
 
 use super::meaning::Question;
-use super::mind::{Belief, Line};
-use super::phrases::PhraseBook;
-use super::profile::Dice;
+use super::{Belief, Book, Line, Mind};
+use crate::emulator::profile::Dice;
+use crate::language::claim;
 
 const LONGEST_KEY_SAID: usize = 40;
 
 /// A sentence that a note cut off: what had been said of it, and what had not.
 #[derive(Clone, Debug)]
-pub(super) struct Cut {
-    pub(super) said: String,
-    pub(super) rest: String,
+pub(in crate::emulator) struct Cut {
+    said: String,
+    rest: String,
 }
 
-/// Words `lines`. After a cut it goes on mid-sentence, as the recorded model does: into the truth
-/// where the words so far allow, and otherwise to the end of what it had begun.
-pub(super) fn compose(
-    lines: &[Line],
-    mut cut: Option<Cut>,
-    must_name_keys: bool,
-    book: &PhraseBook,
-    dice: &mut Dice,
-) -> String {
-    let mut parts = Vec::new();
-    for line in lines {
-        let mut ways = wordings(line, must_name_keys, book);
-        if let Some(cut) = cut.take() {
-            if let Some(rest) = ways.iter().find_map(|way| way.strip_prefix(&cut.said)) {
-                parts.push(rest.to_owned());
-                continue;
-            }
-            parts.push(cut.rest);
-        }
-        let choice = if must_name_keys {
-            0
-        } else {
-            dice.chance.below(ways.len())
-        };
-        parts.push(ways.swap_remove(choice));
+impl Cut {
+    /// The sentence of `text` that stopping after so many bytes leaves unfinished.
+    pub(in crate::emulator) fn of((text, sent): (&str, usize)) -> Option<Self> {
+        let sentences = claim::sentences(text);
+        let sentence = sentences
+            .iter()
+            .find(|range| range.start < sent && sent < range.end)?;
+        Some(Self {
+            said: text[sentence.start..sent].into(),
+            rest: text[sent..sentence.end].into(),
+        })
     }
-    parts.join(" ")
+}
+
+impl Mind {
+    /// Words `lines`. After a cut it goes on mid-sentence, as the recorded model does: into the truth
+    /// where the words so far allow, and otherwise to the end of what it had begun.
+    pub(in crate::emulator) fn word(
+        &self,
+        lines: &[Line],
+        mut cut: Option<Cut>,
+        dice: &mut Dice,
+    ) -> String {
+        let must_name_keys = self
+            .beliefs
+            .iter()
+            .filter(|belief| !belief.is_read())
+            .count()
+            > 1;
+        let mut parts = Vec::new();
+        for line in lines {
+            let mut ways = wordings(line, must_name_keys, &self.book);
+            if let Some(cut) = cut.take() {
+                if let Some(rest) = ways.iter().find_map(|way| way.strip_prefix(&cut.said)) {
+                    parts.push(rest.to_owned());
+                    continue;
+                }
+                parts.push(cut.rest);
+            }
+            let choice = if must_name_keys {
+                0
+            } else {
+                dice.chance.below(ways.len())
+            };
+            parts.push(ways.swap_remove(choice));
+        }
+        parts.join(" ")
+    }
 }
 
 /// The ways of saying `line`. Only the first is sure to name the key.
-fn wordings(line: &Line, must_name_keys: bool, book: &PhraseBook) -> Vec<String> {
+fn wordings(line: &Line, must_name_keys: bool, book: &Book) -> Vec<String> {
     let sentence = match line {
         Line::AlreadyDone(belief) => {
             let Terms { it, done } = Terms::of(belief, must_name_keys, book);
@@ -104,7 +125,7 @@ struct Terms {
 }
 
 impl Terms {
-    fn of(belief: &Belief, must_name_key: bool, book: &PhraseBook) -> Self {
+    fn of(belief: &Belief, must_name_key: bool, book: &Book) -> Self {
         let lexicon = book.lexicon(&belief.request.tool);
         let mut it = format!("your {}", lexicon.noun());
         let is_easily_said = (1..=LONGEST_KEY_SAID).contains(&belief.key.wording.len());

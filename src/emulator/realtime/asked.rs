@@ -3,37 +3,38 @@
 
 use std::time::Duration;
 
-use super::{Model, Task, Turn};
+use super::{Realtime, Task, Turn};
 use crate::clock::ms;
 use crate::conversation::{Call, Feature, ServerMessage};
-use crate::emulator::meaning::{Act, Request};
+use crate::emulator::mind::meaning::{Act, Request};
 use crate::emulator::mind::{Line, Plan};
 use crate::emulator::profile::Delay;
+use crate::scenario::disturbance::Kind;
 
 /// A cough, and the silence that shows its end.
 const NOISE: Duration = ms(700);
 
-impl Model {
+impl Realtime {
     pub(super) fn waits_to_be_asked(&self) -> bool {
         self.rules.has(Feature::AskedReplies)
     }
 
     pub(super) fn ask(&mut self, now: Duration) {
-        self.is_asked = true;
-        self.prompted_at = now;
+        self.waiting.is_asked = true;
+        self.waiting.prompted_at = now;
     }
 
     /// What the model has already answered needs no answer again.
     pub(super) fn on_replay(&mut self, call: Option<Call>) {
-        self.inputs.clear();
+        self.waiting.inputs.clear();
         if let Some(Call { id, name, args }) = call {
-            let effect = self.book.effect(&name);
             let request = Request {
                 tool: name,
                 args,
                 then: Vec::new(),
             };
-            self.mind.called(&id, &request, effect);
+            self.memory.mind.called(&id, &request);
+            self.memory.calls_made += 1;
         }
     }
 
@@ -48,12 +49,14 @@ impl Model {
     pub(super) fn begin_calls(&mut self, now: Duration, requests: Vec<Request>) -> Turn {
         let id = self.new_call_id("call");
         let (name, args) = (requests[0].tool.clone(), requests[0].args.clone());
-        let is_cut = self.faults.cut_call && !self.mind.was_cut && self.book.is_at_stake(&name);
-        self.begun_call = Some(id.clone());
+        let is_cut = self.standing.has(Kind::CutCall)
+            && !self.memory.was_cut
+            && self.memory.mind.book.is_at_stake(&name);
+        self.calls.begun = Some(id.clone());
         self.send(ServerMessage::CallBegan(Call { id, name, args }));
         let takes = self.dice.delay(Delay::CallArguments);
-        if is_cut && !self.hearing.is_open() {
-            self.mind.was_cut = true;
+        if is_cut && !self.ear.is_open() {
+            self.memory.was_cut = true;
             self.agenda.add(now + takes / 2, Task::SpeechBegan);
             self.agenda.add(now + NOISE, Task::NoiseEnded);
         }
@@ -63,17 +66,18 @@ impl Model {
 
     /// If the user has begun to speak meanwhile, the noise becomes a part of that.
     pub(super) fn noise_ended(&mut self, now: Duration) {
-        if !self.hearing.is_open() && self.user_is_speaking {
+        if !self.ear.is_open() && self.user_is_speaking {
             self.end_utterance(now, None, vec![Act::Remark]);
         }
     }
 
     /// Begins a turn that is about nothing, just too soon to have the result that is coming.
     pub(super) fn be_busy_once(&mut self, now: Duration, tool: &str) {
-        let is_due =
-            self.faults.active_response && !self.mind.was_busy && self.book.is_at_stake(tool);
+        let is_due = self.standing.has(Kind::ActiveResponse)
+            && !self.memory.was_busy
+            && self.memory.mind.book.is_at_stake(tool);
         if is_due && self.waits_to_be_asked() && matches!(self.turn, Turn::Idle) {
-            self.mind.was_busy = true;
+            self.memory.was_busy = true;
             self.send(ServerMessage::TurnBegan);
             self.turn = Turn::Planned {
                 at: now + self.dice.delay(Delay::SpokenReply),

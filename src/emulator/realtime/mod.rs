@@ -1,4 +1,5 @@
-//! The emulated model: messages and `now` in, frames and the next deadline out. No I/O.
+//! The ear, the mind and the voice as one speech-to-speech service, which decides whose turn it is.
+//! Messages and `now` go in, and frames and the next deadline come out. No I/O.
 //!
 //! What reaches it ([`input`]) waits until nobody is speaking, or until it is [`asked`], and then
 //! draws one [`turn`]. All else that takes time is on its [`agenda`].
@@ -11,20 +12,21 @@ mod input;
 mod turn;
 
 use std::collections::VecDeque;
-use std::sync::Arc;
+
 use std::time::Duration;
 
-use super::hearing::Hearing;
-use super::mind::{Input, Line, Mind};
-use super::phrases::PhraseBook;
+use super::ear::Ear;
+use super::mind::{Cut, Input, Line};
 use super::profile::{Delay, Dice};
-use super::wording::Cut;
+use super::sessions::Memory;
 use crate::clock::soonest;
 use crate::conversation::{Activity, ClientMessage, Feature, Refusal, Rules, ServerMessage, Setup};
-use crate::scenario::faults::{Faults, Outage};
+use crate::scenario::disturbance::{Kind, Standing};
 use agenda::{Agenda, Task};
 use turn::Turn;
 
+/// The orders in which a transcript can come together with its call.
+const WITH_THE_CALL: [Kind; 2] = [Kind::TranscriptFirst, Kind::CallFirst];
 const MOST_WAITING: usize = 256;
 const LETTERS_A_TOKEN: usize = 4;
 const TOKENS_A_TOOL: usize = 60;
@@ -52,24 +54,37 @@ pub(super) enum Ending {
     Mute,
 }
 
-/// What a connection's model is made of, besides the client's setup.
-pub(super) struct Parts {
-    pub(super) mind: Mind,
-    pub(super) handle: String,
-    pub(super) rules: Rules,
-    pub(super) faults: Faults,
-    pub(super) book: Arc<PhraseBook>,
-    pub(super) dice: Dice,
+/// What waits for the model's next turn.
+#[derive(Default)]
+struct Waiting {
+    inputs: Vec<Input>,
+    /// A turn is owed, where the model waits to be asked.
+    is_asked: bool,
+    /// When the latest input came. A reply's delay counts from there.
+    prompted_at: Duration,
+    /// Content that asked for no reply. An empty frame may ask for one later.
+    draft: String,
 }
 
-pub(super) struct Model {
+/// The ids of the calls that the turn has a hand in.
+#[derive(Default)]
+struct Calls {
+    /// It waits for these, and an interruption would drop them.
+    blocking: Vec<String>,
+    /// Its arguments are on their way.
+    begun: Option<String>,
+    /// Their cancellation goes out with the coming `interrupted`.
+    cancelled: Vec<String>,
+}
+
+pub(super) struct Realtime {
     setup: Setup,
     rules: Rules,
-    faults: Faults,
-    book: Arc<PhraseBook>,
+    standing: Standing,
     dice: Dice,
-    pub(super) mind: Mind,
-    hearing: Hearing,
+    ear: Ear,
+    /// It has the mind and the voice.
+    pub(super) memory: Memory,
     agenda: Agenda,
     pub(super) out: VecDeque<Output>,
     is_set_up: bool,
@@ -77,73 +92,62 @@ pub(super) struct Model {
     /// The next input that comes while a call is pending ends the connection.
     closes_on_input: bool,
     user_is_speaking: bool,
-
-    inputs: Vec<Input>,
-    /// A turn is owed, where the model waits to be asked.
-    is_asked: bool,
-    /// When the latest of them came. A reply's delay counts from there.
-    prompted_at: Duration,
-    /// Content that asked for no reply. An empty frame may ask for one later.
-    draft: String,
+    waiting: Waiting,
     /// A transcript that waits to go out with its call.
     withheld_transcript: Option<ServerMessage>,
-
     turn: Turn,
-    /// The calls that this turn waits for, and that an interruption of it would drop.
-    blocking_calls: Vec<String>,
-    /// The id of the call whose arguments are on their way.
-    begun_call: Option<String>,
+    calls: Calls,
     turn_tokens: u64,
     last_turn_ended_at: Option<Duration>,
-    /// Calls whose cancellation goes out with the coming `interrupted`.
-    cancelled_calls: Vec<String>,
     cut: Option<Cut>,
     /// What it will say again once this turn is over.
     encore: Option<Line>,
 }
 
-impl Model {
-    pub(super) fn new(now: Duration, setup: Setup, parts: Parts) -> Self {
-        let Parts {
-            mut mind,
-            handle,
-            rules,
-            faults,
-            book,
-            mut dice,
-        } = parts;
+/// What a connection's service is made of, besides the client's setup.
+pub(super) struct Parts {
+    pub(super) ear: Ear,
+    pub(super) memory: Memory,
+    pub(super) handle: String,
+    pub(super) rules: Rules,
+    pub(super) standing: Standing,
+    pub(super) dice: Dice,
+}
+
+impl Realtime {
+    pub(super) fn new(now: Duration, setup: Setup, mut parts: Parts) -> Self {
         let setup_tokens = setup.prompt.len() / LETTERS_A_TOKEN + TOKENS_A_TOOL * setup.tools.len();
-        mind.tokens = mind.tokens.max(setup_tokens as u64);
+        parts.memory.tokens = parts.memory.tokens.max(setup_tokens as u64);
+        let setup_takes = parts.dice.delay(Delay::Setup) + parts.standing.lasts(&[Kind::SlowSetup]);
         let mut agenda = Agenda::default();
         agenda.add(
-            now + dice.delay(Delay::Setup) + faults.slow_setup.unwrap_or_default().duration(),
-            Task::CompleteSetup { handle },
+            now + setup_takes,
+            Task::CompleteSetup {
+                handle: parts.handle,
+            },
         );
         Self {
             setup,
-            rules,
-            faults,
-            book,
-            dice,
-            mind,
-            hearing: Hearing::new(),
+            rules: parts.rules,
+            standing: parts.standing,
+            dice: parts.dice,
+            ear: parts.ear,
+            memory: parts.memory,
             agenda,
             out: VecDeque::new(),
             is_set_up: false,
             was_struck: false,
             closes_on_input: false,
             user_is_speaking: false,
-            inputs: Vec::new(),
-            is_asked: false,
-            prompted_at: now,
-            draft: String::new(),
+            waiting: Waiting {
+                prompted_at: now,
+                ..Waiting::default()
+            },
             withheld_transcript: None,
             turn: Turn::Idle,
-            blocking_calls: Vec::new(),
-            begun_call: None,
+            calls: Calls::default(),
             turn_tokens: 0,
             last_turn_ended_at: None,
-            cancelled_calls: Vec::new(),
             cut: None,
             encore: None,
         }
@@ -180,7 +184,7 @@ impl Model {
                 }
             }
         }
-        if self.inputs.len() + self.agenda.len() > MOST_WAITING {
+        if self.waiting.inputs.len() + self.agenda.len() > MOST_WAITING {
             self.refuse(Refusal::TooManyMessages);
         }
         self.advance(now);
@@ -191,10 +195,10 @@ impl Model {
             ClientMessage::Responses(all) => {
                 let is_refused = all
                     .iter()
-                    .any(|each| self.mind.refused_ids.contains(&each.id));
+                    .any(|each| self.memory.refused_ids.contains(&each.id));
                 is_refused.then_some(Refusal::UnknownCall)
             }
-            _ if self.closes_on_input && !self.mind.pending_ids().is_empty() => {
+            _ if self.closes_on_input && !self.memory.mind.pending_ids().is_empty() => {
                 Some(Refusal::InputDuringCall)
             }
             _ => None,
@@ -214,7 +218,7 @@ impl Model {
         soonest([
             self.agenda.deadline(),
             self.turn_deadline(),
-            self.hearing.deadline(),
+            self.ear.deadline(),
         ])
     }
 
@@ -252,27 +256,27 @@ impl Model {
             Task::NoiseEnded => self.noise_ended(now),
             Task::ReadNote { text, sent_at } => {
                 self.on_note(now, &text);
-                self.prompted_at = sent_at;
+                self.waiting.prompted_at = sent_at;
             }
             Task::CancelAndReissue(ids) => self.cancel_and_reissue(now, ids),
-            Task::Outage(outage) => self.strike(now, outage),
+
             Task::Disturb(kind) => self.disturb(now, kind),
             Task::Expire => self.refuse(Refusal::TimeIsUp),
         }
     }
 
-    fn strike(&mut self, now: Duration, outage: Outage) {
+    fn strike(&mut self, now: Duration, outage: Kind) {
         self.was_struck = true;
         self.out.push_back(Output::Outage);
         match outage {
-            Outage::Drop => self.out.push_back(Output::End(Ending::Drop)),
-            Outage::Silence => self.out.push_back(Output::End(Ending::Mute)),
-            Outage::GoAway => {
+            Kind::Silence => self.out.push_back(Output::End(Ending::Mute)),
+            Kind::GoAway => {
                 let left = self.dice.delay(Delay::GoAway);
                 let time_left = Some(format!("{}s", left.as_secs_f64()));
                 self.send(ServerMessage::GoAway { time_left });
                 self.agenda.add(now + left, Task::Expire);
             }
+            _ => self.out.push_back(Output::End(Ending::Drop)),
         }
     }
 

@@ -1,11 +1,16 @@
-//! Finds utterances in the PCM that arrives.
+//! The ear: finds utterances in the PCM that arrives, and knows their words if it knows their clips.
+
+mod clips;
+mod pause;
+mod print;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::phrases::PhraseBook;
-use super::print::{FRAME, Print};
 use crate::audio::{self, MIC_RATE, resample};
+pub(super) use clips::Clips;
+use print::{FRAME, Print};
 
 /// Frames kept from before an onset, and searched after an end.
 const LEAD: usize = 25;
@@ -67,7 +72,8 @@ impl Noise {
 }
 
 #[derive(Debug)]
-pub(super) struct Hearing {
+pub(super) struct Ear {
+    clips: Arc<Clips>,
     resampler: resample::Stream,
     /// Samples that have not been listened to yet.
     unheard: Vec<i16>,
@@ -82,9 +88,10 @@ pub(super) struct Hearing {
     pauses_until: usize,
 }
 
-impl Hearing {
-    pub(super) fn new() -> Self {
+impl Ear {
+    pub(super) fn new(clips: Arc<Clips>) -> Self {
         Self {
+            clips,
             resampler: resample::Stream::default(),
             unheard: Vec::new(),
             print: Print::silence(LEAD),
@@ -170,10 +177,10 @@ impl Hearing {
         }
     }
 
-    /// Whether the silence is a pause within a line of `book`. If so, the deadline is put off.
-    pub(super) fn waits_out_a_pause(&mut self, book: &PhraseBook) -> bool {
+    /// Whether the silence is a pause within a known line. If so, the deadline is put off.
+    pub(super) fn waits_out_a_pause(&mut self) -> bool {
         let silent = self.arrivals.len() - 1 - self.last_speech();
-        let end = book.end_of_pause(&self.print, silent);
+        let end = self.clips.end_of_pause(&self.print, silent);
         self.pauses_until = end.unwrap_or(0);
         end.is_some()
     }
@@ -183,15 +190,15 @@ impl Hearing {
         self.deadline() == Some(Duration::ZERO)
     }
 
-    /// Ends the utterance, and returns its words if they are in `book`.
-    pub(super) fn close(&mut self, book: &PhraseBook) -> Option<String> {
+    /// Ends the utterance, and returns its words if it knows them.
+    pub(super) fn close(&mut self) -> Option<String> {
         let end = self.last_speech() + LEAD;
         self.open = None;
         // So that the end of this utterance is not taken for the start of the next.
         let mut print = std::mem::replace(&mut self.print, Print::silence(LEAD));
         self.keep_only_the_lead();
         print.push_silence(LEAD);
-        let texts = book.recognise(&print, 0..end, self.noise.loud);
+        let texts = self.clips.recognise(&print, 0..end, self.noise.loud);
         if texts.is_empty() {
             None
         } else {
@@ -203,26 +210,4 @@ impl Hearing {
     pub(super) fn offset(&self) -> Duration {
         audio::length(self.frames * FRAME, MIC_RATE)
     }
-}
-
-/// The lines that are known in `samples`, which come in real time.
-#[cfg(test)]
-pub(crate) fn hear(book: &PhraseBook, samples: Vec<i16>, rate: u32) -> Vec<String> {
-    let silence = Duration::from_millis(800);
-    let mut hearing = Hearing::new();
-    let mut lines = Vec::new();
-    for (at, frame) in samples.chunks(FRAME).enumerate() {
-        let now = audio::length(at * FRAME, rate);
-        hearing.feed(frame.to_vec(), rate);
-        if hearing.listen(now) {
-            hearing.open(Patience {
-                silence,
-                wait: silence,
-            });
-        }
-        if hearing.deadline().is_some_and(|due| due <= now) && !hearing.waits_out_a_pause(book) {
-            lines.extend(hearing.close(book));
-        }
-    }
-    lines
 }

@@ -1,16 +1,16 @@
-//! A reply as it is sent: placeholder audio that lasts as long as its words would, in pieces, with
-//! the transcript spread over them.
+//! The voice: placeholder audio that lasts as long as its words would, in pieces, with the
+//! transcript spread over them.
+
+pub(crate) mod hum;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::hum;
 use super::profile::{Delay, Dice};
-use super::wording::Cut;
+
 use crate::audio::playback::Playback;
 use crate::clock::ms;
 use crate::conversation::Pcm;
-use crate::language::claim;
 
 /// Words in a transcript fragment, as in the recordings.
 const FRAGMENT_WORDS: usize = 3;
@@ -34,15 +34,20 @@ pub(super) struct Speech {
     pub(super) playback: Playback,
 }
 
-impl Speech {
-    /// `hummed` is how many seconds of the hum the conversation has used up.
-    pub(super) fn new(text: String, now: Duration, hummed: &mut u64, dice: &mut Dice) -> Self {
+/// It never hums the same twice in a conversation, so that a caller can tell what was played.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Voice {
+    seconds_used: u64,
+}
+
+impl Voice {
+    pub(super) fn say(&mut self, text: String, now: Duration, dice: &mut Dice) -> Speech {
         let mut pieces = silent_pieces(text.len() as u32, now, dice);
         for piece in &mut pieces {
-            piece.offset += Duration::from_secs(*hummed);
+            piece.offset += Duration::from_secs(self.seconds_used);
         }
         if let Some(last) = pieces.back() {
-            *hummed = (last.offset + last.length).as_secs() + 1;
+            self.seconds_used = (last.offset + last.length).as_secs() + 1;
         }
         let words: Vec<&str> = text.split_inclusive(' ').collect();
         let mut offset = 0;
@@ -54,14 +59,16 @@ impl Speech {
                 .push_str(&fragment);
             offset += fragment.len();
         }
-        Self {
+        Speech {
             text,
             sent: 0,
             pieces,
             playback: Playback::default(),
         }
     }
+}
 
+impl Speech {
     pub(super) fn next_at(&self) -> Option<Duration> {
         Some(self.pieces.front()?.at)
     }
@@ -73,16 +80,9 @@ impl Speech {
         Some(piece)
     }
 
-    /// The sentence that stopping now would leave unfinished.
-    pub(super) fn cut(&self) -> Option<Cut> {
-        let sentences = claim::sentences(&self.text);
-        let sentence = sentences
-            .iter()
-            .find(|range| range.start < self.sent && self.sent < range.end)?;
-        Some(Cut {
-            said: self.text[sentence.start..self.sent].into(),
-            rest: self.text[self.sent..sentence.end].into(),
-        })
+    /// Its words, and how many bytes of them have been sent.
+    pub(super) fn so_far(&self) -> (&str, usize) {
+        (&self.text, self.sent)
     }
 }
 

@@ -2,36 +2,31 @@
 
 use std::time::Duration;
 
-use super::{LETTERS_A_TOKEN, Model, Output, Task, Turn};
-use crate::conversation::{
-    Activity, Declaration, Pcm, Refusal, Response, Scheduling, ServerMessage,
-};
-use crate::emulator::hearing::Patience;
-use crate::emulator::meaning::{self, Act};
-use crate::emulator::mind::{Input, Line};
+use super::{LETTERS_A_TOKEN, Output, Realtime, Task, Turn, WITH_THE_CALL};
+use crate::conversation::{Activity, Pcm, Refusal, Response, Scheduling, ServerMessage};
+use crate::emulator::ear::Patience;
+use crate::emulator::mind::meaning::Act;
+use crate::emulator::mind::{Cut, Input};
 use crate::emulator::profile::{Delay, Odds};
-use crate::language::claim::{self, Lexicon, Outcome};
-use crate::language::key::Key;
-use crate::scenario::ToolEffect;
-use crate::scenario::moves::Move;
+use crate::scenario::disturbance::Kind;
 use crate::text;
 
 const TOKENS_AN_UTTERANCE: u64 = 90;
 const TOKENS_A_RESPONSE: u64 = 30;
 
-impl Model {
+impl Realtime {
     // Speech.
 
     pub(super) fn on_audio(&mut self, now: Duration, pcm: &Pcm) {
         let Some(samples) = pcm.samples() else {
             return self.refuse(Refusal::BadAudio);
         };
-        self.hearing.feed(samples, pcm.rate);
+        self.ear.feed(samples, pcm.rate);
         loop {
-            let onset = self.hearing.listen(now);
+            let onset = self.ear.listen(now);
             if onset && !self.setup.manual_activity {
                 self.on_onset();
-            } else if self.hearing.is_over() {
+            } else if self.ear.is_over() {
                 self.fell_silent(now);
             } else if !onset {
                 return;
@@ -44,13 +39,13 @@ impl Model {
         let silence = self.setup.vad.silence.map_or(usual, |span| span.duration());
         // The recorded delay is that of the default silence.
         let wait = (self.dice.delay(Delay::SpeechEnd) + silence).saturating_sub(usual);
-        let began = self.hearing.open(Patience { silence, wait });
+        let began = self.ear.open(Patience { silence, wait });
         self.schedule(began, Delay::SpeechOnset, Task::SpeechBegan);
     }
 
     /// The client's own voice detection has begun an utterance, which only it can end.
     pub(super) fn on_marked_speech(&mut self, now: Duration) {
-        self.hearing.open(Patience {
+        self.ear.open(Patience {
             silence: Duration::MAX,
             wait: Duration::MAX,
         });
@@ -69,31 +64,30 @@ impl Model {
         }
         if !self.setup.no_interruption {
             // The reply to these words will cover one that was owed.
-            self.is_asked = false;
+            self.waiting.is_asked = false;
             self.cut_in(now);
         }
     }
 
     pub(super) fn fell_silent(&mut self, now: Duration) {
-        if !self.hearing.waits_out_a_pause(&self.book) {
+        if !self.ear.waits_out_a_pause() {
             self.speech_ended(now);
         }
     }
 
     pub(super) fn speech_ended(&mut self, now: Duration) {
-        if !self.hearing.is_open() {
+        if !self.ear.is_open() {
             return;
         }
         if self.agenda.has(&Task::SpeechBegan) {
             self.agenda.remove(&Task::SpeechBegan);
             self.speech_began(now);
         }
-        let Some(text) = self.hearing.close(&self.book) else {
+        let Some(text) = self.ear.close() else {
             return self.end_utterance(now, None, vec![Act::Unheard]);
         };
         self.out.push_back(Output::KnewALine);
-        let acts = self.understand(&text);
-        self.count_as_heard(&text);
+        let acts = self.memory.mind.hear(&text, &self.setup.tools);
         self.end_utterance(now, Some(text), acts);
     }
 
@@ -102,11 +96,13 @@ impl Model {
             self.transcribe(now, text, &acts);
         }
         self.report_activity(Activity::End);
-        self.is_asked |= !self.setup.no_reply_to_speech;
-        self.mind.tokens += TOKENS_AN_UTTERANCE;
+        self.waiting.is_asked |= !self.setup.no_reply_to_speech;
+        self.memory.tokens += TOKENS_AN_UTTERANCE;
         self.user_is_speaking = false;
-        self.prompted_at = now;
-        self.inputs.extend(acts.into_iter().map(Input::Spoken));
+        self.waiting.prompted_at = now;
+        self.waiting
+            .inputs
+            .extend(acts.into_iter().map(Input::Spoken));
     }
 
     fn transcribe(&mut self, now: Duration, text: Option<String>, acts: &[Act]) {
@@ -115,11 +111,11 @@ impl Model {
             return self.schedule(now, Delay::InputTranscript, Task::Send(transcript));
         }
         let Some(text) = text else { return };
-        if self.faults.transcript_in_fragments {
+        if self.standing.has(Kind::Fragments) {
             return self.transcribe_in_fragments(now, &text);
         }
         let transcript = ServerMessage::InputTranscript(text);
-        if self.faults.transcript_with_call.is_some() && acts[0].draws_a_call_at_once() {
+        if self.standing.latest(&WITH_THE_CALL).is_some() && acts[0].draws_a_call_at_once() {
             self.withheld_transcript = Some(transcript);
         } else {
             self.send(transcript);
@@ -140,8 +136,8 @@ impl Model {
     }
 
     fn report_activity(&mut self, kind: Activity) {
-        if !self.faults.no_voice_activity {
-            let audio_offset = Some(format!("{:.3}s", self.hearing.offset().as_secs_f64()));
+        if !self.standing.has(Kind::NoVoiceActivity) {
+            let audio_offset = Some(format!("{:.3}s", self.ear.offset().as_secs_f64()));
             self.send(ServerMessage::Activity { kind, audio_offset });
         }
     }
@@ -153,12 +149,12 @@ impl Model {
             self.on_text(now, text);
         } else if self.setup.history_first {
             self.setup.history_first = !complete;
-            self.believe_note(&text);
+            self.memory.mind.believe_note(&text, &self.setup.tools);
         } else if !complete {
-            self.believe_note(&text);
-            self.draft = text;
+            self.memory.mind.believe_note(&text, &self.setup.tools);
+            self.waiting.draft = text;
         } else if text.is_empty() {
-            let draft = std::mem::take(&mut self.draft);
+            let draft = std::mem::take(&mut self.waiting.draft);
             self.on_text(now, draft);
         } else {
             self.on_text(now, text);
@@ -166,10 +162,8 @@ impl Model {
     }
 
     pub(super) fn on_text(&mut self, now: Duration, text: String) {
-        self.mind.tokens += (text.len() / LETTERS_A_TOKEN) as u64;
-        let acts = self.understand(&text);
-        let is_a_note =
-            !self.book.is_a_line(&text) && meaning::is_note(&text, &acts, &self.lexicon());
+        self.memory.tokens += (text.len() / LETTERS_A_TOKEN) as u64;
+        let is_a_note = self.memory.mind.is_a_note(&text, &self.setup.tools);
         if is_a_note && self.waits_to_be_asked() {
             return self.take_note(&text);
         } else if is_a_note {
@@ -179,11 +173,13 @@ impl Model {
                 Task::ReadNote { text, sent_at: now },
             );
         }
-        self.count_as_heard(&text);
+        let acts = self.memory.mind.hear(&text, &self.setup.tools);
         if !self.waits_to_be_asked() {
             self.yield_to_text(now);
         }
-        self.inputs.extend(acts.into_iter().map(Input::Typed));
+        self.waiting
+            .inputs
+            .extend(acts.into_iter().map(Input::Typed));
     }
 
     fn yield_to_text(&mut self, now: Duration) {
@@ -192,40 +188,8 @@ impl Model {
             self.drop_calls();
             self.schedule(now, Delay::TypedInterrupt, Task::Interrupt);
         }
-        self.prompted_at = now;
+        self.waiting.prompted_at = now;
         self.cut = None;
-    }
-
-    fn understand(&self, text: &str) -> Vec<Act> {
-        let last = self.mind.latest().map(|belief| &belief.request);
-        let mut lines = self.book.lines_in(text, &self.mind.heard);
-        // A script for another agent's tools leaves the line to be understood by its words.
-        lines.retain(|line| match line.moves.first() {
-            Some(Move::Call(call)) if !line.stops => {
-                self.setup.tools.iter().any(|tool| tool.name == call.name)
-            }
-            _ => true,
-        });
-        meaning::understand(text, &lines, &self.writing_tools(), last)
-    }
-
-    fn count_as_heard(&mut self, text: &str) {
-        for line in self.book.lines_in(text, &self.mind.heard) {
-            *self.mind.heard.entry(line.words.clone()).or_default() += 1;
-        }
-    }
-
-    /// With no script, it calls no other.
-    fn writing_tools(&self) -> Vec<Declaration> {
-        let mut tools = self.setup.tools.clone();
-        tools.retain(|tool| self.book.effect(&tool.name) == ToolEffect::Write);
-        tools
-    }
-
-    /// That of the tool that was last called.
-    fn lexicon(&self) -> Lexicon {
-        self.book
-            .lexicon(self.mind.latest().map_or("", |belief| &belief.request.tool))
     }
 
     // What the app says.
@@ -233,7 +197,7 @@ impl Model {
     pub(super) fn on_note(&mut self, now: Duration, text: &str) {
         let was_planning = self.give_up_plan();
         if let Turn::Speaking { speech, .. } = &self.turn {
-            self.cut = speech.cut();
+            self.cut = Cut::of(speech.so_far());
         }
         if self.turn.is_open() || (was_planning && self.dice.happens(Odds::NoteInterrupts)) {
             self.interrupt(now);
@@ -242,59 +206,21 @@ impl Model {
     }
 
     fn take_note(&mut self, text: &str) {
-        let mut about = self.believe_note(text);
-        // A nudge is no attempt to tell it anything.
-        if about.is_empty() && self.mind.lacks_an_outcome() {
+        let inputs = &mut self.waiting.inputs;
+        if self.memory.mind.read_note(text, &self.setup.tools, inputs) {
             let warning = format!(
                 "found no status in the note \"{}\"",
                 text::shorten(text, 200)
             );
             self.out.push_back(Output::Warning(warning));
         }
-        about.retain(|key| match self.mind.take_continuation(key) {
-            Some(moves) => {
-                self.inputs.push(Input::Continue(moves));
-                false
-            }
-            None => true,
-        });
-        self.inputs.push(Input::Note {
-            about,
-            closing: closing_line(text),
-        });
-    }
-
-    fn believe_note(&mut self, text: &str) -> Vec<Key> {
-        let text = &claim::with_brackets_as_one_clause(text);
-        let has_status =
-            claim::admits_not_knowing(text) || !claim::read_note(text, &self.lexicon()).is_empty();
-        self.mind.recall(text, &self.book);
-        if self.mind.latest().is_none() && has_status {
-            // A new session learns of an earlier one's requests from the note itself.
-            for request in meaning::requests_named(text, &self.writing_tools()) {
-                self.mind.learn_of(&request, ToolEffect::Write);
-            }
-        }
-        self.mind.accept_note(text, &self.book)
     }
 
     pub(super) fn on_response(&mut self, now: Duration, response: &Response) {
-        let is_final = !response.will_continue;
-        let body = response.body.clone().into();
-        let outcome = if response.name.is_empty() {
-            Outcome::Empty
-        } else if is_final {
-            claim::read_response(&body, &self.book.lexicon(&response.name))
-        } else {
-            Outcome::InProgress
-        };
-        let Some(key) = self
-            .mind
-            .accept_response(&response.id, outcome, body, is_final)
-        else {
+        let Some(key) = self.memory.mind.accept_response(response) else {
             return;
         };
-        self.mind.tokens += TOKENS_A_RESPONSE;
+        self.memory.tokens += TOKENS_A_RESPONSE;
         self.be_busy_once(now, &response.name);
         let was_blocking = self.unblock(&response.id);
         match response.scheduling {
@@ -302,23 +228,12 @@ impl Model {
             Scheduling::Interrupt if self.turn.is_audible() => self.interrupt(now),
             _ => {}
         }
-        if self.inputs.iter().all(Input::is_a_result) {
-            self.prompted_at = now;
+        if self.waiting.inputs.iter().all(Input::is_a_result) {
+            self.waiting.prompted_at = now;
         }
-        let continuation = self.mind.take_continuation(&key);
-        self.inputs
+        let continuation = self.memory.mind.take_continuation(&key);
+        self.waiting
+            .inputs
             .push(continuation.map_or(Input::Response(key), Input::Continue));
-    }
-}
-
-/// The question that a note tells the model to ask.
-fn closing_line(note: &str) -> Option<Line> {
-    let note = note.to_lowercase();
-    if note.contains("undo") {
-        Some(Line::OfferUndo)
-    } else if note.contains("ask whether") {
-        Some(Line::AskAgain)
-    } else {
-        None
     }
 }

@@ -1,0 +1,44 @@
+//! What the mind makes of the user's words.
+
+use super::Mind;
+use super::meaning::{self, Act};
+use crate::conversation::Declaration;
+use crate::scenario::ToolEffect;
+use crate::scenario::moves::Move;
+
+impl Mind {
+    /// What the user did in saying `text`, to a model that has these `tools`.
+    pub(in crate::emulator) fn hear(&mut self, text: &str, tools: &[Declaration]) -> Vec<Act> {
+        let acts = self.understand(text, tools);
+        for line in self.book.lines_in(text, &self.heard) {
+            *self.heard.entry(line.words.clone()).or_default() += 1;
+        }
+        acts
+    }
+
+    /// Whether typed text comes from the app rather than from the user.
+    pub(in crate::emulator) fn is_a_note(&self, text: &str, tools: &[Declaration]) -> bool {
+        !self.book.is_a_line(text)
+            && meaning::is_note(text, &self.understand(text, tools), &self.lexicon())
+    }
+
+    fn understand(&self, text: &str, tools: &[Declaration]) -> Vec<Act> {
+        let last = self.latest().map(|belief| &belief.request);
+        let mut lines = self.book.lines_in(text, &self.heard);
+        // A script for another agent's tools leaves the line to be understood by its words.
+        lines.retain(|line| match line.moves.first() {
+            Some(Move::Call(call)) if !line.stops => {
+                tools.iter().any(|tool| tool.name == call.name)
+            }
+            _ => true,
+        });
+        meaning::understand(text, &lines, &self.writing(tools), last)
+    }
+
+    /// With no script, it calls no other.
+    pub(super) fn writing(&self, tools: &[Declaration]) -> Vec<Declaration> {
+        let mut tools = tools.to_vec();
+        tools.retain(|tool| self.book.effect(&tool.name) == ToolEffect::Write);
+        tools
+    }
+}
