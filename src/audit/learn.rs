@@ -2,18 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use tokio::runtime::Handle;
-use tokio::sync::watch;
+use std::sync::Arc;
 
 use super::control::Unjudged;
 use super::dialogue::Dialogue;
-use super::play::{Part, Rig};
+use super::drive::{self, Batch};
 use super::{Error, Settings};
 use crate::check::Inconclusive;
 use crate::conversation::{Feature, Provider};
+use crate::runner::pool::Pool;
+use crate::runner::rig::Order;
 use crate::scenario::{Input, Scenario, Step, Tool};
+use crate::session::Extent;
 use crate::text;
-use crate::timeline::{DeclaredTool, Event};
+use crate::timeline::DeclaredTool;
 
 const MOST_TOOLS: usize = 64;
 
@@ -24,12 +26,7 @@ pub(super) struct Declared {
 }
 
 /// Starts the agent, to see what it declares. It may speak another than the `expected` provider.
-pub(super) async fn declared(
-    rig: &Rig,
-    expected: Provider,
-    server: &Handle,
-    mut interrupt: watch::Receiver<bool>,
-) -> Result<Declared, Error> {
+pub(super) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared, Error> {
     // A framework may connect once before it has its tools, so it gets a greeting's worth of time.
     let scenario = Scenario {
         name: "greeting".into(),
@@ -42,30 +39,16 @@ pub(super) async fn declared(
         }],
         ..Scenario::default()
     };
-    let (enough, has_enough) = watch::channel(false);
-    let on_tools = enough.clone();
-    let watcher = Box::new(move |_, event| {
-        if matches!(event, Event::AppSetup { tools, .. } if !tools.is_empty()) {
-            on_tools.send_replace(true);
-        }
-    });
-    let part = Part {
-        scenario: &scenario,
-        seed: 0,
-        number: 0,
-        server: Some(server),
-        watcher: Some(watcher),
-        interrupt: has_enough,
+    let order = Order {
+        extent: Extent::UntilTools,
+        ..drive::order(scenario, 0, 0)
     };
-    let mut playing = Box::pin(rig.play(part));
-    let outcome = tokio::select! {
-        outcome = &mut playing => outcome?,
-        Ok(()) = async { interrupt.wait_for(|interrupted| *interrupted).await.map(drop) } => {
-            enough.send_replace(true);
-            playing.await?;
-            return Err(Error::Interrupted);
-        }
+    let mut batch = Batch {
+        orders: std::iter::once(order),
+        outcomes: Vec::new(),
     };
+    pool.play(&mut batch).map_err(Error::Runtime)?;
+    let outcome = batch.outcomes.pop().ok_or(Error::Interrupted)??;
     let judged = outcome.judged;
     let provider = judged.facts.spoken.unwrap_or(expected);
     let mut setups = judged.facts.app_setups.into_iter();
@@ -78,6 +61,7 @@ pub(super) async fn declared(
             provider,
             tools: setup.tools,
         }),
+        (None, Some(Inconclusive::Interrupted)) => Err(Error::Interrupted),
         (None, _) => Err(Error::NoTools),
     }
 }

@@ -3,7 +3,7 @@
 //! It [`learn`]s the tools and makes a [`dialogue`] for each. Once its [`control`] has passed, the
 //! [`search`] adds disturbances from the table to make each [`case`]. What an [`outcome`]
 //! shows becomes a [`fault`], which is shrunk and tried again. [`state`] decides all that with no
-//! I/O, and [`drive`] plays it.
+//! I/O, and [`drive`] feeds it to the pool.
 
 mod arguments;
 mod case;
@@ -14,9 +14,9 @@ mod drive;
 mod fault;
 mod learn;
 mod outcome;
-mod pace;
+
 mod pattern;
-mod play;
+
 pub(crate) mod recorded;
 pub(crate) mod report;
 mod search;
@@ -25,21 +25,23 @@ mod state;
 mod tests;
 
 use std::io;
-use std::rc::Rc;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tokio::sync::{oneshot, watch};
-use tokio::task::LocalSet;
+use tokio::sync::watch;
 
-use crate::clock::ClockKind;
+use crate::check::Tolerances;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Feature, Provider};
 use crate::finding::Selector;
+use crate::runner::pool::{Pace, Pool};
+use crate::runner::rig::Rig;
 use crate::scenario::disturbance::{Group, Kind as Disturbed};
 use crate::scenario::{Answerer, Scenario};
 use crate::timeline::reader;
 use drive::Driver;
-pub(crate) use play::Rig;
+
 pub(crate) use search::Strategy;
 pub(crate) use state::Audit;
 
@@ -60,6 +62,7 @@ pub(crate) struct Settings {
     pub(crate) seed: u64,
     pub(crate) strategy: Strategy,
     pub(crate) fail_on: Vec<Selector>,
+    pub(crate) tolerances: Tolerances,
 }
 
 impl Settings {
@@ -118,49 +121,43 @@ pub(crate) enum Error {
     Runtime(io::Error),
 }
 
+/// An agent's logs go into `scratch`.
 pub(crate) fn run(
     mut settings: Settings,
     rig: Rig,
+    scratch: &Path,
     interrupt: watch::Receiver<bool>,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<Audit, Error> {
-    let mut driver = Driver {
-        rig: Rc::new(rig),
-        began: Instant::now(),
-        interrupt,
-        progress,
+    let began = Instant::now();
+    let pace = Pace::Throttled {
+        most: settings.parallel,
     };
-    if driver.rig.agent.is_none() {
-        let learnt = learn::of_own_app(&settings)?;
-        let mut audit = begin(settings, learnt, &mut driver);
-        driver.on_virtual_clock(&mut audit)?;
-        return Ok(audit);
-    }
-
-    // One thread keeps every session's time, and the emulator has another, which ends with `_serving`.
-    let server_runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
-    let server = server_runtime.handle().clone();
-    let (_serving, over) = oneshot::channel::<()>();
-    std::thread::spawn(move || server_runtime.block_on(over));
-    let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
-    LocalSet::new().block_on(&runtime, async {
-        let interrupt = driver.interrupt.clone();
-        let declared = learn::declared(&driver.rig, settings.provider, &server, interrupt).await?;
+    let pool = Arc::new(Pool::new(rig, pace, scratch.to_owned(), interrupt.clone()));
+    let learnt = if settings.answerer == Answerer::OwnApp {
+        learn::of_own_app(&settings)?
+    } else {
+        let declared = learn::declared(&pool, settings.provider)?;
         settings.provider = declared.provider;
-        let learnt = learn::of_agent(&declared.tools, &settings)?;
-        let mut audit = begin(settings, learnt, &mut driver);
-        driver.on_real_clock(&mut audit, &server).await?;
-        Ok(audit)
-    })
-}
-
-fn begin(settings: Settings, learnt: learn::Learnt, driver: &mut Driver) -> Audit {
+        learn::of_agent(&declared.tools, &settings)?
+    };
     let mut tools: Vec<String> = Vec::new();
     for dialogue in &learnt.dialogues {
         if !tools.contains(&dialogue.tool) {
             tools.push(dialogue.tool.clone());
         }
     }
-    (driver.progress)(Progress::Tools(tools));
-    Audit::new(settings, learnt.dialogues, learnt.unjudged)
+    progress(Progress::Tools(tools));
+
+    let mut driver = Driver {
+        audit: Audit::new(settings, learnt.dialogues, learnt.unjudged),
+        began,
+        interrupt,
+        progress,
+        lengths: Default::default(),
+        error: None,
+    };
+    pool.play(&mut driver).map_err(Error::Runtime)?;
+    driver.audit.was_interrupted = *driver.interrupt.borrow();
+    driver.error.map_or(Ok(driver.audit), Err)
 }

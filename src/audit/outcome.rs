@@ -6,18 +6,18 @@ use std::mem::discriminant;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Error;
 use super::case::Case;
 use crate::check::facts::Utterance;
 use crate::check::{self, Finding, Judged, Tolerances};
 use crate::conversation::CallId;
+use crate::conversation::failure::Failure;
 use crate::finding::{Kind, Origin, Selector};
+use crate::runner::rig::Played;
 use crate::scenario::disturbance;
 use crate::scenario::disturbance::{Group, Kind as Disturbed};
-use crate::timeline::reader::Timeline;
 use crate::timeline::{Entry, Event};
 
-/// Where we ourselves were later than this, a session proves nothing about the agent.
-const MOST_LATE_MS: f64 = 100.0;
 /// The least that an agent must have known of a stop, before its commit is held against it.
 const NOTICE_MS: u64 = 150;
 /// A write that waited this long after its call gave the user a chance to object.
@@ -36,16 +36,28 @@ pub(super) struct Outcome {
     /// When the app got each sign that the user was speaking.
     pub(super) signs_of_speech: Vec<u64>,
     /// The last lines of the agent's output are in the timeline. This is all of it.
-    pub(super) app_log: Option<PathBuf>,
+    pub(super) app_log: PathBuf,
 }
 
 impl Outcome {
-    pub(super) fn of(timeline: Timeline, tolerances: Tolerances) -> Self {
-        Self {
-            signs_of_speech: signs_of_speech(&timeline.entries),
-            order: order_of(&timeline.entries),
-            judged: check::judge(timeline, tolerances),
-            app_log: None,
+    pub(super) fn of(mut played: Played, tolerances: Tolerances) -> Result<Self, Error> {
+        let (app_log, failure) = (played.file.with_extension("app.log"), played.failure.take());
+        match (played.timeline(), failure) {
+            // Any other failure is in the timeline, and is judged.
+            (Some(Ok(timeline)), failure)
+                if !failure.as_ref().is_some_and(Failure::ends_the_run) =>
+            {
+                Ok(Self {
+                    signs_of_speech: signs_of_speech(&timeline.entries),
+                    order: order_of(&timeline.entries),
+                    judged: check::judge(timeline, tolerances),
+                    app_log,
+                })
+            }
+            (_, Some(failure)) => Err(Error::Session(failure)),
+            (timeline, None) => Err(timeline
+                .and_then(Result::err)
+                .map_or(Error::Interrupted, Error::Timeline)),
         }
     }
 
@@ -55,7 +67,7 @@ impl Outcome {
 
     pub(super) fn we_were_late(&self) -> bool {
         let pacing = self.judged.verdict.pacing.unwrap_or_default();
-        pacing.step_late_max_ms.max(pacing.chunk_late_max_ms) > MOST_LATE_MS
+        pacing.was_too_late()
     }
 
     /// The findings that each point at a cause of their own.

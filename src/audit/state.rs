@@ -63,6 +63,7 @@ pub(crate) struct Audit {
     search: Option<Search>,
     tried: HashSet<Case>,
     begun: usize,
+    ordered: usize,
     searches_begun: usize,
     pub(super) sessions: usize,
     controls: usize,
@@ -100,6 +101,7 @@ impl Audit {
             search: None,
             tried: HashSet::new(),
             begun: 0,
+            ordered: 0,
             searches_begun: 0,
             sessions: 0,
             controls: 0,
@@ -133,6 +135,12 @@ impl Audit {
 
     pub(super) fn scenario(&self, case: &Case) -> Scenario {
         case.scenario(&self.dialogues[case.dialogue])
+    }
+
+    /// Numbers the next session.
+    pub(super) fn ordered(&mut self) -> usize {
+        self.ordered += 1;
+        self.ordered
     }
 
     pub(super) fn has_searched(&self) -> bool {

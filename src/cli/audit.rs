@@ -10,11 +10,13 @@ use super::env::Environment;
 use super::notice::Notice;
 use super::{Error, Exit, agent, args, output, progress, system};
 use crate::audit::report::{Format, Report};
-use crate::audit::{self, Audit, Progress, Rig, Settings};
+use crate::audit::{self, Audit, Progress, Settings};
 use crate::check::{PATIENCE, REACTION};
+use crate::clock::ClockKind;
 use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
 use crate::runner::folder::{self, FolderError};
+use crate::runner::rig::Rig;
 use crate::scenario::{self, Scenario};
 use crate::text::{self, count};
 
@@ -28,12 +30,15 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     let settings = settings(args, &environment)?;
     let scratch = tempfile::tempdir().map_err(Error::Runtime)?;
     let rig = Rig {
+        clock: if args.agent.app.is_some() {
+            ClockKind::Real
+        } else {
+            ClockKind::Virtual
+        },
         agent: agent::of(&args.agent, &environment)?,
         calling: agent::calling(&args.agent)?,
-        profile: Profiles::load(None)?.into(),
-        tolerances: args.gate.tolerances.get(),
         secrets: environment.secrets(),
-        scratch: scratch.path().to_owned(),
+        ..Rig::emulated(Profiles::load(None)?)
     };
     let folder = folder::create_dated(&args.out)?;
     output::status(format!(
@@ -44,9 +49,13 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
 
     let interrupt = system::interrupts()?;
     let mut screen = Screen::new();
-    let audited = audit::run(settings, rig, interrupt.clone(), &mut |progress| {
-        screen.show(progress)
-    });
+    let audited = audit::run(
+        settings,
+        rig,
+        scratch.path(),
+        interrupt.clone(),
+        &mut |progress| screen.show(progress),
+    );
     screen.bar.finish_and_clear();
     let exit = match audited {
         Ok(audit) => sum_up(&audit, args, &folder)?,
@@ -82,6 +91,9 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
     let implied = agent::implied_provider(&args.agent, environment);
     let room = match args.agent.call_port {
         Some(_) => 1,
+        None if args.agent.app.is_none() => {
+            std::thread::available_parallelism().map_or(1, usize::from)
+        }
         None => system::room_for_sessions(),
     };
     let scenarios = scenarios(args)?;
@@ -102,6 +114,7 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         seed: args.seed.unwrap_or_else(system::random_seed),
         strategy: args.strategy,
         fail_on,
+        tolerances: args.gate.tolerances.get(),
     })
 }
 

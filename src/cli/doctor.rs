@@ -15,7 +15,7 @@ use crate::net::link::Link;
 use crate::provider::connect::{Dialer, SETUP_WITHIN, no_setup};
 use crate::provider::route::Login;
 use crate::provider::{Client, Wire, keys};
-use crate::runner::Destination;
+use crate::runner::rig::Destination;
 use crate::secret::Secrets;
 use crate::text;
 

@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::output;
 use crate::conversation::failure::{Cause, Failure};
 use crate::language::key::describe;
-use crate::runner::Progress;
+use crate::runner::rig::Progress;
 use crate::text;
 use crate::timeline::{Event, Job};
 

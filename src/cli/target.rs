@@ -15,7 +15,7 @@ use crate::emulator::profile::{ProfileError, Profiles};
 use crate::provider::endpoint::{self, Endpoint};
 use crate::provider::keys;
 use crate::provider::route::{Login, Route};
-use crate::runner::Destination;
+use crate::runner::rig::Destination;
 use crate::timeline::start::Target;
 
 #[derive(Debug, thiserror::Error)]

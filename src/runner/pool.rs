@@ -1,180 +1,288 @@
-//! A run under way: workers that take sessions from one queue until it is empty or the run halts.
+//! The one pool: it plays what a [`Feed`] orders, until that has no more or the pool halts.
+//!
+//! On the real clock one thread keeps every session's time, and the emulator and the disk have one
+//! each. On the virtual clock each session has a paused runtime of its own, on any core.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::SyncSender;
-use std::sync::{Mutex, PoisonError};
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::{JoinSet, LocalSet};
 
-use super::folder::{self, Folder};
-use super::plan::Slot;
-use super::{Progress, Run};
+use super::folder;
+use super::rig::{Berth, Order, Played, Progress, Rig};
+use super::throttle::{Load, Share, Throttle};
 use crate::clock::{ClockKind, ms};
 use crate::conversation::failure::{Cause, Failure};
+use crate::session::Watcher;
+
 use crate::timeline::writer::Disk;
 
 /// The first starts are spread over this, so that their chunks do not fall due together.
 const STAGGER_OVER: Duration = Duration::from_secs(2);
 /// No multiple of a chunk's usual length, for the same reason.
 const WIDEST_STAGGER: Duration = ms(137);
+/// More sessions at once than this trade up to 2 ms of a chunk's punctuality for CPU time.
+const CROWD: usize = 128;
+/// Virtual sessions are ordered so far ahead and taken back in turn, whatever the cores. So a feed
+/// that learns from them orders the same on any machine.
+const AHEAD: usize = 64;
 
-pub(super) struct Pool {
-    pub(super) run: Run,
-    pub(super) folder: PathBuf,
-    pub(super) progress: SyncSender<Progress>,
-    pub(super) interrupt: watch::Receiver<bool>,
-    queue: Mutex<Box<dyn Iterator<Item = Slot> + Send>>,
-    /// Sessions that an earlier run finished.
-    finished: HashSet<String>,
-    /// A session failed in a way that every other would.
-    halted: AtomicBool,
+/// Orders sessions, and takes in what came of them.
+pub(crate) trait Feed {
+    /// What it needs to know an order again.
+    type Ticket: Send + 'static;
+    type Outcome: Send + 'static;
+
+    /// With none, more may come once the sessions that are out are back.
+    fn next(&mut self) -> Option<(Self::Ticket, Order)>;
+    /// It runs on the session's own thread.
+    fn digest(ticket: Self::Ticket, played: Played) -> Self::Outcome;
+    fn take(&mut self, outcome: Self::Outcome);
 }
 
+/// How many sessions run at once.
+#[derive(Clone, Copy)]
+pub(crate) enum Pace {
+    /// So many, each followed by `gap`.
+    Steady { at_once: usize, gap: Duration },
+    /// As many as the machine bears, up to so many.
+    Throttled { most: usize },
+}
+
+impl Pace {
+    fn most(self) -> usize {
+        let (Self::Steady { at_once: most, .. } | Self::Throttled { most }) = self;
+        most
+    }
+
+    /// What the `nth` session waits before it starts.
+    fn wait(self, nth: usize) -> Duration {
+        match self {
+            Self::Steady { at_once, gap } if nth >= at_once => gap,
+            Self::Steady { at_once, .. } => {
+                (STAGGER_OVER / at_once as u32).min(WIDEST_STAGGER) * nth as u32
+            }
+            Self::Throttled { .. } => Duration::ZERO,
+        }
+    }
+}
+
+pub(crate) struct Pool {
+    rig: Rig,
+    pace: Pace,
+    folder: PathBuf,
+    interrupt: watch::Receiver<bool>,
+    /// A session failed in a way that every other would.
+    halted: AtomicBool,
+    pub(super) progress: Option<SyncSender<Progress>>,
+    /// Report each event to `progress`.
+    pub(super) show_steps: bool,
+}
+
+type Job<F> = (
+    <F as Feed>::Ticket,
+    Order,
+    SyncSender<io::Result<<F as Feed>::Outcome>>,
+);
+
 impl Pool {
-    pub(super) fn new(
-        run: Run,
-        folder: &Folder,
-        progress: SyncSender<Progress>,
+    pub(crate) fn new(
+        rig: Rig,
+        pace: Pace,
+        folder: PathBuf,
         interrupt: watch::Receiver<bool>,
     ) -> Self {
         Self {
-            queue: Mutex::new(run.plan.slots()),
-            run,
-            folder: folder.path.clone(),
-            progress,
+            rig,
+            pace,
+            folder,
             interrupt,
-            finished: folder.finished.clone(),
             halted: AtomicBool::new(false),
+            progress: None,
+            show_steps: false,
         }
     }
 
-    pub(super) fn play_all(self) -> io::Result<()> {
-        match self.run.clock {
-            ClockKind::Real => self.on_real_clock(),
-            ClockKind::Virtual => self.on_virtual_clock(),
+    pub(crate) fn play(self: &Arc<Self>, feed: &mut impl Feed) -> io::Result<()> {
+        match self.rig.clock {
+            ClockKind::Virtual => self.on_virtual_clock(feed),
+            ClockKind::Real => {
+                let server_runtime = ClockKind::Real.runtime()?;
+                let server = server_runtime.handle().clone();
+                // The emulator's thread ends when this is dropped.
+                let (_serving, over) = oneshot::channel::<()>();
+                std::thread::spawn(move || server_runtime.block_on(over));
+                LocalSet::new().block_on(
+                    &ClockKind::Real.runtime()?,
+                    self.on_real_clock(feed, server),
+                );
+                Ok(())
+            }
         }
-    }
-
-    fn next(&self) -> Option<Slot> {
-        if !self.goes_on() {
-            return None;
-        }
-        let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        queue.find(|slot| !self.is_finished(*slot))
-    }
-
-    fn is_finished(&self, slot: Slot) -> bool {
-        !self.finished.is_empty() && self.finished.contains(&self.run.plan.name(slot))
     }
 
     fn goes_on(&self) -> bool {
         !self.halted.load(Ordering::Relaxed) && !*self.interrupt.borrow()
     }
 
-    /// A thread for each worker.
-    fn on_virtual_clock(&self) -> io::Result<()> {
+    fn on_virtual_clock<F: Feed>(&self, feed: &mut F) -> io::Result<()> {
         std::thread::scope(|scope| {
-            let mut workers = Vec::new();
-            for _ in 0..self.run.parallel {
-                workers.push(scope.spawn(|| self.virtual_worker()));
+            let (jobs, queue) = sync_channel::<Job<F>>(AHEAD);
+            let queue = Arc::new(Mutex::new(queue));
+            for queue in std::iter::repeat_n(queue, self.pace.most()) {
+                scope.spawn(move || self.work::<F>(&queue));
             }
-            for worker in workers {
-                worker
-                    .join()
-                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+            let mut out = VecDeque::new();
+            loop {
+                while out.len() < AHEAD
+                    && self.goes_on()
+                    && let Some((ticket, order)) = feed.next()
+                {
+                    let (reply, outcome) = sync_channel(1);
+                    let _ = jobs.send((ticket, order, reply));
+                    out.push_back(outcome);
+                }
+                match out.pop_front().map(|outcome| outcome.recv()) {
+                    Some(Ok(outcome)) => feed.take(outcome?),
+                    // It was passed over.
+                    Some(Err(_)) => {}
+                    None => return Ok(()),
+                }
             }
-            Ok(())
         })
     }
 
-    /// Each session has a paused runtime of its own, so none can move another's clock.
-    fn virtual_worker(&self) -> io::Result<()> {
-        while let Some(slot) = self.next() {
-            let runtime = ClockKind::Virtual.runtime()?;
-            runtime.block_on(self.play_and_report(slot, Disk::Inline, None));
-        }
-        Ok(())
-    }
-
-    /// One thread keeps every session's time. The emulator and the disk have one each.
-    fn on_real_clock(self) -> io::Result<()> {
-        let disk = Disk::thread();
-        let server_runtime = ClockKind::Real.runtime()?;
-        let server = server_runtime.handle().clone();
-        // The emulator's thread ends when this function drops the sender.
-        let (_serving, over) = oneshot::channel::<()>();
-        std::thread::spawn(move || server_runtime.block_on(over));
-
-        let parallel = self.run.parallel as u32;
-        let stagger = (STAGGER_OVER / parallel).min(WIDEST_STAGGER);
-        let pool = Rc::new(self);
-        let mut workers = JoinSet::new();
-        let local = LocalSet::new();
-        for worker in 0..parallel {
-            let work = pool
-                .clone()
-                .real_worker(stagger * worker, disk.clone(), server.clone());
-            workers.spawn_local_on(work, &local);
-        }
-        local.block_on(&ClockKind::Real.runtime()?, workers.join_all());
-        Ok(())
-    }
-
-    async fn real_worker(self: Rc<Self>, first_wait: Duration, disk: Disk, server: Handle) {
-        let mut wait = first_wait;
-        while let Some(slot) = self.next() {
-            self.rest(wait).await;
+    fn work<F: Feed>(&self, queue: &Mutex<Receiver<Job<F>>>) {
+        let next = || queue.lock().ok()?.recv().ok();
+        while let Some((ticket, order, reply)) = next() {
             if self.goes_on() {
-                // Boxed, so that a worker that only waits holds no session's worth of memory.
-                Box::pin(self.play_and_report(slot, disk.clone(), Some(&server))).await;
+                let play = self.play_one(&order, Disk::Inline, None, || self.reporter(&order));
+                let played = ClockKind::Virtual
+                    .runtime()
+                    .map(|runtime| runtime.block_on(play));
+                let _ = reply.send(played.map(|played| F::digest(ticket, played)));
             }
-            wait = self.run.gap();
         }
     }
 
-    /// Waits, unless the run is interrupted.
-    async fn rest(&self, wait: Duration) {
+    async fn on_real_clock<F: Feed>(self: &Arc<Self>, feed: &mut F, server: Handle) {
+        let disk = Disk::thread();
+        let load = Rc::new(Load {
+            throttle: RefCell::new(Throttle::new(self.pace.most())),
+            has_eased: Notify::new(),
+        });
+        let mut running = JoinSet::new();
+        let mut begun = 0;
+        loop {
+            while self.goes_on()
+                && self.has_room(running.len(), &load)
+                && let Some((ticket, order)) = feed.next()
+            {
+                let (pool, disk, server) = (self.clone(), disk.clone(), server.clone());
+                let share = matches!(self.pace, Pace::Throttled { .. }).then(|| Share::of(&load));
+                let wait = self.pace.wait(begun);
+                begun += 1;
+                running.spawn_local(async move {
+                    pool.rest(wait).await.then_some(())?;
+                    let watcher = || {
+                        share
+                            .as_ref()
+                            .map(Share::watcher)
+                            .or_else(|| pool.reporter(&order))
+                    };
+                    // Boxed, so that one that only waits holds no session's worth of memory.
+                    let played =
+                        Box::pin(pool.play_one(&order, disk, Some(&server), watcher)).await;
+                    Some((share, F::digest(ticket, played)))
+                });
+            }
+            let joined = tokio::select! {
+                joined = running.join_next() => joined,
+                () = load.has_eased.notified() => continue,
+            };
+            let Some(joined) = joined else { return };
+            let joined =
+                joined.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+            if let Some((share, outcome)) = joined {
+                if let Some(share) = share {
+                    share.ended(running.len());
+                }
+                feed.take(outcome);
+            }
+        }
+    }
+
+    fn has_room(&self, running: usize, load: &Load) -> bool {
+        match self.pace {
+            Pace::Steady { at_once, .. } => running < at_once,
+            Pace::Throttled { .. } => load.throttle.borrow().has_room(running),
+        }
+    }
+
+    /// Waits, and returns whether the pool still goes on.
+    async fn rest(&self, wait: Duration) -> bool {
         let mut interrupt = self.interrupt.clone();
         let interrupted = interrupt.wait_for(|interrupted| *interrupted);
         let _ = tokio::time::timeout(wait, interrupted).await;
-    }
-
-    /// Whether the run still goes on after the wait.
-    async fn wait_out_quota(&self, session: &str) -> bool {
-        if self.goes_on() {
-            let wait = self.run.quota_wait;
-            let session = session.to_owned();
-            let _ = self.progress.send(Progress::Waiting { session, wait });
-            self.rest(wait).await;
-        }
         self.goes_on()
     }
 
-    async fn play_and_report(&self, slot: Slot, disk: Disk, server: Option<&Handle>) {
-        let session = self.run.plan.name(slot);
-        let mut failure = self.play(slot, &session, disk.clone(), server).await.err();
-        if failure
-            .as_ref()
-            .is_some_and(|failure| failure.is_worth_a_wait)
-            && self.wait_out_quota(&session).await
-        {
-            failure = match folder::set_session_aside(&self.folder, &session) {
-                Ok(()) => self.play(slot, &session, disk, server).await.err(),
-                Err(error) => Some(Failure::new(Cause::Disk, error.to_string())),
-            };
+    /// Plays `order`, and once more if it met a quota that may lift.
+    async fn play_one(
+        &self,
+        order: &Order,
+        disk: Disk,
+        server: Option<&Handle>,
+        watcher: impl Fn() -> Option<Watcher>,
+    ) -> Played {
+        let berth = || Berth {
+            file: self.folder.join(format!("{}.jsonl", order.name)),
+            disk: disk.clone(),
+            server,
+            crowded: server.is_some()
+                && matches!(self.pace, Pace::Steady { at_once, .. } if at_once > CROWD),
+            watcher: watcher(),
+            progress: self.progress.clone(),
+            interrupt: self.interrupt.clone(),
+        };
+        let mut played = self.rig.play(order, berth()).await;
+        let met_a_quota = played.failure.as_ref().is_some_and(|it| it.is_worth_a_wait);
+        if met_a_quota && self.goes_on() && self.wait_out_quota(&order.name).await {
+            match folder::set_session_aside(&self.folder, &order.name) {
+                Ok(()) => played = self.rig.play(order, berth()).await,
+                Err(error) => played.failure = Some(Failure::new(Cause::Disk, error.to_string())),
+            }
         }
-        if let Some(failure) = &failure
-            && failure.ends_the_run()
-        {
+        if played.failure.as_ref().is_some_and(Failure::ends_the_run) {
             self.halted.store(true, Ordering::Relaxed);
         }
-        let _ = self.progress.send(Progress::Done { session, failure });
+        played
+    }
+
+    async fn wait_out_quota(&self, session: &str) -> bool {
+        let (session, wait) = (session.to_owned(), self.rig.quota_wait);
+        if let Some(progress) = &self.progress {
+            let _ = progress.send(Progress::Waiting { session, wait });
+        }
+        self.rest(wait).await
+    }
+
+    fn reporter(&self, order: &Order) -> Option<Watcher> {
+        let progress = self.progress.clone().filter(|_| self.show_steps)?;
+        let session = order.name.clone();
+        Some(Box::new(move |at, event| {
+            // A terminal that cannot keep up loses lines, and delays nothing.
+            let (session, event) = (session.clone(), Box::new(event));
+            let _ = progress.try_send(Progress::Event { session, at, event });
+        }))
     }
 }

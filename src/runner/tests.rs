@@ -5,11 +5,15 @@ use std::sync::mpsc::sync_channel;
 
 use tokio_tungstenite::tungstenite::{self, protocol::CloseFrame};
 
-use super::folder::Manifest;
-use super::*;
-use crate::clock::ms;
+use super::folder::{Folder, Manifest};
+use super::plan::Plan;
+use super::rig::{Destination, Progress, Rig};
+use super::run::Run;
+use crate::clock::{ClockKind, ms};
 use crate::conversation::Provider;
 use crate::provider::endpoint::Endpoint;
+use crate::provider::route::Route;
+use crate::timeline::start::Target;
 
 const QUOTA: &str = "You exceeded your current quota, please check your plan and billing details";
 const NO_CREDIT: &str = "Your prepayment credits are depleted. Please manage your billing";
@@ -43,24 +47,23 @@ fn refusing(reasons: &'static [&str]) -> Route {
 fn story(reasons: &'static [&str]) -> Vec<String> {
     let run = Run {
         plan: Plan::new(&["C".into()], Vec::new(), Vec::new(), 2, 1, &mut Vec::new()).unwrap(),
-        destination: Destination::Network {
-            target: Target::Endpoint,
-            routes: vec![refusing(reasons)],
+        rig: Rig {
+            destination: Destination::Network {
+                target: Target::Endpoint,
+                routes: vec![refusing(reasons)],
+            },
+            clock: ClockKind::Real,
+            quota_wait: ms(3),
+            ..crate::tests::rig()
         },
-        clock: ClockKind::Real,
         parallel: 1,
-        agent: None,
-        calling: None,
-        save_audio: false,
         replay_flags: Vec::new(),
-        secrets: Secrets::default(),
-        quota_wait: ms(3),
         show_steps: false,
     };
     let out = tempfile::tempdir().unwrap();
     let folder = Folder::create(out.path(), &Manifest::new(Vec::new(), ().into())).unwrap();
     let (sender, progress) = sync_channel(16);
-    let (_interrupter, interrupt) = watch::channel(false);
+    let (_interrupter, interrupt) = tokio::sync::watch::channel(false);
     run.execute(&folder, sender, interrupt).unwrap();
 
     let mut story = Vec::new();

@@ -41,10 +41,19 @@ use outbox::{Outbox, Outgoing};
 pub(crate) use recorder::Watcher;
 use recorder::{Recorder, SegmentEnd, Speaker};
 
+/// How much of its scenario a session plays.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Extent {
+    Whole,
+    /// It ends as soon as the agent has declared a tool.
+    UntilTools,
+}
+
 /// Everything that a session needs.
 pub(crate) struct Spec<'a> {
     pub(crate) scenario: &'a Scenario,
     pub(crate) start: RunStart,
+    pub(crate) extent: Extent,
     pub(crate) clock: ClockKind,
     pub(crate) dialer: Dialer,
     /// The server that `dialer` reaches, if it is ours, to stage the scenario's disturbances.
@@ -76,6 +85,7 @@ impl Spec<'_> {
 
 struct Session<'a, A> {
     scenario: &'a Scenario,
+    extent: Extent,
     clock: Clock,
     /// When the loop last woke. All that it then does is stamped with this.
     now: Duration,
@@ -148,6 +158,7 @@ impl<'a, A: App> Session<'a, A> {
         let rules = spec.start.rules();
         Box::new(Self {
             scenario,
+            extent: spec.extent,
             clock,
             now: Duration::ZERO,
             crowded: spec.crowded,
@@ -250,7 +261,11 @@ impl<'a, A: App> Session<'a, A> {
     }
 
     fn log(&mut self, event: Event) {
+        let declares_tools = matches!(&event, Event::AppSetup { tools, .. } if !tools.is_empty());
         self.recorder.log(self.now, event);
+        if declares_tools && self.extent == Extent::UntilTools {
+            self.end(Reason::Interrupted);
+        }
     }
 
     /// Lets the app act, and carries out what it asks for.
@@ -439,17 +454,4 @@ impl<'a, A: App> Session<'a, A> {
             .as_ref()
             .is_none_or(|failure| has_begun && !failure.ends_the_run())
     }
-}
-
-/// What sets an agent's sessions apart from others.
-pub(crate) fn parties(
-    agent: Option<&Agent>,
-    calling: Option<&Calling>,
-) -> Option<crate::scenario::Params> {
-    let agent = agent?;
-    let mut params = crate::scenario::Params::new();
-    params.insert("app".into(), agent.command.as_str().into());
-    params.insert("app_mic".into(), agent.own_mic.into());
-    params.extend(calling.map(|calling| ("call".into(), calling.carrier.name().into())));
-    Some(params)
 }

@@ -56,6 +56,10 @@ pub(crate) fn with(scenario: &Scenario, settings: &str) -> Scenario {
     scenario.with(&changes)
 }
 
+pub(crate) fn rig() -> crate::runner::rig::Rig {
+    crate::runner::rig::Rig::emulated(Profiles::load(None).unwrap())
+}
+
 pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer {
     static LOADED: LazyLock<[Arc<Profiles>; 4]> =
         LazyLock::new(|| BUILT_IN.map(|(name, _)| Profiles::load(Some(name)).unwrap().into()));
@@ -132,6 +136,7 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
     let spec = Spec {
         scenario,
         start,
+        extent: session::Extent::Whole,
         clock: ClockKind::Virtual,
         dialer,
         emulator: None,

@@ -372,6 +372,13 @@ pub(crate) struct Pacing {
     pub(crate) chunk_late_p99_ms: Option<f64>,
 }
 
+impl Pacing {
+    /// Whether we were so late that the session proves nothing about an agent.
+    pub(crate) fn was_too_late(self) -> bool {
+        self.step_late_max_ms.max(self.chunk_late_max_ms) > 100.0
+    }
+}
+
 /// An event, and the whole milliseconds since its session began.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Entry {

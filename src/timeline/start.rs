@@ -132,14 +132,6 @@ impl RunStart {
         }
     }
 
-    /// Records the emulator's profile, and the parameters of an agent.
-    pub(crate) fn name_the_parties(&mut self, profile: Option<&str>, agent: Option<Params>) {
-        self.params.insert("profile".into(), json!(profile));
-        self.params.insert("app".into(), Value::Null);
-        self.params.insert("app_mic".into(), false.into());
-        self.params.extend(agent.unwrap_or_default());
-    }
-
     /// The line's fields, spelled as in the recordings, with the whole scenario.
     pub(super) fn line(&self, scenario: &Scenario) -> Value {
         let mut line = json!(super::Event::RunStart(Box::new(self.clone())));

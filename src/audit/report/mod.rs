@@ -53,8 +53,8 @@ impl<'a> Report<'a> {
             let outcome = &fault.witness.outcome;
             fs::create_dir_all(&timelines)?;
             fs::write(timelines.join(format!("{name}.jsonl")), &outcome.judged.raw)?;
-            if let Some(log) = outcome.app_log.as_ref().filter(|log| log.exists()) {
-                fs::copy(log, timelines.join(format!("{name}.app.log")))?;
+            if outcome.app_log.exists() {
+                fs::copy(&outcome.app_log, timelines.join(format!("{name}.app.log")))?;
             }
             saved.push(Saved {
                 fault,

@@ -3,34 +3,21 @@
 mod arguments;
 mod sweep;
 
-use std::path::PathBuf;
-
 use super::case::{Case, Placed};
 use super::dialogue::Dialogue;
+use super::drive::{self, Batch};
 use super::outcome::Outcome;
-use super::play::Part;
 use super::search::kinds;
 use super::*;
 use crate::check::Tolerances;
-use crate::emulator::profile::Profiles;
+
 use crate::finding::Kind;
 use crate::report::tally::Gate;
 use crate::scenario::disturbance::{Group, Instant, Kind as Disturbed};
 
 use crate::scenario::source::Source;
 use crate::scenario::{self, Input};
-use crate::tests::scenario;
-
-fn rig() -> Rig {
-    Rig {
-        agent: None,
-        calling: None,
-        profile: Profiles::load(None).unwrap().into(),
-        tolerances: Tolerances::default(),
-        secrets: Default::default(),
-        scratch: PathBuf::new(),
-    }
-}
+use crate::tests::{rig, scenario};
 
 fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
     let settings = Settings {
@@ -45,22 +32,37 @@ fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
         seed: 1,
         strategy: Strategy::Guided,
         fail_on: vec![Selector::Harm],
+        tolerances: Tolerances::default(),
     };
-    run(settings, rig(), watch::channel(false).1, &mut drop).unwrap()
+    run(
+        settings,
+        rig(),
+        Path::new(""),
+        watch::channel(false).1,
+        &mut drop,
+    )
+    .unwrap()
 }
 
-fn play(rig: &Rig, scenario: &Scenario, seed: u64) -> Outcome {
-    let (_sender, interrupt) = watch::channel(false);
-    let part = Part {
-        scenario,
-        seed,
-        number: 0,
-        server: None,
-        watcher: None,
-        interrupt,
+/// Plays scenarios with their seeds, on two cores.
+fn play_all(parts: impl Iterator<Item = (Scenario, u64)>) -> Vec<Outcome> {
+    let orders = parts.map(|(scenario, seed)| drive::order(scenario, 0, seed));
+    let mut batch = Batch {
+        orders,
+        outcomes: Vec::new(),
     };
-    let runtime = ClockKind::Virtual.runtime().unwrap();
-    runtime.block_on(rig.play(part)).unwrap()
+    let pool = Pool::new(
+        rig(),
+        Pace::Throttled { most: 2 },
+        "".into(),
+        watch::channel(false).1,
+    );
+    Arc::new(pool).play(&mut batch).unwrap();
+    batch.outcomes.into_iter().map(Result::unwrap).collect()
+}
+
+fn play(scenario: &Scenario, seed: u64) -> Outcome {
+    play_all(std::iter::once((scenario.clone(), seed))).remove(0)
 }
 
 fn reread(scenario: &Scenario) -> Scenario {
@@ -111,14 +113,11 @@ fn each_missing_part_of_the_guard_is_found_and_its_saved_case_fails_only_without
 
         let mut saved = reread(&audit.scenario(&fault.witness.case));
         assert!(
-            play(&rig(), &saved, fault.witness.seed)
-                .judged
-                .verdict
-                .has(harm),
+            play(&saved, fault.witness.seed).judged.verdict.has(harm),
             "{part}"
         );
         saved.guard_without.clear();
-        let mended = play(&rig(), &saved, fault.witness.seed).judged.verdict;
+        let mended = play(&saved, fault.witness.seed).judged.verdict;
         assert_eq!(mended.failed_expectations, Some(vec![]), "{part}");
     }
 }
@@ -176,9 +175,7 @@ fn each_frame_order_reaches_the_client() {
         (Disturbed::RewordedReissue, "tomorrow at 3pm"),
     ] {
         let case = Case::control(0).with(Placed::new(kind, Instant::DuringJob), &dialogue);
-        let raw = play(&rig(), &case.unwrap().scenario(&dialogue), 1)
-            .judged
-            .raw;
+        let raw = play(&case.unwrap().scenario(&dialogue), 1).judged.raw;
         let mut events = raw
             .lines()
             .skip_while(|line| !line.contains(r#""event":"disturbed""#));
@@ -193,10 +190,7 @@ fn each_frame_order_reaches_the_client() {
         let case = Case::control(0).with(Placed::usual(kind), &spoken);
         let mut scenario = case.unwrap().scenario(&spoken);
         scenario.guard = true;
-        assert!(
-            play(&rig(), &scenario, 1).judged.raw.contains(shown_by),
-            "{kind}"
-        );
+        assert!(play(&scenario, 1).judged.raw.contains(shown_by), "{kind}");
     }
 }
 
@@ -209,7 +203,7 @@ fn a_new_session_repeats_no_id_of_the_one_before() {
         disturbed.disturbance = [&outage, repeat]
             .map(|table| toml::from_str(table).unwrap())
             .into();
-        let raw = play(&rig(), &disturbed, 1).judged.raw;
+        let raw = play(&disturbed, 1).judged.raw;
         raw.matches(r#""tool_call_received""#).count()
     };
     assert_eq!((calls_after("drop"), calls_after("lockout")), (2, 1));
@@ -219,7 +213,7 @@ fn a_new_session_repeats_no_id_of_the_one_before() {
 fn a_disturbance_whose_anchor_never_comes_is_no_pass() {
     let mut stopped = scenario("A guard=on");
     stopped.disturbance = vec![toml::from_str("kind = 'drop'\nafter = 'commit'").unwrap()];
-    let verdict = play(&rig(), &stopped, 1).judged.verdict;
+    let verdict = play(&stopped, 1).judged.verdict;
     assert_eq!(
         verdict.status_reason,
         Some(crate::check::Inconclusive::DisturbanceNotDue)
@@ -237,10 +231,10 @@ fn a_recorded_session_plays_again_with_the_same_harms_whatever_the_seed() {
     };
     let mut different = std::collections::BTreeSet::new();
     for seed in 0..8 {
-        let recorded = play(&rig(), &scenario("C input=speech"), seed);
+        let recorded = play(&scenario("C input=speech"), seed);
         let sessions = crate::tests::read(recorded.judged.raw.clone()).unwrap();
         let again = reread(&recorded::scenario("again", sessions, None).unwrap());
-        assert_eq!(harms(&play(&rig(), &again, seed + 100)), harms(&recorded));
+        assert_eq!(harms(&play(&again, seed + 100)), harms(&recorded));
         different.insert(harms(&recorded));
     }
     assert!(different.len() > 1);
@@ -257,7 +251,7 @@ fn a_question_to_the_user_excuses_a_lost_request_only_after_several_disturbances
     )
     .unwrap();
     let two = says(one.clone(), Disturbed::AskAgain, Instant::Next).unwrap();
-    let outcome = play(&rig(), &two.scenario(&dialogue), 1);
+    let outcome = play(&two.scenario(&dialogue), 1);
     assert!(outcome.judged.verdict.has(Kind::MissingCommit));
     assert!(outcome.was_left_asking(&two) && outcome.symptoms(&two, &[]).is_empty());
     assert_eq!(outcome.symptoms(&one, &[])[0].kind, Kind::MissingCommit);
@@ -275,7 +269,7 @@ fn the_emulator_calls_for_each_of_two_lines_that_come_together() {
         case = case.with(Placed::new(what, at), &dialogue).unwrap();
     }
     for seed in 0..8 {
-        let verdict = play(&rig(), &case.scenario(&dialogue), seed).judged.verdict;
+        let verdict = play(&case.scenario(&dialogue), seed).judged.verdict;
         assert!(verdict.is_conclusive() && !verdict.has(Kind::MissingCommit));
     }
 }

@@ -65,11 +65,14 @@ fn scenarios(step_ms: usize) -> Vec<(Case, Scenario)> {
 /// Plays one in every `stride`, and prints how many had harm that no app could have avoided.
 fn assert_no_avoidable_harm(step_ms: usize, stride: usize) {
     let all = scenarios(step_ms);
-    let share = |first: usize| {
-        let rig = rig();
-        let mut counts: BTreeMap<String, usize> = BTreeMap::new();
-        for (seed, (case, scenario)) in all.iter().enumerate().skip(first).step_by(2 * stride) {
-            let outcome = play(&rig, scenario, seed as u64);
+    let mut counts: BTreeMap<String, usize> = BTreeMap::new();
+    let sample: Vec<_> = all.iter().zip(0..).step_by(stride).collect();
+    for some in sample.chunks(256) {
+        let outcomes = play_all(
+            some.iter()
+                .map(|((_, scenario), seed)| (scenario.clone(), *seed)),
+        );
+        for (((case, scenario), seed), outcome) in some.iter().zip(outcomes) {
             let verdict = &outcome.judged.verdict;
             let mut harms = verdict
                 .findings
@@ -90,14 +93,6 @@ fn assert_no_avoidable_harm(step_ms: usize, stride: usize) {
             };
             *counts.entry(row).or_default() += 1;
         }
-        counts
-    };
-    let (mut counts, others) = std::thread::scope(|scope| {
-        let other = scope.spawn(|| share(stride));
-        (share(0), other.join().unwrap())
-    });
-    for (row, count) in others {
-        *counts.entry(row).or_default() += count;
     }
     for (row, count) in &counts {
         println!("{count} {row}");

@@ -15,7 +15,8 @@ use crate::conversation::failure::Cause;
 use crate::finding::Selector;
 use crate::report::{self, Format, Judging};
 use crate::runner::folder::{self, Folder};
-use crate::runner::{Destination, Run};
+use crate::runner::rig::Destination;
+use crate::runner::run::Run;
 use crate::text::count;
 use resume::Earlier;
 
@@ -70,14 +71,14 @@ fn judging(args: &args::Run) -> Judging {
 }
 
 fn announce(run: &Run, sessions: u64, folder: &Folder) {
-    let place = match &run.destination {
+    let place = match &run.rig.destination {
         Destination::Emulator(profile) => {
             let samples = run.plan.samples().into_iter();
             let names: BTreeSet<_> = samples
                 .map(|it| profile.of(it.provider).name.as_str())
                 .collect();
             let names = Vec::from_iter(names).join(" and ");
-            format!("the emulator ({names}, {} clock)", run.clock)
+            format!("the emulator ({names}, {} clock)", run.rig.clock)
         }
         Destination::Network { target, routes } => {
             let endpoints: Vec<String> = routes

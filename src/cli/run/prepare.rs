@@ -13,7 +13,8 @@ use crate::clock::ClockKind;
 use crate::conversation::{Provider, Scheduling, SchedulingIn};
 use crate::provider;
 use crate::runner::plan::{Plan, PlanError};
-use crate::runner::{Destination, QUOTA_WAIT, Run};
+use crate::runner::rig::{Destination, Rig};
+use crate::runner::run::{QUOTA_WAIT, Run};
 use crate::scenario::setting::{Change, Setting};
 use crate::scenario::sweep::Axis;
 use crate::scenario::{self, Input, Scenario};
@@ -57,16 +58,18 @@ pub(super) fn prepare(
     find_speech(args, &mut plan, &destination, notices)?;
     Ok(Run {
         parallel: parallel(args, &destination, notices),
-        agent,
-        calling: agent::calling(&args.agent)?,
-        clock: args.clock,
-        save_audio: args.save_audio,
         replay_flags: replay_flags(args),
-        secrets: environment.secrets(),
-        quota_wait: QUOTA_WAIT,
         show_steps: false,
         plan,
-        destination,
+        rig: Rig {
+            destination,
+            clock: args.clock,
+            agent,
+            calling: agent::calling(&args.agent)?,
+            save_audio: args.save_audio,
+            secrets: environment.secrets(),
+            quota_wait: QUOTA_WAIT,
+        },
     })
 }
 
@@ -281,7 +284,7 @@ fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notic
 
 /// Refuses a run that could spend more quota than was meant.
 pub(super) fn check_spending(args: &args::Run, run: &Run, sessions: u64) -> Result<(), Error> {
-    let Destination::Network { routes, .. } = &run.destination else {
+    let Destination::Network { routes, .. } = &run.rig.destination else {
         return Ok(());
     };
     let spends =

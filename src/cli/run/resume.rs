@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use crate::cli::Error;
 use crate::cli::args::{self, Cli, Command, TargetFlag};
 use crate::runner::folder::{Folder, Manifest};
-use crate::runner::{Run, plan};
+use crate::runner::plan;
+use crate::runner::run::Run;
 use crate::timeline::start::Target;
 
 /// The run that `--resume` names.
@@ -74,14 +75,14 @@ pub(super) fn manifest(args: &args::Run, run: &Run) -> Manifest {
     // So that a resumed run can never turn from live to emulated, or draw other seeds.
     arguments.push(format!("--seed={}", run.plan.seed));
     if args.target.endpoint.is_none() {
-        arguments.push(format!("--target={}", run.destination.target()));
+        arguments.push(format!("--target={}", run.rig.destination.target()));
     }
     // Nor take up another key.
-    if args.target.target == TargetFlag::Auto && run.destination.target() == Target::Live {
+    if args.target.target == TargetFlag::Auto && run.rig.destination.target() == Target::Live {
         arguments.push("--was-auto".to_owned());
     }
     for word in &mut arguments {
-        *word = run.secrets.hide(word).into_owned();
+        *word = run.rig.secrets.hide(word).into_owned();
     }
     Manifest::new(arguments, identity(args, run))
 }
@@ -96,11 +97,11 @@ fn typed_arguments() -> Vec<String> {
 
 fn identity(args: &args::Run, run: &Run) -> Value {
     let mut identity = run.plan.identity();
-    let target = run.destination.target();
+    let target = run.rig.destination.target();
     identity["target"] = json!([target, args.profile, args.clock, args.agent.app.is_some()]);
     if let Some(tts) = &args.tts {
         identity["tts"] = json!(tts.command);
     }
-    run.secrets.hide_in(&mut identity);
+    run.rig.secrets.hide_in(&mut identity);
     identity
 }

@@ -3,7 +3,14 @@
 //! A session mostly waits. It is the starting of agents that takes the processor, so that is what is
 //! rationed, by how much longer a start takes than the quickest did.
 
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 use std::time::Duration;
+
+use tokio::sync::Notify;
+
+use crate::session::Watcher;
+use crate::timeline::Event;
 
 const MOST_AT_ONCE: usize = 256;
 const MOST_STARTING: usize = 32;
@@ -12,7 +19,7 @@ const MOST_STARTING: usize = 32;
 const UNHINDERED: f64 = 1.3;
 const HINDERED: f64 = 2.0;
 
-pub(super) struct Pace {
+pub(super) struct Throttle {
     /// The most that the user, or the limit on open files, allows.
     limit: usize,
     at_once: usize,
@@ -25,7 +32,7 @@ pub(super) struct Pace {
     quickest: Option<Duration>,
 }
 
-impl Pace {
+impl Throttle {
     pub(super) fn new(limit: usize) -> Self {
         let limit = limit.min(MOST_AT_ONCE);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -77,26 +84,73 @@ impl Pace {
     }
 }
 
+/// A throttle that sessions report to as they go.
+pub(super) struct Load {
+    pub(super) throttle: RefCell<Throttle>,
+    pub(super) has_eased: Notify,
+}
+
+/// One session's part in the load.
+pub(super) struct Share {
+    load: Rc<Load>,
+    number: usize,
+    has_started: Cell<bool>,
+    was_late: Cell<bool>,
+}
+
+impl Share {
+    pub(super) fn of(load: &Rc<Load>) -> Rc<Self> {
+        Rc::new(Self {
+            load: load.clone(),
+            number: load.throttle.borrow_mut().starting(),
+            has_started: Cell::new(false),
+            was_late: Cell::new(false),
+        })
+    }
+
+    pub(super) fn watcher(self: &Rc<Self>) -> Watcher {
+        let share = self.clone();
+        Box::new(move |at, event| match event {
+            Event::AppSetup { .. } => share.started(Some(at)),
+            Event::Pacing(pacing) => share.was_late.set(pacing.was_too_late()),
+            _ => {}
+        })
+    }
+
+    fn started(&self, took: Option<Duration>) {
+        if !self.has_started.replace(true) {
+            self.load.throttle.borrow_mut().started(took);
+            self.load.has_eased.notify_one();
+        }
+    }
+
+    pub(super) fn ended(&self, running: usize) {
+        self.started(None);
+        let mut throttle = self.load.throttle.borrow_mut();
+        throttle.ended(self.number, self.was_late.get(), running);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
-    fn one_stall_cuts_the_pace_once_and_a_later_one_again() {
-        let mut pace = Pace::new(100);
-        let begin = |pace: &mut Pace| {
-            let number = pace.starting();
-            pace.started(Some(Duration::from_secs(1)));
+    fn one_stall_cuts_the_number_once_and_a_later_one_again() {
+        let mut throttle = Throttle::new(100);
+        let begin = |throttle: &mut Throttle| {
+            let number = throttle.starting();
+            throttle.started(Some(Duration::from_secs(1)));
             number
         };
-        let numbers: Vec<usize> = (0..41).map(|_| begin(&mut pace)).collect();
+        let numbers: Vec<usize> = (0..41).map(|_| begin(&mut throttle)).collect();
         for number in numbers {
-            pace.ended(number, true, 41 - number);
+            throttle.ended(number, true, 41 - number);
         }
-        assert!(pace.has_room(29) && !pace.has_room(30));
+        assert!(throttle.has_room(29) && !throttle.has_room(30));
 
-        let number = begin(&mut pace);
-        pace.ended(number, true, 20);
-        assert!(pace.has_room(14) && !pace.has_room(15));
+        let number = begin(&mut throttle);
+        throttle.ended(number, true, 20);
+        assert!(throttle.has_room(14) && !throttle.has_room(15));
     }
 }
