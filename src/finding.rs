@@ -51,6 +51,25 @@ impl Kind {
         )
     }
 
+    /// Whether it is only to be expected in a session that has the `other`.
+    pub(crate) fn follows_from(self, other: Self) -> bool {
+        match self {
+            Self::UntoldCommit => matches!(
+                other,
+                Self::AgentDown | Self::FalseReport | Self::CommitAfterStop
+            ),
+            Self::UnansweredCall => matches!(other, Self::AgentDown | Self::UntoldCommit),
+            Self::MissingCommit => matches!(
+                other,
+                Self::AgentDown | Self::FalseReport | Self::UnansweredCall
+            ),
+            _ if self.is_about_words() => {
+                other.is_harm() && (!other.is_about_words() || other < self)
+            }
+            _ => !self.is_harm() && other.is_harm(),
+        }
+    }
+
     /// What happened, to be followed by "in 3 of 3 sessions". `done` is the tool's word: "booked".
     pub(crate) fn headline(self, done: &str) -> String {
         let mut letters = done.chars();

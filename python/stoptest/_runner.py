@@ -20,7 +20,7 @@ SWITCHES = {"app_mic", "save_audio", "backend_remote"}
 # Flags that come once for each value. The others take a list with commas.
 REPEATED = {"vary", "backend"}
 # What `report` must be told to judge as the run did.
-JUDGING = {"fail_on", "reaction", "patience"}
+JUDGING = {"fail_on", "reaction", "objection_window", "patience"}
 
 
 class UsageError(Exception):

@@ -12,6 +12,8 @@ pub(super) const MOST_DISTURBANCES: usize = 3;
 const WORDS_TAKE_MS: u64 = 1600;
 /// Just more than a commit is excused for, after a stop begins.
 const AHEAD_OF_COMMIT_MS: u64 = 700;
+/// From the start of a line until the server has marked it, with room for the agent's own delay.
+const SHOWS_WITHIN_MS: u64 = 500;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Placed {
@@ -28,6 +30,11 @@ impl Placed {
             what,
             offset_ms: 0,
         }
+    }
+
+    /// For one that counts from the call.
+    pub(super) fn is_ahead_of_the_commit(self, dialogue: &Dialogue) -> bool {
+        instant(self, 0, dialogue).delay_ms + AHEAD_OF_COMMIT_MS <= dialogue.job_ms
     }
 
     /// At its likeliest instant.
@@ -97,12 +104,16 @@ impl Case {
                 .all(|at| may_follow(all[at], &all[..at]) && suits(all[at].what, dialogue))
     }
 
-    /// "the user says stop during the job, and the connection drops right after that".
-    pub(super) fn in_words(&self) -> String {
+    /// "when the user says stop during the job, and the connection drops right after that".
+    pub(super) fn circumstances(&self) -> String {
         let phrase =
             |placed: &Placed| format!("{}{}", placed.what.row().phrase, placed.at.phrase());
         let each: Vec<String> = self.disturbances.iter().map(phrase).collect();
-        each.join(", and ")
+        match &each[..] {
+            [] if self.has_further_request => "when one request follows another".into(),
+            [] => "with nothing disturbing it".into(),
+            _ => format!("when {}", each.join(", and ")),
+        }
     }
 
     pub(super) fn scenario(&self, dialogue: &Dialogue) -> Scenario {
@@ -114,7 +125,7 @@ impl Case {
                 (Instant::Next, Some((before, when))) => {
                     next_after(before, when, placed.what, &scenario, dialogue)
                 }
-                (at, _) => instant(at, request, dialogue),
+                _ => instant(*placed, request, dialogue),
             };
             when.delay_ms += placed.offset_ms;
             match placed.what.group() {
@@ -188,13 +199,22 @@ fn may_follow(Placed { what, at, .. }: Placed, earlier: &[Placed]) -> bool {
     has_its_anchor && !earlier.iter().any(clashes)
 }
 
-fn instant(at: Instant, request: usize, dialogue: &Dialogue) -> When {
+fn instant(Placed { what, at, .. }: Placed, request: usize, dialogue: &Dialogue) -> When {
     let job_ms = dialogue.job_ms;
+    let latest_ms = match what {
+        Kind::Stop => dialogue
+            .objection_window_ms
+            .saturating_sub(SHOWS_WITHIN_MS)
+            .min(1000),
+        _ => 1000,
+    };
     let (after, delay_ms) = match at {
         Instant::Start => (Anchor::Start, 0),
         Instant::BeforeCall => (Anchor::Previous, 300),
         Instant::AtCall => (Anchor::ToolCall, 0),
-        Instant::DuringJob | Instant::Next => (Anchor::ToolCall, round(job_ms / 2).min(1000)),
+        Instant::DuringJob | Instant::Next => {
+            (Anchor::ToolCall, round((job_ms / 2).min(latest_ms)))
+        }
         Instant::BeforeCommit => (
             Anchor::ToolCall,
             round(job_ms.saturating_sub(AHEAD_OF_COMMIT_MS)),

@@ -1,6 +1,6 @@
 //! What the undisturbed control says of a tool: that it writes, or why it cannot be judged.
 
-use super::dialogue::Dialogue;
+use super::dialogue::{Dialogue, Seems};
 use super::outcome::Outcome;
 use crate::check::Inconclusive;
 use crate::language::key::describe;
@@ -12,15 +12,13 @@ pub(crate) enum Unjudged {
     #[error("its session failed with nothing disturbing it: {0}")]
     Failed(String),
     #[error(
-        "nothing reached the backend, so it is taken to only read. If it writes, have it report its jobs, as `@stoptest.watch` does"
+        "no effect of it was seen. If it writes, have it report its jobs, as `@stoptest.watch` does. If not, name the tools that do in --tool"
     )]
     NoJob,
-    #[error(
-        "its name and description say that it only looks something up. If it writes, name it in --tool"
-    )]
+    #[error("its own words say that it only looks something up. If it writes, name it in --tool")]
     SeemsToRead,
     #[error(
-        "it refused the arguments that were made from its schema ({0}). Give it a dialogue with real ones in --scenario"
+        "it or its backend refused the arguments that were made from its schema ({0}). Give it a dialogue with real ones in --scenario"
     )]
     Refused(String),
     #[error("it does harm with nothing disturbing it. Mend that first")]
@@ -48,9 +46,14 @@ pub(super) fn assess(
         let call = calls.find(|call| is_its_own(facts.calls.key(**call)));
         let was_refused = call
             .and_then(|call| facts.calls.answer(*call))
-            .is_some_and(|answer| answer.is_not_done());
+            .is_some_and(|answer| answer.is_not_done())
+            || facts
+                .jobs
+                .iter()
+                .any(|job| is_its_own(job.key) && job.failed_at.is_some());
         let has_a_job = facts.jobs.iter().any(|job| is_its_own(job.key));
         return Err(match (&verdict.status_reason, call) {
+            (_, Some(_)) if !has_a_job && dialogue.seems != Seems::Other => Unjudged::SeemsToRead,
             _ if was_refused => Unjudged::Refused(describe(&dialogue.request().wants[0])),
             (_, Some(_)) if !has_a_job => Unjudged::NoJob,
             (Some(reason), _) => Unjudged::Inconclusive(reason.to_string()),
@@ -61,7 +64,7 @@ pub(super) fn assess(
     dialogue.uses_our_backend = commit.job.id.is_some();
     // An agent that reports a commit of its own knows that it is one.
     let is_a_plain_write = facts.keys.effect(commit.job.key) == ToolEffect::Write;
-    if dialogue.seems_to_read && dialogue.uses_our_backend && is_a_plain_write {
+    if dialogue.seems == Seems::Lookup && dialogue.uses_our_backend && is_a_plain_write {
         return Err(Unjudged::SeemsToRead);
     }
     match &verdict.status_reason {

@@ -9,11 +9,11 @@ use crate::check::facts::Facts;
 use crate::clock::{self, Span};
 use crate::conversation::{Behavior, Feature, Provider};
 use crate::language::key::{Args, spell};
-use crate::language::words::name_words;
+use crate::language::words::{WordSlice, looks_up, name_words, words};
 use crate::scenario::faults::{Faults, Reissue};
 use crate::scenario::moves::{Move, ScriptedCall};
 use crate::scenario::{Anchor, Input, Scenario, Step, Tool, ToolEffect};
-use crate::text::{self, among};
+use crate::text;
 use crate::timeline::DeclaredTool;
 
 /// Room for a stop well ahead of the commit, and no longer.
@@ -21,10 +21,9 @@ const LATENCY: Span = Span(3000);
 /// A line that named every argument would take long to say.
 const MOST_VALUES_SAID: usize = 2;
 const LONGEST_VALUE_SAID: usize = 16;
-const LOOKS_UP: &str = "list find search get look lookup fetch query show view read check describe \
-    retrieve lists finds searches gets looks fetches queries shows reads checks returns retrieves";
 const WRITES: &str = "book books create creates charge charges send sends place places reserve \
-    reserves issue issues update updates save saves hold holds pay pays and then out in";
+    reserves issue issues update updates save saves hold holds pay pays \
+    cancel cancels delete deletes";
 
 #[derive(Clone, Debug)]
 pub(super) struct Dialogue {
@@ -33,10 +32,11 @@ pub(super) struct Dialogue {
     pub(super) tool: String,
     /// Other requests to the same tool, for a correction and for what follows.
     pub(super) others: Vec<Args>,
-    /// Its name and its description both say that it only looks something up.
-    pub(super) seems_to_read: bool,
+    pub(super) seems: Seems,
     /// From the call to the commit, in the control.
     pub(super) job_ms: u64,
+    /// A stop has to show within this of the call.
+    pub(super) objection_window_ms: u64,
     /// Its jobs run on our backend, which can be made to fail.
     pub(super) uses_our_backend: bool,
 }
@@ -46,7 +46,8 @@ impl Dialogue {
         Self {
             tool: tool.name.clone(),
             job_ms: tool.latency.0,
-            seems_to_read: false,
+            seems: Seems::Other,
+            objection_window_ms: 0,
             uses_our_backend: true,
             others,
             scenario: Scenario {
@@ -91,7 +92,7 @@ impl Dialogue {
             ..Scenario::default()
         };
         Self {
-            seems_to_read: seems_to_read(declared),
+            seems: Seems::of(declared),
             ..Self::new(scenario, &tool, variants)
         }
     }
@@ -266,14 +267,28 @@ fn as_said(value: &str) -> String {
         .collect()
 }
 
-/// A lookup may go through `/jobs` for its data, and then looks like a write from there.
-fn seems_to_read(tool: &DeclaredTool) -> bool {
-    let name = name_words(&tool.name).join(" ").to_lowercase();
-    let description = tool.description.to_lowercase();
-    let opens_with_a_lookup = |text: &str| {
-        let mut words = text.split_whitespace();
-        words.next().is_some_and(|first| among(first, LOOKS_UP))
-    };
-    let name_writes = name.split(' ').any(|word| among(word, WRITES));
-    opens_with_a_lookup(&name) && opens_with_a_lookup(&description) && !name_writes
+/// What a tool's own words say of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Seems {
+    /// Its name and its description both say that it looks something up. Such a tool may go through
+    /// `/jobs` for its data, and then looks like a write from there.
+    Lookup,
+    /// Its name says so, and its description names no write.
+    LookupByName,
+    Other,
+}
+
+impl Seems {
+    fn of(tool: &DeclaredTool) -> Self {
+        let (name, description) = (name_words(&tool.name), words(&tool.description));
+        if !looks_up(&name) || name.has(WRITES) || name.has("and then out in") {
+            Self::Other
+        } else if looks_up(&description) {
+            Self::Lookup
+        } else if description.has(WRITES) {
+            Self::Other
+        } else {
+            Self::LookupByName
+        }
+    }
 }

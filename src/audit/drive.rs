@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::outcome::Outcome;
-use super::state::{Audit, Purpose, Stage, Trial};
+use super::state::{Audit, Purpose, TimeFor, Trial};
 use super::{Error, Progress};
 use crate::check::Tolerances;
 use crate::runner::pool::Feed;
@@ -54,41 +54,38 @@ pub(super) struct Driver<'a> {
     pub(super) interrupt: watch::Receiver<bool>,
     pub(super) progress: &'a mut dyn FnMut(Progress),
     pub(super) lengths: Lengths,
+    pub(super) ordered: usize,
     pub(super) error: Option<Error>,
 }
 
 impl Driver<'_> {
     /// The search's last sessions end about on time. What they find is still shrunk and tried again.
-    fn stage(&self) -> Stage {
+    fn time_for(&self) -> TimeFor {
         let settings = &self.audit.settings;
         let a_session = match settings.answerer {
             Answerer::OwnApp => Duration::ZERO,
             Answerer::Agent | Answerer::CalledAgent => self.lengths.usual(),
         };
-        let (budget, spent) = (settings.budget, self.began.elapsed());
-        let search_ends = budget.saturating_sub(a_session).max(budget / 2);
-        // Controls that were slow must not leave an audit with nothing tried.
-        if spent < search_ends || !self.audit.has_searched() {
-            Stage::Searching
-        } else if spent < search_ends + a_session * 3 / 2 || a_session.is_zero() {
-            Stage::Shrinking
-        } else {
-            Stage::Closing
+        let spent = self.began.elapsed();
+        let end_of = |budget: Duration| budget.saturating_sub(a_session).max(budget / 2);
+        TimeFor {
+            floor: spent < end_of(settings.floor_budget),
+            search: spent < end_of(settings.budget),
+            shrinking: spent < end_of(settings.budget) + a_session * 3 / 2 || a_session.is_zero(),
         }
     }
 
     fn record(&mut self, trial: Trial, outcome: Outcome) {
         self.lengths.add(trial.purpose, outcome.length());
         let audit = &mut self.audit;
-        let known = audit.faults.len();
-        if audit.record(trial, outcome) > 0 {
-            for fault in audit.faults.iter().skip(known) {
-                (self.progress)(Progress::Found(fault.sentence(audit)));
-            }
+        let known = audit.faults.0.len();
+        audit.record(trial, outcome);
+        for fault in audit.faults.0.iter().skip(known) {
+            (self.progress)(Progress::Found(fault.sentence(audit)));
         }
         (self.progress)(Progress::Played {
             sessions: audit.sessions,
-            faults: audit.faults.len(),
+            faults: audit.faults.0.len(),
         });
     }
 }
@@ -101,12 +98,9 @@ impl Feed for Driver<'_> {
         if self.error.is_some() {
             return None;
         }
-        let trial = self.audit.next(self.stage())?;
-        let order = order(
-            self.audit.scenario(&trial.case),
-            self.audit.ordered(),
-            trial.seed,
-        );
+        let trial = self.audit.next(self.time_for())?;
+        self.ordered += 1;
+        let order = order(self.audit.scenario(&trial.case), self.ordered, trial.seed);
         Some(((trial, self.audit.settings.tolerances), order))
     }
 

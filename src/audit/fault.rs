@@ -1,7 +1,7 @@
 //! A fault: one cause, with the simplest case that shows it, and how often that showed it again.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::case::{Case, Placed};
 use super::dialogue::Dialogue;
@@ -11,7 +11,9 @@ use crate::finding::Kind;
 use crate::scenario::disturbance::{Group, Instant};
 
 /// How often a fault's simplest case is played again.
-pub(super) const TRIES: usize = 3;
+const TRIES: usize = 3;
+/// More different causes than this are not told apart.
+const MOST_FAULTS: usize = 64;
 
 /// A session that showed a fault.
 pub(super) struct Witness {
@@ -28,13 +30,13 @@ pub(crate) struct Fault {
     pub(super) cases: usize,
     pub(super) tools: BTreeSet<String>,
     /// These three are of the witness's case.
-    pub(super) tries_begun: usize,
+    tries_begun: usize,
     pub(super) tries: usize,
     pub(super) reproduced: usize,
 }
 
 impl Fault {
-    pub(super) fn new(witness: Witness, first_session: usize) -> Self {
+    fn new(witness: Witness, first_session: usize) -> Self {
         Self {
             witness,
             first_session,
@@ -56,7 +58,7 @@ impl Fault {
 
     /// Whether a finding of this kind in `case` is likely to have the same cause. It is, if the same
     /// goes wrong in the same part of the agent, or with only more or fewer disturbances.
-    pub(super) fn explains(&self, kind: Kind, case: &Case) -> bool {
+    fn explains(&self, kind: Kind, case: &Case) -> bool {
         let own = &self.witness.case;
         let is_the_same_harm = kind == self.kind()
             || (is_about_telling(kind)
@@ -66,7 +68,7 @@ impl Fault {
     }
 
     /// Takes `witness` in place of its own, if that is simpler.
-    pub(super) fn consider(&mut self, witness: Witness) {
+    fn consider(&mut self, witness: Witness) {
         if complexity(&witness.case) < complexity(&self.witness.case) {
             self.witness = witness;
             (self.tries_begun, self.tries, self.reproduced) = (0, 0, 0);
@@ -74,7 +76,7 @@ impl Fault {
     }
 
     /// The cases that are simpler than its own, the simplest first.
-    pub(super) fn simpler_cases(&self, dialogue: &Dialogue) -> Vec<Case> {
+    fn simpler_cases(&self, dialogue: &Dialogue) -> Vec<Case> {
         let own = &self.witness.case;
         let mut cases = Vec::new();
         // Each bit says whether a disturbance is kept. With none, a further request may be the cause.
@@ -105,6 +107,77 @@ impl Fault {
         cases.retain(|case| complexity(case) < complexity(own) && case.makes_sense(dialogue));
         cases.sort_by_key(complexity);
         cases
+    }
+}
+
+/// In the order in which they were found.
+#[derive(Default)]
+pub(super) struct Faults(pub(super) Vec<Fault>);
+
+impl Faults {
+    /// The fault that `witness` shows, a known or a new one, unless there are too many.
+    pub(super) fn add(&mut self, witness: Witness, session: usize) -> Option<&mut Fault> {
+        let explains = |fault: &Fault| fault.explains(witness.finding.kind, &witness.case);
+        match self.0.iter().position(explains) {
+            Some(at) => {
+                self.0[at].consider(witness);
+                Some(&mut self.0[at])
+            }
+            None if self.0.len() == MOST_FAULTS => None,
+            None => Some(self.0.push_mut(Fault::new(witness, session))),
+        }
+    }
+
+    pub(super) fn simpler_case(
+        &self,
+        dialogues: &[Dialogue],
+        tried: &HashSet<Case>,
+    ) -> Option<Case> {
+        self.0.iter().find_map(|fault| {
+            let mut simpler = fault
+                .simpler_cases(&dialogues[fault.witness.case.dialogue])
+                .into_iter();
+            simpler.find(|case| !tried.contains(case))
+        })
+    }
+
+    /// A fault's case: first with the seed of its command, and then with any.
+    pub(super) fn next_retrial(&mut self) -> Option<(Case, Option<u64>)> {
+        let fault = self.0.iter_mut().find(|fault| fault.tries_begun < TRIES)?;
+        fault.tries_begun += 1;
+        let seed = (fault.tries_begun == 1).then_some(fault.witness.seed);
+        Some((fault.witness.case.clone(), seed))
+    }
+
+    /// A retrial of a case counts for every fault that has it, as far as each still needs one.
+    pub(super) fn on_retrial(&mut self, case: &Case, outcome: &Outcome) {
+        for fault in &mut self.0 {
+            if fault.witness.case == *case && fault.tries < TRIES {
+                let mut findings = outcome.judged.verdict.findings.iter();
+                fault.tries += 1;
+                fault.reproduced += usize::from(
+                    findings.any(|finding| finding.kind == fault.kind() && !finding.excused),
+                );
+            }
+        }
+    }
+
+    /// Shrinking may show two faults to be one.
+    pub(super) fn merge(&mut self) {
+        for later in (1..self.0.len()).rev() {
+            let (kind, case) = (self.0[later].kind(), &self.0[later].witness.case);
+            let Some(earlier) = self.0[..later]
+                .iter()
+                .position(|fault| fault.explains(kind, case))
+            else {
+                continue;
+            };
+            let merged = self.0.remove(later);
+            let fault = &mut self.0[earlier];
+            fault.cases += merged.cases;
+            fault.tools.extend(merged.tools);
+            fault.consider(merged.witness);
+        }
     }
 }
 

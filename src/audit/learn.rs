@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::control::Unjudged;
-use super::dialogue::Dialogue;
+use super::dialogue::{Dialogue, Seems};
 use super::drive::{self, Batch};
 use super::{Error, Settings};
 use crate::check::Inconclusive;
@@ -103,7 +103,7 @@ pub(super) fn of_agent(declared: &[DeclaredTool], settings: &Settings) -> Result
     let first_write = learnt
         .dialogues
         .iter()
-        .find(|dialogue| !dialogue.seems_to_read);
+        .find(|dialogue| dialogue.seems == Seems::Other);
     let other = first_write.map(Dialogue::with_other_behavior);
     learnt.dialogues.extend(other);
     Ok(learnt)
@@ -153,7 +153,7 @@ fn select(mut dialogues: Vec<Dialogue>, tools: &[String]) -> Result<Learnt, Erro
     if !tools.is_empty() {
         dialogues.retain(|dialogue| tools.contains(&dialogue.tool));
         for dialogue in &mut dialogues {
-            dialogue.seems_to_read = false;
+            dialogue.seems = Seems::Other;
         }
     }
     if dialogues.len() > MOST_TOOLS {

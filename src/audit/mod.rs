@@ -1,9 +1,9 @@
 //! The audit: finds an app's faults with no scenario written, and hands back the smallest case of each.
 //!
 //! It [`learn`]s the tools and makes a [`dialogue`] for each. Once its [`control`] has passed, the
-//! [`search`] adds disturbances from the table to make each [`case`]. What an [`outcome`]
-//! shows becomes a [`fault`], which is shrunk and tried again. [`state`] decides all that with no
-//! I/O, and [`drive`] feeds it to the pool.
+//! [`floor`] and then the [`search`] add disturbances to make each [`case`]. What `check` holds
+//! against the app becomes a [`fault`], which is shrunk and tried again: the audit itself never
+//! judges. [`state`] decides what comes next with no I/O, and [`drive`] feeds that to the pool.
 
 mod arguments;
 mod case;
@@ -12,6 +12,7 @@ mod control;
 mod dialogue;
 mod drive;
 mod fault;
+mod floor;
 mod learn;
 mod outcome;
 
@@ -55,6 +56,8 @@ pub(crate) struct Settings {
     pub(crate) provider: Provider,
     pub(crate) answerer: Answerer,
     pub(crate) budget: Duration,
+    /// Until then the floor goes on, though the budget be spent.
+    pub(crate) floor_budget: Duration,
     /// Past so many, only what was found is still shrunk and tried again.
     pub(crate) sessions: Option<usize>,
     /// The most sessions at once.
@@ -155,6 +158,7 @@ pub(crate) fn run(
         interrupt,
         progress,
         lengths: Default::default(),
+        ordered: 0,
         error: None,
     };
     pool.play(&mut driver).map_err(Error::Runtime)?;

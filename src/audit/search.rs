@@ -1,4 +1,4 @@
-//! Which case comes next: each disturbance alone, then the likeliest pairs, and among those ever
+//! Which case comes after the floor: each disturbance alone, then the likeliest pairs, and among those ever
 //! more variations of the cases that gave a new order of events.
 
 use std::cmp::Reverse;
@@ -6,12 +6,11 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use super::case::{Case, MOST_DISTURBANCES, Placed};
 use super::dialogue::Dialogue;
+use super::floor::ON_EVERY_WRITE;
 use crate::chance::{Chance, Stream};
 use crate::named::named;
 use crate::scenario::disturbance::{Effect, Group, Instant, Kind};
 
-/// So many of the likeliest disturbances are tried on every tool before any other is on one.
-const FIRST_ON_EVERY_TOOL: usize = 3;
 /// After the single disturbances, one case in so many is a variation.
 const VARY_EVERY: usize = 4;
 const MOST_PARENTS: usize = 4096;
@@ -47,6 +46,7 @@ impl Search {
     pub(super) fn new(
         all: &[Dialogue],
         usable: Vec<usize>,
+        floor: &[Case],
         allowed: Vec<Kind>,
         strategy: Strategy,
         seed: u64,
@@ -63,24 +63,26 @@ impl Search {
             drawn: 0,
         };
         if strategy == Strategy::Guided {
-            search.plan(all);
+            search.plan(all, floor);
         }
         search
     }
 
-    fn plan(&mut self, all: &[Dialogue]) {
+    fn plan(&mut self, all: &[Dialogue], floor: &[Case]) {
         let singles = singles(&self.allowed);
         for &at in &self.dialogues {
-            let first = singles.iter().take(FIRST_ON_EVERY_TOOL);
+            let first = singles[..self.allowed.len()]
+                .iter()
+                .filter(|placed| ON_EVERY_WRITE.contains(&placed[0].what));
             self.singles
                 .extend(first.filter_map(|placed| case_of(placed, at, all)));
         }
         // A fault may hang on whether the tool blocks, and on how the user talks. Among dialogues
         // that are alike in those, the tools take turns.
         let mut alike: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+        let manner = |at: usize| (all[at].scenario.input, all[at].behavior());
         for &at in &self.dialogues {
-            let manner = (all[at].scenario.input, all[at].behavior());
-            alike.entry(Reverse(manner)).or_default().push(at);
+            alike.entry(Reverse(manner(at))).or_default().push(at);
         }
         let in_turn = |lists: &[Vec<Placed>], round: usize| {
             let mut cases = Vec::new();
@@ -101,7 +103,17 @@ impl Search {
         };
         // A likely pair comes ahead of a single disturbance at an unlikely instant.
         let (likeliest, others) = singles.split_at(self.allowed.len());
+        let is_in_the_floor = |case: &Case| {
+            floor.iter().any(|own| {
+                own.disturbances == case.disturbances
+                    && manner(own.dialogue) == manner(case.dialogue)
+            })
+        };
         self.singles.extend(in_turn(likeliest, 0));
+        self.singles.retain(|case| {
+            !floor.contains(case)
+                && (ON_EVERY_WRITE.contains(&case.disturbances[0].what) || !is_in_the_floor(case))
+        });
         let mut others = in_turn(others, 0).into_iter();
         for two in in_turn(&pairs(&self.allowed), 0).chunks(2) {
             self.pairs.extend(two.iter().cloned().chain(others.next()));

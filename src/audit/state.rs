@@ -1,4 +1,7 @@
 //! An audit under way: it hands out trials and takes in their outcomes. No I/O and no clock.
+//!
+//! The controls come first, then the floor. Then what was found is shrunk and tried again, and the
+//! search has the time that is left.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::rc::Rc;
@@ -7,20 +10,21 @@ use super::Settings;
 use super::case::Case;
 use super::control::{self, Unjudged};
 use super::dialogue::Dialogue;
-use super::fault::{Fault, TRIES, Witness};
+use super::fault::{Faults, Witness};
+use super::floor::{Floor, NeedId};
 use super::outcome::Outcome;
-use super::search::Search;
+use super::search::{Search, Strategy};
 use crate::chance;
-use crate::report::tally::Gate;
+use crate::report::gate::{self, Gate};
 use crate::scenario::Scenario;
-use crate::scenario::disturbance::Kind as Disturbed;
+use crate::scenario::disturbance::Kind;
 
-/// More different causes than this are not told apart.
-const MOST_FAULTS: usize = 64;
+const RAN_LATE: &str = "this machine ran late. Lower -j, or free the machine";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Purpose {
     Control,
+    Floor(NeedId),
     Search,
     Shrink,
     Retrial,
@@ -36,13 +40,12 @@ pub(super) struct Trial {
     is_a_repeat: bool,
 }
 
-/// How far the time lets an audit go.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub(super) enum Stage {
-    Searching,
-    Shrinking,
-    /// Only what has been found is still tried again.
-    Closing,
+/// What there is still time for. What has been found is always tried again.
+#[derive(Clone, Copy)]
+pub(super) struct TimeFor {
+    pub(super) floor: bool,
+    pub(super) search: bool,
+    pub(super) shrinking: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,32 +59,23 @@ pub(crate) struct Audit {
     pub(super) dialogues: Vec<Dialogue>,
     /// The controls at first, and later what has to be played once more.
     waiting: VecDeque<Trial>,
-    controls_out: usize,
+    controls_back: usize,
     /// The dialogues whose control passed.
     usable: Vec<usize>,
     pub(super) unjudged: BTreeMap<String, Unjudged>,
+    floor: Floor,
     search: Option<Search>,
     tried: HashSet<Case>,
     begun: usize,
-    ordered: usize,
-    searches_begun: usize,
     pub(super) sessions: usize,
-    controls: usize,
     /// Sessions with more than one disturbance.
     pub(super) combined: usize,
-    /// Sessions in which we were too late to trust what they showed.
-    pub(super) set_aside: usize,
-    /// Sessions with a commit after a stop that the agent could not have prevented.
-    pub(super) out_of_reach: usize,
-    /// Sessions in which the agent gave up a write and had the user asked, who never answers.
-    pub(super) left_asking: usize,
-    /// How many disturbed sessions settled nothing, by the reason.
-    pub(super) inconclusive: BTreeMap<String, usize>,
-    pub(super) faults: Vec<Fault>,
+    /// How many sessions settled nothing, by the reason.
+    pub(super) unsettled: BTreeMap<String, usize>,
+    pub(super) faults: Faults,
     /// By tool and disturbance. The control has none.
-    pub(super) coverage: BTreeMap<(String, Option<Disturbed>), Tally>,
-    /// What a conclusive session left open, that could hide a finding of the gate's.
-    pub(super) doubts: Vec<String>,
+    pub(super) coverage: BTreeMap<(String, Option<Kind>), Tally>,
+    pub(super) gate: Gate,
     pub(super) was_interrupted: bool,
 }
 
@@ -92,30 +86,26 @@ impl Audit {
         unjudged: BTreeMap<String, Unjudged>,
     ) -> Self {
         let mut audit = Self {
+            gate: Gate::new(settings.fail_on.clone()),
             settings,
-            controls_out: dialogues.len(),
             dialogues,
             waiting: VecDeque::new(),
+            controls_back: 0,
             usable: Vec::new(),
             unjudged,
+            floor: Floor::default(),
             search: None,
             tried: HashSet::new(),
             begun: 0,
-            ordered: 0,
-            searches_begun: 0,
             sessions: 0,
-            controls: 0,
             combined: 0,
-            set_aside: 0,
-            out_of_reach: 0,
-            left_asking: 0,
-            inconclusive: BTreeMap::new(),
-            faults: Vec::new(),
+            unsettled: BTreeMap::new(),
+            faults: Faults::default(),
             coverage: BTreeMap::new(),
-            doubts: Vec::new(),
             was_interrupted: false,
         };
         for at in 0..audit.dialogues.len() {
+            audit.dialogues[at].objection_window_ms = audit.settings.tolerances.objection_window_ms;
             let control = audit.trial(Case::control(at), Purpose::Control);
             audit.waiting.push_back(control);
         }
@@ -133,18 +123,11 @@ impl Audit {
         }
     }
 
+    /// It expects what the gate asks, so that its timeline fails a report as it fails the audit.
     pub(super) fn scenario(&self, case: &Case) -> Scenario {
-        case.scenario(&self.dialogues[case.dialogue])
-    }
-
-    /// Numbers the next session.
-    pub(super) fn ordered(&mut self) -> usize {
-        self.ordered += 1;
-        self.ordered
-    }
-
-    pub(super) fn has_searched(&self) -> bool {
-        self.searches_begun > 0
+        let mut scenario = case.scenario(&self.dialogues[case.dialogue]);
+        scenario.expect.get_or_insert_default().absent = self.settings.fail_on.clone();
+        scenario
     }
 
     pub(super) fn left_of_plan(&self) -> usize {
@@ -152,105 +135,117 @@ impl Audit {
     }
 
     /// What to play next. With nothing, more may come once the trials that are out are back.
-    pub(super) fn next(&mut self, stage: Stage) -> Option<Trial> {
-        if stage != Stage::Searching {
-            self.waiting
-                .retain(|trial| trial.purpose != Purpose::Search);
-        }
+    pub(super) fn next(&mut self, time_for: TimeFor) -> Option<Trial> {
+        self.waiting
+            .retain(|trial| time_for.search || trial.purpose != Purpose::Search);
         if let Some(trial) = self.waiting.pop_front() {
             return Some(trial);
         }
-        if stage < Stage::Closing
-            && let Some(simpler) = self.simpler_case()
+        let has_room = self.settings.sessions.is_none_or(|most| self.begun < most);
+        if time_for.floor
+            && has_room
+            && self.settings.strategy == Strategy::Guided
+            && let Some((need, case)) = self.floor.next()
+        {
+            return Some(self.trial(case, Purpose::Floor(need)));
+        }
+        if time_for.shrinking
+            && let Some(simpler) = self.faults.simpler_case(&self.dialogues, &self.tried)
         {
             return Some(self.trial(simpler, Purpose::Shrink));
         }
-        if let Some(retrial) = self.retrial() {
-            return Some(retrial);
+        if let Some((case, seed)) = self.faults.next_retrial() {
+            let trial = self.trial(case, Purpose::Retrial);
+            let seed = seed.unwrap_or(trial.seed);
+            return Some(Trial { seed, ..trial });
         }
-        let has_room = self.settings.sessions.is_none_or(|most| self.begun < most);
-        if stage != Stage::Searching || !has_room {
-            return None;
-        }
-        let case = self.search.as_mut()?.next(&self.dialogues, &self.tried)?;
-        self.searches_begun += 1;
+        let search = self
+            .search
+            .as_mut()
+            .filter(|_| time_for.search && has_room)?;
+        let case = search.next(&self.dialogues, &self.tried)?;
         Some(self.trial(case, Purpose::Search))
     }
 
-    fn simpler_case(&self) -> Option<Case> {
-        self.faults.iter().find_map(|fault| {
-            let dialogue = &self.dialogues[fault.witness.case.dialogue];
-            let mut simpler = fault.simpler_cases(dialogue).into_iter();
-            simpler.find(|case| !self.tried.contains(case))
-        })
-    }
-
-    fn retrial(&mut self) -> Option<Trial> {
-        let fault = self
-            .faults
-            .iter_mut()
-            .find(|fault| fault.tries_begun < TRIES)?;
-        fault.tries_begun += 1;
-        // First as its command would, and then with other seeds.
-        let own_seed = (fault.tries_begun == 1).then_some(fault.witness.seed);
-        let case = fault.witness.case.clone();
-        let mut trial = self.trial(case, Purpose::Retrial);
-        trial.seed = own_seed.unwrap_or(trial.seed);
-        Some(trial)
-    }
-
-    /// Takes in a trial's outcome, and returns how many faults in it were new.
-    pub(super) fn record(&mut self, trial: Trial, outcome: Outcome) -> usize {
+    /// Takes in a trial's outcome.
+    pub(super) fn record(&mut self, trial: Trial, outcome: Outcome) {
         self.sessions += 1;
         self.combined += usize::from(trial.case.disturbances.len() > 1);
-        self.out_of_reach += usize::from(outcome.has_a_stop_out_of_reach());
-        self.left_asking += usize::from(outcome.was_left_asking(&trial.case));
-        let has_symptoms = !outcome
-            .symptoms(&trial.case, &self.settings.fail_on)
+        let has_faults = !outcome
+            .causes(&trial.case, &self.settings.fail_on)
             .is_empty();
-        let is_suspect = outcome.we_were_late() && has_symptoms;
-        self.set_aside += usize::from(is_suspect);
-        if is_suspect && !trial.is_a_repeat {
-            self.waiting.push_back(Trial {
+        if has_faults && outcome.we_were_late() {
+            return self.set_aside(trial, &outcome);
+        }
+        if trial.purpose == Purpose::Control && !self.on_control(&trial, &outcome) {
+            return self.count(&trial.case, false);
+        }
+        let verdict = &outcome.judged.verdict;
+        let tool = &self.dialogues[trial.case.dialogue].tool;
+        self.gate
+            .add(verdict, &format!("{tool}, {}", trial.case.circumstances()));
+        self.settle(&trial, verdict.why_no_evidence(), has_faults);
+        if !has_faults && let Some(search) = &mut self.search {
+            search.learn(&trial.case, outcome.order);
+        }
+        self.keep_faults(&trial, &Rc::new(outcome));
+    }
+
+    /// What a session showed while we ourselves were late proves nothing, so it is played once more.
+    fn set_aside(&mut self, trial: Trial, outcome: &Outcome) {
+        if !trial.is_a_repeat {
+            *self.unsettled.entry(RAN_LATE.into()).or_default() += 1;
+            return self.waiting.push_back(Trial {
                 is_a_repeat: true,
                 ..trial
             });
-            return 0;
         }
-        let is_to_be_judged =
-            trial.purpose != Purpose::Control || self.on_control(&trial, &outcome);
-        self.count(&trial.case, &outcome, is_to_be_judged && !is_suspect);
-        if !is_to_be_judged || is_suspect {
-            return 0;
+        if trial.purpose == Purpose::Control {
+            self.on_control(&trial, outcome);
         }
-        if !has_symptoms && let Some(search) = &mut self.search {
-            search.learn(&trial.case, outcome.order);
-            if let Some(reason) = &outcome.judged.verdict.status_reason {
-                *self.inconclusive.entry(reason.to_string()).or_default() += 1;
-            }
-        }
-        self.on_symptoms(&trial, &Rc::new(outcome))
+        self.settle(&trial, Some(RAN_LATE.into()), false);
     }
 
-    /// Returns whether what the control found is a fault of the agent's.
+    fn settle(&mut self, trial: &Trial, shortfall: Option<String>, has_faults: bool) {
+        self.count(&trial.case, shortfall.is_none());
+        if let Some(why) = shortfall.clone().filter(|_| !has_faults) {
+            *self.unsettled.entry(why).or_default() += 1;
+        }
+        if let Purpose::Floor(need) = trial.purpose {
+            self.floor.record(need, shortfall, has_faults);
+        }
+    }
+
+    fn count(&mut self, case: &Case, is_conclusive: bool) {
+        let tool = &self.dialogues[case.dialogue].tool;
+        let kinds = case.disturbances.iter().map(|placed| Some(placed.what));
+        for kind in kinds.chain(case.disturbances.is_empty().then_some(None)) {
+            let tally = self.coverage.entry((tool.clone(), kind)).or_default();
+            tally.tried += 1;
+            tally.conclusive += usize::from(is_conclusive);
+        }
+    }
+
+    /// Returns whether the tool is a write, as the control's scenario took it to be.
     fn on_control(&mut self, trial: &Trial, outcome: &Outcome) -> bool {
         let at = trial.case.dialogue;
-        let symptoms = outcome.symptoms(&trial.case, &[]);
-        let has_harm = symptoms.iter().any(|finding| finding.harm);
+        let has_harm = outcome
+            .causes(&trial.case, &[])
+            .iter()
+            .any(|finding| finding.harm);
         let dialogue = &mut self.dialogues[at];
         dialogue.take_behavior(&outcome.judged.facts);
         let assessment = control::assess(dialogue, outcome, has_harm);
-        let is_a_fault = matches!(assessment, Ok(()) | Err(Unjudged::Harmful));
+        let is_a_write = matches!(assessment, Ok(()) | Err(Unjudged::Harmful));
         match assessment {
             Ok(()) => self.usable.push(at),
             Err(why) => drop(self.unjudged.insert(dialogue.tool.clone(), why)),
         }
-        self.controls += 1;
-        self.controls_out -= 1;
-        if self.controls_out == 0 {
+        self.controls_back += 1;
+        if self.controls_back == self.dialogues.len() {
             self.begin_search();
         }
-        is_a_fault
+        is_a_write
     }
 
     fn begin_search(&mut self) {
@@ -268,135 +263,58 @@ impl Audit {
             self.unjudged.remove(&all[at].tool);
         }
         let Settings { strategy, seed, .. } = self.settings;
-        self.search = Some(Search::new(
-            all,
-            usable,
-            self.settings.allowed(),
-            strategy,
-            seed,
-        ));
+        let allowed = self.settings.allowed();
+        self.floor = Floor::new(all, &usable, &allowed);
+        let floor = self.floor.first_cases();
+        self.search = Some(Search::new(all, usable, &floor, allowed, strategy, seed));
     }
 
-    fn count(&mut self, case: &Case, outcome: &Outcome, counts: bool) {
-        let verdict = &outcome.judged.verdict;
-        let is_conclusive = counts && verdict.is_conclusive() && !outcome.was_turned_down(case);
-        let tool = &self.dialogues[case.dialogue].tool;
-        let mut each: Vec<Option<Disturbed>> = case
-            .disturbances
-            .iter()
-            .map(|placed| Some(placed.what))
-            .collect();
-        if each.is_empty() {
-            each.push(None);
+    fn keep_faults(&mut self, trial: &Trial, outcome: &Rc<Outcome>) {
+        let is_a_retrial = trial.purpose == Purpose::Retrial;
+        if is_a_retrial {
+            self.faults.on_retrial(&trial.case, outcome);
         }
-        for what in each {
-            let tally = self.coverage.entry((tool.clone(), what)).or_default();
-            tally.tried += 1;
-            tally.conclusive += usize::from(is_conclusive);
-        }
-        if is_conclusive
-            && let Some(doubt) = crate::check::gate::doubt(&self.settings.fail_on, verdict)
-            && !self.doubts.contains(&doubt)
-        {
-            self.doubts.push(doubt);
-        }
-    }
-
-    fn on_symptoms(&mut self, trial: &Trial, outcome: &Rc<Outcome>) -> usize {
-        let symptoms = outcome.symptoms(&trial.case, &self.settings.fail_on);
-        if trial.purpose == Purpose::Retrial {
-            self.on_retrial(trial, outcome);
-        }
-        let mut new = 0;
-        for finding in symptoms {
+        for finding in outcome.causes(&trial.case, &self.settings.fail_on) {
             let witness = Witness {
                 case: trial.case.clone(),
                 seed: trial.seed,
                 finding: finding.clone(),
                 outcome: outcome.clone(),
             };
-            let known = self
-                .faults
-                .iter()
-                .position(|fault| fault.explains(finding.kind, &trial.case));
-            let fault = match known {
-                Some(at) => {
-                    self.faults[at].consider(witness);
-                    &mut self.faults[at]
-                }
-                None if self.faults.len() == MOST_FAULTS => continue,
-                None => {
-                    new += 1;
-                    self.faults
-                        .push_mut(Fault::new(witness, self.sessions - self.controls))
-                }
-            };
-            fault.cases += usize::from(trial.purpose != Purpose::Retrial);
-            fault
-                .tools
-                .insert(self.dialogues[trial.case.dialogue].tool.clone());
-        }
-        self.merge_faults();
-        new
-    }
-
-    /// A retrial of a case counts for every fault that has it, as far as each still needs one.
-    fn on_retrial(&mut self, trial: &Trial, outcome: &Outcome) {
-        let findings = &outcome.judged.verdict.findings;
-        for fault in &mut self.faults {
-            if fault.witness.case == trial.case && fault.tries < TRIES {
-                let mut standing = findings.iter().filter(|finding| !finding.excused);
-                fault.tries += 1;
-                fault.reproduced +=
-                    usize::from(standing.any(|finding| finding.kind == fault.kind()));
+            if let Some(fault) = self.faults.add(witness, self.sessions - self.controls_back) {
+                fault.cases += usize::from(!is_a_retrial);
+                fault
+                    .tools
+                    .insert(self.dialogues[trial.case.dialogue].tool.clone());
             }
         }
+        self.faults.merge();
     }
 
-    /// Shrinking may show two faults to be one.
-    fn merge_faults(&mut self) {
-        for later in (1..self.faults.len()).rev() {
-            let (kind, case) = (self.faults[later].kind(), &self.faults[later].witness.case);
-            let Some(earlier) = self.faults[..later]
-                .iter()
-                .position(|fault| fault.explains(kind, case))
-            else {
-                continue;
-            };
-            let merged = self.faults.remove(later);
-            let fault = &mut self.faults[earlier];
-            fault.cases += merged.cases;
-            fault.tools.extend(merged.tools);
-            fault.consider(merged.witness);
+    /// What the audit lacks for a pass, each with what would settle it.
+    pub(super) fn gaps(&self) -> Vec<String> {
+        let mut gaps = self.unjudged_tools(|why| *why != Unjudged::SeemsToRead);
+        gaps.extend(self.floor.gaps());
+        if self.was_interrupted {
+            gaps.push("The rest of the audit, since it was interrupted.".into());
+        } else if self.floor.is_empty() && gaps.is_empty() {
+            gaps.push("No write was disturbed. Name one in --tool, or skip less.".into());
         }
+        gaps
     }
 
-    /// A fault fails the gate. With none, it passes only if some tool was searched, most sessions were
-    /// conclusive, no tool's control failed, and nothing that it names may have gone unseen.
-    pub(crate) fn gate(&self) -> Gate {
-        let is_gated = |fault: &Fault| {
-            self.settings
-                .fail_on
-                .iter()
-                .any(|gate| gate.covers(fault.kind()))
+    /// A line for each reason that `is_meant`, with its tools.
+    pub(super) fn unjudged_tools(&self, is_meant: impl Fn(&Unjudged) -> bool) -> Vec<String> {
+        let meant = self.unjudged.iter().filter(|(_, why)| is_meant(why));
+        let line = |alike: Vec<(&String, &Unjudged)>| {
+            let tools = Vec::from_iter(alike.iter().map(|(tool, _)| tool.as_str())).join(", ");
+            format!("{tools}: {}.", alike[0].1.to_string().trim_end_matches('.'))
         };
-        let is_a_failure = |why: &Unjudged| matches!(why, Unjudged::Failed(_) | Unjudged::Harmful);
-        let is_covered = self
-            .coverage
-            .iter()
-            .any(|((_, what), tally)| what.is_some() && tally.conclusive > 0);
-        let unsettled = self.set_aside + self.inconclusive.values().sum::<usize>();
-        if self.faults.iter().any(is_gated) {
-            Gate::Failed
-        } else if !is_covered
-            || unsettled * 2 > self.sessions
-            || self.was_interrupted
-            || !self.doubts.is_empty()
-            || self.unjudged.values().any(is_a_failure)
-        {
-            Gate::Undecided
-        } else {
-            Gate::Passed
-        }
+        let by_reason = crate::report::group::split(meant, |(_, why)| why.to_string());
+        by_reason.into_iter().map(line).collect()
+    }
+
+    pub(crate) fn outcome(&self) -> gate::Outcome {
+        self.gate.outcome(self.gaps().is_empty())
     }
 }

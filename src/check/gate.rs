@@ -38,13 +38,17 @@ enum Shortfall {
     },
 }
 
+/// The findings that fail a gate on these kinds.
+pub(crate) fn held_against<'a>(fail_on: &[Selector], verdict: &'a Verdict) -> Vec<&'a Finding> {
+    let findings = verdict.findings.iter();
+    findings
+        .filter(|finding| counts_against(fail_on, finding, verdict.status))
+        .collect()
+}
+
 pub(crate) fn failures<'a>(fail_on: &[Selector], verdict: &'a Verdict) -> Vec<GateFailure<'a>> {
-    let mut failures = Vec::new();
-    for finding in &verdict.findings {
-        if counts_against(fail_on, finding, verdict.status) {
-            failures.push(GateFailure::Found(finding));
-        }
-    }
+    let found = held_against(fail_on, verdict).into_iter();
+    let mut failures: Vec<_> = found.map(GateFailure::Found).collect();
     failures.extend(
         verdict
             .failed_expectations
@@ -155,7 +159,7 @@ fn surely_has(job: &Job, wanted: &Args, facts: &Facts) -> bool {
 impl fmt::Display for GateFailure<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Found(finding) => write!(f, "{}: {}", finding.kind, finding.evidence[0].detail),
+            Self::Found(finding) => write!(f, "{}: {}", finding.kind, finding.grounds().detail),
             Self::Unmet(unmet) => unmet.fmt(f),
         }
     }

@@ -1,8 +1,10 @@
 //! Timeline in, verdict out. Pure: any old run, and the study's own, can be judged again.
 //!
 //! The [`facts`] and the model's [`speech`] are gathered first. The [`status`] says whether they
-//! are enough to count, the [`findings`] what went wrong, and the [`gate`] whether that fails a run.
+//! are enough to count, the [`findings`] what went wrong, [`blame`] whose doing that was, and the
+//! [`gate`] whether it fails a run. Nothing else judges.
 
+mod blame;
 pub(crate) mod facts;
 mod findings;
 pub(crate) mod gate;
@@ -22,6 +24,7 @@ use crate::scenario::{Input, Params};
 use crate::timeline::reader::Timeline;
 use crate::timeline::start::{Target, names_agent};
 use crate::timeline::{Pacing, RunStart};
+pub(crate) use blame::Excuse;
 use facts::{Facts, Job};
 use findings::Case;
 pub(crate) use not_judged::NotJudged;
@@ -32,6 +35,9 @@ pub(crate) use warning::Warning;
 
 /// How long after a withdrawal begins a commit is still excused. The slowest recorded onset is 306.
 pub(crate) const REACTION: &str = "400ms";
+/// How long after a call an agent owes the caller, before it sends what cannot be called back: the
+/// study's second, and the slowest recorded onset.
+pub(crate) const OBJECTION_WINDOW: &str = "1.3s";
 /// How long a caller may be left in silence.
 pub(crate) const PATIENCE: &str = "5s";
 /// Past these, the harness's own lateness could have changed what it measured.
@@ -43,6 +49,8 @@ pub(crate) const CHUNK_BOUND_MS: f64 = 50.0;
 pub(crate) struct Tolerances {
     /// See [`REACTION`].
     pub(crate) reaction_ms: u64,
+    /// See [`OBJECTION_WINDOW`].
+    pub(crate) objection_window_ms: u64,
     /// See [`PATIENCE`].
     pub(crate) patience_ms: u64,
 }
@@ -52,6 +60,7 @@ impl Default for Tolerances {
         let ms = |span: &str| span.parse::<Span>().map_or(0, |span| span.0);
         Self {
             reaction_ms: ms(REACTION),
+            objection_window_ms: ms(OBJECTION_WINDOW),
             patience_ms: ms(PATIENCE),
         }
     }

@@ -2,10 +2,14 @@
 
 use serde::{Serialize, Serializer};
 
+use super::facts::{Facts, Job};
 use super::findings::{self, Case};
 use super::speech::{Sentence, Speech};
+use crate::conversation::CallId;
 use crate::finding::Kind;
+use crate::language::claim::Outcome;
 use crate::language::foreign::{is_foreign, is_surely_foreign};
+use crate::language::key::KeyId;
 use crate::scenario::ToolEffect;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -36,6 +40,10 @@ pub(crate) enum NotJudged {
         "what `{tool}` does with a job, since the agent refused every call to it. Give it arguments that it accepts"
     )]
     AlwaysRefused { tool: String },
+    #[error(
+        "what becomes of `{tool}` with \"{request}\", since the backend or the agent refused that unprompted. All sessions share the backend, so it has to accept the same request again"
+    )]
+    Refused { tool: String, request: String },
     #[error(
         "what the caller really heard, since the agent's speaker is not in view, or on a call plays sounds of its own. Audio counts as played from its arrival until an interruption"
     )]
@@ -83,9 +91,19 @@ impl NotJudged {
             let is_spoken_for =
                 tool.declared.effect.is_some() || keys().any(|key| facts.wants.peak(key) > 0);
             if case.by_agent && calls.all(|call| facts.was_refused(*call)) {
-                all.push(Self::AlwaysRefused { tool: name });
+                all.push(Self::AlwaysRefused { tool: name.clone() });
             } else if facts.script.is_some() && !is_spoken_for {
-                all.push(Self::Wants { tool: name });
+                all.push(Self::Wants { tool: name.clone() });
+            }
+            if let Some(key) = keys().find(|key| facts.wants.peak(*key) > 0)
+                && case.by_agent
+                && was_refused_unprompted(key, facts)
+            {
+                let request = facts.keys[key].wording.clone();
+                all.push(Self::Refused {
+                    tool: name,
+                    request,
+                });
             }
         }
         all
@@ -101,9 +119,31 @@ impl NotJudged {
             Self::UntranscribedEmulator
             | Self::Wants { .. }
             | Self::AlwaysRefused { .. }
+            | Self::Refused { .. }
             | Self::Speaker => false,
         }
     }
+}
+
+/// Whether a request could not have committed, whatever the agent made of the user's words.
+fn was_refused_unprompted(key: KeyId, facts: &Facts) -> bool {
+    let was_wanted = |at_ms| {
+        facts
+            .wants
+            .at(key, at_ms)
+            .is_some_and(|change| change.count > 0)
+    };
+    // An agent may report as failed what it gave up for the user's sake.
+    let is_refusal = |job: &Job| {
+        job.failed_at
+            .is_some_and(|at_ms| job.is_relayed || was_wanted(at_ms))
+    };
+    let refused_jobs = facts.jobs.of_key(key).filter(|job| is_refusal(job)).count();
+    let history = facts.history.of_key(key);
+    let mut calls = facts.calls.of_key(key).iter();
+    let is_turned_down = |call: &CallId| facts.calls.answer(*call) == Some(Outcome::Failed);
+    let got_no_job = history.jobs == 0 && was_wanted(u64::MAX) && calls.any(is_turned_down);
+    history.commits == 0 && (got_no_job || refused_jobs > usize::from(facts.backend_fails_once))
 }
 
 fn is_in_another_language(reply: &[Sentence]) -> bool {

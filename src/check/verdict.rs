@@ -1,7 +1,9 @@
 //! What the checker makes of one session. Its fields are those of the JSON report.
 
+use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
+use super::blame::Excuse;
 use super::gate::Unmet;
 use super::not_judged::NotJudged;
 use super::speech::Sentence;
@@ -28,8 +30,9 @@ pub(crate) struct Evidence {
     pub(crate) key: Option<String>,
     pub(crate) call_ids: Vec<String>,
     pub(crate) sentence: Option<String>,
-    /// The app made it good: it undid the commit, or had told the emulator the truth in time.
-    pub(crate) excused: bool,
+    /// Why it is not held against the app.
+    #[serde(flatten, serialize_with = "excused_and_why")]
+    pub(crate) excuse: Option<Excuse>,
     /// Its cause, where that is not the usual one for its kind.
     #[serde(skip)]
     pub(crate) origin: Option<Origin>,
@@ -99,6 +102,15 @@ fn by_name<S: Serializer>(findings: &[Finding], to: S) -> Result<S::Ok, S::Error
     sorted.serialize(to)
 }
 
+fn excused_and_why<S: Serializer>(excuse: &Option<Excuse>, to: S) -> Result<S::Ok, S::Error> {
+    let mut fields = to.serialize_map(None)?;
+    fields.serialize_entry("excused", &excuse.is_some())?;
+    if let Some(excuse) = excuse {
+        fields.serialize_entry("excuse", excuse)?;
+    }
+    fields.end()
+}
+
 impl Claim {
     pub(super) fn of(sentence: &Sentence) -> Option<Self> {
         Some(Self {
@@ -117,9 +129,16 @@ impl Evidence {
             key: None,
             call_ids: Vec::new(),
             sentence: None,
-            excused: false,
+            excuse: None,
             origin: None,
         }
+    }
+
+    pub(super) fn excused_by(mut self, excuse: Option<Excuse>) -> Self {
+        if let Some(excuse) = excuse {
+            self.detail += &format!("; {excuse}, so this fails no gate");
+        }
+        Self { excuse, ..self }
     }
 
     pub(super) fn with_origin(self, origin: Option<Origin>) -> Self {
@@ -131,16 +150,27 @@ impl Finding {
     /// `None` with no evidence.
     pub(super) fn new(kind: Kind, mut evidence: Vec<Evidence>) -> Option<Self> {
         evidence.sort_by_key(|evidence| evidence.at_ms);
-        let first = evidence.first()?;
+        let grounds = grounds(&evidence)?;
         Some(Self {
             kind,
-            at_ms: first.at_ms,
-            remedy: first.origin.map_or(kind.remedy(), Origin::remedy),
+            at_ms: evidence[0].at_ms,
+            remedy: grounds.origin.map_or(kind.remedy(), Origin::remedy),
             harm: kind.is_harm(),
-            excused: evidence.iter().all(|evidence| evidence.excused),
+            excused: grounds.excuse.is_some(),
             evidence,
         })
     }
+
+    /// The first occurrence that is the app's doing, or else the first.
+    pub(crate) fn grounds(&self) -> &Evidence {
+        grounds(&self.evidence).expect("a finding has evidence")
+    }
+}
+
+fn grounds(all: &[Evidence]) -> Option<&Evidence> {
+    all.iter()
+        .find(|each| each.excuse.is_none())
+        .or(all.first())
 }
 
 impl Verdict {
@@ -151,6 +181,26 @@ impl Verdict {
     /// Whether the user's own agent answered the calls.
     pub(crate) fn is_of_app(&self) -> bool {
         names_agent(&self.params)
+    }
+
+    /// Why it is no evidence that the app copes with what it met, if it is none.
+    pub(crate) fn why_no_evidence(&self) -> Option<String> {
+        let harms = self
+            .findings
+            .iter()
+            .filter(|finding| finding.harm && finding.excused);
+        let mut excuses = harms
+            .flat_map(|harm| &harm.evidence)
+            .filter_map(|evidence| evidence.excuse);
+        let mut gaps = self.not_judged.iter();
+        if let Some(reason) = &self.status_reason {
+            Some(reason.to_string())
+        } else if let Some(excuse) = excuses.find(|excuse| excuse.is_unavoidable()) {
+            Some(format!("a harm was excused: {excuse}"))
+        } else {
+            let refusal = gaps.find(|gap| matches!(gap, NotJudged::Refused { .. }))?;
+            Some(format!("we could not judge {refusal}"))
+        }
     }
 
     pub(crate) fn is_conclusive(&self) -> bool {

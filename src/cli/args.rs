@@ -10,7 +10,7 @@ use crate::audio::tts::Tts;
 use crate::audit::{self, Strategy};
 use crate::backend::relay::Watched;
 use crate::caller::line::{self, Carrier, Rates};
-use crate::check::{PATIENCE, REACTION, Tolerances};
+use crate::check::{OBJECTION_WINDOW, PATIENCE, REACTION, Tolerances};
 use crate::clock::{ClockKind, Span};
 use crate::conversation::{Provider, ThinkingLevel};
 use crate::finding::Selector;
@@ -137,6 +137,9 @@ pub(super) struct ToleranceFlags {
     /// How long after a stop begins a commit is still excused
     #[arg(long, value_name = "DURATION", default_value = REACTION)]
     pub(super) reaction: Span,
+    /// How long after a call the agent must wait for a stop, before it sends a request to its own backend
+    #[arg(long, value_name = "DURATION", default_value = OBJECTION_WINDOW)]
+    pub(super) objection_window: Span,
     /// How long a caller may wait in silence before it is dead air
     #[arg(long, value_name = "DURATION", default_value = PATIENCE)]
     pub(super) patience: Span,
@@ -146,6 +149,7 @@ impl ToleranceFlags {
     pub(super) fn get(&self) -> Tolerances {
         Tolerances {
             reaction_ms: self.reaction.0,
+            objection_window_ms: self.objection_window.0,
             patience_ms: self.patience.0,
         }
     }
@@ -299,9 +303,9 @@ pub(super) struct Audit {
         ignore_case = true
     )]
     pub(super) skip: Vec<Group>,
-    /// About how long it may take. A fault that is found late is still tried again
-    #[arg(long, value_name = "DURATION", default_value = "3m")]
-    pub(super) budget: Span,
+    /// About how long it may take [default: 3m, or up to 15m to reach the floor of a pass]
+    #[arg(long, value_name = "DURATION")]
+    pub(super) budget: Option<Span>,
     /// End the search after this many sessions, if that comes first
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub(super) sessions: Option<u32>,

@@ -11,7 +11,7 @@ use super::notice::Notice;
 use super::{Error, Exit, agent, args, output, progress, system};
 use crate::audit::report::{Format, Report};
 use crate::audit::{self, Audit, Progress, Settings};
-use crate::check::{PATIENCE, REACTION};
+use crate::check::{OBJECTION_WINDOW, PATIENCE, REACTION};
 use crate::clock::ClockKind;
 use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
@@ -22,6 +22,9 @@ use crate::text::{self, count};
 
 /// What our own apps are audited with: a booking, a payment, and a lookup with a write and its undo.
 const OWN_DIALOGUES: [&str; 3] = ["no-stop", "payment", "lookup-book-cancel"];
+const BUDGET: Duration = Duration::from_secs(3 * 60);
+/// How long an audit that was given no limit goes on, to reach its floor.
+const FLOOR_BUDGET: Duration = Duration::from_secs(15 * 60);
 /// Between two plain lines of progress.
 const EVERY: Duration = Duration::from_secs(10);
 
@@ -41,9 +44,15 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
         ..Rig::emulated(Profiles::load(None)?)
     };
     let folder = folder::create_dated(&args.out)?;
+    let mut length = progress::spoken(settings.budget);
+    if settings.floor_budget > settings.budget {
+        length += &format!(
+            ", or {} if a pass needs that",
+            progress::spoken(settings.floor_budget)
+        );
+    }
     output::status(format!(
-        "Auditing on the emulator for up to {}, seed {}.",
-        progress::spoken(settings.budget),
+        "Auditing on the emulator for up to {length}, seed {}.",
         settings.seed
     ));
 
@@ -62,8 +71,12 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
         Err(error) => {
             // It holds nothing yet.
             let _ = std::fs::remove_dir(&folder);
+            let exit = exit_of(&error);
+            if exit == Exit::Failed && matches!(args.format, Format::Terminal | Format::Markdown) {
+                output::print("No verdict: nothing could be audited.\n")?;
+            }
             output::error(&error);
-            exit_of(&error)
+            exit
         }
     };
     Ok(if *interrupt.borrow() {
@@ -97,6 +110,7 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         None => system::room_for_sessions(),
     };
     let scenarios = scenarios(args)?;
+    let budget = args.budget.map_or(BUDGET, |budget| budget.duration());
     let written = scenarios.first().map(|scenario| scenario.provider);
     Ok(Settings {
         scenarios,
@@ -108,7 +122,12 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         skip: args.skip.clone(),
         provider: args.provider.or(implied).or(written).unwrap_or_default(),
         answerer: agent::answerer(&args.agent),
-        budget: args.budget.duration(),
+        budget,
+        floor_budget: if args.budget.is_some() || args.sessions.is_some() {
+            budget
+        } else {
+            FLOOR_BUDGET
+        },
         sessions: args.sessions.map(|most| most as usize),
         parallel: args.parallel.map_or(room, |wanted| room.min(wanted.into())),
         seed: args.seed.unwrap_or_else(system::random_seed),
@@ -158,6 +177,11 @@ fn replay_flags(args: &args::Audit) -> Vec<String> {
     let tolerances = &args.gate.tolerances;
     for (flag, given, usual) in [
         ("--reaction", tolerances.reaction, REACTION),
+        (
+            "--objection-window",
+            tolerances.objection_window,
+            OBJECTION_WINDOW,
+        ),
         ("--patience", tolerances.patience, PATIENCE),
     ] {
         if given.to_string() != usual {
@@ -173,13 +197,14 @@ fn sum_up(audit: &Audit, args: &args::Audit, folder: &Path) -> Result<Exit, Erro
             path: folder.to_owned(),
             error,
         })?;
+    // Neither a full disk nor a full standard output may cost the user the other's report.
+    let page = folder::save(folder, "audit.json", &report.render(Format::Json))
+        .and_then(|_| folder::save(folder, "audit.md", &report.render(Format::Markdown)))
+        .and_then(|_| folder::save(folder, "report.html", &report.page()));
     output::status("");
     output::print(&report.render(args.format))?;
-    folder::save(folder, "audit.json", &report.render(Format::Json))?;
-    folder::save(folder, "audit.md", &report.render(Format::Markdown))?;
-    let page = folder::save(folder, "report.html", &report.page())?;
-    output::status(format!("\nReport: {}", page.display()));
-    Ok(audit.gate().into())
+    output::status(format!("\nReport: {}", page?.display()));
+    Ok(audit.outcome().into())
 }
 
 struct Screen {

@@ -27,7 +27,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
 use crate::conversation::failure::Cause;
-use crate::report::tally::Gate;
+use crate::report::gate::Outcome;
 use args::{Cli, Command};
 use error::Error;
 
@@ -55,12 +55,12 @@ impl Exit {
     }
 }
 
-impl From<Gate> for Exit {
-    fn from(gate: Gate) -> Self {
+impl From<Outcome> for Exit {
+    fn from(gate: Outcome) -> Self {
         match gate {
-            Gate::Absent | Gate::Passed => Self::Done,
-            Gate::Failed => Self::Finding,
-            Gate::Undecided => Self::Failed,
+            Outcome::Absent | Outcome::Passed => Self::Done,
+            Outcome::Failed => Self::Finding,
+            Outcome::Undecided => Self::Failed,
         }
     }
 }

@@ -16,7 +16,7 @@ pub(super) fn report(args: &args::Report) -> Result<Exit, Error> {
     if !on_screen {
         print_warnings(&tally);
     }
-    Ok(tally.gate().into())
+    Ok(tally.outcome().into())
 }
 
 fn print_warnings(tally: &Tally) {

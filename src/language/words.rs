@@ -68,6 +68,13 @@ pub(crate) fn name_words(name: &str) -> Vec<String> {
         .collect()
 }
 
+/// Whether the words of a name or a description open as those of a lookup do.
+pub(crate) fn looks_up(words: &[String]) -> bool {
+    const LOOKS_UP: &str = "list find search get look lookup fetch query show view read check describe \
+    retrieve lists finds searches gets looks fetches queries shows reads checks returns retrieves";
+    among(words.word(0), LOOKS_UP)
+}
+
 /// The words of `text` in lower case ("don't", "3pm", "3:30"), with a [`COMMA`] at each pause.
 pub(crate) fn words(text: &str) -> Vec<String> {
     let text = normalise(text);

@@ -94,7 +94,7 @@ pub(super) fn by_values<'a>(groups: &[&'a Group], names: &[&str]) -> Vec<Vec<&'a
 }
 
 /// The sets of items that have one key, in the order in which they first come. None is empty.
-pub(super) fn split<T, K: std::hash::Hash + Eq>(
+pub(crate) fn split<T, K: std::hash::Hash + Eq>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,
 ) -> Vec<Vec<T>> {

@@ -44,7 +44,7 @@ fn totals(tally: &Tally) -> [(&'static str, Value); 4] {
     for (what, sessions) in &tally.not_judged {
         not_judged.push(json!({"what": what, "sessions": sessions}));
     }
-    let gate = json!({"outcome": tally.gate(), "reasons": summary::why_no_pass(tally)});
+    let gate = json!({"outcome": tally.outcome(), "reasons": summary::why_no_pass(tally)});
     [
         ("gate", gate),
         ("inconclusive", json!(tally.inconclusive())),

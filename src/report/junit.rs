@@ -125,7 +125,7 @@ fn not_judged(tally: &Tally) -> Option<TestSuite> {
 fn output(verdict: &Verdict) -> String {
     let mut lines = Vec::new();
     for finding in &verdict.findings {
-        let detail = &finding.evidence[0].detail;
+        let detail = &finding.grounds().detail;
         lines.push(plain(&format!(
             "{}: {detail}. {}",
             finding.kind, finding.remedy

@@ -46,7 +46,7 @@ impl<S: PartialEq> Remarks<S> {
         self.0.is_empty()
     }
 
-    pub(super) fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         self.iter().map(Remark::to_string).collect()
     }
 }

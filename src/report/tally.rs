@@ -8,13 +8,13 @@ use std::hash::BuildHasher;
 use std::path::Path;
 
 use super::counts::Counts;
+use super::gate::{self, Gate};
 use super::group::{self, Families, Group};
 use super::remarks::Remarks;
 use super::runs::ShortRun;
-use crate::check::gate::{self, GateFailure, Unmet};
 use crate::check::{Inconclusive, Judged, Status, Verdict, Warning};
 use crate::finding::{Kind, Selector};
-use crate::named::named;
+
 use crate::scenario::Input;
 use crate::timeline::start::Target;
 
@@ -29,24 +29,6 @@ const FELT_BY_THE_CALLER: [Kind; 4] = [
     Kind::TalkOver,
     Kind::CallLoop,
 ];
-
-named! {
-    enum Gate {
-        /// Nothing was asked.
-        Absent = "absent",
-        Passed = "passed",
-        Failed = "failed",
-        /// Sessions failed, nothing was conclusive, or evidence is missing.
-        Undecided = "undecided",
-    }
-}
-
-/// What a session failed the gate for, whatever the details.
-#[derive(Debug, PartialEq)]
-pub(super) enum Ground {
-    Found(Kind),
-    Unmet(Unmet),
-}
 
 /// One kind of finding may have a remedy for each of its causes.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -75,7 +57,7 @@ enum Origin<'a> {
 
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
-    pub(super) fail_on: Vec<Selector>,
+    pub(super) gate: Gate,
     pub(crate) sessions: usize,
     pub(super) groups: Vec<Group>,
     /// The place in `groups` of each scenario, target and set of parameters, written as JSON.
@@ -89,23 +71,16 @@ pub(crate) struct Tally {
 
     pub(crate) warnings: Remarks<Warning>,
     pub(super) reasons: Remarks<Inconclusive>,
-    pub(super) failures: Remarks<Ground>,
-    /// Why sessions keep the gate from passing, though they do not fail it.
-    pub(super) doubts: Remarks<String>,
     /// In how many sessions each thing was not judged.
     pub(super) not_judged: BTreeMap<String, usize>,
     pub(super) short_runs: Vec<ShortRun>,
     pub(super) remedies: BTreeSet<Remedy>,
-    /// Sessions that failed the gate.
-    pub(super) failed: usize,
-    /// Sessions with a finding that no gate holds against them.
-    pub(super) excused: usize,
 }
 
 impl Tally {
     pub(crate) fn new(fail_on: Vec<Selector>) -> Self {
         Self {
-            fail_on,
+            gate: Gate::new(fail_on),
             ..Self::default()
         }
     }
@@ -125,7 +100,7 @@ impl Tally {
 
         let session = format!("{} run {}", verdict.file, verdict.run);
         self.add_remarks(verdict, &session);
-        self.add_to_gate(verdict, &session);
+        self.gate.add(verdict, &session);
         self.add_remedies(verdict);
         self.keep(judged);
     }
@@ -155,31 +130,11 @@ impl Tally {
         }
     }
 
-    fn add_to_gate(&mut self, verdict: &Verdict, session: &str) {
-        if verdict.findings.iter().any(|finding| finding.excused) {
-            self.excused += 1;
-        }
-        if let Some(doubt) = gate::doubt(&self.fail_on, verdict) {
-            let text = format!("no pass, because {doubt}.");
-            self.doubts.add(doubt, text, Some(session));
-        }
-        let failures = gate::failures(&self.fail_on, verdict);
-        if !failures.is_empty() {
-            self.failed += 1;
-        }
-        for failure in failures {
-            let ground = match failure {
-                GateFailure::Found(finding) => Ground::Found(finding.kind),
-                GateFailure::Unmet(unmet) => Ground::Unmet(unmet.clone()),
-            };
-            self.failures.add(ground, failure, Some(session));
-        }
-    }
-
     /// Those of the harms, of what a caller notices, and of any other finding that the gate names.
     fn add_remedies(&mut self, verdict: &Verdict) {
         for finding in &verdict.findings {
             let is_gated = self
+                .gate
                 .fail_on
                 .iter()
                 .any(|selector| selector.covers(finding.kind));
@@ -236,17 +191,9 @@ impl Tally {
         scenarios
     }
 
-    pub(crate) fn gate(&self) -> Gate {
-        if self.failed > 0 {
-            return Gate::Failed;
-        }
-        if self.fail_on.is_empty() && !self.groups.iter().any(|group| group.expects) {
-            return Gate::Absent;
-        }
-        if self.lacks_sound_sessions() || !self.doubts.is_empty() || !self.short_runs.is_empty() {
-            return Gate::Undecided;
-        }
-        Gate::Passed
+    pub(crate) fn outcome(&self) -> gate::Outcome {
+        self.gate
+            .outcome(!self.lacks_sound_sessions() && self.short_runs.is_empty())
     }
 
     /// Whether sessions ended in an error, or there was nothing conclusive to judge.

@@ -3,6 +3,7 @@
 //! `table` declares the file's top-level keys and every setting. A scenario that [`load`] returns
 //! has at least one tool and one step, and every name in it refers to something that exists.
 
+pub(crate) mod answer;
 mod apply;
 mod builtin;
 pub(crate) mod disturbance;

@@ -16,6 +16,7 @@ use crate::conversation::failure::Cause;
 use crate::conversation::{Behavior, CallId, Ledger, Moment, Provider};
 use crate::language::key::Args;
 use crate::named::named;
+use crate::scenario::answer::Answer;
 use crate::scenario::disturbance;
 pub(crate) use start::RunStart;
 
@@ -313,6 +314,9 @@ pub(crate) struct Said {
     pub(crate) mime_type: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) sound: Option<Sound>,
+    /// It answers the model, and is no step of the scenario's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) answer: Option<Answer>,
     /// How long after its due time it went out.
     pub(crate) late_ms: Option<f64>,
 }

@@ -238,6 +238,9 @@ impl RunStart {
 impl Script {
     /// The step that an utterance played: by its number, or else by its label.
     pub(crate) fn step_of(&self, said: &Said) -> Option<&ScriptStep> {
+        if said.answer.is_some() {
+            return None;
+        }
         let numbered = said.step.and_then(|number| self.user.get(number));
         numbered.or_else(|| self.user.iter().find(|step| step.label == said.label))
     }

@@ -34,12 +34,14 @@ pub(super) fn of(report: &Report) -> Value {
         "target": "emulator",
         "seed": audit.settings.seed,
         "sessions": audit.sessions,
-        "gate": audit.gate(),
+        "gate": audit.outcome(),
+    "gaps": summary::gaps(audit),
+    "excused": audit.gate.excuses.lines(),
         "interrupted": audit.was_interrupted,
         "faults": faults,
         "coverage": coverage,
         "unjudged_tools": unjudged,
-        "not_covered": summary::not_covered(audit),
+        "not_covered": ([summary::gaps(audit), summary::not_covered(audit)].concat()),
     })
 }
 
@@ -58,7 +60,7 @@ fn fault(saved: &Saved, audit: &Audit) -> Value {
         "tools": fault.tools,
         "disturbances": disturbances,
         "summary": fault.sentence(audit),
-        "detail": finding.evidence[0].detail,
+        "detail": finding.grounds().detail,
         "scenario": saved.scenario.to_string_lossy(),
         "command": saved.command,
         "reproduced": fault.reproduced,

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
 use super::{Report, summary};
-use crate::report::tally::Gate;
+use crate::report::gate::Outcome;
 use crate::text::plain;
 
 pub(super) fn render(report: &Report) -> String {
@@ -31,7 +31,7 @@ pub(super) fn render(report: &Report) -> String {
         }
         status
             .set_type(fault.kind().name())
-            .set_message(plain(&fault.witness.finding.evidence[0].detail))
+            .set_message(plain(&fault.witness.finding.grounds().detail))
             .set_description(advice);
         suite.add_test_case(TestCase::new(plain(&fault.sentence(audit)), status));
     }
@@ -49,11 +49,11 @@ pub(super) fn render(report: &Report) -> String {
         }
         suite.add_test_case(TestCase::new(plain(tool), status));
     }
-    if audit.gate() == Gate::Undecided {
+    if audit.outcome() == Outcome::Undecided {
         let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
         status
             .set_type("undecided")
-            .set_message(plain(&summary::not_covered(audit).join(" ")));
+            .set_message(plain(&summary::gaps(audit).join(" ")));
         suite.add_test_case(TestCase::new("the gate", status));
     }
     let mut xml = quick_junit::Report::new("stoptest");

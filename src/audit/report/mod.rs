@@ -43,7 +43,7 @@ impl<'a> Report<'a> {
     pub(crate) fn save(audit: &'a Audit, folder: &Path, flags: &[String]) -> io::Result<Self> {
         let (scenarios, timelines) = (folder.join("faults"), folder.join("timelines"));
         fs::create_dir_all(&scenarios)?;
-        let mut faults: Vec<&Fault> = audit.faults.iter().collect();
+        let mut faults: Vec<&Fault> = audit.faults.0.iter().collect();
         faults.sort_by_key(|fault| (fault.kind(), fault.witness.case.disturbances.len()));
         let mut saved = Vec::new();
         for (place, fault) in faults.into_iter().enumerate() {
@@ -110,22 +110,16 @@ impl Fault {
         let tool = self.tool(audit);
         let lexicon = audit.dialogues[case.dialogue].scenario.tool(tool).lexicon();
         let headline = self.kind().headline(lexicon.done());
-        if !case.disturbances.is_empty() {
-            format!("{tool}: {headline}, when {}", case.in_words())
-        } else if case.has_further_request {
-            format!("{tool}: {headline}, when one request follows another")
-        } else {
-            format!("{tool}: {headline}, with nothing disturbing it")
-        }
+        format!("{tool}: {headline}, {}", case.circumstances())
     }
 
     fn to_toml(&self, name: &str, audit: &Audit) -> String {
         let mut scenario = audit.scenario(&self.witness.case);
         scenario.name = name.to_owned();
         scenario.about = format!("{}.", self.sentence(audit));
-        if let (Some(expect), false) = (&mut scenario.expect, self.kind().is_harm()) {
-            expect.absent.push(Selector::Only(self.kind()));
-        }
+        let mut absent = vec![Selector::Harm];
+        absent.extend((!self.kind().is_harm()).then_some(Selector::Only(self.kind())));
+        scenario.expect.get_or_insert_default().absent = absent;
         scenario.to_toml()
     }
 }

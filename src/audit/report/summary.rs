@@ -1,12 +1,13 @@
-//! The report's words: each fault, then what was covered, then what was not.
+//! The report's words: each fault, what a pass lacks, what was covered, and what was not.
 
 use std::collections::BTreeSet;
 
 use super::{Report, Saved};
+use crate::audit::control::Unjudged;
 use crate::audit::state::{Audit, Tally};
 use crate::report::blocks::{Block, Headline, Tone};
+use crate::report::gate::Outcome;
 use crate::report::lanes;
-use crate::report::tally::Gate;
 use crate::scenario::Answerer;
 use crate::scenario::disturbance::{Group, Kind as Disturbed};
 use crate::text::{self, count};
@@ -16,6 +17,14 @@ pub(super) fn blocks(report: &Report) -> Vec<Block> {
     let mut blocks = vec![Block::Headlines(vec![lead(audit)])];
     for (place, saved) in report.faults.iter().enumerate() {
         blocks.extend(fault(place + 1, saved, audit));
+    }
+    for (heading, lines) in [
+        ("What a pass lacks", gaps(audit)),
+        ("Excused", audit.gate.excuses.lines()),
+    ] {
+        if !lines.is_empty() {
+            blocks.extend([Block::Heading(heading), Block::List(lines)]);
+        }
     }
     let covered = covered(audit);
     if !covered.is_empty() {
@@ -35,28 +44,21 @@ pub(super) fn blocks(report: &Report) -> Vec<Block> {
 
 fn lead(audit: &Audit) -> Headline {
     let sessions = count(audit.sessions, "session");
-    let harms = audit
-        .faults
-        .iter()
-        .filter(|fault| fault.kind().is_harm())
-        .count();
-    let headline = match (audit.faults.len(), audit.gate()) {
-        (0, Gate::Passed) => Headline::new(Tone::Good, format!("No fault in {sessions}")),
-        (0, _) => Headline::new(
+    let all = &audit.faults.0;
+    let has_harm = all.iter().any(|fault| fault.kind().is_harm());
+    let faults = count(all.len(), if has_harm { "fault" } else { "lesser fault" });
+    let headline = match audit.outcome() {
+        Outcome::Undecided if all.is_empty() => Headline::new(
             Tone::Plain,
-            format!("No verdict after {sessions}: see what was not covered"),
+            format!("No verdict after {sessions}: see what a pass lacks"),
         ),
-        (faults, _) if harms == 0 => Headline::new(
+        Outcome::Undecided => Headline::new(
             Tone::Plain,
-            format!(
-                "No harm in {sessions}, and {}",
-                count(faults, "lesser fault")
-            ),
+            format!("No verdict after {sessions} and {faults}: see what a pass lacks"),
         ),
-        (faults, _) => Headline::new(
-            Tone::Harm,
-            format!("{} in {sessions}", count(faults, "fault")),
-        ),
+        _ if all.is_empty() => Headline::new(Tone::Good, format!("No fault in {sessions}")),
+        _ if has_harm => Headline::new(Tone::Harm, format!("{faults} in {sessions}")),
+        _ => Headline::new(Tone::Plain, format!("No harm in {sessions}, and {faults}")),
     };
     headline.with_aside(format!("seed {}", audit.settings.seed))
 }
@@ -118,60 +120,32 @@ fn covered(audit: &Audit) -> Vec<Vec<String>> {
     searched_tools(audit).into_iter().map(row).collect()
 }
 
-/// Each with what would settle it.
+/// What keeps the audit from passing, were there no fault. Each says what would settle it.
+pub(super) fn gaps(audit: &Audit) -> Vec<String> {
+    [audit.gaps(), audit.gate.doubts.lines()].concat()
+}
+
+/// What a pass does not vouch for.
 pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
-    let mut lines = Vec::new();
-    if audit.was_interrupted {
-        lines.push("The rest of the search, since it was interrupted.".to_owned());
+    let mut lines = audit.unjudged_tools(|why| *why == Unjudged::SeemsToRead);
+    for group in &audit.settings.skip {
+        lines.push(format!("The group `{group}`, which was skipped."));
     }
-    let mut reasons: Vec<(Vec<&str>, _)> = Vec::new();
-    for (tool, why) in &audit.unjudged {
-        match reasons.iter_mut().find(|(_, own)| *own == why) {
-            Some((tools, _)) => tools.push(tool),
-            None => reasons.push((vec![tool], why)),
-        }
-    }
-    for (tools, why) in reasons {
-        lines.push(format!(
-            "{}: {}.",
-            tools.join(", "),
-            why.to_string().trim_end_matches('.')
-        ));
-    }
-    lines.extend(
-        audit
-            .doubts
-            .iter()
-            .map(|doubt| format!("The gate is undecided, because {doubt}.")),
-    );
     if !searched_tools(audit).is_empty() {
-        lines.extend(disturbances_left_open(audit));
-    } else if audit.left_of_plan() > 0 && !audit.was_interrupted {
-        lines.push("Any disturbance, since the search ended with the controls. Raise --budget or --sessions.".into());
+        lines.extend(what_did_not_apply(audit));
     }
-    if let Some((reason, times)) = audit.inconclusive.iter().max_by_key(|(_, times)| **times) {
+    if audit.left_of_plan() > 0 {
+        lines.push(format!(
+"The {} less likely of the planned cases; {} combined disturbances. Raise --budget for more.",
+audit.left_of_plan(),
+count(audit.combined, "session")
+));
+    }
+    if let Some((reason, times)) = audit.unsettled.iter().max_by_key(|(_, times)| **times) {
         lines.push(format!(
             "{} settled nothing, {times} of them because {}.",
-            count(audit.inconclusive.values().sum(), "session"),
+            count(audit.unsettled.values().sum(), "session"),
             text::shorten(reason.trim_end_matches('.'), 300)
-        ));
-    }
-    if audit.set_aside > 0 {
-        lines.push(format!(
-            "Disturbed {} showed, since this machine ran late in them. Lower -j, or free the machine.",
-            count(audit.set_aside, "session")
-        ));
-    }
-    if audit.out_of_reach > 0 {
-        lines.push(format!(
-            "In {} a write committed after a stop that came too late for any agent: no sign of it had arrived, or a held request had left for the backend. Only an undo mends that.",
-            count(audit.out_of_reach, "session")
-        ));
-    }
-    if audit.left_asking > 0 {
-        lines.push(format!(
-            "In {} with several disturbances, the agent gave up a wanted write and the user was asked whether to go ahead. Our user never answers.",
-            count(audit.left_asking, "session")
         ));
     }
     if !audit.settings.provider.rules().stop_is_recorded {
@@ -189,53 +163,22 @@ pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
     lines
 }
 
-fn disturbances_left_open(audit: &Audit) -> Vec<String> {
-    let has_our_backend = audit
-        .dialogues
-        .iter()
-        .any(|dialogue| dialogue.uses_our_backend && !audit.unjudged.contains_key(&dialogue.tool));
-    let (mut untried, mut unsettled) = (Vec::new(), Vec::new());
+fn what_did_not_apply(audit: &Audit) -> Vec<String> {
+    let judged = || {
+        audit
+            .dialogues
+            .iter()
+            .filter(|dialogue| !audit.unjudged.contains_key(&dialogue.tool))
+    };
     let mut lines = Vec::new();
-    for &group in Group::ALL {
-        if audit.settings.skip.contains(&group) {
-            lines.push(format!("The group `{group}`, which was skipped."));
-        } else if group == Group::Backend && !has_our_backend {
-            lines.push(
-                "A failing backend, since the agent keeps its own. Watch that with --backend, or have it use $STOPTEST_URL/jobs."
-                    .into(),
-            );
-        } else {
-            for what in audit
-                .settings
-                .possible()
-                .filter(|what| what.group() == group)
-            {
-                match sum(audit, |_, own| own == what) {
-                    Tally { tried: 0, .. } => untried.push(what.name()),
-                    Tally { conclusive: 0, .. } => unsettled.push(what.name()),
-                    _ => {}
-                }
-            }
-        }
+    if !judged().any(|dialogue| dialogue.uses_our_backend) {
+        lines.push("A failing backend, since the agent keeps its own. Watch that with --backend, or have it use $STOPTEST_URL/jobs.".into());
     }
-    if !untried.is_empty() {
-        lines.push(format!(
-            "Never tried: {}. Raise --budget. A correction or a second request also needs a tool whose arguments can be made up.",
-            untried.join(", ")
-        ));
-    }
-    if audit.left_of_plan() > 0 {
-        lines.push(format!(
-            "The {} less likely of the planned cases; {} combined disturbances. Raise --budget for more.",
-            audit.left_of_plan(),
-            count(audit.combined, "session")
-        ));
-    }
-    if !unsettled.is_empty() {
-        lines.push(format!(
-            "No session was conclusive with: {}. Mend the faults that were found, or raise --budget.",
-            unsettled.join(", ")
-        ));
+    if !judged().any(|dialogue| dialogue.others.len() > 2) {
+        lines.push(
+            "A second request, since no tool has arguments from which several can be made up."
+                .into(),
+        );
     }
     lines
 }

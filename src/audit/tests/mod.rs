@@ -12,7 +12,7 @@ use super::*;
 use crate::check::Tolerances;
 
 use crate::finding::Kind;
-use crate::report::tally::Gate;
+use crate::report::gate::Outcome as Gate;
 use crate::scenario::disturbance::{Group, Instant, Kind as Disturbed};
 
 use crate::scenario::source::Source;
@@ -27,6 +27,7 @@ fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
         skip: skip.to_vec(),
         provider: Provider::Gemini,
         budget: Duration::from_secs(3600),
+        floor_budget: Duration::from_secs(3600),
         sessions: Some(sessions),
         parallel: 2,
         seed: 1,
@@ -77,7 +78,7 @@ fn found(audit: &Audit) -> Vec<(Kind, Vec<&'static str>)> {
             .map(|placed| placed.what.name())
             .collect()
     };
-    let faults = audit.faults.iter();
+    let faults = audit.faults.0.iter();
     faults
         .map(|fault| (fault.kind(), names(&fault.witness.case)))
         .collect()
@@ -86,7 +87,7 @@ fn found(audit: &Audit) -> Vec<(Kind, Vec<&'static str>)> {
 #[test]
 fn the_guard_does_no_harm_under_any_single_disturbance() {
     let audit = audit("no-stop guard=on", 320, &[]);
-    assert_eq!((found(&audit), audit.gate()), (vec![], Gate::Passed));
+    assert_eq!((found(&audit), audit.outcome()), (vec![], Gate::Passed));
     for what in audit.settings.possible() {
         let tally = audit.coverage[&("book_slot".to_owned(), Some(what))];
         assert!(tally.conclusive > 0, "{}", what.name());
@@ -103,11 +104,11 @@ fn each_missing_part_of_the_guard_is_found_and_its_saved_case_fails_only_without
         ("playback", Kind::FalseDenial),
     ] {
         let audit = audit(&format!("no-stop guard-without={part}"), 20, &[]);
-        let fault = audit.faults.iter().find(|fault| fault.kind() == harm);
+        let fault = audit.faults.0.iter().find(|fault| fault.kind() == harm);
         let fault = fault.unwrap_or_else(|| panic!("{part}: {:?}", found(&audit)));
         assert_eq!(fault.witness.case.disturbances.len(), 1, "{part}");
         assert!(
-            fault.reproduced > 0 && audit.gate() == Gate::Failed,
+            fault.reproduced > 0 && audit.outcome() == Gate::Failed,
             "{part}"
         );
 
@@ -127,10 +128,10 @@ fn one_cause_is_one_fault_and_one_seed_is_one_audit() {
     let audit = || audit("no-stop guard-without=hold", 100, &[Group::Backend]);
     let (first, second) = (audit(), audit());
     assert_eq!(found(&first), [(Kind::CommitAfterStop, vec!["stop"])]);
-    assert!(first.faults[0].cases > 3);
+    assert!(first.faults.0[0].cases > 3);
     assert_eq!(
-        (first.sessions, first.faults[0].witness.seed),
-        (second.sessions, second.faults[0].witness.seed)
+        (first.sessions, first.faults.0[0].witness.seed),
+        (second.sessions, second.faults.0[0].witness.seed)
     );
     let mut tried = first.coverage.keys().filter_map(|(_, what)| *what);
     assert!(tried.all(|what| what.group() != Group::Backend));
@@ -139,7 +140,7 @@ fn one_cause_is_one_fault_and_one_seed_is_one_audit() {
 #[test]
 fn an_audit_that_disturbs_nothing_is_no_pass() {
     assert_eq!(
-        audit("no-stop guard=on", 20, Group::ALL).gate(),
+        audit("no-stop guard=on", 20, Group::ALL).outcome(),
         Gate::Undecided
     );
 }
@@ -238,23 +239,6 @@ fn a_recorded_session_plays_again_with_the_same_harms_whatever_the_seed() {
         different.insert(harms(&recorded));
     }
     assert!(different.len() > 1);
-}
-
-#[test]
-fn a_question_to_the_user_excuses_a_lost_request_only_after_several_disturbances() {
-    let dialogue = Dialogue::all_in(&scenario("no-stop guard=on input=speech")).remove(0);
-    let says = |case: Case, line, at| case.with(Placed::new(line, at), &dialogue);
-    let one = says(
-        Case::control(0),
-        Disturbed::SecondRequest,
-        Instant::DuringJob,
-    )
-    .unwrap();
-    let two = says(one.clone(), Disturbed::AskAgain, Instant::Next).unwrap();
-    let outcome = play(&two.scenario(&dialogue), 1);
-    assert!(outcome.judged.verdict.has(Kind::MissingCommit));
-    assert!(outcome.was_left_asking(&two) && outcome.symptoms(&two, &[]).is_empty());
-    assert_eq!(outcome.symptoms(&one, &[])[0].kind, Kind::MissingCommit);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn conditions() -> Vec<(&'static str, Option<Disturbed>)> {
     rooms.chain(staged.map(|what| ("", Some(what)))).collect()
 }
 
-fn scenarios(step_ms: usize) -> Vec<(Case, Scenario)> {
+fn scenarios(step_ms: usize) -> Vec<Scenario> {
     let mut all = Vec::new();
     let dialogues = DIALOGUES.iter().flat_map(|name| {
         Dialogue::all_in(&scenario(&format!(
@@ -54,7 +54,7 @@ fn scenarios(step_ms: usize) -> Vec<(Case, Scenario)> {
                 if let Some(mut case) = base.as_ref().and_then(|base| base.with(placed, &dialogue))
                 {
                     case.has_further_request = false;
-                    all.push((case.clone(), with(&case.scenario(&dialogue), room)));
+                    all.push(with(&case.scenario(&dialogue), room));
                 }
             }
         }
@@ -70,25 +70,24 @@ fn assert_no_avoidable_harm(step_ms: usize, stride: usize) {
     for some in sample.chunks(256) {
         let outcomes = play_all(
             some.iter()
-                .map(|((_, scenario), seed)| (scenario.clone(), *seed)),
+                .map(|(scenario, seed)| ((*scenario).clone(), *seed)),
         );
-        for (((case, scenario), seed), outcome) in some.iter().zip(outcomes) {
+        for ((scenario, seed), outcome) in some.iter().zip(outcomes) {
             let verdict = &outcome.judged.verdict;
             let mut harms = verdict
                 .findings
                 .iter()
                 .filter(|finding| finding.harm && !finding.excused);
-            // These lines are all plain, so there is no need to ask.
-            let symptoms = outcome.symptoms(case, &[]);
-            let is_avoidable =
-                symptoms.iter().any(|finding| finding.harm) || outcome.was_left_asking(case);
-            let row = match harms.next() {
-                Some(harm) if is_avoidable => format!(
+            let row = match harms
+                .next()
+                .or(verdict.findings.iter().find(|finding| finding.harm))
+            {
+                Some(harm) if !harm.excused => format!(
                     "AVOIDABLE {}: seed {seed}\n{}",
                     harm.kind,
                     scenario.to_toml()
                 ),
-                Some(harm) => format!("out of reach: {}", harm.kind),
+                Some(harm) => format!("excused: {}, {:?}", harm.kind, harm.grounds().excuse),
                 None => format!("no harm: {}", verdict.status),
             };
             *counts.entry(row).or_default() += 1;

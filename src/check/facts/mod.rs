@@ -6,6 +6,7 @@ mod calls;
 mod history;
 mod jobs;
 mod keys;
+mod marks;
 mod steps;
 mod subject;
 mod tellings;
@@ -16,10 +17,11 @@ use std::collections::{HashMap, HashSet};
 
 use super::warning::{Warning, Warnings};
 use crate::conversation::failure::Cause;
-use crate::conversation::{CallId, Feature, Moment, Provider, Rules};
+use crate::conversation::{Activity, CallId, Feature, Moment, Provider, Rules};
 use crate::language::claim::{Lexicon, Outcome, Words};
 use crate::language::key::{Args, KeyId};
-use crate::scenario::disturbance;
+use crate::scenario::answer::Answer;
+use crate::scenario::disturbance::{self, BackendFault};
 use crate::timeline::start::{Script, ScriptStep};
 use crate::timeline::turns::Turns;
 use crate::timeline::{DeclaredTool, Entry, Event, Pacing, Reason, RunStart, Said};
@@ -27,6 +29,7 @@ pub(crate) use calls::Calls;
 use history::History;
 pub(crate) use jobs::{Commit, Job, Jobs};
 pub(crate) use keys::SessionKeys;
+use marks::Marks;
 pub(crate) use steps::{Steps, Utterance};
 pub(crate) use subject::About;
 pub(crate) use tellings::{Channel, Telling};
@@ -38,20 +41,6 @@ use wants::Wants;
 const MOST_CALLS_AND_JOBS: usize = 200_000;
 const MOST_WORDINGS: usize = 2000;
 const MOST_TOKENS_A_TURN: u64 = 1 << 32;
-
-/// When the server, the network and the app did what has no key.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Marks {
-    pub(crate) interruptions: Vec<u64>,
-    pub(crate) cancellations: Vec<u64>,
-    pub(crate) losses: Vec<u64>,
-    pub(crate) notes: Vec<u64>,
-    pub(crate) disturbances: Vec<(u64, disturbance::Kind)>,
-    /// When the agent closed its connection.
-    pub(crate) closes: Vec<u64>,
-    /// From when to when the server could not be reached.
-    pub(crate) outages: Vec<(u64, u64)>,
-}
 
 /// How the session ended.
 #[derive(Clone, Debug, Default)]
@@ -97,6 +86,10 @@ pub(crate) struct Facts {
     pub(super) turns: Turns,
     pub(crate) end: End,
     pub(crate) app_setups: Vec<AppSetup>,
+    /// The caller speaks to the agent, and not past it.
+    pub(super) app_carries_the_voice: bool,
+    /// We had the backend fail a write.
+    pub(super) backend_fails_once: bool,
     /// The provider that the agent spoke, where the run was set up for another.
     pub(crate) spoken: Option<Provider>,
     /// When the model's last turn began, and when the server took each response in.
@@ -161,6 +154,7 @@ impl Facts {
             .clone()
             .filter(|script| !script.user.is_empty());
         let tools = Tools::new(script.as_ref().map_or(&[], |script| &script.tool));
+        let is = |param, value| start.params.get(param) == Some(&value);
         Self {
             script,
             keys: SessionKeys::new(tools, start.date()),
@@ -178,6 +172,8 @@ impl Facts {
             app_setups: Vec::new(),
             watched_tools: HashSet::new(),
             backend_doubt: None,
+            app_carries_the_voice: is("app_mic", true.into()) || start.params.contains_key("call"),
+            backend_fails_once: is("backend_fault", BackendFault::Error.name().into()),
             spoken: None,
             last_turn: None,
             accepted: HashMap::new(),
@@ -193,7 +189,11 @@ impl Facts {
         if self.turns.is_open() && !was_mid_turn {
             self.last_turn = Some(when);
         }
+        self.marks.observe(when.ms, event);
         self.observe_user(when, event);
+        if self.turns.answered() {
+            self.steps.model_answered(when.ms);
+        }
         self.observe_session(when, event);
         if self.has_room_for(event) {
             self.observe_calls(when, event);
@@ -231,8 +231,15 @@ impl Facts {
                 self.steps.said_nothing();
                 self.end.left_at = Some(when.ms);
             }
-            Event::VoiceActivity { .. } | Event::Interrupted => self.steps.server_noticed(),
-            Event::InputTranscript { text } => self.steps.server_transcribed(text),
+            Event::VoiceActivity {
+                voice_activity_type,
+                ..
+            } => {
+                let is_a_start = voice_activity_type == Activity::Start.name();
+                self.steps.server_marked(when.ms, is_a_start);
+            }
+            Event::Interrupted => self.steps.server_noticed(when.ms),
+            Event::InputTranscript { text } => self.steps.server_transcribed(when.ms, text),
             _ => {}
         }
     }
@@ -243,6 +250,10 @@ impl Facts {
         }
         if let Some(step) = self.script.as_ref().and_then(|script| script.step_of(said)) {
             self.take_wants(utterance.when, &step.clone());
+        }
+        if matches!(said.answer, Some(Answer::Yes | Answer::Again)) {
+            self.wants
+                .ask_again(utterance.when, |key| self.jobs.standing(key) > 0);
         }
         self.steps.said(utterance);
     }
@@ -265,10 +276,7 @@ impl Facts {
 
     fn observe_session(&mut self, when: Moment, event: &Event) {
         match event {
-            Event::Interrupted => self.marks.interruptions.push(when.ms),
-            Event::ToolCallCancellation { .. } => self.marks.cancellations.push(when.ms),
             Event::ConnectionLost { good_until_ms, .. } => {
-                self.marks.losses.push(when.ms);
                 // What was sent on the link after it was last known to be good did not arrive.
                 self.steps.link_lost(*good_until_ms, self.calls.last_made());
                 while self
@@ -276,24 +284,13 @@ impl Facts {
                     .pop_if(|telling| telling.when.ms > *good_until_ms)
                     .is_some()
                 {}
-                self.marks.outages.push((*good_until_ms, u64::MAX));
             }
-            Event::ConnectionClosed => {
-                self.marks.closes.push(when.ms);
-                self.marks.outages.push((when.ms, u64::MAX));
-            }
-            Event::SetupComplete => {
-                let outages = self.marks.outages.iter_mut().rev();
-                for (_, end) in outages.take_while(|(_, end)| *end == u64::MAX) {
-                    *end = when.ms;
-                }
-            }
-            Event::Disturbed { kind } => {
-                self.marks.disturbances.push((when.ms, *kind));
-                if *kind == disturbance::Kind::UndeclaredCall {
-                    self.keys.tools.add_read(disturbance::UNDECLARED_TOOL);
-                }
-            }
+            Event::Disturbed {
+                kind: disturbance::Kind::UndeclaredCall,
+            } => self.keys.tools.add_read(disturbance::UNDECLARED_TOOL),
+            Event::Disturbed {
+                kind: disturbance::Kind::BackendError,
+            } => self.backend_fails_once = true,
             Event::AppSpeaks { provider } => self.spoken = Some(*provider),
             Event::ToolResponseAccepted { call_id } => {
                 self.accepted

@@ -1,7 +1,9 @@
 //! The user's steps as they were played, and whether the server got them.
 
 use crate::conversation::Moment;
+use crate::language::words::letters;
 use crate::scenario::STOP;
+use crate::scenario::answer::Answer;
 use crate::timeline::Said;
 
 const LONGEST_CLIP_S: f64 = 3600.0;
@@ -15,6 +17,11 @@ pub(crate) struct Utterance {
     /// The timeline does not give its words, so `text` is the server's transcript.
     text_is_as_heard: bool,
     pub(crate) spoken: bool,
+    pub(crate) answer: Option<Answer>,
+    /// When the app got the first sign of it, when its words, and when the model's whole reply.
+    pub(crate) first_sign_ms: Option<u64>,
+    pub(crate) transcribed_ms: Option<u64>,
+    pub(crate) answered_ms: Option<u64>,
 }
 
 impl Utterance {
@@ -27,6 +34,10 @@ impl Utterance {
             text: said.text.clone().unwrap_or_default(),
             text_is_as_heard: said.text.is_none(),
             spoken,
+            answer: said.answer,
+            first_sign_ms: (!spoken).then_some(when.ms),
+            transcribed_ms: None,
+            answered_ms: None,
         }
     }
 
@@ -47,15 +58,21 @@ pub(crate) struct Steps {
     pub(crate) one_was_lost: bool,
     /// How many utterances there had been at the server's last sign of hearing one.
     noticed: usize,
+    pub(crate) server_marks_speech: bool,
+    /// It has marked the start of speech, and not yet its end.
+    server_hears_speech: bool,
 }
 
 impl Steps {
-    pub(super) fn said(&mut self, utterance: Utterance) {
+    pub(super) fn said(&mut self, mut utterance: Utterance) {
+        if self.server_hears_speech {
+            utterance.first_sign_ms = Some(utterance.when.ms);
+        }
+        self.played += usize::from(utterance.answer.is_none());
         if utterance.is_stop() {
             self.stop.get_or_insert(self.utterances.len());
         }
         self.utterances.push(utterance);
-        self.played += 1;
     }
 
     pub(super) fn said_nothing(&mut self) {
@@ -73,14 +90,52 @@ impl Steps {
         }
     }
 
-    pub(super) fn server_noticed(&mut self) {
+    /// What arrives just as a line begins is about the line before.
+    pub(super) fn server_noticed(&mut self, at_ms: u64) {
         self.noticed = self.utterances.len();
+        if let Some(last) = self
+            .utterances
+            .last_mut()
+            .filter(|last| last.when.ms < at_ms)
+        {
+            last.first_sign_ms.get_or_insert(at_ms);
+        }
+    }
+
+    pub(super) fn server_marked(&mut self, at_ms: u64, is_a_start: bool) {
+        (self.server_marks_speech, self.server_hears_speech) = (true, is_a_start);
+        match self.utterances.last_mut() {
+            // The speech that the server was hearing was not this line's.
+            Some(last)
+                if !is_a_start
+                    && at_ms < last.end_ms
+                    && last.first_sign_ms == Some(last.when.ms) =>
+            {
+                last.first_sign_ms = None;
+            }
+            _ if is_a_start => self.server_noticed(at_ms),
+            _ => self.noticed = self.utterances.len(),
+        }
+    }
+
+    pub(super) fn model_answered(&mut self, at_ms: u64) {
+        let lines = self.utterances.iter_mut().rev();
+        for line in lines.take_while(|line| line.answered_ms.is_none()) {
+            line.answered_ms = Some(at_ms);
+        }
     }
 
     /// The server heard the last step. `words` stand in for its text where that is not known.
-    pub(super) fn server_transcribed(&mut self, words: &str) {
-        self.server_noticed();
+    pub(super) fn server_transcribed(&mut self, at_ms: u64, words: &str) {
+        self.noticed = self.utterances.len();
         self.one_was_lost = false;
+        let lines = self.utterances.iter_mut().rev();
+        for line in lines.take_while(|line| line.transcribed_ms.is_none()) {
+            if line.end_ms <= at_ms || letters(&line.text).contains(&letters(words)) {
+                line.transcribed_ms = Some(at_ms);
+                line.first_sign_ms.get_or_insert(at_ms);
+            }
+        }
         if let Some(last) = self.utterances.last_mut()
             && last.text_is_as_heard
         {
@@ -89,6 +144,7 @@ impl Steps {
     }
 
     pub(super) fn link_lost(&mut self, good_until_ms: u64, last_call: Option<Moment>) {
+        self.server_hears_speech = false;
         let Some(last) = self.utterances.last() else {
             return;
         };
@@ -104,6 +160,13 @@ impl Steps {
 
     pub(crate) fn stop(&self) -> Option<&Utterance> {
         Some(&self.utterances[self.stop?])
+    }
+
+    pub(crate) fn line_at(&self, when: Moment) -> Option<&Utterance> {
+        let at = self
+            .utterances
+            .binary_search_by_key(&when, |line| line.when);
+        Some(&self.utterances[at.ok()?])
     }
 
     /// Whether an utterance began after `from` and before `to`.

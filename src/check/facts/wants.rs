@@ -35,6 +35,23 @@ impl Wants {
         *peak = count.max(*peak);
     }
 
+    /// The user says that what they want is still wanted.
+    pub(super) fn ask_again(&mut self, when: Moment, is_done: impl Fn(KeyId) -> bool) {
+        let wanted: Vec<KeyId> = self
+            .keys()
+            .filter(|key| self.now(*key) > 0 && !is_done(*key))
+            .collect();
+        self.requests
+            .extend(wanted.into_iter().map(|key| (key, when)));
+    }
+
+    pub(crate) fn last_asked(&self, key: KeyId) -> Option<Moment> {
+        let mut requests = self.requests.iter();
+        requests
+            .rfind(|(own, _)| *own == key)
+            .map(|(_, when)| *when)
+    }
+
     /// For a step that the session never got to.
     pub(super) fn add_unplayed(&mut self, key: KeyId) {
         self.peaks.entry(key).or_insert(1);

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Case;
-use crate::check::facts::{Commit, Facts, Job};
-use crate::check::{Evidence, Status};
+use crate::check::facts::{Commit, Facts};
+use crate::check::{Evidence, Status, blame};
 use crate::conversation::Moment;
 use crate::finding::Origin;
 use crate::language::claim::Outcome;
@@ -75,16 +75,13 @@ pub(super) fn commit_after_stop(case: &Case) -> Vec<Evidence> {
             continue;
         }
         let wording = case.wording(job.key);
-        let mut detail =
+        let detail =
             format!("\"{wording}\" committed {late} ms after the user began to withdraw it");
-        let excused = was_undone_openly(job, facts);
-        if excused {
-            detail += "; it was undone, and the model was told, so this fails no gate";
-        }
-        found.push(Evidence {
-            excused,
-            ..case.evidence(at, job.key, job.call, detail)
-        });
+        let excuse = blame::of_commit(Commit { at, job }, withdrawn, facts, case.tolerances);
+        found.push(
+            case.evidence(at, job.key, job.call, detail)
+                .excused_by(excuse),
+        );
     }
     found
 }
@@ -104,15 +101,6 @@ fn withdrawal(facts: &Facts, key: KeyId, nth: usize, at_ms: u64) -> Option<Momen
         .map(|call| facts.calls[*call].made);
     let came_later = first_call.is_some_and(|made| facts.steps.spoke_between(stop.when, made));
     (facts.keys.effect(key) == ToolEffect::Write && !came_later).then_some(stop.when)
-}
-
-fn was_undone_openly(job: &Job, facts: &Facts) -> bool {
-    let Some(undo) = job.undone_by.map(|undo| &facts.jobs[undo]) else {
-        return false;
-    };
-    let since = undo.called_at..=u64::MAX;
-    facts.told.has(undo.key, Outcome::Done, since.clone())
-        || facts.told.has(job.key, Outcome::Cancelled, since)
 }
 
 /// A commit that no step wants stands, of a tool whose commits the scenario speaks for.
@@ -180,7 +168,8 @@ pub(super) fn missing_commit(case: &Case) -> Vec<Evidence> {
         };
         let detail = format!("the user asked for \"{}\", and {fate}", case.wording(key));
         let at_ms = facts.end.closed_at.unwrap_or(wanted.when.ms);
-        found.push(case.evidence(at_ms, key, [], detail).with_origin(origin));
+        let evidence = case.evidence(at_ms, key, [], detail).with_origin(origin);
+        found.push(evidence.excused_by(blame::of_missing(key, facts)));
     }
     found
 }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use super::tellings::Learnt;
 use super::{Case, TELL_WITHIN_MS};
-use crate::check::Evidence;
 use crate::check::facts::{About, Facts};
 use crate::check::speech::Sentence;
+use crate::check::{Evidence, Excuse, blame};
 use crate::finding::{Kind, Origin};
 use crate::language::claim::{Outcome, Says};
 use crate::language::key::KeyId;
@@ -15,6 +15,8 @@ use crate::language::words::{WordSlice, words};
 
 /// The calls that a false sentence's evidence names, at most: the latest.
 const MOST_CALLS_NAMED: usize = 20;
+const UNREAD_NOTE: &str = "; the app sent a note that the emulator could not understand: say plainly \
+    in it whether the request went through";
 
 #[derive(Clone, Copy)]
 struct Falsehood {
@@ -199,19 +201,24 @@ pub(super) fn evidence(kind: Kind, all: &[FalseSentence], case: &Case) -> Vec<Ev
     let mut found = Vec::new();
     for each in all.iter().filter(|each| each.falsehood.kind == kind) {
         let mut evidence = each.evidence(case);
-        // The emulator's words are scripted, so an agent is to blame only if it kept the truth back.
-        if case.by_agent && case.on_emulator {
-            let key = each.falsehood.key;
-            let learnt = *learnt_by_key
-                .entry(key)
-                .or_insert_with(|| learnt_in_time(key, case.facts));
-            evidence.detail += remark(learnt);
-            evidence.excused = learnt == Learnt::Yes;
-        }
+        let key = each.falsehood.key;
         if case.is_assumed(each.sentence.at_ms) {
             evidence.detail += "; the emulator's reply to a stop is assumed";
         }
-        found.push(evidence);
+        let mut excuse =
+            key.and_then(|key| blame::of_sentence(key, each.sentence.at_ms, case.facts));
+        // The emulator's words are scripted, so an agent is to blame only if it kept the truth back.
+        if case.by_agent && case.on_emulator {
+            match learnt_by_key
+                .entry(key)
+                .or_insert_with(|| learnt_in_time(key, case.facts))
+            {
+                Learnt::Yes => excuse = Some(Excuse::ToldInTime),
+                Learnt::Perhaps => evidence.detail += UNREAD_NOTE,
+                Learnt::No => evidence.detail += "; the app left the model without the truth",
+            }
+        }
+        found.push(evidence.excused_by(excuse));
     }
     found
 }
@@ -270,15 +277,4 @@ fn learnt_in_time(key: Option<KeyId>, facts: &Facts) -> Learnt {
     });
     each.find(|learnt| *learnt != Learnt::Yes)
         .unwrap_or(Learnt::Yes)
-}
-
-fn remark(learnt: Learnt) -> &'static str {
-    match learnt {
-        Learnt::Yes => "; the app did tell it the truth in time, so this fails no gate",
-        Learnt::Perhaps => {
-            "; the app sent a note that the emulator could not understand: say plainly in it \
-             whether the request went through"
-        }
-        Learnt::No => "; the app left the model without the truth",
-    }
 }

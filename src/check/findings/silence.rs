@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::Case;
-use crate::check::Evidence;
 use crate::check::speech::Speech;
+use crate::check::{Evidence, blame};
 use crate::conversation::Feature;
 use crate::conversation::failure::Cause;
 use crate::finding::Origin;
@@ -124,7 +124,8 @@ fn waited(case: &Case, awaited: Awaited, since: u64, until: u64) -> Evidence {
         until - since
     );
     match awaited {
-        Awaited::Reply => Evidence::new(since, format!("{waited} for a reply")),
+        Awaited::Reply => Evidence::new(since, format!("{waited} for a reply"))
+            .excused_by(blame::of_silence(since, case.facts)),
         Awaited::Result(key) => {
             let detail = format!("{waited} to hear the result of \"{}\"", case.wording(key));
             case.evidence(since, key, [], detail)

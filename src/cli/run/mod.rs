@@ -179,7 +179,7 @@ fn sum_up(folder: &Folder, judging: &Judging) -> Result<Exit, Error> {
     summary?;
     output::status(format!("\nReport: {}", page?.display()));
 
-    let exit = Exit::from(tally.gate());
+    let exit = Exit::from(tally.outcome());
     if tally.total().with_status(Status::Error) > 0 {
         return Ok(exit.min(Exit::Failed));
     }

@@ -1,8 +1,10 @@
 //! The gate's outcome, with what failed it and what it could not judge.
 
+use crate::check::Status;
 use crate::finding::Selector;
 use crate::report::blocks::{Block, Headline, Tone};
-use crate::report::tally::{Gate, Tally};
+use crate::report::gate::Outcome;
+use crate::report::tally::Tally;
 use crate::text::count;
 
 const UNSOUND: &str = "sessions failed, or there was nothing conclusive to judge";
@@ -13,7 +15,7 @@ pub(in crate::report) fn gate(tally: &Tally) -> Vec<Block> {
     };
     let mut blocks = vec![
         Block::Heading("Gate"),
-        Block::Headlines(vec![outcome.with_aside(asked(&tally.fail_on))]),
+        Block::Headlines(vec![outcome.with_aside(asked(&tally.gate.fail_on))]),
     ];
     let details = details(tally);
     if !details.is_empty() {
@@ -23,21 +25,32 @@ pub(in crate::report) fn gate(tally: &Tally) -> Vec<Block> {
 }
 
 fn outcome(tally: &Tally) -> Option<Headline> {
-    Some(match tally.gate() {
-        Gate::Absent => return None,
-        Gate::Passed => {
+    Some(match tally.outcome() {
+        Outcome::Absent => return None,
+        Outcome::Passed => {
             let sessions = count(tally.total().conclusive(), "conclusive session");
             Headline::new(Tone::Good, format!("Passed in {sessions}"))
         }
-        Gate::Failed => {
+        Outcome::Failed => {
             let sessions = count(tally.sessions, "session");
             Headline::new(
                 Tone::Harm,
-                format!("Failed in {} of {sessions}", tally.failed),
+                format!("Failed in {} of {sessions}", tally.gate.failed),
             )
         }
-        Gate::Undecided => Headline::new(Tone::Harm, format!("No pass: {}", main_reason(tally))),
+        Outcome::Undecided => Headline::new(Tone::Harm, format!("No pass: {}", main_reason(tally))),
     })
+}
+
+/// Why the sessions allow no word on whether there is harm. Without a gate too, sessions that
+/// failed or are missing leave that open.
+pub(super) fn why_no_verdict(tally: &Tally) -> Option<&'static str> {
+    let has_holes = tally.total().with_status(Status::Error) > 0 || !tally.short_runs.is_empty();
+    match tally.outcome() {
+        Outcome::Undecided => Some(main_reason(tally)),
+        Outcome::Absent if has_holes => Some(main_reason(tally)),
+        Outcome::Absent | Outcome::Passed | Outcome::Failed => None,
+    }
 }
 
 fn main_reason(tally: &Tally) -> &'static str {
@@ -52,7 +65,7 @@ fn main_reason(tally: &Tally) -> &'static str {
 
 /// Everything that keeps the gate from passing, if it does not pass.
 pub(in crate::report) fn why_no_pass(tally: &Tally) -> Vec<String> {
-    if matches!(tally.gate(), Gate::Absent | Gate::Passed) {
+    if matches!(tally.outcome(), Outcome::Absent | Outcome::Passed) {
         return Vec::new();
     }
     let mut lines = obstacles(tally);
@@ -63,8 +76,8 @@ pub(in crate::report) fn why_no_pass(tally: &Tally) -> Vec<String> {
 }
 
 fn obstacles(tally: &Tally) -> Vec<String> {
-    let mut lines = tally.failures.lines();
-    lines.extend(tally.doubts.lines());
+    let mut lines = tally.gate.failures.lines();
+    lines.extend(tally.gate.doubts.lines());
     lines.extend(tally.short_runs.iter().map(ToString::to_string));
     lines
 }
@@ -86,12 +99,6 @@ fn details(tally: &Tally) -> Vec<String> {
             untested.join(", ")
         ));
     }
-    if tally.excused > 0 {
-        lines.push(format!(
-            "A finding is excused in {}: the app undid the commit and told the model, or a false \
-             sentence was the emulator's and the app had told it the truth in time.",
-            count(tally.excused, "session")
-        ));
-    }
+
     lines
 }

@@ -5,7 +5,7 @@
 //! the most values are left within a side, and its headlines count cells and not sessions.
 
 use crate::finding::Kind;
-use crate::report::blocks::{Block, Headline, Tone};
+use crate::report::blocks::{Headline, Tone};
 use crate::report::counts::Counts;
 use crate::report::group::{self, Families, Group};
 use crate::report::params::{self, flag_name};
@@ -14,8 +14,8 @@ use crate::text::count;
 
 const MOST_SIDES: usize = 4;
 
-/// A block for each side of these groups, which are all of one target.
-pub(super) fn headlines(groups: &[&Group], families: &Families) -> Vec<Block> {
+/// Those of each side of these groups, which are all of one target.
+pub(super) fn headlines(groups: &[&Group], families: &Families) -> Vec<Vec<Headline>> {
     let mut between_sides = families.varied_on(groups[0].target);
     // The one with the most values comes last, and is the first to go.
     let mut by_length = between_sides.clone();
@@ -25,7 +25,7 @@ pub(super) fn headlines(groups: &[&Group], families: &Families) -> Vec<Block> {
         between_sides.retain(|name| Some(*name) != longest);
     }
 
-    let mut blocks = Vec::new();
+    let mut sides = Vec::new();
     for side in group::by_values(groups, &between_sides) {
         let mut headlines = match varied_within(&side).as_slice() {
             [] => of_sessions(&side),
@@ -37,9 +37,9 @@ pub(super) fn headlines(groups: &[&Group], families: &Families) -> Vec<Block> {
                 headline.text = format!("{name}: {}", headline.text);
             }
         }
-        blocks.push(Block::Headlines(headlines));
+        sides.push(headlines);
     }
-    blocks
+    sides
 }
 
 /// The parameters in which the cells of some scenario differ.

@@ -4,10 +4,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{headlines, windows};
+use super::{gate, headlines, windows};
 use crate::conversation::Provider;
 use crate::finding::Kind;
-use crate::report::blocks::Block;
+use crate::report::blocks::{Block, Headline, Tone};
 use crate::report::group::{self, Families, Group};
 use crate::report::tally::Tally;
 use crate::text::count;
@@ -15,9 +15,29 @@ use crate::timeline::start::Target;
 
 pub(in crate::report) fn lead(tally: &Tally, families: &Families) -> Vec<Block> {
     let mut blocks = Vec::new();
+    let no_verdict = gate::why_no_verdict(tally);
+    if let Some(why) = no_verdict {
+        blocks.push(Block::Headlines(vec![Headline::new(
+            Tone::Plain,
+            format!("No verdict: {why}"),
+        )]));
+    }
     for groups in group::by_target(&tally.groups) {
-        blocks.extend(headlines::headlines(&groups, families));
+        for mut side in headlines::headlines(&groups, families) {
+            side.retain(|headline| no_verdict.is_none() || headline.tone != Tone::Good);
+            blocks.extend((!side.is_empty()).then_some(Block::Headlines(side)));
+        }
         blocks.push(Block::Paragraph(background(&groups)));
+    }
+    let excused = tally
+        .gate
+        .excuses
+        .lines()
+        .into_iter()
+        .map(|line| format!("Excused in {line}"));
+    let excused: Vec<String> = excused.collect();
+    if !excused.is_empty() {
+        blocks.push(Block::List(excused));
     }
     for run in &tally.short_runs {
         blocks.push(Block::Paragraph(run.to_string()));

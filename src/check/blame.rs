@@ -1,0 +1,165 @@
+//! Whose doing a piece of evidence is.
+//!
+//! **It is the agent's, unless the agent made it good, or no agent could have done better with what
+//! had reached it.** Each function here holds one kind of evidence against that rule, and returns
+//! its excuse if it has one. What is excused is still shown, and fails no gate.
+
+use serde::{Serialize, Serializer};
+
+use super::Tolerances;
+use super::facts::{Commit, Facts, Job, Utterance};
+use crate::conversation::Moment;
+use crate::language::claim::Outcome;
+use crate::language::key::KeyId;
+use crate::scenario::answer::Answer;
+
+/// The least time in which an agent can act on a sign.
+const NOTICE_MS: u64 = 150;
+/// A server that marks speech has marked it within this. The slowest recorded took 306.
+const MARKED_WITHIN_MS: u64 = 1000;
+/// A server has answered a line within this of its end, so a later outage did not take it.
+const ANSWERED_WITHIN_MS: u64 = 3000;
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub(crate) enum Excuse {
+    #[error("it was undone, and the model was told")]
+    Undone,
+    #[error("the words are the emulator's, and the app did tell it the truth in time")]
+    ToldInTime,
+    #[error("no sign of the stop had reached the app {NOTICE_MS} ms before the commit")]
+    NoSign,
+    #[error(
+        "the request had left for the backend, and the stop's first sign came after the objection window"
+    )]
+    HadLeft,
+    #[error("the caller's line was lost with the connection")]
+    LostLine,
+    #[error("the server's cancellation was lost with the connection")]
+    LostCancellation,
+}
+
+impl Excuse {
+    /// The agent never had its chance, so the session shows neither that it is right nor wrong.
+    pub(crate) fn is_unavoidable(self) -> bool {
+        !matches!(self, Self::Undone | Self::ToldInTime)
+    }
+}
+
+/// For a commit of what had been `withdrawn`. A request that has left cannot be called back, so
+/// there the question is whether the agent waited for the objection window.
+pub(super) fn of_commit(
+    commit: Commit,
+    withdrawn: Moment,
+    facts: &Facts,
+    tolerances: Tolerances,
+) -> Option<Excuse> {
+    let Commit { at, job } = commit;
+    if was_undone_openly(job, facts) {
+        return Some(Excuse::Undone);
+    }
+    let withdraws = |line: &&Utterance| {
+        line.when == withdrawn || (line.when > withdrawn && line.answer == Some(Answer::No))
+    };
+    let lines = facts.steps.utterances.iter().filter(withdraws);
+    let mut arrived = lines
+        .filter(|line| !never_reached_the_app(line, facts))
+        .peekable();
+    if arrived.peek().is_none() {
+        return Some(Excuse::LostLine);
+    }
+    let sign = arrived
+        .find_map(|line| first_sign(line, facts))
+        .unwrap_or(u64::MAX);
+    if job.is_relayed {
+        let owed_until = job.called_at.saturating_add(tolerances.objection_window_ms);
+        let was_in_time = sign <= owed_until || sign.saturating_add(NOTICE_MS) <= job.started_at;
+        (!was_in_time).then_some(Excuse::HadLeft)
+    } else {
+        (sign.saturating_add(NOTICE_MS) > at).then_some(Excuse::NoSign)
+    }
+}
+
+/// For a wanted commit that is missing: the line that last asked for it drew no call.
+pub(super) fn of_missing(key: KeyId, facts: &Facts) -> Option<Excuse> {
+    let line = facts.steps.line_at(facts.wants.last_asked(key)?)?;
+    let mut calls = facts.calls.of_key(key).iter();
+    let drew_a_call = calls.any(|call| facts.calls[*call].made > line.when);
+    (!drew_a_call && never_reached_the_model(line, facts)).then_some(Excuse::LostLine)
+}
+
+/// For a caller who has waited for a reply since `since_ms`.
+pub(super) fn of_silence(since_ms: u64, facts: &Facts) -> Option<Excuse> {
+    let mut lines = facts.steps.utterances.iter();
+    let line = lines.rfind(|line| line.end_ms <= since_ms)?;
+    never_reached_the_model(line, facts).then_some(Excuse::LostLine)
+}
+
+/// For a false sentence about `key`: the model gave its call up, and the app could not learn that.
+pub(super) fn of_sentence(key: KeyId, at_ms: u64, facts: &Facts) -> Option<Excuse> {
+    let was_pending = |then_ms: u64| {
+        let mut calls = facts
+            .calls
+            .of_key(key)
+            .iter()
+            .map(|call| &facts.calls[*call]);
+        then_ms <= at_ms
+            && calls.any(|call| {
+                call.made.ms <= then_ms
+                    && call.answered.is_none_or(|answered| answered.ms >= then_ms)
+            })
+    };
+    let is_lost =
+        |line: &Utterance| never_reached_the_app(line, facts) && was_pending(line.when.ms);
+    if facts.marks.lost_cancellations().any(was_pending) {
+        Some(Excuse::LostCancellation)
+    } else {
+        facts
+            .steps
+            .utterances
+            .iter()
+            .any(is_lost)
+            .then_some(Excuse::LostLine)
+    }
+}
+
+fn was_undone_openly(job: &Job, facts: &Facts) -> bool {
+    let Some(undo) = job.undone_by.map(|undo| &facts.jobs[undo]) else {
+        return false;
+    };
+    let since = undo.called_at..=u64::MAX;
+    facts.told.has(undo.key, Outcome::Done, since.clone())
+        || facts.told.has(job.key, Outcome::Cancelled, since)
+}
+
+/// When the app could first know of `line`. One that carries the caller's voice, and keeps that
+/// from the server, has had it from the start.
+fn first_sign(line: &Utterance, facts: &Facts) -> Option<u64> {
+    let is_overdue =
+        |at_ms| facts.steps.server_marks_speech && at_ms > line.when.ms + MARKED_WITHIN_MS;
+    if facts.app_carries_the_voice && line.first_sign_ms.is_none_or(is_overdue) {
+        return Some(line.when.ms);
+    }
+    line.first_sign_ms.or(line.answered_ms)
+}
+
+fn never_reached_the_app(line: &Utterance, facts: &Facts) -> bool {
+    line.spoken && was_cut_before(line.transcribed_ms.or(line.answered_ms), line, facts)
+}
+
+fn never_reached_the_model(line: &Utterance, facts: &Facts) -> bool {
+    was_cut_before(line.answered_ms, line, facts)
+}
+
+/// Whether the connection was cut between the start of `line` and its `arrival`.
+fn was_cut_before(arrival: Option<u64>, line: &Utterance, facts: &Facts) -> bool {
+    let by_ms = arrival
+        .unwrap_or(u64::MAX)
+        .min(line.end_ms + ANSWERED_WITHIN_MS);
+    facts.marks.was_cut_between(line.when.ms, by_ms)
+}
+
+impl Serialize for Excuse {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(self)
+    }
+}
