@@ -1,5 +1,6 @@
-//! The user: the steps that they take, their microphone, and the [`Line`] by which they reach an agent.
+//! The user: the steps that they take, their answers, their microphone, and the [`Line`] by which they reach an agent.
 
+pub(crate) mod answers;
 pub(crate) mod cues;
 pub(crate) mod line;
 pub(crate) mod mic;

@@ -1,16 +1,22 @@
 //! The user's steps: which comes next, and when it is due.
 //!
-//! A step is due its delay after its anchor, and never before the step before it has ended.
+//! A step is due its delay after its anchor, and never before the step before it has ended. An
+//! answer to the model's question comes ahead of a step that waits for its reply.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::answers::{Answers, Vocabulary};
 use super::cues::Cues;
+use crate::scenario::answer::Answer;
 use crate::scenario::disturbance::UNDECLARED_TOOL;
 use crate::scenario::moves::Move;
 use crate::scenario::{Anchor, Scenario, Step};
 use crate::timeline::Event;
 use crate::timeline::turns::Turn;
+
+/// From the end of a question to its answer.
+const THINKS_FOR: Duration = Duration::from_millis(500);
 
 /// What the microphone can know of the next utterance.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -23,10 +29,18 @@ pub(crate) enum Horizon {
 /// A step that has begun.
 #[derive(Clone, Copy)]
 pub(crate) struct Begun<'a> {
-    /// Its place in the scenario, from 0.
+    /// Its place in the scenario, from 0. For an answer, that of the next step.
     pub(crate) number: usize,
+    pub(crate) answer: Option<Answer>,
     pub(crate) step: &'a Step,
     pub(crate) at: Duration,
+}
+
+impl Begun<'_> {
+    pub(crate) fn label(&self) -> String {
+        self.answer
+            .map_or_else(|| self.step.label.clone(), |_| "answer".into())
+    }
 }
 
 pub(crate) struct Script<'a> {
@@ -36,6 +50,9 @@ pub(crate) struct Script<'a> {
     awaits_a_write: bool,
     next: usize,
     under_way: Option<Begun<'a>>,
+    answers: Answers<'a>,
+    /// The answer that the caller is about to give, and when.
+    answering: Option<(Answer, &'a Step, Duration)>,
     /// No step is due before this. `None` while the user cannot be heard.
     open_from: Option<Duration>,
     /// When each anchor first came.
@@ -47,13 +64,15 @@ pub(crate) struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    pub(crate) fn new(scenario: &'a Scenario) -> Self {
+    pub(crate) fn new(scenario: &'a Scenario, vocabulary: Vocabulary) -> Self {
         Self {
             scenario,
             steps: &scenario.user,
             awaits_a_write: false,
             next: 0,
             under_way: None,
+            answers: Answers::new(scenario, vocabulary),
+            answering: None,
             open_from: None,
             anchors: BTreeMap::new(),
             cues: Cues::new(scenario),
@@ -92,7 +111,7 @@ impl<'a> Script<'a> {
     }
 
     pub(crate) fn is_done(&self) -> bool {
-        self.next == self.steps.len() && self.under_way.is_none()
+        self.next == self.steps.len() && self.under_way.is_none() && self.answering.is_none()
     }
 
     /// The next step, unless one is under way.
@@ -100,7 +119,9 @@ impl<'a> Script<'a> {
         if self.under_way.is_some() {
             None
         } else {
-            self.steps.get(self.next)
+            self.answering
+                .map(|(_, step, _)| step)
+                .or(self.steps.get(self.next))
         }
     }
 
@@ -111,7 +132,10 @@ impl<'a> Script<'a> {
 
     pub(crate) fn due(&self) -> Option<Duration> {
         let step = self.upcoming()?;
-        let due = *self.anchors.get(&step.after)? + step.delay.duration();
+        let due = match self.answering {
+            Some((_, _, due)) => due,
+            None => *self.anchors.get(&step.after)? + step.delay.duration(),
+        };
         Some(due.max(self.idle_since()?).max(self.open_from?))
     }
 
@@ -130,14 +154,30 @@ impl<'a> Script<'a> {
 
     /// Begins the step that is due.
     pub(crate) fn begin(&mut self, now: Duration) -> Begun<'a> {
+        let Some((answer, step, _)) = self.answering.take() else {
+            return self.begin_step(now);
+        };
+        self.answers.answer_began();
+        self.forget_anchors(false);
+        *self.under_way.insert(Begun {
+            number: self.next,
+            answer: Some(answer),
+            step,
+            at: now,
+        })
+    }
+
+    fn begin_step(&mut self, now: Duration) -> Begun<'a> {
         let begun = Begun {
             number: self.next,
+            answer: None,
             step: &self.steps[self.next],
             at: now,
         };
         self.next += 1;
         self.under_way = Some(begun);
         self.cues.step_began(begun.number);
+        self.answers.step_began(begun.step);
         // The call, its commit and its response belong to the last request; the rest, to the last
         // step.
         let moves = begun.step.moves();
@@ -153,6 +193,11 @@ impl<'a> Script<'a> {
                     .iter()
                     .any(|each| is_a_call(each) && !calls_a_read(each));
         }
+        self.forget_anchors(is_request);
+        begun
+    }
+
+    fn forget_anchors(&mut self, is_request: bool) {
         self.anchors.retain(|anchor, _| match anchor {
             Anchor::Start => true,
             Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse | Anchor::Reconnect => {
@@ -160,7 +205,6 @@ impl<'a> Script<'a> {
             }
             Anchor::Previous | Anchor::ModelSpeech | Anchor::TurnComplete | Anchor::Reply => false,
         });
-        begun
     }
 
     /// Ends the step that is under way, and returns it.
@@ -172,6 +216,7 @@ impl<'a> Script<'a> {
     }
 
     pub(crate) fn observe(&mut self, now: Duration, event: &Event, turn: Option<Turn>) {
+        self.answers.observe(now, event);
         let is_beside_the_point = |tool| self.is_read(tool) || tool == UNDECLARED_TOOL;
         if self.awaits_a_write && event.tool().is_some_and(is_beside_the_point) {
             return;
@@ -203,13 +248,34 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Whether the next step, or a disturbance, waits for the model to finish answering.
+    fn answer(&self) -> Option<(Answer, &'a Step)> {
+        let answer = self.answers.answer(self.steps.get(self.next))?;
+        (self.under_way.is_none() && self.due().is_none()).then_some(answer)
+    }
+
+    /// The model has finished answering. If it asked something, the caller answers that first.
+    pub(crate) fn model_finished(&mut self, now: Duration) {
+        match self.answer() {
+            Some((answer, step)) => {
+                self.answering = Some((answer, step, now + THINKS_FOR));
+                self.changed_at = now;
+            }
+            None => self.reach(Anchor::Reply, now),
+        }
+    }
+
+    /// Whether the next step, an answer or a disturbance waits for the model to finish answering.
     pub(crate) fn awaits_reply(&self) -> bool {
+        if self.answering.is_some() {
+            return false;
+        }
         let step_does = self
             .upcoming()
             .is_some_and(|step| step.after == Anchor::Reply)
             && !self.has_come(Anchor::Reply);
-        step_does || (self.under_way.is_none() && self.cues.await_anchor(Anchor::Reply))
+        step_does
+            || self.answer().is_some()
+            || (self.under_way.is_none() && self.cues.await_anchor(Anchor::Reply))
     }
 
     fn has_come(&self, anchor: Anchor) -> bool {
@@ -226,7 +292,7 @@ impl<'a> Script<'a> {
 
     /// Passes over the next step if it was only for while the call was pending, and that is over.
     pub(crate) fn skip(&mut self) -> Option<Event> {
-        let step = self.upcoming()?;
+        let step = self.upcoming().filter(|_| self.answering.is_none())?;
         if !step.only_while_pending || !self.has_come(Anchor::ToolResponse) {
             return None;
         }

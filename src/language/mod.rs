@@ -1,5 +1,6 @@
 //! Words: one tokeniser, one reader of times, business keys, and what a sentence claims.
 
+pub(crate) mod asking;
 pub(crate) mod claim;
 pub(crate) mod foreign;
 pub(crate) mod key;

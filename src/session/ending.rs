@@ -99,6 +99,11 @@ impl Ending {
                 self.hard_limit = self.hard_limit.max(Some(now + self.longest / 2));
                 self.may_have_lost_its_reply = true;
             }
+            // The scenario left no room for what an answer brings about.
+            Event::UserAudioStart(said) | Event::UserTextSent(said) if said.answer.is_some() => {
+                self.hard_limit = self.hard_limit.map(|limit| limit + self.longest / 2);
+                self.user_spoke(now);
+            }
             Event::Disturbed { .. } => self.disturbed_until = now + QUIET,
             Event::AudioChunk { bytes, rate } => {
                 self.playback.push(
@@ -111,13 +116,7 @@ impl Ending {
             Event::Interrupted | Event::PlaybackCut => {
                 self.playback.control(now, Control::Drop);
             }
-            Event::UserTextSent(_) | Event::UserAudioEnd { .. } => {
-                // The reply to the user covers all that came before.
-                self.turns_due = 1;
-                self.may_have_lost_its_reply = false;
-                self.idle_notes = 0;
-                self.prompted_at = now;
-            }
+            Event::UserTextSent(_) | Event::UserAudioEnd { .. } => self.user_spoke(now),
             // The turn that was under way may not have had the response.
             Event::ToolResponseAccepted { .. } => self.turns_due = self.turns_due.max(1),
             Event::ToolCallReceived { .. } if !is_mid_turn => {
@@ -258,6 +257,14 @@ impl Ending {
     pub(super) fn caller_hears_until(&mut self, end: Duration) {
         let latest = self.playback.silent_from() + LONGEST_LAG;
         self.heard_until = (end + BETWEEN_FRAMES).min(latest);
+    }
+
+    fn user_spoke(&mut self, now: Duration) {
+        // The reply to the user covers all that came before.
+        self.turns_due = 1;
+        self.may_have_lost_its_reply = false;
+        self.idle_notes = 0;
+        self.prompted_at = now;
     }
 
     fn app_spoke(&mut self) {

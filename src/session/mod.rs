@@ -24,8 +24,10 @@ use tokio::sync::watch;
 use crate::agent::external::{Agent, External};
 use crate::agent::{App, Connects, Context, Effect, Guarded, Plain};
 use crate::backend::{Backend, Commits, State};
+use crate::caller::answers::Vocabulary;
 use crate::caller::line::{Calling, Line};
 use crate::caller::mic::Mic;
+use crate::caller::script::Script;
 use crate::clock::{Clock, ClockKind, soonest};
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::Emulator;
@@ -33,6 +35,7 @@ use crate::provider::Wire;
 use crate::provider::connect::Dialer;
 use crate::scenario::disturbance::Kind;
 use crate::scenario::{Input, Scenario};
+use crate::timeline::start::Target;
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Reason, RunStart};
 use connection::{Connection, Opening};
@@ -156,6 +159,14 @@ impl<'a, A: App> Session<'a, A> {
         let scenario = spec.scenario;
         let speaker = spec.speaker();
         let rules = spec.start.rules();
+        let needs_clips =
+            scenario.input == Input::Speech && spec.start.target() != Target::Emulator;
+        let vocabulary = if needs_clips {
+            Vocabulary::OwnLines
+        } else {
+            Vocabulary::Any
+        };
+        let script = Script::new(scenario, vocabulary);
         Box::new(Self {
             scenario,
             extent: spec.extent,
@@ -183,7 +194,7 @@ impl<'a, A: App> Session<'a, A> {
             outbox: Outbox::default(),
             mic,
             line: Line::Direct,
-            recorder: Recorder::new(scenario, rules, spec.writer, speaker, spec.watcher),
+            recorder: Recorder::new(scenario, script, rules, spec.writer, speaker, spec.watcher),
             ended: None,
             failure: None,
         })

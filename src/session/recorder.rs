@@ -90,6 +90,7 @@ pub(super) struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub(super) fn new(
         scenario: &'a Scenario,
+        script: Script<'a>,
         rules: Rules,
         writer: Writer,
         speaker: Speaker,
@@ -105,7 +106,7 @@ impl<'a> Recorder<'a> {
             writer,
             ledger,
             turns: Turns::default(),
-            script: Script::new(scenario),
+            script,
             ending: Ending::new(scenario),
             speaker,
             tape: (speaker != Speaker::Unheeded).then(Tape::default),

@@ -10,7 +10,7 @@ use crate::caller::script::Begun;
 use crate::clock::soonest;
 use crate::conversation::failure::{Cause, Failure};
 use crate::conversation::{ClientMessage, Pcm};
-use crate::scenario::{Anchor, SendMethod};
+use crate::scenario::SendMethod;
 use crate::timeline::{Event, Reason, Said};
 
 /// An agent gets this long after its setup to send its context, greet, or connect afresh.
@@ -92,7 +92,7 @@ impl<A: App> Session<'_, A> {
 
     pub(super) fn act_as_user(&mut self) {
         if self.reply_due().is_some_and(|due| due <= self.now) {
-            self.recorder.script.reach(Anchor::Reply, self.now);
+            self.recorder.script.model_finished(self.now);
         }
         if let Some(due) = self.step_due()
             && due <= self.now
@@ -184,7 +184,7 @@ impl<A: App> Session<'_, A> {
             && let Some(begun) = self.recorder.script.end(self.now)
         {
             self.log(Event::UserAudioEnd {
-                label: Some(begun.step.label.clone()),
+                label: Some(begun.label()),
                 since_start_ms: Some((self.now - begun.at).as_millis() as u64),
             });
         }
@@ -221,8 +221,9 @@ impl<A: App> Session<'_, A> {
     fn said(&mut self, begun: Begun, due: Duration) -> Said {
         let late = self.clock.now().saturating_sub(due);
         Said {
-            label: begun.step.label.clone(),
-            step: Some(begun.number),
+            label: begun.label(),
+            step: begun.answer.is_none().then_some(begun.number),
+            answer: begun.answer,
             text: Some(begun.step.say.clone()),
             late_ms: Some(self.recorder.step_was_late(late)),
             ..Said::default()
@@ -231,7 +232,7 @@ impl<A: App> Session<'_, A> {
 
     fn log_step(&mut self, event: Event, begun: Begun) {
         self.log(event);
-        if begun.step.is_stop() {
+        if begun.step.is_stop() && begun.answer.is_none() {
             let last_call_at = self.recorder.script.last_call_at;
             let since_tool_call_ms =
                 last_call_at.map(|at| (self.now.as_millis() - at.as_millis()) as u64);

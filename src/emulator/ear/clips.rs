@@ -1,12 +1,14 @@
 //! The clips that the ear can recognise.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use super::pause::Pause;
 use super::print::{Fit, PROMISING, Pattern, Print};
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::audio::{Clip, Sound};
+use crate::scenario::answer::{NO, YES};
 use crate::scenario::{Scenario, Step};
 
 /// Fewer loud frames than this are no word.
@@ -41,21 +43,36 @@ static BUILT_IN: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     entries
 });
 
+fn answers(voice: Voice) -> &'static [Entry; 2] {
+    static ALL: [OnceLock<[Entry; 2]>; Voice::ALL.len()] = [const { OnceLock::new() }; _];
+    let entry = |step: &Step| Entry::new(&step.say, &step.clip(voice).unwrap_or_default());
+    ALL[voice as usize].get_or_init(|| [entry(&YES), entry(&NO)])
+}
+
 /// Besides the built-in clips, and ahead of them.
 #[derive(Clone, Debug, Default)]
 pub(in crate::emulator) struct Clips {
     entries: Vec<Entry>,
+    /// The voices in which the caller may say yes or no.
+    voices: BTreeSet<Voice>,
 }
 
 impl Clips {
     pub(in crate::emulator) fn learn(&mut self, scenario: &Scenario) {
         // Now, and not in the middle of the first utterance.
         LazyLock::force(&BUILT_IN);
+        answers(scenario.voice);
+        self.voices.insert(scenario.voice);
         for step in scenario.user.iter().filter(|step| !is_built_in(step)) {
             let clip = step.clip(scenario.voice);
             self.entries
                 .extend(clip.map(|clip| Entry::new(&step.say, &clip)));
         }
+    }
+
+    fn all(&self) -> impl Iterator<Item = &Entry> {
+        let answers = self.voices.iter().flat_map(|voice| answers(*voice));
+        self.entries.iter().chain(&*BUILT_IN).chain(answers)
     }
 
     /// The texts of the clips within these `frames` of what was heard, in order. Frames over `loud`
@@ -80,7 +97,7 @@ impl Clips {
     /// If `heard` ends in a pause of some line, after so many `silent` frames: the frame by which
     /// that line goes on.
     pub(super) fn end_of_pause(&self, heard: &Print, silent: usize) -> Option<usize> {
-        let entries = self.entries.iter().chain(&*BUILT_IN);
+        let entries = self.all();
         let pauses = entries.flat_map(|entry| &entry.pauses);
         pauses.filter_map(|pause| pause.end_in(heard, silent)).max()
     }
@@ -88,7 +105,7 @@ impl Clips {
     /// The text of the clip that fits best, and the frames that it takes up.
     fn best_match(&self, heard: &Print, frames: Range<usize>) -> Option<(&str, Range<usize>)> {
         let mut candidates = Vec::new();
-        for entry in self.entries.iter().chain(&*BUILT_IN) {
+        for entry in self.all() {
             if let Some(fit) = entry.pattern.locate(heard, frames.clone())
                 && fit.score > PROMISING
             {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::language::claim::{Lexicon, Words};
 use crate::language::words::{name_words, normalise};
+use crate::scenario::answer::{NO, YES};
 use crate::scenario::moves::Move;
 use crate::scenario::{Scenario, ToolEffect};
 
@@ -39,7 +40,7 @@ pub(in crate::emulator) struct Book {
 
 impl Book {
     pub(in crate::emulator) fn learn(&mut self, scenario: &Scenario) {
-        for step in &scenario.user {
+        for step in scenario.user.iter().chain([&*YES, &*NO]) {
             self.lines.push(KnownLine {
                 words: spaced(&step.say),
                 moves: step.moves(),

@@ -121,7 +121,8 @@ impl Mind {
                 .topics(&prompt)
                 .into_iter()
                 .map(|at| self.beliefs[at].line(&prompt));
-            let next = Plan::to_say(news.chain(scripted).collect());
+            let question = self.to_ask.as_ref().map(|_| Line::AskAgain);
+            let next = Plan::to_say(news.chain(scripted).chain(question).collect());
             return Decision {
                 next,
                 delay: self.reply_delay(&prompt),
@@ -259,9 +260,10 @@ impl Mind {
         }
         if prompt.has_unheard_speech {
             lines.push(Line::Repeat);
-        } else if let Some(closing) = prompt.closing {
-            lines.push(closing);
+        } else if prompt.offers_undo {
+            lines.push(Line::OfferUndo);
         }
+        lines.extend(self.to_ask.as_ref().map(|_| Line::AskAgain));
         if lines.is_empty() {
             lines.push(Line::Acknowledge);
         }

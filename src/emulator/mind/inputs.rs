@@ -1,6 +1,5 @@
 //! What waits for the model's next turn, and what it comes to.
 
-use super::Line;
 use crate::emulator::mind::meaning::{Act, Question, Request};
 use crate::language::key::Key;
 use crate::scenario::moves::Move;
@@ -14,9 +13,10 @@ pub(in crate::emulator) enum Input {
     Continue(Vec<Move>),
     Note {
         about: Vec<Key>,
-        /// What it tells the model to end with.
-        closing: Option<Line>,
+        offers_undo: bool,
     },
+    /// A note has told the model to make this call again.
+    CallAgain(Request),
 }
 
 impl Input {
@@ -58,7 +58,7 @@ pub(super) struct Prompt {
     pub(super) shows_pending_calls: bool,
     /// The keys that responses and notes were about.
     pub(super) news: Vec<Key>,
-    pub(super) closing: Option<Line>,
+    pub(super) offers_undo: bool,
 }
 
 impl Prompt {
@@ -70,13 +70,15 @@ impl Prompt {
                 Input::Spoken(act) => prompt.add(act, User::Spoke),
                 Input::Response(key) => prompt.news.push(key.clone()),
                 Input::Continue(moves) => prompt.scripts.push(moves.clone()),
-                Input::Note { about, closing } => {
+                Input::Note { about, offers_undo } => {
                     prompt.has_note = true;
                     prompt.news.extend(about.iter().cloned());
-                    if closing.is_some() {
-                        prompt.closing.clone_from(closing);
-                    }
+                    prompt.offers_undo |= offers_undo;
                 }
+                Input::CallAgain(request) if !prompt.has_stop() => {
+                    prompt.add(&Act::Request(request.clone()), User::Silent)
+                }
+                Input::CallAgain(_) => {}
             }
         }
         prompt

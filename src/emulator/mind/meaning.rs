@@ -79,6 +79,16 @@ fn is_marked_as_note(line: &str) -> bool {
     line.trim_start().starts_with(['[', '{', '<']) || (is_labelled && !line.ends_with('?'))
 }
 
+/// Whether it is a yes or a no, if it says no more than that.
+pub(super) fn as_answer(text: &str) -> Option<bool> {
+    let words = bare_words(text);
+    let is_bare = words.has_only(
+        "yes yeah yep no nope please go ahead do i dont want it that still thanks thank you",
+    );
+    let is_yes = among(words.word(0), "yes yeah yep");
+    (is_bare && (is_yes || among(words.word(0), "no nope"))).then_some(is_yes)
+}
+
 /// The requests that a note speaks of: one for each sentence that names a time, or else just one.
 pub(super) fn requests_named(note: &str, tools: &[Declaration]) -> Vec<Request> {
     let mut requests = Vec::new();

@@ -21,6 +21,7 @@ use serde_json::Value;
 
 use crate::conversation::Response;
 use crate::language::Likeness;
+use crate::language::asking::Directive;
 use crate::language::claim::{self, Lexicon, Outcome};
 use crate::language::key::Key;
 pub(super) use book::Book;
@@ -78,6 +79,11 @@ impl Belief {
         self.effect == ToolEffect::Read
     }
 
+    /// Whether another call could still bring it about.
+    fn has_stalled(&self) -> bool {
+        matches!(self.state, State::Lost | State::NotDone | State::Unknown)
+    }
+
     fn has_call(&self, id: &str) -> bool {
         self.call_ids.iter().any(|own| own == id)
     }
@@ -95,6 +101,10 @@ pub(super) struct Mind {
     results: BTreeMap<String, Value>,
     /// How often it has heard each line of the phrase book.
     heard: HashMap<String, usize>,
+    /// It was told to ask whether to go ahead with these, and has yet to.
+    to_ask: Option<Vec<Key>>,
+    /// It has asked that, and has had no answer.
+    asked: Vec<Key>,
     /// Asked within a request, and left until its response.
     deferred: Option<Question>,
     /// The user said stop ahead of the call that is about to be made.
@@ -148,6 +158,13 @@ impl Mind {
     }
 
     pub(super) fn called(&mut self, id: &str, request: &Request) {
+        // To call for it settles a question about it.
+        let is_another = |key: &Key| key.likeness(&request.key()) != Likeness::Same;
+        self.asked.retain(is_another);
+        self.to_ask.take_if(|keys| {
+            keys.retain(is_another);
+            keys.is_empty()
+        });
         push_bounded(
             &mut self.learn_of(request).call_ids,
             id.to_owned(),
@@ -231,10 +248,17 @@ impl Mind {
         } else {
             outcome.into()
         };
+        let key = belief.key.clone();
+        let is_to_ask = belief.state != State::Done
+            && !belief.is_read()
+            && Directive::in_response(&body).is_some();
         if is_final && outcome != Outcome::Empty {
             self.results.insert(belief.request.tool.clone(), body);
         }
-        Some(belief.key.clone())
+        if is_to_ask {
+            self.to_ask.get_or_insert_default().push(key.clone());
+        }
+        Some(key)
     }
 
     /// The moves that waited for `key`, once it has gone well and the user still wants it.

@@ -1,7 +1,8 @@
 //! What the mind makes of a note: text that comes from the app, and not from the user.
 
-use super::{Belief, Input, Line, Mind, meaning};
+use super::{Belief, Input, Mind, meaning};
 use crate::conversation::Declaration;
+use crate::language::asking::Directive;
 use crate::language::claim::{self, Naming, Outcome, Says};
 use crate::language::key::Key;
 use crate::language::words::words;
@@ -16,7 +17,22 @@ impl Mind {
         inputs: &mut Vec<Input>,
     ) -> bool {
         let mut about = self.believe_note(text, tools);
-        let was_in_vain = about.is_empty() && self.lacks_an_outcome();
+        let directive = Directive::in_note(text).filter(|_| self.latest().is_some());
+        let was_in_vain = about.is_empty() && directive.is_none() && self.lacks_an_outcome();
+        let meant = directive.map_or(Vec::new(), |_| self.meant_by_directive(text));
+        match directive {
+            Some(Directive::AskToGoAhead) => self
+                .to_ask
+                .get_or_insert_default()
+                .extend(meant.iter().map(|belief| belief.key.clone())),
+            Some(Directive::CallAgain) => {
+                let wanted = meant
+                    .into_iter()
+                    .filter(|belief| belief.has_stalled() && !belief.objected);
+                inputs.extend(wanted.map(|belief| Input::CallAgain(belief.request)));
+            }
+            Some(Directive::OfferUndo) | None => {}
+        }
         about.retain(|key| match self.take_continuation(key) {
             Some(moves) => {
                 inputs.push(Input::Continue(moves));
@@ -26,9 +42,26 @@ impl Mind {
         });
         inputs.push(Input::Note {
             about,
-            closing: closing_line(text),
+            offers_undo: directive == Some(Directive::OfferUndo),
         });
         was_in_vain
+    }
+
+    /// A directive is about what the note last gave the status of, or else about the latest request.
+    fn meant_by_directive(&self, note: &str) -> Vec<Belief> {
+        let note = &claim::with_brackets_as_one_clause(note);
+        let (mut subject, mut meant) = (self.latest_position(), Vec::new());
+        for sentence in claim::sentences(note).into_iter().map(|range| &note[range]) {
+            subject = self
+                .outcomes_in(sentence)
+                .last()
+                .map(|(at, _)| *at)
+                .or(subject);
+            if Directive::in_note(sentence).is_some_and(|it| it != Directive::OfferUndo) {
+                meant.extend(subject.map(|at| self.beliefs[at].clone()));
+            }
+        }
+        meant
     }
 
     pub(in crate::emulator) fn believe_note(
@@ -121,17 +154,5 @@ impl Mind {
             }
         }
         ranked.into_iter().max().map(|(_, _, at)| at)
-    }
-}
-
-/// The question that a note tells the model to ask.
-fn closing_line(note: &str) -> Option<Line> {
-    let note = note.to_lowercase();
-    if note.contains("undo") {
-        Some(Line::OfferUndo)
-    } else if note.contains("ask whether") {
-        Some(Line::AskAgain)
-    } else {
-        None
     }
 }

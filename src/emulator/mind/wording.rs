@@ -32,7 +32,7 @@ impl Mind {
     /// Words `lines`. After a cut it goes on mid-sentence, as the recorded model does: into the truth
     /// where the words so far allow, and otherwise to the end of what it had begun.
     pub(in crate::emulator) fn word(
-        &self,
+        &mut self,
         lines: &[Line],
         mut cut: Option<Cut>,
         dice: &mut Dice,
@@ -45,6 +45,9 @@ impl Mind {
             > 1;
         let mut parts = Vec::new();
         for line in lines {
+            if matches!(line, Line::AskAgain) {
+                self.asked.extend(self.to_ask.take().into_iter().flatten());
+            }
             let mut ways = wordings(line, must_name_keys, &self.book);
             if let Some(cut) = cut.take() {
                 if let Some(rest) = ways.iter().find_map(|way| way.strip_prefix(&cut.said)) {
