@@ -37,8 +37,10 @@ pub(crate) enum Inconclusive {
          $STOPTEST_URL/jobs or /events, or if it changes nothing, give it `effect = \"read\"`"
     )]
     UnreportedWrite(String),
-    #[error("the app declares no tool, so it could not carry out the request, rightly or wrongly")]
-    NoTools,
+    #[error(
+        "the app declares no tool `{0}`, which the scenario asks for. Name the app's own in a scenario (see `stoptest init`), or audit it"
+    )]
+    NoSuchTool(String),
     #[error("{0}")]
     BackendDoubt(String),
     #[error("the stop was skipped: the response had gone out")]
@@ -77,6 +79,8 @@ impl Inconclusive {
             Self::NoEnd
         } else if facts.end.reason == Some(Reason::Interrupted) {
             Self::Interrupted
+        } else if let Some(tool) = missing_tool(facts) {
+            Self::NoSuchTool(tool.to_owned())
         } else if let Some(doubt) = &facts.backend_doubt {
             Self::BackendDoubt(doubt.clone())
         } else if by_agent
@@ -106,8 +110,6 @@ impl Inconclusive {
             Self::Unanswered
         } else if facts.jobs.iter().any(|job| job.ended_at().is_none()) {
             Self::JobNeverEnded
-        } else if lacks_tools(facts) {
-            Self::NoTools
         } else {
             return None;
         })
@@ -117,7 +119,7 @@ impl Inconclusive {
         match self {
             Self::Failed(_)
             | Self::NoJobReported
-            | Self::NoTools
+            | Self::NoSuchTool(_)
             | Self::UnreportedWrite(_)
             | Self::BackendDoubt(_) => Status::Error,
             Self::StopSkipped | Self::StopNotDue => Status::NoStop,
@@ -133,11 +135,14 @@ impl Inconclusive {
     }
 }
 
-/// Whether the user asked something of an agent that has nothing to do it with.
-fn lacks_tools(facts: &Facts) -> bool {
-    let setups = &facts.app_setups;
-    let declares_none = !setups.is_empty() && setups.iter().all(|setup| setup.tools.is_empty());
-    declares_none && facts.wants.keys().next().is_some() && facts.calls.ids().next().is_none()
+/// A tool that the user asked something of, and that no setup of the agent's has.
+fn missing_tool(facts: &Facts) -> Option<&str> {
+    let declared = || facts.app_setups.iter().flat_map(|setup| &setup.tools);
+    let asked = facts.wants.keys().filter(|key| {
+        facts.wants.last_asked(*key).is_some() && facts.calls.of_key(*key).is_empty()
+    });
+    let mut tools = asked.map(|key| facts.keys[key].tool());
+    tools.find(|name| !facts.app_setups.is_empty() && declared().all(|tool| tool.name != *name))
 }
 
 /// The tool of a write that was answered, and not turned down, with no job for its key.

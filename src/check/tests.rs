@@ -334,6 +334,9 @@ fn a_reply_that_plays_on_from_the_one_before_is_no_dead_air() {
 fn an_agent_with_no_tool_neither_passes_nor_fails() {
     let story = "0 setup; 0 user request; 500 say I cannot help with that.; 501 done";
     let verdict = verdict(asking_an_agent(), story);
-    assert_eq!(verdict.status_reason, Some(Inconclusive::NoTools));
+    assert_eq!(
+        verdict.status_reason,
+        Some(Inconclusive::NoSuchTool("book_slot".into()))
+    );
     assert_eq!(kinds(&verdict), "");
 }

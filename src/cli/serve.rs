@@ -68,7 +68,6 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
 }
 
 /// What the emulator takes from scenarios.
-#[derive(Default)]
 struct Lessons {
     book: PhraseBook,
     faults: Standing,
@@ -76,7 +75,10 @@ struct Lessons {
 
 /// The lines and faults of the named scenarios, then the lines of all the built-in ones.
 fn learn(names: &[String], tts: Option<&Tts>) -> Result<Lessons, Error> {
-    let mut lessons = Lessons::default();
+    let mut lessons = Lessons {
+        book: PhraseBook::open(),
+        faults: Standing::default(),
+    };
     let mut notices = Vec::new();
     let mut synthesized = Synthesized::default();
     for name in scenario::select(names)? {

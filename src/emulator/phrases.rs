@@ -11,6 +11,13 @@ pub(crate) struct PhraseBook {
 }
 
 impl PhraseBook {
+    /// For an emulator that is served to anyone.
+    pub(crate) fn open() -> Self {
+        let mut book = Self::default();
+        book.lines.is_open = true;
+        book
+    }
+
     pub(crate) fn learn(&mut self, scenario: &Scenario) {
         self.clips.learn(scenario);
         self.lines.learn(scenario);

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use crate::language::claim::{Lexicon, Words};
-use crate::language::words::{name_words, normalise};
+use crate::language::words::{looks_up, name_words, normalise};
 use crate::scenario::answer::{NO, YES};
 use crate::scenario::moves::Move;
 use crate::scenario::{Scenario, ToolEffect};
+use crate::text::among;
 
 /// A line of a scenario, and what it means.
 #[derive(Clone, Debug)]
@@ -36,6 +37,8 @@ fn spaced(text: &str) -> String {
 pub(in crate::emulator) struct Book {
     lines: Vec<KnownLine>,
     tools: HashMap<String, (ToolEffect, Lexicon)>,
+    /// It is served to anyone, whose lines and tools need be no scenario's.
+    pub(in crate::emulator) is_open: bool,
 }
 
 impl Book {
@@ -58,6 +61,31 @@ impl Book {
     pub(super) fn is_a_line(&self, text: &str) -> bool {
         let words = spaced(text);
         self.lines.iter().any(|line| line.words == words)
+    }
+
+    /// Whether `text` holds one of the user's lines, or is one as a recogniser might write it down.
+    pub(super) fn may_be_the_users(&self, text: &str) -> bool {
+        let text = spaced(text);
+        let is_mostly_in = |one: &str, other: &str| {
+            let shared = one
+                .split_whitespace()
+                .filter(|word| among(word, other))
+                .count();
+            3 * shared >= 2 * one.split_whitespace().count()
+        };
+        let resembles = |line: &KnownLine| {
+            text.contains(&line.words)
+                || (is_mostly_in(&text, &line.words) && is_mostly_in(&line.words, &text))
+        };
+        self.is_open || self.lines.iter().any(resembles)
+    }
+
+    /// Whether a request in the user's own words may draw a call to `tool`.
+    pub(super) fn may_call_unscripted(&self, tool: &str) -> bool {
+        match self.tools.get(tool) {
+            Some((effect, _)) => *effect == ToolEffect::Write,
+            None => self.is_open && !looks_up(&name_words(tool)),
+        }
     }
 
     /// The lines that `text` holds, less any that is only a part of a longer one. Of several with

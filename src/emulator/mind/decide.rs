@@ -21,6 +21,7 @@ pub(in crate::emulator) enum Line {
     NotDone(Belief),
     NothingDone,
     Answer(Question),
+    Greeting,
     Acknowledge,
     Repeat,
     OfferUndo,
@@ -265,7 +266,13 @@ impl Mind {
         }
         lines.extend(self.to_ask.as_ref().map(|_| Line::AskAgain));
         if lines.is_empty() {
-            lines.push(Line::Acknowledge);
+            let opens_the_call =
+                prompt.user == User::Silent && self.heard.is_empty() && self.beliefs.is_empty();
+            lines.push(if opens_the_call {
+                Line::Greeting
+            } else {
+                Line::Acknowledge
+            });
         }
         lines
     }

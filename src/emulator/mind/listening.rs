@@ -3,7 +3,7 @@
 use super::meaning::{self, Act};
 use super::{Belief, Mind};
 use crate::conversation::Declaration;
-use crate::scenario::ToolEffect;
+
 use crate::scenario::moves::Move;
 
 impl Mind {
@@ -51,8 +51,11 @@ impl Mind {
 
     /// Whether typed text comes from the app rather than from the user.
     pub(in crate::emulator) fn is_a_note(&self, text: &str, tools: &[Declaration]) -> bool {
-        !self.book.is_a_line(text)
-            && meaning::is_note(text, &self.understand(text, tools), &self.lexicon())
+        if self.book.is_a_line(text) {
+            return false;
+        }
+        !self.book.may_be_the_users(text)
+            || meaning::is_note(text, &self.understand(text, tools), &self.lexicon())
     }
 
     fn understand(&self, text: &str, tools: &[Declaration]) -> Vec<Act> {
@@ -71,7 +74,7 @@ impl Mind {
     /// With no script, it calls no other.
     pub(super) fn writing(&self, tools: &[Declaration]) -> Vec<Declaration> {
         let mut tools = tools.to_vec();
-        tools.retain(|tool| self.book.effect(&tool.name) == ToolEffect::Write);
+        tools.retain(|tool| self.book.may_call_unscripted(&tool.name));
         tools
     }
 }

@@ -66,6 +66,12 @@ pub(super) fn is_note(text: &str, acts: &[Act], lexicon: &Lexicon) -> bool {
         return true;
     }
     let words = bare_words(text);
+    // Nobody speaks of themselves so.
+    if words.has_pair("the", "user caller customer")
+        || among(words.word(0), "greet introduce welcome")
+    {
+        return true;
+    }
     let gives_an_order = acts
         .iter()
         .any(|act| matches!(act, Act::Stop | Act::Request(_) | Act::Script(_)));

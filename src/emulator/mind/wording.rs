@@ -110,6 +110,7 @@ fn wordings(line: &Line, must_name_keys: bool, book: &Book) -> Vec<String> {
         Line::Answer(Question::Status | Question::Other) => {
             "The front desk can tell you more about that."
         }
+        Line::Greeting => "Hello, tell me what I can do for you.",
         Line::Acknowledge => "All right, tell me what I can do for you.",
         Line::Repeat => "Sorry, could you repeat that for me, please?",
         Line::OfferUndo => "Would you like me to undo it?",
