@@ -11,7 +11,7 @@ use crate::conversation::{Behavior, Feature, Provider};
 use crate::language::key::{Args, spell};
 use crate::language::words::{WordSlice, looks_up, name_words, words};
 use crate::scenario::faults::{Faults, Reissue};
-use crate::scenario::moves::{Move, ScriptedCall};
+use crate::scenario::moves::{self, Move, ScriptedCall};
 use crate::scenario::{Anchor, Input, Scenario, Step, Tool, ToolEffect};
 use crate::text;
 use crate::timeline::DeclaredTool;
@@ -226,7 +226,7 @@ pub(super) fn request(tool: &str, args: &Args, opening: &str) -> Step {
         wants: vec![args.clone()],
         model: vec![Move::Call(ScriptedCall {
             name: tool.to_owned(),
-            args: args.clone(),
+            args: moves::escaped(args),
         })],
         ..Step::default()
     }

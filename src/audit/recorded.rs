@@ -11,7 +11,7 @@ use crate::language::claim::sentences;
 use crate::language::key::Args;
 use crate::scenario::disturbance::{BackendFault, Disturbance, Group, Kind};
 use crate::scenario::faults::Reissue;
-use crate::scenario::moves::{Move, ScriptedCall};
+use crate::scenario::moves::{self, Move, ScriptedCall};
 use crate::scenario::{Anchor, Expect, Scenario, Step, Tool, stored};
 use crate::timeline::reader::Timeline;
 use crate::timeline::{Entry, Event};
@@ -222,7 +222,7 @@ impl Recording<'_> {
             if let Some(at) = utterances.iter().rposition(asks) {
                 drawn[at].push(Move::Call(ScriptedCall {
                     name: calls[call].tool.clone(),
-                    args: calls.args(call).clone(),
+                    args: moves::escaped(calls.args(call)),
                 }));
             }
         }

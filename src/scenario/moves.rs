@@ -69,6 +69,30 @@ impl From<Move> for Written {
     }
 }
 
+/// How a `${` that is only text is written.
+const ESCAPED: &str = "${$}{";
+
+/// `args` as a script must write them, to mean just what they say.
+pub(crate) fn escaped(args: &Args) -> Args {
+    fn escape(value: &Value) -> Value {
+        match value {
+            Value::String(text) => text.replace("${", ESCAPED).into(),
+            Value::Array(items) => items.iter().map(escape).collect(),
+            Value::Object(fields) => escaped(fields).into(),
+            _ => value.clone(),
+        }
+    }
+    args.iter()
+        .map(|(name, value)| (name.clone(), escape(value)))
+        .collect()
+}
+
+/// Reads `args` that may refer to no result.
+pub(super) fn unescape(args: &mut Args) -> Result<(), Reference> {
+    args.values_mut()
+        .try_for_each(|value| fill(value, &mut |reference| Err(reference.clone())))
+}
+
 /// What stands between `${` and `}`: a tool's name, then a path into its latest result.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Reference(String);
@@ -174,7 +198,11 @@ fn fill_text<E>(
         // One that is never closed is looked up as it is, and so is reported.
         let (inside, after) = inside.split_once('}').unwrap_or((inside, ""));
         let path = inside.trim().replace('[', ".").replace(']', "");
-        let value = look_up(&Reference(path))?;
+        let value = if path == "$" {
+            "$".into()
+        } else {
+            look_up(&Reference(path))?
+        };
         if rest == text && before.is_empty() && after.is_empty() {
             return Ok(value);
         }

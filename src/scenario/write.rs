@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Scenario, Step, Tool};
+use super::{Scenario, Step, Tool, moves};
 use crate::clock::Span;
+use crate::language::key::Args;
 
 impl Scenario {
     pub(crate) fn to_toml(&self) -> String {
@@ -25,7 +26,13 @@ impl Scenario {
                 label: format!("step-{}", at + 1),
                 ..Step::default()
             };
-            text += &table("[[user]]", &json!(step), &json!(usual));
+            let escape = |all: &[Args]| all.iter().map(moves::escaped).collect();
+            let written = Step {
+                wants: escape(&step.wants),
+                withdraws: escape(&step.withdraws),
+                ..step.clone()
+            };
+            text += &table("[[user]]", &json!(written), &json!(usual));
         }
         for disturbance in &self.disturbance {
             let usual = json!({"delay": Span(0)});

@@ -7,8 +7,8 @@ use super::tools::{check_arguments, find_tool};
 use super::{Invalid, Problem};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::decode;
-use crate::language::key::spell;
-use crate::scenario::moves::Move;
+
+use crate::scenario::moves::{self, Move};
 use crate::scenario::{Notice, Scenario, Step, Tool, tool, value};
 use crate::text;
 
@@ -53,7 +53,7 @@ fn resolve_step_tool(step: &mut Step, tools: &[Tool]) -> Result<(), Invalid> {
         let Move::Call(call) = each else { continue };
         let invalid = |problem| Invalid::at(&move_path(step, at), problem);
         let tool = find_tool(tools, &call.name).map_err(invalid)?;
-        // The short form has always taken arguments that its tool does not declare.
+        // Stored scenarios give the short form arguments that its tool does not declare.
         if step.call.is_none() {
             check_arguments(tool, call.args.keys()).map_err(invalid)?;
         }
@@ -66,12 +66,15 @@ fn resolve_step_tool(step: &mut Step, tools: &[Tool]) -> Result<(), Invalid> {
         Some(name) => find_tool(tools, name).map_err(|problem| Invalid::at("tool", problem))?,
         None => tool::main(tools),
     };
-    for (key, all) in [("wants", &step.wants), ("withdraws", &step.withdraws)] {
+    for (key, all) in [
+        ("wants", &mut step.wants),
+        ("withdraws", &mut step.withdraws),
+    ] {
         for args in all {
             if tool.is_read() {
                 return Err(Invalid::at(key, Problem::WantsARead(tool.name.clone())));
             }
-            if args.values().any(|value| spell(value).contains("${")) {
+            if moves::unescape(args).is_err() {
                 return Err(Invalid::at(key, Problem::WantsAReference));
             }
             check_arguments(tool, args.keys()).map_err(|problem| Invalid::at(key, problem))?;
