@@ -75,15 +75,17 @@ impl Process {
             .stderr(writer)
             .kill_on_drop(true)
             .spawn()?;
-        groups().extend(child.id());
+
         let tail = Tail::default();
-        Ok(Self {
+        let process = Self {
             group: child.id(),
             child,
             log,
             logging: Some(start_logging(output, file, secrets, tail.clone())),
             tail,
-        })
+        };
+        Groups::change(|all| all.extend(process.group))?;
+        Ok(process)
     }
 
     /// Waits for the process to exit, or for its output to go wrong. Safe to cancel.
@@ -142,7 +144,7 @@ impl Process {
     fn kill_group(&mut self) {
         if let Some(group) = self.group.take() {
             signal_group(group, Signal::Kill);
-            groups().remove(&group);
+            let _ = Groups::change(|all| all.retain(|own| *own != group));
         }
     }
 }
@@ -154,14 +156,64 @@ impl Drop for Process {
 }
 
 /// The groups of all the agents that are running.
-fn groups() -> MutexGuard<'static, BTreeSet<u32>> {
-    static GROUPS: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+struct Groups {
+    all: BTreeSet<u32>,
+    /// A shell that is told of each change, and kills what is left when its input ends. So no agent
+    /// outlives us, even if we are killed.
+    reaper: Option<std::process::Child>,
+}
+
+impl Groups {
+    fn change(change: impl FnOnce(&mut BTreeSet<u32>)) -> io::Result<()> {
+        let mut groups = groups();
+        change(&mut groups.all);
+        let line: String = groups
+            .all
+            .iter()
+            .map(|group| format!(" -{group}"))
+            .collect();
+        if groups.reaper.is_none() {
+            groups.reaper = start_reaper()?;
+        }
+        match groups
+            .reaper
+            .as_mut()
+            .and_then(|reaper| reaper.stdin.as_mut())
+        {
+            Some(input) => input.write_all(format!("{line}\n").as_bytes()),
+            None => Ok(()),
+        }
+    }
+}
+
+fn groups() -> MutexGuard<'static, Groups> {
+    static GROUPS: Mutex<Groups> = Mutex::new(Groups {
+        all: BTreeSet::new(),
+        reaper: None,
+    });
     GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(unix)]
+fn start_reaper() -> io::Result<Option<std::process::Child>> {
+    const SCRIPT: &str = "while read -r line; do left=$line; done; for group in $left; do kill -s KILL -- $group; done";
+    let mut reaper = shell(SCRIPT).into_std();
+    reaper
+        .env_clear()
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    reaper.spawn().map(Some)
+}
+
+#[cfg(not(unix))]
+fn start_reaper() -> io::Result<Option<std::process::Child>> {
+    Ok(None)
 }
 
 /// For an exit that runs no destructors.
 pub(crate) fn kill_every_agent() {
-    for &group in groups().iter() {
+    for &group in &groups().all {
         signal_group(group, Signal::Kill);
     }
 }
