@@ -102,7 +102,7 @@ class Runner:
 
     def run(
         self,
-        app: Command | None = None,
+        app: Command,
         scenario: StrPath | Sequence[StrPath] = "C",
         *,
         n: int = 1,
@@ -130,7 +130,7 @@ class Runner:
 
     def audit(
         self,
-        app: Command | None = None,
+        app: Command,
         *,
         budget: str | float | None = None,
         cwd: StrPath | None = None,
@@ -149,7 +149,7 @@ class Runner:
     def _play(
         self,
         subcommand: str,
-        app: Command | None,
+        app: Command,
         options: dict[str, object],
         cwd: StrPath | None,
         env: Mapping[str, str] | None,
@@ -203,8 +203,11 @@ def find_binary() -> Path:
     return Path(on_path)
 
 
-def _shell_line(app: Command | None) -> str | None:
-    if app is None or isinstance(app, str):
+def _shell_line(app: Command) -> str:
+    # With no --app, the command would test an app of its own, and could pass.
+    if not app:
+        raise UsageError(f"`app` is {app!r}; give the command that starts your agent")
+    if isinstance(app, str):
         return app
     words = [os.fspath(word) for word in app]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
