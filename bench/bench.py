@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -21,6 +22,8 @@ PARTS = ("single", "load", "virtual", "report", "relay", "call", "backend", "gua
 GUARD_PARTS = ("hold", "dedupe", "note", "dropped-calls", "playback")
 # What "flat" and "in proportion" allow.
 TOLERANCE = 1.25
+# How many times as long it may take to play and judge a session as for Python to parse its timeline.
+PLAYING = 10
 LONG_LISTEN = "40s"
 RELAY_SCENARIO = """
 name = "relay"
@@ -95,6 +98,12 @@ class Bench:
             )
         return self.virtual_runs[sessions]
 
+    @cached_property
+    def parsing(self) -> Usage:
+        """What Python takes only to parse the timelines of the largest virtual run."""
+        self.play_virtual(self.sizes.virtual)
+        return self.harness.run(sys.executable, HERE / "parse.py", f"virtual-{self.sizes.virtual}")
+
     @staticmethod
     def lateness(
         title: str, ours: Heard, theirs: Heard, median_ratio: float | None, p99_ratio: float
@@ -122,10 +131,11 @@ class Bench:
         yield Row(f"{title}: CPU time", "s", ours.used.cpu_s, theirs.used.cpu_s, most_ratio=0.2)
         yield Row(f"{title}: the server's share of one core", "%", ours.server_share, theirs.server_share)
         us, them = ours.used.peak_mb, theirs.used.peak_mb
-        yield Row(f"{title}: peak RSS / {n}", "MB", us / n, them / n, most=0.5)
+        yield Row(f"{title}: peak RSS / {n}", "MB", us / n, them / n, most_ratio=0.5)
         us -= self.play_ours(1, 1).used.peak_mb
         them -= self.play_baseline(1, 1).used.peak_mb
-        yield Row(f"{title}: peak RSS for each added session", "MB", us / (n - 1), them / (n - 1), most=0.5)
+        measure = f"{title}: peak RSS for each added session"
+        yield Row(measure, "MB", us / (n - 1), them / (n - 1), most_ratio=0.5)
         scenario = self.folder / "long.toml"
         scenario.write_text(f'listen = "{LONG_LISTEN}"\n' + (HERE.parent / "scenarios/C.toml").read_text())
         long = self.play_ours(n, n, scenario)
@@ -136,8 +146,8 @@ class Bench:
     def virtual(self) -> Iterator[Row]:
         n = self.sizes.virtual
         few, many = self.play_virtual(n // 10), self.play_virtual(n)
-        yield Row(f"Virtual clock, {n // 10:,} sessions: time", "s", few.wall_s)
-        yield Row(f"Virtual clock, {n:,} sessions: time", "s", many.wall_s, most=60)
+        measure = f"Virtual clock, {n:,} sessions: time, against parsing"
+        yield Row(measure, "s", many.wall_s, self.parsing.wall_s, most_ratio=PLAYING)
         measure = f"Virtual clock, {n:,} sessions: peak RSS, against {n // 10:,}"
         yield Row(measure, "MB", many.peak_mb, few.peak_mb, most_ratio=TOLERANCE)
 
@@ -153,8 +163,9 @@ class Bench:
             for timeline in timelines:
                 os.link(timeline, copy / timeline.name)
         few, many = self.judge(copies[:1], n), self.judge(copies, 10 * n)
-        yield Row(f"Report, {n:,} timelines: time", "s", few.wall_s, most=3)
-        yield Row(f"Report, {n:,} timelines: peak RSS", "MB", few.peak_mb, most=200)
+        title, parsing = f"Report, {n:,} timelines", self.parsing
+        yield Row(f"{title}: time, against parsing", "s", few.wall_s, parsing.wall_s, most_ratio=1)
+        yield Row(f"{title}: peak RSS, against parsing", "MB", few.peak_mb, parsing.peak_mb, most_ratio=4)
         title, against = f"Report, {10 * n:,} timelines", f"against {n:,}"
         yield Row(f"{title}: time, {against}", "s", many.wall_s, few.wall_s, most_ratio=10 * TOLERANCE)
         yield Row(f"{title}: peak RSS, {against}", "MB", many.peak_mb, few.peak_mb)
@@ -182,8 +193,8 @@ class Bench:
         )
         trips = json.loads(result.read_text())
         relayed, direct = median(trips["relay"]), median(trips["direct"])
-        yield Row("Relay: median round trip, against a direct connection", "ms", relayed, direct)
-        yield Row("Relay: added to a frame, one way", "ms", (relayed - direct) / 2, most=0.5)
+        measure = "Relay: median round trip, against a direct connection"
+        yield Row(measure, "ms", relayed, direct, most_ratio=3)
 
     def call(self) -> Iterator[Row]:
         return call_rows(self.harness, self.stoptest, self.agent, self.sizes.calls)
@@ -193,7 +204,8 @@ class Bench:
 
     def guard(self) -> Iterator[Row]:
         seconds = json.loads(self.harness.run(sys.executable, HERE / "guard.py", self.sizes.turns).output)
-        yield Row("Guard from Python: an event, mean", "µs", 1e6 * mean(seconds["events"]), most=20)
+        event, frame = (1e6 * mean(seconds[name]) for name in ("events", "frames"))
+        yield Row("Guard from Python: an event, mean, against a frame", "µs", event, frame, most_ratio=1)
         yield Row("Guard from Python: an event, p99", "µs", 1e6 * p99(seconds["events"]))
         yield Row("Guard: added to the commit of a 2 s job, median", "ms", 1e3 * median(seconds["slow_job"]))
         yield Row("Guard: added to the commit of a 0.2 s job", "ms", 1e3 * seconds["quick_job"])
@@ -215,7 +227,8 @@ class Bench:
 
     def audit(self) -> Iterator[Row]:
         used, report = self.play_audit("--guard", "--seed", 1, "--sessions", self.sizes.virtual)
-        yield Row("Audit of the guard: 20,000 cases", "s", 20_000 * used.wall_s / report["sessions"], most=60)
+        measure = f"Audit of the guard, {report['sessions']:,} cases: time, against parsing"
+        yield Row(measure, "s", used.wall_s, self.parsing.wall_s, most_ratio=PLAYING)
         totals = {"guided": 0.0, "random": 0.0}
         for part in GUARD_PARTS:
             means = {}

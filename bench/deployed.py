@@ -1,5 +1,6 @@
 """The rows for a deployed agent: being its caller (`--call`), and relaying to its backend (`--backend`)."""
 
+import asyncio
 import json
 import shlex
 import sys
@@ -9,7 +10,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from statistics import median
-from threading import Thread
+from threading import Event, Thread
+from time import monotonic
 from typing import Any
 
 from harness import BenchError, Harness
@@ -25,6 +27,7 @@ wants = { slot = "tomorrow 3pm" }
 # Three exchanges, so that the calls outlast the stagger of their starts.
 CALL_SCENARIO = 'name = "call"\n' + REQUEST + 2 * (REQUEST + 'after = "reply"\n')
 BACKEND_SCENARIO = 'name = "backend"\n' + REQUEST
+FRAME_S = 0.02
 ANSWER = b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 19\r\n\r\n{"status":"booked"}'
 
 
@@ -51,15 +54,38 @@ def read_stream(file: Path) -> Stream:
     return Stream(frames[0][0], frames[-1][0], [offset - most_punctual for offset in offsets])
 
 
+@contextmanager
+def asyncio_timer() -> Iterator[list[float]]:
+    """Gives how late, in ms, a bare asyncio loop wakes for each frame's time meanwhile."""
+    late_ms: list[float] = []
+    is_over = Event()
+
+    async def tick() -> None:
+        due = monotonic()
+        while not is_over.is_set():
+            due += FRAME_S
+            await asyncio.sleep(due - monotonic())
+            late_ms.append(1000 * (monotonic() - due))
+
+    ticking = Thread(target=asyncio.run, args=[tick()])
+    ticking.start()
+    try:
+        yield late_ms
+    finally:
+        is_over.set()
+        ticking.join()
+
+
 def call_rows(harness: Harness, stoptest: Path, agent: Path, calls: int) -> Iterator[Row]:
     scenario, arrivals, out = (harness.folder / name for name in ("call.toml", "arrivals", "calls"))
     scenario.write_text(CALL_SCENARIO)
     arrivals.mkdir()
-    harness.run(
-        *(stoptest, "run", "--target", "emulator", "--seed", 1, "--scenario", scenario, "--out", out),
-        *("--n", calls, "--parallel", calls, "--call", "twilio", "--call-path", "/ws"),
-        *("--app", shlex.join(["exec", str(agent), str(arrivals)])),
-    )
+    with asyncio_timer() as timer:
+        harness.run(
+            *(stoptest, "run", "--target", "emulator", "--seed", 1, "--scenario", scenario, "--out", out),
+            *("--n", calls, "--parallel", calls, "--call", "twilio", "--call-path", "/ws"),
+            *("--app", shlex.join(["exec", str(agent), str(arrivals)])),
+        )
     streams = [read_stream(file) for file in arrivals.iterdir()]
     if len(streams) != calls:
         raise BenchError(f"{len(streams)} of {calls} agents took a call")
@@ -69,11 +95,14 @@ def call_rows(harness: Harness, stoptest: Path, agent: Path, calls: int) -> Iter
     title = f"{calls} calls at once"
     yield Row(f"{title}: time for which all were open", "s", together_ms / 1000)
     sent = [pacing["chunk_late_p99_ms"] for pacing in events(out, "pacing")]
-    yield Row(f"{title}: frame lateness when sent, p99 of the median call", "ms", median(sent), most=2)
-    yield Row(f"{title}: frame lateness when sent, p99 of the worst call", "ms", max(sent), most=2)
     arrived = [late for each in streams for late in each.late_ms]
-    yield Row(f"{title}: frame lateness at the agent, median", "ms", median(arrived))
-    yield Row(f"{title}: frame lateness at the agent, p99", "ms", p99(arrived), most=2)
+    yield Row(f"{title}: frame lateness at the agent, median", "ms", median(arrived), median(timer))
+    for where, late in (
+        ("when sent, p99 of the median call", median(sent)),
+        ("when sent, p99 of the worst call", max(sent)),
+        ("at the agent, p99", p99(arrived)),
+    ):
+        yield Row(f"{title}: frame lateness {where}", "ms", late, p99(timer), most_ratio=1.25)
 
 
 class Instant(BaseHTTPRequestHandler):
@@ -115,5 +144,5 @@ def backend_rows(harness: Harness, stoptest: Path, requests: int) -> Iterator[Ro
     trips = json.loads(result.read_text())
     for method, what in (("GET", "read"), ("POST", "write")):
         relayed, direct = median(trips[f"{method} relay"]), median(trips[f"{method} direct"])
-        yield Row(f"Backend relay: a {what}, median, against a direct connection", "ms", relayed, direct)
-        yield Row(f"Backend relay: added to a {what}", "ms", relayed - direct, most=0.5)
+        measure = f"Backend relay: a {what}, median, against a direct connection"
+        yield Row(measure, "ms", relayed, direct, most_ratio=2.5)

@@ -1,6 +1,7 @@
 """Measures the Python guard over a conversation, and prints JSON. The argument is its number of turns."""
 
 import asyncio
+import base64
 import json
 import sys
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from stoptest_guard import Guard, Link, go_ahead, tool
 LINES = ["Book me 3pm tomorrow, please.", "Uh-huh, okay.", "What should I bring?", "Actually, stop."]
 # A reply of three seconds comes in about this many pieces.
 PIECES = 10
+FRAME_BYTES = 4800  # 100 ms
 QUICK_JOB_S = 0.2
 SLOW_JOB_S = 2.0
 
@@ -53,6 +55,18 @@ async def time_events(turns: int) -> list[float]:
     return times
 
 
+def time_frames(frames: int) -> list[float]:
+    """The seconds that it took to decode each frame of the model's audio, as any agent must."""
+    part = {"inlineData": {"data": base64.b64encode(bytes(FRAME_BYTES)).decode()}}
+    frame = json.dumps({"serverContent": {"modelTurn": {"parts": [part]}}})
+    times = []
+    for _ in range(frames):
+        began = perf_counter()
+        base64.b64decode(json.loads(frame)["serverContent"]["modelTurn"]["parts"][0]["inlineData"]["data"])
+        times.append(perf_counter() - began)
+    return times
+
+
 async def delay(job_s: float) -> float:
     Guard().attach(Silent())
     return float(await book_slot("tomorrow 3pm", job_s))
@@ -61,7 +75,8 @@ async def delay(job_s: float) -> float:
 async def main(turns: int) -> None:
     events = await time_events(turns)
     slow = await asyncio.gather(*(delay(SLOW_JOB_S + job / 100) for job in range(25)))
-    print(json.dumps({"events": events, "slow_job": slow, "quick_job": await delay(QUICK_JOB_S)}))
+    quick = await delay(QUICK_JOB_S)
+    print(json.dumps({"events": events, "frames": time_frames(turns), "slow_job": slow, "quick_job": quick}))
 
 
 if __name__ == "__main__":

@@ -10,15 +10,12 @@ class Row:
     unit: str
     figure: float
     baseline: float | None = None
-    most: float | None = None
     most_ratio: float | None = None
 
     def __str__(self) -> str:
         ratio = self.figure / self.baseline if self.baseline else None
         target, met = "", None
-        if self.most is not None:
-            target, met = f"≤ {self.most:g} {self.unit}", self.figure <= self.most
-        elif self.most_ratio is not None:
+        if self.most_ratio is not None:
             target, met = f"ratio ≤ {self.most_ratio:g}", ratio is not None and ratio <= self.most_ratio
         cells = [
             self.measure,
