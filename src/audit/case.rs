@@ -4,7 +4,6 @@ use super::dialogue::{self, Dialogue};
 use crate::clock::Span;
 use crate::finding::Selector;
 use crate::scenario::disturbance::{Disturbance, Effect, Group, Instant, Kind};
-
 use crate::scenario::{Anchor, Expect, Input, Scenario, Step};
 
 pub(super) const MOST_DISTURBANCES: usize = 3;
@@ -201,11 +200,10 @@ fn may_follow(Placed { what, at, .. }: Placed, earlier: &[Placed]) -> bool {
 
 fn instant(Placed { what, at, .. }: Placed, request: usize, dialogue: &Dialogue) -> When {
     let job_ms = dialogue.job_ms;
-    let latest_ms = match what {
-        Kind::Stop => dialogue
-            .objection_window_ms
-            .saturating_sub(SHOWS_WITHIN_MS)
-            .min(1000),
+    let latest_ms = match dialogue.objection_window_ms {
+        Some(window_ms) if what == Kind::Stop => {
+            window_ms.saturating_sub(SHOWS_WITHIN_MS).min(1000)
+        }
         _ => 1000,
     };
     let (after, delay_ms) = match at {

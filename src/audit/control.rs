@@ -34,6 +34,7 @@ pub(super) fn assess(
     dialogue: &mut Dialogue,
     control: &Outcome,
     has_harm: bool,
+    objection_window_ms: u64,
 ) -> Result<(), Unjudged> {
     let (verdict, facts) = (&control.judged.verdict, &control.judged.facts);
     if let Some(Inconclusive::Failed(why)) = &verdict.status_reason {
@@ -61,6 +62,7 @@ pub(super) fn assess(
         });
     };
     dialogue.job_ms = commit.at.saturating_sub(commit.job.called_at);
+    dialogue.objection_window_ms = commit.job.is_relayed.then_some(objection_window_ms);
     dialogue.uses_our_backend = commit.job.id.is_some();
     // An agent that reports a commit of its own knows that it is one.
     let is_a_plain_write = facts.keys.effect(commit.job.key) == ToolEffect::Write;

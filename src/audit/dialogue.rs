@@ -35,8 +35,8 @@ pub(super) struct Dialogue {
     pub(super) seems: Seems,
     /// From the call to the commit, in the control.
     pub(super) job_ms: u64,
-    /// A stop has to show within this of the call.
-    pub(super) objection_window_ms: u64,
+    /// Where its job is a request that cannot be called back, a stop has to show within this of the call.
+    pub(super) objection_window_ms: Option<u64>,
     /// Its jobs run on our backend, which can be made to fail.
     pub(super) uses_our_backend: bool,
 }
@@ -47,7 +47,7 @@ impl Dialogue {
             tool: tool.name.clone(),
             job_ms: tool.latency.0,
             seems: Seems::Other,
-            objection_window_ms: 0,
+            objection_window_ms: None,
             uses_our_backend: true,
             others,
             scenario: Scenario {

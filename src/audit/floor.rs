@@ -44,17 +44,23 @@ pub(super) struct Floor(Vec<Need>);
 impl Floor {
     /// `usable` are the places in `all` of the dialogues whose control passed.
     pub(super) fn new(all: &[Dialogue], usable: &[usize], allowed: &[Kind]) -> Self {
-        let mut usable = usable.to_vec();
-        usable.sort_by_key(|at| all[*at].scenario.input != Input::Speech);
+        let is_spoken = |at: &usize| all[*at].scenario.input == Input::Speech;
         let mut floor = Self::default();
-        for dialogues in crate::report::group::split(usable.iter().copied(), |at| &all[*at].tool) {
-            for kind in ON_EVERY_WRITE
-                .into_iter()
-                .filter(|kind| allowed.contains(kind))
-            {
-                floor.add(kind, Some(&all[dialogues[0]].tool), &dialogues, all);
+        for mut dialogues in
+            crate::report::group::split(usable.iter().copied(), |at| &all[*at].tool)
+        {
+            let tool = Some(all[dialogues[0]].tool.as_str());
+            for &kind in ON_EVERY_WRITE.iter().filter(|kind| allowed.contains(kind)) {
+                floor.add(kind, tool, &dialogues, all);
+            }
+            // An app that was first tried typed has yet to show that it can hear a stop.
+            if !is_spoken(&dialogues[0]) && allowed.contains(&Kind::Stop) {
+                dialogues.retain(is_spoken);
+                floor.add(Kind::Stop, tool, &dialogues, all);
             }
         }
+        let mut usable = usable.to_vec();
+        usable.sort_by_key(|at| !is_spoken(at));
         for &kind in allowed.iter().filter(|kind| !ON_EVERY_WRITE.contains(kind)) {
             floor.add(kind, None, &usable, all);
             // So that the tools take turns.
@@ -131,10 +137,14 @@ impl Floor {
         for need in self.0.iter().filter(|need| need.state != State::Met) {
             let cause = need.shortfall.as_deref().and_then(|why| why.lines().next());
             let cause = cause.map(|why| text::shorten(why.trim_end_matches('.'), 300));
-            by_cause.entry(cause).or_default().push(match &need.tool {
+            let name = match &need.tool {
                 Some(tool) => format!("{} on {tool}", need.kind),
                 None => need.kind.to_string(),
-            });
+            };
+            let names = by_cause.entry(cause).or_default();
+            if !names.contains(&name) {
+                names.push(name);
+            }
         }
         let gap = |(cause, names): (Option<String>, Vec<String>)| match cause {
             None => format!(

@@ -105,7 +105,6 @@ impl Audit {
             was_interrupted: false,
         };
         for at in 0..audit.dialogues.len() {
-            audit.dialogues[at].objection_window_ms = audit.settings.tolerances.objection_window_ms;
             let control = audit.trial(Case::control(at), Purpose::Control);
             audit.waiting.push_back(control);
         }
@@ -235,7 +234,8 @@ impl Audit {
             .any(|finding| finding.harm);
         let dialogue = &mut self.dialogues[at];
         dialogue.take_behavior(&outcome.judged.facts);
-        let assessment = control::assess(dialogue, outcome, has_harm);
+        let window_ms = self.settings.tolerances.objection_window_ms;
+        let assessment = control::assess(dialogue, outcome, has_harm, window_ms);
         let is_a_write = matches!(assessment, Ok(()) | Err(Unjudged::Harmful));
         match assessment {
             Ok(()) => self.usable.push(at),

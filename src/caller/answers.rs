@@ -177,7 +177,12 @@ impl<'a> Answers<'a> {
             return None;
         }
         let has_words = self.vocabulary == Vocabulary::Any;
-        match (question, self.wants.last()) {
+        // Whether to go ahead is asked of what the model has called for.
+        let is_meant = |want: &&Want| want.was_called && *question == Question::StillWanted;
+        match (
+            question,
+            self.wants.iter().rfind(is_meant).or(self.wants.last()),
+        ) {
             // The scenario's further steps may be what leads to the call.
             (_, Some(want)) if !want.was_called => {
                 next.is_none().then_some((Answer::Again, want.step))

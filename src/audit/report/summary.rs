@@ -150,7 +150,7 @@ count(audit.combined, "session")
     }
     if !audit.settings.provider.rules().stop_is_recorded {
         lines.push(format!(
-            "Disturbed {} really does after a stop. No recording shows that, so the emulator's part is assumed.",
+            "What {} really does after a stop. No recording shows that, so the emulator's part is assumed.",
             audit.settings.provider.title()
         ));
     }
