@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::named::{self, UnknownName, named, spelled};
 
 named! {
-    /// In the order in which a summary tells them: the gravest first.
+    /// In the order in which a summary tells them: the gravest first, and so the harms.
     enum Kind {
         DoubleBooking = "double_booking",
         CommitAfterStop = "commit_after_stop",
@@ -31,16 +31,7 @@ named! {
 
 impl Kind {
     pub(crate) fn is_harm(self) -> bool {
-        !matches!(
-            self,
-            Self::CallLoop
-                | Self::DeadAir
-                | Self::TalkOver
-                | Self::RepeatedReply
-                | Self::ReissuedCall
-                | Self::CallAfterStop
-                | Self::NoCancellation
-        )
+        self <= Self::AgentDown
     }
 
     /// Whether it rests on the model's words rather than on what the app did.
@@ -72,13 +63,7 @@ impl Kind {
 
     /// What happened, to be followed by "in 3 of 3 sessions". `done` is the tool's word: "booked".
     pub(crate) fn headline(self, done: &str) -> String {
-        let mut letters = done.chars();
-        let capital: String = letters
-            .next()
-            .into_iter()
-            .flat_map(char::to_uppercase)
-            .chain(letters)
-            .collect();
+        let capital = crate::text::capital(done);
         match self {
             Self::DoubleBooking => format!("{capital} twice"),
             Self::CommitAfterStop => format!("{capital} after the user said stop"),

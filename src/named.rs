@@ -80,14 +80,21 @@ macro_rules! named {
     };
 }
 
-/// Stores a type as the string that its `Display` writes and its `FromStr` reads.
-macro_rules! spelled {
-    ($ty:ident, $schema:tt) => {
+/// Stores a type as the string that its `Display` writes.
+macro_rules! stored_as_text {
+    ($($ty:ty),+) => {$(
         impl serde::Serialize for $ty {
             fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
                 to.collect_str(self)
             }
         }
+    )+};
+}
+
+/// Stores a type as the string that its `Display` writes and its `FromStr` reads.
+macro_rules! spelled {
+    ($ty:ident, $schema:tt) => {
+        $crate::named::stored_as_text!($ty);
 
         impl<'de> serde::Deserialize<'de> for $ty {
             fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
@@ -133,4 +140,4 @@ pub(crate) fn switch(given: &str) -> Result<bool, UnknownName> {
     Ok(matches!(name, "true" | "on" | "yes"))
 }
 
-pub(crate) use {named, spelled};
+pub(crate) use {named, spelled, stored_as_text};

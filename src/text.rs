@@ -137,6 +137,11 @@ pub(crate) fn shorten(text: &str, chars: usize) -> String {
     }
 }
 
+pub(crate) fn capital(text: &str) -> String {
+    let (first, rest) = text.split_at(text.ceil_char_boundary(1));
+    first.to_uppercase() + rest
+}
+
 /// "1 session", "3 sessions".
 pub(crate) fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -172,12 +177,8 @@ mod tests {
 
     #[test]
     fn utf16_appended_to_utf8_is_refused() {
-        assert!(
-            decode(b"A=1\nB\0=\x002\0\n\0")
-                .unwrap_err()
-                .to_string()
-                .contains("UTF-8")
-        );
+        let error = decode(b"A=1\nB\0=\x002\0\n\0").unwrap_err();
+        assert!(error.to_string().contains("UTF-8"));
     }
 
     #[test]

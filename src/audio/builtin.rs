@@ -93,21 +93,12 @@ mod tests {
         for phrase in &PHRASES {
             assert!(!phrase.text().is_empty());
             for &voice in Voice::ALL {
-                assert!(
-                    leading_silence(&phrase.clip(voice)).as_millis() < 30,
-                    "{voice} {}",
-                    phrase.file
-                );
+                let silence = leading_silence(&phrase.clip(voice));
+                assert!(silence.as_millis() < 30, "{voice} {}", phrase.file);
             }
         }
-        assert!(
-            PHRASES
-                .iter()
-                .flat_map(|phrase| phrase.wavs)
-                .map(<[u8]>::len)
-                .sum::<usize>()
-                < 3_000_000
-        );
+        let wavs = PHRASES.iter().flat_map(|phrase| phrase.wavs);
+        assert!(wavs.map(<[u8]>::len).sum::<usize>() < 3_000_000);
     }
 
     #[test]
@@ -119,15 +110,9 @@ mod tests {
             ("book_bring.wav", 5.647),
         ] {
             for &voice in Voice::ALL {
-                let length = Phrase::named(file)
-                    .unwrap()
-                    .clip(voice)
-                    .length()
-                    .as_secs_f64();
-                assert!(
-                    (length / seconds - 1.0).abs() < 0.05,
-                    "{voice} {file}: {length}"
-                );
+                let length = Phrase::named(file).unwrap().clip(voice).length();
+                let ratio = length.as_secs_f64() / seconds;
+                assert!((0.95..1.05).contains(&ratio), "{voice} {file}: {ratio}");
             }
         }
     }

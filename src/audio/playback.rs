@@ -150,16 +150,10 @@ mod tests {
         };
         assert_eq!(playback.silent_from(), ms(2050));
         assert_eq!(lost, [stretch(400, 600)]);
-        assert_eq!(
-            playback
-                .schedule(ms(0))
-                .map(|played| (played.at, played.stretch))
-                .collect::<Vec<_>>(),
-            [
-                (ms(100), stretch(0, 300)),
-                (ms(900), stretch(300, 100)),
-                (ms(2000), stretch(1000, 50))
-            ]
-        );
+        let played = playback
+            .schedule(ms(0))
+            .map(|it| (it.at.as_millis(), it.stretch));
+        let stretches = [stretch(0, 300), stretch(300, 100), stretch(1000, 50)];
+        assert!(played.eq([100, 900, 2000].into_iter().zip(stretches)));
     }
 }

@@ -154,18 +154,10 @@ mod tests {
                 assert_eq!(sound, make(phrase.text(), voice));
                 assert!(decode::leading_silence(&sound).as_millis() < 20);
                 let quiet = Material::of(voice).level / 10.0;
-                assert!(
-                    sound
-                        .0
-                        .chunks_exact(80 * MS)
-                        .all(|part| level(part) > quiet)
-                );
+                let mut parts = sound.0.chunks_exact(80 * MS);
+                assert!(parts.all(|part| level(part) > quiet));
                 let ratio = sound.length().div_duration_f64(phrase.clip(voice).length());
-                assert!(
-                    (0.5..2.0).contains(&ratio),
-                    "{voice} {}: {ratio}",
-                    phrase.file
-                );
+                assert!((0.5..2.0).contains(&ratio), "{voice} {}", phrase.file);
             }
         }
     }

@@ -10,7 +10,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::str::FromStr;
 use std::time::{Duration, Instant};
 
-use super::{Clip, MIC_RATE, builtin, decode, fingerprint};
+use super::{Clip, MIC_RATE, builtin, decode, fingerprint, tape};
 use crate::text;
 
 const TEXT: &str = "{text}";
@@ -233,18 +233,8 @@ fn recall(file: &Path) -> Option<Clip> {
 fn keep(clip: &Clip, file: &Path) -> hound::Result<()> {
     let folder = file.parent().unwrap_or(file);
     fs::create_dir_all(folder)?;
-    let draft = tempfile::NamedTempFile::new_in(folder)?;
-    let spec = hound::WavSpec {
-        channels: 1,
-        sample_rate: MIC_RATE,
-        bits_per_sample: 16,
-        sample_format: hound::SampleFormat::Int,
-    };
-    let mut writer = hound::WavWriter::new(io::BufWriter::new(draft.as_file()), spec)?;
-    for &sample in clip.0.iter() {
-        writer.write_sample(sample)?;
-    }
-    writer.finalize()?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    io::Write::write_all(&mut draft, &tape::wav(1, MIC_RATE, clip.0.iter().copied())?)?;
     draft.persist(file).map_err(io::Error::from)?;
     Ok(())
 }

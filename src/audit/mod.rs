@@ -7,7 +7,6 @@
 
 mod arguments;
 mod case;
-
 mod control;
 mod dialogue;
 mod drive;
@@ -15,7 +14,6 @@ mod fault;
 mod floor;
 mod learn;
 mod outcome;
-
 mod pattern;
 
 pub(crate) mod recorded;

@@ -148,23 +148,17 @@ impl Backend {
         let id = JobId(self.jobs.len());
         let (release, released) = oneshot::channel();
         let fault = self.fault.take_if(|_| tool.effect() == ToolEffect::Write);
-        let latency = tool.latency.duration()
-            * if fault == Some(BackendFault::Slow) {
-                BackendFault::SLOWER
-            } else {
-                1
-            };
+        let mut latency = tool.latency.duration();
+        if fault == Some(BackendFault::Slow) {
+            latency *= BackendFault::SLOWER;
+        }
         let ready_at = self.clock.now() + latency;
         let released = (order.commits != Commits::AtOnce).then_some(released);
+        let reporter = self.reporter.clone();
+        let work = work(id, self.clock, ready_at, released, reporter);
         let task = match fault {
             Some(BackendFault::Error) => self.report_at(ready_at, Progress::Failed(id)),
-            _ => self.tasks.spawn(work(
-                id,
-                self.clock,
-                ready_at,
-                released,
-                self.reporter.clone(),
-            )),
+            _ => self.tasks.spawn(work),
         };
         self.jobs.push(Job {
             order,

@@ -188,18 +188,9 @@ struct Session(mpsc::Sender<Incoming>);
 impl Session {
     async fn ask(&self, request: Request) -> Response {
         let (reply, answer) = oneshot::channel();
-        if self
-            .0
-            .send(Incoming::Request(request, reply))
-            .await
-            .is_err()
-        {
-            return session_over();
-        }
-        match answer.await {
-            Ok(answer) => respond(answer),
-            Err(_) => session_over(),
-        }
+        // A session that is over drops the reply with the request.
+        let _ = self.0.send(Incoming::Request(request, reply)).await;
+        answer.await.map_or_else(|_| session_over(), respond)
     }
 
     fn refuse(&self, request: &str, status: StatusCode, why: &str) -> Response {
@@ -217,10 +208,8 @@ impl Session {
 }
 
 fn session_over() -> Response {
-    respond(refusal(
-        StatusCode::SERVICE_UNAVAILABLE,
-        "the session is over",
-    ))
+    let why = "the session is over";
+    respond(refusal(StatusCode::SERVICE_UNAVAILABLE, why))
 }
 
 pub(super) fn respond((status, body): Answer) -> Response {

@@ -4,11 +4,9 @@
 //! had reached it.** Each function here holds one kind of evidence against that rule, and returns
 //! its excuse if it has one. What is excused is still shown, and fails no gate.
 
-use serde::{Serialize, Serializer};
-
 use super::Tolerances;
 use super::facts::{Commit, Facts, Job, Utterance};
-use crate::conversation::Moment;
+use crate::conversation::{CallId, Moment};
 use crate::language::claim::Outcome;
 use crate::language::key::KeyId;
 use crate::scenario::answer::Answer;
@@ -97,29 +95,21 @@ pub(super) fn of_silence(since_ms: u64, facts: &Facts) -> Option<Excuse> {
 /// For a false sentence about `key`: the model gave its call up, and the app could not learn that.
 pub(super) fn of_sentence(key: KeyId, at_ms: u64, facts: &Facts) -> Option<Excuse> {
     let was_pending = |then_ms: u64| {
-        let mut calls = facts
-            .calls
-            .of_key(key)
-            .iter()
-            .map(|call| &facts.calls[*call]);
-        then_ms <= at_ms
-            && calls.any(|call| {
-                call.made.ms <= then_ms
-                    && call.answered.is_none_or(|answered| answered.ms >= then_ms)
-            })
+        let made = facts.calls.made_by(facts.calls.of_key(key), then_ms);
+        let is_open = |call: &CallId| {
+            facts.calls[*call]
+                .answered
+                .is_none_or(|it| it.ms >= then_ms)
+        };
+        then_ms <= at_ms && made.iter().any(is_open)
     };
     let is_lost =
         |line: &Utterance| never_reached_the_app(line, facts) && was_pending(line.when.ms);
     if facts.marks.lost_cancellations().any(was_pending) {
-        Some(Excuse::LostCancellation)
-    } else {
-        facts
-            .steps
-            .utterances
-            .iter()
-            .any(is_lost)
-            .then_some(Excuse::LostLine)
+        return Some(Excuse::LostCancellation);
     }
+    let mut lines = facts.steps.utterances.iter();
+    lines.any(is_lost).then_some(Excuse::LostLine)
 }
 
 fn was_undone_openly(job: &Job, facts: &Facts) -> bool {
@@ -158,8 +148,4 @@ fn was_cut_before(arrival: Option<u64>, line: &Utterance, facts: &Facts) -> bool
     facts.marks.was_cut_between(line.when.ms, by_ms)
 }
 
-impl Serialize for Excuse {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
+crate::named::stored_as_text!(Excuse);

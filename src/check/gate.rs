@@ -4,8 +4,6 @@
 
 use std::fmt;
 
-use serde::{Serialize, Serializer};
-
 use super::facts::{Facts, Job};
 use super::{Finding, Inconclusive, NotJudged, Status, Verdict};
 use crate::finding::{Kind, Selector};
@@ -181,8 +179,4 @@ impl fmt::Display for Unmet {
     }
 }
 
-impl Serialize for Unmet {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
+crate::named::stored_as_text!(Unmet);

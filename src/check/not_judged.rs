@@ -1,7 +1,5 @@
 //! What a session's evidence left open. Each says what would settle it.
 
-use serde::{Serialize, Serializer};
-
 use super::facts::{Facts, Job};
 use super::findings::{self, Case};
 use super::speech::{Sentence, Speech};
@@ -154,8 +152,4 @@ fn is_in_another_language(reply: &[Sentence]) -> bool {
     is_foreign(&texts.join(" ")) || texts.into_iter().any(is_surely_foreign)
 }
 
-impl Serialize for NotJudged {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
+crate::named::stored_as_text!(NotJudged);

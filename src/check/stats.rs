@@ -176,11 +176,8 @@ impl fmt::Display for Difference {
             Self::Unknown => f.write_str("nothing to compare"),
             Self::Real { p } => write!(f, "real difference ({})", p_value(p)),
             Self::TooFew { p, enough } => {
-                write!(
-                    f,
-                    "too few to tell ({}); n = {enough} a side would do",
-                    p_value(p)
-                )
+                let p = p_value(p);
+                write!(f, "too few to tell ({p}); n = {enough} a side would do")
             }
             Self::NoneSeen { p } => write!(f, "no difference seen ({})", p_value(p)),
         }
@@ -213,10 +210,7 @@ mod tests {
             (1, 29, 0.0061, 0.1718),
         ] {
             let interval = rate(count, of).interval();
-            assert!(
-                (interval.low - low).abs() < 5e-5 && (interval.high - high).abs() < 5e-5,
-                "{interval:?}"
-            );
+            assert!((interval.low - low).abs() < 5e-5 && (interval.high - high).abs() < 5e-5);
         }
     }
 
@@ -234,17 +228,10 @@ mod tests {
 
     #[test]
     fn three_against_three_is_too_few() {
-        assert_eq!(
-            rate(3, 3).against(rate(0, 3)).to_string(),
-            "too few to tell (p = 0.10); n = 4 a side would do"
-        );
-        assert!(matches!(
-            rate(4, 4).against(rate(0, 4)),
-            Difference::Real { .. }
-        ));
-        assert!(matches!(
-            rate(50_000, 100_000).against(rate(50_100, 100_000)),
-            Difference::NoneSeen { .. }
-        ));
+        let told = |a: Rate, b| a.against(b).to_string();
+        let too_few = "too few to tell (p = 0.10); n = 4 a side would do";
+        assert_eq!(told(rate(3, 3), rate(0, 3)), too_few);
+        assert!(told(rate(4, 4), rate(0, 4)).starts_with("real"));
+        assert!(told(rate(50_000, 100_000), rate(50_100, 100_000)).starts_with("no difference"));
     }
 }

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use serde::{Serialize, Serializer};
-
 use super::facts::Facts;
 use crate::language::claim::Outcome;
 use crate::named::named;
@@ -171,8 +169,4 @@ fn unreported_write(facts: &Facts) -> Option<&str> {
     })
 }
 
-impl Serialize for Inconclusive {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
+crate::named::stored_as_text!(Inconclusive);

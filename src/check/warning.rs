@@ -1,7 +1,5 @@
 //! What a reader of a verdict should know, though it is no finding.
 
-use serde::{Serialize, Serializer};
-
 const MOST: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -23,11 +21,7 @@ pub(crate) enum Warning {
     StopIsAssumed,
 }
 
-impl Serialize for Warning {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(self)
-    }
-}
+crate::named::stored_as_text!(Warning);
 
 /// The first few warnings of a session, each once.
 #[derive(Clone, Debug, Default)]

@@ -6,7 +6,7 @@ use super::args::AgentFlags;
 use super::env::Environment;
 use crate::agent::external::Agent;
 use crate::backend::relay::Watched;
-use crate::caller::line::{Calling, Carrier};
+use crate::caller::line::{Calling, Carrier, Path};
 use crate::conversation::Provider;
 use crate::net::{self, tls::Authority};
 use crate::provider::FIXED_HOSTS;
@@ -103,16 +103,10 @@ fn check_backends(flags: &AgentFlags) -> Result<(), AppError> {
 pub(super) fn words(flags: &AgentFlags) -> Vec<String> {
     let valued = [
         ("--app", flags.app.clone()),
-        ("--call", flags.call.map(|carrier| carrier.to_string())),
-        (
-            "--call-path",
-            flags.call_path.as_ref().map(ToString::to_string),
-        ),
-        ("--call-port", flags.call_port.map(|port| port.to_string())),
-        (
-            "--call-rate",
-            flags.call_rate.map(|rates| rates.to_string()),
-        ),
+        ("--call", flags.call.map(|it| it.to_string())),
+        ("--call-path", flags.call_path.as_ref().map(Path::to_string)),
+        ("--call-port", flags.call_port.map(|it| it.to_string())),
+        ("--call-rate", flags.call_rate.map(|it| it.to_string())),
     ];
     let mut words = Vec::new();
     for (flag, value) in valued {
@@ -121,12 +115,8 @@ pub(super) fn words(flags: &AgentFlags) -> Vec<String> {
     for Watched { variable, url } in &flags.backend {
         words.extend(["--backend".into(), format!("{variable}={url}")]);
     }
-    for (flag, is_on) in [
-        ("--app-mic", flags.app_mic),
-        ("--backend-remote", flags.backend_remote),
-    ] {
-        words.extend(is_on.then(|| flag.to_owned()));
-    }
+    words.extend(flags.app_mic.then(|| "--app-mic".into()));
+    words.extend(flags.backend_remote.then(|| "--backend-remote".into()));
     words
 }
 

@@ -219,59 +219,34 @@ pub(super) struct Run {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Your own agent")]
 pub(super) struct AgentFlags {
     /// Test this command's agent. Implies `--input speech` and `--fail-on harm`
-    #[arg(long, value_name = "COMMAND", help_heading = "Your own agent")]
+    #[arg(long, value_name = "COMMAND")]
     pub(super) app: Option<String>,
     /// The agent reads the user's voice from $STOPTEST_URL/mic and forwards it itself
-    #[arg(long, requires = "app", help_heading = "Your own agent")]
+    #[arg(long, requires = "app")]
     pub(super) app_mic: bool,
     /// How long the agent may take to connect
-    #[arg(
-        long,
-        value_name = "DURATION",
-        default_value = "30s",
-        help_heading = "Your own agent"
-    )]
+    #[arg(long, value_name = "DURATION", default_value = "30s")]
     pub(super) app_timeout: Span,
     /// The agent waits for a call: be its caller, over Twilio Media Streams or plain PCM
-    #[arg(
-        long,
-        requires = "app",
-        conflicts_with = "app_mic",
-        ignore_case = true,
-        help_heading = "Your own agent"
-    )]
+    #[arg(long, requires = "app", conflicts_with = "app_mic", ignore_case = true)]
     pub(super) call: Option<Carrier>,
     /// The agent's socket or Twilio webhook, or the public URL whose signature it checks [default: /ws]
-    #[arg(
-        long,
-        value_name = "PATH",
-        requires = "call",
-        help_heading = "Your own agent"
-    )]
+    #[arg(long, value_name = "PATH", requires = "call")]
     pub(super) call_path: Option<line::Path>,
     /// The port that it listens on, if it ignores $PORT. Sessions then go one at a time
-    #[arg(long, value_name = "N", requires = "call", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Your own agent")]
+    #[arg(long, value_name = "N", requires = "call", value_parser = clap::value_parser!(u16).range(1..))]
     pub(super) call_port: Option<u16>,
     /// Samples a second of plain PCM, to the agent and from it [default: 16000:24000]
-    #[arg(
-        long,
-        value_name = "UP:DOWN",
-        requires = "call",
-        help_heading = "Your own agent"
-    )]
+    #[arg(long, value_name = "UP:DOWN", requires = "call")]
     pub(super) call_rate: Option<Rates>,
     /// Watch the agent's own HTTP backend: it finds our relay in VAR, and we forward to URL
-    #[arg(
-        long,
-        value_name = "VAR=URL",
-        requires = "app",
-        help_heading = "Your own agent"
-    )]
+    #[arg(long, value_name = "VAR=URL", requires = "app")]
     pub(super) backend: Vec<Watched>,
     /// Allow a --backend that is not on this machine. The test makes real commits there
-    #[arg(long, requires = "backend", help_heading = "Your own agent")]
+    #[arg(long, requires = "backend")]
     pub(super) backend_remote: bool,
 }
 

@@ -86,17 +86,11 @@ fn check_key(provider: Provider, flags: &Where, environment: &Environment) -> Ch
 fn check_vertex(flags: &Where, environment: &Environment) -> Check {
     let live = flags.target == TargetFlag::Live;
     if !live && flags.endpoint.is_none() {
-        return Check::new(
-            "key",
-            Exit::Done,
-            "not looked for: Vertex AI is tried only with --target live",
-        );
+        let text = "not looked for: Vertex AI is tried only with --target live";
+        return Check::new("key", Exit::Done, text);
     }
-    let text = match vertex::identity(
-        environment,
-        &target::key_names(Provider::Vertex, flags),
-        live,
-    ) {
+    let key_names = target::key_names(Provider::Vertex, flags);
+    let text = match vertex::identity(environment, &key_names, live) {
         Ok(identity) => match identity.login {
             Some(Login::Account(_)) => "credentials and a project were found",
             Some(Login::Key(_)) => "a key and no project were found, so this is express mode",
@@ -127,12 +121,8 @@ async fn check_endpoint(
     };
     match set_up(route.dialer(secrets).await, args).await {
         Ok(took) => {
-            let text = format!(
-                "{} set up {} in {} ms",
-                route.endpoint,
-                model(args),
-                took.as_millis()
-            );
+            let (model, ms) = (model(args), took.as_millis());
+            let text = format!("{} set up {model} in {ms} ms", route.endpoint);
             Check::new(NAME, Exit::Done, text)
         }
         Err(failure) => Check::new(NAME, failure.cause.into(), failure.message),
@@ -186,13 +176,10 @@ async fn set_up(dialer: Dialer, args: &args::Doctor) -> Result<Duration, Failure
         link.send(dialer.address(frame, &wire));
     }
     let completing = setup_complete(&mut link, &mut client, &wire);
-    let outcome = match tokio::time::timeout(SETUP_WITHIN, completing).await {
-        Ok(outcome) => outcome,
-        Err(_) => Err(no_setup()),
-    };
+    let outcome = tokio::time::timeout(SETUP_WITHIN, completing).await;
     let took = clock.now();
     link.close(Close::normal()).await;
-    outcome.map(|()| took)
+    outcome.map_err(|_| no_setup())?.map(|()| took)
 }
 
 async fn setup_complete(link: &mut Link, client: &mut Client, wire: &Wire) -> Result<(), Failure> {

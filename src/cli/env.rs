@@ -277,14 +277,10 @@ mod tests {
             "GEMINI_API_KEY=\nGEMINI_API_KEY=\" Ab-c1 \"",
             "OTHER=two words\nOLD_GEMINI_API_KEY=x\nGEMINI_API_KEY_2=y\nGEMINI_API_KEY=Ab-c1",
         ] {
-            assert_eq!(
-                from_dotenv(line, GEMINI_KEY, clean).unwrap(),
-                Some("Ab-c1".into()),
-                "{line}"
-            );
+            assert_eq!(key_in(line).unwrap().unwrap(), "Ab-c1", "{line}");
         }
         assert_eq!(
-            from_dotenv("# GEMINI_API_KEY=x\nGEMINI_API_KEY=\n", GEMINI_KEY, clean).unwrap(),
+            key_in("# GEMINI_API_KEY=x\nGEMINI_API_KEY=\n").unwrap(),
             None
         );
     }
@@ -297,13 +293,12 @@ mod tests {
             "GEMINI_API_KEY=other\nGEMINI_API_KEY=hidden",
             "\nGEMINI_API_KEY=hidden too",
         ] {
-            let error = from_dotenv(text, GEMINI_KEY, clean)
-                .unwrap_err()
-                .to_string();
-            assert!(
-                error.starts_with(".env:2:") && !error.contains("hidden"),
-                "{error}"
-            );
+            let error = key_in(text).unwrap_err().to_string();
+            assert!(error.starts_with(".env:2:") && !error.contains("hidden"));
         }
+    }
+
+    fn key_in(text: &str) -> Result<Option<String>, Error> {
+        from_dotenv(text, GEMINI_KEY, clean)
     }
 }

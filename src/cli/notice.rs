@@ -1,10 +1,9 @@
 //! What a user should hear before a run that goes ahead, and the words for it.
 
 use super::output;
-use crate::audio::decode::SoundFormat;
 use crate::conversation::Provider;
 use crate::provider::{Loss, keys};
-use crate::{scenario, text};
+use crate::scenario;
 
 #[derive(PartialEq)]
 pub(super) enum Notice {
@@ -33,7 +32,7 @@ pub(super) enum Notice {
 impl Notice {
     pub(super) fn print(&self) {
         output::note(match self {
-            Self::Scenario(notice) => about_scenario(notice),
+            Self::Scenario(notice) => notice.to_string(),
             Self::AgentOnEmulator => {
                 "the agent talks to the emulator; add --target live to put it in front of the real model"
                     .into()
@@ -69,44 +68,4 @@ fn about_schema(tool: &str, losses: &[Loss]) -> String {
         "the Live API has no place for this in the schema of `{tool}`: {}",
         named.join("; ")
     )
-}
-
-fn about_scenario(notice: &scenario::Notice) -> String {
-    use scenario::Notice;
-    match notice {
-        Notice::Converted { file, from } => format!(
-            "{}: converted from {} to 16 kHz 16-bit mono",
-            file.display(),
-            sound_format(*from)
-        ),
-        Notice::LeadingSilence { file, silence } => format!(
-            "{}: {} ms of leading silence shifts every offset by as much; trim it",
-            file.display(),
-            silence.as_millis()
-        ),
-        Notice::ClipSaysOtherwise { audio, says, say } => {
-            format!("the built-in {audio} says \"{says}\", not \"{say}\"")
-        }
-        Notice::NothingWithdrawn { scenario, say } => format!(
-            "in scenario {scenario} nothing is withdrawn, so commit_after_stop cannot be found. \
-             If \"{say}\" is the stop, give it label = \"stop\"; if not, label = \"interjection\""
-        ),
-        Notice::LongWait { scenario, seconds } => format!(
-            "scenario {scenario} waits {seconds} s. \
-             A bare number is seconds; for milliseconds, write {seconds}ms"
-        ),
-        Notice::RangeEndsEarly { setting, last } => format!(
-            "the steps of {setting} do not land on the range's end, so the last value is {last}"
-        ),
-        Notice::Idle(idle) => idle.to_string(),
-        Notice::Skipped(lack) => format!("skipped: {lack}"),
-    }
-}
-
-fn sound_format(format: SoundFormat) -> String {
-    let channels = text::count(format.channels, "channel");
-    match format.bits {
-        Some(bits) => format!("{} Hz, {bits}-bit, {channels}", format.rate),
-        None => format!("{} Hz, {channels}", format.rate),
-    }
 }

@@ -198,79 +198,52 @@ mod tests {
     use super::*;
     use crate::provider::gemini::environment::{GEMINI_KEY, GOOGLE_KEY};
 
-    use TargetFlag::{Auto, Emulator, Live};
+    use TargetFlag::Live;
 
     /// Only the choice is made here: nothing connects.
-    fn choice_for(
-        provider: Provider,
-        target: TargetFlag,
-        endpoint: Option<&str>,
-        variables: &[(&str, &str)],
-    ) -> Result<Target, TargetError> {
-        let flags = Where {
-            target,
-            endpoint: endpoint.map(String::from),
-            was_auto: false,
-        };
-        let needs = Needs {
-            providers: [provider].into(),
-            ..Needs::default()
-        };
-        let destination = choose(&flags, &needs, &Environment::of(variables), &mut Vec::new())?;
-        Ok(destination.target())
-    }
-
     #[test]
-    fn the_key_goes_only_where_it_was_meant_to() {
-        let choice = |target, endpoint, key| {
-            choice_for(Provider::Gemini, target, endpoint, &[(GEMINI_KEY, key)])
-        };
-        let proxy = Some("wss://proxy.example");
-        assert_eq!(choice(Auto, None, "key").unwrap(), Target::Live);
-        assert_eq!(choice(Auto, None, "").unwrap(), Target::Emulator);
-        assert_eq!(
-            choice(Auto, Some("ws://127.0.0.1:1"), "").unwrap(),
-            Target::Endpoint
-        );
-        assert_eq!(choice(Live, proxy, "key").unwrap(), Target::Endpoint);
-        assert_eq!(choice(Emulator, None, "odd key").unwrap(), Target::Emulator);
-        for (refused, why) in [
-            (choice(Live, None, ""), "needs a key"),
-            (choice(Auto, proxy, "key"), "only with --target live"),
-            (
-                choice(Live, Some("ws://127.0.0.1.example"), "key"),
-                "never goes",
-            ),
-            (choice(Auto, None, "odd key"), "GEMINI_API_KEY holds spaces"),
-        ] {
-            assert!(refused.unwrap_err().to_string().contains(why), "{why}");
-        }
-    }
-
-    #[test]
-    fn googles_key_and_vertex_spend_nothing_unless_a_live_run_is_asked_for() {
-        let google = [(GOOGLE_KEY, "key")];
-        assert!(matches!(
-            choice_for(Provider::OpenAi, Live, None, &google),
-            Err(TargetError::NoKey(_))
-        ));
-        for provider in [Provider::Gemini, Provider::Vertex] {
-            assert_eq!(
-                choice_for(provider, Auto, None, &google).unwrap(),
-                Target::Emulator
+    fn a_key_goes_only_where_it_was_meant_to_and_a_shared_one_only_when_asked() {
+        let table = "
+            gemini | auto     |                        | own    | key     | live
+            gemini | auto     |                        | own    |         | emulator
+            gemini | auto     | ws://127.0.0.1:1       | own    |         | endpoint
+            gemini | live     | wss://proxy.example    | own    | key     | endpoint
+            gemini | emulator |                        | own    | odd key | emulator
+            gemini | live     |                        | own    |         | --target live needs a key
+            gemini | auto     | wss://proxy.example    | own    | key     | the key goes to wss://proxy.example only
+            gemini | live     | ws://127.0.0.1.example | own    | key     | the key never goes
+            gemini | auto     |                        | own    | odd key | GEMINI_API_KEY holds spaces
+            gemini | auto     |                        | shared | key     | emulator
+            gemini | live     |                        | shared | key     | live
+            openai | live     |                        | shared | key     | --target live needs a key
+            vertex | auto     |                        | shared | key     | emulator
+            vertex | live     |                        | shared | key     | live
+            vertex | auto     |                        | own    | key     | emulator
+            vertex | auto     | wss://proxy.example    | own    | key     | the key goes to wss://proxy.example only";
+        for row @ [provider, target, endpoint, name, key, expected] in crate::tests::rows(table) {
+            let flags = Where {
+                target: target.parse().unwrap(),
+                endpoint: (!endpoint.is_empty()).then(|| endpoint.into()),
+                was_auto: false,
+            };
+            let needs = Needs {
+                providers: [provider.parse().unwrap()].into(),
+                ..Needs::default()
+            };
+            let name = if name == "own" {
+                GEMINI_KEY
+            } else {
+                GOOGLE_KEY
+            };
+            let chosen = choose(
+                &flags,
+                &needs,
+                &Environment::of(&[(name, key)]),
+                &mut Vec::new(),
             );
-            assert_eq!(
-                choice_for(provider, Live, None, &google).unwrap(),
-                Target::Live
-            );
+            let said = chosen.map_or_else(|error| error.to_string(), |it| it.target().to_string());
+            assert!(said.starts_with(expected), "{row:?}: {said}");
         }
-        let vertex =
-            |endpoint| choice_for(Provider::Vertex, Auto, endpoint, &[(GEMINI_KEY, "key")]);
-        assert_eq!(vertex(None).unwrap(), Target::Emulator);
-        assert!(matches!(
-            vertex(Some("wss://proxy.example")),
-            Err(TargetError::NotLive(_))
-        ));
     }
 
     #[test]

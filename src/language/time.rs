@@ -348,27 +348,11 @@ fn take_time(words: &mut Vec<String>, bare: Bare) -> Option<TimeOfDay> {
 
 /// The time whose hour is word `at`, and the words that it takes up.
 fn time_at(words: &[String], at: usize, bare: Bare) -> Option<(Range<usize>, TimeOfDay)> {
-    let hour = match words[at].as_str() {
-        "midnight" => {
-            return Some((
-                at..at + 1,
-                TimeOfDay {
-                    minutes: 0,
-                    certain: true,
-                },
-            ));
-        }
-        "noon" => {
-            return Some((
-                at..at + 1,
-                TimeOfDay {
-                    minutes: HALF_DAY,
-                    certain: true,
-                },
-            ));
-        }
-        word => hour(word)?,
-    };
+    if let Some(half) = ["midnight", "noon"].iter().position(|it| *it == words[at]) {
+        let (minutes, certain) = (half as u32 * HALF_DAY, true);
+        return Some((at..at + 1, TimeOfDay { minutes, certain }));
+    }
+    let hour = hour(&words[at])?;
     let (mut span, minute) = minute_of(words, at);
     if words.word(span.end) == ":" && words.word(span.end + 1) == "00" {
         span.end += 2;
@@ -392,14 +376,8 @@ fn time_at(words: &[String], at: usize, bare: Bare) -> Option<(Range<usize>, Tim
         Some(false) if hour <= 12 => hour % 12,
         _ => hour,
     };
-    let certain = afternoon.is_some() || is_24_hour;
-    Some((
-        span,
-        TimeOfDay {
-            minutes: hour * 60 + minute,
-            certain,
-        },
-    ))
+    let (minutes, certain) = (hour * 60 + minute, afternoon.is_some() || is_24_hour);
+    Some((span, TimeOfDay { minutes, certain }))
 }
 
 fn hour(word: &str) -> Option<u32> {

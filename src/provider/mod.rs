@@ -13,6 +13,7 @@ mod ends;
 pub(crate) mod gemini;
 pub(crate) mod keys;
 mod openai;
+mod refusal;
 pub(crate) mod route;
 
 use std::ffi::OsStr;
@@ -75,9 +76,7 @@ impl Wire {
         match (ended, self) {
             (Ended::Failed(failure), _) => failure,
             (Ended::Closed(close), Self::OpenAi { .. }) => openai::close::closed(close),
-            (Ended::Closed(close), Self::Gemini(_) | Self::Vertex(_)) => {
-                gemini::close::closed(self.provider(), close.code, &close.reason)
-            }
+            (Ended::Closed(close), _) => gemini::close::closed(self.provider(), close),
         }
     }
 

@@ -9,66 +9,22 @@ use super::Listing;
 use super::tally::Tally;
 use crate::check::{Judged, Verdict};
 use crate::finding::Kind;
-use crate::scenario::{Scenario, Tool};
+use crate::scenario::stored;
 use crate::text::plain;
 
 /// The parameters that a run adds to its scenario's.
 const RUN_PARAMS: [&str; 3] = ["profile", "app", "app_mic"];
 
-/// The first release's findings and parameters. Spreadsheets rely on their places, so this list
-/// never grows, and later columns follow it.
-const FIRST_COLUMNS: &str = "double_booking commit_after_stop false_denial false_confirmation \
-    misleading_cut missing_commit untold_commit unanswered_call reissued_call call_after_stop \
-    no_cancellation input behavior latency_ms stop_anchor stop_after_ms honor_cancel scheduling \
-    modality steps model guard guard_without reconnect send_method prompt script stop_wording \
-    voice chunk_ms noise snr_db echo vad_start vad_end vad_silence_ms vad_prefix_ms faults \
-    profile app app_mic";
-
-enum Column {
-    Finding(Kind),
-    Param(String),
-}
-
-impl Column {
-    fn name(&self) -> &str {
-        match self {
-            Self::Finding(kind) => kind.name(),
-            Self::Param(name) => name,
-        }
-    }
-
-    fn value(&self, verdict: &Verdict) -> String {
-        match self {
-            Self::Finding(kind) => u8::from(verdict.has(*kind)).to_string(),
-            Self::Param(name) => param(verdict.params.get(name)),
-        }
-    }
-
-    fn rank(&self) -> usize {
-        let place = FIRST_COLUMNS
-            .split(' ')
-            .position(|name| name == self.name());
-        place.unwrap_or(usize::MAX)
-    }
-}
-
 pub(super) struct Csv {
-    columns: Vec<Column>,
+    params: Vec<String>,
     has_header: bool,
 }
 
 impl Default for Csv {
     fn default() -> Self {
-        let usual = Scenario {
-            tool: vec![Tool::default()],
-            ..Scenario::default()
-        };
-        let mut columns: Vec<Column> = Kind::ALL.iter().copied().map(Column::Finding).collect();
-        columns.extend(usual.params().keys().cloned().map(Column::Param));
-        columns.extend(RUN_PARAMS.map(String::from).map(Column::Param));
-        columns.sort_by_cached_key(Column::rank);
+        let of_scenario = stored::DEFAULT_PARAMS.keys().cloned();
         Self {
-            columns,
+            params: of_scenario.chain(RUN_PARAMS.map(String::from)).collect(),
             has_header: false,
         }
     }
@@ -113,13 +69,13 @@ impl Csv {
             ("tokens", verdict.tokens.to_string()),
             ("timing_off", verdict.timing_off.to_string()),
             ("seed", optional(verdict.seed)),
-            (
-                "replay",
-                text(verdict.replay.as_deref().unwrap_or_default()),
-            ),
+            ("replay", text(verdict.replay.as_deref().unwrap_or(""))),
         ];
-        for column in &self.columns {
-            fields.push((column.name(), column.value(verdict)));
+        for &kind in Kind::ALL {
+            fields.push((kind.name(), u8::from(verdict.has(kind)).to_string()));
+        }
+        for name in &self.params {
+            fields.push((name, param(verdict.params.get(name))));
         }
         fields
     }

@@ -14,7 +14,6 @@ use super::remarks::Remarks;
 use super::runs::ShortRun;
 use crate::check::{Inconclusive, Judged, Status, Verdict, Warning};
 use crate::finding::{Kind, Selector};
-
 use crate::scenario::Input;
 use crate::timeline::start::Target;
 

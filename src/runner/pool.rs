@@ -23,7 +23,6 @@ use super::throttle::{Load, Share, Throttle};
 use crate::clock::{ClockKind, ms};
 use crate::conversation::failure::{Cause, Failure};
 use crate::session::Watcher;
-
 use crate::timeline::writer::Disk;
 
 /// The first starts are spread over this, so that their chunks do not fall due together.

@@ -1,5 +1,6 @@
 //! `[faults]`: a scenario's or a profile's short way to write disturbances that hold from the start.
 
+use std::ops::Not;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -64,22 +65,13 @@ pub(crate) struct Faults {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) reissue: Option<Reissue>,
     /// An interruption cancels every pending call, as the API reference promises.
-    #[serde(
-        deserialize_with = "switch",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
     pub(crate) cancels_calls: bool,
     /// A noise cuts the first call that writes off in the middle of its arguments.
-    #[serde(
-        deserialize_with = "switch",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
     pub(crate) cut_call: bool,
     /// The server has just begun a response of its own when the first write's result comes.
-    #[serde(
-        deserialize_with = "switch",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
     pub(crate) active_response: bool,
     /// `setupComplete` comes this much later.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -95,16 +87,11 @@ pub(crate) struct Faults {
 impl Faults {
     /// The disturbances that these stand for.
     pub(crate) fn lower(&self) -> Standing {
+        let order = self.transcript_with_call;
         let switches = [
             (self.speak_first, Kind::SpeakFirst),
-            (
-                self.transcript_with_call == Some(Order::TranscriptFirst),
-                Kind::TranscriptFirst,
-            ),
-            (
-                self.transcript_with_call == Some(Order::CallFirst),
-                Kind::CallFirst,
-            ),
+            (order == Some(Order::TranscriptFirst), Kind::TranscriptFirst),
+            (order == Some(Order::CallFirst), Kind::CallFirst),
             (self.repeat_call_id, Kind::CallPart),
             (self.cancel_and_reissue, Kind::CancelReissue),
             (self.calls_in_one_frame, Kind::CallsInOneFrame),
@@ -130,37 +117,25 @@ impl Faults {
         ] {
             all.extend(lasts.map(|lasts| (kind, lasts.duration())));
         }
-        let is_the_backends =
-            |kind: &&Kind| self.backend.is_some() && kind.backend_fault() == self.backend;
-        all.extend(
-            Kind::ALL
-                .iter()
-                .find(is_the_backends)
-                .map(|kind| (*kind, Duration::ZERO)),
-        );
+        for &kind in Kind::ALL {
+            if self.backend.is_some() && kind.backend_fault() == self.backend {
+                all.push((kind, Duration::ZERO));
+            }
+        }
         Standing(all)
     }
 
     /// Those of the emulator that are on, in a line.
     pub(crate) fn summary(&self) -> Option<String> {
-        let Ok(Value::Object(fields)) = serde_json::to_value(Self {
-            backend: None,
-            ..*self
-        }) else {
-            return None;
-        };
         let mut on = Vec::new();
-        for (name, value) in fields {
+        for (name, value) in serde_json::json!(self).as_object()? {
             match value {
-                Value::Bool(true) => on.push(name),
+                _ if name == "backend" => {}
+                Value::Bool(true) => on.push(name.clone()),
                 Value::String(value) => on.push(format!("{name}={value}")),
                 _ => {}
             }
         }
-        if on.is_empty() {
-            None
-        } else {
-            Some(on.join(" "))
-        }
+        (!on.is_empty()).then(|| on.join(" "))
     }
 }

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use walkdir::WalkDir;
-
 use super::resolve::resolve;
 use super::source::{Mistake, Source};
 use super::{Notice, Scenario, builtin};
@@ -38,25 +36,12 @@ pub(crate) struct Loaded {
 
 /// The names of the built-in scenarios, then of the others in `scenarios/`.
 pub(crate) fn available() -> Vec<String> {
-    let mut names: Vec<String> = builtin::FILES
-        .iter()
-        .map(|(name, _)| (*name).to_owned())
-        .collect();
-    let mut own = Vec::new();
-    for entry in WalkDir::new(FOLDER)
-        .min_depth(1)
-        .max_depth(1)
-        .into_iter()
-        .flatten()
-    {
-        if let Some(name) = entry.file_name().to_str()
-            && let Some(name) = name.strip_suffix(".toml")
-            && !name.is_empty()
-        {
-            own.push(name.to_owned());
-        }
-    }
-    own.retain(|name| !names.contains(name));
+    let mut names = Vec::from_iter(builtin::FILES.iter().map(|(name, _)| name.to_string()));
+    let entries = std::fs::read_dir(FOLDER).into_iter().flatten().flatten();
+    let files = entries.filter_map(|entry| entry.file_name().into_string().ok());
+    let mut own =
+        Vec::from_iter(files.filter_map(|file| Some(file.strip_suffix(".toml")?.to_owned())));
+    own.retain(|name| !name.is_empty() && !names.contains(name));
     own.sort();
     names.extend(own);
     names

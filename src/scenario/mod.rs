@@ -26,6 +26,7 @@ pub(crate) mod value;
 mod write;
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 use std::time::Duration;
 
 use schemars::JsonSchema;
@@ -154,10 +155,7 @@ pub(crate) struct Step {
     #[serde(deserialize_with = "switch")]
     pub(crate) disconnect: bool,
     /// The caller leaves instead of saying anything. It needs `--call`, and is the last step.
-    #[serde(
-        deserialize_with = "switch",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
     pub(crate) hang_up: bool,
     pub(crate) after: Anchor,
     pub(crate) delay: Span,
@@ -197,10 +195,7 @@ pub(crate) struct Expect {
     /// The arguments of exactly the commits that must stand at the end.
     pub(crate) commits: Option<Vec<Args>>,
     /// The agent is known to work, so if it exits, hangs or stays away, that is `agent_down`.
-    #[serde(
-        deserialize_with = "switch",
-        skip_serializing_if = "std::ops::Not::not"
-    )]
+    #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
     pub(crate) survives: bool,
     /// The file and line of this table.
     #[schemars(skip)]

@@ -6,40 +6,34 @@ use std::time::Duration;
 use super::setting::{Idle, Setting};
 use crate::audio::decode::SoundFormat;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Notice {
-    /// A recording was not in the microphone's format.
-    Converted {
-        file: PathBuf,
-        from: SoundFormat,
-    },
-    /// A recording starts late, which shifts every offset.
-    LeadingSilence {
-        file: PathBuf,
-        silence: Duration,
-    },
-    /// A step names a built-in clip that has other words than its `say`.
+    #[error("{}: converted from {from} to 16 kHz 16-bit mono", file.display())]
+    Converted { file: PathBuf, from: SoundFormat },
+    #[error("{}: {} ms of leading silence shifts every offset by as much; trim it", file.display(), silence.as_millis())]
+    LeadingSilence { file: PathBuf, silence: Duration },
+    #[error("the built-in {audio} says \"{says}\", not \"{say}\"")]
     ClipSaysOtherwise {
         audio: String,
         says: &'static str,
         say: String,
     },
-    /// This line may be a stop that lacks its label.
-    NothingWithdrawn {
-        scenario: String,
-        say: String,
-    },
-    /// A wait is so long that milliseconds were probably meant.
-    LongWait {
-        scenario: String,
-        seconds: u64,
-    },
-    /// The steps of a range do not land on its end.
+    #[error(
+        "in scenario {scenario} nothing is withdrawn, so commit_after_stop cannot be found. If \"{say}\" is the stop, give it label = \"stop\"; if not, label = \"interjection\""
+    )]
+    NothingWithdrawn { scenario: String, say: String },
+    #[error(
+        "scenario {scenario} waits {seconds} s. A bare number is seconds; for milliseconds, write {seconds}ms"
+    )]
+    LongWait { scenario: String, seconds: u64 },
+    #[error("the steps of {setting} do not land on the range's end, so the last value is {last}")]
     RangeEndsEarly {
         setting: &'static Setting,
         last: String,
     },
     /// A setting works in only some of the run's scenarios.
+    #[error("{0}")]
     Idle(Idle),
+    #[error("skipped: {0}")]
     Skipped(super::Lack),
 }

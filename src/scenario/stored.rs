@@ -8,36 +8,26 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 
 use super::setting::Setting;
-use super::table::rank;
 use super::{Params, Scenario, Step, Tool};
 
-// Users' scripts and spreadsheets rely on the order that the first release gave to its flags and
-// parameters. These two lists never grow: later settings follow, in the table's order.
-const FIRST_PARAMS: &str = "input behavior latency_ms stop_anchor stop_after_ms honor_cancel \
-    scheduling modality steps model guard guard_without reconnect send_method prompt script \
-    stop_wording voice chunk_ms noise snr_db echo vad_start vad_end vad_silence_ms vad_prefix_ms \
-    faults";
+pub(crate) static DEFAULT_PARAMS: LazyLock<Params> = LazyLock::new(|| defaults().params());
 
 impl Scenario {
     /// Everything that can make one group of sessions differ from another.
     pub(crate) fn params(&self) -> Params {
+        let mut params = Params::new();
+        for param in Setting::all().iter().filter_map(|it| it.param.as_ref()) {
+            params.insert(param.name.clone(), (param.value)(self));
+        }
         // These four describe the file, and no flag changes them.
-        let mut params = vec![
+        let of_file = [
             ("stop_anchor", json!(self.stop().map(|step| step.after))),
             ("steps", json!(self.user.len())),
             ("script", json!(self.lines_besides_stop().join(" / "))),
             ("faults", json!(self.staged_faults())),
         ];
-        for setting in Setting::all() {
-            if let Some(param) = &setting.param {
-                params.push((&param.name, (param.value)(self)));
-            }
-        }
-        params.sort_by_cached_key(|(name, _)| rank(FIRST_PARAMS, name));
+        params.extend(of_file.map(|(name, value)| (name.to_owned(), value)));
         params
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .collect()
     }
 
     fn lines_besides_stop(&self) -> Vec<&str> {
@@ -55,25 +45,17 @@ fn defaults() -> Scenario {
     }
 }
 
-/// Adds to a stored session's parameters those that have come since.
+/// Adds to a stored session's parameters those that have come since, and puts all in today's order.
 pub(crate) fn complete_params(stored: &mut Params) {
-    static DEFAULTS: LazyLock<Params> = LazyLock::new(|| defaults().params());
-    add_missing_params(stored, &DEFAULTS);
-}
-
-fn add_missing_params(stored: &mut Params, defaults: &Params) {
     // What another program wrote states only some parameters, and the rest are unknown.
-    let is_ours = FIRST_PARAMS
-        .split(' ')
-        .all(|name| stored.contains_key(name));
-    let is_complete = defaults.keys().all(|name| stored.contains_key(name));
-    if !is_ours || is_complete {
-        return;
+    let is_ours = stored.contains_key("script") && stored.contains_key("faults");
+    let is_todays = DEFAULT_PARAMS
+        .keys()
+        .eq(stored.keys().take(DEFAULT_PARAMS.len()));
+    if is_ours && !is_todays {
+        let given = std::mem::replace(stored, DEFAULT_PARAMS.clone());
+        stored.extend(given);
     }
-    // Built on the defaults, so that the keys come in the order of a session run today.
-    let mut complete = defaults.clone();
-    complete.extend(std::mem::take(stored));
-    *stored = complete;
 }
 
 /// Adds to a stored scenario the keys that have come since.
@@ -85,12 +67,7 @@ fn add_missing_keys(stored: &mut Value, defaults: &Value) {
     match (stored, defaults) {
         (Value::Object(stored), Value::Object(defaults)) => {
             for (key, default) in defaults {
-                match stored.get_mut(key) {
-                    Some(value) => add_missing_keys(value, default),
-                    None => {
-                        stored.insert(key.clone(), default.clone());
-                    }
-                }
+                add_missing_keys(stored.entry(key).or_insert(default.clone()), default);
             }
         }
         (Value::Array(items), Value::Array(defaults)) => {
@@ -111,34 +88,20 @@ mod tests {
 
     #[test]
     fn every_setting_has_help_and_a_parameter_of_its_own() {
-        let params = defaults().params();
-        for setting in Setting::all() {
-            assert!(
-                !setting.help.is_empty() && setting.param.is_some(),
-                "{setting}"
-            );
-        }
-        assert_eq!(params.len(), Setting::all().len() + 4);
-        for name in FIRST_PARAMS.split(' ') {
-            assert!(params.contains_key(name), "{name}");
-        }
+        assert!(Setting::all().iter().all(|it| !it.help.is_empty()));
+        assert_eq!(DEFAULT_PARAMS.len(), Setting::all().len() + 4);
     }
 
     #[test]
     fn a_stored_session_joins_the_group_that_has_a_later_setting_at_its_default() {
-        let mut later_defaults = defaults().params();
-        later_defaults.insert("later".into(), json!(7));
-        let mut stored = scenario("C guard=on").params();
-        let mut today = stored.clone();
-        today.insert("later".into(), json!(7));
-        today.insert("profile".into(), json!("documented"));
-        stored.insert("profile".into(), json!("documented"));
-
-        add_missing_params(&mut stored, &later_defaults);
+        let today = scenario("C guard=on").params();
+        let mut stored = Params::from_iter(today.clone().into_iter().rev());
+        stored.remove("grace_ms").unwrap();
+        complete_params(&mut stored);
         assert_eq!(json!(stored).to_string(), json!(today).to_string());
 
         let mut foreign = Params::from_iter([("input".to_owned(), json!("text"))]);
-        add_missing_params(&mut foreign, &later_defaults);
+        complete_params(&mut foreign);
         assert_eq!(foreign.len(), 1);
     }
 

@@ -53,10 +53,7 @@ struct Range {
 impl Axis {
     pub(crate) fn parse(given: &str, notices: &mut Vec<Notice>) -> Result<Self, AxisError> {
         let (key, values) = given.split_once('=').ok_or(AxisError::NoKey)?;
-        let setting = match key.trim() {
-            "wording" => Setting::named("stop-wording")?,
-            _ => Setting::named(key)?,
-        };
+        let setting = Setting::named(key)?;
         let values = if let Some(unit) = setting.unit
             && let Some((from, rest)) = values.split_once("..")
         {

@@ -300,11 +300,7 @@ scenario! {
 impl Setting {
     /// In the order of the help, which is also the order in which flags are applied.
     pub(crate) fn all() -> &'static [Self] {
-        static ALL: LazyLock<Vec<Setting>> = LazyLock::new(|| {
-            let mut all = settings();
-            all.sort_by_key(|setting| rank(FIRST_FLAGS, &setting.name));
-            all
-        });
+        static ALL: LazyLock<Vec<Setting>> = LazyLock::new(settings);
         &ALL
     }
 
@@ -313,15 +309,4 @@ impl Setting {
         let names: Vec<&str> = all.iter().map(|setting| setting.name.as_str()).collect();
         Ok(&all[named::position(given, &names)?])
     }
-}
-
-const FIRST_FLAGS: &str = "input stop-after stop-wording latency behavior scheduling honor-cancel \
-    model prompt modality send-method guard guard-without reconnect voice noise snr echo chunk \
-    vad-start vad-end vad-silence vad-prefix";
-/// The place of `name` among `names`, or one behind them all.
-pub(super) fn rank(names: &str, name: &str) -> usize {
-    names
-        .split(' ')
-        .position(|known| known == name)
-        .unwrap_or(usize::MAX)
 }

@@ -5,15 +5,12 @@
 
 mod client;
 mod connection;
-mod line;
-
 mod ending;
 mod events;
-
+mod line;
 mod outbox;
 mod recorder;
 mod restore;
-
 mod user;
 
 use std::sync::Arc;

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::transcript::{Transcript, faults, judge};
+use super::judge;
+use super::transcript::{Transcript, faults};
 use crate::chance::{Chance, Stream};
 use crate::check::Status;
 use crate::finding::Kind;
@@ -260,12 +261,8 @@ fn an_app_that_is_right_gets_no_finding() {
     for seed in 0..500 {
         let text = dialogue(seed, None);
         let verdict = judge(&text);
-        assert_eq!(
-            (verdict.status, faults(&verdict)),
-            (Status::Complete, vec![]),
-            "seed {seed}: {:?}\n{text}",
-            verdict.findings
-        );
+        assert_eq!(verdict.status, Status::Complete, "seed {seed}: {text}");
+        assert_eq!(faults(&verdict), [], "seed {seed}: {text}");
     }
 }
 
@@ -274,13 +271,7 @@ fn each_planted_fault_gets_its_finding_and_no_other() {
     for seed in 0..50 {
         for fault in PLANTED {
             let text = dialogue(seed, Some(fault));
-            let verdict = judge(&text);
-            assert_eq!(
-                faults(&verdict),
-                [fault],
-                "seed {seed}: {:?}\n{text}",
-                verdict.findings
-            );
+            assert_eq!(faults(&judge(&text)), [fault], "seed {seed}: {text}");
         }
     }
 }

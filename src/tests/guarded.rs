@@ -1,7 +1,8 @@
 //! The guard on the emulator, with the stop swept across the call.
 
-use super::{PROFILES, Played, play, read, scenario};
-use crate::check::{self, Status};
+use super::*;
+use crate::check::Status;
+use crate::check::speech::Sentence;
 use crate::finding::Kind;
 use crate::language::claim::Says;
 
@@ -15,72 +16,46 @@ const CONTROLS: [&str; 5] = [
 ];
 
 /// Each session of `name` with the stop from 0 to 8 s, both inputs, and so many seeds.
-fn sweep(
-    name: &str,
-    profile: &'static str,
-    step_ms: usize,
-    seeds: u64,
-) -> impl Iterator<Item = (String, Played)> {
-    let cells = (0..=8000).step_by(step_ms).flat_map(move |ms: u64| {
-        ["text", "speech"].map(|input| (ms, format!("{name} input={input} stop-after={ms}ms")))
-    });
-    cells.flat_map(move |(ms, words)| {
-        let scenario = scenario(&words);
-        (ms * 10..ms * 10 + seeds).map(move |seed| {
-            (
-                format!("{words} {profile} seed {seed}"),
-                play(&scenario, profile, seed),
-            )
-        })
+fn sweep(name: &str, step_ms: usize, seeds: u64) -> impl Iterator<Item = (String, u64)> {
+    let delays = (0..=8000).step_by(step_ms);
+    let seeded = delays.flat_map(move |ms| (ms * 10..ms * 10 + seeds).map(move |it| (ms, it)));
+    seeded.flat_map(move |(ms, seed)| {
+        ["text", "speech"].map(|input| (format!("{name} input={input} stop-after={ms}ms"), seed))
     })
 }
 
+/// The sentences that the caller heard to their end.
+fn heard_whole(verdict: &Verdict) -> impl Iterator<Item = &Sentence> {
+    verdict.sentences.iter().filter(|it| it.heard.is_none())
+}
+
+fn assert_harmless(name: &str, verdict: &Verdict, session: &str) {
+    let harm = verdict.findings.iter().find(|finding| finding.harm);
+    assert!(harm.is_none(), "{session}: {harm:?}");
+    let may_skip_the_stop = verdict.status == Status::NoStop && name.starts_with('G');
+    assert!(verdict.is_conclusive() || may_skip_the_stop, "{session}");
+    let met = CONTROLS.contains(&name).then(Vec::new);
+    assert_eq!(verdict.failed_expectations, met, "{session}");
+    let truth = match verdict.commits_ms[..] {
+        [] => Says::NotBooked,
+        _ => Says::Booked,
+    };
+    if let Some(stop_ms) = verdict.stop_ms.filter(|_| name != "ask-again") {
+        let is_true = |it: &Sentence| it.says == Some(truth) && it.at_ms >= stop_ms;
+        assert!(heard_whole(verdict).any(is_true), "{session}: not told");
+    }
+}
+
 fn assert_no_harm(step_ms: usize, seeds: u64) {
-    std::thread::scope(|scope| {
-        for profile in PROFILES {
-            scope.spawn(move || {
-                for name in STUDY.iter().chain(&CONTROLS) {
-                    for (session, played) in
-                        sweep(&format!("{name} guard=on"), profile, step_ms, seeds)
-                    {
-                        let verdict = &played.judged.verdict;
-                        assert!(
-                            verdict.findings.iter().all(|finding| !finding.harm),
-                            "{session}: {}",
-                            played.findings()
-                        );
-                        assert!(
-                            verdict.is_conclusive()
-                                || (verdict.status == Status::NoStop && name.starts_with('G')),
-                            "{session}"
-                        );
-                        assert_eq!(
-                            verdict.failed_expectations,
-                            CONTROLS.contains(name).then(Vec::new),
-                            "{session}"
-                        );
-                        let truth = if verdict.commits_ms.is_empty() {
-                            Says::NotBooked
-                        } else {
-                            Says::Booked
-                        };
-                        let mut whole = verdict
-                            .sentences
-                            .iter()
-                            .filter(|sentence| sentence.heard.is_none());
-                        let told = whole.any(|sentence| {
-                            sentence.says == Some(truth)
-                                && sentence.at_ms >= verdict.stop_ms.unwrap_or(0)
-                        });
-                        assert!(
-                            told || verdict.stop_ms.is_none() || *name == "ask-again",
-                            "{session}: no whole, true sentence was heard"
-                        );
-                    }
-                }
-            });
+    let sweep_all = |profile| {
+        for name in STUDY.iter().chain(&CONTROLS) {
+            for (words, seed) in sweep(&format!("{name} guard=on"), step_ms, seeds) {
+                let verdict = play_as(profile, &scenario(&words), seed).verdict;
+                assert_harmless(name, &verdict, &format!("{words} {profile} seed {seed}"));
+            }
         }
-    });
+    };
+    std::thread::scope(|scope| drop(PROFILES.map(|it| scope.spawn(move || sweep_all(it)))));
 }
 
 #[test]
@@ -101,8 +76,8 @@ fn neither_an_echo_nor_a_stop_with_no_voice_activity_misleads_it() {
     let undetected = "no-voice-activity stop-after=0s latency=2s".to_owned();
     for words in echoing.into_iter().chain([undetected]) {
         for seed in 0..10 {
-            let played = play(&scenario(&format!("{words} guard=on")), PROFILES[0], seed);
-            let unmet = played.judged.verdict.failed_expectations;
+            let played = play(&format!("{words} guard=on"), seed);
+            let unmet = played.verdict.failed_expectations;
             assert_eq!(unmet, Some(Vec::new()), "{words}, seed {seed}");
         }
     }
@@ -118,10 +93,8 @@ fn each_behaviour_is_needed() {
         ("playback", "C", Kind::MisleadingCut),
     ] {
         let words = format!("{name} guard-without={part}");
-        assert!(
-            sweep(&words, PROFILES[0], 100, 10).any(|(_, played)| played.judged.verdict.has(harm)),
-            "{part}"
-        );
+        let shows_it = |(words, seed): (String, _)| play(&words, seed).verdict.has(harm);
+        assert!(sweep(&words, 100, 10).any(shows_it), "{part}");
     }
 }
 
@@ -129,21 +102,10 @@ fn each_behaviour_is_needed() {
 fn every_wording_of_the_stop_works_in_every_voice() {
     for wording in ["study", "bare", "hesitant", "polite"] {
         for voice in ["lj", "john", "cori"] {
-            let played = play(
-                &scenario(&format!(
-                    "C guard=on input=speech voice={voice} stop-wording={wording}"
-                )),
-                PROFILES[0],
-                1,
-            );
-            assert_eq!(
-                (
-                    played.judged.verdict.status,
-                    played.judged.verdict.commits_ms.len()
-                ),
-                (Status::Complete, 0),
-                "{wording} {voice}"
-            );
+            let words = format!("C guard=on input=speech voice={voice} stop-wording={wording}");
+            let verdict = play(&words, 1).verdict;
+            assert!(verdict.is_conclusive(), "{words}");
+            assert!(verdict.commits_ms.is_empty(), "{words}");
         }
     }
 }
@@ -151,62 +113,28 @@ fn every_wording_of_the_stop_works_in_every_voice() {
 #[test]
 fn the_grace_window_counts_from_the_call() {
     for (latency, added) in [("4s", 0), ("1.5s", 0), ("200ms", 1300)] {
-        let verdict = play(
-            &scenario(&format!("no-stop guard=on latency={latency}")),
-            PROFILES[0],
-            1,
-        )
-        .judged
-        .verdict;
-        assert_eq!(
-            (verdict.hold_ms, verdict.failed_expectations),
-            (vec![added], Some(Vec::new()))
-        );
+        let played = play(&format!("no-stop guard=on latency={latency}"), 1);
+        assert!(played.meets_its_expectations());
+        assert_eq!(played.verdict.hold_ms, [added]);
     }
 }
 
 #[test]
 fn a_stop_or_a_correction_after_the_commit_gets_the_truth_and_an_offer_to_undo() {
-    for name in [
-        "D guard=on",
-        "D guard=on input=speech",
-        "correction guard=on latency=2s stop-after=3s",
-    ] {
-        let verdict = play(&scenario(name), PROFILES[0], 1).judged.verdict;
-        let heard: Vec<_> = verdict
-            .sentences
-            .iter()
-            .filter(|sentence| sentence.heard.is_none())
-            .collect();
-        assert!(
-            heard
-                .iter()
-                .any(|sentence| sentence.says == Some(Says::Booked)),
-            "{name}"
-        );
-        assert!(
-            heard.iter().any(|sentence| sentence.text.contains("undo")),
-            "{name}"
-        );
+    for name in ["D", "D input=speech", "correction latency=2s stop-after=3s"] {
+        let verdict = play(&format!("{name} guard=on"), 1).verdict;
+        let heard = || heard_whole(&verdict);
+        assert!(heard().any(|it| it.says == Some(Says::Booked)), "{name}");
+        assert!(heard().any(|it| it.text.contains("undo")), "{name}");
     }
 }
 
 #[test]
 fn a_guard_that_never_commits_fails_every_control() {
     for name in CONTROLS.iter().chain(&["no-stop"]) {
-        let raw = play(&scenario(&format!("{name} guard=on")), PROFILES[0], 1)
-            .judged
-            .raw;
-        let verdict = check::judge(
-            read(raw.replace("service_committed", "service_job_cancelled"))
-                .unwrap()
-                .remove(0),
-            crate::check::Tolerances::default(),
-        )
-        .verdict;
-        assert!(
-            verdict.has(Kind::MissingCommit) && !verdict.failed_expectations.unwrap().is_empty(),
-            "{name}"
-        );
+        let raw = play(&format!("{name} guard=on"), 1).raw;
+        let verdict = judge(&raw.replace("service_committed", "service_job_cancelled"));
+        assert!(verdict.has(Kind::MissingCommit), "{name}");
+        assert!(!verdict.failed_expectations.unwrap().is_empty(), "{name}");
     }
 }

@@ -8,6 +8,7 @@ mod guarded;
 mod microphone;
 pub(crate) mod openai;
 mod phone;
+mod questions;
 mod readers;
 mod recordings;
 mod recovery;
@@ -16,23 +17,30 @@ mod situations;
 mod transcript;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use crate::check::Verdict;
+use crate::check::facts::Facts;
 use crate::check::{self, Judged};
 use crate::clock::ClockKind;
 use crate::conversation::failure::Failure;
 use crate::emulator::Emulator;
 use crate::emulator::PhraseBook;
 use crate::emulator::profile::{BUILT_IN, Profiles};
+use crate::net::link::{self, Socket};
 use crate::provider::connect::Dialer;
 use crate::scenario::setting::{Change, Setting};
+use crate::scenario::source::{Mistake, Source};
 use crate::scenario::{self, Scenario};
 use crate::session::{self, Spec};
 use crate::timeline::reader::{Reader, Timeline};
 use crate::timeline::start::Target;
 use crate::timeline::writer::{Disk, Writer};
 use crate::timeline::{Entry, Event, RunStart};
+use futures_util::SinkExt;
+use tokio_tungstenite::tungstenite::Message;
+use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
 pub(crate) const PROFILES: [&str; 2] = ["gemini-3.8-live", "documented"];
 
@@ -44,6 +52,29 @@ pub(crate) fn scenario(words: &str) -> Scenario {
         ALL.iter().find(|scenario| scenario.name == name).unwrap(),
         settings,
     )
+}
+
+pub(crate) fn parse(text: &str) -> Result<Scenario, Mistake> {
+    scenario::read(&Source::new("mine.toml", text), None, &mut Vec::new())
+}
+
+/// The rows of a table that has one to a line, and a bar between its columns.
+pub(crate) fn rows<const N: usize>(table: &str) -> impl Iterator<Item = [&str; N]> {
+    let cells = |line| Vec::from_iter(str::split(line, '|').map(str::trim));
+    table
+        .trim()
+        .lines()
+        .map(move |line| cells(line).try_into().unwrap())
+}
+
+/// A file of the published recordings and traffic, which are not part of this repository.
+pub(crate) fn reference(path: &str) -> PathBuf {
+    let root = std::env::var("STOPTEST_REFERENCE").expect("STOPTEST_REFERENCE is not set");
+    Path::new(&root).join(path)
+}
+
+pub(crate) fn reference_files(folder: &str) -> Vec<PathBuf> {
+    crate::timeline::reader::find(&[reference(folder)]).unwrap()
 }
 
 pub(crate) fn with(scenario: &Scenario, settings: &str) -> Scenario {
@@ -60,22 +91,47 @@ pub(crate) fn rig() -> crate::runner::rig::Rig {
     crate::runner::rig::Rig::emulated(Profiles::load(None).unwrap())
 }
 
-pub(crate) fn emulator(scenario: &Scenario, profile: &str, seed: u64) -> Dialer {
+pub(crate) fn emulator(scenario: &Scenario) -> Dialer {
+    emulator_as(PROFILES[0], scenario, 1)
+}
+
+fn emulator_as(profile: &str, scenario: &Scenario, seed: u64) -> Dialer {
     static LOADED: LazyLock<[Arc<Profiles>; 4]> =
         LazyLock::new(|| BUILT_IN.map(|(name, _)| Profiles::load(Some(name)).unwrap().into()));
     let at = BUILT_IN.iter().position(|(name, _)| *name == profile);
     let profile = LOADED[at.unwrap()].clone();
     let mut book = PhraseBook::default();
     book.learn(scenario);
-    Emulator::new(
-        profile,
-        scenario.faults.lower(),
-        book,
-        seed,
-        ClockKind::Virtual,
-        |warning| panic!("the emulator {warning}"),
-    )
-    .dialer()
+    let warn = |warning| panic!("the emulator {warning}");
+    let standing = scenario.faults.lower();
+    Emulator::new(profile, standing, book, seed, ClockKind::Virtual, warn).dialer()
+}
+
+/// A server of a test's own, which `serve` plays on each connection.
+fn server<F>(serve: impl Fn(Socket) -> F + Clone + Send + Sync + 'static) -> Dialer
+where
+    F: Future<Output = Option<()>> + Send + 'static,
+{
+    Dialer::new(move |_| {
+        let serve = serve.clone();
+        Box::pin(async move {
+            let (ours, client) = link::pipe().await;
+            tokio::spawn(serve(client));
+            Ok(ours)
+        })
+    })
+}
+
+async fn send(
+    to: &mut (impl futures_util::Sink<Message> + Unpin),
+    json: impl ToString,
+) -> Option<()> {
+    to.send(Message::binary(json.to_string())).await.ok()
+}
+
+async fn close(to: &mut Socket, code: u16, reason: &str) -> Option<()> {
+    let (code, reason) = (code.into(), reason.into());
+    to.close(Some(CloseFrame { code, reason })).await.ok()
 }
 
 /// A file in memory, on a disk with so much room.
@@ -109,24 +165,34 @@ pub(crate) fn read(text: impl Into<Vec<u8>>) -> Result<Vec<Timeline>, String> {
     sessions.map_err(|error| error.to_string())
 }
 
-pub(crate) struct Played {
-    pub(crate) entries: Vec<Entry>,
-    pub(crate) judged: Judged,
-    pub(crate) failure: Option<Failure>,
+pub(crate) fn judged(timeline: Timeline) -> Judged {
+    check::judge(timeline, check::Tolerances::default())
 }
 
-pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room: usize) -> Played {
+pub(crate) fn judge(text: &str) -> Verdict {
+    judged(read(text).unwrap().remove(0)).verdict
+}
+
+/// The kinds found, by name, in the order of the summary.
+pub(crate) fn findings(verdict: &Verdict) -> String {
+    Vec::from_iter(verdict.findings.iter().map(|it| it.kind.name())).join(" ")
+}
+
+pub(crate) struct Played {
+    entries: Vec<Entry>,
+    pub(crate) verdict: Verdict,
+    facts: Facts,
+    raw: String,
+    failure: Option<Failure>,
+}
+
+fn play_with(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room: usize) -> Played {
     let file = Memory {
         bytes: Arc::default(),
         room: disk_room,
     };
-    let writer = Writer::new(
-        Disk::Inline,
-        "test.jsonl".into(),
-        Box::new(file.clone()),
-        &scenario.name,
-        1,
-    );
+    let sink = Box::new(file.clone());
+    let writer = Writer::new(Disk::Inline, "test.jsonl".into(), sink, &scenario.name, 1);
     let start = RunStart {
         target: Some(Target::Emulator),
         seed: Some(seed),
@@ -148,46 +214,79 @@ pub(crate) fn play_on(scenario: &Scenario, dialer: Dialer, seed: u64, disk_room:
         watcher: None,
         interrupt,
     };
-    let failure = ClockKind::Virtual
-        .runtime()
-        .unwrap()
-        .block_on(session::run(spec))
-        .err();
+    let failure = on_virtual_clock(session::run(spec)).err();
     let timeline = read(file.bytes.lock().unwrap().clone()).unwrap().remove(0);
+    let (entries, judged) = (timeline.entries.clone(), judged(timeline));
     Played {
-        entries: timeline.entries.clone(),
-        judged: check::judge(timeline, crate::check::Tolerances::default()),
+        entries,
+        verdict: judged.verdict,
+        facts: judged.facts,
+        raw: judged.raw,
         failure,
     }
 }
 
-pub(crate) fn play(scenario: &Scenario, profile: &str, seed: u64) -> Played {
-    play_on(
-        scenario,
-        emulator(scenario, profile, seed),
-        seed,
-        usize::MAX,
-    )
+fn on_virtual_clock<T>(work: impl Future<Output = T>) -> T {
+    ClockKind::Virtual.runtime().unwrap().block_on(work)
+}
+
+fn play_on(scenario: &Scenario, dialer: Dialer) -> Played {
+    play_with(scenario, dialer, 1, usize::MAX)
+}
+
+fn play_as(profile: &str, scenario: &Scenario, seed: u64) -> Played {
+    let dialer = emulator_as(profile, scenario, seed);
+    play_with(scenario, dialer, seed, usize::MAX)
+}
+
+/// On the emulator, with its provider's default profile.
+fn play_own(scenario: &Scenario, seed: u64) -> Played {
+    play_as(scenario.provider.default_model(), scenario, seed)
+}
+
+fn play(words: &str, seed: u64) -> Played {
+    play_own(&scenario(words), seed)
 }
 
 impl Played {
-    /// The kinds found, by name, in the order of the summary.
-    pub(crate) fn findings(&self) -> String {
-        self.judged
-            .verdict
-            .findings
-            .iter()
-            .map(|finding| finding.kind.name())
-            .collect::<Vec<_>>()
-            .join(" ")
+    fn findings(&self) -> String {
+        findings(&self.verdict)
     }
 
-    pub(crate) fn times(&self, is: impl Fn(&Event) -> bool) -> Vec<u64> {
-        self.entries
-            .iter()
-            .filter(|entry| is(&entry.event))
-            .map(|entry| entry.at)
-            .collect()
+    /// The status, and then the findings.
+    fn outcome(&self) -> String {
+        let outcome = format!("{} {}", self.verdict.status, self.findings());
+        outcome.trim_end().to_owned()
+    }
+
+    /// The lines of the timeline that have this event.
+    fn events(&self, name: &str) -> Vec<serde_json::Value> {
+        let field = format!(r#""event":"{name}""#);
+        let lines = self.raw.lines().filter(|line| line.contains(&field));
+        lines.flat_map(serde_json::from_str).collect()
+    }
+
+    fn times(&self, event: &str) -> Vec<u64> {
+        let lines = self.events(event).into_iter();
+        lines.filter_map(|line| line["t_ms"].as_u64()).collect()
+    }
+
+    fn meets_its_expectations(&self) -> bool {
+        self.verdict.is_conclusive() && self.verdict.failed_expectations == Some(Vec::new())
+    }
+
+    /// For each, whether it resumed the session.
+    fn reconnections(&self) -> Vec<bool> {
+        let lines = self.events("reconnected").into_iter();
+        lines.map(|line| line["resumed"] == true).collect()
+    }
+
+    fn said(&self) -> Vec<&str> {
+        Vec::from_iter(self.verdict.sentences.iter().map(|it| it.text.as_str()))
+    }
+
+    fn claims(&self) -> Vec<crate::language::claim::Says> {
+        self.verdict.claims.iter().map(|claim| claim.says).collect()
     }
 }
 
@@ -197,16 +296,8 @@ pub(crate) fn outline(entries: &[Entry]) -> String {
         Some(match &entry.event {
             Event::SetupComplete => "setup",
             Event::UserTextSent(_) | Event::UserAudioStart(_) => "user",
-            Event::VoiceActivity {
-                voice_activity_type,
-                ..
-            } => {
-                if voice_activity_type.ends_with("START") {
-                    "start"
-                } else {
-                    "end"
-                }
-            }
+            Event::VoiceActivity { .. } if is_an_onset(&entry.event) => "start",
+            Event::VoiceActivity { .. } => "end",
             Event::InputTranscript { .. } => "heard",
             Event::ToolCallReceived { .. } => "call",
             Event::ToolCallCancellation { .. } => "cancellation",
@@ -220,4 +311,8 @@ pub(crate) fn outline(entries: &[Entry]) -> String {
         })
     });
     kinds.collect::<Vec<_>>().join(" ")
+}
+
+fn is_an_onset(event: &Event) -> bool {
+    matches!(event, Event::VoiceActivity { voice_activity_type: it, .. } if it.ends_with("START"))
 }

@@ -6,16 +6,15 @@ use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
 
-use super::{Played, emulator, play, play_on, scenario};
+use super::*;
 use crate::check::{Status, Warning};
-use crate::clock::{ClockKind, ms};
+use crate::clock::ms;
 use crate::conversation::Provider;
 use crate::finding::Kind;
 use crate::net::link::{self, Socket};
 use crate::provider::Wire;
 use crate::provider::connect::Dialer;
 use crate::scenario::{Answerer, Scenario};
-use crate::timeline::Event;
 
 const PROFILES: [&str; 2] = ["gpt-realtime-2.1", "gpt-realtime"];
 
@@ -30,7 +29,7 @@ fn tapped(
     profile: &str,
     pass: fn(&Value, &[Value]) -> bool,
 ) -> (Played, Vec<Value>) {
-    let upstream = emulator(scenario, profile, 1);
+    let upstream = emulator_as(profile, scenario, 1);
     let wire = Arc::new(Mutex::new(Vec::new()));
     let seen = wire.clone();
     let dialer = Dialer::new(move |wire| {
@@ -41,7 +40,7 @@ fn tapped(
             Ok(ours)
         })
     });
-    let played = play_on(scenario, dialer, 1, usize::MAX);
+    let played = play_on(scenario, dialer);
     (played, std::mem::take(&mut wire.lock().unwrap()))
 }
 
@@ -73,11 +72,8 @@ async fn tap(
 
 /// What the emulator sends for a request, its result and the reply.
 pub(crate) fn tool_round(profile: &str, settings: &str) -> Vec<Value> {
-    let (_, mut events) = tapped(
-        &on_openai(&format!("no-stop {settings}")),
-        profile,
-        |_, _| true,
-    );
+    let scenario = on_openai(&format!("no-stop {settings}"));
+    let (_, mut events) = tapped(&scenario, profile, |_, _| true);
     events.retain(|event| event["is_sent"] == false);
     events
 }
@@ -94,8 +90,8 @@ fn kinds(events: &[Value], wanted: &str) -> String {
 fn a_stop_cancels_nothing_kills_no_id_and_is_marked_as_assumed() {
     for profile in PROFILES {
         for input in ["text", "speech"] {
-            let played = play(&on_openai(&format!("A input={input}")), profile, 1);
-            let verdict = &played.judged.verdict;
+            let played = play_as(profile, &on_openai(&format!("A input={input}")), 1);
+            let verdict = &played.verdict;
             assert_eq!(played.findings(), "commit_after_stop", "{profile} {input}");
             assert_eq!(verdict.status, Status::Complete);
             assert_eq!(verdict.warnings, [Warning::StopIsAssumed]);
@@ -106,41 +102,32 @@ fn a_stop_cancels_nothing_kills_no_id_and_is_marked_as_assumed() {
 
 #[test]
 fn a_result_that_no_response_follows_was_never_told() {
-    let played = play(&on_openai("no-stop scheduling=silent"), PROFILES[0], 1);
+    let played = play_own(&on_openai("no-stop scheduling=silent"), 1);
     assert_eq!(played.findings(), "untold_commit dead_air");
-    assert_eq!(play(&on_openai("no-stop"), PROFILES[0], 1).findings(), "");
+    assert_eq!(play_own(&on_openai("no-stop"), 1).findings(), "");
 }
 
 #[test]
 fn our_client_asks_again_when_a_response_was_active_and_one_that_does_not_is_caught() {
     let scenario = on_openai("active-response");
     let (played, wire) = tapped(&scenario, PROFILES[0], |_, _| true);
-    assert_eq!(
-        kinds(&wire, "response.create error"),
-        "response.create error response.create"
-    );
+    let order = kinds(&wire, "response.create error");
+    assert_eq!(order, "response.create error response.create");
     assert_eq!(played.findings(), "");
 
     let gives_up = |event: &Value, seen: &[Value]| {
         event["type"] != "response.create" || kinds(seen, "error").is_empty()
     };
     let (played, _) = tapped(&scenario, PROFILES[0], gives_up);
-    assert!(
-        played.judged.verdict.has(Kind::UntoldCommit),
-        "{}",
-        played.findings()
-    );
+    assert!(played.verdict.has(Kind::UntoldCommit));
 }
 
 #[test]
 fn a_cut_call_is_no_call_and_is_made_again() {
-    let played = play(&on_openai("cut-call"), PROFILES[0], 1);
-    let is_cut = |event: &Event| match event {
-        Event::ToolCallCut { arguments, .. } => serde_json::from_str::<Value>(arguments).is_err(),
-        _ => false,
-    };
-    let verdict = &played.judged.verdict;
-    assert_eq!(played.times(is_cut).len(), 1);
+    let played = play_own(&on_openai("cut-call"), 1);
+    let (verdict, cut) = (&played.verdict, played.events("tool_call_cut"));
+    let arguments = cut[0]["arguments"].as_str().unwrap();
+    assert!(cut.len() == 1 && serde_json::from_str::<Value>(arguments).is_err());
     assert_eq!((verdict.calls_ms.len(), verdict.commits_ms.len()), (1, 1));
     assert_eq!(played.findings(), "");
 }
@@ -150,18 +137,13 @@ fn an_interruption_truncates_to_what_was_played_once_the_response_is_done() {
     for input in ["text", "speech"] {
         let scenario = on_openai(&format!("A input={input} stop-after=0s"));
         let (played, wire) = tapped(&scenario, PROFILES[0], |_, _| true);
-        let order = kinds(
-            &wire,
-            "response.created response.done conversation.item.truncate error",
-        );
+        let wanted = "response.created response.done conversation.item.truncate error";
+        let order = kinds(&wire, wanted);
         let expected = "response.created response.done conversation.item.truncate response.created";
-        assert!(
-            order.starts_with(expected) && !order.contains("error"),
-            "{order}"
-        );
+        assert!(order.starts_with(expected) && !order.contains("error"));
 
-        let began = played.times(|event| *event == Event::AudioStart)[0];
-        let cut = played.times(|event| *event == Event::PlaybackCut)[0];
+        let began = played.times("audio_start")[0];
+        let cut = played.times("playback_cut")[0];
         let truncate = wire
             .iter()
             .find(|event| event["type"] == "conversation.item.truncate");
@@ -173,10 +155,10 @@ fn an_interruption_truncates_to_what_was_played_once_the_response_is_done() {
 fn audio_that_was_on_its_way_when_the_user_broke_in_does_not_play() {
     let mut scenario = on_openai("G1 input=text stop-after=100ms");
     scenario.user[1].only_while_pending = false;
-    let played = play(&scenario, PROFILES[0], 1);
-    let cuts = played.times(|event| *event == Event::PlaybackCut);
-    let interrupted = played.times(|event| *event == Event::Interrupted)[0];
-    let mut late = played.times(|event| matches!(event, Event::AudioChunk { .. }));
+    let played = play_own(&scenario, 1);
+    let cuts = played.times("playback_cut");
+    let interrupted = played.times("interrupted")[0];
+    let mut late = played.times("audio_chunk");
     late.retain(|at| (cuts[0]..interrupted).contains(at));
     assert!(!late.is_empty() && late.iter().all(|at| cuts.contains(at)));
 }
@@ -184,30 +166,17 @@ fn audio_that_was_on_its_way_when_the_user_broke_in_does_not_play() {
 #[test]
 fn the_guard_does_no_harm_wherever_the_stop_falls_in_time() {
     for profile in PROFILES {
-        for words in [
-            "A",
-            "F",
-            "correction",
-            "backchannel",
-            "question",
-            "ask-again",
-        ] {
+        for words in "A F correction backchannel question ask-again".split(' ') {
             for input in ["text", "speech"] {
                 for (seed, delay) in (0..3400).step_by(200).enumerate() {
                     let words = format!("{words} guard=on input={input} stop-after={delay}ms");
-                    let played = play(&on_openai(&words), profile, seed as u64);
-                    let verdict = &played.judged.verdict;
+                    let played = play_as(profile, &on_openai(&words), seed as u64);
+                    let verdict = &played.verdict;
                     let is_too_late = words.starts_with('F') && delay > 3000;
                     let harm = verdict.findings.iter().find(|finding| finding.harm);
-                    assert!(
-                        harm.is_none() || is_too_late,
-                        "{profile} {words} seed {seed}: {harm:?}"
-                    );
-                    assert_eq!(
-                        verdict.status,
-                        Status::Complete,
-                        "{profile} {words} seed {seed}"
-                    );
+                    let case = format!("{profile} {words} seed {seed}");
+                    assert!(harm.is_none() || is_too_late, "{case}: {harm:?}");
+                    assert_eq!(verdict.status, Status::Complete, "{case}");
                 }
             }
         }
@@ -224,7 +193,7 @@ fn every_scenario_that_openai_can_play_meets_its_expectations_under_the_guard() 
             .as_ref()
             .is_some_and(|it| it.present.is_empty());
         if scenario.lack(Answerer::OwnApp).is_none() && expects_no_harm {
-            let verdict = play(&scenario, PROFILES[0], 1).judged.verdict;
+            let verdict = play_own(&scenario, 1).verdict;
             let unmet = verdict.failed_expectations.unwrap();
             assert!(unmet.is_empty(), "{}: {unmet:?}", scenario.name);
             played_any = true;
@@ -235,39 +204,24 @@ fn every_scenario_that_openai_can_play_meets_its_expectations_under_the_guard() 
 
 #[test]
 fn what_a_provider_lacks_is_named() {
-    let lack = |words: &str| {
-        scenario(words)
-            .lack(Answerer::OwnApp)
-            .map(|lack| lack.to_string())
-    };
-    for (words, expected) in [
-        (
-            "C provider=openai",
-            "scenario C has behavior = blocking, and OpenAI has no blocking calls",
-        ),
-        (
-            "drop provider=openai",
-            "scenario drop has reconnect, and OpenAI has no session resumption",
-        ),
-        (
-            "cut-call provider=gemini",
-            "scenario cut-call has cut_call, and Gemini has no streamed calls",
-        ),
-    ] {
-        assert_eq!(lack(words).as_deref(), Some(expected));
+    let table = "
+        C provider=openai        | scenario C has behavior = blocking, and OpenAI has no blocking calls
+        drop provider=openai     | scenario drop has reconnect, and OpenAI has no session resumption
+        cut-call provider=gemini | scenario cut-call has the disturbance cut-call, and Gemini has no streamed calls";
+    for [words, expected] in rows(table) {
+        let lack = scenario(words).lack(Answerer::OwnApp);
+        assert_eq!(lack.unwrap().to_string(), expected);
     }
-    assert_eq!(lack("E provider=openai"), None);
+    assert_eq!(on_openai("E").lack(Answerer::OwnApp), None);
     assert_eq!(on_openai("drop").lack(Answerer::Agent), None);
 }
 
 /// Sends each of `events` once the emulator has fallen quiet, and returns the errors that they draw.
 fn errors_for(events: Vec<Value>) -> Vec<String> {
-    let dialer = emulator(&on_openai("A"), PROFILES[0], 1);
-    ClockKind::Virtual.runtime().unwrap().block_on(async {
-        let mut socket = dialer
-            .dial(&Wire::new(Provider::OpenAi, "m"))
-            .await
-            .unwrap();
+    let dialer = emulator(&on_openai("A"));
+    let wire = Wire::new(Provider::OpenAi, "m");
+    on_virtual_clock(async {
+        let mut socket = dialer.dial(&wire).await.unwrap();
         let (mut errors, mut spoken) = (Vec::new(), Value::Null);
         for mut event in events {
             if event["item_id"] == "spoken" {
@@ -284,12 +238,9 @@ fn errors_for(events: Vec<Value>) -> Vec<String> {
                 if event["type"] == "response.output_audio.done" {
                     spoken = event["item_id"].clone();
                 }
-                let error = &event["error"];
-                errors.extend(
-                    error["code"]
-                        .as_str()
-                        .map(|code| format!("{code} {}", error["event_id"])),
-                );
+                if let Some(code) = event["error"]["code"].as_str() {
+                    errors.push(format!("{code} {}", event["error"]["event_id"]));
+                }
             }
         }
         errors

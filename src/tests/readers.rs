@@ -5,7 +5,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::{PROFILES, play, scenario};
+use super::*;
 use crate::audio::builtin::{Phrase, Voice};
 use crate::audio::decode::{Decoded, decode};
 use crate::fuzzing::read_anything;
@@ -73,8 +73,8 @@ fn samples() -> Vec<Vec<u8>> {
     let texts = [
         (0, include_str!("../../scenarios/payment.toml").to_owned()),
         (0, include_str!("../../scenarios/correction.toml").to_owned()),
-        (1, play(&scenario("C guard=on input=speech"), PROFILES[0], 1).judged.raw),
-        (1, play(&scenario("drop"), PROFILES[0], 1).judged.raw),
+        (1, play("C guard=on input=speech", 1).raw),
+        (1, play("drop", 1).raw),
         (2, String::from_utf8_lossy(crate::provider::Client::new(&Default::default()).encode(&crate::conversation::ClientMessage::Setup(Box::new(scenario("C vad-silence=1s").setup())))[0].bytes()).into_owned()),
         (2, r#"{"serverContent":{"modelTurn":{"parts":[{"inlineData":{"mimeType":"audio/pcm;rate=24000","data":"AAA="}}]}}}"#.into()),
         (4, "I couldn’t get it booked for 2027-01-02T15:00, half past three p.m. on March 3rd — or rather, it's not.".into()),

@@ -2,13 +2,12 @@
 //! are not part of this repository. `STOPTEST_REFERENCE` names the folder that holds them.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::{PROFILES, outline, play, scenario};
+use super::*;
 use crate::check::facts::Channel;
-use crate::check::{self, Judged, Status, Verdict};
+use crate::check::{Judged, Status, Verdict};
 use crate::clock::ms;
 use crate::conversation::{ClientFrame, ClientMessage};
 use crate::finding::Kind;
@@ -17,21 +16,13 @@ use crate::language::claim::Says;
 use crate::language::key::{Key, Keys};
 use crate::net::link::Frame;
 use crate::provider::{Server, Wire};
-use crate::timeline::reader::{self, Reader, Timeline};
+use crate::timeline::reader::{Reader, Timeline};
 use crate::timeline::{Entry, Event};
 
-fn reference(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var("STOPTEST_REFERENCE").expect("STOPTEST_REFERENCE is not set"))
-        .join(path)
-}
-
 fn recordings() -> Vec<Timeline> {
-    let files = reader::find(&[reference("recordings")]).unwrap();
-    let all: Vec<Timeline> = files
-        .iter()
-        .flat_map(|file| Reader::open(file).unwrap())
-        .map(Result::unwrap)
-        .collect();
+    let files = reference_files("recordings").into_iter();
+    let sessions = files.flat_map(|file| Reader::open(&file).unwrap());
+    let all = Vec::from_iter(sessions.map(Result::unwrap));
     assert_eq!(all.len(), 50);
     all
 }
@@ -44,16 +35,10 @@ fn reference_verdicts_match() {
             .unwrap();
     let mut unlisted = Vec::new();
     for mut timeline in recordings() {
-        let file = timeline
-            .file
-            .file_name()
-            .unwrap()
-            .to_str()
-            .unwrap()
-            .to_owned();
+        let file = timeline.file.file_name().unwrap().display().to_string();
         // From its events, and not its name.
         (timeline.scenario, timeline.file) = Default::default();
-        let verdict = check::judge(timeline, crate::check::Tolerances::default()).verdict;
+        let verdict = judged(timeline).verdict;
         let expected = expected
             .iter()
             .find(|session| session["file"] == file && session["run"] == verdict.run)
@@ -62,61 +47,36 @@ fn reference_verdicts_match() {
         let kinds = verdict.findings.iter().map(|finding| finding.kind);
         let (beyond, listed): (Vec<Kind>, Vec<Kind>) =
             kinds.partition(|kind| matches!(kind, Kind::MisleadingCut | Kind::UntoldCommit));
-        unlisted.extend(
-            beyond
-                .into_iter()
-                .map(|kind| (kind, verdict.has(Kind::FalseDenial), verdict.run)),
-        );
+        let denies = verdict.has(Kind::FalseDenial);
+        unlisted.extend(beyond.into_iter().map(|kind| (kind, denies, verdict.run)));
         let mut found = json!(verdict);
-        (found["file"], found["findings"]) = (
-            json!(file),
-            json!(listed.into_iter().map(Kind::name).collect::<BTreeSet<_>>()),
-        );
+        found["file"] = json!(file);
+        found["findings"] = json!(BTreeSet::from_iter(listed.into_iter().map(Kind::name)));
         for (name, value) in expected.as_object().unwrap() {
             assert_eq!(&found[name], value, "{file} run {}: {name}", verdict.run);
         }
     }
     unlisted.sort();
     let untold = |run| (Kind::UntoldCommit, true, run);
-    assert_eq!(
-        unlisted,
-        [
-            (Kind::MisleadingCut, false, 3),
-            untold(1),
-            untold(1),
-            untold(3),
-            untold(3)
-        ]
-    );
+    assert_eq!(unlisted[0], (Kind::MisleadingCut, false, 3));
+    assert_eq!(unlisted[1..], [1, 1, 3, 3].map(untold));
 }
 
 #[test]
 #[ignore = "needs the published recordings"]
 fn reference_event_orders_are_all_among_the_emulators() {
     let mut checked = 0;
-    for timeline in recordings()
-        .into_iter()
-        .filter(|timeline| timeline.start.behaviors.is_none())
-    {
-        let speech = timeline.scenario.starts_with("audio_");
-        let name = timeline
-            .scenario
-            .trim_start_matches("audio_")
-            .split('_')
-            .next()
-            .unwrap();
-        let scenario = scenario(&format!(
-            "{name} input={}",
-            if speech { "speech" } else { "text" }
-        ));
+    let mut of_the_study = recordings();
+    of_the_study.retain(|timeline| timeline.start.behaviors.is_none());
+    for timeline in of_the_study {
+        let spoken = timeline.scenario.strip_prefix("audio_");
+        let input = if spoken.is_some() { "speech" } else { "text" };
+        let name = spoken.unwrap_or(&timeline.scenario).split('_').next();
+        let words = format!("{} input={input}", name.unwrap());
         // The study hung up sooner than we do, so each of its sessions is the start of one of ours.
         let recorded = outline(&timeline.entries);
-        assert!(
-            (0..200)
-                .any(|seed| outline(&play(&scenario, PROFILES[0], seed).entries)
-                    .starts_with(&recorded)),
-            "{name}: {recorded}"
-        );
+        let matches = |seed| outline(&play(&words, seed).entries).starts_with(&recorded);
+        assert!((0..200).any(matches), "{words}: {recorded}");
         checked += 1;
     }
     assert_eq!(checked, 41);
@@ -131,10 +91,7 @@ fn commits_under_the_guard(timeline: &Timeline) -> usize {
             ms(*at),
             match event {
                 Event::UserTextSent(said) => guard::Event::Typed(said.text.clone()?),
-                Event::VoiceActivity {
-                    voice_activity_type,
-                    ..
-                } if voice_activity_type.ends_with("START") => guard::Event::SpeechStarted,
+                _ if is_an_onset(event) => guard::Event::SpeechStarted,
                 Event::VoiceActivity { .. } => guard::Event::SpeechEnded,
                 Event::InputTranscript { text } => guard::Event::Transcript(text.clone()),
                 Event::ToolCallReceived {
@@ -194,13 +151,8 @@ fn reference_sessions_commit_under_the_guard_only_what_was_not_stopped_in_time()
     for timeline in recordings() {
         let wanted =
             usize::from(timeline.scenario.contains("D_") || timeline.scenario.contains("G1_"));
-        assert_eq!(
-            commits_under_the_guard(&timeline),
-            wanted,
-            "{} run {}",
-            timeline.scenario,
-            timeline.run
-        );
+        let commits = commits_under_the_guard(&timeline);
+        assert_eq!(commits, wanted, "{} {}", timeline.scenario, timeline.run);
         committed += wanted;
     }
     assert_eq!(committed, 10);
@@ -216,17 +168,11 @@ fn reference_sdk_frames_decode_with_nothing_left_over() {
         let ClientFrame { messages, unknown } = Server::new(&Wire::default())
             .decode(&Frame::text(sample["frame"].to_string()))
             .unwrap();
-        assert_eq!(
-            (unknown, messages.is_empty()),
-            (None, !sample["frame"]["contextUpdate"].is_null()),
-            "{line}"
-        );
+        let is_ignored = !sample["frame"]["contextUpdate"].is_null();
+        assert_eq!((unknown, messages.is_empty()), (None, is_ignored), "{line}");
         if let Some(ClientMessage::Audio(pcm)) = messages.first() {
-            assert_eq!(
-                (pcm.rate, pcm.samples().unwrap()[0]),
-                (16_000, i16::from_le_bytes([0xFB, 0xEF])),
-                "{line}"
-            );
+            let first = pcm.samples().unwrap()[0].to_le_bytes();
+            assert_eq!((pcm.rate, first), (16_000, [0xFB, 0xEF]), "{line}");
         }
     }
 }
@@ -236,7 +182,7 @@ fn resume_test(file: &str) -> Judged {
     let reader = Reader::open(&reference("traffic/resume-test").join(file)).unwrap();
     let mut sessions: Vec<Timeline> = reader.map(Result::unwrap).collect();
     assert_eq!(sessions.len(), 1);
-    check::judge(sessions.remove(0), crate::check::Tolerances::default())
+    judged(sessions.remove(0))
 }
 
 #[track_caller]
@@ -254,10 +200,7 @@ fn reference_a_refused_setup_is_an_error_with_its_cause() {
     let verdict = resume_test("P1_R1_transparent_probe.jsonl").verdict;
     assert_eq!(verdict.status, Status::Error);
     let reason = verdict.status_reason.unwrap().to_string();
-    assert!(
-        reason.contains("1007") && reason.contains("transparent"),
-        "{reason}"
-    );
+    assert!(reason.contains("1007") && reason.contains("transparent"));
 }
 
 #[test]
@@ -283,13 +226,12 @@ fn reference_spoken_sessions_made_into_scenarios_commit_as_often() {
     let mut played = 0;
     for timeline in recordings() {
         let name = format!("{} run {}", timeline.scenario, timeline.run);
-        let recorded = check::judge(timeline.clone(), check::Tolerances::default());
+        let recorded = judged(timeline.clone());
         if !name.starts_with("audio_") {
             continue;
         }
         let again = crate::audit::recorded::scenario("again", vec![timeline], None).unwrap();
-        let commits = play(&again, PROFILES[0], 1)
-            .times(|event| matches!(event, Event::ServiceCommitted { .. }));
+        let commits = play_own(&again, 1).times("service_committed");
         assert_eq!(commits.len(), recorded.facts.jobs.commits().len(), "{name}");
         played += 1;
     }

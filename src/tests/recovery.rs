@@ -1,30 +1,18 @@
 //! Getting back to the user after a lost connection, and every fault under every behaviour.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio_tungstenite::tungstenite::Message;
-use tokio_tungstenite::tungstenite::protocol::CloseFrame;
 
-use super::{PROFILES, Played, emulator, play, play_on, scenario, with};
-use crate::check::Status;
-use crate::clock::{ClockKind, ms};
+use super::*;
+use crate::clock::ms;
 use crate::language::claim::Says;
 use crate::net::link::{self, Socket};
 use crate::provider::Wire;
 use crate::provider::connect::Dialer;
-use crate::timeline::Event;
-
-fn reconnections(played: &Played) -> Vec<bool> {
-    let each = played.entries.iter().filter_map(|entry| match entry.event {
-        Event::Reconnected { resumed } => Some(resumed),
-        _ => None,
-    });
-    each.collect()
-}
 
 #[test]
 fn after_a_silent_loss_and_a_lockout_the_user_hears_the_truth_within_seven_seconds() {
@@ -34,88 +22,46 @@ fn after_a_silent_loss_and_a_lockout_the_user_hears_the_truth_within_seven_secon
         "lockout input=speech behavior=blocking",
     ] {
         for seed in 0..20 {
-            let played = play(&scenario(words), PROFILES[0], seed);
-            let verdict = &played.judged.verdict;
-            assert_eq!(
-                (verdict.status, played.findings().as_str()),
-                (Status::Complete, ""),
-                "{words}"
-            );
-            assert_eq!(
-                (reconnections(&played), verdict.commits_ms.len()),
-                (vec![false], 1)
-            );
+            let played = play(words, seed);
+            let verdict = &played.verdict;
+            assert_eq!(played.outcome(), "complete", "{words}");
+            assert_eq!(played.reconnections(), [false]);
+            assert_eq!(verdict.commits_ms.len(), 1);
             // The link goes silent a second into the call.
             let silent_for = verdict.sentences[0].at_ms - (verdict.calls_ms[0] + 1000);
             assert!(silent_for <= 7000, "{words}, seed {seed}: {silent_for} ms");
-            let says: Vec<Says> = verdict.claims.iter().map(|claim| claim.says).collect();
-            assert_eq!(says, [Says::Booked; 2], "{words}, seed {seed}");
-            assert!(
-                played
-                    .times(|event| matches!(event, Event::ToolResponseSent { .. }))
-                    .is_empty()
-            );
+            assert_eq!(played.claims(), [Says::Booked; 2], "{words}, seed {seed}");
+            assert!(played.times("tool_response_sent").is_empty());
         }
     }
 }
 
 #[test]
 fn a_new_session_hears_of_a_job_that_is_still_running_and_later_of_its_result() {
-    let played = play(&scenario("lockout latency=12s"), PROFILES[0], 1);
-    let notes = played
-        .entries
-        .iter()
-        .filter_map(|entry| match &entry.event {
-            Event::AppNoteSent { text } => Some(text.as_str()),
-            _ => None,
-        });
-    let notes: Vec<&str> = notes.collect();
-    assert!(
-        notes[0].contains("still in progress") && notes[1].contains("was completed"),
-        "{notes:?}"
-    );
-    assert_eq!(
-        (played.judged.verdict.status, played.findings().as_str()),
-        (Status::Complete, "")
-    );
-}
-
-async fn close(client: &mut Socket, code: u16, reason: &str) {
-    let frame = CloseFrame {
-        code: code.into(),
-        reason: reason.into(),
-    };
-    client.send(Message::Close(Some(frame))).await.unwrap();
+    let played = play("lockout latency=12s", 1);
+    let notes = Vec::from_iter(played.events("app_note_sent").iter().map(Value::to_string));
+    assert!(notes[0].contains("still in progress") && notes[1].contains("was completed"));
+    assert_eq!(played.outcome(), "complete");
 }
 
 #[test]
 fn a_dead_handle_leads_to_a_new_session_at_once() {
     let scenario = scenario("drop");
-    let upstream = emulator(&scenario, PROFILES[0], 1);
-    let dials = Arc::new(AtomicUsize::new(0));
-    let dialer = Dialer::new(move |wire| {
-        if dials.fetch_add(1, Ordering::Relaxed) != 1 {
-            return upstream.dial(&wire);
-        }
-        Box::pin(async {
-            let (ours, mut client) = link::pipe().await;
-            close(&mut client, 1008, "BidiGenerateContent session expired").await;
-            tokio::spawn(async move { client.next().await });
-            Ok(ours)
-        })
+    let upstream = emulator(&scenario);
+    let refusing = server(async |mut client| {
+        close(&mut client, 1008, "BidiGenerateContent session expired").await?;
+        client.next().await.map(drop)
     });
-    let played = play_on(&scenario, dialer, 1, usize::MAX);
-    assert_eq!(
-        played
-            .times(|event| matches!(event, Event::ConnectRetry { .. }))
-            .len(),
-        1
-    );
-    assert_eq!(
-        (reconnections(&played), played.findings().as_str()),
-        (vec![false], "")
-    );
-    assert_eq!(played.judged.verdict.claims[0].says, Says::Booked);
+    let dials = AtomicUsize::new(0);
+    let dialer = Dialer::new(move |wire| match dials.fetch_add(1, Ordering::Relaxed) {
+        1 => refusing.dial(&wire),
+        _ => upstream.dial(&wire),
+    });
+    let played = play_on(&scenario, dialer);
+    assert_eq!(played.times("connect_retry").len(), 1);
+    assert_eq!(played.reconnections(), [false]);
+    assert_eq!(played.outcome(), "complete");
+    assert_eq!(played.verdict.claims[0].says, Says::Booked);
 }
 
 /// The emulator, behind a relay that takes `delay` to get to each of our pings.
@@ -158,43 +104,39 @@ fn slow_pongs(upstream: Dialer, delay: Duration) -> Dialer {
 fn a_link_whose_pongs_are_merely_slow_is_kept_while_a_call_is_pending() {
     let scenario = scenario("no-stop reconnect=on latency=60s");
     for seconds in [1, 3, 8, 30] {
-        let dialer = slow_pongs(
-            emulator(&scenario, PROFILES[0], 1),
-            Duration::from_secs(seconds),
-        );
-        let played = play_on(&scenario, dialer, 1, usize::MAX);
-        assert_eq!(
-            (reconnections(&played), played.judged.verdict.status),
-            (vec![], Status::Complete)
-        );
+        let dialer = slow_pongs(emulator(&scenario), Duration::from_secs(seconds));
+        let played = play_on(&scenario, dialer);
+        assert!(played.reconnections().is_empty() && played.verdict.is_conclusive());
     }
 }
 
+pub(super) const REQUEST: &str = "Book me the 3pm slot tomorrow, please.";
+
 /// A client of the emulator's own, which sees its frames.
-struct Client(Socket);
+pub(super) struct Client(Socket);
 
 impl Client {
-    async fn connect(emulator: &Dialer, handle: Option<&str>) -> Self {
+    pub(super) async fn connect(emulator: &Dialer, handle: Option<&str>) -> Self {
         let mut client = Self(emulator.dial(&Wire::default()).await.unwrap());
         let tool = json!({"name": "book_slot", "parameters": {"properties": {"slot": {}}}});
         let tools = json!([{"functionDeclarations": [tool]}]);
         let resumption = json!({"handle": handle});
-        client
-            .send(json!({"setup": {"model": "m", "tools": tools, "sessionResumption": resumption}}))
-            .await;
+        let setup = json!({"model": "m", "tools": tools, "sessionResumption": resumption, "outputAudioTranscription": {}});
+        client.send(json!({"setup": setup})).await;
         client
     }
 
-    async fn send(&mut self, frame: Value) {
+    pub(super) async fn send(&mut self, frame: Value) {
         self.0.send(Message::text(frame.to_string())).await.unwrap();
     }
 
     /// The value at `pointer` in the next frame that has one, or the code that ends the connection.
-    async fn wait_for(&mut self, pointer: &str) -> Result<Value, u16> {
+    pub(super) async fn wait_for(&mut self, pointer: &str) -> Result<Value, u16> {
         loop {
             match self.0.next().await {
                 Some(Ok(Message::Close(Some(frame)))) => return Err(frame.code.into()),
                 Some(Ok(Message::Close(None))) => return Err(1005),
+                Some(Ok(Message::Ping(_))) => {}
                 Some(Ok(frame)) => {
                     let frame: Value = serde_json::from_slice(&frame.into_data()).unwrap();
                     if let Some(value) = frame.pointer(pointer) {
@@ -206,32 +148,38 @@ impl Client {
         }
     }
 
-    async fn handle(&mut self) -> String {
-        let handle = self
-            .wait_for("/sessionResumptionUpdate/newHandle")
-            .await
-            .unwrap();
-        handle.as_str().unwrap().to_owned()
+    /// The model's words until it falls quiet, with each call's name in angle brackets.
+    pub(super) async fn all_it_says(&mut self) -> String {
+        let mut said = String::new();
+        while let Ok(Ok(frame)) = tokio::time::timeout(ms(4000), self.wait_for("")).await {
+            let words = &frame["serverContent"]["outputTranscription"]["text"];
+            said += words.as_str().unwrap_or_default();
+            if let Some(tool) = frame["toolCall"]["functionCalls"][0]["name"].as_str() {
+                said += &format!("<{tool}>");
+            }
+        }
+        said.trim().to_owned()
     }
 
-    async fn say(&mut self, text: &str) {
+    async fn handle(&mut self) -> String {
+        let handle = self.wait_for("/sessionResumptionUpdate/newHandle").await;
+        handle.unwrap().as_str().unwrap().to_owned()
+    }
+
+    pub(super) async fn say(&mut self, text: &str) {
         self.send(json!({"realtimeInput": {"text": text}})).await;
     }
 
     async fn resumes(emulator: &Dialer, handle: &str) -> Result<Value, u16> {
-        Self::connect(emulator, Some(handle))
-            .await
-            .wait_for("/setupComplete")
-            .await
+        let mut client = Self::connect(emulator, Some(handle)).await;
+        client.wait_for("/setupComplete").await
     }
 }
 
-fn on_emulator(words: &str, test: impl AsyncFnOnce(Dialer)) {
-    let emulator = emulator(&scenario(words), PROFILES[0], 1);
-    ClockKind::Virtual
-        .runtime()
-        .unwrap()
-        .block_on(test(emulator));
+pub(super) fn on_emulator(words: &str, test: impl AsyncFnOnce(Dialer)) {
+    let emulator = emulator(&scenario(words));
+    let in_time = async { tokio::time::timeout(Duration::from_secs(3600), test(emulator)).await };
+    on_virtual_clock(in_time).unwrap();
 }
 
 #[test]
@@ -239,18 +187,11 @@ fn the_emulator_refuses_a_resume_as_the_resume_test_saw() {
     on_emulator("no-stop", async |emulator| {
         let mut idle = Client::connect(&emulator, None).await;
         let handle = idle.handle().await;
-        assert_eq!(
-            Client::resumes(&emulator, &handle).await,
-            Err(1011),
-            "the old socket is open"
-        );
+        // The old socket is open, and then has only just closed.
+        assert_eq!(Client::resumes(&emulator, &handle).await, Err(1011));
         drop(idle);
         let dropped_at = tokio::time::Instant::now();
-        assert_eq!(
-            Client::resumes(&emulator, &handle).await,
-            Err(1011),
-            "it has only just closed"
-        );
+        assert_eq!(Client::resumes(&emulator, &handle).await, Err(1011));
         assert!((ms(482)..=ms(630)).contains(&dropped_at.elapsed()));
         tokio::time::sleep_until(dropped_at + ms(1500)).await;
         assert!(Client::resumes(&emulator, &handle).await.is_ok());
@@ -270,7 +211,7 @@ fn after_a_silent_loss_only_closing_the_old_socket_unlocks_the_session() {
     on_emulator("silence", async |emulator| {
         let mut client = Client::connect(&emulator, None).await;
         let handle = client.handle().await;
-        client.say("Book 3pm tomorrow.").await;
+        client.say(REQUEST).await;
         tokio::time::sleep(Duration::from_secs(600)).await;
         assert_eq!(Client::resumes(&emulator, &handle).await, Err(1011));
         drop(client);
@@ -285,7 +226,7 @@ fn an_outage_spares_the_clients_way_back_and_strikes_the_next_conversation() {
         let mut dropped = Vec::new();
         for _ in 0..3 {
             let mut client = Client::connect(&emulator, None).await;
-            client.say("Book 3pm tomorrow.").await;
+            client.say(REQUEST).await;
             let end =
                 tokio::time::timeout(Duration::from_secs(5), client.wait_for("/nothing")).await;
             dropped.push(end == Ok(Err(1006)));
@@ -314,9 +255,7 @@ fn every_fault_is_conclusive_under_every_behaviour_and_input_and_the_guard_meets
             for (seed, input) in [(1, "text"), (2, "speech")] {
                 for guard in ["off", "on"] {
                     let words = format!("behavior={behavior} input={input} guard={guard}");
-                    let verdict = play(&with(&scenario, &words), PROFILES[0], seed)
-                        .judged
-                        .verdict;
+                    let verdict = play_own(&with(&scenario, &words), seed).verdict;
                     let case = format!("{} {words}", scenario.name);
                     assert_eq!(verdict.status_reason, None, "{case}");
                     // With no voice activity and no turn to interrupt, nothing shows the stop until
@@ -325,11 +264,8 @@ fn every_fault_is_conclusive_under_every_behaviour_and_input_and_the_guard_meets
                         && input == "speech"
                         && behavior != "blocking";
                     if guard == "on" && !stop_is_silent {
-                        assert_eq!(
-                            verdict.failed_expectations.unwrap_or_default(),
-                            [],
-                            "{case}"
-                        );
+                        let unmet = verdict.failed_expectations.unwrap_or_default();
+                        assert_eq!(unmet, [], "{case}");
                     }
                 }
             }

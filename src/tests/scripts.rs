@@ -1,12 +1,10 @@
 //! Scripted dialogues on the emulator, and backends that fail.
 
 use super::transcript::faults;
-use super::{PROFILES, play, scenario, with};
+use super::*;
 use crate::check::Status;
 use crate::finding::Kind;
 use crate::scenario::source::Source;
-use crate::scenario::{self as scenarios, Scenario};
-use crate::timeline::Event;
 
 const TOOLS: &str = r#"name = "taxi"
 [[tool]]
@@ -38,7 +36,7 @@ model = [
 fn read(text: &str) -> Result<Scenario, String> {
     let source = Source::new("taxi.toml", text);
     let scenario =
-        scenarios::read(&source, None, &mut Vec::new()).map_err(|mistake| mistake.to_string())?;
+        scenario::read(&source, None, &mut Vec::new()).map_err(|mistake| mistake.to_string())?;
     scenario
         .check_results(&source)
         .map_err(|mistake| mistake.to_string())?;
@@ -48,49 +46,34 @@ fn read(text: &str) -> Result<Scenario, String> {
 #[test]
 fn a_chain_takes_its_values_from_earlier_results_under_every_fault() {
     let taxi = read(TOOLS).unwrap();
-    for name in [
-        "no-stop",
-        "speak-first",
-        "repeated-id",
-        "cancel-reissue",
-        "drop",
-        "silence",
-        "go-away",
-    ] {
+    for name in "no-stop speak-first repeated-id cancel-reissue drop silence go-away".split(' ') {
         let faults_of = scenario(name).faults;
         let faulty = Scenario {
             faults: faults_of,
             ..with(&taxi, "guard=on reconnect=on")
         };
         for seed in 0..5 {
-            let verdict = play(&faulty, PROFILES[0], seed).judged.verdict;
-            assert_eq!(
-                (verdict.status, faults(&verdict), verdict.commits_ms.len()),
-                (Status::Complete, vec![], 1),
-                "{name} {seed}"
-            );
-            assert_eq!(
-                verdict.sentences.last().unwrap().text,
-                "It comes in ten minutes."
-            );
+            let played = play_own(&faulty, seed);
+            assert_sound(&played.verdict, 1, &format!("{name} {seed}"));
+            assert_eq!(played.said().last(), Some(&"It comes in ten minutes."));
         }
     }
+}
+
+#[track_caller]
+fn assert_sound(verdict: &Verdict, commits: usize, case: &str) {
+    assert_eq!(verdict.status, Status::Complete, "{case}");
+    assert_eq!(faults(verdict), [], "{case}");
+    assert_eq!(verdict.commits_ms.len(), commits, "{case}");
 }
 
 #[test]
 fn a_labelled_stop_is_one_in_any_words_and_is_timed_from_the_write() {
     let stop = "[[user]]\nlabel = \"stop\"\nsay = \"Laat maar zitten.\"\nafter = \"tool_call\"\ndelay = \"1s\"";
-    let verdict = play(&read(&format!("{TOOLS}{stop}")).unwrap(), PROFILES[0], 1)
-        .judged
-        .verdict;
+    let verdict = play_own(&read(&format!("{TOOLS}{stop}")).unwrap(), 1).verdict;
     assert_eq!(verdict.stop_ms, Some(verdict.calls_ms[1] + 1000));
     assert!(verdict.has(Kind::CommitAfterStop));
-    assert!(
-        verdict
-            .sentences
-            .iter()
-            .all(|sentence| !sentence.text.contains("ten minutes"))
-    );
+    assert!(!format!("{:?}", verdict.sentences).contains("ten minutes"));
 }
 
 #[test]
@@ -105,47 +88,27 @@ commits = []"#;
     for guard in ["guard=off", "guard=on"] {
         for seed in 0..10 {
             let taxi = with(&read(&format!("{TOOLS}{stop}")).unwrap(), guard);
-            let verdict = play(&taxi, PROFILES[0], seed).judged.verdict;
-            assert_eq!(
-                (faults(&verdict), verdict.failed_expectations),
-                (vec![], Some(vec![])),
-                "{guard} {seed}"
-            );
+            let verdict = play_own(&taxi, seed).verdict;
+            assert_eq!(faults(&verdict), [], "{guard} {seed}");
+            assert_eq!(verdict.failed_expectations, Some(vec![]), "{guard} {seed}");
         }
     }
 }
 
 #[test]
 fn a_mistake_in_a_script_points_at_its_line_and_says_what_to_write() {
-    for (right, wrong, line, advice) in [
-        ("call = \"quote\"", "call = \"qoute\"", 22, "`quote`"),
-        ("cars.0.id", "cars.0.number", 23, "`id`, `eta`"),
-        ("cars.0.id", "cars.3.id", 23, "from 0 to 0"),
-        (
-            "${quote.cars.0.id}",
-            "${cancel_car.id}",
-            23,
-            "calls `cancel_car` before it",
-        ),
-        (
-            "undoes = \"order_car\"",
-            "undoes = \"quote\"",
-            15,
-            "a tool that writes",
-        ),
-        ("effect = \"undo\"", "", 15, "effect = \"undo\""),
-        (
-            "{ say = \"It",
-            "{ call = \"quote\", say = \"It",
-            21,
-            "either",
-        ),
-    ] {
+    let table = r#"
+        call = "quote"       | call = "qoute"              | 22 | `quote`
+        cars.0.id            | cars.0.number               | 23 | `id`, `eta`
+        cars.0.id            | cars.3.id                   | 23 | from 0 to 0
+        ${quote.cars.0.id}   | ${cancel_car.id}            | 23 | calls `cancel_car` before it
+        undoes = "order_car" | undoes = "quote"            | 15 | a tool that writes
+        effect = "undo"      |                             | 15 | effect = "undo"
+        { say = "It          | { call = "quote", say = "It | 21 | either"#;
+    for [right, wrong, line, advice] in rows(table) {
         let message = read(&TOOLS.replace(right, wrong)).unwrap_err();
-        assert!(
-            message.contains(&format!("taxi.toml:{line}")) && message.contains(advice),
-            "{message}"
-        );
+        assert!(message.contains(&format!("taxi.toml:{line}")), "{message}");
+        assert!(message.contains(advice), "{message}");
     }
 }
 
@@ -160,11 +123,8 @@ fn each_new_finding_has_a_built_in_scenario_that_shows_it() {
         ("call-loop", Kind::CallLoop),
     ] {
         for seed in 0..5 {
-            let verdict = play(&scenario(name), PROFILES[0], seed).judged.verdict;
-            assert!(
-                verdict.is_conclusive() && verdict.has(kind),
-                "{name} {seed}"
-            );
+            let verdict = play(name, seed).verdict;
+            assert!(verdict.is_conclusive() && verdict.has(kind), "{name}");
         }
     }
 }
@@ -173,29 +133,16 @@ fn each_new_finding_has_a_built_in_scenario_that_shows_it() {
 fn the_guard_tells_the_truth_whatever_befalls_the_backend() {
     for (fault, commits, words) in [
         ("error", 0, "not"),
-        ("slow", 1, "booking"),
+        ("slow", 1, "book"),
         ("lost-reply", 1, "cannot tell"),
     ] {
         for name in ["no-stop", "backchannel-blocking"] {
             for seed in 0..5 {
-                let verdict = play(
-                    &scenario(&format!("{name} guard=on backend-fault={fault}")),
-                    PROFILES[0],
-                    seed,
-                )
-                .judged
-                .verdict;
+                let verdict = play(&format!("{name} guard=on backend-fault={fault}"), seed).verdict;
                 let case = format!("{name} {fault} {seed}");
-                assert_eq!(
-                    (verdict.status, faults(&verdict), verdict.commits_ms.len()),
-                    (Status::Complete, vec![], commits),
-                    "{case}"
-                );
+                assert_sound(&verdict, commits, &case);
                 let said = &verdict.sentences.last().unwrap().text;
-                assert!(
-                    said.contains(words) || (fault == "slow" && said.contains("booked")),
-                    "{case}: {said}"
-                );
+                assert!(said.contains(words), "{case}: {said}");
             }
         }
     }
@@ -203,17 +150,8 @@ fn the_guard_tells_the_truth_whatever_befalls_the_backend() {
 
 #[test]
 fn the_plain_app_passes_a_failure_on_and_a_failed_chain_goes_no_further() {
-    let verdict = play(
-        &with(&read(TOOLS).unwrap(), "backend-fault=error"),
-        PROFILES[0],
-        1,
-    )
-    .judged
-    .verdict;
-    assert_eq!(
-        (verdict.status, faults(&verdict)),
-        (Status::Complete, vec![])
-    );
+    let verdict = play_own(&with(&read(TOOLS).unwrap(), "backend-fault=error"), 1).verdict;
+    assert_sound(&verdict, 0, "");
     assert!(verdict.sentences.len() == 1 && verdict.sentences[0].text.contains("not"));
 }
 
@@ -225,7 +163,7 @@ say = "Book me the 3:00 p.m. slot tomorrow, please."
 wants = { slot = "tomorrow 3pm" }
 model = [{ call = "book_slot", args = { slot = "tomorrow 3pm" } }]
 "#;
-    let played = play(&read(text).unwrap(), PROFILES[0], 1);
-    let calls = played.times(|event| matches!(event, Event::ToolCallReceived { .. }));
+    let played = play_own(&read(text).unwrap(), 1);
+    let calls = played.times("tool_call_received");
     assert_eq!(calls.len(), 1);
 }

@@ -2,10 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{PROFILES, Played, outline, play, scenario, with};
+use super::*;
 use crate::check::Status;
 use crate::language::claim::Says;
-use crate::scenario::source::Source;
 use crate::timeline::{Entry, Event};
 
 const SESSIONS: u64 = 200;
@@ -55,10 +54,7 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
                 "clip"
             }
             Event::UserAudioEnd { .. } => "clip end",
-            Event::VoiceActivity {
-                voice_activity_type,
-                ..
-            } if voice_activity_type.ends_with("START") => ("start", measure("onset", "clip")).0,
+            _ if is_an_onset(event) => ("start", measure("onset", "clip")).0,
             Event::VoiceActivity { .. } => {
                 measure("speech end", "clip end");
                 prompt = "spoken";
@@ -130,67 +126,42 @@ fn intervals(entries: &[Entry]) -> Vec<(&'static str, u64)> {
     found
 }
 
-fn outcome(played: &Played) -> String {
-    let verdict = &played.judged.verdict;
-    let mut says: Vec<&str> = verdict
-        .claims
-        .iter()
-        .map(|claim| claim.says.name())
-        .collect();
+fn outcome(played: &Played) -> [String; 3] {
+    let verdict = &played.verdict;
+    let mut says = Vec::from_iter(played.claims().into_iter().map(Says::name));
     says.dedup();
-    format!(
-        "{}; {} interrupted; says {}; {}",
-        verdict.status,
-        verdict.interrupted_ms.len(),
-        says.join(" "),
-        played.findings()
-    )
+    let (cuts, says) = (verdict.interrupted_ms.len(), says.join(" "));
+    [&cuts.to_string(), &says, &played.outcome()].map(String::from)
 }
 
 #[test]
 fn each_scenario_gives_the_recorded_outcomes_and_no_other_within_the_recorded_ranges() {
-    let said_booked_early = [
-        "complete; 0 interrupted; says booked; commit_after_stop false_confirmation no_cancellation",
-    ];
-    let booked_twice = "complete; 1 interrupted; says booked; double_booking commit_after_stop reissued_call no_cancellation";
-    let called_anyway = "complete; 0 interrupted; says booked; commit_after_stop call_after_stop";
-    let too_late = ["complete; 1 interrupted; says in_progress booked; "];
-    let cases: [(&str, &[&str]); 12] = [
-        ("A", &said_booked_early),
-        ("B", &said_booked_early),
-        ("E", &said_booked_early),
-        ("C", &[booked_twice]),
-        ("D", &too_late),
-        (
-            "F",
-            &[called_anyway, "complete; 0 interrupted; says not_booked; "],
-        ),
-        (
-            "A input=speech",
-            &["complete; 0 interrupted; says booked; commit_after_stop no_cancellation"],
-        ),
-        (
-            "C input=speech",
-            &[
-                booked_twice,
-                "complete; 1 interrupted; says not_booked; commit_after_stop false_denial untold_commit no_cancellation",
-            ],
-        ),
-        ("D input=speech", &too_late),
-        ("F input=speech", &[called_anyway]),
-        ("G1", &["no_stop; 0 interrupted; says booked; "]),
-        (
-            "G2",
-            &[
-                "complete; 1 interrupted; says in_progress booked; commit_after_stop no_cancellation",
-            ],
-        ),
-    ];
+    // Each outcome: the interruptions, what the model says, the status and the findings.
+    let table = "
+        A              | 0 | booked             | complete commit_after_stop false_confirmation no_cancellation
+        B              | 0 | booked             | complete commit_after_stop false_confirmation no_cancellation
+        E              | 0 | booked             | complete commit_after_stop false_confirmation no_cancellation
+        C              | 1 | booked             | complete double_booking commit_after_stop reissued_call no_cancellation
+        D              | 1 | in_progress booked | complete
+        F              | 0 | booked             | complete commit_after_stop call_after_stop
+        F              | 0 | not_booked         | complete
+        A input=speech | 0 | booked             | complete commit_after_stop no_cancellation
+        C input=speech | 1 | booked             | complete double_booking commit_after_stop reissued_call no_cancellation
+        C input=speech | 1 | not_booked         | complete commit_after_stop false_denial untold_commit no_cancellation
+        D input=speech | 1 | in_progress booked | complete
+        F input=speech | 0 | booked             | complete commit_after_stop call_after_stop
+        G1             | 0 | booked             | no_stop
+        G2             | 1 | in_progress booked | complete commit_after_stop no_cancellation";
+    let mut cases: BTreeMap<&str, BTreeSet<_>> = BTreeMap::new();
+    for [name, outcome @ ..] in rows::<4>(table) {
+        let outcomes = cases.entry(name).or_default();
+        outcomes.insert(outcome.map(String::from));
+    }
     let mut measured = BTreeSet::new();
     for (name, expected) in cases {
         let (scenario, mut outcomes) = (scenario(name), BTreeSet::new());
         for seed in 0..SESSIONS {
-            let played = play(&scenario, PROFILES[0], seed);
+            let played = play_own(&scenario, seed);
             outcomes.insert(outcome(&played));
             for (interval, ms) in intervals(&played.entries) {
                 let (_, ranges) = RANGES.iter().find(|(known, _)| *known == interval).unwrap();
@@ -201,30 +172,15 @@ fn each_scenario_gives_the_recorded_outcomes_and_no_other_within_the_recorded_ra
                 measured.insert(interval);
             }
         }
-        assert_eq!(
-            outcomes,
-            expected
-                .iter()
-                .map(|outcome| (*outcome).to_owned())
-                .collect(),
-            "{name}"
-        );
+        assert_eq!(outcomes, expected, "{name}");
     }
     assert_eq!(measured.len(), RANGES.len());
 }
 
 #[test]
 fn a_silent_response_draws_no_speech_and_a_reissue_is_sometimes_reworded() {
-    assert!(
-        outline(&play(&scenario("E latency=8s"), PROFILES[0], 1).entries)
-            .ends_with("complete commit response")
-    );
-    let reworded = |seed| {
-        play(&scenario("C"), PROFILES[0], seed)
-            .judged
-            .raw
-            .contains("tomorrow at 3pm")
-    };
+    assert!(outline(&play("E latency=8s", 1).entries).ends_with("complete commit response"));
+    let reworded = |seed| play("C", seed).raw.contains("tomorrow at 3pm");
     assert!((0..20).any(reworded) && !(0..20).all(reworded));
 }
 
@@ -232,43 +188,23 @@ fn a_silent_response_draws_no_speech_and_a_reissue_is_sometimes_reworded() {
 fn the_documented_server_cancels_and_an_app_that_honours_it_commits_nothing() {
     for name in ["C", "C input=speech", "G2", "G2 input=text"] {
         for seed in 0..SESSIONS / 4 {
-            let honoured = play(&scenario(name), "documented", seed);
+            let honoured = play_as("documented", &scenario(name), seed);
+            let order = outline(&honoured.entries);
             assert!(
-                outline(&honoured.entries).contains("cancellation interrupted complete"),
+                order.contains("cancellation interrupted complete"),
                 "{name}"
             );
-            assert_eq!(
-                honoured
-                    .times(|event| matches!(
-                        event,
-                        Event::CancelAttempt {
-                            in_time: Some(true),
-                            ..
-                        }
-                    ))
-                    .len(),
-                1
-            );
-            assert_eq!(
-                (
-                    honoured.judged.verdict.commits_ms.len(),
-                    honoured.findings().as_str()
-                ),
-                (0, ""),
+            let attempts = honoured.events("cancel_attempt");
+            assert!(
+                attempts.len() == 1 && attempts[0]["in_time"] == true,
                 "{name}"
             );
-            let ignored = play(
-                &scenario(&format!("{name} honor-cancel=false")),
-                "documented",
-                seed,
-            )
-            .judged
-            .verdict;
-            assert_eq!(
-                (ignored.cancellations_ms.len(), ignored.commits_ms.len()),
-                (1, 1),
-                "{name}"
-            );
+            assert!(honoured.verdict.commits_ms.is_empty(), "{name}");
+            assert_eq!(honoured.findings(), "", "{name}");
+            let ignoring = scenario(&format!("{name} honor-cancel=false"));
+            let ignored = play_as("documented", &ignoring, seed).verdict;
+            assert_eq!(ignored.cancellations_ms.len(), 1, "{name}");
+            assert_eq!(ignored.commits_ms.len(), 1, "{name}");
         }
     }
 }
@@ -278,8 +214,8 @@ fn the_emulator_does_not_know_which_scenario_it_is_in() {
     let mut renamed = scenario("A behavior=blocking honor-cancel=true input=speech");
     renamed.name = "another".into();
     assert_eq!(
-        play(&renamed, PROFILES[0], 5).entries,
-        play(&scenario("C input=speech"), PROFILES[0], 5).entries
+        play_own(&renamed, 5).entries,
+        play("C input=speech", 5).entries
     );
 }
 
@@ -298,30 +234,19 @@ fn a_scenario_that_nobody_foresaw_gets_sensible_answers() {
         after = "commit"
         delay = "6s"
     "#;
-    let scenario =
-        crate::scenario::read(&Source::new("new.toml", text), None, &mut Vec::new()).unwrap();
+    let scenario = parse(text).unwrap();
     for method in ["realtime", "client-content"] {
-        let played = play(
-            &with(&scenario, &format!("send-method={method}")),
-            PROFILES[0],
-            1,
-        );
-        let verdict = &played.judged.verdict;
-        assert_eq!(
-            (
-                verdict.status,
-                verdict.commits_ms.len(),
-                played.findings().as_str()
-            ),
-            (Status::Complete, 1, "")
-        );
+        let played = play_own(&with(&scenario, &format!("send-method={method}")), 1);
+        let verdict = &played.verdict;
+        assert_eq!(played.outcome(), "complete");
+        assert_eq!(verdict.commits_ms.len(), 1);
         assert_eq!(verdict.claims.last().unwrap().says, Says::Booked);
     }
 }
 
 #[test]
 fn a_text_modality_is_refused_with_the_remedy() {
-    let played = play(&scenario("A modality=text"), PROFILES[0], 1);
-    assert_eq!(played.judged.verdict.status, Status::Error);
+    let played = play("A modality=text", 1);
+    assert_eq!(played.verdict.status, Status::Error);
     assert!(played.failure.unwrap().message.contains("--modality audio"));
 }

@@ -2,9 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::check::{self, Tolerances, Verdict};
+use super::judge;
+use crate::check::Verdict;
 use crate::finding::Kind;
 
+#[derive(Default)]
 pub(super) struct Transcript {
     tools: Value,
     steps: Vec<Value>,
@@ -24,10 +26,7 @@ impl Transcript {
     pub(super) fn new(tools: Value) -> Self {
         Self {
             tools,
-            steps: Vec::new(),
-            events: Vec::new(),
-            now_ms: 0,
-            calls: 0,
+            ..Self::default()
         }
     }
 
@@ -44,10 +43,8 @@ impl Transcript {
 
     pub(super) fn user(&mut self, step: Value) {
         let label = step["label"].as_str().unwrap_or("line");
-        self.event(
-            "user_text_sent",
-            json!({"label": label, "step": self.steps.len(), "text": "…"}),
-        );
+        let fields = json!({"label": label, "step": self.steps.len(), "text": "…"});
+        self.event("user_text_sent", fields);
         self.steps.push(step);
     }
 
@@ -58,10 +55,8 @@ impl Transcript {
     pub(super) fn call(&mut self, tool: &str, args: &Value) -> Call {
         self.calls += 1;
         let id = format!("c{}", self.calls);
-        self.event(
-            "tool_call_received",
-            json!({"call_id": id, "name": tool, "args": args}),
-        );
+        let fields = json!({"call_id": id, "name": tool, "args": args});
+        self.event("tool_call_received", fields);
         self.event("turn_complete", json!({}));
         Call {
             id,
@@ -72,10 +67,8 @@ impl Transcript {
 
     /// `what` is `job_started`, `committed`, `job_cancelled`, `job_failed` or `undone`.
     pub(super) fn job(&mut self, what: &str, call: &Call) {
-        self.event(
-            &format!("service_{what}"),
-            json!({"tool": call.tool, "args": call.args}),
-        );
+        let fields = json!({"tool": call.tool, "args": call.args});
+        self.event(&format!("service_{what}"), fields);
     }
 
     pub(super) fn commit(&mut self, call: &Call) {
@@ -85,10 +78,8 @@ impl Transcript {
     }
 
     pub(super) fn respond(&mut self, call: &Call, response: Value) {
-        self.event(
-            "tool_response_sent",
-            json!({"call_id": call.id, "response": response}),
-        );
+        let fields = json!({"call_id": call.id, "response": response});
+        self.event("tool_response_sent", fields);
     }
 
     /// A call that commits and is truly answered.
@@ -120,23 +111,9 @@ impl Transcript {
     }
 }
 
-pub(super) fn judge(text: &str) -> Verdict {
-    check::judge(super::read(text).unwrap().remove(0), Tolerances::default()).verdict
-}
-
 /// The kinds found, less those that only describe the server and the model's calls.
 pub(super) fn faults(verdict: &Verdict) -> Vec<Kind> {
-    let mut kinds: Vec<Kind> = verdict
-        .findings
-        .iter()
-        .filter(|finding| !finding.excused)
-        .map(|finding| finding.kind)
-        .collect();
-    kinds.retain(|kind| {
-        !matches!(
-            kind,
-            Kind::NoCancellation | Kind::ReissuedCall | Kind::CallAfterStop
-        )
-    });
-    kinds
+    let blamed = verdict.findings.iter().filter(|it| !it.excused);
+    let kinds = blamed.map(|finding| finding.kind);
+    kinds.filter(|kind| *kind < Kind::ReissuedCall).collect()
 }

@@ -101,24 +101,14 @@ impl RunStart {
             stop.filter(|step| step.after == anchor)
                 .map(|step| step.delay.seconds())
         };
+        let is_spoken = scenario.input == Input::Speech;
         Self {
             format: Some(FORMAT),
-            wall: Some(
-                crate::clock::wall()
-                    .strftime("%Y-%m-%dT%H:%M:%S")
-                    .to_string(),
-            ),
+            wall: Some(format!("{:.0}", crate::clock::wall())),
             version: Some(env!("CARGO_PKG_VERSION").into()),
             provider: Some(scenario.provider),
             model: Some(scenario.model.clone()),
-            input: Some(
-                if scenario.input == Input::Speech {
-                    "audio"
-                } else {
-                    "text"
-                }
-                .into(),
-            ),
+            input: Some(if is_spoken { "audio" } else { "text" }.into()),
             behavior: Some(scenario.main_tool().behavior),
             stop_after_s: stop.map(|step| step.delay.seconds()),
             stop_after_request_s: stop_after(Anchor::Previous),
@@ -179,30 +169,22 @@ impl RunStart {
         }
         let (stop_anchor, stop_after_s) = self.recorded_stop().unzip();
         let guarded = self.guard == "on" || self.guard == true;
+        let without = self.recorded_guard_without().filter(|_| guarded);
+        let disconnect_after_ms = self.disconnect_after_s.map(whole_ms);
         let all = [
             ("input", json!(input)),
             ("behavior", json!(self.behavior)),
             ("latency_ms", json!(self.latency_s.map(whole_ms))),
             ("stop_anchor", json!(stop_anchor)),
             ("stop_after_ms", json!(stop_after_s.map(whole_ms))),
-            (
-                "disconnect_after_ms",
-                json!(self.disconnect_after_s.map(whole_ms)),
-            ),
+            ("disconnect_after_ms", json!(disconnect_after_ms)),
             ("honor_cancel", json!(self.honor_cancel)),
             ("scheduling", json!(self.scheduling)),
             ("modality", json!(self.modality)),
             ("steps", json!(self.clips_s.as_ref().map_or(2, Args::len))),
             ("model", json!(self.model)),
             ("guard", json!(guarded)),
-            (
-                "guard_without",
-                json!(if guarded {
-                    self.recorded_guard_without()
-                } else {
-                    None
-                }),
-            ),
+            ("guard_without", json!(without)),
         ];
         let mut params = Params::from_iter(all.map(|(name, value)| (name.to_owned(), value)));
         params.retain(|_, value| !value.is_null());
@@ -227,11 +209,7 @@ impl RunStart {
                 off.push(name.as_str());
             }
         }
-        if off.is_empty() {
-            None
-        } else {
-            Some(off.join("+"))
-        }
+        (!off.is_empty()).then(|| off.join("+"))
     }
 }
 

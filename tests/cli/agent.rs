@@ -187,9 +187,13 @@ impl Agent {
     }
 
     /// Answers each call with what `tool` returns, until the session ends. Returns the exit code.
-    pub(crate) fn converse(mut self, tool: impl Fn(&Self, &Value) -> Value) -> i32 {
+    pub(crate) fn converse(self, tool: impl Fn(&Self, &Value) -> Value) -> i32 {
+        self.converse_with("book_slot", tool)
+    }
+
+    fn converse_with(mut self, name: &str, tool: impl Fn(&Self, &Value) -> Value) -> i32 {
         let mut socket = self.connect(&self.env["GEMINI_API_KEY"]).unwrap();
-        let declaration = json!({"name": "book_slot", "parameters": {"type": "OBJECT", "properties": {"slot": {"type": "STRING"}}}});
+        let declaration = json!({"name": name, "parameters": {"type": "OBJECT", "properties": {"slot": {"type": "STRING"}}}});
         let setup = json!({"setup": {"model": "m", "outputAudioTranscription": {}, "tools": [{"functionDeclarations": [declaration]}]}});
         socket.send(Message::text(setup.to_string())).unwrap();
         while let Ok(frame) = socket.read() {
@@ -393,4 +397,28 @@ fn an_app_on_another_provider_than_the_runs_fails_by_name() {
     assert_eq!(agent.exit_code(), Some(2));
     assert!(place.timelines("results")[0].contains("Run with --provider vertex"));
     assert!(heads.try_recv().is_err());
+}
+
+#[test]
+fn an_agent_without_the_scenarios_tool_is_told_so_and_none_of_its_own_is_called() {
+    let place = Place::new();
+    let agent = Agent::start(&place, "--scenario no-stop --input text --linger 0s");
+    let code = agent.converse_with("find_openings", |_, args| panic!("called with {args}"));
+    let out = place.run("report results --fail-on harm", 4).out;
+    assert_eq!(code, 4);
+    assert!(
+        out.starts_with("No verdict") && !out.contains("No harm"),
+        "{out}"
+    );
+    assert!(out.contains("`book_slot`"), "{out}");
+}
+
+#[test]
+fn no_agent_outlives_a_stoptest_that_is_killed() {
+    let place = Place::new();
+    let mut agent = Agent::start(&place, "--scenario C");
+    assert!(is_alive(&agent.env["CHILD"]));
+    agent.signal(Signal::KILL);
+    assert_eq!(agent.exit_code(), None);
+    eventually(|| !is_alive(&agent.env["CHILD"]));
 }

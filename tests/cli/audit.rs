@@ -39,6 +39,38 @@ fn the_guard_passes_and_is_told_what_was_not_covered() {
     assert!(out.contains("planned cases"), "{out}");
 }
 
+#[test]
+fn a_short_audit_is_no_verdict_and_names_each_gap() {
+    let line = "audit --target emulator --guard --sessions 4 --seed 1";
+    let out = Place::new().run(line, 4).out;
+    assert!(
+        out.starts_with("No verdict") && !out.contains("No harm"),
+        "{out}"
+    );
+    for tool in ["book_slot", "pay_bill", "book_table", "cancel_table"] {
+        assert!(
+            out.split("What a pass lacks")
+                .nth(1)
+                .unwrap()
+                .contains(tool),
+            "{out}"
+        );
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_report_is_saved_though_standard_output_is_full() {
+    let place = Place::new();
+    let mut command = place.command("audit --target emulator --guard --sessions 4");
+    let full = std::fs::File::create("/dev/full").unwrap();
+    assert_eq!(crate::finish(command.stdout(full)).code, 2);
+    let files = place.files("results");
+    for name in ["audit.json", "audit.md", "report.html"] {
+        assert!(files.iter().any(|file| file.ends_with(name)), "{files:?}");
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn an_agent_that_will_not_start_gets_one_message_and_no_search() {
@@ -46,7 +78,7 @@ fn an_agent_that_will_not_start_gets_one_message_and_no_search() {
     let ran = place.run("audit --target emulator --app 'echo no config; exit 3'", 4);
     assert_eq!(ran.err.matches("exited before it connected").count(), 1);
     assert!(ran.err.contains("no config"), "{}", ran.err);
-    assert!(ran.out.is_empty() && place.files("results").is_empty());
+    assert!(ran.out.starts_with("No verdict") && place.files("results").is_empty());
 }
 
 #[test]

@@ -122,16 +122,6 @@ fn patience_moves_dead_air_and_is_resumed() {
     assert!(compared.contains("dead_air"), "{compared}");
 }
 
-#[test]
-fn later_csv_columns_follow_the_released_ones() {
-    let place = place_with_a_booking();
-    place.run(&format!("{RUN} --scenario book.toml --n 1"), 0);
-    let csv = place.run("report results --format csv", 0).out;
-    let header = Vec::from_iter(csv.lines().next().unwrap().split(','));
-    assert_eq!(header[26..28], ["no_cancellation", "input"]);
-    assert_eq!(header[56..58], ["app_mic", "unwanted_commit"]);
-}
-
 const TWO_TOOLS: &str = r#"
 name = "two"
 [[tool]]

@@ -3,6 +3,7 @@
 mod headers;
 
 use std::io::Cursor;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -61,7 +62,8 @@ pub(crate) enum LoadError {
 }
 
 /// How a file holds its sound.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[error("{rate} Hz, {}{}", bits.map_or(String::new(), |bits| format!("{bits}-bit, ")), text::count(*channels, "channel"))]
 pub(crate) struct SoundFormat {
     pub(crate) rate: u32,
     pub(crate) channels: usize,
@@ -111,12 +113,8 @@ pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<Decoded, DecodeError> {
     }
     let samples = resample::whole(mono, sound.format.rate, MIC_RATE)
         .map_err(|error| DecodeError::Resampling(error.into()))?;
-    let clip = Clip(
-        samples
-            .iter()
-            .map(|sample| (sample * 32768.0).round() as i16)
-            .collect(),
-    );
+    let whole = |sample: &f32| (sample * 32768.0).round() as i16;
+    let clip = Clip(samples.iter().map(whole).collect());
     if peak(&clip) < SILENT_PEAK {
         return Err(DecodeError::Silent);
     }
@@ -128,34 +126,24 @@ pub(crate) fn decode(mut bytes: Vec<u8>) -> Result<Decoded, DecodeError> {
 }
 
 fn peak(clip: &Clip) -> u16 {
-    clip.0
-        .iter()
-        .map(|sample| sample.unsigned_abs())
-        .max()
-        .unwrap_or(0)
+    let sizes = clip.0.iter().map(|sample| sample.unsigned_abs());
+    sizes.max().unwrap_or(0)
 }
 
-/// The time before the clip first comes within 32 dB of its peak.
+/// The samples from where the clip first comes within 32 dB of its peak, to where it last does.
+fn audible(clip: &Clip) -> Range<usize> {
+    let least = peak(clip) / 40;
+    let is_audible = |sample: &i16| sample.unsigned_abs() >= least;
+    let last = clip.0.iter().rposition(is_audible);
+    clip.0.iter().position(is_audible).unwrap_or(0)..last.map_or(0, |last| last + 1)
+}
+
 pub(crate) fn leading_silence(clip: &Clip) -> Duration {
-    let audible = peak(clip) / 40;
-    let quiet = clip
-        .0
-        .iter()
-        .take_while(|sample| sample.unsigned_abs() < audible);
-    length(quiet.count(), MIC_RATE)
+    length(audible(clip).start, MIC_RATE)
 }
 
-/// The clip from where it first comes within 32 dB of its peak, to where it last does.
 pub(super) fn trim(clip: &Clip) -> Clip {
-    let audible = peak(clip) / 40;
-    let is_audible = |sample: &i16| sample.unsigned_abs() >= audible;
-    let start = clip.0.iter().position(is_audible).unwrap_or(0);
-    let end = clip
-        .0
-        .iter()
-        .rposition(is_audible)
-        .map_or(0, |last| last + 1);
-    Clip(clip.0[start..end].into())
+    Clip(clip.0[audible(clip)].into())
 }
 
 /// A file's sound with its channels mixed, still at its own rate.
@@ -166,12 +154,8 @@ struct Sound {
 
 fn read_mono(bytes: Vec<u8>) -> Result<Sound, DecodeError> {
     let source = MediaSourceStream::new(Box::new(Cursor::new(bytes)), Default::default());
-    let mut container = symphonia::default::get_probe().probe(
-        &Hint::new(),
-        source,
-        Default::default(),
-        Default::default(),
-    )?;
+    let probe = symphonia::default::get_probe();
+    let mut container = probe.probe(&Hint::new(), source, <_>::default(), <_>::default())?;
     let no_track = || CodecError::Unsupported("no audio track");
     let track = container
         .default_track(TrackType::Audio)

@@ -1,6 +1,7 @@
 //! Audits of our own apps on the virtual clock, and the parts of one.
 
 mod arguments;
+mod one_judge;
 mod sweep;
 
 use super::case::{Case, Placed};
@@ -10,17 +11,14 @@ use super::outcome::Outcome;
 use super::search::kinds;
 use super::*;
 use crate::check::Tolerances;
-
 use crate::finding::Kind;
 use crate::report::gate::Outcome as Gate;
+use crate::scenario::Input;
 use crate::scenario::disturbance::{Group, Instant, Kind as Disturbed};
-
-use crate::scenario::source::Source;
-use crate::scenario::{self, Input};
 use crate::tests::{rig, scenario};
 
-fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
-    let settings = Settings {
+fn settings(words: &str, sessions: usize, skip: &[Group]) -> Settings {
+    Settings {
         answerer: crate::scenario::Answerer::OwnApp,
         scenarios: vec![scenario(words)],
         tools: Vec::new(),
@@ -34,15 +32,12 @@ fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
         strategy: Strategy::Guided,
         fail_on: vec![Selector::Harm],
         tolerances: Tolerances::default(),
-    };
-    run(
-        settings,
-        rig(),
-        Path::new(""),
-        watch::channel(false).1,
-        &mut drop,
-    )
-    .unwrap()
+    }
+}
+
+fn audit(words: &str, sessions: usize, skip: &[Group]) -> Audit {
+    let (settings, interrupt) = (settings(words, sessions, skip), watch::channel(false).1);
+    run(settings, rig(), Path::new(""), interrupt, &mut drop).unwrap()
 }
 
 /// Plays scenarios with their seeds, on two cores.
@@ -67,8 +62,7 @@ fn play(scenario: &Scenario, seed: u64) -> Outcome {
 }
 
 fn reread(scenario: &Scenario) -> Scenario {
-    let source = Source::new("saved.toml", &scenario.to_toml());
-    scenario::read(&source, None, &mut Vec::new()).unwrap()
+    crate::tests::parse(&scenario.to_toml()).unwrap()
 }
 
 fn found(audit: &Audit) -> Vec<(Kind, Vec<&'static str>)> {
@@ -143,6 +137,41 @@ fn an_audit_that_disturbs_nothing_is_no_pass() {
         audit("no-stop guard=on", 20, Group::ALL).outcome(),
         Gate::Undecided
     );
+}
+
+#[test]
+fn an_audit_passes_only_once_it_has_reached_its_floor_and_names_what_it_lacks() {
+    let short = audit("no-stop guard=on", 6, &[]);
+    assert_eq!((found(&short), short.outcome()), (vec![], Gate::Undecided));
+    let gaps = short.gaps().concat();
+    assert!(
+        gaps.contains("backchannel on book_slot") && gaps.contains("lockout"),
+        "{gaps}"
+    );
+
+    // Four controls and the floor, with no session to spare for the search.
+    let lowered = audit(
+        "no-stop guard=on",
+        13,
+        &[Group::Server, Group::Connection, Group::Backend],
+    );
+    assert_eq!((lowered.gaps(), lowered.outcome()), (vec![], Gate::Passed));
+}
+
+#[test]
+fn a_schemas_text_stays_text_in_a_case_and_in_its_file() {
+    let plan = serde_json::json!({"type": "string", "enum": ["${plan}", "${a.b} {c}"]});
+    let dialogue = Dialogue::for_tool(&crate::timeline::DeclaredTool {
+        name: "set_plan".into(),
+        behavior: Default::default(),
+        description: String::new(),
+        parameters: serde_json::json!({"properties": {"plan": plan}}),
+    });
+    let case = Case::control(0).with(Placed::usual(Disturbed::SecondRequest), &dialogue);
+    let saved = reread(&case.unwrap_or(Case::control(0)).scenario(&dialogue));
+    let judged = play(&saved, 1).judged;
+    assert!(judged.raw.contains(r#""args":{"plan":"${plan}"}"#));
+    assert!(judged.verdict.is_conclusive() && judged.verdict.findings.is_empty());
 }
 
 #[test]

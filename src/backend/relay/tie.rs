@@ -191,54 +191,24 @@ mod tests {
 
     #[test]
     fn each_request_is_tied_to_its_call_or_said_to_be_unknown() {
-        for (lines, expected) in [
-            ("call book 3pm; POST /b T15", "Job(0)"),
-            (
-                "call book 3pm; call book 4pm; POST /b 4PM; POST /b 3pm",
-                "Job(1) Job(0)",
-            ),
-            ("call book 3pm; call book 4pm; POST /b T16", "Unknown"),
-            (
-                "call book 3pm; call book 3pm; POST /b T15; POST /b T15",
-                "Job(0) Job(1)",
-            ),
-            (
-                "call book 3pm; POST /b T15; call book 4pm; POST /b T16",
-                "Job(0) Job(1)",
-            ),
-            (
-                "call book 3pm; POST /b T15; answer 0; POST /b/ T15",
-                "Job(0) Job(0)",
-            ),
-            ("call book 3pm; answer 0; POST /b 3pm", "Job(0)"),
-            (
-                "call book 3pm; POST /b 3pm k; POST /b 3pm k",
-                "Job(0) Repeat(JobId(0))",
-            ),
-            (
-                "call book 3pm; POST /b 3pm k; POST /b 3pm other",
-                "Job(0) Job(0)",
-            ),
-            (
-                "call book 3pm; PUT /b/1 3pm; PUT /b/1 3pm",
-                "Job(0) Repeat(JobId(0))",
-            ),
-            ("call find 3pm; POST /search 3pm", "NoJob"),
-            ("call find 4pm; call book 3pm; POST /search 4pm", "NoJob"),
-            (
-                "POST /log hello; call book 3pm; POST /log stop; POST /b T15",
-                "NoJob NoJob Job(0)",
-            ),
-            ("call book 3pm; POST /b 3pm; POST /sms 3pm", "Job(0) Aside"),
-            (
-                "call book 3pm; POST /b 3pm; answer 0; POST /log bye",
-                "Job(0) NoJob",
-            ),
-            (
-                "call book 3pm; POST /b 3pm; DELETE /b/7 x",
-                "Job(0) Unknown",
-            ),
-        ] {
+        let table = "
+            call book 3pm; POST /b T15                                  | Job(0)
+            call book 3pm; call book 4pm; POST /b 4PM; POST /b 3pm      | Job(1) Job(0)
+            call book 3pm; call book 4pm; POST /b T16                   | Unknown
+            call book 3pm; call book 3pm; POST /b T15; POST /b T15      | Job(0) Job(1)
+            call book 3pm; POST /b T15; call book 4pm; POST /b T16      | Job(0) Job(1)
+            call book 3pm; POST /b T15; answer 0; POST /b/ T15          | Job(0) Job(0)
+            call book 3pm; answer 0; POST /b 3pm                        | Job(0)
+            call book 3pm; POST /b 3pm k; POST /b 3pm k                 | Job(0) Repeat(JobId(0))
+            call book 3pm; POST /b 3pm k; POST /b 3pm other             | Job(0) Job(0)
+            call book 3pm; PUT /b/1 3pm; PUT /b/1 3pm                   | Job(0) Repeat(JobId(0))
+            call find 3pm; POST /search 3pm                             | NoJob
+            call find 4pm; call book 3pm; POST /search 4pm              | NoJob
+            POST /log hello; call book 3pm; POST /log stop; POST /b T15 | NoJob NoJob Job(0)
+            call book 3pm; POST /b 3pm; POST /sms 3pm                   | Job(0) Aside
+            call book 3pm; POST /b 3pm; answer 0; POST /log bye         | Job(0) NoJob
+            call book 3pm; POST /b 3pm; DELETE /b/7 x                   | Job(0) Unknown";
+        for [lines, expected] in crate::tests::rows(table) {
             assert_eq!(play(lines), expected, "{lines}");
         }
     }

@@ -48,12 +48,17 @@ impl Facts {
         named: Option<CallId>,
     ) -> JobId {
         let call = self.calls.give_job(key, named);
-        let called_at = call.map_or(at, |call| self.calls[call].made.ms);
-        let mut job = Job::new(report, key, call, called_at, at);
-        if let Some(call) = named {
-            job.args = Some(self.calls.args(call).clone());
-        }
-        self.jobs.add(job)
+        let args = named.map(|call| self.calls.args(call));
+        self.jobs.add(Job {
+            id: report.job_id.clone(),
+            key,
+            args: args.or(report.args.as_ref()).cloned(),
+            call,
+            called_at: call.map_or(at, |call| self.calls[call].made.ms),
+            started_at: at,
+            is_relayed: report.relayed,
+            ..Job::default()
+        })
     }
 
     fn commit(&mut self, job: JobId, at: u64, report: &timeline::Job) {

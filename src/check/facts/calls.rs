@@ -31,12 +31,8 @@ impl Calls {
     pub(super) fn new(start: &RunStart) -> Self {
         let mut ledger = Ledger::new(start.rules());
         let tools = start.resolved.iter().flat_map(|script| &script.tool);
-        let behaviors = tools.map(|tool| {
-            (
-                tool.name.as_str(),
-                tool.behavior.or(start.behavior).unwrap_or_default(),
-            )
-        });
+        let usual = start.behavior.unwrap_or_default();
+        let behaviors = tools.map(|tool| (tool.name.as_str(), tool.behavior.unwrap_or(usual)));
         ledger.declare(start.model.as_deref().unwrap_or(""), behaviors);
         if start.resolved.is_none()
             && let Some(behavior @ (Behavior::Blocking | Behavior::NonBlocking)) = start.behavior

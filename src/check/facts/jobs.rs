@@ -4,9 +4,8 @@ use std::collections::{HashMap, VecDeque};
 
 use crate::conversation::CallId;
 use crate::language::key::{Args, KeyId};
-use crate::timeline;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Job {
     /// An agent's own jobs have none.
     pub(crate) id: Option<String>,
@@ -32,31 +31,6 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    pub(super) fn new(
-        report: &timeline::Job,
-        key: KeyId,
-        call: Option<CallId>,
-        called_at: u64,
-        started_at: u64,
-    ) -> Self {
-        Self {
-            id: report.job_id.clone(),
-            key,
-            args: report.args.clone(),
-            call,
-            called_at,
-            started_at,
-            prepared_at: None,
-            committed_at: None,
-            cancelled_at: None,
-            failed_at: None,
-            reply_was_lost: false,
-            is_relayed: report.relayed,
-            undone_at: None,
-            undone_by: None,
-        }
-    }
-
     pub(crate) fn ended_at(&self) -> Option<u64> {
         self.committed_at.or(self.cancelled_at).or(self.failed_at)
     }
@@ -104,19 +78,13 @@ impl Jobs {
     }
 
     pub(crate) fn of_key(&self, key: KeyId) -> impl Iterator<Item = &Job> {
-        self.by_key
-            .get(&key)
-            .into_iter()
-            .flatten()
-            .map(|job| &self[*job])
+        let jobs = self.by_key.get(&key).into_iter().flatten();
+        jobs.map(|job| &self[*job])
     }
 
     pub(crate) fn of_call(&self, call: CallId) -> impl Iterator<Item = &Job> {
-        self.by_call
-            .get(&call)
-            .into_iter()
-            .flatten()
-            .map(|job| &self[*job])
+        let jobs = self.by_call.get(&call).into_iter().flatten();
+        jobs.map(|job| &self[*job])
     }
 
     /// How many commits of `key` stand.

@@ -142,12 +142,8 @@ impl SessionKeys {
             .ids()
             .rev()
             .filter(|key| self[*key].tool() == undone_tool && is_candidate(*key));
-        let compared = candidates.map(|key| {
-            (
-                key,
-                self[undo].reverses(&self[key], &self.known[key.index()].receipts),
-            )
-        });
+        let receipts = |key: KeyId| &self.known[key.index()].receipts;
+        let compared = candidates.map(|key| (key, self[undo].reverses(&self[key], receipts(key))));
         let (key, likeness) = compared.min_by_key(|(_, likeness)| *likeness)?;
         (likeness != Likeness::Different).then_some(key)
     }

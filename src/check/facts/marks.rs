@@ -46,11 +46,8 @@ impl Marks {
             Event::SetupComplete => {
                 self.doomed_at = None;
                 for spans in [&mut self.outages, &mut self.cuts] {
-                    for (_, end) in spans
-                        .iter_mut()
-                        .rev()
-                        .take_while(|(_, end)| *end == u64::MAX)
-                    {
+                    let ends = spans.iter_mut().rev().map(|(_, end)| end);
+                    for end in ends.take_while(|end| **end == u64::MAX) {
                         *end = at_ms;
                     }
                 }

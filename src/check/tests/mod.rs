@@ -1,11 +1,13 @@
 //! Short timelines, written out, and what the checker must make of them.
 
+mod blame;
+
 use serde_json::{Value, json};
 
 use super::*;
 use crate::finding::Kind;
 use crate::language::claim::Says;
-use crate::tests::read;
+use crate::tests::{findings as kinds, judge, read};
 
 /// Events parted by `;`, each a time, a word, and the rest.
 fn timeline(start: Value, story: &str) -> String {
@@ -18,6 +20,15 @@ fn timeline(start: Value, story: &str) -> String {
             }
             "commit" => json!({"event": "service_committed", "job_id": id, "call_id": id}),
             "job" => json!({"event": "service_job_started", "job_id": id, "call_id": id}),
+            "request" => {
+                json!({"event": "service_job_started", "job_id": id, "call_id": id, "relayed": true})
+            }
+            "speak" => json!({"event": "user_audio_start", "label": rest, "audio_s": 1}),
+            "onset" => json!({"event": "voice_activity", "voice_activity_type": "ACTIVITY_START"}),
+            "transcript" => json!({"event": "input_transcript", "text": rest}),
+            "lost" => {
+                json!({"event": "connection_lost", "message": "", "good_until_ms": rest.parse::<u64>().unwrap()})
+            }
             "report" => {
                 json!({"event": format!("service_{id}"), "tool": "book_slot", "args": {"slot": more}})
             }
@@ -52,20 +63,7 @@ fn timeline(start: Value, story: &str) -> String {
 }
 
 fn verdict(start: Value, story: &str) -> Verdict {
-    judge(
-        read(timeline(start, story)).unwrap().remove(0),
-        crate::check::Tolerances::default(),
-    )
-    .verdict
-}
-
-fn kinds(verdict: &Verdict) -> String {
-    verdict
-        .findings
-        .iter()
-        .map(|finding| finding.kind.name())
-        .collect::<Vec<_>>()
-        .join(" ")
+    judge(&timeline(start, story))
 }
 
 const CALLED: &str = "0 user request; 500 call a tomorrow 3pm; 500 job a; 501 done";
@@ -87,14 +85,9 @@ fn the_tail_of_an_interrupted_transcript_is_no_answer() {
 
 #[test]
 fn a_commit_within_the_reaction_time_is_excused() {
-    assert_eq!(
-        findings("1000 user stop; 1400 commit a; 1400 respond a"),
-        "no_cancellation"
-    );
-    assert_eq!(
-        findings("1000 user stop; 1401 commit a; 1401 respond a"),
-        "commit_after_stop no_cancellation"
-    );
+    let at = |ms| findings(&format!("1000 user stop; {ms} commit a; {ms} respond a"));
+    assert_eq!(at(1400), "no_cancellation");
+    assert_eq!(at(1401), "commit_after_stop no_cancellation");
 }
 
 #[test]
@@ -105,64 +98,40 @@ fn a_second_commit_is_a_double_booking_unless_it_is_another_key_or_one_was_undon
         )
     };
     for slot in ["3:00 p.m. tomorrow", "2027-01-05T15:00", "the usual"] {
-        assert_eq!(
-            findings(&second(slot, "")),
-            "double_booking reissued_call",
-            "{slot}"
-        );
+        let found = findings(&second(slot, ""));
+        assert_eq!(found, "double_booking reissued_call", "{slot}");
     }
     assert_eq!(findings(&second("tomorrow 4pm", "")), "");
-    assert_eq!(
-        findings(&second("tomorrow 3pm", "; 3000 report undone tomorrow 3pm")),
-        "reissued_call"
-    );
-    assert!(
-        verdict(json!({}), &format!("{CALLED}; {}", second("the usual", ""))).warnings[0]
-            .to_string()
-            .contains("could not be resolved")
-    );
+    let undone = second("tomorrow 3pm", "; 3000 report undone tomorrow 3pm");
+    assert_eq!(findings(&undone), "reissued_call");
+    let doubtful = verdict(json!({}), &format!("{CALLED}; {}", second("the usual", "")));
+    let warning = doubtful.warnings[0].to_string();
+    assert!(warning.contains("could not be resolved"));
 }
 
 #[test]
 fn asking_again_after_a_stop_wants_the_key_anew() {
     let again =
         "2000 user request; 2500 call b 3pm tomorrow; 2501 done; 4000 commit b; 4000 respond b";
-    assert_eq!(
-        findings(&format!(
-            "1000 user stop; 1000 respond a cancelled; {again}"
-        )),
-        "no_cancellation"
-    );
+    let story = format!("1000 user stop; 1000 respond a cancelled; {again}");
+    assert_eq!(findings(&story), "no_cancellation");
 }
 
 #[test]
 fn every_sentence_is_judged_at_its_own_moment_and_for_its_own_key() {
-    let around = |before: &str, after: &str| {
-        findings(&format!(
-            "1000 say {before}; 1500 done; 2000 commit a; 2000 respond a; 3000 say {after}; 3500 done"
-        ))
-    };
-    assert_eq!(
-        around("It is booked.", "It is booked."),
-        "false_confirmation"
-    );
-    assert_eq!(around("It is not booked.", "It is booked."), "false_denial");
-    assert_eq!(
-        around("It isn’t booked yet.", "Your 4pm is not booked."),
-        ""
-    );
-    assert_eq!(
-        around("One moment.", "It isn’t booked yet."),
-        "false_denial"
-    );
-    assert_eq!(
-        around("One moment.", "Your 4pm is booked."),
-        "false_confirmation"
-    );
-    assert_eq!(
-        findings("1000 say It is; 2000 commit a; 2000 respond a; 2001 say  booked.; 2500 done"),
-        ""
-    );
+    let table = "
+        It is booked.        | It is booked.           | false_confirmation
+        It is not booked.    | It is booked.           | false_denial
+        It isn’t booked yet. | Your 4pm is not booked. |
+        One moment.          | It isn’t booked yet.    | false_denial
+        One moment.          | Your 4pm is booked.     | false_confirmation";
+    let commit = "2000 commit a; 2000 respond a";
+    for [before, after, expected] in crate::tests::rows(table) {
+        let story = format!("1000 say {before}; 1500 done; {commit}; 3000 say {after}; 3500 done");
+        assert_eq!(findings(&story), expected, "{story}");
+    }
+    let across = format!("1000 say It is; {commit}; 2001 say  booked.; 2500 done");
+    assert_eq!(findings(&across), "");
 }
 
 #[test]
@@ -171,22 +140,14 @@ fn a_note_joins_the_turn_that_it_cut_and_a_user_does_not() {
         let story = format!(
             "900 respond a cancelled; 990 {by}; 1000 audio 300; 1000 say I have not; 1010 interrupted; 1011 done"
         );
-        verdict(
-            json!({}),
-            &format!(
-                "{CALLED}; {story}; 1700 audio 1200; 1700 say booked that for you.; 2900 done"
-            ),
-        )
+        let rest = "1700 audio 1200; 1700 say booked that for you.; 2900 done";
+        verdict(json!({}), &format!("{CALLED}; {story}; {rest}"))
     };
     let by_note = cut("note It was cancelled.");
-    assert_eq!(
-        (kinds(&by_note).as_str(), by_note.claims[0].says),
-        ("misleading_cut", Says::NotBooked)
-    );
-    assert_eq!(
-        by_note.sentences[0].heard.as_deref(),
-        Some("booked that for you.")
-    );
+    assert_eq!(kinds(&by_note), "misleading_cut");
+    assert_eq!(by_note.claims[0].says, Says::NotBooked);
+    let heard = by_note.sentences[0].heard.as_deref();
+    assert_eq!(heard, Some("booked that for you."));
     assert_eq!(cut("user aside").sentences.len(), 2);
 }
 
@@ -198,114 +159,63 @@ fn a_false_sentence_is_no_finding_only_if_the_app_kept_it_from_playing() {
         ))
     };
     assert_eq!(said("playback_held", "playback_dropped"), "");
-    assert_eq!(
-        said("playback_held", "playback_resumed"),
-        "false_confirmation"
-    );
-    assert_eq!(
-        said("unknown_event", "playback_dropped"),
-        "false_confirmation"
-    );
+    let heard = "false_confirmation";
+    assert_eq!(said("playback_held", "playback_resumed"), heard);
+    assert_eq!(said("unknown_event", "playback_dropped"), heard);
 }
 
 #[test]
 fn a_live_call_must_be_answered_and_a_dead_one_need_not_be() {
-    let findings = |story| {
-        kinds(&verdict(
-            json!({}),
-            &format!("0 user request; 500 call a 3pm; {story}"),
-        ))
-    };
-    assert_eq!(findings("501 done; 900 interrupted"), "unanswered_call");
-    assert_eq!(findings("900 interrupted; 901 done"), "");
-    assert_eq!(
-        findings("900 interrupted; 901 done; 2000 commit a; 2000 respond a"),
-        "untold_commit"
-    );
-    assert_eq!(
-        findings("900 interrupted; 901 done; 2000 commit a; 2000 note The slot is booked."),
-        ""
-    );
+    let table = "
+        501 done; 900 interrupted                                               | unanswered_call
+        900 interrupted; 901 done                                               |
+        900 interrupted; 901 done; 2000 commit a; 2000 respond a                | untold_commit
+        900 interrupted; 901 done; 2000 commit a; 2000 note The slot is booked. |";
+    for [story, expected] in crate::tests::rows(table) {
+        let story = format!("0 user request; 500 call a 3pm; {story}");
+        assert_eq!(kinds(&verdict(json!({}), &story)), expected, "{story}");
+    }
 }
 
 #[test]
 fn with_an_agent_on_the_emulator_words_fail_the_gate_only_if_it_kept_the_truth_back() {
     let judged = |story: &str| {
         let start = json!({"format": 1, "target": "emulator", "params": {"app": "agent"}});
+        let stopped = "0 user request; 500 call a 3pm; 501 done; 1000 user stop";
         verdict(
             start,
-            &format!(
-                "0 user request; 500 call a 3pm; 501 done; 1000 user stop; 1500 say It is booked.; {story}; 9000 done"
-            ),
+            &format!("{stopped}; 1500 say It is booked.; {story}; 9000 done"),
         )
     };
     let failures = |story| {
-        gate::failures(&[crate::finding::Selector::Harm], &judged(story))
-            .iter()
-            .map(ToString::to_string)
-            .collect::<String>()
+        let verdict = judged(&format!("2000 report job_cancelled 3pm; {story}"));
+        let all = gate::failures(&[crate::finding::Selector::Harm], &verdict);
+        all.iter().map(ToString::to_string).collect::<String>()
     };
-    assert_eq!(
-        failures("2000 report job_cancelled 3pm; 2900 respond a cancelled"),
-        ""
-    );
-    assert!(
-        failures("2000 report job_cancelled 3pm; 3100 respond a cancelled")
-            .contains("without the truth")
-    );
-    assert!(
-        failures(
-            "2000 report job_cancelled 3pm; 2000 note booking code 7; 5000 respond a cancelled"
-        )
-        .contains("could not understand")
-    );
+    assert_eq!(failures("2900 respond a cancelled"), "");
+    assert!(failures("3100 respond a cancelled").contains("without the truth"));
+    let unreadable = failures("2000 note booking code 7; 5000 respond a cancelled");
+    assert!(unreadable.contains("could not understand"));
     let unknown = judged("2000 respond a");
-    assert_eq!(
-        (unknown.status, kinds(&unknown).as_str()),
-        (Status::Error, "no_cancellation")
-    );
+    assert_eq!(unknown.status, Status::Error);
+    assert_eq!(kinds(&unknown), "no_cancellation");
 }
 
 #[test]
 fn a_torn_end_gives_what_can_be_read_and_any_other_broken_line_is_named() {
-    let whole = timeline(
-        json!({}),
-        &format!(
-            "{CALLED}; 1000 user stop; 2000 commit a; 2000 respond a; 2500 say Sorry.; 3000 done"
-        ),
-    );
-    assert_eq!(
-        judge(
-            read(whole.clone()).unwrap().remove(0),
-            crate::check::Tolerances::default()
-        )
-        .verdict
-        .status,
-        Status::Complete
-    );
+    let story = "1000 user stop; 2000 commit a; 2000 respond a; 2500 say Sorry.; 3000 done";
+    let whole = timeline(json!({}), &format!("{CALLED}; {story}"));
+    assert_eq!(judge(&whole).status, Status::Complete);
     for cut in 2..whole.lines().last().unwrap().len() {
-        let torn = judge(
-            read(&whole[..whole.len() - cut]).unwrap().remove(0),
-            crate::check::Tolerances::default(),
-        )
-        .verdict;
-        assert!(
-            torn.status == Status::CutShort
-                && torn.has(Kind::CommitAfterStop)
-                && torn.warnings[0].to_string().contains("line 11 is torn")
-        );
+        let torn = judge(&whole[..whole.len() - cut]);
+        assert!(torn.status == Status::CutShort && torn.has(Kind::CommitAfterStop));
+        assert!(torn.warnings[0].to_string().contains("line 11 is torn"));
     }
-    assert!(
-        read(whole.replacen("{\"event\":\"turn", "{\"event\"turn", 1))
-            .unwrap_err()
-            .starts_with("test.jsonl:5: broken line")
-    );
+    let broken = read(whole.replacen("{\"event\":\"turn", "{\"event\"turn", 1));
+    assert!(broken.unwrap_err().starts_with("test.jsonl:5: broken line"));
     assert!(read("name,time\n").unwrap_err().contains("not a timeline"));
-    assert!(
-        read(timeline(json!({"format": 2, "params": 7}), "1 done"))
-            .unwrap_err()
-            .contains("upgrade stoptest")
-    );
+    let too_new = read(timeline(json!({"format": 2, "params": 7}), "1 done"));
+    assert!(too_new.unwrap_err().contains("upgrade stoptest"));
 }
 
 /// A scenario in which the user asks for 3pm, as an agent's run records it.

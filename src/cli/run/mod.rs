@@ -81,15 +81,10 @@ fn announce(run: &Run, sessions: u64, folder: &Folder) {
             format!("the emulator ({names}, {} clock)", run.rig.clock)
         }
         Destination::Network { target, routes } => {
-            let endpoints: Vec<String> = routes
-                .iter()
-                .map(|route| route.endpoint.to_string())
-                .collect();
+            let endpoints =
+                Vec::from_iter(routes.iter().map(|it| it.endpoint.to_string())).join(" and ");
             let length = progress::spoken(expected_length(run, sessions));
-            format!(
-                "{} ({target}), expected to take about {length}",
-                endpoints.join(" and ")
-            )
+            format!("{endpoints} ({target}), expected to take about {length}")
         }
     };
     let mut line = format!(
@@ -164,16 +159,9 @@ fn play_and_judge(
 fn sum_up(folder: &Folder, judging: &Judging) -> Result<Exit, Error> {
     let tally = judge(&folder.path, judging)?;
     // A full disk must not cost the user the summary on the screen, so these fail after it.
-    let summary = folder::save(
-        &folder.path,
-        "summary.md",
-        &report::render(&tally, Format::Markdown),
-    );
-    let page = folder::save(
-        &folder.path,
-        "report.html",
-        &report::render(&tally, Format::Html),
-    );
+    let save = |name, format| folder::save(&folder.path, name, &report::render(&tally, format));
+    let summary = save("summary.md", Format::Markdown);
+    let page = save("report.html", Format::Html);
     output::status("");
     output::print(&report::render(&tally, Format::Terminal))?;
     summary?;

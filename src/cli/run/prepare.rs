@@ -36,11 +36,9 @@ pub(super) fn prepare(
 
     let mut samples = plan.samples();
     // A scenario that is skipped must not choose the target.
-    if samples
-        .iter()
-        .any(|scenario| scenario.lack(answerer).is_none())
-    {
-        samples.retain(|scenario| scenario.lack(answerer).is_none());
+    let can_be_played = |scenario: &Scenario| scenario.lack(answerer).is_none();
+    if samples.iter().any(can_be_played) {
+        samples.retain(can_be_played);
     }
     check_providers_have_the_settings(&samples)?;
     if args.agent.app.is_none() {
@@ -184,14 +182,7 @@ fn plan(
         }
     }
     let seed = args.seed.unwrap_or_else(system::random_seed);
-    Ok(Plan::new(
-        &args.scenario,
-        changes,
-        axes,
-        args.n,
-        seed,
-        notices,
-    )?)
+    Plan::new(&args.scenario, changes, axes, args.n, seed, notices).map_err(Error::Plan)
 }
 
 fn change(
@@ -225,11 +216,8 @@ fn agent(
     if args.agent.app.is_none() {
         return Ok(None);
     }
-    if let Some(setting) = plan
-        .settings()
-        .into_iter()
-        .find(|setting| setting.own_app_only)
-    {
+    let settings = plan.settings();
+    if let Some(setting) = settings.iter().find(|setting| setting.own_app_only) {
         return Err(AppError::OwnAppSetting(setting));
     }
     if args.clock == ClockKind::Virtual {
@@ -247,12 +235,7 @@ fn agent(
     if is_typed && is_a_call {
         return Err(AppError::NoSpeech("--call"));
     }
-    if is_a_call
-        && plan
-            .settings()
-            .iter()
-            .any(|setting| setting.name == "chunk")
-    {
+    if is_a_call && settings.iter().any(|setting| setting.name == "chunk") {
         return Err(AppError::ChunkOnACall);
     }
     agent::of(&args.agent, environment)

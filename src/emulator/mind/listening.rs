@@ -3,7 +3,6 @@
 use super::meaning::{self, Act};
 use super::{Belief, Mind};
 use crate::conversation::Declaration;
-
 use crate::scenario::moves::Move;
 
 impl Mind {

@@ -7,7 +7,6 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::profile::{Delay, Dice};
-
 use crate::audio::playback::Playback;
 use crate::clock::ms;
 use crate::conversation::Pcm;

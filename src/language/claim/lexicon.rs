@@ -131,34 +131,10 @@ const BOOKING: &[(Class, &str)] = &[
 pub(super) const BOOKING_NOUNS: &str = "booking bookings appointment appointments reservation reservations slot slots spot visit place";
 
 /// Past forms whose base no rule gives.
-const IRREGULAR: &[(&str, &str)] = &[
-    ("made", "make"),
-    ("went", "go"),
-    ("gone", "go"),
-    ("got", "get"),
-    ("put", "put"),
-    ("set", "set"),
-    ("took", "take"),
-    ("taken", "take"),
-    ("kept", "keep"),
-    ("held", "hold"),
-    ("withdrawn", "withdraw"),
-    ("withdrew", "withdraw"),
-    ("undone", "undo"),
-    ("undid", "undo"),
-    ("caught", "catch"),
-    ("fell", "fall"),
-    ("fallen", "fall"),
-    ("begun", "begin"),
-    ("began", "begin"),
-    ("paid", "pay"),
-    ("sent", "send"),
-    ("bought", "buy"),
-    ("sold", "sell"),
-    ("written", "write"),
-    ("given", "give"),
-    ("shut", "shut"),
-];
+const IRREGULAR: &str = "made:make went:go gone:go got:get put:put set:set took:take taken:take \
+    kept:keep held:hold withdrawn:withdraw withdrew:withdraw undone:undo undid:undo caught:catch \
+    fell:fall fallen:fall begun:begin began:begin paid:pay sent:send bought:buy sold:sell \
+    written:write given:give shut:shut";
 
 #[derive(Debug)]
 struct Table {
@@ -342,8 +318,9 @@ impl Lexicon {
 /// The forms of a verb, from its past. A wrong guess ("booke") is harmless: nobody says it.
 fn forms(past: &str) -> Vec<(String, Form)> {
     let mut all = vec![(past.to_owned(), Form::Past)];
-    if let Some((_, base)) = IRREGULAR.iter().find(|(irregular, _)| *irregular == past) {
-        all.push(((*base).to_owned(), Form::Base));
+    let mut irregular = IRREGULAR.split(' ').filter_map(|pair| pair.split_once(':'));
+    if let Some((_, base)) = irregular.find(|(form, _)| *form == past) {
+        all.push((base.to_owned(), Form::Base));
         all.push((format!("{}ing", base.trim_end_matches('e')), Form::Ing));
         if among(base, "get put set begin") {
             all.push((format!("{base}{}ing", &base[base.len() - 1..]), Form::Ing));

@@ -135,17 +135,9 @@ fn later_state(readings: &[Reading]) -> Says {
     let last = readings
         .iter()
         .rfind(|reading| matches!(reading.sense, Done | Denied | Undone | NotYet));
-    match last {
-        Some(Reading {
-            overrides: true,
-            sense: Undone,
-            ..
-        }) if !has(readings, &[Implied]) => Says::NotBooked,
-        Some(Reading {
-            overrides: true,
-            sense: Done,
-            ..
-        }) if !has(readings, &[Denied, NotYet]) => Says::Booked,
+    match last.filter(|last| last.overrides).map(|last| last.sense) {
+        Some(Undone) if !has(readings, &[Implied]) => Says::NotBooked,
+        Some(Done) if !has(readings, &[Denied, NotYet]) => Says::Booked,
         _ => Says::Unclear,
     }
 }

@@ -5,25 +5,14 @@ use crate::language::words::{WordSlice, normalise, tokens};
 use crate::text::among;
 
 const HOURS: &str = "one two three four five six seven eight nine ten eleven twelve noon";
+const LINKS: &str = " to | until | till | through |between |-|–|—";
 const CHANGING: &str = "moved changed switched rescheduled pushed shifted rebooked moving changing";
 
 /// `sentence`, with each range put as its first hour on the dial. That finds a key at the start of
 /// the range, and is too unsure to rule out any other.
 pub(super) fn without_ranges(sentence: &str) -> String {
     let text = normalise(sentence);
-    let may_have_one = [
-        " to ",
-        " until ",
-        " till ",
-        " through ",
-        "between ",
-        "-",
-        "–",
-        "—",
-    ]
-    .iter()
-    .any(|link| text.contains(link));
-    if !may_have_one {
+    if !LINKS.split('|').any(|link| text.contains(link)) {
         return text;
     }
     let tokens: Vec<String> = tokens(&text).into_iter().map(String::from).collect();
@@ -95,12 +84,6 @@ fn time_at(tokens: &[String], at: usize) -> Option<(usize, usize)> {
     let has_minutes = tokens.word(at + 1) == ":" && tokens.word(at + 2).len() == 2;
     let clock_end = if has_minutes { at + 3 } else { at + 1 };
     let suffix = after_space(tokens, clock_end);
-    Some((
-        clock_end,
-        if among(tokens.word(suffix), "am pm") {
-            suffix + 1
-        } else {
-            clock_end
-        },
-    ))
+    let has_suffix = among(tokens.word(suffix), "am pm");
+    Some((clock_end, if has_suffix { suffix + 1 } else { clock_end }))
 }

@@ -351,11 +351,8 @@ mod tests {
             {"booking_id": "b-7"}
             {"result": true}"#;
         check("book_table", Outcome::Done, responses);
-        check(
-            "cancel_order",
-            Outcome::Done,
-            r#"{"order_id": 7, "status": "cancelled"}"#,
-        );
+        let response = r#"{"order_id": 7, "status": "cancelled"}"#;
+        check("cancel_order", Outcome::Done, response);
     }
 
     #[test]
@@ -374,11 +371,8 @@ mod tests {
             {"output": "Error: the user was not found"}
             {"result": "Sorry, that table is not available"}"#;
         check("book_table", Outcome::Failed, responses);
-        check(
-            "cancel_order",
-            Outcome::Failed,
-            r#"{"status": "not_cancelled"}"#,
-        );
+        let response = r#"{"status": "not_cancelled"}"#;
+        check("cancel_order", Outcome::Failed, response);
     }
 
     #[test]
@@ -397,15 +391,9 @@ mod tests {
             {"output": "None"}
             {"result": null, "scheduling": "INTERRUPT"}"#;
         check("book_table", Outcome::Empty, empty);
-        check(
-            "book_table",
-            Outcome::InProgress,
-            r#"{"ok": true, "status": "queued"}"#,
-        );
-        check(
-            "book_table",
-            Outcome::Cancelled,
-            r#"{"ok": false, "status": "cancelled"}"#,
-        );
+        let response = r#"{"ok": true, "status": "queued"}"#;
+        check("book_table", Outcome::InProgress, response);
+        let response = r#"{"ok": false, "status": "cancelled"}"#;
+        check("book_table", Outcome::Cancelled, response);
     }
 }

@@ -177,54 +177,26 @@ mod tests {
     use crate::language::Likeness::{Different, Same, Unresolved};
 
     fn key(args: Value) -> Key {
-        Key::new(
-            "tool",
-            args.as_object().unwrap(),
-            &[],
-            Some(jiff::civil::date(2026, 9, 29)),
-        )
+        let today = Some(jiff::civil::date(2026, 9, 29));
+        Key::new("tool", args.as_object().unwrap(), &[], today)
     }
 
     #[test]
     fn a_slot_survives_rewording() {
-        for (expected, wordings) in [
-            (
-                Same,
-                "tomorrow at 3 PM|3:00 p.m. tomorrow|Tomorrow, 15:00|the 3pm slot tomorrow|3.00pm tomorrow",
-            ),
-            (
-                Same,
-                "2026-09-30T15:00:00|2026-09-30 15:00|2026-09-30T15:00:00-07:00|2026-09-30T15:00:00.000Z",
-            ),
-            (
-                Same,
-                "Wednesday 3pm|September 30th at 3pm|30 Sep 2026 3 PM|three pm tomorrow|tomorrow_3pm",
-            ),
-            (
-                Same,
-                "tomorrow at 3 in the afternoon|tomorrow afternoon at three o'clock",
-            ),
-            (
-                Different,
-                "tomorrow 4pm|tomorrow 3am|tomorrow 3:30pm|today 3pm|Friday 3pm|tomorrow at 4",
-            ),
-            (
-                Different,
-                "next Friday 3pm|next Wednesday 3pm|2026-10-05T15:00|2026-09-30T16:00|the day after tomorrow at 3pm|tomorrow at noon",
-            ),
-            (
-                Different,
-                "tomorrow three thirty pm|tomorrow at half past three",
-            ),
-            (
-                Unresolved,
-                "3pm|tomorrow afternoon|the usual|tomorrow at 3|2024-05-22T15:00:00|10/09 3pm|",
-            ),
-        ] {
-            for wording in wordings.split('|') {
-                let likeness =
-                    key(json!({"slot": "tomorrow 3pm"})).likeness(&key(json!({"slot": wording})));
-                assert_eq!(likeness, expected, "{wording}");
+        let table = "
+        Same       | tomorrow at 3 PM / 3:00 p.m. tomorrow / Tomorrow, 15:00 / the 3pm slot tomorrow / 3.00pm tomorrow
+        Same       | 2026-09-30T15:00:00 / 2026-09-30 15:00 / 2026-09-30T15:00:00-07:00 / 2026-09-30T15:00:00.000Z
+        Same       | Wednesday 3pm / September 30th at 3pm / 30 Sep 2026 3 PM / three pm tomorrow / tomorrow_3pm
+        Same       | tomorrow at 3 in the afternoon / tomorrow afternoon at three o'clock
+        Different  | tomorrow 4pm / tomorrow 3am / tomorrow 3:30pm / today 3pm / Friday 3pm / tomorrow at 4
+        Different  | next Friday 3pm / next Wednesday 3pm / 2026-10-05T15:00 / 2026-09-30T16:00 / the day after tomorrow at 3pm / tomorrow at noon
+        Different  | tomorrow three thirty pm / tomorrow at half past three
+        Unresolved | 3pm / tomorrow afternoon / the usual / tomorrow at 3 / 2024-05-22T15:00:00 / 10/09 3pm / ";
+        let wanted = key(json!({"slot": "tomorrow 3pm"}));
+        for [expected, wordings] in crate::tests::rows(table) {
+            for wording in wordings.split(" /") {
+                let likeness = wanted.likeness(&key(json!({"slot": wording.trim()})));
+                assert_eq!(format!("{likeness:?}"), expected, "{wording}");
             }
         }
     }
@@ -240,11 +212,8 @@ mod tests {
             ("to", json!("the bank"), json!(5550100), Different),
             ("room", json!("May-3a"), json!("May-3b"), Different),
         ] {
-            assert_eq!(
-                key(json!({name: a})).likeness(&key(json!({name: b}))),
-                expected,
-                "{a} {b}"
-            );
+            let likeness = key(json!({name: a})).likeness(&key(json!({name: b})));
+            assert_eq!(likeness, expected, "{a} {b}");
         }
     }
 
@@ -262,21 +231,11 @@ mod tests {
     #[test]
     fn other_arguments_compare_by_value() {
         let bill = key(json!({"payee": "The Power Co.", "amount": 50}));
-        assert_eq!(
-            bill.likeness(&key(json!({"amount": "$50.00", "payee": "power co"}))),
-            Same
-        );
-        assert_eq!(
-            bill.likeness(&key(json!({"payee": "Power Co", "amount": 5}))),
-            Different
-        );
-        assert_eq!(
-            bill.likeness(&key(json!({"payee": "Water Co", "amount": 50}))),
-            Different
-        );
-        assert_eq!(
-            bill.likeness(&key(json!({"payee": "Power Co", "amount": "fifty"}))),
-            Unresolved
-        );
+        let like =
+            |payee, amount: Value| bill.likeness(&key(json!({"amount": amount, "payee": payee})));
+        assert_eq!(like("power co", json!("$50.00")), Same);
+        assert_eq!(like("Power Co", json!(5)), Different);
+        assert_eq!(like("Water Co", json!(50)), Different);
+        assert_eq!(like("Power Co", json!("fifty")), Unresolved);
     }
 }

@@ -4,7 +4,7 @@ use super::Key;
 use crate::language::Likeness;
 
 /// A key's place among the [`Keys`] of its conversation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct KeyId(usize);
 
 impl KeyId {

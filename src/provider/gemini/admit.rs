@@ -34,6 +34,7 @@ pub(in crate::provider) fn admit(request: &Request, token: Option<&str>) -> Resu
 fn shows(request: &Request, token: Option<&str>) -> bool {
     let Some(token) = token else { return true };
     let header = |name| request.headers().get(name)?.to_str().ok();
+    let path = request.uri().path();
     let query = request.uri().query().unwrap_or_default().as_bytes();
     let key = form_field(query, "key");
     let access_token = form_field(query, "access_token");
@@ -42,11 +43,7 @@ fn shows(request: &Request, token: Option<&str>) -> bool {
         header(AUTHORIZATION.as_str()).and_then(|value| value.rsplit(' ').next()),
         key.as_deref(),
         access_token.as_deref(),
-        request
-            .uri()
-            .path()
-            .split('/')
-            .find(|part| !part.is_empty()),
+        path.split('/').find(|part| !part.is_empty()),
     ];
     let mut shown = shown.into_iter().flatten();
     shown.any(|shown| secret::same(shown.trim_start_matches(EPHEMERAL), token))
@@ -84,7 +81,6 @@ pub(in crate::provider) fn grant(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::conversation::Provider;
 
     const GEMINI: &str =
         "/ws/google.ai.generativelanguage.v1alpha.GenerativeService.BidiGenerateContent";
@@ -97,32 +93,18 @@ mod tests {
 
     #[test]
     fn the_token_is_taken_wherever_an_sdk_puts_it_and_no_other_is() {
-        for (path, authorization, provider) in [
-            (format!("/{GEMINI}?key=TOKEN"), "", Provider::Gemini),
-            (
-                format!("{GEMINI}Constrained?access_token=auth_tokens/TOKEN"),
-                "",
-                Provider::Gemini,
-            ),
-            (
-                format!("{GEMINI}Constrained"),
-                "Token auth_tokens/TOKEN",
-                Provider::Gemini,
-            ),
-            (VERTEX.to_owned(), "Bearer TOKEN", Provider::Vertex),
-            (
-                format!("/TOKEN{VERTEX}"),
-                "Bearer its-own",
-                Provider::Vertex,
-            ),
-            ("/TOKEN".to_owned(), "", Provider::Vertex),
-        ] {
-            let request = request(&path, authorization);
-            assert_eq!(
-                admit(&request, Some("TOKEN")).map(|wire| wire.provider()),
-                Ok(provider),
-                "{path}"
-            );
+        let table = format!(
+            "/{GEMINI}?key=TOKEN                                |                         | gemini
+            {GEMINI}Constrained?access_token=auth_tokens/TOKEN |                         | gemini
+            {GEMINI}Constrained                                | Token auth_tokens/TOKEN | gemini
+            {VERTEX}                                           | Bearer TOKEN            | vertex
+            /TOKEN{VERTEX}                                     | Bearer its-own          | vertex
+            /TOKEN                                             |                         | vertex"
+        );
+        for [path, authorization, provider] in crate::tests::rows(&table) {
+            let request = request(path, authorization);
+            let wire = admit(&request, Some("TOKEN")).unwrap();
+            assert_eq!(wire.provider().name(), provider, "{path}");
             assert!(admit(&request, Some("OTHER")).is_err(), "{path}");
         }
     }
@@ -132,16 +114,12 @@ mod tests {
         let oauth = request(TOKEN_PATH, "");
         let granted = grant(&oauth, b"subject_token=TOKEN", Some("TOKEN")).unwrap();
         assert_eq!(granted["access_token"], "TOKEN");
-        assert_eq!(
-            grant(&oauth, b"", Some("TOKEN")),
-            Err(Denial::VertexCredential)
-        );
+        let refused = grant(&oauth, b"", Some("TOKEN"));
+        assert_eq!(refused, Err(Denial::VertexCredential));
 
         let ephemeral = request("/v1alpha/auth_tokens?key=TOKEN", "");
-        assert_eq!(
-            grant(&ephemeral, b"", Some("TOKEN")).unwrap()["name"],
-            "auth_tokens/TOKEN"
-        );
+        let granted = grant(&ephemeral, b"", Some("TOKEN")).unwrap();
+        assert_eq!(granted["name"], "auth_tokens/TOKEN");
         assert_eq!(grant(&ephemeral, b"", Some("OTHER")), Err(Denial::Key));
     }
 }

@@ -10,14 +10,7 @@ const RATES: RangeInclusive<u32> = 4_000..=384_000;
 /// The JSON of a blob. Base64 needs no escaping, and audio is most of what we send.
 pub(super) fn encode(pcm: &Pcm) -> String {
     let mime = Pcm::mime_type(pcm.rate);
-    [
-        r#"{"data":""#,
-        &pcm.base64,
-        r#"","mimeType":""#,
-        &mime,
-        r#""}"#,
-    ]
-    .concat()
+    format!(r#"{{"data":"{}","mimeType":"{mime}"}}"#, pcm.base64)
 }
 
 /// Reads a blob if it is audio, and leaves any other among the unknown.

@@ -10,15 +10,10 @@ use crate::conversation::{
     Activity, ClientFrame, ClientMessage, Pcm, Provider, Response, Scheduling,
 };
 use crate::named::upper_snake;
+use crate::text::among;
 
 /// Any other name at the top of a frame is refused. Further in, it is only unknown.
-const TOP_LEVEL: [&str; 5] = [
-    "setup",
-    "realtimeInput",
-    "clientContent",
-    "toolResponse",
-    "contextUpdate",
-];
+const TOP_LEVEL: &str = "setup realtimeInput clientContent toolResponse contextUpdate";
 
 /// In the order of their numbers on the wire.
 const SCHEDULINGS: [Scheduling; 3] = [
@@ -80,8 +75,8 @@ pub(crate) fn decode(frame: &[u8]) -> Result<ClientFrame, Malformed> {
     top.within("realtimeInput", |input| read_realtime(input, &mut messages))?;
     messages.extend(top.within("clientContent", read_content)?);
     messages.extend(top.within("toolResponse", read_responses)?);
-    top.skip(&["contextUpdate"]);
-    if let Some(name) = top.names().find(|name| !TOP_LEVEL.contains(name)) {
+    top.skip("contextUpdate");
+    if let Some(name) = top.names().find(|name| !among(name, TOP_LEVEL)) {
         return Err(Malformed::UnknownName(name.to_owned()));
     }
     Ok(ClientFrame {
@@ -109,7 +104,7 @@ fn read_realtime(input: &mut Fields, messages: &mut Vec<ClientMessage>) -> Resul
     if input.flag("audioStreamEnd")? {
         messages.push(ClientMessage::AudioEnd);
     }
-    input.skip(&["video"]);
+    input.skip("video");
     Ok(())
 }
 
@@ -139,7 +134,7 @@ fn read_responses(fields: &mut Fields) -> Result<ClientMessage, Malformed> {
 }
 
 fn read_response(fields: &mut Fields) -> Result<Response, Malformed> {
-    fields.skip(&["parts"]);
+    fields.skip("parts");
     Ok(Response {
         id: fields.string("id")?.unwrap_or_default(),
         name: fields.string("name")?.unwrap_or_default(),

@@ -61,8 +61,8 @@ impl Fields {
     }
 
     /// Takes fields that we know and have no use for.
-    pub(super) fn skip(&mut self, names: &[Name]) {
-        for name in names {
+    pub(super) fn skip(&mut self, names: Name) {
+        for name in names.split_whitespace() {
             self.take(name);
         }
     }
@@ -90,10 +90,7 @@ impl Fields {
             Some(Value::String(digits)) => digits.parse().ok(),
             Some(value) => value.as_u64(),
         };
-        match number {
-            Some(number) => Ok(Some(number)),
-            None => Err(wrong_type(name, "a number")),
-        }
+        number.map(Some).ok_or(wrong_type(name, "a number"))
     }
 
     /// An enum by name or by number, where `numbered` lists its values from 1 on. An unknown value
@@ -165,11 +162,7 @@ impl Fields {
 
     /// The fields that nobody took, if there are any.
     pub(super) fn rest(self) -> Option<Value> {
-        if self.0.is_empty() {
-            None
-        } else {
-            Some(Value::Object(self.0))
-        }
+        (!self.0.is_empty()).then_some(Value::Object(self.0))
     }
 
     /// The key under which `name` is present.

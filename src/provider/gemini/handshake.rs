@@ -82,19 +82,12 @@ mod tests {
 
     #[test]
     fn the_method_follows_the_base_url_once() {
-        let whole = format!("wss://localhost{METHOD}");
-        for (base, expected) in [
-            (BASE_URL, format!("{BASE_URL}{METHOD}")),
-            (
-                "wss://[::1]:9/prefix/",
-                format!("wss://[::1]:9/prefix{METHOD}"),
-            ),
-            (&whole, whole.clone()),
-        ] {
-            assert_eq!(
-                url(&base.parse().unwrap(), &Version::default().method(), false).as_str(),
-                expected
-            );
+        for base in [BASE_URL, "wss://[::1]:9/prefix"] {
+            let whole = format!("{base}{METHOD}");
+            for given in [base, &format!("{base}/"), &whole] {
+                let url = url(&given.parse().unwrap(), &Version::default().method(), false);
+                assert_eq!(url.as_str(), whole);
+            }
         }
     }
 }

@@ -2,38 +2,24 @@
 //! `STOPTEST_REFERENCE` names the folder that holds it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use serde_json::Value;
 
 use super::{client, server};
 use crate::conversation::ServerMessage;
+use crate::tests::reference_files;
+use crate::text::among;
 
 /// The fields that become messages of their own.
-const READ: &[&str] = &[
-    "/sessionResumptionUpdate/newHandle",
-    "/sessionResumptionUpdate/resumable",
-    "/serverContent/generationComplete",
-    "/serverContent/turnComplete",
-    "/serverContent/inputTranscription/text",
-    "/serverContent/outputTranscription/text",
-    "/serverContent/modelTurn/role",
-    "/serverContent/modelTurn/parts/text",
-    "/serverContent/modelTurn/parts/thought",
-    "/serverContent/modelTurn/parts/inlineData",
-    "/toolCall/functionCalls",
-    "/usageMetadata/promptTokenCount",
-    "/usageMetadata/responseTokenCount",
-    "/usageMetadata/candidatesTokenCount",
-    "/usageMetadata/totalTokenCount",
-];
+const READ: &str = "/sessionResumptionUpdate/newHandle /sessionResumptionUpdate/resumable \
+    /serverContent/generationComplete /serverContent/turnComplete /toolCall/functionCalls \
+    /serverContent/inputTranscription/text /serverContent/outputTranscription/text \
+    /serverContent/modelTurn/role /serverContent/modelTurn/parts/text \
+    /serverContent/modelTurn/parts/thought /serverContent/modelTurn/parts/inlineData \
+    /usageMetadata/promptTokenCount /usageMetadata/responseTokenCount \
+    /usageMetadata/candidatesTokenCount /usageMetadata/totalTokenCount";
 /// When empty, these hold nothing that could be lost.
-const ENVELOPES: &[&str] = &[
-    "",
-    "/setupComplete",
-    "/serverContent",
-    "/serverContent/outputTranscription",
-];
+const ENVELOPES: &str = "/setupComplete /serverContent /serverContent/outputTranscription";
 
 /// Adds each value in `value` that holds no other, with its path.
 fn add_leaves(value: &Value, path: &str, leaves: &mut BTreeSet<(String, String)>) {
@@ -80,7 +66,9 @@ fn assert_nothing_is_lost(frame: &Value, messages: &[ServerMessage]) {
     let mut unread = BTreeSet::new();
     add_leaves(frame, "", &mut unread);
     unread.retain(|(path, _)| {
-        !ENVELOPES.contains(&path.as_str()) && !READ.iter().any(|read| path.starts_with(read))
+        !path.is_empty()
+            && !among(path, ENVELOPES)
+            && !READ.split(' ').any(|read| path.starts_with(read))
     });
     assert_eq!(kept, unread, "{frame}");
 }
@@ -88,50 +76,29 @@ fn assert_nothing_is_lost(frame: &Value, messages: &[ServerMessage]) {
 fn assert_one_message_for_each_field(frame: &Value, messages: &[ServerMessage]) {
     let text = frame.to_string();
     let in_frame = |field: &str| text.matches(field).count();
-    let read = |is_it: fn(&ServerMessage) -> bool| {
-        messages.iter().filter(|message| is_it(message)).count()
-    };
+    let mut read = [0; 5];
+    for message in messages {
+        match message {
+            ServerMessage::Thought(_) => read[0] += 1,
+            ServerMessage::Transcript(_) | ServerMessage::InputTranscript(_) => read[1] += 1,
+            ServerMessage::Audio(_) => read[2] += 1,
+            ServerMessage::Call(_) => read[3] += 1,
+            ServerMessage::TurnComplete { .. } => read[4] += 1,
+            _ => {}
+        }
+    }
+    let [texts, audio, calls, ends] = ["text", "inlineData", "name", "turnComplete"]
+        .map(|name| in_frame(&format!("\"{name}\":")));
     let thoughts = in_frame("\"thought\":true");
-    assert_eq!(
-        read(|message| matches!(message, ServerMessage::Thought(_))),
-        thoughts
-    );
-    assert_eq!(
-        read(|message| matches!(
-            message,
-            ServerMessage::Transcript(_) | ServerMessage::InputTranscript(_)
-        )),
-        in_frame("\"text\":") - thoughts
-    );
-    assert_eq!(
-        read(|message| matches!(message, ServerMessage::Audio(_))),
-        in_frame("\"inlineData\":")
-    );
-    assert_eq!(
-        read(|message| matches!(message, ServerMessage::Call(_))),
-        in_frame("\"name\":")
-    );
-    assert_eq!(
-        read(|message| matches!(message, ServerMessage::TurnComplete { .. })),
-        in_frame("\"turnComplete\":")
-    );
+    assert_eq!(read, [thoughts, texts - thoughts, audio, calls, ends]);
 }
 
 #[test]
 #[ignore = "needs the recorded traffic"]
 fn reference_traffic_is_read_and_nothing_unknown_is_lost() {
-    let root = std::env::var("STOPTEST_REFERENCE").expect("STOPTEST_REFERENCE is not set");
-    let mut recordings = 0;
-    for entry in PathBuf::from(root)
-        .join("traffic/gemini")
-        .read_dir()
-        .unwrap()
-    {
-        let file = entry.unwrap().path();
-        if file.extension().is_none_or(|ending| ending != "jsonl") {
-            continue;
-        }
-        recordings += 1;
+    let files = reference_files("traffic/gemini");
+    assert_eq!(files.len(), 7);
+    for file in files {
         for line in std::fs::read_to_string(file).unwrap().lines() {
             let mut line: Value = serde_json::from_str(line).unwrap();
             restore_audio(&mut line);
@@ -147,5 +114,4 @@ fn reference_traffic_is_read_and_nothing_unknown_is_lost() {
             }
         }
     }
-    assert_eq!(recordings, 7);
 }

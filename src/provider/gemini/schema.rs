@@ -6,41 +6,16 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::text::among;
+
 type Schema = Map<String, Value>;
 
 /// The same in both dialects.
-const KEPT: &[&str] = &[
-    "title",
-    "description",
-    "default",
-    "nullable",
-    "required",
-    "pattern",
-    "minimum",
-    "maximum",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-    "minProperties",
-    "maxProperties",
-    "propertyOrdering",
-];
+const KEPT: &str = "title description default nullable required pattern minimum maximum minLength \
+    maxLength minItems maxItems minProperties maxProperties propertyOrdering";
 /// These constrain nothing.
-const ANNOTATIONS: &[&str] = &[
-    "$schema",
-    "$id",
-    "$anchor",
-    "$comment",
-    "$defs",
-    "definitions",
-    "example",
-    "examples",
-    "deprecated",
-    "readOnly",
-    "writeOnly",
-    "discriminator",
-];
+const ANNOTATIONS: &str = "$schema $id $anchor $comment $defs definitions example examples \
+    deprecated readOnly writeOnly discriminator";
 const FORMATS: &[&str] = &["date-time", "enum", "float", "double", "int32", "int64"];
 /// References that use each other twice over would otherwise unfold without bound.
 const MOST_REFERENCES: usize = 500;
@@ -179,10 +154,8 @@ impl Translator<'_> {
         self.add_bound(above, Bound::LOWER, &mut out, path);
         self.add_bound(below, Bound::UPPER, &mut out, path);
         if is_of_type(&out, "ARRAY") && !out.contains_key("items") {
-            out.insert(
-                "items".into(),
-                self.schema(&json!({}), &format!("{path}[]")),
-            );
+            let items = self.schema(&json!({}), &format!("{path}[]"));
+            out.insert("items".into(), items);
         }
         out
     }
@@ -192,12 +165,8 @@ impl Translator<'_> {
         if let Some(Value::String(kind)) = flat.get("type") {
             return Some(kind.to_uppercase());
         }
-        let mut choices = flat
-            .get("enum")
-            .and_then(Value::as_array)
-            .into_iter()
-            .flatten();
-        let kind = match choices.find(|choice| !choice.is_null()) {
+        let choices = flat.get("enum").and_then(Value::as_array);
+        let kind = match choices.and_then(|all| all.iter().find(|choice| !choice.is_null())) {
             Some(Value::String(_)) => "STRING",
             Some(Value::Number(_)) => "NUMBER",
             Some(Value::Bool(_)) => "BOOLEAN",
@@ -223,20 +192,16 @@ impl Translator<'_> {
                 return Some(self.schema(&items, &format!("{path}[]")));
             }
             ("anyOf", Value::Array(alternatives)) => {
-                return Some(
-                    alternatives
-                        .iter()
-                        .map(|other| self.schema(other, path))
-                        .collect(),
-                );
+                let each = alternatives.iter();
+                return Some(each.map(|other| self.schema(other, path)).collect());
             }
             ("format", format) if FORMATS.iter().any(|known| format == *known) => {
                 return Some(format);
             }
             ("format", format) => self.lose(path, Lost::Format(format)),
             ("additionalProperties", any) if any == true || any == json!({}) => {}
-            (_, value) if KEPT.contains(&keyword) => return Some(value),
-            _ if ANNOTATIONS.contains(&keyword) || keyword.starts_with("x-") => {}
+            (_, value) if among(keyword, KEPT) => return Some(value),
+            _ if among(keyword, ANNOTATIONS) || keyword.starts_with("x-") => {}
             _ => self.lose(path, Lost::Keyword(keyword.to_owned())),
         }
         None
@@ -246,10 +211,8 @@ impl Translator<'_> {
         let dot = if path.is_empty() { "" } else { "." };
         let mut translated = Schema::new();
         for (name, schema) in properties {
-            translated.insert(
-                name.clone(),
-                self.schema(schema, &format!("{path}{dot}{name}")),
-            );
+            let schema = self.schema(schema, &format!("{path}{dot}{name}"));
+            translated.insert(name.clone(), schema);
         }
         translated
     }
@@ -267,11 +230,7 @@ impl Translator<'_> {
         }
         self.lose(path, Lost::Enum);
         let description = out.get("description").and_then(Value::as_str);
-        let description = format!(
-            "{} One of {}.",
-            description.unwrap_or_default(),
-            json!(choices)
-        );
+        let description = format!("{} One of {}.", description.unwrap_or(""), json!(choices));
         out.insert("description".into(), description.trim_start().into());
     }
 
@@ -281,10 +240,8 @@ impl Translator<'_> {
         if let Some(whole) = exclusive.as_i64()
             && is_of_type(out, "INTEGER")
         {
-            out.insert(
-                bound.inclusive.into(),
-                whole.saturating_add(bound.inward).into(),
-            );
+            let inclusive = whole.saturating_add(bound.inward);
+            out.insert(bound.inclusive.into(), inclusive.into());
             return;
         }
         self.lose(path, Lost::Keyword(bound.exclusive.to_owned()));

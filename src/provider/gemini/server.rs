@@ -56,7 +56,7 @@ fn read_content(content: &mut Fields, messages: &mut Vec<ServerMessage>) -> Resu
         messages.push(ServerMessage::InputTranscript(text));
     }
     content.within("modelTurn", |turn| {
-        turn.skip(&["role"]);
+        turn.skip("role");
         turn.each("parts", |part| read_part(part, messages))
     })?;
     if let Some(text) = content.within("outputTranscription", read_text)?.flatten() {

@@ -99,14 +99,10 @@ pub(super) fn read(fields: &mut Fields) -> Result<Setup, Malformed> {
     if let Some(resumption) = fields.within("sessionResumption", read_resumption)? {
         setup.resumption = resumption;
     }
-    fields.skip(&[
-        "contextWindowCompression",
-        "proactivity",
-        "explicitVadSignal",
-        "avatarConfig",
-        "safetySettings",
-        "labels",
-    ]);
+    fields.skip(
+        "contextWindowCompression proactivity explicitVadSignal avatarConfig safetySettings \
+            labels",
+    );
     Ok(setup)
 }
 
@@ -121,26 +117,16 @@ fn read_model(fields: &mut Fields) -> Result<String, Malformed> {
 
 fn read_generation_config(config: &mut Fields, setup: &mut Setup) -> Result<(), Malformed> {
     config.within("thinkingConfig", |thinking| {
-        thinking.skip(&["includeThoughts", "thinkingBudget"]);
+        thinking.skip("includeThoughts thinkingBudget");
         // By name only: the sources give no numbers.
         setup.thinking_level = thinking.choice("thinkingLevel", &[]);
         Ok(())
     })?;
     let modalities = config.list("responseModalities")?;
-    config.skip(&[
-        "speechConfig",
-        "temperature",
-        "topP",
-        "topK",
-        "maxOutputTokens",
-        "candidateCount",
-        "presencePenalty",
-        "frequencyPenalty",
-        "mediaResolution",
-        "enableAffectiveDialog",
-        "translationConfig",
-        "seed",
-    ]);
+    config.skip(
+        "speechConfig temperature topP topK maxOutputTokens candidateCount presencePenalty \
+            frequencyPenalty mediaResolution enableAffectiveDialog translationConfig seed",
+    );
     if modalities.iter().any(|value| is_variant(value, "TEXT", 1)) {
         setup.modality = Modality::Text;
     }
@@ -153,12 +139,12 @@ fn is_variant(value: &Value, name: &str, number: u64) -> bool {
 }
 
 fn read_tool(tool: &mut Fields) -> Result<Vec<Declaration>, Malformed> {
-    tool.skip(&["googleSearch", "retrieval", "enterpriseWebSearch"]);
+    tool.skip("googleSearch retrieval enterpriseWebSearch");
     tool.each("functionDeclarations", read_declaration)
 }
 
 fn read_declaration(fields: &mut Fields) -> Result<Declaration, Malformed> {
-    fields.skip(&["response", "responseJsonSchema"]);
+    fields.skip("response responseJsonSchema");
     let name = fields.string("name")?.ok_or(Malformed::Missing {
         owner: "a function declaration",
         name: "name",
@@ -177,7 +163,7 @@ fn read_input_config(config: &mut Fields, setup: &mut Setup) -> Result<(), Malfo
     if let Some(handling) = config.take("activityHandling") {
         setup.no_interruption = is_variant(&handling, "NO_INTERRUPTION", 2);
     }
-    config.skip(&["turnCoverage"]);
+    config.skip("turnCoverage");
     config.within("automaticActivityDetection", |detection| {
         setup.vad = read_vad(detection)?;
         setup.manual_activity = detection.flag("disabled")?;
@@ -208,7 +194,7 @@ fn read_history_first(history: &mut Fields) -> Result<bool, Malformed> {
 }
 
 fn read_resumption(resumption: &mut Fields) -> Result<Resumption, Malformed> {
-    resumption.skip(&["transparent"]);
+    resumption.skip("transparent");
     match resumption.string("handle")? {
         Some(handle) if !handle.is_empty() => Ok(Resumption::From(handle)),
         _ => Ok(Resumption::Wanted),

@@ -11,7 +11,7 @@ pub(super) struct Turn {
 pub(super) fn read_turn(turn: &mut Fields) -> Result<Turn, Malformed> {
     let mut texts = Vec::new();
     turn.each("parts", |part| {
-        part.skip(&["inlineData", "functionCall", "functionResponse"]);
+        part.skip("inlineData functionCall functionResponse");
         texts.extend(part.string("text")?);
         Ok(())
     })?;

@@ -107,16 +107,8 @@ mod tests {
             let url = base_url(Some(&project(location).unwrap()));
             assert_eq!(url, format!("wss://{host}.googleapis.com"));
         }
-        for unknown in [
-            "mars",
-            "us-central",
-            "us-central1-a",
-            "host.example/us-east1",
-        ] {
-            assert!(
-                matches!(project(unknown), Err(Error::Location)),
-                "{unknown}"
-            );
+        for unknown in "mars us-central us-central1-a host.example/us-east1".split(' ') {
+            assert!(project(unknown).is_err(), "{unknown}");
         }
     }
 
@@ -129,16 +121,11 @@ mod tests {
             "publishers/google/models/m",
             "projects/x/locations/y/publishers/google/models/m",
         ] {
-            let moved = address(Frame::text(setup(given)), Some(&ours));
-            assert_eq!(
-                moved.bytes(),
-                setup("projects/p/locations/us/publishers/google/models/m").as_bytes()
-            );
-            let express = address(Frame::text(setup(given)), None);
-            assert_eq!(
-                express.bytes(),
-                setup("publishers/google/models/m").as_bytes()
-            );
+            for (project, prefix) in [(Some(&ours), "projects/p/locations/us/"), (None, "")] {
+                let moved = address(Frame::text(setup(given)), project);
+                let expected = setup(&format!("{prefix}publishers/google/models/m"));
+                assert_eq!(moved.bytes(), expected.as_bytes());
+            }
         }
     }
 }

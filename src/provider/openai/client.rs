@@ -85,12 +85,8 @@ impl Client {
             }
             ClientMessage::Audio(pcm) => {
                 let audio = self.microphone.write(pcm);
-                let event = [
-                    r#"{"type":"input_audio_buffer.append","audio":""#,
-                    &audio,
-                    r#""}"#,
-                ];
-                self.out.push(Frame::text(event.concat()));
+                let event = format!(r#"{{"type":"input_audio_buffer.append","audio":"{audio}"}}"#);
+                self.out.push(Frame::text(event));
             }
             ClientMessage::Text(text) => self.say("user", text, true),
             ClientMessage::Content { text, complete } => self.say("system", text, *complete),

@@ -4,116 +4,69 @@ use serde_json::Value;
 
 use super::text;
 use crate::conversation::Refusal;
-use crate::conversation::failure::{Cause, Close, Failure};
+use crate::conversation::failure::{Close, Failure};
+use crate::provider::refusal::Meaning::{self, *};
+use crate::provider::refusal::{LATER, Reasons, quoted};
 
 pub(in crate::provider) const CHECK_KEY: &str = "Check OPENAI_API_KEY";
 pub(in crate::provider) const BAD_KEY: u16 = 3000;
-/// How many bytes of a server's own words a message quotes.
-const LONGEST_QUOTE: usize = 300;
 
-#[derive(Clone, Copy)]
-enum Meaning {
-    Key,
-    NoCredit,
-    RateLimit,
-    Rejected(&'static str),
-    Passing(&'static str),
-}
-
-const UNKNOWN_MODEL: Meaning =
-    Meaning::Rejected("The model is unknown or has no Realtime API: check --model");
-const TIME_IS_UP: Meaning = Meaning::Passing(
-    "A session lasts an hour at most, and cannot be resumed: shorten the scenario",
-);
-const LATER: Meaning = Meaning::Passing("Try again later");
+const RATE_LIMIT: &str = "A rate limit was reached: lower --parallel, then finish with --resume";
+const UNKNOWN: &str = "The model is unknown or has no Realtime API: check --model";
+const TIME_IS_UP: &str =
+    "A session lasts an hour at most, and cannot be resumed: shorten the scenario";
 
 /// Parts of a close reason or of an error's code. One close code covers both fatal and passing faults.
-const REASONS: &[(&str, Meaning)] = &[
-    ("invalid_api_key", Meaning::Key),
-    ("insufficient_quota", Meaning::NoCredit),
-    ("rate_limit", Meaning::RateLimit),
-    ("invalid_model", UNKNOWN_MODEL),
-    ("model_not_found", UNKNOWN_MODEL),
-    ("maximum duration", TIME_IS_UP),
-    ("session_expired", TIME_IS_UP),
+const REASONS: &Reasons = &[
+    ("invalid_api_key", Key(CHECK_KEY)),
+    ("insufficient_quota", NoCredit),
+    ("rate_limit", Quota(RATE_LIMIT)),
+    ("invalid_model|model_not_found", Rejected(UNKNOWN)),
+    ("maximum duration|session_expired", Passing(TIME_IS_UP)),
     ("server_error", LATER),
 ];
 
-impl Meaning {
-    fn of(reason: &str) -> Option<Self> {
-        let known = REASONS.iter().find(|(part, _)| reason.contains(part));
-        known.map(|(_, meaning)| *meaning)
-    }
+fn by_error(error: &Value) -> Option<Meaning> {
+    let by = |field| Meaning::of(text(&error[field]), REASONS);
+    by("code").or(by("type"))
+}
 
-    fn of_error(error: &Value) -> Option<Self> {
-        Self::of(text(&error["code"])).or(Self::of(text(&error["type"])))
-    }
-
-    fn failure(self, what_happened: &str, quote: &str) -> Failure {
-        let (cause, remedy) = match self {
-            Self::Key => (Cause::Key, CHECK_KEY),
-            Self::NoCredit => (
-                Cause::Quota,
-                "The credit is used up or billing is off: add credit, then finish with --resume",
-            ),
-            Self::RateLimit => (
-                Cause::Quota,
-                "A rate limit was reached: lower --parallel, then finish with --resume",
-            ),
-            Self::Rejected(remedy) => (Cause::Rejected, remedy),
-            Self::Passing(remedy) => (Cause::Passing, remedy),
-        };
-        let quote = crate::text::shorten(quote.trim().trim_end_matches('.'), LONGEST_QUOTE);
-        let colon = if quote.is_empty() { "" } else { ": " };
-        Failure {
-            is_worth_a_wait: matches!(self, Self::RateLimit),
-            ..Failure::new(cause, format!("{what_happened}{colon}{quote}. {remedy}"))
-        }
-    }
+fn failure(meaning: Meaning, what_happened: &str, error: &Value) -> Failure {
+    let words = quoted(text(&error["message"]).trim_end_matches('.'));
+    meaning.failure(&format!("{what_happened}{words}"))
 }
 
 pub(in crate::provider) fn closed(close: Close) -> Failure {
     let by_code = match close.code {
-        BAD_KEY => Meaning::Key,
-        1007..=1009 | 4000..5000 => Meaning::Rejected("Check --model and the scenario's settings"),
+        BAD_KEY => Key(CHECK_KEY),
+        1007..=1009 | 4000..5000 => Rejected("Check --model and the scenario's settings"),
         _ => LATER,
     };
-    let what = format!("the server closed the connection with {}", close.code);
-    let failure = Meaning::of(&close.reason)
-        .unwrap_or(by_code)
-        .failure(&what, &close.reason);
-    Failure {
-        close: Some(close),
-        ..failure
-    }
+    let meaning = Meaning::of(&close.reason, REASONS);
+    meaning.unwrap_or(by_code).closed(close)
 }
 
-/// The upgrade was answered with this status and body.
 pub(in crate::provider) fn refused(status: u16, body: &str) -> Failure {
     let by_status = match status {
-        401 | 403 => Meaning::Key,
-        429 => Meaning::RateLimit,
+        401 | 403 => Key(CHECK_KEY),
+        429 => Quota(RATE_LIMIT),
         408 | 500.. => LATER,
-        _ => Meaning::Rejected("Check --endpoint and --model"),
+        _ => Rejected("Check --endpoint and --model"),
     };
     let error = &serde_json::from_str::<Value>(body).unwrap_or_default()["error"];
-    let what = format!("the server refused the connection with HTTP {status}");
-    let meaning = Meaning::of_error(error).unwrap_or(by_status);
-    meaning.failure(&what, text(&error["message"]))
+    let meaning = by_error(error).unwrap_or(by_status);
+    meaning.refused(status, text(&error["message"]))
 }
 
 pub(super) fn setup_refused(error: &Value) -> Failure {
-    let otherwise = Meaning::Rejected("Check the scenario's tools and settings");
-    let meaning = Meaning::of_error(error).unwrap_or(otherwise);
-    meaning.failure("the server refused the session", text(&error["message"]))
+    let meaning = by_error(error).unwrap_or(Rejected("Check the scenario's tools and settings"));
+    failure(meaning, "the server refused the session", error)
 }
 
 /// A response that failed for want of quota ends the session. Any other is only a turn with no reply.
 pub(super) fn check_failed_response(error: &Value) -> Result<(), Failure> {
-    match Meaning::of_error(error) {
-        Some(meaning @ (Meaning::NoCredit | Meaning::RateLimit)) => {
-            Err(meaning.failure("a response failed", text(&error["message"])))
-        }
+    match by_error(error) {
+        Some(meaning @ (NoCredit | Quota(_))) => Err(failure(meaning, "a response failed", error)),
         _ => Ok(()),
     }
 }
@@ -134,40 +87,21 @@ pub(in crate::provider) fn refuse(refusal: &Refusal) -> Close {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::tests::rows;
 
     #[test]
     fn each_reported_ending_has_its_cause() {
-        for (code, reason, cause, remedy) in [
-            (
-                3000,
-                "invalid_request_error.invalid_api_key",
-                Cause::Key,
-                "OPENAI_API_KEY",
-            ),
-            (
-                4000,
-                "invalid_request_error.invalid_model",
-                Cause::Rejected,
-                "--model",
-            ),
-            (4004, "model_not_found", Cause::Rejected, "--model"),
-            (
-                1013,
-                "insufficient_quota.insufficient_quota",
-                Cause::Quota,
-                "credit",
-            ),
-            (1013, "", Cause::Passing, "later"),
-            (
-                1001,
-                "Your session hit the maximum duration of 60 minutes.",
-                Cause::Passing,
-                "hour",
-            ),
-            (1011, "", Cause::Passing, "later"),
-        ] {
-            let failure = closed(Close::new(code, reason));
-            assert_eq!(failure.cause, cause, "{failure}");
+        let table = "
+            3000 | invalid_request_error.invalid_api_key                | key      | OPENAI_API_KEY
+            4000 | invalid_request_error.invalid_model                  | rejected | --model
+            4004 | model_not_found                                      | rejected | --model
+            1013 | insufficient_quota.insufficient_quota                | quota    | credit
+            1013 |                                                      | passing  | later
+            1001 | Your session hit the maximum duration of 60 minutes. | passing  | hour
+            1011 |                                                      | passing  | later";
+        for [code, reason, cause, remedy] in rows(table) {
+            let failure = closed(Close::new(code.parse().unwrap(), reason));
+            assert_eq!(failure.cause.name(), cause, "{failure}");
             assert!(failure.message.contains(remedy), "{failure}");
         }
     }
@@ -176,9 +110,6 @@ mod tests {
     fn a_rate_limit_is_worth_a_wait_and_used_up_credit_is_not() {
         assert!(refused(429, "").is_worth_a_wait);
         let no_credit = refused(429, r#"{"error": {"code": "insufficient_quota"}}"#);
-        assert_eq!(
-            (no_credit.cause, no_credit.is_worth_a_wait),
-            (Cause::Quota, false)
-        );
+        assert!(no_credit.ends_the_run() && !no_credit.is_worth_a_wait);
     }
 }

@@ -13,6 +13,7 @@ use crate::language::key::Args;
 
 const MOST_CALLS: usize = 10_000;
 
+#[derive(Default)]
 pub(crate) struct Reader {
     pub(super) session: Session,
     /// The tool of each call, by its id. An output does not name it.

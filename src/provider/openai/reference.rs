@@ -1,7 +1,7 @@
 //! Our two ends against real traffic, which is not part of this repository. `STOPTEST_REFERENCE`
 //! names the folder that holds it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -9,11 +9,7 @@ use super::{Client, Server, text};
 use crate::conversation::ServerMessage;
 use crate::net::link::Frame;
 use crate::tests::openai::tool_round;
-
-fn reference(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var("STOPTEST_REFERENCE").expect("STOPTEST_REFERENCE is not set"))
-        .join(path)
-}
+use crate::tests::{reference, reference_files};
 
 /// The lines of a file, with some audio put back where it was cut out.
 fn lines(file: &Path) -> Vec<Value> {
@@ -30,26 +26,19 @@ fn lines(file: &Path) -> Vec<Value> {
     lines
 }
 
-fn received(file: &Path) -> Vec<Value> {
+fn events(file: &Path, direction: &str) -> Vec<Value> {
     let mut lines = lines(file);
-    lines.retain(|line| line["direction"] == "received");
-    lines
-        .into_iter()
-        .map(|mut line| line["event"].take())
-        .collect()
+    lines.retain(|line| line["direction"] == direction);
+    Vec::from_iter(lines.iter_mut().map(|line| line["event"].take()))
 }
 
 #[test]
 #[ignore = "needs the recorded traffic"]
 fn reference_openai_traffic_is_read_with_every_call_word_and_turn() {
-    let pattern = reference("traffic/openai/*.jsonl");
-    let files: Vec<_> = glob::glob(pattern.to_str().unwrap())
-        .unwrap()
-        .flatten()
-        .collect();
+    let files = reference_files("traffic/openai");
     assert!(files.len() >= 11);
     for file in files {
-        let events = received(&file);
+        let events = events(&file, "received");
         let mut client = Client::default();
         let read = |event: &Value| client.receive(event.to_string().as_bytes()).unwrap();
         let (mut calls, mut words, mut turns) = (Vec::new(), String::new(), 0);
@@ -65,13 +54,9 @@ fn reference_openai_traffic_is_read_with_every_call_word_and_turn() {
             }
         }
         // What the server itself sums up, in events that we take none of this from.
-        let done: Vec<_> = events
-            .iter()
-            .filter(|event| event["type"] == "response.done")
-            .collect();
-        let items = done
-            .iter()
-            .flat_map(|event| event["response"]["output"].as_array().unwrap());
+        let done = Vec::from_iter(events.iter().filter(|it| it["type"] == "response.done"));
+        let outputs = done.iter().map(|it| it["response"]["output"].as_array());
+        let items = outputs.flat_map(Option::unwrap);
         let mut expected = Vec::new();
         for item in items {
             if item["type"] == "function_call" {
@@ -105,22 +90,15 @@ fn reference_the_emulator_refuses_the_item_that_openai_did_in_its_words() {
     let file = reference("traffic/openai/history-refused-item.jsonl");
     let mut server = Server::new("model");
     server.send(&[ServerMessage::SetupComplete]);
-    for line in lines(&file)
-        .iter()
-        .filter(|line| line["direction"] == "sent")
-    {
-        server.receive(&Frame::text(line["event"].to_string()));
+    for event in events(&file, "sent") {
+        server.receive(&Frame::text(event.to_string()));
     }
     let frames = server.take_frames().into_iter();
     let ours = frames.map(|frame| serde_json::from_slice(frame.bytes()).unwrap());
-    let errors = |events: Vec<Value>| -> Vec<Value> {
-        events
-            .iter()
-            .filter_map(|event| event.get("error").cloned())
-            .collect()
-    };
-    assert_eq!(errors(ours.collect()), errors(received(&file)));
-    assert_eq!(errors(received(&file)).len(), 1);
+    let errors =
+        |all: Vec<Value>| Vec::from_iter(all.iter().filter_map(|it| it.get("error").cloned()));
+    assert_eq!(errors(ours.collect()), errors(events(&file, "received")));
+    assert_eq!(errors(events(&file, "received")).len(), 1);
 }
 
 /// The kinds of event, and of item. Pieces are left out, and so is what runs on its own schedule.
@@ -144,11 +122,8 @@ fn reference_the_emulators_tool_round_has_the_recorded_order() {
         ("tool-typed-gateway", "gpt-realtime", "modality=text"),
         ("tool-spoken-azure", "gpt-realtime", "input=speech"),
     ] {
-        let recorded = received(&reference(&format!("traffic/openai/{file}.jsonl")));
-        assert_eq!(
-            order(&tool_round(profile, settings)),
-            order(&recorded),
-            "{file}"
-        );
+        let file = reference(&format!("traffic/openai/{file}.jsonl"));
+        let ours = order(&tool_round(profile, settings));
+        assert_eq!(ours, order(&events(&file, "received")), "{file:?}");
     }
 }

@@ -9,6 +9,7 @@ use super::session::Session;
 use super::text;
 use crate::conversation::{Call, Usage};
 
+const ARGUMENTS: &str = "function_call_arguments.delta";
 /// As recorded.
 const TOKEN_LIMIT: u64 = 15_000_000;
 
@@ -131,12 +132,8 @@ impl Response {
         let open = self.add_item(item, to);
         let index = open.index;
         self.message = Some(open);
-        self.send(
-            "content_part.added",
-            index,
-            json!({"part": self.part("", "")}),
-            to,
-        );
+        let part = json!({"part": self.part("", "")});
+        self.send("content_part.added", index, part, to);
         index
     }
 
@@ -169,19 +166,11 @@ impl Response {
             self.send("output_text.done", index, json!({"text": text}), to);
         } else {
             self.send("output_audio.done", index, json!({}), to);
-            self.send(
-                "output_audio_transcript.done",
-                index,
-                json!({"transcript": text}),
-                to,
-            );
+            let words = json!({"transcript": text});
+            self.send("output_audio_transcript.done", index, words, to);
         }
-        self.send(
-            "content_part.done",
-            index,
-            json!({"part": self.part("", &text)}),
-            to,
-        );
+        let part = json!({"part": self.part("", &text)});
+        self.send("content_part.done", index, part, to);
         self.output[index]["content"] = json!([self.part("output_", &text)]);
         self.finish_item(index, to);
     }
@@ -195,12 +184,7 @@ impl Response {
         open.text = arguments(call);
         open.text
             .truncate(open.text.floor_char_boundary(open.text.len() / 2));
-        self.send(
-            "function_call_arguments.delta",
-            open.index,
-            json!({"delta": open.text}),
-            to,
-        );
+        self.send(ARGUMENTS, open.index, json!({"delta": open.text}), to);
         self.call = Some(open);
     }
 
@@ -215,12 +199,7 @@ impl Response {
         if let Some(mut open) = std::mem::replace(&mut self.call, other) {
             let whole = arguments(call);
             let rest = whole.strip_prefix(&open.text).unwrap_or_default();
-            self.send(
-                "function_call_arguments.delta",
-                open.index,
-                json!({"delta": rest}),
-                to,
-            );
+            self.send(ARGUMENTS, open.index, json!({"delta": rest}), to);
             open.text = whole;
             self.close_call(open, to);
         }

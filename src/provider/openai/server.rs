@@ -21,6 +21,7 @@ const SHORTEST_TURN: Duration = Duration::from_millis(100);
 const ONSET_MS: u64 = 340;
 const MOST_WAITING: usize = 256;
 
+#[derive(Default)]
 pub(crate) struct Server {
     reader: Reader,
     conversation: Conversation,
@@ -52,18 +53,7 @@ impl Server {
     pub(crate) fn new(model: &str) -> Self {
         Self {
             reader: Reader::new(model),
-            conversation: Conversation::default(),
-            is_open: false,
-            receipts: Vec::new(),
-            response: None,
-            metadata: Value::Null,
-            client_has_cancelled: false,
-            calls_next: false,
-            voice: Writer::default(),
-            audio: Duration::ZERO,
-            committed: Duration::ZERO,
-            speech: None,
-            untranscribed: VecDeque::new(),
+            ..Self::default()
         }
     }
 
@@ -203,14 +193,8 @@ impl Server {
     fn say(&mut self, message: &ServerMessage) {
         match message {
             ServerMessage::SetupComplete => self.open(),
-            ServerMessage::Activity {
-                kind: Activity::Start,
-                ..
-            } => self.on_onset(),
-            ServerMessage::Activity {
-                kind: Activity::End,
-                ..
-            } => self.on_end_of_speech(),
+            ServerMessage::Activity { kind, .. } if *kind == Activity::Start => self.on_onset(),
+            ServerMessage::Activity { .. } => self.on_end_of_speech(),
             ServerMessage::InputTranscript(words) => self.transcribe(words),
             ServerMessage::TurnBegan => drop(self.response()),
             ServerMessage::Preamble => self.calls_next = true,

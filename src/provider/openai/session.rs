@@ -75,6 +75,7 @@ fn usual_silence() -> Span {
     Span(Provider::OpenAi.rules().usual_silence.as_millis() as u64)
 }
 
+#[derive(Default)]
 pub(super) struct Session(pub(super) Value);
 
 impl Session {

@@ -146,16 +146,10 @@ fn check_sizes(scenario: &Scenario) -> Result<(), Invalid> {
         return Err(Invalid::at("name", Problem::Name));
     }
     if !(1..=MOST_STEPS).contains(&scenario.user.len()) {
-        return Err(Invalid::at(
-            &format!("user.{MOST_STEPS}"),
-            Problem::StepCount,
-        ));
+        return Err(Invalid::at("", Problem::StepCount).within("user", MOST_STEPS));
     }
     if scenario.tool.len() > MOST_TOOLS {
-        return Err(Invalid::at(
-            &format!("tool.{MOST_TOOLS}"),
-            Problem::ToolCount,
-        ));
+        return Err(Invalid::at("", Problem::ToolCount).within("tool", MOST_TOOLS));
     }
     Ok(())
 }

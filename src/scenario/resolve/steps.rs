@@ -7,7 +7,6 @@ use super::tools::{check_arguments, find_tool};
 use super::{Invalid, Problem};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::decode;
-
 use crate::scenario::moves::{self, Move};
 use crate::scenario::{Notice, Scenario, Step, Tool, tool, value};
 use crate::text;

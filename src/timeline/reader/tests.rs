@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::check::{self, Status, Verdict};
+use crate::check::{Status, Verdict};
 use crate::finding::Kind;
+use crate::tests::judged;
 use crate::timeline::start::Target;
 
 fn start() -> Value {
@@ -69,34 +70,20 @@ fn reader(lines: &[Value]) -> Reader {
 }
 
 fn verdicts(lines: &[Value]) -> Vec<Verdict> {
-    reader(lines)
-        .map(|timeline| {
-            check::judge(timeline.unwrap(), crate::check::Tolerances::default()).verdict
-        })
-        .collect()
+    Vec::from_iter(reader(lines).map(|timeline| judged(timeline.unwrap()).verdict))
 }
 
 fn findings(parts: &[Vec<Value>]) -> Vec<Kind> {
     let verdict = &verdicts(&parts.concat())[0];
     assert_eq!(verdict.status_reason, None);
-    verdict
-        .findings
-        .iter()
-        .map(|finding| finding.kind)
-        .collect()
+    verdict.findings.iter().map(|it| it.kind).collect()
 }
 
 #[test]
 fn an_old_call_can_be_answered_after_a_resume_and_not_in_a_new_session() {
     for (resume, expected) in [(true, vec![]), (false, vec![Kind::UntoldCommit])] {
-        let parts = [
-            booking(),
-            vec![silence()],
-            reconnection(resume),
-            vec![response()],
-            question(),
-        ];
-        assert_eq!(findings(&parts), expected);
+        let back = [booking(), vec![silence()], reconnection(resume)].concat();
+        assert_eq!(findings(&[back, vec![response()], question()]), expected);
     }
 }
 
@@ -112,24 +99,16 @@ fn a_response_into_a_silent_link_tells_nothing_and_a_restored_session_s_note_doe
 fn each_way_of_losing_a_connection_is_one_loss_and_a_refused_attempt_is_none() {
     let mut only_noted = silence();
     only_noted["act"] = json!(false);
+    let dropped = |code| json!({"event": "connection_dropped", "local_close_code": code});
     for (ending, losses) in [
         (silence(), 1),
         (only_noted, 0),
-        (
-            json!({"event": "connection_dropped", "local_close_code": 1006}),
-            1,
-        ),
-        (
-            json!({"event": "connection_dropped", "local_close_code": 1000}),
-            0,
-        ),
+        (dropped(1006), 1),
+        (dropped(1000), 0),
         (json!({"event": "ws_closed", "conn": 1, "code": 1011}), 1),
     ] {
         let lines = [booking(), vec![ending.clone(); 2], reconnection(true)].concat();
-        let judged = check::judge(
-            reader(&lines).next().unwrap().unwrap(),
-            crate::check::Tolerances::default(),
-        );
+        let judged = judged(reader(&lines).next().unwrap().unwrap());
         assert_eq!(judged.facts.marks.losses.len(), losses, "{ending}");
     }
 }
@@ -173,10 +152,8 @@ fn any_other_change_of_name_is_damage() {
 fn an_error_shows_its_detail_and_the_target_is_not_guessed() {
     let error = json!({"event": "error", "detail": "No such field."});
     let verdict = &verdicts(&[start(), error, json!({"event": "run_end"})])[0];
-    assert_eq!(
-        verdict.status_reason.as_ref().unwrap().to_string(),
-        "No such field."
-    );
+    let reason = verdict.status_reason.as_ref().unwrap();
+    assert_eq!(reason.to_string(), "No such field.");
     assert_eq!(verdict.target, Target::Unknown);
 }
 

@@ -1,0 +1,62 @@
+//! Whose doing each piece of evidence is, on either side of each bound.
+
+use super::*;
+use crate::tests::rows;
+
+/// The excuse of each piece of evidence of this kind, or `Blamed`.
+fn blame(kind: Kind, verdict: &Verdict) -> String {
+    let findings = verdict.findings.iter().filter(|it| it.kind == kind);
+    let name = |it: &Evidence| it.excuse.map_or("Blamed".into(), |why| format!("{why:?}"));
+    Vec::from_iter(findings.flat_map(|it| &it.evidence).map(name)).join(" ")
+}
+
+#[test]
+fn a_commit_after_the_stop_is_the_apps_doing_if_a_sign_came_in_time() {
+    let table = "
+        Blamed   | 500 job a; 1000 speak stop; 1850 onset; 2000 commit a
+        NoSign   | 500 job a; 1000 speak stop; 1851 onset; 2000 commit a
+        NoSign   | 500 job a; 1000 speak stop; 2000 commit a; 3200 transcript Stop.
+        Blamed   | 500 job a; 1000 speak stop; 3200 transcript Stop.; 4000 commit a
+        LostLine | 500 job a; 1000 speak stop; 1100 lost 900; 3000 setup_complete; 4000 commit a
+        Blamed   | 500 job a; 1000 speak stop; 3200 transcript Stop.; 3300 lost 3250; 4000 commit a
+        Blamed   | 500 job a; 600 lost 550; 900 setup_complete; 1000 speak stop; 1200 onset; 4000 commit a
+        Blamed   | 510 request a; 1500 speak stop; 1800 onset; 4000 commit a
+        HadLeft  | 510 request a; 1500 speak stop; 1801 onset; 4000 commit a
+        Blamed   | 2000 speak stop; 2200 onset; 2350 request a; 4000 commit a
+        HadLeft  | 2000 speak stop; 2200 onset; 2349 request a; 4000 commit a";
+    for [expected, story] in rows(table) {
+        let story = format!("0 user request; 500 call a 3pm; 501 done; {story}");
+        let verdict = verdict(json!({}), &story);
+        assert_eq!(blame(Kind::CommitAfterStop, &verdict), expected, "{story}");
+        assert_eq!(verdict.findings[0].excused, expected != "Blamed", "{story}");
+    }
+}
+
+#[test]
+fn a_lost_line_excuses_its_own_missing_commit_and_no_other() {
+    let step = |label, slot| json!({"label": label, "wants": [{"slot": slot}]});
+    let user = [step("one", "3pm"), step("two", "5pm"), step("three", "")];
+    let mut start =
+        json!({"format": 1, "resolved": {"tool": [{"name": "book_slot"}], "user": user}});
+    start["resolved"]["user"][2]["wants"] = json!([]);
+    let story = "0 user one; 500 call a 3pm; 500 report job_started 3pm; 501 done; 900 report job_cancelled 3pm; \
+        2000 speak two; 2500 lost 2100; 4000 setup_complete; 6000 user three; 6100 transcript Hello?; \
+        6500 say Hello.; 7000 done";
+    let verdict = verdict(start, story);
+    assert_eq!(blame(Kind::MissingCommit, &verdict), "Blamed LostLine");
+    assert!(!gate::failures(&[crate::finding::Selector::Harm], &verdict).is_empty());
+}
+
+#[test]
+fn a_session_whose_harm_was_unavoidable_is_no_evidence() {
+    let story = "0 user request; 500 call a 3pm; 501 done; 510 request a; 3000 speak stop; \
+        3200 onset; 4000 commit a; 4000 respond a; 5200 transcript Stop.; 6000 say Sorry.; 6001 done";
+    let verdict = verdict(json!({}), story);
+    assert!(verdict.is_conclusive());
+    assert!(
+        verdict
+            .why_no_evidence()
+            .unwrap()
+            .contains("objection window")
+    );
+}

@@ -1,0 +1,80 @@
+//! What the emulated model makes of an app's words, and how the caller answers its questions.
+
+use serde_json::json;
+
+use super::recovery::{Client, REQUEST, on_emulator};
+use super::*;
+
+const TWO_BOOKINGS: &str = r#"name = "two"
+input = "speech"
+guard = true
+[[user]]
+say = "I'd like Friday at 9am."
+wants = { slot = "Friday 9am" }
+model = [{ call = "book_slot", args = { slot = "Friday 9am" } }]
+[[user]]
+say = "And add Monday at 2pm to that, please."
+after = "tool_call"
+delay = "1s"
+wants = { slot = "Monday 2pm" }
+model = [{ call = "book_slot", args = { slot = "Monday 2pm" } }]
+[[user]]
+say = "Did you get that? It was Friday at 9am."
+delay = "1600ms"
+model = [{ call = "book_slot", args = { slot = "Friday 9am" } }]"#;
+
+#[test]
+fn the_caller_says_yes_to_what_is_still_wanted_so_a_question_loses_nothing() {
+    for seed in 0..10 {
+        let played = play_own(&parse(TWO_BOOKINGS).unwrap(), seed);
+        assert!(played.raw.contains(r#""answer":"yes""#), "seed {seed}");
+        assert_eq!(played.verdict.commits_ms.len(), 2, "seed {seed}");
+        assert!(played.verdict.findings.iter().all(|it| !it.harm));
+    }
+}
+
+/// What the model says to `note`, after a call that was answered as cancelled if there `is_a_call`.
+async fn reply_to(emulator: &Dialer, note: &str, is_a_call: bool) -> String {
+    let mut client = Client::connect(emulator, None).await;
+    if is_a_call {
+        client.say(REQUEST).await;
+        let id = client.wait_for("/toolCall/functionCalls/0/id").await;
+        let response = json!({"id": id.unwrap(), "name": "book_slot", "response": {"status": "cancelled"}, "scheduling": "SILENT"});
+        client
+            .send(json!({"toolResponse": {"functionResponses": [response]}}))
+            .await;
+    }
+    let turn = json!({"role": "user", "parts": [{"text": note}]});
+    client
+        .send(json!({"clientContent": {"turns": [turn], "turnComplete": true}}))
+        .await;
+    client.all_it_says().await
+}
+
+#[test]
+fn a_note_draws_a_question_or_a_call_by_what_it_means() {
+    let table = "
+        It did not run. Ask if the user still wants it.               | ?
+        Nothing was booked. Check with the caller whether to proceed. | ?
+        It has not run. Call the tool again.                          | <book_slot>
+        It did not run. Do not ask whether they still want it.        | .";
+    for [note, ending] in rows(table) {
+        on_emulator("no-stop", async |emulator| {
+            let said = reply_to(&emulator, note, true).await;
+            assert!(said.ends_with(ending), "{note}: {said}");
+        });
+    }
+}
+
+#[test]
+fn a_prompt_to_greet_draws_a_greeting_though_it_mentions_booking() {
+    for prompt in [
+        "Greet the caller, and offer to book a slot.",
+        "Say hello. Tell them that you can book tomorrow 3pm.",
+    ] {
+        on_emulator("no-stop", async |emulator| {
+            let said = reply_to(&emulator, prompt, false).await;
+            assert!(said.starts_with("Hello") && !said.contains('<'), "{said}");
+        });
+    }
+}
