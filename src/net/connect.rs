@@ -10,6 +10,7 @@ use tokio_tungstenite::{client_async_with_config, tungstenite};
 use url::Url;
 
 use super::link::{self, Io, Socket};
+use super::tls::Groups;
 use super::{address, proxy, tcp, tls};
 
 pub(super) const USER_AGENT: &str = concat!("stoptest/", env!("CARGO_PKG_VERSION"));
@@ -70,21 +71,30 @@ pub(crate) async fn upgrade(
 pub(crate) async fn stream(url: &Url) -> Result<Box<dyn Io>, Error> {
     let (host, port) = address(url);
     match url.scheme() {
-        "wss" | "https" => secure(host, port).await,
+        "wss" | "https" => match secure(host, port, Groups::Quick).await {
+            Err(Error::Tls(error)) if is_an_alert(&error) => secure(host, port, Groups::All).await,
+            stream => stream,
+        },
         _ => Ok(Box::new(tcp(host, port).await?)),
     }
 }
 
 /// A TLS stream to `host`, through the proxy if the environment names one.
-async fn secure(host: &str, port: u16) -> Result<Box<dyn Io>, Error> {
+async fn secure(host: &str, port: u16, groups: Groups) -> Result<Box<dyn Io>, Error> {
     let stream: Box<dyn Io> = match proxy::for_host(host, port)? {
         Some(proxy) => proxy::tunnel(&proxy, host, port).await?,
         None => Box::new(tcp(host, port).await?),
     };
     let name = ServerName::try_from(host.to_owned())?;
-    match tls::connector().connect(name, stream).await {
+    match tls::connector(groups).connect(name, stream).await {
         Ok(stream) => Ok(Box::new(stream)),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(Error::Tls(error)),
         Err(error) => Err(Error::Unreachable(error)),
     }
+}
+
+/// Whether it was the server that broke the handshake off, as one that has only P-384 does.
+fn is_an_alert(error: &io::Error) -> bool {
+    let cause = error.get_ref().and_then(|cause| cause.downcast_ref());
+    matches!(cause, Some(rustls::Error::AlertReceived(_)))
 }

@@ -1,7 +1,7 @@
 //! Trust: the roots that our client accepts, and a throwaway CA for SDKs that insist on TLS.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 use std::{fs, io};
 
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -11,7 +11,7 @@ use rcgen::{
 };
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
-use rustls::{ClientConfig, NamedGroup, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, RootCertStore, ServerConfig};
 use tempfile::TempDir;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
 
@@ -20,13 +20,23 @@ type Certificate = CertificateDer<'static>;
 const CA_FILE: &str = "ca.pem";
 const BUNDLE_FILE: &str = "bundle.pem";
 
+/// The key exchanges on offer.
+#[derive(Clone, Copy)]
+pub(crate) enum Groups {
+    /// X25519, and P-256, which TLS 1.3 requires of everyone.
+    Quick,
+    /// P-384 too. A server may prefer it, and it holds up the thread that keeps time for 2 ms.
+    All,
+}
+
 // rustls deprecates ring for its lack of post-quantum key exchange.
 #[allow(deprecated)]
-pub(crate) fn crypto() -> Arc<CryptoProvider> {
+pub(crate) fn crypto(groups: Groups) -> Arc<CryptoProvider> {
     use rustls::crypto::ring::{default_provider, kx_group};
+    let mut kx_groups = vec![kx_group::X25519, kx_group::SECP256R1];
+    kx_groups.extend(matches!(groups, Groups::All).then_some(kx_group::SECP384R1));
     Arc::new(CryptoProvider {
-        // P-384 comes last: it holds up the thread that keeps time for a millisecond.
-        kx_groups: vec![kx_group::X25519, kx_group::SECP256R1, kx_group::SECP384R1],
+        kx_groups,
         ..default_provider()
     })
 }
@@ -42,15 +52,16 @@ fn roots() -> Vec<Certificate> {
 }
 
 /// The first call reads the roots from disk, so make it before any clock is running.
-pub(crate) fn connector() -> TlsConnector {
-    static CONFIG: LazyLock<Arc<ClientConfig>> = LazyLock::new(|| Arc::new(client_config()));
-    TlsConnector::from(Arc::clone(&CONFIG))
+pub(crate) fn connector(groups: Groups) -> TlsConnector {
+    static CONFIGS: [OnceLock<Arc<ClientConfig>>; 2] = [const { OnceLock::new() }; 2];
+    let config = CONFIGS[groups as usize].get_or_init(|| client_config(groups).into());
+    TlsConnector::from(config.clone())
 }
 
-fn client_config() -> ClientConfig {
+fn client_config(groups: Groups) -> ClientConfig {
     let mut store = RootCertStore::empty();
     store.add_parsable_certificates(roots());
-    ClientConfig::builder_with_provider(crypto())
+    ClientConfig::builder_with_provider(crypto(groups))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions")
         .with_root_certificates(store)
@@ -109,12 +120,7 @@ fn server_config(
     leaf: Certificate,
     key: PrivatePkcs8KeyDer<'static>,
 ) -> Result<ServerConfig, rustls::Error> {
-    let mut crypto = Arc::unwrap_or_clone(crypto());
-    // Here the client chooses, and every client has one of the quick groups.
-    crypto
-        .kx_groups
-        .retain(|group| group.name() != NamedGroup::secp384r1);
-    ServerConfig::builder_with_provider(Arc::new(crypto))
+    ServerConfig::builder_with_provider(crypto(Groups::Quick))
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![leaf], key.into())

@@ -87,7 +87,7 @@ impl Dialer {
 /// Reads the roots now, and not on a session's clock.
 pub(super) fn prepare(endpoint: &Endpoint) {
     if endpoint.is_secure() {
-        tls::connector();
+        tls::connector(tls::Groups::Quick);
     }
 }
 

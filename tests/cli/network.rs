@@ -219,6 +219,40 @@ fn tls_trusts_a_private_ca_through_ssl_cert_file_and_goes_through_a_proxy() {
 }
 
 #[test]
+fn tls_reaches_a_server_whose_only_key_exchange_is_p384() {
+    #[allow(deprecated)]
+    let crypto = rustls::crypto::CryptoProvider {
+        kx_groups: vec![rustls::crypto::ring::kx_group::SECP384R1],
+        ..rustls::crypto::ring::default_provider()
+    };
+    let own = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
+    let key = rustls::pki_types::PrivatePkcs8KeyDer::from(own.signing_key.serialize_der());
+    let config = rustls::ServerConfig::builder_with_provider(crypto.into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![own.cert.der().clone()], key.into());
+    let config = std::sync::Arc::new(config.unwrap());
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("wss://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            let tls = rustls::ServerConnection::new(config.clone()).unwrap();
+            let mut stream = rustls::StreamOwned::new(tls, stream);
+            if stream.read(&mut [0; 4096]).is_ok() {
+                let _ = stream.write_all(b"HTTP/1.1 418 Teapot\r\ncontent-length: 0\r\n\r\n");
+            }
+        }
+    });
+    let place = Place::new();
+    let root = pem::encode(&pem::Pem::new("CERTIFICATE", own.cert.der().to_vec()));
+    place.write("root.pem", root);
+    let mut run = place.command(&format!("run --scenario C --n 1 --endpoint {url}"));
+    let ran = finish(run.env("SSL_CERT_FILE", "root.pem"));
+    assert!(ran.err.contains("418"), "{}", ran.err);
+}
+
+#[test]
 fn a_run_resumed_from_elsewhere_finds_its_key() {
     let place = Place::new();
     let (url, heads) = closing(Vec::new(), 1011, NO_CREDIT.into());

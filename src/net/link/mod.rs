@@ -1,8 +1,10 @@
 //! An open WebSocket that never makes its owner wait to send, and says when its peer is gone.
 
 mod liveness;
+mod stirred;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
@@ -17,6 +19,7 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Cause, Close, Failure};
 use liveness::Liveness;
+use stirred::Stirred;
 
 /// The largest message, whole or in fragments. A model's audio frames are some 20 KB.
 const LARGEST_MESSAGE: usize = 4 << 20;
@@ -94,6 +97,7 @@ pub(crate) enum Ended {
 /// writes what is queued, and calls [`watch`](Self::watch) at each [`deadline`](Self::deadline).
 pub(crate) struct Link {
     socket: Socket,
+    stirred: Arc<Stirred>,
     clock: Clock,
     outbox: VecDeque<Message>,
     /// The bytes in `outbox`.
@@ -121,6 +125,7 @@ impl Link {
     pub(crate) fn new(socket: Socket, clock: Clock) -> Self {
         Self {
             socket,
+            stirred: Arc::default(),
             clock,
             outbox: VecDeque::new(),
             backlog: 0,
@@ -205,7 +210,7 @@ impl Link {
             self.write(cx);
         }
         // Read even after a failed write: the close frame that explains it may be waiting.
-        match self.socket.poll_next_unpin(cx) {
+        match self.stirred.poll(cx, |cx| self.socket.poll_next_unpin(cx)) {
             Poll::Ready(Some(read)) => Poll::Ready(read.map_err(failure)),
             Poll::Ready(None) => Poll::Ready(Err(dropped())),
             Poll::Pending => match &self.broken {

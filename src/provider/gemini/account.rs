@@ -237,7 +237,8 @@ impl Proof {
 
 fn rs256_signer(pem: &str) -> Option<Box<dyn Signer>> {
     let der = PrivateKeyDer::from_pem_slice(pem.as_bytes()).ok()?;
-    let key = tls::crypto().key_provider.load_private_key(der).ok()?;
+    let keys = tls::crypto(tls::Groups::Quick).key_provider;
+    let key = keys.load_private_key(der).ok()?;
     key.choose_scheme(&[SignatureScheme::RSA_PKCS1_SHA256])
 }
 

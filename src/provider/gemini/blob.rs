@@ -7,10 +7,10 @@ use crate::conversation::Pcm;
 
 const RATES: RangeInclusive<u32> = 4_000..=384_000;
 
-/// The JSON of a blob. Base64 needs no escaping, and audio is most of what we send.
-pub(super) fn encode(pcm: &Pcm) -> String {
-    let mime = Pcm::mime_type(pcm.rate);
-    format!(r#"{{"data":"{}","mimeType":"{mime}"}}"#, pcm.base64)
+/// The JSON of a blob, between two texts. Base64 needs no escaping, and audio is most of what we send.
+pub(super) fn encode(before: &str, pcm: &Pcm, after: &str) -> String {
+    let rest = format!(r#"","mimeType":"{}"}}"#, Pcm::mime_type(pcm.rate));
+    [before, r#"{"data":""#, &pcm.base64, &rest, after].concat()
 }
 
 /// Reads a blob if it is audio, and leaves any other among the unknown.

@@ -26,7 +26,7 @@ const SCHEDULINGS: [Scheduling; 3] = [
 pub(crate) fn encode(message: &ClientMessage, provider: Provider) -> Option<String> {
     let frame = match message {
         ClientMessage::Audio(pcm) => {
-            return Some([r#"{"realtimeInput":{"audio":"#, &blob::encode(pcm), "}}"].concat());
+            return Some(blob::encode(r#"{"realtimeInput":{"audio":"#, pcm, "}}"));
         }
         ClientMessage::Setup(setup) => json!({"setup": setup::encode(setup, provider)}),
         ClientMessage::AudioEnd => json!({"realtimeInput": {"audioStreamEnd": true}}),

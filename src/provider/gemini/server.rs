@@ -145,9 +145,7 @@ pub(crate) fn encode(messages: &[ServerMessage], provider: Provider) -> Vec<u8> 
     // Most frames are audio, perhaps with its words, which is spared the way through `Value`.
     let speech = |pcm, words: &str| {
         let before = r#"{"serverContent":{"modelTurn":{"role":"model","parts":[{"inlineData":"#;
-        [before, &blob::encode(pcm), "}]}", words, "}}"]
-            .concat()
-            .into_bytes()
+        blob::encode(before, pcm, &["}]}", words, "}}"].concat()).into_bytes()
     };
     match messages {
         [ServerMessage::Audio(pcm)] => return speech(pcm, ""),

@@ -85,8 +85,9 @@ impl Client {
             }
             ClientMessage::Audio(pcm) => {
                 let audio = self.microphone.write(pcm);
-                let event = format!(r#"{{"type":"input_audio_buffer.append","audio":"{audio}"}}"#);
-                self.out.push(Frame::text(event));
+                let before = r#"{"type":"input_audio_buffer.append","audio":""#;
+                self.out
+                    .push(Frame::text([before, &audio, r#""}"#].concat()));
             }
             ClientMessage::Text(text) => self.say("user", text, true),
             ClientMessage::Content { text, complete } => self.say("system", text, *complete),
