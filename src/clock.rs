@@ -1,5 +1,6 @@
 //! Now and sleep, real or virtual. Every time in a session is a `Duration` since its start.
 
+use std::cell::Cell;
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -17,9 +18,15 @@ named! {
     }
 }
 
+thread_local! {
+    /// From when this thread's runtime counts its ticks.
+    static FIRST_TICK: Cell<Instant> = Cell::new(Instant::now());
+}
+
 impl ClockKind {
     /// A single-threaded runtime on this clock. A virtual one jumps to its next timer when idle.
     pub(crate) fn runtime(self) -> std::io::Result<tokio::runtime::Runtime> {
+        FIRST_TICK.set(Instant::now());
         let mut builder = tokio::runtime::Builder::new_current_thread();
         match self {
             Self::Real => builder.enable_all().build(),
@@ -55,6 +62,12 @@ impl Clock {
             Some(deadline) => tokio::time::sleep_until(self.origin + deadline).await,
             None => std::future::pending().await,
         }
+    }
+
+    /// The first of the beats that all sessions of this thread share, one `every` so often.
+    pub(crate) fn first_beat(self, every: Duration) -> Duration {
+        let past = (self.origin - FIRST_TICK.get()).as_nanos() % every.as_nanos();
+        every - Duration::from_nanos(past as u64)
     }
 
     pub(crate) fn timer(self) -> Timer {

@@ -4,6 +4,7 @@
 //! The silence before an utterance is cut to end exactly when that is due. Where a step may fall
 //! due with less than a chunk's notice, silence is sent that much later, so that none overshoots.
 //! A telephone's frames are all of one length, so there an utterance begins with the next.
+//! In a crowd, a chunk is cut to end on a common beat, so that one wake-up serves many sessions.
 
 use std::time::Duration;
 
@@ -11,13 +12,16 @@ use super::script::Horizon;
 use crate::audio::room::{Echo, Noise};
 use crate::audio::tape::Tape;
 use crate::audio::{Clip, MIC_RATE, samples_in};
+use crate::clock::Clock;
 use crate::scenario::Scenario;
 
 const PHONE_FRAME: Duration = Duration::from_millis(20);
+const BEAT: Duration = Duration::from_millis(10);
 
 pub(crate) struct Mic {
     chunk: Duration,
     has_whole_chunks: bool,
+    first_beat: Option<Duration>,
     /// The session time that the stream has covered. `None` until it opens.
     position: Option<Duration>,
     utterance: Option<Utterance>,
@@ -51,6 +55,7 @@ impl Mic {
         Self {
             chunk: scenario.chunk.duration(),
             has_whole_chunks: false,
+            first_beat: None,
             position: None,
             utterance: None,
             noise,
@@ -64,6 +69,22 @@ impl Mic {
             has_whole_chunks: true,
             ..self
         }
+    }
+
+    pub(crate) fn in_a_crowd(mut self, clock: Clock) -> Self {
+        let keeps_the_beat = self.chunk.as_nanos().is_multiple_of(BEAT.as_nanos());
+        self.first_beat =
+            (keeps_the_beat && !self.has_whole_chunks).then(|| clock.first_beat(BEAT));
+        self
+    }
+
+    /// Where a chunk that begins `at` ends, unless an utterance is due first.
+    fn end_of_chunk(&self, at: Duration) -> Duration {
+        let end = at + self.chunk;
+        let since_first = self
+            .first_beat
+            .map_or(0, |first| end.saturating_sub(first).as_nanos());
+        end - Duration::from_nanos((since_first % BEAT.as_nanos()) as u64)
     }
 
     pub(crate) fn chunk(&self) -> Duration {
@@ -98,15 +119,17 @@ impl Mic {
         self.utterance = Some(Utterance { clip, sent: 0 });
     }
 
-    pub(crate) fn chunks_in(&self, clip: &Clip) -> usize {
-        clip.0.len().div_ceil(samples_in(self.chunk, MIC_RATE))
+    /// How many chunks `clip` takes, if the first begins `at`.
+    pub(crate) fn chunks_in(&self, clip: &Clip, at: Duration) -> usize {
+        let cut_off = samples_in(at + self.chunk - self.end_of_chunk(at), MIC_RATE);
+        (cut_off + clip.0.len()).div_ceil(samples_in(self.chunk, MIC_RATE))
     }
 
     pub(crate) fn next(&mut self, horizon: Horizon, tape: Option<&Tape>) -> Chunk {
         let at = self.position.unwrap_or_default();
         let end = match horizon {
-            Horizon::At(due) if self.may_fit_in() => due.min(at + self.chunk),
-            _ => at + self.chunk,
+            Horizon::At(due) if self.may_fit_in() => due.min(self.end_of_chunk(at)),
+            _ => self.end_of_chunk(at),
         };
         self.position = Some(end);
         let mut samples = vec![0; samples_in(end, MIC_RATE) - samples_in(at, MIC_RATE)];
@@ -138,5 +161,33 @@ impl Mic {
             self.utterance = None;
         }
         is_over
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::clock::ms;
+
+    #[test]
+    fn in_a_crowd_speech_begins_on_time_and_whole_and_the_beat_comes_back() {
+        let mut mic = Mic::new(&Scenario::default(), 0);
+        mic.first_beat = Some(ms(3));
+        mic.open(ms(0));
+        let clip = Clip((1..=4000).collect());
+        let mut begins = Vec::new();
+        while !mic.has_reached(Horizon::At(ms(247))) {
+            begins.push(mic.next(Horizon::At(ms(247)), None).at);
+        }
+        let promised = mic.chunks_in(&clip, ms(247));
+        mic.say(clip.clone());
+        let spoken: Vec<Chunk> = (0..promised)
+            .map(|_| mic.next(Horizon::At(ms(9000)), None))
+            .collect();
+        begins.extend(spoken.iter().map(|chunk| chunk.at));
+        assert_eq!(begins, [0, 93, 193, 247, 343, 443].map(ms));
+        assert!(spoken[promised - 1].ends_utterance);
+        let heard: Vec<i16> = spoken.into_iter().flat_map(|chunk| chunk.samples).collect();
+        assert_eq!(heard[..4000], clip.0[..]);
     }
 }

@@ -117,6 +117,9 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
     }
     spec.writer.start(&spec.start, scenario);
     let clock = spec.clock.start();
+    if spec.crowded {
+        mic = mic.map(|mic| mic.in_a_crowd(clock));
+    }
 
     let Some(agent) = spec.agent.clone() else {
         return if scenario.guard {

@@ -178,7 +178,7 @@ impl<A: App> Session<'_, A> {
             tape.user_said(chunk.at, &chunk.samples);
         }
         if let Some((begun, clip)) = new_step {
-            self.log_clip_start(begun, &clip, due);
+            self.log_clip_start(begun, &clip, chunk.at, due);
         }
         if chunk.ends_utterance
             && let Some(begun) = self.recorder.script.end(self.now)
@@ -205,11 +205,11 @@ impl<A: App> Session<'_, A> {
         }
     }
 
-    fn log_clip_start(&mut self, begun: Begun, clip: &Clip, due: Duration) {
+    fn log_clip_start(&mut self, begun: Begun, clip: &Clip, at: Duration, due: Duration) {
         let said = Said {
             method: Some("realtime_audio".into()),
             audio_s: Some(clip.length().as_millis() as f64 / 1000.0),
-            chunks: self.mic.as_ref().map(|mic| mic.chunks_in(clip) as u64),
+            chunks: self.mic.as_ref().map(|mic| mic.chunks_in(clip, at) as u64),
             chunk_ms: self.mic.as_ref().map(|mic| mic.chunk().as_millis() as u64),
             mime_type: Some(Pcm::mime_type(MIC_RATE)),
             sound: Some(begun.step.sound()),
