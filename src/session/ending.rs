@@ -42,7 +42,7 @@ pub(super) struct Ending {
     /// The user's words, a response and a note can each draw a turn of their own. One that was
     /// planned before a response is not that response's turn, so they are counted.
     turns_due: usize,
-    /// A job has ended, and the app has sent nothing since.
+    /// A job has ended or is ready to commit, and the app has sent nothing since.
     has_untold_outcome: bool,
     /// Jobs that an agent reported as started on a backend of its own, and not as ended.
     agents_own_jobs: usize,
@@ -145,6 +145,7 @@ impl Ending {
                 self.prompted_at = now;
             }
             Event::ServiceJobStarted(job) if job.job_id.is_none() => self.agents_own_jobs += 1,
+            Event::ServicePrepared(_) => self.has_untold_outcome = true,
             Event::ServiceCommitted(job)
             | Event::ServiceJobCancelled(job)
             | Event::ServiceJobFailed(job) => {
