@@ -78,7 +78,7 @@ class Utterance:
         if self.is_voiced or not self.text:
             wait = TRANSCRIPT_WAIT
         else:
-            wait = CROSSING if self.text.rstrip().endswith((".", "?", "!")) else NEXT_FRAGMENT
+            wait = CROSSING if self.text.endswith((".", "?", "!")) else NEXT_FRAGMENT
         return monotonic() - self.changed_at > wait
 
 
