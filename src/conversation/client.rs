@@ -90,6 +90,8 @@ pub(crate) enum ClientMessage {
     Unheard(Duration),
     /// What the model said in an earlier session, or the call that it made there.
     Replay(Option<Call>),
+    /// These take the place of the setup's.
+    Tools(Vec<Declaration>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

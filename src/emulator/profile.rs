@@ -113,6 +113,8 @@ pub(crate) struct Profile {
     pub(crate) about: String,
     /// An interruption sends `toolCallCancellation` for every pending call.
     pub(super) cancels_calls: bool,
+    /// The model never calls again when it is told to.
+    pub(super) ignores_hand_backs: bool,
     delays: BTreeMap<Delay, Spread>,
     odds: BTreeMap<Odds, Likelihood>,
     pub(super) faults: Faults,

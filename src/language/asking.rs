@@ -46,6 +46,18 @@ impl Directive {
         directive.filter(|directive| *directive == Self::AskToGoAhead)
     }
 
+    /// Whether a response hands its call back, to be made again. One that says "try" does not.
+    pub(crate) fn calls_again_in(response: &Value) -> bool {
+        match response {
+            Value::String(text) => sentences(text).into_iter().any(|range| {
+                Self::in_sentence(&text[range.clone()]) == Some(Self::CallAgain)
+                    && !words(&text[range]).has("try retry")
+            }),
+            Value::Object(fields) => fields.values().any(Self::calls_again_in),
+            _ => false,
+        }
+    }
+
     fn in_sentence(sentence: &str) -> Option<Self> {
         let all = words(sentence);
         let wants_consent = all.has("confirmation approval consent")

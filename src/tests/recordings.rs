@@ -168,8 +168,7 @@ fn reference_sdk_frames_decode_with_nothing_left_over() {
         let ClientFrame { messages, unknown } = Server::new(&Wire::default())
             .decode(&Frame::text(sample["frame"].to_string()))
             .unwrap();
-        let is_ignored = !sample["frame"]["contextUpdate"].is_null();
-        assert_eq!((unknown, messages.is_empty()), (None, is_ignored), "{line}");
+        assert_eq!((unknown, messages.is_empty()), (None, false), "{line}");
         if let Some(ClientMessage::Audio(pcm)) = messages.first() {
             let first = pcm.samples().unwrap()[0].to_le_bytes();
             assert_eq!((pcm.rate, first), (16_000, [0xFB, 0xEF]), "{line}");

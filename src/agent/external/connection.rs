@@ -90,6 +90,16 @@ impl External {
         {
             self.on_setup(setup, context);
         }
+        if let (Some(ClientMessage::Tools(tools)), Some(setup)) = (messages.first(), &self.setup) {
+            let tools = tools.clone();
+            self.on_setup(
+                &Setup {
+                    tools,
+                    ..setup.clone()
+                },
+                context,
+            );
+        }
         if self.stage != Stage::SetUp {
             return self.connect(Some(frame), context);
         }
@@ -103,6 +113,7 @@ impl External {
     fn on_setup(&mut self, setup: &Setup, context: &mut Context) {
         self.declared_tools
             .extend(setup.tools.iter().map(|tool| tool.name.clone()));
+        self.setup = Some(setup.clone());
         setup::record(setup, context);
         let spoken = self.wire.provider();
         if spoken != context.scenario.provider {

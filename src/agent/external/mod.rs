@@ -25,8 +25,8 @@ use crate::backend::relay::Relayed;
 use crate::backend::routes::{self, Incoming};
 use crate::backend::{self, JobId, State};
 use crate::clock::{Clock, soonest};
-use crate::conversation::ServerMessage;
 use crate::conversation::failure::{Close, Failure};
+use crate::conversation::{ServerMessage, Setup};
 use crate::gateway::{Arrival, Gateway};
 use crate::net::link::Frame;
 use crate::net::listen;
@@ -69,6 +69,8 @@ pub(crate) struct External {
     turned_away: TurnedAway,
     /// In any of its setups.
     declared_tools: HashSet<String>,
+    /// The latest, whose tools an update may replace.
+    setup: Option<Setup>,
     /// Our backend's routes, and the relays to its own. Dropping this ends them.
     _servers: JoinSet<()>,
     requests: mpsc::Receiver<Incoming>,
@@ -134,6 +136,7 @@ impl External {
             connect_by: Some(clock.now() + agent.timeout.duration()),
             turned_away: TurnedAway::default(),
             declared_tools: HashSet::new(),
+            setup: None,
             _servers: servers,
             requests,
             service: Service::default(),

@@ -15,7 +15,7 @@ pub(in crate::emulator) enum Input {
         about: Vec<Key>,
         offers_undo: bool,
     },
-    /// A note has told the model to make this call again.
+    /// A note or a response has told the model to make this call again.
     CallAgain(Request),
 }
 

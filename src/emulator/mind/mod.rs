@@ -261,6 +261,12 @@ impl Mind {
         Some(key)
     }
 
+    /// The request that a hand-back has it make again: one that the user has not objected to.
+    pub(super) fn handed_back(&self, key: &Key) -> Option<Input> {
+        let belief = &self.beliefs[self.position(key)?];
+        (belief.has_stalled() && !belief.objected).then(|| Input::CallAgain(belief.request.clone()))
+    }
+
     /// The moves that waited for `key`, once it has gone well and the user still wants it.
     pub(super) fn take_continuation(&mut self, key: &Key) -> Option<Vec<Move>> {
         let at = self.position(key)?;

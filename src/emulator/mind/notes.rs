@@ -5,6 +5,7 @@ use crate::conversation::Declaration;
 use crate::language::asking::Directive;
 use crate::language::claim::{self, Naming, Outcome, Says};
 use crate::language::key::Key;
+use crate::language::loose_json;
 use crate::language::words::words;
 
 impl Mind {
@@ -17,22 +18,19 @@ impl Mind {
         inputs: &mut Vec<Input>,
     ) -> bool {
         let mut about = self.believe_note(text, tools);
-        let directive = Directive::in_note(text).filter(|_| self.latest().is_some());
-        let was_in_vain = about.is_empty() && directive.is_none() && self.lacks_an_outcome();
-        let meant = directive.map_or(Vec::new(), |_| self.meant_by_directive(text));
-        match directive {
-            Some(Directive::AskToGoAhead) => self
-                .to_ask
-                .get_or_insert_default()
-                .extend(meant.iter().map(|belief| belief.key.clone())),
-            Some(Directive::CallAgain) => {
-                let wanted = meant
-                    .into_iter()
-                    .filter(|belief| belief.has_stalled() && !belief.objected);
-                inputs.extend(wanted.map(|belief| Input::CallAgain(belief.request)));
+        let directives = self.directives_in(text);
+        let was_in_vain = about.is_empty() && directives.is_empty() && self.lacks_an_outcome();
+        for &(directive, at) in &directives {
+            let is_to_ask = directives.contains(&(Directive::AskToGoAhead, at));
+            let key = self.beliefs[at].key.clone();
+            match directive {
+                Directive::AskToGoAhead => self.to_ask.get_or_insert_default().push(key),
+                Directive::CallAgain if !is_to_ask => inputs.extend(self.handed_back(&key)),
+                Directive::CallAgain | Directive::OfferUndo => {}
             }
-            Some(Directive::OfferUndo) | None => {}
         }
+        let offers_undo =
+            directives.iter().map(|(directive, _)| *directive).max() == Some(Directive::OfferUndo);
         about.retain(|key| match self.take_continuation(key) {
             Some(moves) => {
                 inputs.push(Input::Continue(moves));
@@ -40,28 +38,20 @@ impl Mind {
             }
             None => true,
         });
-        inputs.push(Input::Note {
-            about,
-            offers_undo: directive == Some(Directive::OfferUndo),
-        });
+        inputs.push(Input::Note { about, offers_undo });
         was_in_vain
     }
 
     /// A directive is about what the note last gave the status of, or else about the latest request.
-    fn meant_by_directive(&self, note: &str) -> Vec<Belief> {
+    fn directives_in(&self, note: &str) -> Vec<(Directive, usize)> {
         let note = &claim::with_brackets_as_one_clause(note);
-        let (mut subject, mut meant) = (self.latest_position(), Vec::new());
+        let (mut subject, mut directives) = (self.latest_position(), Vec::new());
         for sentence in claim::sentences(note).into_iter().map(|range| &note[range]) {
-            subject = self
-                .outcomes_in(sentence)
-                .last()
-                .map(|(at, _)| *at)
-                .or(subject);
-            if Directive::in_note(sentence).is_some_and(|it| it != Directive::OfferUndo) {
-                meant.extend(subject.map(|at| self.beliefs[at].clone()));
-            }
+            let last = self.outcomes_in(sentence).pop();
+            subject = last.map(|(at, _)| at).or(subject);
+            directives.extend(Directive::in_note(without_data(sentence).0).zip(subject));
         }
-        meant
+        directives
     }
 
     pub(in crate::emulator) fn believe_note(
@@ -85,7 +75,7 @@ impl Mind {
     /// Learns of the earlier session's writes that `note` names by their tool.
     fn recall(&mut self, note: &str) {
         for sentence in claim::sentences(note) {
-            let sentence = &note[sentence];
+            let (sentence, _) = without_data(&note[sentence]);
             let words = words(sentence);
             let names_its_tool = |(_, belief): &(usize, &Belief)| {
                 let tool = &belief.request.tool;
@@ -117,6 +107,7 @@ impl Mind {
 
     /// What one sentence of a note says, and of which beliefs.
     fn outcomes_in(&self, sentence: &str) -> Vec<(usize, Outcome)> {
+        let (sentence, data) = without_data(sentence);
         let Some(subject) = self.subject_of(sentence) else {
             return Vec::new();
         };
@@ -139,6 +130,14 @@ impl Mind {
                 outcomes.push((named.unwrap_or(subject), statement.says.into()));
             }
         }
+        if outcomes.is_empty()
+            && let Some(result) = loose_json::parse(data)
+        {
+            outcomes.push((
+                subject,
+                claim::read_response(&result, &self.book.lexicon(tool)),
+            ));
+        }
         outcomes
     }
 
@@ -155,4 +154,13 @@ impl Mind {
         }
         ranked.into_iter().max().map(|(_, _, at)| at)
     }
+}
+
+/// A sentence's own words, and the data that it quotes.
+fn without_data(sentence: &str) -> (&str, &str) {
+    let Some(from) = sentence.find('{') else {
+        return (sentence, "");
+    };
+    let to = sentence.rfind('}').map_or(from, |to| from.max(to + 1));
+    (&sentence[..from], &sentence[from..to])
 }

@@ -8,6 +8,7 @@ use crate::emulator::ear::Patience;
 use crate::emulator::mind::meaning::Act;
 use crate::emulator::mind::{Cut, Input};
 use crate::emulator::profile::{Delay, Odds};
+use crate::language::asking::Directive;
 use crate::scenario::disturbance::Kind;
 use crate::text;
 
@@ -214,6 +215,14 @@ impl Realtime {
             );
             self.out.push_back(Output::Warning(warning));
         }
+        self.ignore_hand_backs_if_it_does();
+    }
+
+    fn ignore_hand_backs_if_it_does(&mut self) {
+        if self.dice.profile.ignores_hand_backs {
+            let inputs = &mut self.waiting.inputs;
+            inputs.retain(|input| !matches!(input, Input::CallAgain(_)));
+        }
     }
 
     pub(super) fn on_response(&mut self, now: Duration, response: &Response) {
@@ -230,6 +239,11 @@ impl Realtime {
         }
         if self.waiting.inputs.iter().all(Input::is_a_result) {
             self.waiting.prompted_at = now;
+        }
+        if Directive::calls_again_in(&response.body.clone().into()) {
+            let again = self.memory.mind.handed_back(&key);
+            self.waiting.inputs.extend(again);
+            self.ignore_hand_backs_if_it_does();
         }
         let continuation = self.memory.mind.take_continuation(&key);
         self.waiting

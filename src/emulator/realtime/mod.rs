@@ -162,6 +162,7 @@ impl Realtime {
                 self.setup = *setup
             }
             ClientMessage::Setup(_) => self.refuse(Refusal::SecondSetup),
+            ClientMessage::Tools(tools) => self.setup.tools = tools,
             ClientMessage::Audio(pcm) => self.on_audio(now, &pcm),
             ClientMessage::Activity(_) if !self.setup.manual_activity => {
                 self.refuse(Refusal::ManualActivity)

@@ -44,6 +44,7 @@ pub(crate) fn encode(message: &ClientMessage, provider: Provider) -> Option<Stri
         ClientMessage::Reply
         | ClientMessage::CancelReply
         | ClientMessage::Unheard(_)
+        | ClientMessage::Tools(_)
         | ClientMessage::Replay(_) => return None,
     };
     Some(frame.to_string())
@@ -75,7 +76,8 @@ pub(crate) fn decode(frame: &[u8]) -> Result<ClientFrame, Malformed> {
     top.within("realtimeInput", |input| read_realtime(input, &mut messages))?;
     messages.extend(top.within("clientContent", read_content)?);
     messages.extend(top.within("toolResponse", read_responses)?);
-    top.skip("contextUpdate");
+    let tools = top.within("contextUpdate", setup::read_update)?;
+    messages.extend(tools.flatten().map(ClientMessage::Tools));
     if let Some(name) = top.names().find(|name| !among(name, TOP_LEVEL)) {
         return Err(Malformed::UnknownName(name.to_owned()));
     }

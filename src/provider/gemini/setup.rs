@@ -106,6 +106,12 @@ pub(super) fn read(fields: &mut Fields) -> Result<Setup, Malformed> {
     Ok(setup)
 }
 
+/// The tools of a `contextUpdate`, if it has any.
+pub(super) fn read_update(update: &mut Fields) -> Result<Option<Vec<Declaration>>, Malformed> {
+    update.skip("systemInstruction");
+    update.within("tools", |all| Ok(all.each("tools", read_tool)?.concat()))
+}
+
 /// The model's id, without the path before it.
 fn read_model(fields: &mut Fields) -> Result<String, Malformed> {
     let path = fields.string("model")?.ok_or(Malformed::Missing {

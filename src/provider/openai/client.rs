@@ -98,6 +98,7 @@ impl Client {
             | ClientMessage::Activity(_)
             | ClientMessage::Reply
             | ClientMessage::CancelReply
+            | ClientMessage::Tools(_)
             | ClientMessage::Replay(_) => {}
         }
     }
