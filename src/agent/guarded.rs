@@ -1,41 +1,40 @@
-//! The commit guard, wired to a session and the backend. It uses only the guard's public API.
+//! The commit guard, between our client's frames and the connection. It is the code that the Python
+//! and JavaScript packages ship, with the backend's jobs for tools.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::VecDeque;
 use std::convert::Infallible;
 use std::time::Duration;
 
 use serde_json::Value;
 
-use super::context::{not_done, order_for};
-use super::{App, Context, Restores};
-use crate::backend::{self, Commits, Order, State};
+use super::context::order_for;
+use super::{App, Context, Effect, OwnFrame, Restores, Sends};
+use crate::backend::{self, Commits, JobId, Order, State};
 use crate::clock;
 use crate::conversation::failure::Failure;
-use crate::conversation::{Activity, Behavior, Call, ClientMessage, ServerMessage};
-use crate::guard::{self, Action, Config, Date, Effect, Guard, Outcome, Request};
-use crate::language::key::Args;
-use crate::scenario::{GuardPart, Scenario, Tool, ToolEffect};
+use crate::conversation::{Call, ClientMessage, Feature, ServerMessage};
+use crate::guard::Config;
+use crate::guard::json::{Asked, Conversation, Input, Options, Output, Ticket};
+use crate::net::link::Frame;
+use crate::provider::{Client, Reader, Wire};
+use crate::scenario::{GuardPart, Respond, Scenario, Tool, ToolEffect};
 use crate::timeline::Event;
 
 pub(crate) struct Guarded {
-    guard: Guard<Args>,
-    /// By the id that the guard knows each under.
-    calls: HashMap<String, Call>,
-    jobs: BTreeMap<guard::JobId, backend::JobId>,
-    is_disconnected: bool,
+    conversation: Conversation,
+    wire: Wire,
+    reader: Reader,
+    /// The frame whose messages the session is recording.
+    arrived: Option<Frame>,
+    /// By ticket.
+    calls: Vec<(Call, Option<JobId>)>,
 }
 
 impl Guarded {
     pub(crate) fn new(scenario: &Scenario) -> Self {
         let mut config = Config::default();
         config.grace = scenario.grace.duration();
-        if scenario
-            .tool
-            .iter()
-            .any(|tool| tool.effect() == ToolEffect::Undo)
-        {
-            config.undo_window = config.round_trip * 2;
-        }
+        config.undo_window = config.round_trip * 2;
         for part in &scenario.guard_without {
             match part {
                 GuardPart::Hold => config.hold = false,
@@ -45,205 +44,205 @@ impl Guarded {
                 GuardPart::Playback => config.playback = false,
             }
         }
+        let wire = Wire::new(scenario.provider, &scenario.model);
         Self {
-            guard: Guard::new(config),
-            calls: HashMap::new(),
-            jobs: BTreeMap::new(),
-            is_disconnected: false,
+            conversation: Conversation::new(config),
+            reader: Reader::new(&wire),
+            wire,
+            arrived: None,
+            calls: Vec::new(),
         }
     }
 
-    fn feed(&mut self, event: guard::Event<Args>, context: &mut Context) {
-        for action in self.guard.handle(context.now, event) {
-            self.carry_out(action, context);
+    fn feed(&mut self, input: Input, context: &mut Context) {
+        let own = match &input {
+            Input::FromApp { frame } => Some(frame.clone()),
+            _ => None,
+        };
+        let mut outputs = VecDeque::from(self.conversation.handle(context.now, input));
+        while let Some(output) = outputs.pop_front() {
+            match output {
+                // The session has recorded its own.
+                Output::ToServer { frame } if own.as_ref() == Some(&frame) => {
+                    let forward = Effect::Forward(Frame::text(frame), Vec::new());
+                    context.effects.push(forward);
+                }
+                Output::Run { id, name, args } => {
+                    let call = self.bring(Call { id, name, args }, context.scenario);
+                    outputs.extend(self.conversation.handle(context.now, call));
+                }
+                output => self.carry_out(output, context),
+            }
         }
     }
 
-    fn carry_out(&mut self, action: Action<Args>, context: &mut Context) {
-        match action {
-            Action::Prepare { job, call } => {
-                if let Some(call) = self.calls.get(&call)
-                    && let Some(started) = context.start_job(Order {
+    fn bring(&mut self, call: Call, scenario: &Scenario) -> Input {
+        self.reader.saw_call(&call);
+        let input = Input::Call {
+            call: self.calls.len() as Ticket,
+            id: Some(call.id.clone()),
+            request: Box::new(asked(scenario.tool(&call.name))),
+            behavior: Default::default(),
+            model: String::new(),
+        };
+        self.calls.push((call, None));
+        input
+    }
+
+    fn job_of(&self, call: Ticket) -> Option<JobId> {
+        self.calls.get(call as usize)?.1
+    }
+
+    fn carry_out(&mut self, output: Output, context: &mut Context) {
+        match output {
+            Output::ToServer { frame } => self.send(Frame::text(frame), context),
+            Output::Prepare { call } => {
+                if let Some((call, job)) = self.calls.get_mut(call as usize) {
+                    *job = context.start_job(Order {
                         commits: Commits::WhenReleased,
                         ..order_for(call)
-                    })
-                {
-                    self.jobs.insert(job, started);
+                    });
                 }
             }
-            Action::Commit(job) => {
-                if let Some(&job) = self.jobs.get(&job) {
+            Output::Commit { call } => {
+                if let Some(job) = self.job_of(call) {
                     context.backend.release(job);
                 }
             }
-            Action::Abort(job) => {
-                if let Some(&job) = self.jobs.get(&job) {
+            Output::Abort { call } => {
+                if let Some(job) = self.job_of(call) {
                     context.cancel_job(job);
                 }
             }
-            Action::Respond { call, outcome } => {
-                if let Some(call) = self.calls.get(&call) {
-                    context.respond(&call.id, &call.name, response(outcome));
-                }
-            }
-            Action::Note(note) => {
-                context.send(ClientMessage::Content {
-                    text: note.to_string(),
-                    complete: true,
-                });
-            }
-            Action::HoldPlayback => context.log(Event::PlaybackHeld),
-            Action::DropPlayback => context.log(Event::PlaybackDropped),
-            Action::ResumePlayback => context.log(Event::PlaybackResumed),
+            // The session's speaker has all of the model's audio, and so is steered.
+            Output::HoldPlayback => context.log(Event::PlaybackHeld),
+            Output::DropPlayback => context.log(Event::PlaybackDropped),
+            Output::ResumePlayback => context.log(Event::PlaybackResumed),
+            Output::Log { text } => context.notice(format!("the guard {text}")),
             _ => {}
         }
     }
 
-    fn on_call(&mut self, call: &Call, context: &mut Context) {
-        let id = if call.id.is_empty() {
-            format!("unnamed-{}", self.calls.len())
-        } else {
-            call.id.clone()
-        };
-        if !context
-            .scenario
-            .tool
-            .iter()
-            .any(|tool| tool.name == call.name)
-        {
-            let body = not_done("failed", "There is no such tool.");
-            return context.respond(&call.id, &call.name, body);
+    /// A response goes out as the scenario says.
+    fn send(&mut self, mut frame: Frame, context: &mut Context) {
+        let mut messages = self.reader.decode(frame.bytes());
+        if let [ClientMessage::Responses(all)] = &mut messages[..] {
+            let scenario = context.scenario;
+            if scenario.respond == Respond::Never {
+                return;
+            }
+            if context.ledger.rules.has(Feature::Scheduling) {
+                let plain = std::mem::take(all).into_iter();
+                all.extend(
+                    plain.map(|it| it.scheduled(scenario.scheduling, scenario.scheduling_in)),
+                );
+                let scheduled = Client::new(&self.wire).encode(&messages[0]).pop();
+                frame = scheduled.unwrap_or(frame);
+            }
         }
-        self.calls.insert(id.clone(), call.clone());
-        let request = request(call, context.scenario.tool(&call.name));
-        self.feed(
-            guard::Event::Request {
-                id: id.clone(),
-                request,
-            },
-            context,
-        );
-        if context.ledger.behavior_of(&call.name) == Behavior::NonBlocking {
-            self.feed(guard::Event::NonBlocking(id), context);
-        }
+        context.effects.push(Effect::Forward(frame, messages));
     }
 }
 
-fn request(call: &Call, tool: &Tool) -> Request {
-    let mut args = Vec::new();
-    for (name, value) in &call.args {
-        if tool.key.is_empty() || tool.key.contains(name) {
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), String::from);
-            args.push((name.clone(), text));
-        }
+/// The guard has the model's own arguments from its frames.
+fn asked(tool: &Tool) -> Asked {
+    Asked {
+        tool: tool.name.clone(),
+        key: (!tool.key.is_empty()).then(|| tool.key.clone()),
+        read: tool.effect() == ToolEffect::Read,
+        undoes: tool.undoes.clone(),
+        today: Some(clock::wall().date().to_string()),
+        ..Asked::default()
     }
-    let mut request = Request::new(&call.name, args);
-    request.effect = match (tool.effect(), &tool.undoes) {
-        (ToolEffect::Read, _) => Effect::Read,
-        (ToolEffect::Undo, Some(undone)) => Effect::Undo(undone.clone()),
-        _ => Effect::Write,
-    };
-    request.today = Date::parse(&clock::wall().date().to_string());
-    request
 }
 
-fn response(outcome: Outcome<Args>) -> Args {
-    let (status, detail) = outcome.explanation().unwrap_or_default();
-    let mut body = not_done(status, detail);
-    match outcome {
-        Outcome::Committed(result) => return result,
-        Outcome::Unknown => drop(body.shift_remove("ok")),
-        _ => {}
-    }
-    body
+fn text_of(frame: &Frame) -> String {
+    String::from_utf8_lossy(frame.bytes()).into_owned()
 }
 
 impl App for Guarded {
     type Input = Infallible;
     const RESTORES: Restores = Restores::ByItself;
+    const SENDS: Sends = Sends::ThroughApp;
 
-    fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
-        let event = match message {
-            ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
-                return self.on_call(call, context);
-            }
-            ServerMessage::Cancellation(ids) => {
-                for id in ids {
-                    self.feed(guard::Event::Cancelled(id.clone()), context);
-                }
-                return;
-            }
-            ServerMessage::Activity {
-                kind: Activity::Start,
-                ..
-            } => guard::Event::SpeechStarted,
-            ServerMessage::Activity {
-                kind: Activity::End,
-                ..
-            } => guard::Event::SpeechEnded,
-            ServerMessage::InputTranscript(text) => guard::Event::Transcript(text.clone()),
-            ServerMessage::Interrupted => guard::Event::Interrupted,
-            ServerMessage::Audio(_) => guard::Event::ModelSpoke,
-            ServerMessage::Transcript(words) => guard::Event::ModelSaid(words.clone()),
-            ServerMessage::GenerationComplete => guard::Event::GenerationComplete,
-            ServerMessage::TurnComplete { .. } => guard::Event::TurnComplete,
-            _ => return,
-        };
-        self.feed(event, context);
+    fn on_frame(&mut self, frame: &Frame) {
+        self.arrived = Some(frame.clone());
     }
 
-    fn on_job(&mut self, job: backend::JobId, context: &mut Context) {
-        let Some((&guards, _)) = self.jobs.iter().find(|(_, ours)| **ours == job) else {
-            return;
-        };
-        let event = match context.backend.state(job).clone() {
-            State::Held => guard::Event::Prepared(guards),
-            State::Committed(result) => {
-                let receipt = Value::from(result.clone()).to_string();
-                self.feed(guard::Event::Receipt(guards, receipt), context);
-                guard::Event::Committed(guards, result)
-            }
-            State::Failed => guard::Event::Failed(guards, backend::FAILURE.into()),
-            State::TimedOut(_) => guard::Event::Unknown(guards),
-            _ => return,
-        };
-        self.feed(event, context);
-    }
+    fn on_server(&mut self, _: &ServerMessage, _: &mut Context) {}
 
-    fn on_typed(&mut self, text: &str, context: &mut Context) {
-        self.feed(guard::Event::Typed(text.to_owned()), context);
-    }
-
-    fn on_lost(&mut self, _: &Failure, context: &mut Context) {
-        self.is_disconnected = true;
-        self.feed(guard::Event::Disconnected, context);
-    }
-
-    fn on_reconnected(&mut self, resumed: bool, context: &mut Context) {
-        self.is_disconnected = false;
-        self.feed(guard::Event::Connected { resumed }, context);
-    }
-
-    fn on_hang_up(&mut self, context: &mut Context) {
-        self.feed(guard::Event::SpeechEnded, context);
-        self.feed(guard::Event::TurnComplete, context);
-        if self.is_disconnected {
-            // What it still has for the model is then logged as undelivered.
-            self.on_reconnected(true, context);
+    fn after_frame(&mut self, context: &mut Context) {
+        if let Some(frame) = self.arrived.take() {
+            let frame = text_of(&frame);
+            self.feed(Input::FromServer { frame }, context);
         }
     }
 
+    fn on_own_frame(&mut self, frame: OwnFrame, context: &mut Context) {
+        match frame {
+            OwnFrame::Unsent(frame) => {
+                let frame = text_of(&frame);
+                self.feed(Input::FromApp { frame }, context);
+            }
+            OwnFrame::Opening(frame) => {
+                let tools = context.scenario.tool.iter();
+                let options = Options {
+                    marked: tools.map(|tool| tool.name.clone()).collect(),
+                    runs_tools: true,
+                    ..Options::default()
+                };
+                self.feed(Input::Open { options }, context);
+                // It has gone out already, and asks for the transcripts that the guard would.
+                let frame = text_of(&frame);
+                let _ = self
+                    .conversation
+                    .handle(context.now, Input::FromApp { frame });
+            }
+        }
+    }
+
+    fn on_job(&mut self, job: JobId, context: &mut Context) {
+        let Some(at) = self.calls.iter().position(|(_, own)| *own == Some(job)) else {
+            return;
+        };
+        let call = at as Ticket;
+        let raised = |name: &str, message: &str| Input::Raised {
+            call,
+            names: vec![name.into()],
+            message: message.into(),
+            may_have_committed: true,
+        };
+        let input = match context.backend.state(job) {
+            State::Held => Input::Prepared { call },
+            State::Committed(result) => Input::Returned {
+                call,
+                result: Value::from(result.clone()),
+                went_ahead: true,
+            },
+            State::Failed => raised("Refused", backend::FAILURE),
+            State::TimedOut(_) => raised("TimeoutError", ""),
+            _ => return,
+        };
+        self.feed(input, context);
+    }
+
+    fn on_lost(&mut self, _: &Failure, context: &mut Context) {
+        self.feed(Input::Closed, context);
+    }
+
+    fn on_hang_up(&mut self, context: &mut Context) {
+        self.feed(Input::Finish, context);
+    }
+
     fn deadline(&self) -> Option<Duration> {
-        self.guard.deadline()
+        self.conversation.deadline()
     }
 
     fn on_deadline(&mut self, context: &mut Context) {
-        self.feed(guard::Event::Tick, context);
+        self.feed(Input::Tick, context);
     }
 
     fn is_busy(&self) -> bool {
-        !self.guard.is_idle()
+        !self.conversation.is_idle()
     }
 }

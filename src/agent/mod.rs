@@ -35,6 +35,20 @@ pub(crate) enum Restores {
     ByItself,
 }
 
+/// How the frames of the session's own client get to the model. Audio always goes straight.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Sends {
+    Straight,
+    /// The app is given each, and sends what it sees fit with [`Effect::Forward`].
+    ThroughApp,
+}
+
+pub(crate) enum OwnFrame {
+    /// The setup with which a connection has opened.
+    Opening(Frame),
+    Unsent(Frame),
+}
+
 /// How the caller's line stands.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum LineState {
@@ -86,24 +100,25 @@ pub(crate) trait App {
     type Input;
     const CONNECTS: Connects = Connects::BySession;
     const RESTORES: Restores = Restores::BySession;
+    const SENDS: Sends = Sends::Straight;
 
     /// A frame has come from the server. Its messages follow.
     fn on_frame(&mut self, _frame: &Frame) {}
 
     fn on_server(&mut self, message: &ServerMessage, context: &mut Context);
 
+    /// All the messages of the frame have been recorded.
+    fn after_frame(&mut self, _context: &mut Context) {}
+
+    fn on_own_frame(&mut self, _frame: OwnFrame, _context: &mut Context) {}
+
     /// A job was prepared, or has committed.
     fn on_job(&mut self, job: JobId, context: &mut Context);
-
-    fn on_typed(&mut self, _text: &str, _context: &mut Context) {}
 
     fn on_line(&mut self, _event: LineEvent, _context: &mut Context) {}
 
     /// The connection is gone.
     fn on_lost(&mut self, _failure: &Failure, _context: &mut Context) {}
-
-    /// There is a connection again, which may have resumed the session.
-    fn on_reconnected(&mut self, _resumed: bool, _context: &mut Context) {}
 
     /// The session has hung up. Jobs may still be running.
     fn on_hang_up(&mut self, _context: &mut Context) {}

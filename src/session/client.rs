@@ -79,8 +79,15 @@ impl<A: App> Session<'_, A> {
         for message in &messages {
             self.on_message(message);
         }
+        self.with_app(|app, context| app.after_frame(context));
         self.report_unheard();
         self.connection.follow_up();
+    }
+
+    pub(super) fn pass_own_frames(&mut self) {
+        for frame in std::mem::take(&mut self.connection.own_frames) {
+            self.with_app(|app, context| app.on_own_frame(frame, context));
+        }
     }
 
     /// Tells the model how much of its audio our own app never played.
@@ -115,7 +122,6 @@ impl<A: App> Session<'_, A> {
         if self.connection.established > 1 {
             let resumed = self.connection.resumes();
             self.log(Event::Reconnected { resumed });
-            self.with_app(|app, context| app.on_reconnected(resumed, context));
         }
         let is_new_session = self.connection.established > 1 && !self.connection.resumes();
         if is_new_session

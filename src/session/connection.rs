@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
+use crate::agent::{OwnFrame, Sends};
 use crate::clock::{Clock, ms};
 use crate::conversation::failure::{Cause, Close, Failure};
 use crate::conversation::{ClientMessage, Resumption, ServerMessage, Setup};
@@ -86,6 +87,9 @@ pub(super) struct Connection {
     clock: Clock,
     pub(super) wire: Wire,
     client: Client,
+    sends: Sends,
+    /// For an app through which the client's frames go.
+    pub(super) own_frames: Vec<OwnFrame>,
     state: State,
     attempt: Option<Attempt>,
     /// How many have completed their setup.
@@ -96,11 +100,13 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(dialer: Dialer, clock: Clock, wire: Wire) -> Self {
+    pub(super) fn new(dialer: Dialer, clock: Clock, wire: Wire, sends: Sends) -> Self {
         Self {
             dialer,
             clock,
             client: Client::new(&wire),
+            sends,
+            own_frames: Vec::new(),
             wire,
             state: State::Down,
             attempt: None,
@@ -184,8 +190,18 @@ impl Connection {
 
     /// Sends `message` if there is a connection. If not, it is lost.
     pub(super) fn send(&mut self, message: &ClientMessage) {
-        if let State::Ready(link) = &mut self.state {
-            link.send_all(self.client.encode(message));
+        if self.is_ready() {
+            let frames = self.client.encode(message);
+            self.send_frames(frames, message.is_mic());
+        }
+    }
+
+    fn send_frames(&mut self, frames: Vec<Frame>, are_audio: bool) {
+        if self.sends == Sends::ThroughApp && !are_audio {
+            let unsent = frames.into_iter().map(OwnFrame::Unsent);
+            self.own_frames.extend(unsent);
+        } else if let Some(link) = self.ready() {
+            link.send_all(frames);
         }
     }
 
@@ -196,8 +212,9 @@ impl Connection {
 
     /// Sends what had to wait for the frames that have been read.
     pub(super) fn follow_up(&mut self) {
-        if let State::Ready(link) = &mut self.state {
-            link.send_all(self.client.take_frames());
+        if self.is_ready() {
+            let frames = self.client.take_frames();
+            self.send_frames(frames, false);
         }
     }
 
@@ -215,6 +232,9 @@ impl Connection {
                 self.client = Client::new(&self.wire);
                 if let Some(attempt) = &self.attempt {
                     for setup in attempt.opening.frames(&mut self.client) {
+                        if self.sends == Sends::ThroughApp {
+                            self.own_frames.push(OwnFrame::Opening(setup.clone()));
+                        }
                         link.send(self.dialer.address(setup, &self.wire));
                     }
                 }

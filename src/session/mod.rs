@@ -189,6 +189,7 @@ impl<'a, A: App> Session<'a, A> {
                 spec.dialer,
                 clock,
                 Wire::new(scenario.provider, &scenario.model),
+                A::SENDS,
             ),
             emulator: spec.emulator,
             outbox: Outbox::default(),
@@ -255,6 +256,7 @@ impl<'a, A: App> Session<'a, A> {
                     self.on_news(news);
                 }
             }
+            self.pass_own_frames();
             self.let_user_speak_if_heard();
             // Before anything else happens, so that one with no delay can overtake its anchor's frame.
             self.disturb();

@@ -156,7 +156,6 @@ impl<A: App> Session<'_, A> {
             ..self.said(begun, due)
         };
         self.log_step(Event::UserTextSent(said), begun);
-        self.with_app(|app, context| app.on_typed(&begun.step.say, context));
     }
 
     /// Sends the microphone's next chunk. The sound goes out first, and is logged afterwards.

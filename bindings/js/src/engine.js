@@ -62,33 +62,23 @@ export function english(utterance, subject) {
   return ask([utterance, subject], wasm.english);
 }
 
-/** The guard with no clock and no I/O. `Guard` runs one for you. */
+/** One conversation, with no clock and no I/O. */
 export class Engine {
-  /**
-   * When to send `{ type: "tick" }` if nothing else happens.
-   * @type {number | null}
-   */
-  deadline = null;
-  isIdle = true;
-  /** @type {number} */
   #number;
 
-  /** @param {Record<string, unknown>} [settings] */
-  constructor(settings = {}) {
+  /** @param {Record<string, unknown>} settings */
+  constructor(settings) {
     this.#number = ask(settings, wasm.open);
     engines.register(this, this.#number);
   }
 
   /**
-   * Takes an event and the seconds since any fixed moment, and returns what to do.
+   * Takes an event and the seconds since any fixed moment. Returns what to do, and when to send a tick.
    * @param {number} now
    * @param {Record<string, unknown>} event
-   * @returns {Record<string, any>[]}
+   * @returns {{ outputs: Record<string, any>[], deadline: number | null }}
    */
   handle(now, event) {
-    const answer = ask(event, () => wasm.handle(this.#number, now));
-    this.deadline = answer.deadline;
-    this.isIdle = answer.idle;
-    return answer.actions;
+    return ask(event, () => wasm.handle(this.#number, now));
   }
 }

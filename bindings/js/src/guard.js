@@ -1,7 +1,7 @@
-// Runs the engine: keeps its timer, and carries out its actions.
+// Runs the engine: keeps its timer, and carries out its orders.
 
 import { Engine } from "./engine.js";
-import { Job } from "./job.js";
+import { Job, request } from "./job.js";
 
 /** @import { Intent } from "./engine.js" */
 /** @import { Call, GoAhead, ToolOptions } from "./job.js" */
@@ -20,22 +20,18 @@ import { Job } from "./job.js";
  * @property {() => void} [resumePlayback] Plays the queue again.
  */
 
-/** As many as the engine may answer again after a lost connection. */
-const MOST_ANSWERED = 64;
+/**
+ * Where a connection's frames go.
+ * @typedef {object} Ends
+ * @property {(frame: string) => void} toServer
+ * @property {(frame: string) => void} toApp
+ */
+
+/** As many as the engine remembers, and so may give the result of again. */
+const MOST_JOBS = 1024;
 /** The longest wait that `setTimeout` takes, in milliseconds. */
 const LONGEST_TIMER = 2 ** 31 - 1;
-const TOOL_OPTIONS = ["prepares", "read", "undoes", "key"];
-
-/**
- * @param {string} name
- * @param {ToolOptions} options
- * @param {Record<string, unknown>} args
- */
-function request(name, { key, read, undoes }, args) {
-  const now = new Date();
-  const today = new Date(now.getTime() - now.getTimezoneOffset() * 60_000).toISOString();
-  return { tool: name, args, key, read: Boolean(read), undoes, today };
-}
+const TOOL_OPTIONS = ["prepares", "read", "repeats", "undoes", "key"];
 
 /**
  * @param {object} options
@@ -50,23 +46,22 @@ function refuseUnknown(options, known) {
 export class Guard {
   #engine;
   #classifier;
-  /** @type {Link | undefined} */
+  /** @type {(Link & Partial<Ends>) | undefined} */
   #link;
-  #holdsPlayback = false;
   #began = performance.now();
   /** @type {ReturnType<typeof setTimeout> | undefined} */
   #timer;
   /** @type {number | null} */
   #timerDue = null;
-  #callsMade = 0;
+  #tickets = 0;
+  /** @type {Record<string, any>[]} */
+  #orders = [];
   /** @type {Map<string, { run: (args: any, goAhead: GoAhead, ...rest: any[]) => unknown, options: ToolOptions }>} */
   #tools = new Map();
-  /** @type {Map<string, { call: Call, response: Promise<unknown>, resolve: (response: unknown) => void }>} */
-  #pending = new Map();
-  /** @type {Map<string, Call>} */
-  #answered = new Map();
-  /** @type {Map<number, { job: Job, ended: Promise<void> }>} */
+  /** @type {Map<number, Job>} */
   #jobs = new Map();
+  /** @type {Set<Promise<unknown>>} */
+  #underWay = new Set();
 
   /**
    * Times are in seconds.
@@ -75,19 +70,23 @@ export class Guard {
    * @param {number} [options.transcriptTimeout] How long a transcript may take after speech: 3.
    * @param {Classifier} [options.classifier] Reads the user in place of `english`.
    * @param {number} [options.classifierTimeout] How long that may take: 5.
+   * @param {boolean} [options.observe] It holds and changes nothing, and logs what it would have done.
    */
   constructor(options = {}) {
-    refuseUnknown(options, ["grace", "transcriptTimeout", "classifier", "classifierTimeout"]);
-    const { grace, transcriptTimeout, classifier, classifierTimeout } = options;
+    refuseUnknown(options, ["grace", "transcriptTimeout", "classifier", "classifierTimeout", "observe"]);
+    const { grace, transcriptTimeout, classifier, classifierTimeout, observe = false } = options;
     if (classifier !== undefined && typeof classifier !== "function") {
       throw new TypeError("the classifier must be a function of an utterance and a subject");
     }
+    /** @readonly */
+    this.observes = observe;
     this.#classifier = classifier;
     this.#engine = new Engine({
       grace,
       transcript_timeout: transcriptTimeout,
       classifier_timeout: classifierTimeout,
       own_classifier: classifier !== undefined,
+      observe,
     });
   }
 
@@ -110,101 +109,63 @@ export class Guard {
       throw new TypeError("the key is a list of the names of arguments");
     }
     this.#tools.set(name, { run: /** @type {any} */ (run), options });
+    this._send({ type: "mark", name });
     return async (args, ...rest) => {
-      const call = /** @type {Call} */ (this.callTo(name, args ?? {}, ...rest));
+      /** @type {Call} */
+      const call = { name, args: args ?? {}, options, body: (goAhead) => run(args ?? {}, goAhead, ...rest) };
       this.#link?.onCall?.(call, rest);
-      return this.start(call);
+      const job = this.#start(call);
+      return this.observes ? this.#track(job.run()) : job.answer;
     };
   }
 
   /**
-   * A call to the marked tool `name`, if there is one, for `start`.
-   * @param {string} name
-   * @param {Record<string, unknown>} args
-   * @param {unknown[]} rest
-   * @returns {Call | undefined}
-   */
-  callTo(name, args, ...rest) {
-    const tool = this.#tools.get(name);
-    return tool && { name, args, options: tool.options, body: (goAhead) => tool.run(args, goAhead, ...rest) };
-  }
-
-  /**
-   * Takes a call, and gives its response, also if the server has dropped it by then.
-   * @param {Call} call
-   * @returns {Promise<unknown>}
-   */
-  start(call) {
-    const id = (call.id ||= `guard-${++this.#callsMade}`);
-    const known = this.#pending.get(id);
-    if (known) return known.response;
-    /** @type {(response: unknown) => void} */
-    let resolve = () => {};
-    const response = new Promise((resolveResponse) => (resolve = resolveResponse));
-    this.#pending.set(id, { call, response, resolve });
-    try {
-      const { name, options, args, behavior, model } = call;
-      this.#send({ type: "call", id, request: request(name, options, args), behavior, model });
-    } catch (error) {
-      this.#pending.delete(id);
-      throw error;
-    }
-    return response;
-  }
-
-  /**
-   * Links it to a session. An adapter does this for you.
+   * Links it to a session whose events you report yourself.
    * @param {Link} link
    */
   attach(link) {
     if (typeof link?.sendNote !== "function") {
-      throw new TypeError('attach() takes a link with sendNote. For an SDK, import "stoptest-guard/genai"');
+      throw new TypeError('attach() takes a link with sendNote. For a socket, import "stoptest-guard/frames"');
     }
     this.#link = link;
-    // The engine says it once, and may have said it to the last connection.
-    if (this.#holdsPlayback) link.holdPlayback?.();
-  }
-
-  /** @param {Link} link */
-  isAttachedTo(link) {
-    return this.#link === link;
+    this._send({ type: "link" });
   }
 
   /** Waits for the jobs that are under way. A caller who hangs up has withdrawn nothing. */
   async finish() {
-    this.disconnected();
-    for (const { ended } of this.#jobs.values()) await ended;
+    this._send({ type: "finish" });
+    while (this.#underWay.size > 0) await Promise.allSettled(this.#underWay);
   }
 
-  // What happened. An adapter reports these; call them yourself for a session that has none.
+  // What happened. Report these for a session that has only a link.
 
   /** Voice detection, the server's or your own, heard the user begin. */
   speechStarted() {
-    this.#send({ type: "speech_started" });
+    this._send({ type: "speech_started" });
   }
 
   speechEnded() {
-    this.#send({ type: "speech_ended" });
+    this._send({ type: "speech_ended" });
   }
 
   /** @param {string} text The user's spoken words, or the next fragment of them. */
   transcript(text) {
-    this.#send({ type: "transcript", text });
+    this._send({ type: "transcript", text });
   }
 
   /** @param {string} text What the user typed, and you sent to the model. */
   typed(text) {
-    this.#send({ type: "typed", text });
+    this._send({ type: "typed", text });
   }
 
   /** The server interrupted the model's turn. */
   interrupted() {
-    this.#send({ type: "interrupted" });
+    this._send({ type: "interrupted" });
   }
 
   /** @param {string} id The call that the server cancelled. The user's words decide about its job. */
   cancelled(id) {
-    this.#send({ type: "cancelled", id });
+    this._send({ type: "cancelled", id });
   }
 
   /**
@@ -212,20 +173,20 @@ export class Guard {
    * @param {string} [text] Its words.
    */
   modelSpoke(text) {
-    this.#send({ type: "model_spoke", text });
+    this._send({ type: "model_spoke", text });
   }
 
   generationComplete() {
-    this.#send({ type: "generation_complete" });
+    this._send({ type: "generation_complete" });
   }
 
   turnComplete() {
-    this.#send({ type: "turn_complete" });
+    this._send({ type: "turn_complete" });
   }
 
   /** The connection is lost. Jobs go on, and their outcomes wait. */
   disconnected() {
-    this.#send({ type: "disconnected" });
+    this._send({ type: "disconnected" });
   }
 
   /**
@@ -233,7 +194,7 @@ export class Guard {
    * @param {{ resumed: boolean }} how
    */
   connected({ resumed }) {
-    this.#send({ type: "connected", resumed });
+    this._send({ type: "connected", resumed });
   }
 
   /**
@@ -244,94 +205,138 @@ export class Guard {
   undone(name, args) {
     const tool = this.#tools.get(name);
     if (!tool) throw new TypeError(`no tool is marked as "${name}"`);
-    this.#send({ type: "undone", request: request(name, tool.options, args) });
+    this._send({ type: "undone", request: request({ name, options: tool.options, args }) });
+  }
+
+  // For the adapters.
+
+  /**
+   * Puts it on a connection's frames, in place of any other.
+   * @param {Link & Ends} link
+   * @param {Record<string, unknown>} options
+   */
+  _open(link, options) {
+    this.#link = link;
+    this._send({ type: "open", options: { ...options, marked: [...this.#tools.keys()] } });
+  }
+
+  /** @param {Link} link */
+  _isOn(link) {
+    return this.#link === link;
+  }
+
+  /** @param {Record<string, unknown>} event */
+  _send(event) {
+    const { outputs, deadline } = this.#engine.handle(this.#now(), event);
+    this.#setTimer(deadline);
+    // An order may lead to another event, whose own orders must wait their turn.
+    const isOutermost = this.#orders.length === 0;
+    this.#orders.push(...outputs);
+    while (isOutermost && this.#orders.length > 0) {
+      try {
+        this.#carryOut(this.#orders[0]);
+      } catch (error) {
+        // The other orders may be what stops a commit.
+        console.error(`stoptest-guard: could not carry out ${this.#orders[0].type}`, error);
+      }
+      this.#orders.shift();
+    }
   }
 
   // The engine.
-
-  /** @param {Record<string, unknown>} event */
-  #send(event) {
-    const actions = this.#engine.handle(this.#now(), event);
-    this.#setTimer();
-    for (const action of actions) {
-      try {
-        this.#carryOut(action);
-      } catch (error) {
-        // The other actions may be what stops a commit.
-        console.error(`stoptest-guard: could not carry out ${action.type}`, error);
-      }
-    }
-  }
 
   #now() {
     return (performance.now() - this.#began) / 1000;
   }
 
-  #setTimer() {
-    const due = this.#engine.deadline;
+  /** @param {number | null} due */
+  #setTimer(due) {
     if (due === this.#timerDue) return;
     clearTimeout(this.#timer);
     this.#timerDue = due;
     if (due === null) return;
     const tick = () => {
       this.#timerDue = null;
-      this.#send({ type: "tick" });
+      this._send({ type: "tick" });
     };
     this.#timer = setTimeout(tick, Math.min(Math.ceil((due - this.#now()) * 1000), LONGEST_TIMER));
   }
 
-  /** @param {Record<string, any>} action */
-  #carryOut(action) {
-    switch (action.type) {
+  /** @param {Record<string, any>} order */
+  #carryOut(order) {
+    const job = /** @type {Job} */ (this.#jobs.get(order.call));
+    switch (order.type) {
+      case "to_server":
+        return this.#link?.toServer?.(order.frame);
+      case "to_app":
+        return this.#link?.toApp?.(order.frame);
+      case "run":
+        return this.#run(order.id, order.name, order.args);
       case "prepare":
-        return this.#startJob(action.job, action.call);
+        // Not until the orders that came with this one have been carried out.
+        return void this.#track(Promise.resolve().then(() => job.runApart()));
       case "commit":
       case "abort":
-        return this.#jobs.get(action.job)?.job.decide(action.type === "commit");
+        return job.decide(order.type === "commit");
       case "answer":
-        return this.#answer(action);
+        return this.#answer(job, order);
       case "classify":
-        return void this.#classify(action.question, action.utterance, action.subject);
+        return void this.#classify(order.question, order.utterance, order.subject);
       case "note":
-        return this.#link?.sendNote(action.text);
+        return this.#link?.sendNote(order.text);
       case "hold_playback":
-        this.#holdsPlayback = true;
         return this.#link?.holdPlayback?.();
       case "drop_playback":
         return this.#link?.dropPlayback?.();
       case "resume_playback":
-        this.#holdsPlayback = false;
         return this.#link?.resumePlayback?.();
+      case "log":
+        return console.warn(`stoptest-guard: the guard ${order.text}`);
     }
   }
 
   /**
-   * @param {number} number
    * @param {string} id
+   * @param {string} name
+   * @param {Record<string, unknown>} args
    */
-  #startJob(number, id) {
-    const call = /** @type {Call} */ (this.#pending.get(id)?.call);
-    const job = new Job(call, (event) => this.#send({ ...event, job: number }));
-    // Not until the actions that came with this one have been carried out.
-    const ended = Promise.resolve()
-      .then(() => job.run())
-      .finally(() => this.#jobs.delete(number));
-    this.#jobs.set(number, { job, ended });
+  #run(id, name, args) {
+    const tool = this.#tools.get(name);
+    if (!tool) return;
+    const job = this.#start({ id, name, args, options: tool.options, body: (goAhead) => tool.run(args, goAhead) });
+    if (this.observes) this.#track(job.runApart());
   }
 
-  /** @param {Record<string, any>} action */
-  #answer({ call: id, live, response, job }) {
-    const pending = this.#pending.get(id);
-    if (pending) {
-      this.#pending.delete(id);
-      // The tool's own object while that is at hand. A later repeat gets it as JSON had it.
-      pending.resolve(this.#jobs.get(job)?.job.result ?? response);
-      this.#answered.set(id, pending.call);
-      const [oldest] = this.#answered.keys();
-      if (this.#answered.size > MOST_ANSWERED) this.#answered.delete(oldest);
-    }
-    const call = this.#answered.get(id);
-    if (live && call) this.#link?.respond?.(call, response);
+  /** @param {Call} call */
+  #start(call) {
+    const event = { type: "call", id: call.id, request: request(call), behavior: call.behavior, model: call.model };
+    const ticket = this.#tickets++;
+    const job = new Job(call, (each) => this._send({ ...each, call: ticket }));
+    const [[first, oldest]] = this.#jobs.set(ticket, job);
+    if (this.#jobs.size > MOST_JOBS && (oldest.isAnswered || this.observes)) this.#jobs.delete(first);
+    job.report(event);
+    if (this.observes) job.decide(true);
+    else this.#track(job.answer);
+    return job;
+  }
+
+  /** @param {Promise<unknown>} work */
+  #track(work) {
+    const forget = () => this.#underWay.delete(work);
+    this.#underWay.add(work);
+    work.then(forget, forget);
+    return work;
+  }
+
+  /**
+   * @param {Job} job
+   * @param {Record<string, any>} order
+   */
+  #answer(job, { live, response, result_of: ticket }) {
+    const ran = this.#jobs.get(ticket);
+    job.isAnswered = true;
+    job.resolve(ran ? ran.result : response);
+    if (live) this.#link?.respond?.(job.call, response);
   }
 
   /**
@@ -342,10 +347,10 @@ export class Guard {
   async #classify(question, utterance, subject) {
     try {
       const intent = await Promise.resolve().then(() => this.#classifier?.(utterance, subject));
-      this.#send({ type: "classified", question, intent });
+      this._send({ type: "classified", question, intent });
     } catch (error) {
       console.error("stoptest-guard: the classifier failed, so the guard is unsure of the user's words", error);
-      this.#send({ type: "classified", question, intent: "unsure" });
+      this._send({ type: "classified", question, intent: "unsure" });
     }
   }
 }

@@ -1,6 +1,6 @@
 // Makes "stop" work for a voice agent's tool calls.
 
-export { Engine, english } from "./engine.js";
+export { english } from "./engine.js";
 export { Guard } from "./guard.js";
 export { Unknown, Withdrawn } from "./job.js";
 export { watch } from "./watch.js";

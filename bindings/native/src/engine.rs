@@ -2,13 +2,9 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde_json::json;
-use stoptest_guard::{Classifier, Config, English, Guard};
-
-use crate::ending::Receipt;
-use crate::input::{Input, Reading};
-use crate::output::Output;
+use serde::{Deserialize, Serialize};
+use stoptest_guard::json::{Conversation, Output};
+use stoptest_guard::{Classifier, Config, English};
 
 /// A bad argument, in words for the host's exception.
 #[derive(Debug)]
@@ -30,9 +26,8 @@ struct Settings {
     grace: Option<f64>,
     transcript_timeout: Option<f64>,
     classifier_timeout: Option<f64>,
-    /// The host reads the user, in answer to `classify` actions.
-    #[serde(default)]
     own_classifier: bool,
+    observe: bool,
 }
 
 fn duration(name: &str, seconds: f64) -> Result<Duration, Mistake> {
@@ -40,13 +35,12 @@ fn duration(name: &str, seconds: f64) -> Result<Duration, Mistake> {
         .map_err(|_| Mistake(format!("{name} must be 0 or more seconds, not {seconds}")))
 }
 
-pub(crate) struct Engine(Guard<Receipt>);
+pub(crate) struct Engine(Conversation);
 
 impl Engine {
     pub(crate) fn new(settings: &str) -> Result<Self, Mistake> {
         let settings: Settings = serde_json::from_str(settings)?;
         let mut config = Config::default();
-        config.withhold = true;
         config.undo_window = config.round_trip * 2;
         if let Some(seconds) = settings.grace {
             config.grace = duration("the grace", seconds)?;
@@ -57,32 +51,34 @@ impl Engine {
         if let Some(seconds) = settings.classifier_timeout {
             config.classifier_timeout = duration("the classifier timeout", seconds)?;
         }
-        Ok(Self(if settings.own_classifier {
-            Guard::with_slow_classifier(config)
+        let conversation = if settings.own_classifier {
+            Conversation::with_own_classifier(config)
         } else {
-            Guard::new(config)
+            Conversation::new(config)
+        };
+        Ok(Self(if settings.observe {
+            conversation.observing()
+        } else {
+            conversation
         }))
     }
 
-    /// Returns `{"actions": […], "deadline": seconds or null}`.
     pub(crate) fn handle(&mut self, now: f64, input: &str) -> Result<String, Mistake> {
-        let now = duration("the time", now)?;
-        let input: Input = serde_json::from_str(input)?;
-        let mut actions = Vec::new();
-        for event in input.events(&self.0) {
-            let each = self.0.handle(now, event).into_iter();
-            actions.extend(each.filter_map(Output::of));
+        #[derive(Serialize)]
+        struct Answer {
+            outputs: Vec<Output>,
+            /// In seconds, rounded up, so that a tick at just this time is not early.
+            deadline: Option<f64>,
         }
-        // Rounded up, so that a tick at just this time is not early.
-        let deadline = self.0.deadline().map(|time| {
-            let micros = time.as_nanos().div_ceil(1000);
-            micros as f64 / 1e6
-        });
-        Ok(json!({"actions": actions, "deadline": deadline, "idle": self.0.is_idle()}).to_string())
+        let now = duration("the time", now)?;
+        let outputs = self.0.handle(now, serde_json::from_str(input)?);
+        let micros = self.0.deadline().map(|time| time.as_nanos().div_ceil(1000));
+        let deadline = micros.map(|micros| micros as f64 / 1e6);
+        Ok(serde_json::to_string(&Answer { outputs, deadline })?)
     }
 }
 
 /// The name of what [`English`] makes of an utterance, as JSON.
 pub(crate) fn english(utterance: &str, subject: &str) -> String {
-    json!(Reading::of(English.classify(utterance, subject))).to_string()
+    serde_json::json!(English.classify(utterance, subject)).to_string()
 }

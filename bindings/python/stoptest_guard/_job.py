@@ -4,10 +4,11 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Callable
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import Any
 
 from stoptest_guard._call import Call
+from stoptest_guard._data import told
 
 log = logging.getLogger(__package__)
 
@@ -21,60 +22,74 @@ class Unknown(Exception):
 
 
 class Job:
-    def __init__(self, number: int, call: Call, report: Callable[[dict[str, Any]], None]) -> None:
-        self.number = number
+    """A call, and the run that it may get."""
+
+    def __init__(self, call: Call, report: Callable[[dict[str, Any]], None]) -> None:
+        loop = asyncio.get_running_loop()
         self.call = call
+        self.report = report
+        #: The tool runs with its caller's context variables.
+        self.context = copy_context()
+        self.may_commit: asyncio.Future[bool] = loop.create_future()
+        self.answer: asyncio.Future[Any] = loop.create_future()
         self.result: Any = None
-        self._report = report
-        self._may_commit: asyncio.Future[bool] = asyncio.get_running_loop().create_future()
+        self.is_running = False
         self._went_ahead = False
 
-    def decide(self, may_commit: bool) -> None:
-        if not self._may_commit.done():
-            self._may_commit.set_result(may_commit)
-
     async def go_ahead(self) -> None:
-        self._report({"type": "prepared", "job": self.number})
-        if not await asyncio.shield(self._may_commit):
+        if not self.may_commit.done():
+            self.report({"type": "prepared"})
+        if not await asyncio.shield(self.may_commit):
             raise Withdrawn
         self._went_ahead = True
 
-    async def run(self) -> None:
-        current_job.set(self)
+    async def run(self) -> Any:
+        """Runs the tool, and tells the guard how that ended."""
+        outer = current_job.set(self)
+        self.is_running = True
         try:
             if not self.call.tool.prepares:
                 await self.go_ahead()
             self.result = await self.call.body()
-        except Withdrawn:
-            pass
-        except asyncio.CancelledError as error:
+        except BaseException as error:
             self._raised(error)
             raise
-        except Exception as error:
-            log.exception("%s raised an exception", self.call.tool.name)
-            self._raised(error)
-        else:
-            self._returned()
+        finally:
+            self.is_running = False
+            current_job.reset(outer)
+        self.report({"type": "returned", "result": told(self.result), "went_ahead": self._went_ahead})
+        return self.result
 
-    def _returned(self) -> None:
-        event = {"type": "returned", "job": self.number, "went_ahead": self._went_ahead}
+    async def run_apart(self) -> None:
+        """The same in a task of its own, which outlives a handler that its framework cancels."""
         try:
-            self._report({**event, "result": self.result})
-        except (TypeError, ValueError, RecursionError):
-            # It has no form in JSON, and has taken effect all the same.
-            self._report({**event, "result": ascii(self.result)})
+            await self.run()
+        except Exception:
+            log.exception("%s raised an exception", self.call.tool.name)
+        except asyncio.CancelledError:
+            raise
+        except BaseException:  # noqa: BLE001, S110, since its caller has been given it
+            pass
 
     def _raised(self, error: BaseException) -> None:
         causes = [error, error.__cause__] if error.__cause__ else [error]
-        self._report(
-            {
-                "type": "raised",
-                "job": self.number,
-                "names": [kind.__name__ for cause in causes for kind in type(cause).__mro__],
-                "message": str(error).encode(errors="replace").decode(),
-                "may_have_committed": self._went_ahead and not self.call.tool.read,
-            }
-        )
+        names = [kind.__name__ for cause in causes for kind in type(cause).__mro__]
+        for holder in error, getattr(error, "response", None):
+            names += [str(getattr(holder, name, "")) for name in ("status", "status_code")]
+        if not isinstance(error, Exception):
+            names.append(Unknown.__name__)
+            self._pass_to_the_caller(error)
+        may_have_committed = self._went_ahead and not self.call.tool.read
+        ending = {"names": told(names), "message": told(error), "may_have_committed": may_have_committed}
+        self.report({"type": "raised", **ending})
+
+    def _pass_to_the_caller(self, error: BaseException) -> None:
+        if self.answer.done() or isinstance(error, Withdrawn):
+            return
+        if isinstance(error, asyncio.CancelledError):
+            self.answer.cancel()
+        else:
+            self.answer.set_exception(error)
 
 
 current_job: ContextVar[Job | None] = ContextVar("stoptest_guard.job", default=None)

@@ -1,67 +1,69 @@
 """`@tool`: sends each call to a function through the guard of its conversation."""
 
 import asyncio
-import dataclasses
-import datetime
-import decimal
-import enum
 import functools
 import inspect
-import uuid
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping
-from typing import Any, ParamSpec, overload
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from typing import Any, ParamSpec, TypedDict, overload
 
 from stoptest_guard._call import Call, Tool
-from stoptest_guard._guard import current_guard
-from stoptest_guard._job import current_job
+from stoptest_guard._data import comparable
+from stoptest_guard._guard import Guard, current_guards
+from stoptest_guard._job import Unknown, current_job
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 P = ParamSpec("P")
 Marked = Callable[P, Coroutine[Any, Any, Any]]
 
-# What a model's arguments can become. A framework's own context object is none of these.
-DATA = (str, int, float, list, tuple, dict, enum.Enum, type(None))
-PARSED = (datetime.date, datetime.time, datetime.timedelta, decimal.Decimal, uuid.UUID)
+#: The names of this process's marked tools, whose calls a guard expects.
+marked_names: set[str] = set()
+
+
+class Options(TypedDict, total=False):
+    name: str | None
+    read: bool
+    prepares: bool
+    repeats: bool
+    undoes: str | None
+    key: Iterable[str] | None
 
 
 @overload
-def tool(
-    function: Callable[P, Any],
-    /,
-    *,
-    name: str | None = None,
-    read: bool = False,
-    prepares: bool = False,
-    undoes: str | None = None,
-    key: Iterable[str] | None = None,
-) -> Marked[P]: ...
+def tool(function: Callable[P, Any], /, **options: "Unpack[Options]") -> Marked[P]: ...
 @overload
-def tool(
-    *,
-    name: str | None = None,
-    read: bool = False,
-    prepares: bool = False,
-    undoes: str | None = None,
-    key: Iterable[str] | None = None,
-) -> Callable[[Callable[P, Any]], Marked[P]]: ...
-def tool(
-    function: Callable[..., Any] | None = None,
-    /,
-    *,
-    name: str | None = None,
-    read: bool = False,
-    prepares: bool = False,
-    undoes: str | None = None,
-    key: Iterable[str] | None = None,
-) -> Any:
+def tool(**options: "Unpack[Options]") -> Callable[[Callable[P, Any]], Marked[P]]: ...
+def tool(function: Callable[..., Any] | None = None, /, **options: "Unpack[Options]") -> Any:
     """Marks a tool. By default it is held until the user has had a chance to object, and then run.
 
     `prepares`: it runs at once, and awaits `go_ahead()` just before it commits.
-    `read`: it changes nothing, and runs at once.
+    `read`: it changes nothing, and waits only for the writes that were called before it.
+    `repeats`: each call is meant to run, though it equals an earlier one.
     `undoes`: the name of the tool whose commit it reverses.
     `key`: the arguments that tell one request from another; by default, all.
     """
     if function is None:
-        return functools.partial(tool, name=name, read=read, prepares=prepares, undoes=undoes, key=key)
+        return functools.partial(tool, **options)
+    marked = _mark(function, **options)
+    marked_names.add(marked.name)
+    wrap = _wrap_generator if inspect.isasyncgenfunction(function) else _wrap
+    guarded = functools.wraps(function)(wrap(function, marked))
+    guarded.__dict__.update(stoptest_tool=marked, stoptest_function=function)
+    return guarded
+
+
+def _mark(
+    function: Callable[..., Any],
+    *,
+    name: str | None = None,
+    read: bool = False,
+    prepares: bool = False,
+    repeats: bool = False,
+    undoes: str | None = None,
+    key: Iterable[str] | None = None,
+) -> Tool:
     if not callable(function):
         raise TypeError(f"@tool marks a function, not {function!r}. Give options by name")
     name = name or getattr(function, "__name__", None)
@@ -71,7 +73,11 @@ def tool(
         raise TypeError("undoes is the name of a tool")
     if read and undoes:
         raise ValueError(f"{name} cannot both only read and undo {undoes}")
-    return _wrap(function, Tool(name, bool(read), bool(prepares), undoes, _key(function, key)))
+    if prepares and inspect.isasyncgenfunction(function):
+        raise ValueError(f"{name} is a generator, which is held as a whole. Leave prepares out")
+    parameters = inspect.signature(function).parameters
+    defaults = comparable({each.name: each.default for each in parameters.values()})
+    return Tool(name, bool(read), bool(prepares), undoes, _key(function, key), bool(repeats), defaults)
 
 
 def _key(function: Callable[..., Any], key: Iterable[str] | None) -> tuple[str, ...] | None:
@@ -89,42 +95,84 @@ def _key(function: Callable[..., Any], key: Iterable[str] | None) -> tuple[str, 
     return names
 
 
-def _wrap(function: Callable[..., Any], marked: Tool) -> Marked[...]:
-    signature = inspect.signature(function)
-
-    @functools.wraps(function)
+def _wrap(function: Callable[..., Any], marked: Tool) -> Callable[..., Any]:
     async def guarded(*args: Any, **kwargs: Any) -> Any:
-        body = functools.partial(run, function, *args, **kwargs)
-        if current_job.get():  # another tool is using this one, as a part of its own job
-            return await body()
-        guard = current_guard.get()
-        if guard is None or guard._link is None:
-            raise RuntimeError(f"{marked.name} was called with no guard attached to its session")
-        given = _by_name(signature.bind(*args, **kwargs))
-        call = Call(marked, {name: value for name, value in given.items() if _is_data(value)}, body)
-        return await guard._link.run_call(call, given, guard.start)
+        return await _submit(function, marked, args, kwargs, functools.partial(function, *args, **kwargs))
 
-    guarded.__dict__.update(stoptest_tool=marked, stoptest_function=function)
     return guarded
 
 
-async def run(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Runs a tool's own code. What is not async goes to a thread, so that the guard still hears."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args, **kwargs)
-    result = await asyncio.to_thread(function, *args, **kwargs)
+def _wrap_generator(function: Callable[..., Any], marked: Tool) -> Callable[..., Any]:
+    """Its items go straight to its caller, and the last is its result."""
+
+    async def guarded(*args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        may_run: asyncio.Future[None] = asyncio.Future()
+        ended: asyncio.Future[Any] = asyncio.Future()
+
+        async def body() -> Any:
+            may_run.set_result(None)
+            return await ended
+
+        answer = asyncio.ensure_future(_submit(function, marked, args, kwargs, body))
+        try:
+            await asyncio.wait([answer, may_run], return_when=asyncio.FIRST_COMPLETED)
+            if not may_run.done():
+                yield answer.result()
+                return
+            last = None
+            async for last in function(*args, **kwargs):
+                yield last
+            ended.set_result(last)
+        except BaseException as error:
+            ended.set_exception(error if isinstance(error, Exception) else Unknown())
+            raise
+        await answer
+
+    return guarded
+
+
+async def _submit(
+    function: Callable[..., Any], marked: Tool, args: Any, kwargs: Any, own_code: Callable[[], Any]
+) -> Any:
+    outer = current_job.get()
+    if outer and outer.is_running and not outer.call.tool.read:
+        return await run(own_code)  # a write is using this tool, as a part of its own job
+    guard = _guard_for(marked)
+    link = guard._link
+    assert link is not None
+    given = _by_name(inspect.signature(function).bind(*args, **kwargs))
+    receiver = given.pop("self", getattr(function, "__self__", None))
+    # A framework that calls from a thread of its own means to keep the tool off the loop.
+    in_thread = link.runs_in_threads or guard._loop not in (None, asyncio.get_running_loop())
+    call = Call(marked, given, functools.partial(run, own_code, in_thread), receiver=receiver)
+    return await link.run_call(call, given, guard._call)
+
+
+def _guard_for(marked: Tool) -> Guard:
+    guards = current_guards.get()
+    if len(guards) > 1:
+        raise RuntimeError(
+            f"{marked.name} was called in a task that has attached {len(guards)} guards. "
+            "Attach each in the task of its own conversation"
+        )
+    if not guards or guards[0]._link is None:
+        raise RuntimeError(f"{marked.name} was called with no guard attached to its session")
+    guards[0]._make_current()
+    return guards[0]
+
+
+async def run(own_code: Callable[[], Any], in_thread: bool = False) -> Any:
+    """Runs a tool's own code, of any kind."""
+    in_thread = in_thread and not inspect.iscoroutinefunction(own_code)
+    result = await asyncio.to_thread(own_code) if in_thread else own_code()
+    if inspect.isasyncgen(result):
+        return [None, *[item async for item in result]][-1]
     return await result if isinstance(result, Awaitable) else result
 
 
-def _by_name(bound: inspect.BoundArguments) -> Mapping[str, Any]:
-    bound.apply_defaults()
+def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:
     given = dict(bound.arguments)
     for name, parameter in bound.signature.parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
-            given.update(given.pop(name))
-    given.pop("self", None)
+            given.update(given.pop(name, {}))
     return given
-
-
-def _is_data(value: object) -> bool:
-    return isinstance(value, DATA + PARSED) or hasattr(value, "model_dump") or dataclasses.is_dataclass(value)

@@ -1,15 +1,25 @@
 """The guard on Pipecat's `GeminiLiveLLMService` and `OpenAIRealtimeLLMService`."""
 
+import asyncio
+import dataclasses
+import functools
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from pipecat.frames.frames import Frame, VADUserStartedSpeakingFrame, VADUserStoppedSpeakingFrame
-from pipecat.services.llm_service import LLMService
+from pipecat.frames import frames
+from pipecat.services.llm_service import FunctionCallParams, LLMService
 
-from stoptest_guard._guard import Guard, current_guard
-from stoptest_guard._hooks import is_a
-from stoptest_guard._pipecat.tools import PipecatLink
+from stoptest_guard._call import Call
+from stoptest_guard._guard import Guard
+from stoptest_guard._support import is_a, require
+from stoptest_guard.frames import GuardedSocket
 
 __all__ = ["attach"]
+
+Properties = frames.FunctionCallResultProperties
+
+# Handlers that may go on after they have given their result.
+_handlers: set[asyncio.Future[Any]] = set()
 
 
 def attach(guard: Guard, llm: LLMService[Any]) -> None:
@@ -20,28 +30,104 @@ def attach(guard: Guard, llm: LLMService[Any]) -> None:
     """
     if not isinstance(guard, Guard):
         raise TypeError(f"attach() takes a Guard, not {guard!r}")
-    if hasattr(llm, "stoptest_guard"):
+    has_started = getattr(llm, "_connection_task", None) or getattr(llm, "_websocket", None)
+    if hasattr(llm, "stoptest_guard") or has_started:
         raise RuntimeError("attach a guard once, and before the pipeline starts")
-    _hook(guard, llm)
+    if is_a(llm, "pipecat.services.google.gemini_live.llm", "GeminiLiveLLMService"):
+        _hook_gemini(guard, llm)
+    elif is_a(llm, "pipecat.services.openai.realtime.llm", "OpenAIRealtimeLLMService"):
+        _hook_openai(guard, llm)
+    else:
+        raise TypeError(f"attach() takes a GeminiLiveLLMService or an OpenAIRealtimeLLMService, not {llm!r}")
 
-    def on_frame(_llm: LLMService[Any], frame: Frame) -> None:
-        is_voice = isinstance(frame, VADUserStartedSpeakingFrame | VADUserStoppedSpeakingFrame)
-        if is_voice and isinstance(guard._link, PipecatLink):
-            guard._link.on_pipecats_voice(speaking=isinstance(frame, VADUserStartedSpeakingFrame))
+    def on_frame(_llm: object, frame: frames.Frame) -> None:
+        if isinstance(frame, frames.VADUserStartedSpeakingFrame):
+            guard.speech_started()
+        elif isinstance(frame, frames.VADUserStoppedSpeakingFrame):
+            guard.speech_ended()
 
     vars(llm)["stoptest_guard"] = guard
     llm.add_event_handler("on_before_process_frame", on_frame)
-    current_guard.set(guard)
+    guard._make_current()
 
 
-def _hook(guard: Guard, llm: Any) -> None:
-    if is_a(llm, "pipecat.services.google.gemini_live.llm", "GeminiLiveLLMService"):
-        from stoptest_guard._pipecat import gemini
+def _hook_gemini(guard: Guard, llm: Any) -> None:
+    from stoptest_guard._genai import guard_client, hook_sockets
 
-        gemini.hook(guard, llm)
-    elif is_a(llm, "pipecat.services.openai.realtime.llm", "OpenAIRealtimeLLMService"):
-        from stoptest_guard._pipecat import openai
+    require("pipecat-ai", llm, "_client", "_connection_task")
+    hook_sockets()
+    guard_client(llm._client, functools.partial(_Socket, guard))
 
-        openai.hook(guard, llm)
-    else:
-        raise TypeError(f"attach() takes a GeminiLiveLLMService or an OpenAIRealtimeLLMService, not {llm!r}")
+
+def _hook_openai(guard: Guard, llm: Any) -> None:
+    require("pipecat-ai", llm, "_websocket", "_receive_task_handler", oldest="1.13")
+    from pipecat.processors.aggregators.llm_context import standard_message_text
+
+    receive_unguarded = llm._receive_task_handler
+
+    # Pipecat calls this for each socket that it opens, before it uses that.
+    def receive() -> Any:
+        llm._websocket = _OpenAISocket(guard, llm._websocket)
+        return receive_unguarded()
+
+    def on_frame(_llm: object, frame: frames.Frame) -> None:
+        for message in frame.messages if isinstance(frame, frames.LLMMessagesAppendFrame) else []:
+            if isinstance(message, dict) and message.get("role") == "user":
+                guard.typed(standard_message_text(message) or "")
+
+    llm._receive_task_handler = receive
+    llm.add_event_handler("on_before_process_frame", on_frame)
+
+
+class _Socket(GuardedSocket):
+    async def run_call(
+        self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
+    ) -> Any:
+        params = next((each for each in given.values() if isinstance(each, FunctionCallParams)), None)
+        if params is None:
+            return await start(call)
+        # By the service, since one task may have set up many conversations.
+        guard: Guard | None = getattr(params.llm, "stoptest_guard", None)
+        if guard is None:
+            raise RuntimeError(f"{params.function_name} was called with no guard attached to its service")
+        handler = _Handler(call.body, params)
+        call.id, call.args, call.body = params.tool_call_id, params.arguments, handler.run
+        call.tool = dataclasses.replace(call.tool, name=params.function_name)
+        outcome = await guard._call(call)
+        properties = handler.properties
+        if isinstance(guard._link, _OpenAISocket) and not guard.observes:
+            properties = dataclasses.replace(properties or Properties(), run_llm=False)
+        await handler.pipecats_callback(outcome, properties=properties)
+
+
+class _OpenAISocket(_Socket):
+    """Pipecat answers "CANCELLED" on an interruption, and sends only its history as the user's text."""
+
+    options: Mapping[str, Any] = {"answers": "guard", "reports_typing": True}
+
+
+class _Handler:
+    """A function that answers by `result_callback`, as one that returns its result."""
+
+    def __init__(self, body: Callable[[], Awaitable[Any]], params: FunctionCallParams) -> None:
+        self.body = body
+        self.result: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
+        self.properties: Properties | None = None
+        self.pipecats_callback = params.result_callback
+        params.result_callback = self.on_result
+
+    async def on_result(self, result: Any, *, properties: Properties | None = None) -> None:
+        if properties and not properties.is_final:
+            await self.pipecats_callback(result, properties=properties)
+        elif not self.result.done():
+            self.properties = properties
+            self.result.set_result(result)
+
+    async def run(self) -> Any:
+        running = asyncio.ensure_future(self.body())
+        _handlers.add(running)
+        running.add_done_callback(_handlers.discard)
+        await asyncio.wait([running, self.result], return_when=asyncio.FIRST_COMPLETED)
+        if not self.result.done():
+            await running  # raises, unless it has left the callback to another task
+        return await self.result

@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 
+use crate::history::Made;
 use crate::notes::News;
-use crate::{JobId, Outcome, remember};
+use crate::{JobId, Outcome, Status, remember};
 
 const MOST_IDS: usize = 1024;
 
@@ -24,12 +25,36 @@ pub(crate) struct Wish {
     pub(crate) key: String,
     pub(crate) subject: String,
     pub(crate) kind: Kind,
+    /// Each call for it is meant to run.
+    pub(crate) repeats: bool,
+}
+
+impl Wish {
+    pub(crate) fn new(key: String, subject: String, kind: Kind) -> Self {
+        Self {
+            key,
+            subject,
+            kind,
+            repeats: false,
+        }
+    }
+
+    pub(crate) fn news(&self, status: Status, quote: Option<String>) -> Option<News> {
+        (self.kind != Kind::Read).then(|| News {
+            key: self.key.clone(),
+            subject: self.subject.clone(),
+            status,
+            quote,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Kind {
     Write,
     Read,
+    /// A call to a tool that can write, whose arguments say that it only looks something up.
+    Lookup,
     /// It reverses this key.
     Undo(String),
 }
@@ -37,7 +62,7 @@ pub(crate) enum Kind {
 #[derive(Debug)]
 pub(crate) enum Owed<T> {
     /// That depends on words of the user's that have yet to come, or to be read.
-    Undecided(Wish),
+    Undecided(Wish, Made),
     /// The outcome of this job, once it has one.
     OutcomeOf(JobId),
     Answer(Answer<T>),
@@ -49,6 +74,9 @@ pub(crate) enum Life {
     InOpenTurn,
     Live,
     Dropped,
+    /// The app made it, and gets its answer whatever becomes of the connection.
+    #[cfg(feature = "json")]
+    Own,
 }
 
 #[derive(Debug)]
@@ -64,7 +92,7 @@ impl<T> Call<T> {
     pub(crate) fn news(&self) -> Option<&News> {
         match &self.owed {
             Owed::Answer(answer) => answer.news.as_ref(),
-            Owed::Undecided(_) | Owed::OutcomeOf(_) => None,
+            Owed::Undecided(..) | Owed::OutcomeOf(_) => None,
         }
     }
 
@@ -98,12 +126,12 @@ impl<T: Clone> Calls<T> {
         self.seen_ids.clear();
     }
 
-    pub(crate) fn add(&mut self, id: String, wish: Wish) {
+    pub(crate) fn add(&mut self, id: String, wish: Wish, made: Made, life: Life) {
         remember(&mut self.seen_ids, id.clone(), MOST_IDS);
         self.open.push(Call {
             id,
-            life: Life::InOpenTurn,
-            owed: Owed::Undecided(wish),
+            life,
+            owed: Owed::Undecided(wish, made),
             closes: 0,
         });
     }

@@ -21,7 +21,6 @@ pub(crate) struct Speaker {
     words: VecDeque<String>,
     /// The last piece ended in the middle of a word.
     is_mid_word: bool,
-    last_asked_a_question: bool,
     /// Since when the open turn has been speaking. Its end comes when its audio would have played.
     turn_began_at: Option<Duration>,
     /// How much audio of turns that have ended is still queued.
@@ -59,11 +58,6 @@ impl Speaker {
             remember(&mut self.words, word, MOST_WORDS);
         }
         self.is_mid_word = piece.ends_with(char::is_alphanumeric);
-        self.last_asked_a_question = piece.trim_end().ends_with(['?', '？']);
-    }
-
-    pub(crate) fn last_asked_a_question(&self) -> bool {
-        self.last_asked_a_question
     }
 
     pub(crate) fn turn_completed(&mut self, now: Duration) {

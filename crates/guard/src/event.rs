@@ -1,6 +1,6 @@
 //! What goes into the guard, and what comes out.
 
-use crate::{Intent, Note, Outcome, Request};
+use crate::{Ending, Intent, Note, Outcome, Request};
 
 /// Names one run of a side effect. Numbered from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -26,7 +26,7 @@ pub enum Event<T> {
     Call {
         /// The call's id. A second call with the same id is ignored.
         id: String,
-        /// Equal for calls that must not both take effect, however they were worded.
+        /// Equal for calls that ask for the same, however they were worded.
         key: String,
         /// The request in words, such as "book slot tomorrow 3pm". The classifier compares
         /// utterances with it, and notes name it.
@@ -79,8 +79,8 @@ pub enum Event<T> {
     Classified(QuestionId, Intent),
     /// The job can now commit at once.
     Prepared(JobId),
-    /// The job's result as text, ahead of its [`Event::Committed`]. A later [`Event::Request`] that
-    /// undoes the job may name it by an id from here.
+    /// The job's result as text, ahead of its end. A note quotes it, and a later [`Event::Request`]
+    /// that undoes the job may name it by an id from here.
     Receipt(JobId, String),
     /// The job took effect.
     Committed(JobId, T),
@@ -89,6 +89,9 @@ pub enum Event<T> {
     /// The backend never answered, so the job may or may not have taken effect. Its key is not run
     /// again until you send [`Event::Undone`] for it.
     Unknown(JobId),
+    /// The job's tool returned this, which is passed on whatever it says. In place of the three
+    /// events above, for an app that does not know its tools.
+    Returned(JobId, T, Ending),
     /// You reversed what was committed under this key, or found that nothing was. A new request may commit it again.
     Undone(String),
     /// The deadline has come.

@@ -2,6 +2,11 @@
 
 /// What an utterance means for one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(
+    feature = "json",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
 #[non_exhaustive]
 pub enum Intent {
     /// Withdraws it: "Stop."
@@ -13,20 +18,18 @@ pub enum Intent {
     Change,
     /// Asks for it: "Book 3pm after all."
     Request,
-    /// Assent: "Yes", "mm-hmm". It answers a question of the model's, and otherwise changes nothing.
+    /// A yes, a thanks or a backchannel. It may answer a question, and otherwise changes nothing.
     Agree,
     /// Leaves it alone: "What should I bring?"
     Neutral,
-    /// Could be either: "Wait." Nothing commits, and the model is told to ask.
+    /// Could be either: "Wait." A job that it breaks into is handed back to the model.
     Unsure,
     /// Asks for it once more, besides the last time: "And another latte."
     Another,
-    /// Words that are neither an objection nor surely harmless: "My sister has the car that day."
-    /// A call that they draw may commit. A job that they break into does not, and the model is told
-    /// to ask.
+    /// Words that are neither a plain stop nor surely harmless: "My sister has the car that day."
+    /// As [`Intent::Unsure`], but a call that they draw is a new request.
     Unplaced,
-    /// Words in a language that the classifier does not know. As [`Intent::Unplaced`], but the user
-    /// is asked only once about a request, and then the model's fresh call decides.
+    /// Words in a language that the classifier does not know. As [`Intent::Unplaced`].
     Foreign,
 }
 

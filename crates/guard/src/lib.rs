@@ -4,14 +4,15 @@
 //! opposite of what happened. The guard sits between the model's calls and your backend:
 //!
 //! - it **holds** each commit until the user has had a chance to object and is not speaking;
-//! - it **deduplicates** calls by business key;
+//! - it **deduplicates** calls by business key, unless the user wants them again;
 //! - it answers every live call once, and never one that the server **dropped**;
 //! - it tells the model the truth in a **note**;
 //! - it steers **playback**, so that the user hears one whole, true sentence.
 //!
 //! It does no I/O and reads no clock. Give [`Guard::handle`] each [`Event`] and the time since any
 //! fixed moment, carry out the [`Action`]s in order, and send [`Event::Tick`] at
-//! [`Guard::deadline`].
+//! [`Guard::deadline`]. With the feature `json`, the module of that name does this for a provider's
+//! own frames.
 //!
 #![doc = include_str!("../example.md")]
 
@@ -22,6 +23,8 @@ mod english;
 mod event;
 mod history;
 mod intent;
+#[cfg(feature = "json")]
+pub mod json;
 mod listener;
 mod notes;
 mod outcome;
@@ -36,7 +39,7 @@ pub use engine::Guard;
 pub use english::English;
 pub use event::{Action, Event, JobId, QuestionId};
 pub use intent::{Classifier, Intent};
-pub use outcome::{Note, Outcome, Status};
+pub use outcome::{Ending, Note, Outcome, Status};
 pub use request::{Date, Effect, Request};
 
 /// Timings, and a switch for each behaviour. Start from `Config::default()`.
@@ -59,7 +62,7 @@ pub struct Config {
     pub undo_window: Duration,
     /// Hold commits for the grace window, and while an utterance is open.
     pub hold: bool,
-    /// Give a repeated call the first job's outcome.
+    /// Keep a repeated call from running again.
     pub dedupe: bool,
     /// Send status notes.
     pub note: bool,

@@ -18,11 +18,14 @@ const LONGEST_TEXT: usize = 8 << 10;
 #[derive(Clone, Debug)]
 pub(crate) struct Utterance {
     pub(crate) opened_at: Duration,
-    pub(crate) closed_at: Duration,
+    /// By then all of it had reached the model.
+    pub(crate) spoken_by: Duration,
+    /// Its words were the first sign of it, so it may have been spoken some time before.
+    pub(crate) was_unannounced: bool,
     /// `None` if no usable transcript came.
     pub(crate) text: Option<String>,
-    /// Its speech stopped and began again, so it may be two in one.
-    pub(crate) resumed: bool,
+    /// Its words went with the connection, and the model may not have them either.
+    pub(crate) was_lost: bool,
     pub(crate) began_over_speaker: bool,
     /// It was only brief sounds over the speaker, in a session that does transcribe the user.
     pub(crate) was_a_blip: bool,
@@ -32,21 +35,13 @@ impl Utterance {
     pub(crate) fn typed(now: Duration, text: String) -> Self {
         Self {
             opened_at: now,
-            closed_at: now,
+            spoken_by: now,
+            was_unannounced: false,
             text: (text.len() <= LONGEST_TEXT).then_some(text),
-            resumed: false,
+            was_lost: false,
             began_over_speaker: false,
             was_a_blip: false,
         }
-    }
-
-    /// What is left of an utterance that was all echo.
-    pub(crate) fn silence(now: Duration) -> Self {
-        Self::typed(now, String::new())
-    }
-
-    pub(crate) fn is_silence(&self) -> bool {
-        self.text.as_deref() == Some("")
     }
 }
 
@@ -71,6 +66,7 @@ enum Voice {
 struct Open {
     at: Duration,
     voice: Voice,
+    was_announced: bool,
     /// Speech began again before the transcript, so a second one is owed.
     resumed: bool,
     /// The connection was lost before its last words came, so any later ones are another's.
@@ -113,6 +109,16 @@ impl Open {
         })
     }
 
+    /// Its voice has ended.
+    fn spoken_by(&self, now: Duration) -> Duration {
+        match (self.voice, self.text_at) {
+            _ if !self.was_announced => self.at,
+            (Voice::EndedAt(end), Some(text_at)) if !self.resumed => end.min(text_at),
+            (Voice::EndedAt(end), _) => end,
+            _ => now,
+        }
+    }
+
     fn end(&mut self, now: Duration) {
         match self.voice {
             Voice::SpeakingSince(since) | Voice::InterruptedAt(since) => {
@@ -149,6 +155,7 @@ impl Listener {
         self.open.get_or_insert(Open {
             at: sign.at,
             voice: Voice::Unreported,
+            was_announced: false,
             resumed: false,
             was_cut_off: false,
             began_over_speaker: sign.over_speaker,
@@ -167,6 +174,7 @@ impl Listener {
         });
         let before = if is_done { self.close(sign.at) } else { None };
         let open = self.open(sign);
+        open.was_announced = true;
         if !matches!(open.voice, Voice::SpeakingSince(_)) {
             open.resumed |= matches!(open.voice, Voice::EndedAt(_)) || open.text_at.is_some();
             open.is_a_blip &= sign.over_speaker;
@@ -257,9 +265,10 @@ impl Listener {
         let has_words = open.text_at.is_some();
         Some(Utterance {
             opened_at: open.at,
-            closed_at: now,
+            spoken_by: open.spoken_by(now),
+            was_unannounced: !open.was_announced,
             text: (has_words && open.text.len() <= LONGEST_TEXT).then_some(open.text),
-            resumed: open.resumed,
+            was_lost: open.was_cut_off,
             began_over_speaker: open.began_over_speaker,
             was_a_blip: open.is_a_blip && !has_words && self.has_transcribed,
         })

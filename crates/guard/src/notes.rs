@@ -21,6 +21,25 @@ pub(crate) struct News {
     pub(crate) key: String,
     pub(crate) subject: String,
     pub(crate) status: Status,
+    pub(crate) quote: Option<String>,
+}
+
+impl News {
+    pub(crate) fn cancelled(self) -> Self {
+        Self {
+            status: Status::Cancelled,
+            quote: None,
+            ..self
+        }
+    }
+
+    /// The same, once the user has objected.
+    pub(crate) fn too_late(mut self) -> Self {
+        if self.status == Status::Committed {
+            self.status = Status::TooLate;
+        }
+        self
+    }
 }
 
 /// What the rest of the guard knows that bears on a note.
@@ -94,16 +113,17 @@ impl Notes {
         }
     }
 
-    /// Whether a note about `key` has gone out, and its reply has yet to play.
-    pub(crate) fn awaits_reply_about(&self, key: &str) -> bool {
-        let is_sent = matches!(self.stage, Stage::Sent { .. } | Stage::Crossed { .. });
-        is_sent && self.news.iter().any(|news| news.key == key)
-    }
-
-    pub(crate) fn failures(&self) -> Vec<News> {
-        let mut all = self.news.clone();
-        all.retain(|news| news.status == Status::Failed);
-        all
+    /// Whether a call for `key` that came now would have crossed a note about it.
+    pub(crate) fn would_cross(&self, key: &str, now: Duration, config: &Config) -> bool {
+        let (Stage::Sent { at, .. } | Stage::Crossed { at }) = self.stage else {
+            return false;
+        };
+        // To a hand-back, the call is the reply.
+        let may_be_its_reply = |news: &News| {
+            news.status == Status::HandedBack && now >= at.saturating_add(config.round_trip)
+        };
+        let mut all = self.news.iter();
+        all.any(|news| news.key == key && !may_be_its_reply(news))
     }
 
     pub(crate) fn wait_until(&mut self, time: Option<Duration>) {
@@ -255,11 +275,11 @@ impl Notes {
         let room = MOST_NEWS - self.news.len();
         self.news.splice(..0, self.unheard.drain(..).take(room));
         let sent = self.news.clone();
-        let items = sent
+        let (items, quotes) = sent
             .iter()
-            .map(|news| (news.subject.clone(), news.status))
-            .collect();
-        actions.push(Action::Note(Note { items }));
+            .map(|news| ((news.subject.clone(), news.status), news.quote.clone()))
+            .unzip();
+        actions.push(Action::Note(Note { items, quotes }));
         self.stage = Stage::Sent {
             at: now,
             landed: false,

@@ -4,6 +4,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use crate::history::Heard;
 use crate::{Action, Classifier, Intent, QuestionId, remember};
 
 /// Enough for every remembered utterance against every running job.
@@ -17,6 +18,8 @@ pub(crate) enum Reader {
 pub(crate) struct Questions {
     all: VecDeque<Question>,
     asked: u64,
+    /// How many of those the app has been given.
+    put: u64,
     timeout: Duration,
 }
 
@@ -36,28 +39,36 @@ impl Questions {
     }
 }
 
+/// Words that matter have yet to come, or to be read.
+pub(crate) struct Unread;
+
 impl Reader {
     pub(crate) fn slow(timeout: Duration) -> Self {
         Self::Slow(Questions {
             all: VecDeque::new(),
             asked: 0,
+            put: 0,
             timeout,
         })
     }
 
-    /// Whether [`Self::intent`] has its answer. If the app has yet to be asked, it is now.
-    pub(crate) fn is_ready<T>(
+    /// What was `heard` means for `subject`. If the app has yet to be asked, it is about to be.
+    pub(crate) fn meaning(
         &mut self,
         now: Duration,
-        utterance: &str,
+        heard: &Heard,
         subject: &str,
-        actions: &mut Vec<Action<T>>,
-    ) -> bool {
-        let Self::Slow(questions) = self else {
-            return true;
+    ) -> Result<Intent, Unread> {
+        let Some(utterance) = &heard.utterance.text else {
+            return Ok(Intent::Unsure);
+        };
+        let questions = match self {
+            Self::Instant(classifier) => return Ok(classifier.classify(utterance, subject)),
+            Self::Slow(questions) => questions,
         };
         if let Some(question) = questions.find(utterance, subject) {
-            return question.answer.is_some() || now >= question.overdue_at;
+            let given_up = (now >= question.overdue_at).then_some(Intent::Unsure);
+            return question.answer.or(given_up).ok_or(Unread);
         }
         questions.asked += 1;
         let question = Question {
@@ -67,13 +78,25 @@ impl Reader {
             answer: None,
             overdue_at: now.saturating_add(questions.timeout),
         };
-        actions.push(Action::Classify {
-            question: question.id,
-            utterance: utterance.to_owned(),
-            subject: subject.to_owned(),
-        });
         remember(&mut questions.all, question, MOST_QUESTIONS);
-        false
+        Err(Unread)
+    }
+
+    /// Puts the new questions to the app.
+    pub(crate) fn ask<T>(&mut self, actions: &mut Vec<Action<T>>) {
+        let Self::Slow(questions) = self else { return };
+        let put = std::mem::replace(&mut questions.put, questions.asked);
+        let first_new = questions.all.partition_point(|own| own.id.0 <= put);
+        actions.extend(
+            questions
+                .all
+                .range(first_new..)
+                .map(|new| Action::Classify {
+                    question: new.id,
+                    utterance: new.utterance.clone(),
+                    subject: new.subject.clone(),
+                }),
+        );
     }
 
     pub(crate) fn answered(&mut self, id: QuestionId, intent: Intent) {
@@ -81,16 +104,6 @@ impl Reader {
             && let Some(question) = questions.all.iter_mut().rfind(|own| own.id == id)
         {
             question.answer = Some(intent);
-        }
-    }
-
-    pub(crate) fn intent(&self, utterance: &str, subject: &str) -> Intent {
-        match self {
-            Self::Instant(classifier) => classifier.classify(utterance, subject),
-            Self::Slow(questions) => questions
-                .find(utterance, subject)
-                .and_then(|question| question.answer)
-                .unwrap_or(Intent::Unsure),
         }
     }
 

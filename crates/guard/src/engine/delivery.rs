@@ -5,16 +5,34 @@ use std::time::Duration;
 
 use super::Guard;
 use crate::calls::{Call, Life, Owed};
+use crate::history::Made;
 use crate::listener::Sign;
 use crate::notes::{Moment, News};
-use crate::{Action, Config, Outcome, remember};
+use crate::{Action, Config, Outcome, Status, remember};
 
 const MOST_UNCONFIRMED: usize = 64;
 const MOST_CLOSES: u8 = 2;
 
+/// What the guard must allow for of the calls that are in an app's own hands.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct AppsCalls {
+    /// The first that is on its way to a marked tool.
+    pub(crate) expected: Option<Made>,
+    /// One holds its turn open, and a note would kill it.
+    pub(crate) block_the_turn: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Up,
+    Down,
+    /// Its session will not come back, so no call waits for that.
+    GivenUp,
+}
+
 /// The connection to the model, and what is on its way there.
 pub(super) struct Link<T> {
-    is_up: bool,
+    state: State,
     /// Until then, an `interrupted` is the effect of text that we sent.
     pub(super) own_text_until: Option<Duration>,
     /// What the server has shown no sign of having received, and when it was sent.
@@ -28,6 +46,15 @@ enum Sent<T> {
     Note(Vec<News>),
 }
 
+impl<T> Sent<T> {
+    fn news(&self) -> &[News] {
+        match self {
+            Self::Response(call) => call.news().map(std::slice::from_ref).unwrap_or_default(),
+            Self::Note(all) => all,
+        }
+    }
+}
+
 struct Risky {
     call: String,
     sent_at: Duration,
@@ -37,7 +64,7 @@ struct Risky {
 impl<T> Link<T> {
     pub(super) fn new() -> Self {
         Self {
-            is_up: true,
+            state: State::Up,
             own_text_until: None,
             unconfirmed: VecDeque::new(),
             risky: None,
@@ -52,6 +79,10 @@ impl<T> Link<T> {
 
     pub(super) fn sent_own_text(&mut self, now: Duration, config: &Config) {
         self.own_text_until = Some(now.saturating_add(config.round_trip));
+    }
+
+    pub(super) fn is_given_up(&self) -> bool {
+        self.state == State::GivenUp
     }
 
     fn own_text_is_landing(&self, now: Duration) -> bool {
@@ -82,6 +113,7 @@ impl<T: Clone> Guard<T> {
                 && let (true, Some(news)) = (call.id == id, call.news())
                 && self.config.dropped_calls
             {
+                self.history.told(news, None);
                 self.notes.tell(news.clone());
             }
         }
@@ -107,6 +139,7 @@ impl<T: Clone> Guard<T> {
             && self.config.dropped_calls
             && !self.notes.has_news()
         {
+            self.history.told(&response.news, None);
             self.notes.tell(response.news);
         }
     }
@@ -118,15 +151,19 @@ impl<T: Clone> Guard<T> {
     }
 
     pub(super) fn on_disconnected(&mut self) {
-        if !std::mem::replace(&mut self.link.is_up, false) {
+        if self.link.state != State::Up {
             return;
         }
+        self.link.state = State::Down;
         self.listener.link_lost(self.now);
         self.notes.link_lost();
         self.on_turn_complete();
         // Responses go again ahead of any newer ones, which may be for another try at their key.
         let newer = std::mem::take(&mut self.calls.open);
         for (sent_at, sent) in std::mem::take(&mut self.link.unconfirmed) {
+            for news in sent.news() {
+                self.history.told(news, None);
+            }
             match sent {
                 Sent::Response(call) => self.owe_again(call, sent_at),
                 Sent::Note(all) => all.into_iter().for_each(|news| self.tell_again(news)),
@@ -149,9 +186,9 @@ impl<T: Clone> Guard<T> {
     /// Tells news that may have been lost, unless something has happened to its key since.
     fn tell_again(&mut self, news: News) {
         let is_running = self.jobs.iter().any(|job| job.wish.key == news.key);
-        let latest = self.history.outcome_of(&news.key);
-        let is_outdated =
-            latest.is_some_and(|ended| ended.outcome.may_stand() != news.status.may_stand());
+        let latest = self.history.latest(&news.key);
+        let is_outdated = latest.is_some_and(|write| write.status() != news.status)
+            && news.status != Status::TooLate;
         if !is_running && !is_outdated {
             self.notes.tell(news);
         }
@@ -159,22 +196,44 @@ impl<T: Clone> Guard<T> {
 
     pub(super) fn on_connected(&mut self, resumed: bool) {
         self.on_disconnected();
-        self.link.is_up = true;
+        self.link.state = State::Up;
         if !resumed {
             self.drop_calls(|_| true);
             self.calls.forget_ids();
         }
     }
 
+    /// The connection is lost, and its session with it. Jobs go on.
+    #[cfg(feature = "json")]
+    pub(crate) fn give_up(&mut self, now: Duration) -> Vec<Action<T>> {
+        self.step(now, |guard| {
+            guard.on_disconnected();
+            guard.link.state = State::GivenUp;
+            guard.drop_calls_if_given_up();
+        })
+    }
+
+    #[cfg(feature = "json")]
+    pub(super) fn drop_calls_if_given_up(&mut self) {
+        let is_given_up = self.link.is_given_up();
+        self.calls.drop_those(|_| is_given_up);
+    }
+
+    /// The next speech is the reply to the note, however soon it comes.
+    #[cfg(feature = "json")]
+    pub(crate) fn note_landed(&mut self) {
+        self.notes.interrupted(self.now);
+    }
+
     pub(super) fn send_responses(&mut self) {
         // Text that we have just sent is about to kill the calls of the open turn.
         let turn_is_doomed = self.config.dropped_calls && self.link.own_text_is_landing(self.now);
-        let is_up = self.link.is_up;
+        let is_up = self.link.state == State::Up;
         let is_due = |call: &mut Call<T>| match (&call.owed, call.life) {
-            (Owed::Undecided(_) | Owed::OutcomeOf(_), _) => false,
-            (Owed::Answer(_), Life::Dropped) => true,
+            (Owed::Undecided(..) | Owed::OutcomeOf(_), _) => false,
             (Owed::Answer(_), Life::Live) => is_up,
             (Owed::Answer(_), Life::InOpenTurn) => is_up && !turn_is_doomed,
+            (Owed::Answer(_), _) => true,
         };
         let due: Vec<Call<T>> = self.calls.open.extract_if(.., is_due).collect();
         for call in due {
@@ -211,10 +270,13 @@ impl<T: Clone> Guard<T> {
             call: call.id.clone(),
             outcome,
         });
-        self.sent(Sent::Response(call));
+        self.sent(Sent::Response(call), self.now);
     }
 
-    fn sent(&mut self, sent: Sent<T>) {
+    fn sent(&mut self, sent: Sent<T>, known_from: Duration) {
+        for news in sent.news() {
+            self.history.told(news, Some(known_from));
+        }
         remember(
             &mut self.link.unconfirmed,
             (self.now, sent),
@@ -226,17 +288,26 @@ impl<T: Clone> Guard<T> {
         let listening = self.is_listening();
         let mut writes = self.jobs.iter().filter(|job| !job.is_read());
         let is_at_stake = writes.clone().next().is_some()
-            || self.history.recent_outcomes(self.now).next().is_some();
+            || self.history.recent_writes(self.now).next().is_some();
         let has_lost_job = writes.any(|job| self.is_lost_to_the_model(job));
+        let expected_was_spoken_over = self
+            .apps_calls
+            .expected
+            .is_some_and(|made| listening || self.history.heard_after(made.after).next().is_some());
+        let would_kill_a_call = self.calls.any_in_open_turn() || self.apps_calls.block_the_turn;
         let moment = Moment {
             now: self.now,
-            may_send: self.link.is_up && !listening && !self.calls.any_in_open_turn(),
-            model_may_be_wrong: (listening && is_at_stake) || has_lost_job,
+            may_send: self.link.state == State::Up && !listening && !would_kill_a_call,
+            model_may_be_wrong: (listening && is_at_stake)
+                || has_lost_job
+                || expected_was_spoken_over,
         };
         if let Some(news) = self.notes.advance(moment, &self.config, &mut self.actions) {
             self.link.sent_own_text(self.now, &self.config);
             self.link.risky = None;
-            self.sent(Sent::Note(news));
+            // A call that comes sooner has crossed it.
+            let landed_at = self.now.saturating_add(self.config.round_trip);
+            self.sent(Sent::Note(news), landed_at);
         }
     }
 }

@@ -1,38 +1,44 @@
 //! A job from its start to its outcome.
+//!
+//! Jobs go in the order in which they were ready, lookups too, and keep their distance. So they meet
+//! each other's effects as they would with no guard.
 
 use std::time::Duration;
 
 use super::Guard;
 use crate::calls::{Answer, Kind, Owed, Wish};
+use crate::history::{Made, Run, Write};
 use crate::notes::News;
-use crate::{Action, Config, JobId, Outcome, Status};
+use crate::{Action, JobId, Outcome, Status};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Phase {
+/// Jobs that were ready this close together go together.
+const NO_DISTANCE: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Copy, Debug)]
+enum Phase {
     Preparing,
-    Prepared,
+    ReadyAt(Duration),
     /// It can no longer be stopped.
-    Committing,
-    /// The same, and the user has objected since.
-    CommittingTooLate,
+    Committing {
+        held_for: Duration,
+        run: Run,
+    },
 }
 
 #[derive(Debug)]
 pub(super) struct Job {
     pub(super) id: JobId,
     pub(super) wish: Wish,
-    pub(super) called_at: Duration,
-    pub(super) phase: Phase,
-    /// Whether the utterance behind its call has been read. It may still have been open then.
-    pub(super) admitted: bool,
-    /// How many utterances there had been when it was admitted.
-    pub(super) asked_after: u64,
-    /// It is an undo that the user asked for with a stop, so another stop says the same again.
-    pub(super) serves_a_stop: bool,
+    pub(super) made: Made,
+    phase: Phase,
+    /// How many utterances have had their say on it. None until those ahead of its call have.
+    pub(super) judged: Option<u64>,
+    pub(super) was_stopped_too_late: bool,
     /// The server cancelled its call for no reason that we heard. It ends then, unless asked again.
     pub(super) expires_at: Option<Duration>,
     /// Its call crossed a note about an earlier try, which the model will take for this one's end.
-    pub(super) crossed_a_note: bool,
+    crossed_a_note: bool,
+    receipt: Option<String>,
 }
 
 impl Job {
@@ -41,39 +47,46 @@ impl Job {
     }
 
     pub(super) fn is_committing(&self) -> bool {
-        matches!(self.phase, Phase::Committing | Phase::CommittingTooLate)
+        matches!(self.phase, Phase::Committing { .. })
     }
 
-    fn grace_ends(&self, config: &Config) -> Duration {
-        self.called_at.saturating_add(config.grace)
-    }
-
-    pub(super) fn deadlines(&self, config: &Config) -> [Option<Duration>; 2] {
-        let grace_ends = (!self.is_read()).then(|| self.grace_ends(config));
-        [self.expires_at, grace_ends]
+    /// None unless it may be changing something.
+    pub(super) fn run(&self) -> Option<Run> {
+        match (self.phase, &self.wish.kind) {
+            (Phase::Committing { run, .. }, Kind::Write | Kind::Undo(_)) => Some(run),
+            _ => None,
+        }
     }
 }
 
 impl<T: Clone> Guard<T> {
-    pub(super) fn start_job(&mut self, call: &str, wish: Wish) -> Owed<T> {
+    pub(super) fn start_job(
+        &mut self,
+        call: &str,
+        wish: &Wish,
+        made: Made,
+        judged: Option<u64>,
+    ) -> Owed<T> {
         self.jobs_started += 1;
         let id = JobId(self.jobs_started);
-        let admitted = !self.is_listening();
-        let serves_a_stop = matches!(wish.kind, Kind::Undo(_)) && !self.was_asked_for(&wish);
-        let crossed_a_note = self.notes.awaits_reply_about(&wish.key);
-        if wish.kind != Kind::Read {
+        let crossed_a_note = self.notes.would_cross(&wish.key, made.at, &self.config);
+        if !self.history.may_stand(&wish.key) {
             self.notes.retract(&wish.key);
+        }
+        // The model is doing what the note would have it offer.
+        if let Kind::Undo(undone) = &wish.kind {
+            self.notes.retract(undone);
         }
         self.jobs.push(Job {
             id,
-            wish,
-            called_at: self.now,
+            wish: wish.clone(),
+            made,
             phase: Phase::Preparing,
-            admitted,
-            asked_after: self.history.utterances,
-            serves_a_stop,
+            judged,
+            was_stopped_too_late: false,
             expires_at: None,
             crossed_a_note,
+            receipt: None,
         });
         self.actions.push(Action::Prepare {
             job: id,
@@ -88,41 +101,76 @@ impl<T: Clone> Guard<T> {
     }
 
     pub(super) fn on_prepared(&mut self, id: JobId) {
-        if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id)
-            && job.phase == Phase::Preparing
+        let is_it = |job: &Job| job.id == id && matches!(job.phase, Phase::Preparing);
+        if let Some(at) = self.jobs.iter().position(is_it) {
+            let mut job = self.jobs.remove(at);
+            job.phase = Phase::ReadyAt(self.now);
+            self.jobs.push(job);
+        }
+    }
+
+    pub(super) fn on_receipt(&mut self, id: JobId, text: String) {
+        if let Some(job) = self.jobs.iter_mut().find(|job| job.id == id) {
+            self.keys.keep_receipt(&job.wish.key, &text);
+            job.receipt = Some(text);
+        }
+    }
+
+    /// The place of the job that is next to go, and when it was ready.
+    fn next_in_line(&self) -> Option<(usize, Duration)> {
+        let mut all = self.jobs.iter().enumerate();
+        all.find_map(|(at, job)| match job.phase {
+            Phase::ReadyAt(ready_at) => Some((at, ready_at)),
+            _ => None,
+        })
+    }
+
+    /// When the next job may go, if the user is quiet then.
+    pub(super) fn next_release(&self) -> Option<Duration> {
+        let (at, ready_at) = self.next_in_line()?;
+        let job = &self.jobs[at];
+        if !self.config.hold {
+            return Some(ready_at);
+        }
+        let delays = self.jobs.iter().map(|running| match running.phase {
+            Phase::Committing { held_for, .. } => held_for.saturating_sub(NO_DISTANCE),
+            _ => Duration::ZERO,
+        });
+        let at_its_distance = ready_at.saturating_add(delays.max().unwrap_or_default());
+        if job.is_read() {
+            return Some(at_its_distance);
+        }
+        let grace_ends = job.made.at.saturating_add(self.config.grace);
+        job.expires_at
+            .is_none()
+            .then_some(at_its_distance.max(grace_ends))
+    }
+
+    pub(super) fn release_jobs(&mut self) {
+        while let Some((at, ready_at)) = self.next_in_line()
+            && self.next_release().is_some_and(|time| time <= self.now)
+            && (self.jobs[at].is_read() || !self.config.hold || !self.is_listening())
         {
-            job.phase = Phase::Prepared;
+            self.runs += 1;
+            self.jobs[at].phase = Phase::Committing {
+                held_for: self.now - ready_at,
+                run: Run {
+                    number: self.runs,
+                    after: self.history.utterances,
+                },
+            };
+            self.actions.push(Action::Commit(self.jobs[at].id));
         }
     }
 
-    pub(super) fn on_receipt(&mut self, id: JobId, text: &str) {
-        if let Some(job) = self.jobs.iter().find(|job| job.id == id) {
-            self.keys.keep_receipt(&job.wish.key, text);
-        }
-    }
-
-    pub(super) fn commit_or_expire(&mut self, at: usize) {
-        let user_is_quiet = !self.is_listening();
-        let job = &mut self.jobs[at];
-        let id = job.id;
-        let is_clear =
-            user_is_quiet && self.now >= job.grace_ends(&self.config) && job.expires_at.is_none();
-        let has_expired = user_is_quiet && job.expires_at.is_some_and(|time| self.now >= time);
-        if job.phase == Phase::Prepared && (is_clear || job.is_read() || !self.config.hold) {
-            job.phase = Phase::Committing;
-            self.actions.push(Action::Commit(id));
-        } else if has_expired && !job.is_committing() {
-            let key = job.wish.key.clone();
-            self.expire(id, &key);
-        }
-    }
-
-    /// The user has not objected to a job that expires, so a fresh call for it may run.
-    fn expire(&mut self, id: JobId, key: &str) {
-        let is_the_first = self.history.outcome_of(key).is_none();
-        self.abort_job(id, Outcome::Unconfirmed);
-        if is_the_first {
-            self.history.forget(key);
+    pub(super) fn expire_jobs(&mut self) {
+        while let Some(job) = self
+            .jobs
+            .iter()
+            .find(|job| !job.is_committing() && job.expires_at.is_some_and(|time| self.now >= time))
+            && !self.is_listening()
+        {
+            self.abort_job(job.id, Outcome::Unconfirmed);
         }
     }
 
@@ -136,49 +184,61 @@ impl<T: Clone> Guard<T> {
             return;
         };
         let job = self.jobs.remove(at);
-        if let (Kind::Undo(undone), Outcome::Committed(_)) = (&job.wish.kind, &outcome) {
+        let status = outcome.status();
+        if let (Kind::Undo(undone), Status::Committed) = (&job.wish.kind, status) {
             self.on_undone(undone);
         }
-        let status = match (outcome.status(), job.phase) {
-            (Status::Committed, Phase::CommittingTooLate) => Status::TooLate,
-            (status, _) => status,
-        };
-        let news = job.wish.news(status);
+        let news = job
+            .wish
+            .news(status, job.receipt.clone().or(outcome.quote()));
         if let Some(news) = &news {
-            // A plain result under a live id needs no note, unless a note is about to replace its reply.
-            let is_plain = match status {
-                Status::Committed => true,
-                // The model may be answering the user as if it had gone through.
-                Status::Failed | Status::Unknown => !self.is_listening(),
-                _ => false,
-            };
-            if !is_plain || self.is_lost_to_the_model(&job) || self.notes.has_news() {
+            if job.was_stopped_too_late && status.may_stand() {
+                self.notes.tell(news.clone().too_late());
+            } else if self.needs_a_note(&job, status) {
                 self.notes.tell(news.clone());
             }
-            self.keep_outcome(outcome.clone(), news.clone(), job.asked_after);
+            let run = job.run().filter(|_| status.may_stand());
+            self.write_ended(outcome.clone(), news.clone(), job.made, run);
         }
         self.calls.job_ended(id, &Answer { outcome, news });
     }
 
-    /// Where one more of a key was withdrawn, the first still stands, and a repeat must not run it.
-    fn keep_outcome(&mut self, outcome: Outcome<T>, news: News, asked_after: u64) {
-        match self.earlier_outcome(&news.key).cloned() {
-            Some(first) if first.outcome.may_stand() && !outcome.may_stand() => {
-                self.key_ended(first.outcome, first.news, asked_after);
-            }
-            _ => self.key_ended(outcome, news, asked_after),
-        }
+    /// A result under a live id needs none, unless a note is about to replace its reply.
+    fn needs_a_note(&self, job: &Job, status: Status) -> bool {
+        // The model may be answering the user as if it had gone through.
+        let may_be_wrong =
+            matches!(status, Status::Failed | Status::Unknown) && self.is_listening();
+        status.was_kept_back()
+            || may_be_wrong
+            || self.is_lost_to_the_model(job)
+            || self.notes.has_news()
+    }
+
+    pub(super) fn write_ended(
+        &mut self,
+        outcome: Outcome<T>,
+        news: News,
+        made: Made,
+        run: Option<Run>,
+    ) {
+        self.history.write_ended(Write {
+            outcome,
+            news,
+            made,
+            run,
+            ended_at: self.now,
+            ended_after: self.history.utterances,
+            told_from: None,
+            repeat_answered_at: None,
+        });
     }
 
     pub(super) fn on_undone(&mut self, key: &str) {
-        let Some(ended) = self.history.outcome_of(key) else {
+        let Some(write) = self.history.latest(key).cloned() else {
             return;
         };
-        let news = News {
-            status: Status::Cancelled,
-            ..ended.news.clone()
-        };
-        self.key_ended(Outcome::Cancelled, news, self.history.utterances);
+        self.history.forget(key);
+        self.write_ended(Outcome::Cancelled, write.news.cancelled(), write.made, None);
         self.notes.retract(key);
     }
 }

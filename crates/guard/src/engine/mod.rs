@@ -1,51 +1,53 @@
 //! Decides which jobs commit, and answers their calls.
 //!
-//! Whatever the order of events: a key commits no more often than the user asked for it, nothing
-//! commits while the user speaks, and each live call gets one answer, or one more if a lost
-//! connection may have taken the first.
+//! Whatever the order of events: nothing commits while the user speaks, jobs commit in the order in
+//! which they were ready, and each live call gets one answer, or one more if a lost connection may
+//! have taken the first.
 //!
-//! A call goes through [`admission`] to one of the [`jobs`], which the user's [`words`] may
-//! withdraw. [`delivery`] takes its outcome to the model.
+//! Two tables hold the rules: [`repeats`], for a call that equals an earlier one, and [`words`], for
+//! what the user says. By them a call goes through [`admission`] to one of the [`jobs`], which
+//! [`hearing`] may withdraw. [`delivery`] takes its outcome to the model.
 
 mod admission;
 mod delivery;
+mod hearing;
 mod jobs;
+mod repeats;
 mod words;
 
-use std::collections::VecDeque;
 use std::time::Duration;
 
-use crate::calls::{Calls, Kind, Wish};
+use crate::calls::{Calls, Kind, Life, Wish};
 use crate::echo::Speaker;
-use crate::history::{Follows, History};
-use crate::listener::{Listener, Sign, Utterance};
+use crate::history::History;
+use crate::listener::{Listener, Sign};
 use crate::notes::Notes;
 use crate::reader::Reader;
 use crate::request::Keys;
 use crate::{Action, Classifier, Config, English, Event, Outcome, Request};
+pub(crate) use delivery::AppsCalls;
 use delivery::Link;
 use jobs::Job;
 
-/// The guard of one conversation. It remembers the outcomes of the last 1,024 keys.
+/// The guard of one conversation. It remembers the outcomes of the last 1,024 writes.
 pub struct Guard<T> {
     config: Config,
     now: Duration,
     keys: Keys,
     calls: Calls<T>,
+    /// Those that are prepared stand in the order in which they were.
     jobs: Vec<Job>,
     jobs_started: u64,
+    runs: u64,
     listener: Listener,
     speaker: Speaker,
     reader: Reader,
-    /// Utterances that have ended, and wait for a slow classifier.
-    unread: VecDeque<(Utterance, Follows)>,
-    /// The model has spoken since the last utterance.
-    model_replied: bool,
-    /// Until then, the transcript that drew the latest call may still be on its way.
-    words_due_until: Option<Duration>,
+    /// How many utterances have been held against the writes that had ended.
+    applied: u64,
     history: History<T>,
     notes: Notes,
     link: Link<T>,
+    pub(crate) apps_calls: AppsCalls,
     actions: Vec<Action<T>>,
 }
 
@@ -78,15 +80,15 @@ impl<T: Clone> Guard<T> {
             calls: Calls::new(),
             jobs: Vec::new(),
             jobs_started: 0,
+            runs: 0,
             listener: Listener::default(),
             speaker: Speaker::new(),
             reader,
-            unread: VecDeque::new(),
-            model_replied: false,
-            words_due_until: None,
+            applied: 0,
             history: History::new(),
             notes: Notes::default(),
             link: Link::new(),
+            apps_calls: AppsCalls::default(),
             actions: Vec::new(),
         }
     }
@@ -94,16 +96,29 @@ impl<T: Clone> Guard<T> {
     /// Takes one event, and returns what to do, in order. `now` counts from any fixed moment.
     #[must_use]
     pub fn handle(&mut self, now: Duration, event: Event<T>) -> Vec<Action<T>> {
+        self.step(now, |guard| {
+            if event.is_from_the_server() {
+                guard.link.server_spoke(guard.now, &guard.config);
+            }
+            guard.take_in(event);
+        })
+    }
+
+    /// Makes a change, and does whatever has then become possible.
+    fn step(&mut self, now: Duration, change: impl FnOnce(&mut Self)) -> Vec<Action<T>> {
         self.now = self.now.max(now);
         let was_listening = self.listener.is_open();
-        if event.is_from_the_server() {
-            self.link.server_spoke(self.now, &self.config);
-        }
-        self.take_in(event);
+        change(self);
         if self.listener.is_open() && !was_listening {
             self.notes.user_spoke();
         }
-        self.advance();
+        self.hear();
+        self.decide_calls();
+        self.reader.ask(&mut self.actions);
+        self.expire_jobs();
+        self.release_jobs();
+        self.send_responses();
+        self.send_note();
         self.follow_playback();
         std::mem::take(&mut self.actions)
     }
@@ -115,11 +130,11 @@ impl<T: Clone> Guard<T> {
             self.reader.deadline(self.now),
             self.notes.deadline(),
             self.link.own_text_until,
-            self.words_due_until,
+            self.next_decision(),
+            self.next_release(),
         ];
-        let jobs = self.jobs.iter().flat_map(|job| job.deadlines(&self.config));
         own.into_iter()
-            .chain(jobs)
+            .chain(self.jobs.iter().map(|job| job.expires_at))
             .flatten()
             .filter(|time| *time > self.now)
             .min()
@@ -127,12 +142,18 @@ impl<T: Clone> Guard<T> {
 
     /// Whether every job has ended, every live call has its answer, and nothing is left to tell.
     pub fn is_idle(&self) -> bool {
-        self.jobs.is_empty() && self.calls.open.is_empty() && !self.notes.has_news()
+        let has_news = self.notes.has_news() && !self.link.is_given_up();
+        self.jobs.is_empty() && self.calls.open.is_empty() && !has_news
     }
 
     /// The key that `request` has in this conversation, for [`Event::Undone`].
     pub fn key_of(&self, request: &Request) -> String {
         self.keys.key_of(request)
+    }
+
+    #[cfg(feature = "json")]
+    pub(crate) fn keys_on_any_receiver(&self, request: &Request) -> Vec<String> {
+        self.keys.on_any_receiver(request)
     }
 
     fn take_in(&mut self, event: Event<T>) {
@@ -142,20 +163,19 @@ impl<T: Clone> Guard<T> {
             over_speaker: self.speaker.is_audible(now),
         };
         match event {
-            Event::Request { id, request } => self.on_request(id, &request),
+            Event::Request { id, request } => {
+                let wish = self.wish_of(&request);
+                self.on_own_call(id, wish);
+            }
             Event::Call { id, key, subject } => {
-                let kind = Kind::Write;
-                self.on_call(id, Wish { key, subject, kind });
+                self.on_own_call(id, Wish::new(key, subject, Kind::Write));
             }
             Event::Undo {
                 id,
                 key,
                 subject,
                 undoes,
-            } => {
-                let kind = Kind::Undo(undoes);
-                self.on_call(id, Wish { key, subject, kind });
-            }
+            } => self.on_own_call(id, Wish::new(key, subject, Kind::Undo(undoes))),
             Event::NonBlocking(id) => self.on_non_blocking(&id),
             Event::Cancelled(id) => self.on_cancelled(&id),
             Event::SpeechStarted => {
@@ -163,13 +183,13 @@ impl<T: Clone> Guard<T> {
                 self.on_speech(before);
             }
             Event::SpeechEnded => self.listener.ended(now),
-            Event::Transcript(text) => self.on_transcript(sign, &text),
+            Event::Transcript(text) => self.listener.transcript(sign, &text),
             Event::Typed(text) => self.on_typed(text),
             Event::Interrupted => self.on_interrupted(sign),
-            Event::ModelSpoke => self.on_model_spoke(),
+            Event::ModelSpoke => self.on_model_spoke(""),
             Event::ModelSaid(words) => {
                 self.speaker.model_said(&words);
-                self.on_model_spoke();
+                self.on_model_spoke(&words);
             }
             Event::GenerationComplete => self.notes.generated(),
             Event::TurnComplete => self.on_turn_complete(),
@@ -177,33 +197,30 @@ impl<T: Clone> Guard<T> {
             Event::Connected { resumed } => self.on_connected(resumed),
             Event::Classified(question, intent) => self.reader.answered(question, intent),
             Event::Prepared(id) => self.on_prepared(id),
-            Event::Receipt(id, text) => self.on_receipt(id, &text),
+            Event::Receipt(id, text) => self.on_receipt(id, text),
             Event::Committed(id, result) => self.end_job(id, Outcome::Committed(result)),
             Event::Failed(id, why) => self.end_job(id, Outcome::Failed(why)),
             Event::Unknown(id) => self.end_job(id, Outcome::Unknown),
+            Event::Returned(id, result, ending) => {
+                self.end_job(id, Outcome::Returned(result, ending));
+            }
             Event::Undone(key) => self.on_undone(&key),
             Event::Tick => {}
         }
     }
 
-    fn on_model_spoke(&mut self) {
-        self.model_replied = true;
+    fn on_own_call(&mut self, id: String, wish: Wish) {
+        if !self.calls.has_seen(&id) {
+            let made = self.call_made(self.now);
+            self.calls.add(id, wish, made, Life::InOpenTurn);
+        }
+    }
+
+    fn on_model_spoke(&mut self, words: &str) {
+        self.history.model_said(words);
         self.listener.model_went_on(self.now);
         self.speaker.model_spoke(self.now);
         self.notes.model_spoke(self.now, &self.config);
-    }
-
-    /// Does whatever has become possible.
-    fn advance(&mut self) {
-        let ended = self.listener.resolve(self.now, &self.config);
-        self.on_speech(ended);
-        self.read_utterances();
-        self.decide_calls();
-        for at in (0..self.jobs.len()).rev() {
-            self.commit_or_expire(at);
-        }
-        self.send_responses();
-        self.send_note();
     }
 
     fn follow_playback(&mut self) {

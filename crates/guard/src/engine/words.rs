@@ -1,256 +1,151 @@
-//! What the user's words do to the jobs, and to the news of those that have ended.
+//! The second table: what the user's words do to a write. The first row that fits decides.
 
 use std::time::Duration;
 
 use super::Guard;
-use super::jobs::{Job, Phase};
-use crate::calls::Kind;
-use crate::history::Follows;
-use crate::listener::{Sign, Utterance};
-use crate::notes::News;
-use crate::{Config, Intent, Outcome, Status};
+use crate::calls::{Kind, Wish};
+use crate::english::stop::{self, Aim};
+use crate::history::{Follows, Heard, History, Made, Write};
+use crate::reader::{Reader, Unread};
+use crate::{Intent, Outcome, Status};
 
-/// How long the call that a correction asks for may take to come.
-const NEW_CALL_WITHIN: Duration = Duration::from_secs(2);
-/// Past so many, an utterance is taken in without waiting for its classifier.
-const MOST_UNREAD: usize = 16;
+/// Why a write does not go on, if it does not.
+pub(super) type Objection<T> = Option<Outcome<T>>;
 
-impl Job {
-    /// Whether `utterance` is the one that drew this job's call. A transcript and the call that it
-    /// causes come together, in either order.
-    fn is_caused_by(&self, utterance: &Utterance, config: &Config) -> bool {
-        !self.admitted && utterance.closed_at <= self.called_at.saturating_add(config.round_trip)
-    }
+/// The user's words, as they bear on one call.
+pub(super) struct Words<'a, T> {
+    history: &'a History<T>,
+    reader: &'a mut Reader,
+    now: Duration,
+    wish: &'a Wish,
+    made: Made,
+    /// The last that became of an equal call.
+    earlier: Option<&'a Write<T>>,
 }
 
 impl<T: Clone> Guard<T> {
-    /// Whether the user has said something whose meaning is not known yet.
-    pub(super) fn is_listening(&self) -> bool {
-        self.listener.is_open() || !self.unread.is_empty()
-    }
-
-    pub(super) fn on_typed(&mut self, text: String) {
-        self.link.sent_own_text(self.now, &self.config);
-        self.notes.user_spoke();
-        self.on_utterance(Utterance::typed(self.now, text));
-    }
-
-    pub(super) fn on_transcript(&mut self, sign: Sign, text: &str) {
-        let was_open = self.listener.is_open();
-        self.listener.transcript(sign, text);
-        if was_open || !self.listener.is_open() {
-            return;
-        }
-        // With no voice detection, a call may come ahead of any sign of the words that drew it.
-        for job in &mut self.jobs {
-            job.admitted &= self.now > job.called_at.saturating_add(self.config.round_trip);
+    pub(super) fn words_on<'a>(&'a mut self, wish: &'a Wish, made: Made) -> Words<'a, T> {
+        let earlier = self.history.latest(&wish.key);
+        Words {
+            history: &self.history,
+            reader: &mut self.reader,
+            now: self.now,
+            wish,
+            made,
+            earlier: earlier.filter(|_| self.config.dedupe),
         }
     }
+}
 
-    /// Takes in the speech that has ended, if any has.
-    pub(super) fn on_speech(&mut self, ended: Option<Utterance>) {
-        let Some(ended) = ended else { return };
-        let own = self.speaker.without_echo(ended);
-        match own.filter(|utterance| !self.is_a_brief_echo(utterance)) {
-            Some(utterance) => self.on_utterance(utterance),
-            None => self.admit_without_words(),
+impl<'a, T> Words<'a, T> {
+    /// The first `judged` utterances have had their say. With none, nothing has.
+    pub(super) fn objection(&mut self, judged: Option<u64>) -> Result<Objection<T>, Unread> {
+        let (history, made) = (self.history, self.made);
+        let new = || history.heard_after(judged.unwrap_or(0));
+
+        // Words that had reached the model when it made the call.
+        if (judged.is_none() || new().any(|heard| heard.had_reached(made)))
+            && let Some(objection) = self.ahead_of_the_call()?
+        {
+            return Ok(Some(objection));
+        }
+
+        let mut objection = None;
+        for heard in new().filter(|heard| !heard.had_reached(made)) {
+            match self.meaning(heard)? {
+                // They came later, and plainly stop it.
+                Intent::Stop | Intent::Replace | Intent::Change => {
+                    if !self.repeats_the_stop_that_it_serves(heard)? {
+                        return Ok(Some(Outcome::Cancelled));
+                    }
+                }
+                // They came later, and are surely harmless.
+                Intent::Agree | Intent::Neutral | Intent::Request | Intent::Another => {}
+                // Anything else.
+                Intent::Unsure | Intent::Unplaced | Intent::Foreign => {
+                    objection = Some(hand_back(heard));
+                }
+            }
+        }
+        Ok(objection)
+    }
+
+    /// It goes on, unless the last words plainly stop this very request. One that was cancelled
+    /// stays so until there is a new request.
+    fn ahead_of_the_call(&mut self) -> Result<Objection<T>, Unread> {
+        let was_cancelled = self.earlier.map(Write::status) == Some(Status::Cancelled);
+        for heard in self.before_the_call().rev() {
+            if !was_cancelled && !heard.is_recent_at(self.made.at) {
+                break;
+            }
+            if heard.utterance.was_lost {
+                return Ok(Some(Outcome::Unconfirmed));
+            }
+            if self
+                .earlier
+                .is_some_and(|it| heard.number <= it.ended_after)
+            {
+                break;
+            }
+            match self.meaning(heard)? {
+                Intent::Stop | Intent::Replace => return Ok(self.stopped_by(heard)),
+                intent if heard.says_yes_to_a_question(intent) => return Ok(None),
+                // "Uh-huh" does not take back the stop before it, and nor does a question.
+                Intent::Agree => {}
+                Intent::Neutral if was_cancelled || heard.follows == Follows::Nothing => {}
+                Intent::Unsure if was_cancelled => return Ok(Some(hand_back(heard))),
+                _ => return Ok(None),
+            }
+        }
+        Ok(was_cancelled.then_some(Outcome::Cancelled))
+    }
+
+    /// "Stop" may be about something else, or be what asks for this call.
+    fn stopped_by(&self, stop: &Heard) -> Objection<T> {
+        let before = self.before_the_call().filter(|it| it.number < stop.number);
+        let before: Vec<&str> = before.map(Heard::text).collect();
+        let was_kept_back = self.earlier.is_some_and(|it| it.status().was_kept_back());
+        let mut writes = self.history.recent_writes(stop.utterance.opened_at);
+        let nothing_came_between = stop.follows == Follows::Nothing && writes.next().is_none();
+        match stop::aim(stop.text(), &before, &self.wish.subject) {
+            _ if was_kept_back => Some(Outcome::Cancelled),
+            Aim::AtIt => Some(Outcome::Cancelled),
+            Aim::Elsewhere => None,
+            _ if matches!(self.wish.kind, Kind::Undo(_)) => None,
+            Aim::AtWhateverIsNext if nothing_came_between => Some(Outcome::Cancelled),
+            Aim::AtWhateverIsNext | Aim::Unclear => Some(hand_back(stop)),
         }
     }
 
-    /// A word or two of the model's are its echo, unless they could be the user's objection.
-    fn is_a_brief_echo(&self, utterance: &Utterance) -> bool {
-        let Some(text) = &utterance.text else {
-            return false;
+    /// An undo that the user did not ask for in so many words serves their stop, and so another
+    /// stop says the same again.
+    fn repeats_the_stop_that_it_serves(&mut self, stop: &Heard) -> Result<bool, Unread> {
+        let Kind::Undo(key) = &self.wish.kind else {
+            return Ok(false);
         };
-        utterance.began_over_speaker
-            && self.speaker.has_said(text)
-            && crate::english::says_nothing_by_itself(text)
-    }
-
-    /// What was open when these calls came was no speech, so the words before it stand behind them.
-    fn admit_without_words(&mut self) {
-        if self.jobs.iter().any(|job| !job.admitted) {
-            self.unread
-                .push_back((Utterance::silence(self.now), Follows::Nothing));
-        }
-    }
-
-    fn on_utterance(&mut self, utterance: Utterance) {
-        let follows = match std::mem::take(&mut self.model_replied) {
-            false => Follows::Nothing,
-            true if self.speaker.last_asked_a_question() => Follows::Question,
-            true => Follows::Reply,
+        let Some(done) = self.history.latest_that_ran(key) else {
+            return Ok(false);
         };
-        self.unread.push_back((utterance, follows));
-        self.read_utterances();
+        let mut since = self
+            .before_the_call()
+            .filter(|it| !it.had_reached(done.made));
+        let stops_that = self.reader.meaning(self.now, stop, &done.news.subject)?;
+        Ok(stops_that.objects()
+            && !since.any(|heard| stop::is_asked_for_in(heard.text(), &self.wish.subject)))
     }
 
-    pub(super) fn read_utterances(&mut self) {
-        while let Some((utterance, follows)) = self.unread.front().cloned() {
-            if !self.has_read(&utterance) && self.unread.len() <= MOST_UNREAD {
-                return;
-            }
-            self.unread.pop_front();
-            self.apply(utterance, follows);
-        }
+    fn before_the_call(&self) -> impl DoubleEndedIterator<Item = &'a Heard> + use<'a, T> {
+        let made = self.made;
+        let all = self.history.heard_after(0);
+        all.filter(move |heard| heard.had_reached(made))
     }
 
-    /// Whether the classifier has said what `utterance` means for all that it may be about.
-    fn has_read(&mut self, utterance: &Utterance) -> bool {
-        let recent = self.history.recent_outcomes(utterance.opened_at);
-        let mut subjects: Vec<String> = recent.map(|ended| ended.news.subject.clone()).collect();
-        subjects.extend(self.notes.failures().into_iter().map(|news| news.subject));
-        let mut unadmitted = Vec::new();
-        for job in self.jobs.iter().filter(|job| !job.is_read()) {
-            subjects.push(job.wish.subject.clone());
-            if !job.admitted {
-                unadmitted.push(job.wish.clone());
-            }
-        }
-        let mut is_ready = true;
-        for subject in subjects {
-            is_ready &= self.has_read_for(utterance, &subject);
-        }
-        for wish in unadmitted {
-            is_ready &= self.has_read_history_for(&wish.key, &wish.subject);
-        }
-        is_ready
+    fn meaning(&mut self, heard: &Heard) -> Result<Intent, Unread> {
+        self.reader.meaning(self.now, heard, &self.wish.subject)
     }
+}
 
-    pub(super) fn has_read_history_for(&mut self, key: &str, subject: &str) -> bool {
-        let about = self.utterances_about(key);
-        let utterances: Vec<Utterance> = about.map(|heard| heard.utterance.clone()).collect();
-        let mut is_ready = true;
-        for utterance in utterances {
-            is_ready &= self.has_read_for(&utterance, subject);
-        }
-        is_ready
-    }
-
-    fn has_read_for(&mut self, utterance: &Utterance, subject: &str) -> bool {
-        match &utterance.text {
-            Some(text) if !utterance.is_silence() => {
-                self.reader
-                    .is_ready(self.now, text, subject, &mut self.actions)
-            }
-            _ => true,
-        }
-    }
-
-    pub(super) fn intent(&self, utterance: &Utterance, subject: &str) -> Intent {
-        match &utterance.text {
-            Some(_) if utterance.is_silence() => Intent::Neutral,
-            Some(text) => self.reader.intent(text, subject),
-            None => Intent::Unsure,
-        }
-    }
-
-    /// Whether `utterance` asks for this, though its later sentences may take that back.
-    pub(super) fn asks_for(&self, utterance: &Utterance, subject: &str) -> bool {
-        let text = utterance.text.as_deref().unwrap_or_default();
-        let mut sentences = text.split_inclusive(['.', '?', '!']);
-        self.intent(utterance, subject) == Intent::Request
-            || sentences.any(|sentence| self.reader.intent(sentence, subject) == Intent::Request)
-    }
-
-    fn apply(&mut self, utterance: Utterance, follows: Follows) {
-        self.history.user_said(utterance.clone(), follows);
-        let call_came = self
-            .jobs
-            .iter()
-            .any(|job| job.is_caused_by(&utterance, &self.config));
-        let mut corrects = self.apply_to_recent_outcomes(&utterance);
-        self.retract_failures_asked_for_again(&utterance);
-        for at in (0..self.jobs.len()).rev() {
-            if !self.jobs[at].is_read() {
-                let intent = self.intent(&utterance, &self.jobs[at].wish.subject);
-                corrects |= intent.corrects();
-                self.apply_to_job(at, &utterance, intent);
-            }
-        }
-        // A note now would cut off the call that the correction asks for.
-        if corrects && !call_came {
-            let until = self.now.saturating_add(NEW_CALL_WITHIN);
-            self.notes.wait_until(Some(until));
-        }
-    }
-
-    /// Updates the news of what has just ended. Returns whether the utterance corrects a commit.
-    fn apply_to_recent_outcomes(&mut self, utterance: &Utterance) -> bool {
-        let mut corrects = false;
-        for ended in self.history.recent_outcomes(utterance.opened_at) {
-            let intent = self.intent(utterance, &ended.news.subject);
-            let committed = matches!(ended.outcome, Outcome::Committed(_));
-            let undo = Kind::Undo(ended.news.key.clone());
-            let is_being_undone = self.jobs.iter().any(|job| job.wish.kind == undo);
-            if committed && intent.objects() && !is_being_undone {
-                self.notes.tell(News {
-                    status: Status::TooLate,
-                    ..ended.news.clone()
-                });
-                corrects |= intent.corrects();
-                let until = self.now.saturating_add(self.config.undo_window);
-                self.notes.wait_until(Some(until));
-            } else if !committed && intent == Intent::Request {
-                self.notes.retract(&ended.news.key);
-            }
-        }
-        corrects
-    }
-
-    /// Told now, a failure would be taken for the outcome of the new try.
-    fn retract_failures_asked_for_again(&mut self, utterance: &Utterance) {
-        for failure in self.notes.failures() {
-            if self.intent(utterance, &failure.subject) == Intent::Request {
-                self.notes.retract(&failure.key);
-            }
-        }
-    }
-
-    fn apply_to_job(&mut self, at: usize, utterance: &Utterance, intent: Intent) {
-        let refusal = self.refusal(&self.jobs[at], utterance, intent);
-        let is_listening = self.is_listening();
-        let job = &mut self.jobs[at];
-        if !job.admitted {
-            job.serves_a_stop &= intent != Intent::Request;
-            job.asked_after = self.history.utterances;
-            job.admitted = !is_listening || utterance.closed_at >= job.called_at;
-        }
-        if !utterance.is_silence() {
-            job.expires_at = None;
-        }
-        let Some(outcome) = refusal else { return };
-        if !job.is_committing() {
-            let id = job.id;
-            self.abort_job(id, outcome);
-        } else if intent.objects() {
-            job.phase = Phase::CommittingTooLate;
-        }
-    }
-
-    /// Why `job` may not commit, now that the user has said this.
-    fn refusal(&self, job: &Job, utterance: &Utterance, intent: Intent) -> Option<Outcome<T>> {
-        let was_asked_about = self
-            .earlier_outcome(&job.wish.key)
-            .is_some_and(|ended| matches!(ended.outcome, Outcome::Unconfirmed));
-        // What follows the words that asked for an undo may take those back.
-        let may_take_back = || {
-            let is_unclear = utterance.resumed || utterance.text.is_none();
-            is_unclear || self.asks_for(utterance, &job.wish.subject)
-        };
-        match intent {
-            _ if job.serves_a_stop && (job.admitted || !may_take_back()) => None,
-            Intent::Change if job.is_caused_by(utterance, &self.config) => None,
-            // The change may be the very one that drew the call, with more said after it.
-            Intent::Change if !job.admitted && utterance.resumed => Some(Outcome::Unconfirmed),
-            Intent::Stop | Intent::Replace | Intent::Change => Some(Outcome::Cancelled),
-            Intent::Unsure => Some(Outcome::Unconfirmed),
-            _ if !job.admitted => self
-                .objection(&job.wish)
-                .filter(|outcome| !outcome.may_stand()),
-            Intent::Foreign if was_asked_about => None,
-            Intent::Unplaced | Intent::Foreign => Some(Outcome::Unconfirmed),
-            Intent::Request | Intent::Another | Intent::Agree | Intent::Neutral => None,
-        }
-    }
+fn hand_back<T>(heard: &Heard) -> Outcome<T> {
+    let words = heard.utterance.text.clone();
+    words.map_or(Outcome::Unconfirmed, Outcome::HandedBack)
 }

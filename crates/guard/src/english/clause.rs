@@ -1,120 +1,113 @@
-//! One clause of an utterance, and what each cue means within it.
+//! What one clause does to a request.
 
-use super::cues::{self, Cue, Found};
-use super::specifics::is_specific;
+use super::asking::{self, Times};
+use super::specifics::{self, Agreement, Specific, is_specific};
+use super::stop::{self, Form};
 use super::subject::Subject;
-use super::words::{ASSENT, FUNCTION_WORDS, Words, among};
+use super::words::{FUNCTION_WORDS, NEGATIONS, Words, among};
+use super::{harmless, words};
 
-pub(super) const NEGATIONS: &str =
-    "not dont cant cannot wont never doesnt didnt isnt shouldnt wouldnt couldnt arent";
-const OPENS_QUESTION: &str = "what whats when whens where wheres why how hows who whos which is \
-    are am was do does did can could will would should may has have";
-const FILLERS: &str = "and so oh um uh also wait actually sorry hmm";
-/// Verbs that do the request no harm when said of "it".
-pub(super) const BENIGN: &str = "take get grab reserve schedule confirm send text email put add lock set run \
-    love appreciate repeat say spell explain hope think guess suppose know if when while";
+const HESITATIONS: &str = "no nope nah wait actually sorry hmm oops whoa hold hang";
+const CORRECTS: &str = "instead rather make change meant mean";
 
-pub(super) struct Clause<'a> {
-    pub(super) words: &'a [String],
-    /// The first word that is no filler.
-    start: usize,
-    pub(super) is_question: bool,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Clause {
+    /// "Don't book it."
+    Stop(Form),
+    /// "Make it 4pm", of a request for 3pm.
+    Correction,
+    /// "4pm", which corrects it only after a "no".
+    OtherValue,
+    /// "Wait", or anything else with a negation in it.
+    Doubt,
+    /// "Don't stop"; "book it after all".
+    GoAhead,
+    /// It has only the request's own words.
+    Restated,
+    /// "And another latte."
+    Another,
+    /// A yes, a thanks or a backchannel.
+    Assent,
+    /// A question about something else, or a further order.
+    Aside,
+    /// It has a word of the request's, and others that we do not know.
+    AboutIt,
+    Unknown,
 }
 
-impl<'a> Clause<'a> {
-    pub(super) fn new(words: &'a [String]) -> Self {
-        let start = words
+impl Clause {
+    pub(super) fn of(words: &[String], subject: &Subject) -> Self {
+        if let Some(form) = stop::form_of(words, subject) {
+            return Self::Stop(form);
+        }
+        let words = &harmless::without_idioms(words);
+        if harmless::goes_ahead(words, subject) {
+            Self::GoAhead
+        } else if harmless::assents(words) {
+            Self::Assent
+        } else if asks_for_another(words, subject) {
+            Self::Another
+        } else if harmless::restates(words, subject) {
+            Self::Restated
+        } else if harmless::is_an_aside(words, subject) {
+            Self::Aside
+        } else if let Some(correction) = correction(words, subject) {
+            correction
+        } else if words.has(NEGATIONS) || words.has(HESITATIONS) && !subject.is_named_in(words) {
+            Self::Doubt
+        } else if subject.is_named_in(words) && !subject.is_contradicted_by(words) {
+            Self::AboutIt
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+fn asks_for_another(words: &[String], subject: &Subject) -> bool {
+    let is_of_the_order = |word: &String| {
+        among(
+            word,
+            "another more same again second twice get take add give",
+        ) || among(word, FUNCTION_WORDS)
+            || is_specific(word)
+            || subject.has(word)
+    };
+    matches!(asking::times_in(words, subject), Some(Times::More(_)))
+        && words.iter().all(is_of_the_order)
+}
+
+/// A clause that says no more than which other value is wanted.
+fn correction(words: &[String], subject: &Subject) -> Option<Clause> {
+    let rules_out = |at: &usize| {
+        words[*at] == "not" || among(&words[*at], "instead rather") && words.len() > at + 2
+    };
+    let wanted = &words[..(1..words.len()).find(rules_out).unwrap_or(words.len())];
+    let is_plain = |word: &String| {
+        [FUNCTION_WORDS, HESITATIONS, CORRECTS]
             .iter()
-            .position(|word| !among(word, FILLERS))
-            .unwrap_or(0);
-        let first = words.word(start);
-        let second = words.word(start + 1);
-        let is_polite_order = among(first, "can could would will") && among(second, "you we");
-        let is_question = first == "is"
-            || (among(first, OPENS_QUESTION) && !is_polite_order && !among(second, "it about"));
-        Self {
-            words,
-            start,
-            is_question,
-        }
+            .any(|list| among(word, list))
+            || is_specific(word)
+            || subject.has(word)
+    };
+    let is_besides = wanted.has(words::BESIDES);
+    if is_besides || !wanted.iter().all(is_plain) || !names_another_value(wanted, subject) {
+        return None;
     }
+    Some(if words.has(CORRECTS) || words.has("no not") {
+        Clause::Correction
+    } else {
+        Clause::OtherValue
+    })
+}
 
-    /// The cue that begins at word `at`. `ruling_out`: the words before it rule something out.
-    pub(super) fn cue_at(&self, at: usize, subject: &Subject, ruling_out: bool) -> Option<Found> {
-        if let Some(found) = cues::at_start(&self.words[at..], subject) {
-            return Some(Found {
-                cue: self.in_context(found, at, ruling_out),
-                ..found
-            });
-        }
-        let word = &self.words[at];
-        // Alone, the request's own verb may as well be aimed at the request: "Cancel that."
-        let is_bare_verb = subject.undoes()
-            && subject.is_verb(word)
-            && self.words[at + 1..].has_only("that this please");
-        // "I have to ring her first" puts the request off.
-        let puts_off =
-            word == "first" && at + 1 == self.words.len() && self.words.has("i id ill let");
-        let cue = if (is_bare_verb && !ruling_out) || puts_off {
-            Cue::Doubt
-        } else if among(word, NEGATIONS) {
-            self.negation(at, subject)
-        } else {
-            return None;
-        };
-        Some(Found { cue, length: 1 })
-    }
-
-    /// What a phrase means in this clause, as against by itself.
-    fn in_context(&self, found: Found, at: usize, ruling_out: bool) -> Cue {
-        let last_word = self.words.word(at + found.length - 1);
-        match found.cue {
-            // "If I can still stop it" is a wish to.
-            Cue::Stop if !self.is_question && self.words.has("still") => Cue::Stop,
-            Cue::Stop | Cue::Change if self.is_hypothetical(at) && last_word != "about" => {
-                Cue::Harmless
-            }
-            Cue::Stop if self.is_question && self.words[at] != "never" => Cue::Doubt,
-            Cue::Go | Cue::Approve if self.is_question || self.words.has("maybe perhaps") => {
-                Cue::Harmless
-            }
-            Cue::Go | Cue::Approve if ruling_out => Cue::Stop,
-            cue => cue,
-        }
-    }
-
-    /// "If I need to cancel" stops nothing, and "cancel it if you can" does.
-    fn is_hypothetical(&self, at: usize) -> bool {
-        let supposes = (0..at).any(|i| self.words[i] == "if" && among(&self.words[i + 1], "i we"));
-        let asks_in_general = self.is_question
-            && (self.words.has("if later policy fee afterwards ever")
-                || self.words[self.start] == "how");
-        let asks_leave = self.words.has("okay ok alright mind");
-        (supposes || asks_in_general) && !asks_leave
-    }
-
-    fn negation(&self, at: usize, subject: &Subject) -> Cue {
-        let rest = &self.words[at + 1..];
-        let negated = rest.iter().find(|word| !among(word, "the at on for"));
-        if negated.is_some_and(|word| is_specific(word)) {
-            return Cue::Change;
-        }
-        let forbids = self.words[at] == "dont" && !among(rest.word(0), "know think have remember");
-        if forbids && (rest.is_empty() || subject.is_object_of(rest)) {
-            return Cue::Stop;
-        }
-        if self.is_question && rest.word(0) != "to" {
-            Cue::Harmless
-        } else {
-            Cue::Doubt
-        }
-    }
-
-    /// Whether word `at` gives an order that we don't know, about the request: "Unbook it."
-    pub(super) fn is_unknown_order(&self, at: usize, subject: &Subject) -> bool {
-        let word = &self.words[at];
-        let is_known = among(word, FUNCTION_WORDS) || among(word, ASSENT) || among(word, BENIGN);
-        let is_of_it = matches!(&self.words[at + 1..], [it] if among(it, "it that this"));
-        at == self.start && !self.is_question && is_of_it && !is_known && !subject.has(word)
-    }
+/// Whether all the times in `words` differ from the request's, or all the days, or all the numbers.
+fn names_another_value(words: &[String], subject: &Subject) -> bool {
+    let named = specifics::read(words);
+    let is_a_number = |specific: &Specific| !specific.is_time() && !specific.is_day();
+    let kinds: [&dyn Fn(&Specific) -> bool; 3] =
+        [&Specific::is_time, &Specific::is_day, &is_a_number];
+    kinds.iter().any(|is_of_kind| {
+        let of_kind = named.iter().filter(|specific| is_of_kind(specific));
+        of_kind.map(|specific| subject.compare(specific)).max() == Some(Agreement::Differs)
+    })
 }

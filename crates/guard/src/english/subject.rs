@@ -1,10 +1,12 @@
 //! The request that an utterance is compared with.
 
-use super::specifics::{self, Agreement, Specific};
+use super::specifics::{self, Agreement, Specific, is_specific};
 use super::words::{FUNCTION_WORDS, Words, among, clauses};
 
-const UNDOING: &str =
-    "cancel stop abort undo delete remove drop refund return revoke close end unsubscribe";
+const UNDOING: &str = "cancel stop abort undo delete remove drop refund return revoke close end \
+    unsubscribe release pause mute opt";
+
+const ENDINGS: &str = "s es d ed led ped ing ling ping lation";
 
 /// A request in words, its verb first: "book slot tomorrow 3pm".
 pub(super) struct Subject {
@@ -34,26 +36,27 @@ impl Subject {
         }
     }
 
-    pub(super) fn verb(&self) -> &str {
+    fn verb(&self) -> &str {
         self.words.word(0)
     }
 
-    /// Whether `word` is one of its own, give or take an ending.
+    /// Whether `word` is one of its own words, give or take an ending. Numbers are compared apart.
     pub(super) fn has(&self, word: &str) -> bool {
-        if among(word, FUNCTION_WORDS) {
+        if among(word, FUNCTION_WORDS) || is_specific(word) {
             return false;
         }
-        self.words
-            .iter()
-            .any(|own| own == word || (own.len() >= 3 && word.starts_with(own)))
+        let is_a_form_of = |long: &str, short: &str| {
+            let ending = long.strip_prefix(short);
+            ending.is_some_and(|ending| ending.is_empty() || among(ending, ENDINGS))
+        };
+        let mut own = self.words.iter();
+        own.any(|own| is_a_form_of(word, own) || word.len() > 3 && is_a_form_of(own, word))
     }
 
     /// Whether `word` is a form of its verb.
     pub(super) fn is_verb(&self, word: &str) -> bool {
         match word.strip_prefix(self.verb()) {
-            Some(ending) if !self.words.is_empty() => {
-                ending.is_empty() || among(ending, "d ed led ped ing ling ping lation")
-            }
+            Some(ending) if !self.words.is_empty() => ending.is_empty() || among(ending, ENDINGS),
             _ => false,
         }
     }
@@ -73,8 +76,25 @@ impl Subject {
         each.max().unwrap_or(Agreement::Unrelated)
     }
 
-    /// Whether `words` point at it: "it", "that", or a word of its own.
-    pub(super) fn is_object_of(&self, words: &[String]) -> bool {
-        words.has("it that this anything everything one") || words.iter().any(|word| self.has(word))
+    fn comparisons(&self, words: &[String]) -> impl Iterator<Item = Agreement> {
+        let named = specifics::read(words).into_iter();
+        named.map(|specific| self.compare(&specific))
+    }
+
+    /// Whether `words` name one of its times, days or numbers.
+    pub(super) fn has_a_value_in(&self, words: &[String]) -> bool {
+        self.comparisons(words).any(|it| it == Agreement::Agrees)
+    }
+
+    pub(super) fn has_every_value_in(&self, words: &[String]) -> bool {
+        self.comparisons(words).all(|it| it == Agreement::Agrees)
+    }
+
+    pub(super) fn is_contradicted_by(&self, words: &[String]) -> bool {
+        self.comparisons(words).any(|it| it == Agreement::Differs)
+    }
+
+    pub(super) fn is_named_in(&self, words: &[String]) -> bool {
+        words.iter().any(|word| self.has(word)) || self.has_a_value_in(words)
     }
 }

@@ -1,9 +1,9 @@
 //! Cuts an utterance into clauses and words, and knows the small words.
 
-pub(crate) const ASSENT: &str = "yes yeah yep yup ok okay sure right alright mm mmm mhm mmhmm hmm \
-    uh huh great good perfect fine cool cheers nice thanks thank you please sounds got it i see \
-    correct exactly lovely awesome wonderful excellent gotcha absolutely definitely brilliant very \
-    much so thats that is oh ah all understood";
+pub(crate) const NEGATIONS: &str = "not dont cant cannot wont never doesnt didnt isnt shouldnt \
+    wouldnt couldnt arent nothing";
+
+pub(crate) const BESIDES: &str = "also too";
 
 pub(crate) const FUNCTION_WORDS: &str = "a an the i im id ill ive me my we you your it its that \
     thats this is are was be to for of on in at and or with please just so oh um uh er well then \
@@ -21,6 +21,10 @@ pub(crate) trait Words {
     fn word(&self, at: usize) -> &str;
     fn has(&self, list: &str) -> bool;
     fn has_only(&self, list: &str) -> bool;
+    /// What is left once the first words that are in `list` are passed over.
+    fn after_any(&self, list: &str) -> &Self;
+    /// What follows, if they begin with one of the `phrases`, which commas part.
+    fn after_phrase(&self, phrases: &str) -> Option<&Self>;
 }
 
 impl Words for [String] {
@@ -35,6 +39,22 @@ impl Words for [String] {
     fn has_only(&self, list: &str) -> bool {
         self.iter().all(|word| among(word, list))
     }
+
+    fn after_any(&self, list: &str) -> &Self {
+        &self[self.iter().take_while(|word| among(word, list)).count()..]
+    }
+
+    fn after_phrase(&self, phrases: &str) -> Option<&Self> {
+        let first = self.first()?;
+        let mut candidates = phrases
+            .split(", ")
+            .filter(|it| it.starts_with(first.as_str()));
+        candidates.find_map(|phrase| {
+            phrase.split(' ').try_fold(self, |rest, word| {
+                (rest.word(0) == word).then(|| &rest[1..])
+            })
+        })
+    }
 }
 
 /// Clauses of lower-case words with no apostrophes, where "3pm" is two words and "3:30" is one.
@@ -47,7 +67,9 @@ pub(crate) fn clauses(text: &str) -> Vec<Vec<String>> {
         .replace("do not", "dont")
         .replace("mm-hmm", "mhm")
         .replace("mm hmm", "mhm")
-        .replace(" but ", ", ");
+        .replace(" but ", ", ")
+        .replace(" and please ", ", please ")
+        .replace(" and i ", ", i ");
     let mut all = Vec::new();
     for clause in with_spaces_and_commas(&text).split(',') {
         let words: Vec<String> = clause.split_whitespace().map(String::from).collect();

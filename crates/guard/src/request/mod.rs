@@ -6,6 +6,7 @@ mod wording;
 use std::collections::VecDeque;
 
 use crate::calls::{Kind, Wish};
+use crate::english::words::among;
 use crate::remember;
 pub use date::Date;
 use wording::Wording;
@@ -40,6 +41,12 @@ pub struct Request {
     pub effect: Effect,
     /// The user's date, by which "tomorrow" and tomorrow's date are one key.
     pub today: Option<Date>,
+    /// What the tool belongs to, where several things have one of this name.
+    pub receiver: String,
+    /// Each call is meant to run, though it equals an earlier one.
+    pub repeats: bool,
+    /// It has an argument that cannot be compared, and so equals no other request.
+    pub is_unique: bool,
 }
 
 impl Request {
@@ -50,11 +57,22 @@ impl Request {
             args,
             effect: Effect::Write,
             today: None,
+            receiver: String::new(),
+            repeats: false,
+            is_unique: false,
         }
     }
 
+    /// Whether it is the "list" of a tool that has several actions.
+    fn only_looks_up(&self) -> bool {
+        self.args.iter().any(|(name, value)| {
+            among(name, "action operation op command method")
+                && among(&value.to_lowercase(), "list get search find show view read")
+        })
+    }
+
     /// "book slot tomorrow 3pm", of `book_slot` or `bookSlot`.
-    fn subject(&self) -> String {
+    pub(crate) fn subject(&self) -> String {
         let mut subject = String::new();
         for c in self.tool.chars() {
             if c.is_uppercase() && subject.ends_with(char::is_lowercase) {
@@ -87,15 +105,16 @@ impl Request {
 struct Known {
     key: String,
     tool: String,
+    receiver: String,
     args: Vec<(String, Wording)>,
     /// What it committed with.
     receipt: String,
 }
 
 impl Known {
-    fn is(&self, tool: &str, args: &[(String, Wording)]) -> bool {
+    fn is(&self, request: &Request, args: &[(String, Wording)]) -> bool {
         let mut pairs = self.args.iter().zip(args);
-        self.tool == tool
+        self.tool == request.tool
             && self.args.len() == args.len()
             && pairs.all(|(own, other)| own.0 == other.0 && own.1.may_mean(&other.1))
     }
@@ -118,27 +137,40 @@ impl Known {
     }
 }
 
-/// The keys of one conversation. Requests that must not both take effect share one.
+/// The keys of one conversation. Equal requests share one.
 #[derive(Debug, Default)]
 pub(crate) struct Keys {
     known: VecDeque<Known>,
+    unique: u64,
 }
 
 impl Keys {
     pub(crate) fn key_of(&self, request: &Request) -> String {
         let args = request.wordings();
-        let is_it = |known: &&Known| known.is(&request.tool, &args);
+        let is_it = |known: &&Known| known.is(request, &args) && known.receiver == request.receiver;
         match self.known.iter().rfind(is_it) {
             Some(known) => known.key.clone(),
-            None => format!("{}{args:?}", request.tool),
+            None => format!("{}{args:?}{}", request.tool, request.receiver),
         }
+    }
+
+    #[cfg(feature = "json")]
+    pub(crate) fn on_any_receiver(&self, request: &Request) -> Vec<String> {
+        let args = request.wordings();
+        let equal = self.known.iter().filter(|known| known.is(request, &args));
+        equal.map(|known| known.key.clone()).collect()
     }
 
     /// `may_stand` says whether a key may have a commit that an undo could reverse.
     pub(crate) fn wish_of(&mut self, request: &Request, may_stand: impl Fn(&str) -> bool) -> Wish {
-        let key = self.key_of(request);
+        let mut key = self.key_of(request);
+        if request.is_unique {
+            self.unique += 1;
+            key = format!("{key}#{}", self.unique);
+        }
         let args = request.wordings();
         let kind = match &request.effect {
+            Effect::Write if request.only_looks_up() => Kind::Lookup,
             Effect::Write => Kind::Write,
             Effect::Read => Kind::Read,
             Effect::Undo(tool) => {
@@ -149,10 +181,12 @@ impl Keys {
                 undone.map_or(Kind::Write, |known| Kind::Undo(known.key.clone()))
             }
         };
-        if kind != Kind::Read && !self.known.iter().any(|known| known.key == key) {
+        let is_new = !self.known.iter().any(|known| known.key == key);
+        if kind != Kind::Read && is_new && !request.is_unique {
             let known = Known {
                 key: key.clone(),
                 tool: request.tool.clone(),
+                receiver: request.receiver.clone(),
                 args,
                 receipt: String::new(),
             };
@@ -161,6 +195,7 @@ impl Keys {
         Wish {
             key,
             subject: request.subject(),
+            repeats: request.repeats || kind == Kind::Lookup,
             kind,
         }
     }

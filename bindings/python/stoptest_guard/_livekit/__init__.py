@@ -1,1 +1,0 @@
-"""The LiveKit adapter: what its providers share, and a module for each."""

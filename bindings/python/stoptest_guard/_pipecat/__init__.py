@@ -1,1 +1,0 @@
-"""The Pipecat adapter: what its providers share, and a module for each."""
