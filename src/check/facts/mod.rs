@@ -252,8 +252,11 @@ impl Facts {
             self.take_wants(utterance.when, &step.clone());
         }
         if matches!(said.answer, Some(Answer::Yes | Answer::Again)) {
-            self.wants
-                .ask_again(utterance.when, |key| self.jobs.standing(key) > 0);
+            // A bare yes cannot ask for what the model has never heard of.
+            let is_bare = said.answer == Some(Answer::Yes);
+            let is_beside_it =
+                |key| self.jobs.standing(key) > 0 || is_bare && self.calls.of_key(key).is_empty();
+            self.wants.ask_again(utterance.when, is_beside_it);
         }
         self.steps.said(utterance);
     }
