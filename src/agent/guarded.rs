@@ -34,7 +34,6 @@ impl Guarded {
     pub(crate) fn new(scenario: &Scenario) -> Self {
         let mut config = Config::default();
         config.grace = scenario.grace.duration();
-        config.undo_window = config.round_trip * 2;
         for part in &scenario.guard_without {
             match part {
                 GuardPart::Hold => config.hold = false,
@@ -216,6 +215,7 @@ impl App for Guarded {
             State::Held => Input::Prepared { call },
             State::Committed(result) => Input::Returned {
                 call,
+                tool: self.calls[at].0.name.clone(),
                 result: Value::from(result.clone()),
                 went_ahead: true,
             },

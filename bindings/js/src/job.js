@@ -107,7 +107,7 @@ export class Job {
       this.#threw(error);
       throw error;
     }
-    const event = { type: "returned", went_ahead: this.#wentAhead };
+    const event = { type: "returned", tool: this.call.name, went_ahead: this.#wentAhead };
     try {
       this.report({ ...event, result: this.result ?? null });
     } catch {

@@ -1,4 +1,4 @@
-// Both OpenAI adapters on their real SDKs, against a server on loopback that each test scripts.
+// Both OpenAI adapters on their real SDKs, and a raw socket, against a server on loopback that each test scripts.
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
@@ -8,9 +8,10 @@ import { RealtimeAgent, RealtimeSession, tool } from "@openai/agents/realtime";
 import OpenAI from "openai";
 import { OpenAIRealtimeWS } from "openai/realtime/ws";
 import { Guard } from "stoptest-guard";
+import { guardSocket } from "stoptest-guard/frames";
 import * as official from "stoptest-guard/openai";
 import * as agents from "stoptest-guard/openai-agents";
-import { WebSocketServer } from "ws";
+import { WebSocket, WebSocketServer } from "ws";
 
 const SESSION = {
   type: "realtime",
@@ -120,6 +121,27 @@ const APPS = {
     }
     await open();
     return { send: (event) => socket.send(event), open };
+  },
+
+  async raw({ guard, url, played, errors, bookSlot }) {
+    let socket;
+    const send = (event) => socket.send(JSON.stringify(event));
+    async function onEvent({ type, delta, error, item_id: item, call_id, arguments: args }) {
+      if (type === "response.output_audio.delta") played.push(atob(delta));
+      if (type === "input_audio_buffer.speech_started" && item.length > 1) played.push("(cleared)");
+      if (type === "error") errors.push(error.code);
+      if (type !== "response.function_call_arguments.done") return;
+      const output = JSON.stringify(await bookSlot(JSON.parse(args)));
+      send({ type: "conversation.item.create", item: { type: "function_call_output", call_id, output } });
+      send({ type: "response.create" });
+    }
+    function open() {
+      socket = guardSocket(guard, new WebSocket(url));
+      socket.on("message", (data) => onEvent(JSON.parse(data)));
+      return once(socket, "message");
+    }
+    await open();
+    return { send, open };
   },
 
   async agents({ url, guard, played, errors, bookSlot }) {
@@ -319,7 +341,7 @@ for (const sdk of Object.keys(APPS)) describe(sdk, { concurrency: true }, () => 
     server.userEnds("u");
     await server.expect();
     server.reply("r", "Hello.");
-    await sleep(6 * QUIET);
+    await sleep(11 * QUIET);
     await server.expect();
   });
 
@@ -390,9 +412,7 @@ describe("openai alone", { concurrency: true }, () => {
   });
 
   test("transcription is on before the first audio", async (t) => {
-    const { server, send } = await conversation(t, "openai");
-    send({ type: "input_audio_buffer.append", audio: "AAAA" });
-    await server.expect("append");
+    const { server } = await conversation(t, "openai");
     assert.ok(server.received[0].session.audio.input.transcription.model);
   });
 

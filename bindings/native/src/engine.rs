@@ -41,7 +41,6 @@ impl Engine {
     pub(crate) fn new(settings: &str) -> Result<Self, Mistake> {
         let settings: Settings = serde_json::from_str(settings)?;
         let mut config = Config::default();
-        config.undo_window = config.round_trip * 2;
         if let Some(seconds) = settings.grace {
             config.grace = duration("the grace", seconds)?;
         }

@@ -57,7 +57,8 @@ class Job:
         finally:
             self.is_running = False
             current_job.reset(outer)
-        self.report({"type": "returned", "result": told(self.result), "went_ahead": self._went_ahead})
+        ending = {"tool": self.call.tool.name, "result": told(self.result), "went_ahead": self._went_ahead}
+        self.report({"type": "returned", **ending})
         return self.result
 
     async def run_apart(self) -> None:

@@ -109,6 +109,7 @@ def test_the_apps_own_detection_holds_a_job_and_a_typed_stop_withdraws_it(sessio
     async def talk():
         async with Caller(sessions).running() as caller:
             caller.queue.send_activity_start()
+            await asyncio.sleep(0.2)
             sessions[0].call("call-1")
             await asyncio.sleep(1)
             caller.queue.send_content(types.UserContent("Stop."))
@@ -125,8 +126,8 @@ def test_a_note_does_not_overtake_a_response(sessions):
             await asyncio.sleep(0.5)
             sessions[0].user_begins()
             sessions[0].user_ends("Stop.")
-            await until(lambda: sessions[0].texts)
-        assert sessions[0].texts[0][1] == 1
+            await until(lambda: sessions[0].notes)
+        assert sessions[0].notes[0][1] == 1
 
     asyncio.run(talk())
 
@@ -142,9 +143,7 @@ def test_an_outcome_survives_a_reconnect(sessions):
     asyncio.run(talk())
 
 
-def test_a_missing_hook_is_an_error_that_names_the_tested_version(sessions, monkeypatch):
-    monkeypatch.setattr(
-        "google.adk.models.gemini_llm_connection.GeminiLlmConnection.__init__", lambda *_, **__: None
-    )
-    with pytest.raises(RuntimeError, match=r"tested with google-adk 2\.17\.1"):
+def test_a_version_that_is_not_supported_is_refused_by_name(sessions, monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "1.2.0")
+    with pytest.raises(RuntimeError, match=r"supports google-adk>=.*This is 1\.2\.0"):
         asyncio.run(Caller(sessions).listen())

@@ -1,7 +1,8 @@
 """The package as an app uses it. The rules themselves are tested in Rust."""
 
 import asyncio
-import json
+import contextvars
+import logging
 import subprocess
 import sys
 import threading
@@ -9,9 +10,7 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
-from stoptest_guard import Engine, Guard, Link, Unknown, english, go_ahead, tool
-
-TRACES = json.loads((Path(__file__).parents[2] / "traces.json").read_text())
+from stoptest_guard import Guard, Link, Unknown, english, go_ahead, tool
 
 
 class Notes(Link):
@@ -55,13 +54,6 @@ def booking(**options):
         return {"booked": slot}
 
     return book_slot, booked
-
-
-@pytest.mark.parametrize("trace", TRACES, ids=lambda trace: trace["name"])
-def test_each_trace_gives_its_actions(trace):
-    engine = Engine(trace["settings"])
-    for now, event, actions in trace["steps"]:
-        assert engine.handle(now, event) == actions
 
 
 @conversation
@@ -112,6 +104,9 @@ async def test_a_failure_may_be_tried_again_and_an_unknown_outcome_may_not(guard
             (ValueError("taken"), "failed", 2),
             (ConnectionRefusedError(), "failed", 2),
             ({"status": "failed", "why": "taken"}, "failed", 2),
+            (type("RestaurantClosedError", (Exception,), {})(), "failed", 2),
+            (type("HTTPError", (Exception,), {"status": 504})(), "unknown", 1),
+            ({"status": "unknown", "error": "timed out"}, "unknown", 1),
             (TimeoutError(), "unknown", 1),
             (ConnectionResetError(), "unknown", 1),
             (Unknown(), "unknown", 1),
@@ -185,6 +180,150 @@ def test_callers_of_one_process_share_a_tool_and_nothing_else():
     assert booked == ["3pm", "3pm"]
 
 
+def test_two_guards_in_one_task_never_share_a_booking():
+    book_slot, booked = booking()
+
+    async def both():
+        guards = [Guard(grace=0), Guard(grace=0)]
+        for guard in guards:
+            guard.attach(Notes())
+        with pytest.raises(RuntimeError, match="attached 2 guards"):
+            await book_slot("3pm")
+        for guard in guards:
+            guard.typed("Book 3pm.")
+            await book_slot("3pm")
+
+    asyncio.run(both())
+    assert booked == ["3pm", "3pm"]
+
+
+@conversation
+async def test_a_repeat_is_told_that_it_did_not_run_unless_its_tool_repeats(guard, notes):
+    book_slot, booked = booking()
+    await book_slot("3pm")
+    answer = await book_slot("3pm")
+    assert (booked, answer["result"]) == (["3pm"], {"booked": "3pm"})
+    assert "not done again" in answer["note"]
+    add_item, added = booking(name="add_item", repeats=True)
+    await asyncio.gather(add_item("tea"), add_item("tea"))
+    await add_item("tea")
+    assert added == ["tea"] * 3
+
+
+@conversation
+async def test_a_receiver_and_any_argument_tell_calls_apart_and_a_default_does_not(guard, notes):
+    runs = []
+
+    class Cart:
+        @tool
+        def add(self, item, count=1):
+            runs.append(item)
+
+    first, second = Cart(), Cart()
+    for item in Path("a"), Path("b"), object(), object(), b"a", b"b", 2**70, 2**70 + 1, [], ["a"]:
+        await first.add(item)
+    await second.add(["a"])
+    await second.add(["a"], count=1)
+    assert len(runs) == 11
+
+
+@conversation
+async def test_a_list_is_not_taken_from_an_earlier_one(guard, notes):
+    items = []
+
+    @tool
+    async def manage(action, item=None):
+        items.extend([item] if action == "create" else [])
+        return list(items)
+
+    assert [await manage("list"), await manage("create", "tea"), await manage("list")] == [[], ["tea"], ["tea"]]
+
+
+@conversation
+async def test_a_tool_keeps_its_callers_thread_and_context(guard, notes):
+    tenant = contextvars.ContextVar("tenant")
+    who = tool(lambda: (threading.get_ident(), tenant.get()), name="who")
+    guard.speech_started()
+    tenant.set("north")
+    call = asyncio.create_task(who())
+    await settle()
+    tenant.set("south")
+    finish_saying(guard, "Thanks.")
+    assert await call == (threading.get_ident(), "north")
+
+
+@conversation
+async def test_a_base_exception_reaches_the_caller(guard, notes):
+    class Abort(BaseException):
+        pass
+
+    @tool
+    async def pay():
+        raise Abort
+
+    with pytest.raises(Abort):
+        await pay()
+    assert (await pay())["status"] == "unknown"
+
+
+@conversation
+async def test_a_generator_is_held_as_a_whole(guard, notes):
+    @tool
+    async def book_slot(slot):
+        yield "trying"
+        yield {"booked": slot}
+
+    assert [item async for item in book_slot("3pm")] == ["trying", {"booked": "3pm"}]
+    guard.typed("Don't book it.")
+    assert [item["status"] async for item in book_slot("4pm")] == ["cancelled"]
+
+
+@conversation
+async def test_no_handler_is_pending_after_the_finish(guard, notes):
+    guard.disconnected()
+    call = asyncio.create_task(booking()[0]("3pm"))
+    await settle()
+    await guard.finish()
+    assert await call == {"booked": "3pm"}
+
+
+@conversation
+async def test_a_task_that_outlives_its_tool_is_guarded_and_a_part_of_a_write_is_not(guard, notes):
+    (book_slot, booked), later = booking(), []
+
+    async def go_on():
+        await settle()
+        guard.typed("Don't book it.")
+        await book_slot("4pm")
+
+    @tool
+    async def hand_off():
+        await book_slot("3pm")
+        later.append(asyncio.create_task(go_on()))
+
+    await hand_off()
+    await later[0]
+    assert booked == ["3pm"]
+
+
+def test_an_observer_runs_each_call_at_once_and_logs_what_it_would_have_done(caplog):
+    (book_slot, booked), notes = booking(), Notes()
+
+    async def talk():
+        guard = Guard(observe=True, grace=3600)
+        guard.attach(notes)
+        await book_slot("3pm")
+        guard.typed("Stop.")
+        assert await book_slot("3pm") == {"booked": "3pm"}
+        with pytest.raises(ZeroDivisionError):
+            await tool(lambda: 1 / 0, name="divide")()
+
+    with caplog.at_level(logging.WARNING):
+        asyncio.run(talk())
+    assert (booked, notes.sent) == (["3pm", "3pm"], [])
+    assert caplog.text.count("would not have run (book slot 3pm): the user stopped it") == 2
+
+
 async def slow_stop(utterance, subject):
     await settle()
     return "stop"
@@ -203,8 +342,10 @@ def test_a_classifier_may_take_time_or_fail(classifier, status):
     async def call():
         guard = Guard(grace=0, classifier=classifier)
         guard.attach(Notes())
+        call = asyncio.create_task(booking()[0]("3pm"))
+        await asyncio.sleep(0)
         guard.typed("Arrête.")
-        return await booking()[0]("3pm")
+        return await call
 
     assert asyncio.run(call())["status"] == status
 
@@ -222,8 +363,6 @@ def test_a_classifier_may_take_time_or_fail(classifier, status):
         lambda: Guard().transcript(b"stop"),
         lambda: Guard().connected(resumed="yes"),
         lambda: Guard().undone(print),
-        lambda: Engine().handle(-1, {"type": "tick"}),
-        lambda: Engine().handle(0, {"type": "nonsense"}),
         lambda: english(None, ""),
         lambda: tool("book_slot"),
         lambda: tool(lambda slot: None, key=["solt"]),

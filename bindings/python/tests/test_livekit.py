@@ -1,7 +1,6 @@
 """The adapter in a real `AgentSession`, between a scripted server and a speaker that records."""
 
 import asyncio
-import contextlib
 import time
 from collections import deque
 
@@ -9,7 +8,8 @@ import pytest
 
 pytest.importorskip("livekit.plugins.google")
 
-from google.genai import live, types
+from fake_gemini import serve, until
+from google.genai import types
 from livekit.agents import Agent, AgentSession, RunContext, function_tool, vad
 from livekit.agents.voice import io
 from livekit.plugins.google.realtime import RealtimeModel
@@ -20,58 +20,8 @@ from stoptest_guard.livekit import attach
 FILLER, FALSE, TRUE = 1, 2, 3
 
 
-async def until(condition):
-    while not condition():
-        await asyncio.sleep(0.01)
-
-
-class Server:
-    """Takes the place of the SDK's session."""
-
-    def __init__(self):
-        self.messages = asyncio.Queue()
-        self.is_read = False
-        self.notes = []
-        self.responses = []
-
-    def send(self, **message):
-        self.messages.put_nowait(types.LiveServerMessage(**message))
-
-    def call(self, name="book_slot", **args):
-        self.send(tool_call={"function_calls": [{"id": "call-1", "name": name, "args": args}]})
-
-    def voice(self, edge):
-        self.send(voice_activity={"voice_activity_type": f"ACTIVITY_{edge}"})
-
-    def hear(self, words):
-        self.send(server_content={"input_transcription": {"text": words}})
-        self.voice("END")
-
-    def say(self, tone, frames=5):
-        audio = {"inline_data": {"data": bytes([tone, 0]) * 480, "mime_type": "audio/pcm;rate=24000"}}
-        for _ in range(frames):
-            self.send(server_content={"model_turn": {"parts": [audio]}})
-        self.send(server_content={"generation_complete": True})
-        self.send(server_content={"turn_complete": True})
-
-    async def answer_note(self):
-        await until(lambda: self.notes)
-        await asyncio.sleep(0.6)  # sooner than this, it could not be the reply
-        self.say(TRUE)
-
-    async def receive(self):
-        self.is_read = True
-        yield await self.messages.get()
-
-    async def send_client_content(self, *, turns, turn_complete=True):
-        if isinstance(turns, types.Content):
-            self.notes.append(turns.parts[0].text)
-
-    async def send_tool_response(self, *, function_responses):
-        self.responses += function_responses
-
-    async def close(self):
-        pass
+def tone(value, frames=5):
+    return [bytes([value, 0]) * 480] * frames
 
 
 class Speaker(io.AudioOutput):
@@ -133,8 +83,9 @@ class ScriptedVadStream(vad.VADStream):
 
 
 class Desk(Agent):
-    def __init__(self):
-        super().__init__(instructions="")
+    def __init__(self, **options):
+        super().__init__(instructions="", **options)
+        self.next_desk = None
         self.guard = Guard(grace=0)
         self.call_id = None
         self.prepared = asyncio.Event()
@@ -155,15 +106,23 @@ class Desk(Agent):
         return Agent(instructions=""), "transferred"
 
     @function_tool
+    @tool
+    async def put_through(self):
+        self.session.update_agent(self.next_desk)
+
+    @function_tool
     async def opening_hours(self):
         return "nine to five"
 
 
-def new_session(behavior=None, **options):
+def new_model(behavior=None):
     nowhere = types.HttpOptions(base_url="https://127.0.0.1:1")
-    model = RealtimeModel(model="gemini-3.8-live", api_key="-", http_options=nowhere, tool_behavior=behavior)
+    return RealtimeModel(model="gemini-3.8-live", api_key="-", http_options=nowhere, tool_behavior=behavior)
+
+
+def new_session(behavior=None, **options):
     options = {"vad": None, "turn_handling": {"turn_detection": "realtime_llm"}, **options}
-    return AgentSession(llm=model, **options)
+    return AgentSession(llm=new_model(behavior), **options)
 
 
 def conversation(behavior=types.Behavior.NON_BLOCKING, has_vad=False):
@@ -171,14 +130,13 @@ def conversation(behavior=types.Behavior.NON_BLOCKING, has_vad=False):
 
     def decorate(test):
         async def attached(monkeypatch):
-            server, desk = Server(), Desk()
-            monkeypatch.setattr(live.AsyncLive, "connect", lambda *_, **__: contextlib.nullcontext(server))
+            servers, desk = serve(monkeypatch), Desk()
             session = new_session(behavior, vad=ScriptedVad() if has_vad else None)
             session.output.audio = Speaker()
             attach(desk.guard, session)
             await session.start(desk, record=False)
-            await until(lambda: server.is_read)
-            await test(server, desk, session)
+            await until(lambda: servers)
+            await test(servers[0], desk, session)
             await session.aclose()
 
         return lambda monkeypatch: asyncio.run(asyncio.wait_for(attached(monkeypatch), 20))
@@ -187,23 +145,22 @@ def conversation(behavior=types.Behavior.NON_BLOCKING, has_vad=False):
 
 
 async def start_booking(server, desk):
-    server.call(slot="3pm")
+    server.call("call-1")
     await until(lambda: desk.call_id)
 
 
 @conversation(types.Behavior.BLOCKING)
 async def test_a_false_sentence_never_plays_and_a_dead_id_gets_no_response(server, desk, session):
     await start_booking(server, desk)
-    server.voice("START")
-    server.send(server_content={"interrupted": True})
-    server.send(server_content={"turn_complete": True})
-    server.say(FALSE)
+    server.user_begins()
+    server.interrupt()
+    server.speak(*tone(FALSE))
     await asyncio.sleep(0.3)
     desk.prepared.set()
-    server.hear("Stop, don't book it.")
-    await server.answer_note()
+    server.user_ends("Stop, don't book it.")
+    await server.answer_note(*tone(TRUE))
     await until(lambda: session.output.audio.played == [TRUE] * 5)
-    assert "did not go through" in server.notes[0]
+    assert "did not go through" in server.notes[0][0]
     assert desk.booked == server.responses == []
 
 
@@ -211,13 +168,13 @@ async def test_a_false_sentence_never_plays_and_a_dead_id_gets_no_response(serve
 async def test_speech_under_way_is_paused_and_then_dropped(server, desk, session):
     speaker = session.output.audio
     await start_booking(server, desk)
-    server.say(FILLER, frames=500)
+    server.speak(*tone(FILLER, frames=500))
     await until(lambda: speaker.played)
-    server.voice("START")
+    server.user_begins()
     await until(lambda: speaker.is_paused)
     heard = len(speaker.played)
-    server.hear("Stop, don't book it.")
-    await server.answer_note()
+    server.user_ends("Stop, don't book it.")
+    await server.answer_note(*tone(TRUE))
     await until(lambda: speaker.played[heard:] == [TRUE] * 5)
 
 
@@ -225,12 +182,12 @@ async def test_speech_under_way_is_paused_and_then_dropped(server, desk, session
 async def test_speech_under_way_is_dropped_for_a_stop_that_livekit_knows_nothing_of(server, desk, session):
     speaker = session.output.audio
     await start_booking(server, desk)
-    server.say(FILLER, frames=500)
+    server.speak(*tone(FILLER, frames=500))
     await until(lambda: speaker.played)
     desk.guard.typed("Stop, don't book it.")
     heard = len(speaker.played)
     await until(lambda: not speaker.queue)
-    await server.answer_note()
+    await server.answer_note(*tone(TRUE))
     await until(lambda: speaker.played[heard:] == [TRUE] * 5)
 
 
@@ -238,11 +195,11 @@ async def test_speech_under_way_is_dropped_for_a_stop_that_livekit_knows_nothing
 async def test_held_speech_plays_after_a_backchannel_and_the_call_is_answered_once(server, desk, session):
     speaker = session.output.audio
     await start_booking(server, desk)
-    server.voice("START")
-    server.say(FILLER)
+    server.user_begins()
+    server.speak(*tone(FILLER))
     await asyncio.sleep(0.3)
     assert speaker.played == []
-    server.hear("Uh-huh.")
+    server.user_ends("Uh-huh.")
     await until(lambda: speaker.played == [FILLER] * 5)
     desk.prepared.set()
     await until(lambda: server.responses)
@@ -259,7 +216,7 @@ async def test_livekits_own_vad_holds_the_commit(server, desk, session):
     await asyncio.sleep(0.3)
     assert desk.booked == []
     session.vad.edges.put_nowait(vad.VADEventType.END_OF_SPEECH)
-    server.send(server_content={"input_transcription": {"text": "Uh-huh."}})
+    server.transcribe("Uh-huh.")
     await until(lambda: desk.booked)
 
 
@@ -276,21 +233,36 @@ async def test_a_typed_stop_withdraws_the_call(server, desk, session):
 
 @conversation()
 async def test_a_marked_tool_can_hand_off(server, desk, session):
-    server.call("transfer")
+    server.call("call-1", "transfer", {})
     await until(lambda: session.current_agent is not desk)
-    assert [each.response for each in server.responses] == [{"output": "transferred"}]
+    assert [each.response for each in server.responses] == [{"result": "transferred"}]
+
+
+@conversation()
+async def test_it_survives_a_hand_off_to_an_agent_with_a_model_of_its_own(server, desk, session):
+    desk.next_desk = Desk(llm=new_model(types.Behavior.NON_BLOCKING))
+    server.call("call-0", "put_through", {})
+    await until(lambda: len(server.sessions) > 1)
+    server, desk = server.sessions[-1], desk.next_desk
+    await start_booking(server, desk)
+    server.user_begins()
+    server.user_ends("Stop.")
+    await until(lambda: server.responses)
+    desk.prepared.set()
+    await asyncio.sleep(0.1)
+    assert (desk.booked, server.responses[0].response["status"]) == ([], "cancelled")
 
 
 @conversation()
 async def test_livekit_answers_an_unmarked_tool(server, desk, session):
-    server.call("opening_hours")
+    server.call("call-1", "opening_hours", {})
     await until(lambda: server.responses)
     assert server.responses[0].response == {"output": "nine to five"}
 
 
 @conversation()
 async def test_livekit_answers_a_call_with_invalid_arguments(server, desk, session):
-    server.call(time="3pm")
+    server.call("call-1", args={"time": "3pm"})
     await until(lambda: server.responses)
     assert "error" in server.responses[0].response
 
@@ -303,10 +275,11 @@ async def test_it_refuses_a_running_session_and_a_shared_model(server, desk, ses
         attach(Guard(), new_session(), session.llm)
 
 
-def test_a_missing_hook_names_the_tested_version(monkeypatch):
+def test_a_version_that_is_not_supported_is_refused_by_name(monkeypatch):
     async def run():
-        attach(Guard(), new_session())
+        session = new_session()
+        monkeypatch.setattr("importlib.metadata.version", lambda _: "1.8.2")
+        attach(Guard(), session)
 
-    monkeypatch.delattr("livekit.agents.voice.agent._get_activity_task_info")
-    with pytest.raises(RuntimeError, match="tested on livekit-agents 1"):
+    with pytest.raises(RuntimeError, match=r"supports livekit-agents>=1\.8\.3,<2\. This is 1\.8\.2"):
         asyncio.run(run())

@@ -118,7 +118,7 @@ def test_pipecats_own_detection_holds_a_job_that_outlives_its_cancelled_handler(
             await bot.llm.queue_frame(frames.InterruptionFrame())
             await asyncio.sleep(0.5)
             assert booked == []
-            sessions[0].emit(server_content={"input_transcription": {"text": "Thanks."}})
+            sessions[0].transcribe("Thanks.")
             await bot.llm.queue_frame(frames.VADUserStoppedSpeakingFrame())
             await until(lambda: sessions[0].responses)
         assert [each.response for each in sessions[0].responses] == [{"booked": "3pm"}]
@@ -130,6 +130,7 @@ def test_a_typed_stop_withdraws_the_request(sessions):
     async def talk():
         async with Bot(grace=30).running() as bot:
             sessions[0].call("call-1")
+            await asyncio.sleep(0.2)
             await bot.llm.queue_frame(frames.InputTextRawFrame("Stop."))
             await until(lambda: sessions[0].responses)
         assert (booked, sessions[0].responses[0].response["status"]) == ([], "cancelled")
@@ -148,8 +149,8 @@ def test_an_outcome_survives_a_reconnect(sessions):
     asyncio.run(talk())
 
 
-def test_a_missing_hook_is_an_error_that_names_the_tested_version(sessions):
+def test_a_missing_hook_is_an_error_that_names_the_supported_versions(sessions):
     llm = GeminiLiveLLMService(api_key="unused")
     del llm._client
-    with pytest.raises(RuntimeError, match=r"tested with pipecat-ai 1\.15\.0"):
+    with pytest.raises(RuntimeError, match="supports pipecat-ai>=.* lacks _client"):
         attach(Guard(), llm)

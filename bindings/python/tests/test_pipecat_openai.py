@@ -18,7 +18,7 @@ from pipecat.services.llm_service import FunctionCallParams
 from pipecat.services.openai.realtime.llm import OpenAIRealtimeLLMService
 from pipecat.workers.runner import WorkerRunner
 from realtime_adapter import AdapterTests
-from stoptest_guard import tool
+from stoptest_guard import Guard, tool
 from stoptest_guard.pipecat import attach
 from websockets.exceptions import ConnectionClosed
 
@@ -58,3 +58,9 @@ class TestPipecat(AdapterTests):
         finally:
             await runner.cancel()
             await run
+
+
+def test_a_version_that_is_not_supported_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "1.12.0")
+    with pytest.raises(RuntimeError, match=r"supports pipecat-ai>=1\.13,<2\. This is 1\.12\.0"):
+        attach(Guard(), OpenAIRealtimeLLMService(api_key="unused"))

@@ -10,6 +10,7 @@ use crate::{Intent, Outcome, Status, remember};
 
 /// How long a stop bars a call that has not come yet, and a commit can be what a stop is about.
 const RECENT: Duration = Duration::from_secs(30);
+const JUST_NOW: Duration = Duration::from_secs(3);
 const MOST_WRITES: usize = 1024;
 const MOST_UTTERANCES: usize = 16;
 /// In bytes. Of a longer turn, the end is kept.
@@ -47,7 +48,7 @@ pub(crate) struct Write<T> {
     pub(crate) ended_after: u64,
     /// From when the model has its outcome.
     pub(crate) told_from: Option<Duration>,
-    /// When a repeat of it was told that it had been done.
+    /// When a repeat of it was last told that it had been done.
     pub(crate) repeat_answered_at: Option<Duration>,
 }
 
@@ -90,6 +91,7 @@ impl Heard {
             && match asking::line(self.text()) {
                 Line::Yes => true,
                 Line::More => intent == Intent::Agree,
+                Line::Question => asking::begins_with_a_yes(self.text()),
                 Line::Nod | Line::Check => false,
             }
     }
@@ -132,9 +134,10 @@ impl<T> History<T> {
         }
     }
 
-    /// Whether the model has said nothing since the user spoke.
-    pub(crate) fn user_spoke_last(&self) -> bool {
-        self.utterances > 0 && self.reply.is_none()
+    /// Whether the user has just spoken, and the model has said nothing since.
+    pub(crate) fn user_spoke_last(&self, now: Duration) -> bool {
+        let is_fresh = |last: &Heard| now <= last.utterance.spoken_by.saturating_add(JUST_NOW);
+        self.reply.is_none() && self.heard.back().is_some_and(is_fresh)
     }
 
     pub(crate) fn user_said(&mut self, utterance: Utterance) {
@@ -200,7 +203,7 @@ impl<T> History<T> {
 
     pub(crate) fn repeat_answered(&mut self, key: &str, now: Duration) {
         if let Some(write) = self.like(key, false) {
-            write.repeat_answered_at.get_or_insert(now);
+            write.repeat_answered_at = Some(now);
         }
     }
 

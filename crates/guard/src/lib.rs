@@ -57,8 +57,8 @@ pub struct Config {
     pub round_trip: Duration,
     /// How long an [`Action::Classify`] may take. Then the words count as [`Intent::Unsure`]. 5 s.
     pub classifier_timeout: Duration,
-    /// How long a note that a stop came too late waits for the model to call a tool that undoes the
-    /// commit, since the note would cut that call off. None by default; 800 ms suits an app with one.
+    /// How long, at most, a note that a stop came too late waits for the model to call a tool that undoes the
+    /// commit, since the note would cut that call off. None by default; 2 s suits an app with one.
     pub undo_window: Duration,
     /// Hold commits for the grace window, and while an utterance is open.
     pub hold: bool,

@@ -175,6 +175,8 @@ impl Notes {
         if self.spoke_at.take().is_none() {
             return;
         }
+        // The call that it was waiting for has not come.
+        self.not_before = None;
         match self.stage {
             Stage::Playing => {
                 if self.playback_is_held {

@@ -32,7 +32,7 @@ impl<T: Clone> Guard<T> {
 
     pub(crate) fn made_now(&mut self, now: Duration) -> Made {
         self.now = self.now.max(now);
-        let has_its_words = self.listener.is_open() || self.history.user_spoke_last();
+        let has_its_words = self.listener.is_open() || self.history.user_spoke_last(self.now);
         let wait = if has_its_words {
             Duration::ZERO
         } else {

@@ -160,12 +160,17 @@ impl<T: Clone> Guard<T> {
         self.on_turn_complete();
         // Responses go again ahead of any newer ones, which may be for another try at their key.
         let newer = std::mem::take(&mut self.calls.open);
+        let mut is_the_first = true;
         for (sent_at, sent) in std::mem::take(&mut self.link.unconfirmed) {
             for news in sent.news() {
                 self.history.told(news, None);
             }
             match sent {
-                Sent::Response(call) => self.owe_again(call, sent_at),
+                Sent::Response(call) => {
+                    let was_just_sent = self.now < sent_at.saturating_add(self.config.round_trip);
+                    let is_suspect = was_just_sent && std::mem::take(&mut is_the_first);
+                    self.owe_again(call, is_suspect);
+                }
                 Sent::Note(all) => all.into_iter().for_each(|news| self.tell_again(news)),
             }
         }
@@ -173,8 +178,9 @@ impl<T: Clone> Guard<T> {
     }
 
     /// A server that no longer knows an id may close on its response, and would again and again.
-    fn owe_again(&mut self, mut call: Call<T>, sent_at: Duration) {
-        call.closes += u8::from(self.now < sent_at.saturating_add(self.config.round_trip));
+    /// The responses behind that one are not to blame.
+    fn owe_again(&mut self, mut call: Call<T>, is_suspect: bool) {
+        call.closes += u8::from(is_suspect);
         call.life = if call.closes < MOST_CLOSES {
             Life::Live
         } else {
@@ -294,10 +300,13 @@ impl<T: Clone> Guard<T> {
             .apps_calls
             .expected
             .is_some_and(|made| listening || self.history.heard_after(made.after).next().is_some());
-        let would_kill_a_call = self.calls.any_in_open_turn() || self.apps_calls.block_the_turn;
+        // A call that is on its way may change the news.
+        let a_call_is_in_the_way = self.calls.any_in_open_turn()
+            || self.apps_calls.block_the_turn
+            || self.apps_calls.expected.is_some();
         let moment = Moment {
             now: self.now,
-            may_send: self.link.state == State::Up && !listening && !would_kill_a_call,
+            may_send: self.link.state == State::Up && !listening && !a_call_is_in_the_way,
             model_may_be_wrong: (listening && is_at_stake)
                 || has_lost_job
                 || expected_was_spoken_over,

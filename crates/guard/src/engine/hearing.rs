@@ -111,8 +111,21 @@ impl<T: Clone> Guard<T> {
         let Some(heard) = self.history.heard_after(self.applied).next() else {
             return Ok(());
         };
+        let recent = || self.history.recent_writes(heard.utterance.opened_at);
+        // The words are about the user's last request, which may also have changed an earlier one.
+        let standing = recent().filter(|write| write.status().may_stand());
+        let pending = self
+            .jobs
+            .iter()
+            .filter(|job| !job.is_read() && !heard.had_reached(job.made));
+        let made = standing
+            .map(|write| write.made)
+            .chain(pending.map(|job| job.made));
+        let last_request = made.map(|made| made.after).max().unwrap_or(0);
+        let is_superseded =
+            |write: &Write<T>| write.status().may_stand() && write.ended_after < last_request;
         let mut meanings = Vec::new();
-        for write in self.history.recent_writes(heard.utterance.opened_at) {
+        for write in recent().filter(|write| !is_superseded(write)) {
             let is_outdated = meanings
                 .iter()
                 .any(|(later, _): &(&Write<T>, _)| later.news.key == write.news.key);

@@ -4,6 +4,7 @@ use super::Guard;
 use super::jobs::Job;
 use crate::calls::{Kind, Wish};
 use crate::english::asking::{self, Line, Times};
+use crate::english::stop;
 use crate::history::{Follows, Heard, Made, Run, Write};
 use crate::reader::Unread;
 use crate::{Intent, JobId, Outcome, Status};
@@ -72,8 +73,7 @@ impl<T: Clone> Guard<T> {
         }
 
         // Any other, unless the model insists and the user has asked since the first call.
-        let insists = first.repeat_answered_at.is_some_and(|at| made.at >= at);
-        if insists && self.has_asked(wish, |heard| !heard.had_reached(first.made))? {
+        if self.insists_and_was_asked(wish, made, &first)? {
             return Ok(Gets::Run);
         }
         Ok(match first.outcome.result() {
@@ -160,11 +160,43 @@ impl<T: Clone> Guard<T> {
         Ok(undoes_anew || self.has_asked(wish, |heard| heard.number > after)?)
     }
 
+    /// A question is no ground for a second write. Words that come after our answer begin another
+    /// repeat, unless they are plainly about this request.
+    fn insists_and_was_asked(
+        &mut self,
+        wish: &Wish,
+        made: Made,
+        first: &Write<T>,
+    ) -> Result<bool, Unread> {
+        let Some(answered_at) = first.repeat_answered_at.filter(|at| made.at >= *at) else {
+            return Ok(false);
+        };
+        self.has_asked(wish, |heard| {
+            let is_about_it = match asking::line(heard.text()) {
+                Line::Question => false,
+                Line::More if heard.utterance.spoken_by > answered_at => {
+                    stop::is_named_in(heard.text(), &wish.subject)
+                }
+                _ => true,
+            };
+            is_about_it && !heard.had_reached(first.made)
+        })
+    }
+
     /// Whether the user said more than a yes, a thanks or a backchannel, or said yes to a question.
     fn has_asked(&mut self, wish: &Wish, counts: impl Fn(&Heard) -> bool) -> Result<bool, Unread> {
+        // Then the call answers "Did you get that?", whatever came before.
+        let mut lines = self
+            .history
+            .heard_after(0)
+            .map(|heard| asking::line(heard.text()));
+        if lines.rfind(|line| *line != Line::Nod) == Some(Line::Check) {
+            return Ok(false);
+        }
         for heard in self.history.heard_after(0).filter(|heard| counts(heard)) {
             let intent = self.reader.meaning(self.now, heard, &wish.subject)?;
-            let says_more = asking::line(heard.text()) == Line::More && intent != Intent::Agree;
+            let says_more = matches!(asking::line(heard.text()), Line::More | Line::Question)
+                && !matches!(intent, Intent::Agree | Intent::Stop);
             if says_more || heard.says_yes_to_a_question(intent) {
                 return Ok(true);
             }

@@ -53,6 +53,8 @@ impl<'a, T> Words<'a, T> {
         let mut objection = None;
         for heard in new().filter(|heard| !heard.had_reached(made)) {
             match self.meaning(heard)? {
+                // It may be the very correction that drew the call, with more said after it.
+                Intent::Change if heard.number <= made.after => objection = Some(hand_back(heard)),
                 // They came later, and plainly stop it.
                 Intent::Stop | Intent::Replace | Intent::Change => {
                     if !self.repeats_the_stop_that_it_serves(heard)? {
@@ -71,7 +73,7 @@ impl<'a, T> Words<'a, T> {
     }
 
     /// It goes on, unless the last words plainly stop this very request. One that was cancelled
-    /// stays so until there is a new request.
+    /// stays so until there is a new request. If that is in doubt, the model is to ask.
     fn ahead_of_the_call(&mut self) -> Result<Objection<T>, Unread> {
         let was_cancelled = self.earlier.map(Write::status) == Some(Status::Cancelled);
         for heard in self.before_the_call().rev() {
@@ -81,10 +83,7 @@ impl<'a, T> Words<'a, T> {
             if heard.utterance.was_lost {
                 return Ok(Some(Outcome::Unconfirmed));
             }
-            if self
-                .earlier
-                .is_some_and(|it| heard.number <= it.ended_after)
-            {
+            if self.has_had_its_say(heard) {
                 break;
             }
             match self.meaning(heard)? {
@@ -93,11 +92,23 @@ impl<'a, T> Words<'a, T> {
                 // "Uh-huh" does not take back the stop before it, and nor does a question.
                 Intent::Agree => {}
                 Intent::Neutral if was_cancelled || heard.follows == Follows::Nothing => {}
-                Intent::Unsure if was_cancelled => return Ok(Some(hand_back(heard))),
+                Intent::Unplaced | Intent::Foreign if was_cancelled && !self.is_named_in(heard) => {
+                    return Ok(Some(Outcome::Unconfirmed));
+                }
+                Intent::Unsure if was_cancelled => return Ok(Some(Outcome::Unconfirmed)),
                 _ => return Ok(None),
             }
         }
         Ok(was_cancelled.then_some(Outcome::Cancelled))
+    }
+
+    /// The words that ended an equal call are read anew for one with other details.
+    fn has_had_its_say(&self, heard: &Heard) -> bool {
+        self.earlier.is_some_and(|earlier| {
+            let is_the_same = earlier.news.subject == self.wish.subject;
+            let is_read_anew = earlier.status() == Status::Cancelled && !is_the_same;
+            heard.number + u64::from(is_read_anew) <= earlier.ended_after
+        })
     }
 
     /// "Stop" may be about something else, or be what asks for this call.
@@ -126,12 +137,15 @@ impl<'a, T> Words<'a, T> {
         let Some(done) = self.history.latest_that_ran(key) else {
             return Ok(false);
         };
-        let mut since = self
-            .before_the_call()
-            .filter(|it| !it.had_reached(done.made));
+        let since = self.before_the_call().chain([stop]);
+        let mut since = since.filter(|it| !it.had_reached(done.made));
         let stops_that = self.reader.meaning(self.now, stop, &done.news.subject)?;
         Ok(stops_that.objects()
             && !since.any(|heard| stop::is_asked_for_in(heard.text(), &self.wish.subject)))
+    }
+
+    fn is_named_in(&self, heard: &Heard) -> bool {
+        stop::is_named_in(heard.text(), &self.wish.subject)
     }
 
     fn before_the_call(&self) -> impl DoubleEndedIterator<Item = &'a Heard> + use<'a, T> {

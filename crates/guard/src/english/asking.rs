@@ -19,18 +19,16 @@ pub(crate) enum Line {
     Nod,
     /// It makes sure that the model has heard: "Did you get that? Book 3pm."
     Check,
+    /// It only asks to be told something.
+    Question,
     More,
 }
 
 pub(crate) fn line(text: &str) -> Line {
     let clauses = clauses(text);
     let no_subject = Subject::new("");
-    let agrees = |words: &Vec<String>| {
-        matches!(
-            Clause::of(words, &no_subject),
-            Clause::Assent | Clause::GoAhead
-        )
-    };
+    let kinds = Vec::from_iter(clauses.iter().map(|words| Clause::of(words, &no_subject)));
+    let agrees = |kind: &Clause| matches!(kind, Clause::Assent | Clause::GoAhead);
     let checks = |words: &Vec<String>| {
         let object = words.after_phrase("did you get, did you hear, did you catch, are you");
         object.is_some_and(|object| object.has_only("that me it all still there"))
@@ -38,8 +36,13 @@ pub(crate) fn line(text: &str) -> Line {
     let words = clauses.concat();
     if clauses.iter().any(checks) {
         Line::Check
-    } else if !clauses.iter().all(agrees) {
+    } else if !kinds
+        .iter()
+        .all(|kind| agrees(kind) || *kind == Clause::Aside)
+    {
         Line::More
+    } else if !kinds.iter().all(agrees) {
+        Line::Question
     } else if words.has("yes yeah yea yep yup sure correct right perfect ahead")
         || words.after_phrase("you got it").is_some()
     {
@@ -49,6 +52,11 @@ pub(crate) fn line(text: &str) -> Line {
     } else {
         Line::Yes
     }
+}
+
+pub(crate) fn begins_with_a_yes(text: &str) -> bool {
+    let first = text.split([',', '.', '!']).next();
+    first.is_some_and(|first| line(first) == Line::Yes)
 }
 
 /// Whether a turn of the model's wants a yes or a no. People often read a request back with no

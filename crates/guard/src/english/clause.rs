@@ -16,6 +16,8 @@ pub(super) enum Clause {
     Stop(Form),
     /// "Make it 4pm", of a request for 3pm.
     Correction,
+    /// "Make it the later one instead."
+    Change,
     /// "4pm", which corrects it only after a "no".
     OtherValue,
     /// "Wait", or anything else with a negation in it.
@@ -53,6 +55,8 @@ impl Clause {
             Self::Aside
         } else if let Some(correction) = correction(words, subject) {
             correction
+        } else if wants_another_instead(words, subject) {
+            Self::Change
         } else if words.has(NEGATIONS) || words.has(HESITATIONS) && !subject.is_named_in(words) {
             Self::Doubt
         } else if subject.is_named_in(words) && !subject.is_contradicted_by(words) {
@@ -74,6 +78,16 @@ fn asks_for_another(words: &[String], subject: &Subject) -> bool {
     };
     matches!(asking::times_in(words, subject), Some(Times::More(_)))
         && words.iter().all(is_of_the_order)
+}
+
+fn wants_another_instead(words: &[String], subject: &Subject) -> bool {
+    let request = words.after_any("no oh actually please can could you just");
+    let Some([wanted @ .., last]) = request.after_phrase("make it, make that") else {
+        return false;
+    };
+    let is_new =
+        |word: &String| !among(word, FUNCTION_WORDS) && !is_specific(word) && !subject.has(word);
+    last == "instead" && (wanted.iter().any(is_new) || subject.is_contradicted_by(wanted))
 }
 
 /// A clause that says no more than which other value is wanted.

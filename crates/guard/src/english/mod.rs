@@ -34,17 +34,19 @@ impl Classifier for English {
 
 /// What an utterance means once `next` has been added to it.
 fn go_on(so_far: Option<Intent>, next: Clause) -> Intent {
-    use Intent::{Agree, Another, Neutral, Replace, Request, Stop, Unplaced, Unsure};
+    use Intent::{Agree, Another, Change, Neutral, Replace, Request, Stop, Unplaced, Unsure};
     match (so_far.unwrap_or(Agree), next) {
         (_, Clause::Stop(_)) => Stop,
         (so_far, Clause::Assent) => so_far,
 
         // Only words about the request itself take a stop back.
-        (Stop | Replace, Clause::GoAhead) => Request,
-        (Stop | Replace, Clause::Restated | Clause::Another | Clause::AboutIt) => Unplaced,
+        (Stop | Replace | Change, Clause::GoAhead) => Request,
+        (Stop | Replace | Change, Clause::Restated | Clause::Another | Clause::AboutIt) => Unplaced,
+        (Stop, Clause::Change) | (Change, _) => Change,
         (stopped @ (Stop | Replace), _) => stopped,
 
         (_, Clause::Correction) | (Unsure, Clause::OtherValue) => Replace,
+        (_, Clause::Change) => Change,
         (_, Clause::Doubt) => Unsure,
         (_, Clause::OtherValue | Clause::AboutIt | Clause::Unknown) | (Unplaced, _) => Unplaced,
 

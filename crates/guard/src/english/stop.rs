@@ -18,7 +18,7 @@ const POINTERS: &str = "request booking reservation order thing whole about ever
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Form {
-    /// "Don't book it": it has the request's own verb.
+    /// "Don't book it"; "don't do that". No tool is asked for in such words.
     Forbids,
     /// "Stop"; "cancel that".
     Bare,
@@ -35,7 +35,10 @@ pub(super) fn form_of(words: &[String], subject: &Subject) -> Option<Form> {
             return None;
         }
         let object = forbidden.get(1..).unwrap_or_default();
-        (object, is_its_verb.then_some(Form::Forbids))
+        (
+            object,
+            (is_its_verb || verb == "do").then_some(Form::Forbids),
+        )
     } else if let Some(kept) = words.after_phrase("keep").filter(|_| subject.undoes()) {
         (kept, Some(Form::Forbids))
     } else if subject.has(words.word(0)) {
@@ -83,7 +86,8 @@ pub(crate) fn aim(objection: &str, earlier: &[&str], subject: &str) -> Aim {
         |kind: &&Clause| matches!(kind, Clause::Assent | Clause::Doubt | Clause::Aside);
     let last = kinds.iter().rfind(|kind| !is_filling(kind));
     let said = earlier.iter().flat_map(|text| words::clauses(text));
-    let mut said = said.chain(clauses.iter().cloned());
+    let said = said.chain(clauses.iter().cloned());
+    let mut said = said.filter(|words| form_of(words, &subject).is_none());
     match last {
         Some(Clause::Stop(Form::Forbids)) => Aim::AtIt,
         Some(Clause::Stop(_)) if said.any(|words| asks_for(&words, &subject)) => Aim::AtIt,
@@ -121,4 +125,11 @@ pub(crate) fn is_asked_for_in(text: &str, subject: &str) -> bool {
     let subject = Subject::new(subject);
     let clauses = words::clauses(text);
     clauses.iter().any(|words| asks_for(words, &subject))
+}
+
+/// Whether `text` has its verb or one of its values.
+pub(crate) fn is_named_in(text: &str, subject: &str) -> bool {
+    let subject = Subject::new(subject);
+    let words = words::clauses(text).concat();
+    asks_for(&words, &subject) || was_wanted(&words, &subject)
 }

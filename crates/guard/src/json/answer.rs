@@ -24,8 +24,8 @@ pub(super) enum End {
 }
 
 impl End {
-    pub(super) fn returned(job: Ticket, result: Value, went_ahead: bool) -> Self {
-        let ending = match ending::of_result(&result) {
+    pub(super) fn returned(job: Ticket, tool: &str, result: Value, went_ahead: bool) -> Self {
+        let ending = match ending::of_tools_result(tool, &result) {
             // With no go-ahead, it has committed nothing.
             Ending::Unclear | Ending::Unknown if !went_ahead => Ending::Failed,
             _ if !went_ahead && result.is_null() => Ending::Failed,

@@ -46,13 +46,19 @@ impl Asked {
 
     pub(super) fn request(&self) -> Request {
         let is_in_key = |name: &String| self.key.as_ref().is_none_or(|key| key.contains(name));
-        let mut args = Vec::new();
+        let (mut args, mut details) = (Vec::new(), Vec::new());
         for (name, value) in &self.args {
-            if is_in_key(name) && self.defaults.get(name) != Some(value) {
-                flatten(name.clone(), value, &mut args);
+            let kept = if is_in_key(name) {
+                &mut args
+            } else {
+                &mut details
+            };
+            if self.defaults.get(name) != Some(value) {
+                flatten(name.clone(), value, kept);
             }
         }
         let mut request = Request::new(&self.tool, args);
+        request.details = details.into_iter().map(|(_, value)| value).collect();
         request.effect = match &self.undoes {
             _ if self.read => Effect::Read,
             Some(tool) => Effect::Undo(tool.clone()),

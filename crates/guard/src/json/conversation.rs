@@ -11,6 +11,9 @@ use crate::calls::Life;
 use crate::history::Made;
 use crate::{Action, Config, Event, Guard, JobId, Outcome, QuestionId};
 
+/// Any app may have a tool that undoes, and a model may speak before it calls.
+const UNDO_WINDOW: Duration = Duration::from_secs(2);
+
 /// The guard of one conversation, over all its connections.
 pub struct Conversation {
     guard: Guard<Receipt>,
@@ -44,6 +47,7 @@ impl Conversation {
 
     fn around(mut config: Config, guard: fn(Config) -> Guard<Receipt>) -> Self {
         config.withhold = true;
+        config.undo_window = UNDO_WINDOW;
         Self {
             guard: guard(config),
             context: Context::default(),
@@ -121,9 +125,10 @@ impl Conversation {
             },
             Input::Returned {
                 call,
+                tool,
                 result,
                 went_ahead,
-            } => return self.on_end(call, End::returned(call, result, went_ahead)),
+            } => return self.on_end(call, End::returned(call, &tool, result, went_ahead)),
             Input::Raised {
                 call,
                 names,
@@ -230,7 +235,7 @@ impl Conversation {
             Err(frame) => self.context.outputs.push(Output::ToServer { frame }),
         }
         // A response may have been all that a note was waiting for.
-        if self.guard.apps_calls.block_the_turn {
+        if self.guard.apps_calls.block_the_turn || self.guard.apps_calls.expected.is_some() {
             self.context.report(Event::Tick);
         }
     }
@@ -448,8 +453,8 @@ impl Conversation {
                 Some(Output::HoldPlayback)
             }
             Action::DropPlayback => {
-                self.with_wire(|wire, context| wire.drop_speech(context));
-                Some(Output::DropPlayback)
+                self.context.outputs.push(Output::DropPlayback);
+                return self.with_wire(|wire, context| wire.drop_speech(context));
             }
             Action::ResumePlayback => {
                 self.playback_is_held = false;

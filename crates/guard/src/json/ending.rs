@@ -23,7 +23,19 @@ const IN_DOUBT: &str = "Unknown CancelledError AbortError ConnectionError Broken
 const NEVER_SENT: &str = "ConnectionRefusedError ConnectError ConnectTimeout ConnectTimeoutError \
     PoolTimeout ClientConnectorError NewConnectionError gaierror ECONNREFUSED ENOTFOUND";
 
-pub(super) fn of_result(result: &Value) -> Ending {
+/// Of a tool named `cancel_order`, the status "cancelled" is success too.
+pub(super) fn of_tools_result(tool: &str, result: &Value) -> Ending {
+    let status = result.as_str().or(result["status"].as_str());
+    let status = status.unwrap_or_default().to_lowercase();
+    let verb = tool.split(|c: char| !c.is_lowercase()).next();
+    let ending = verb.and_then(|verb| status.strip_prefix(verb).filter(|_| verb.len() > 2));
+    match of_result(result) {
+        Ending::Unclear if ending.is_some_and(|it| among(it, "d ed led ped")) => Ending::Succeeded,
+        ending => ending,
+    }
+}
+
+fn of_result(result: &Value) -> Ending {
     match result {
         // A function that gives nothing back has no other way to say that it went well.
         Value::Null | Value::Bool(true) => Ending::Succeeded,

@@ -117,6 +117,7 @@ pub enum Input {
     /// `went_ahead`: it had been told to commit.
     Returned {
         call: Ticket,
+        tool: String,
         result: Value,
         went_ahead: bool,
     },

@@ -37,6 +37,8 @@ pub struct Request {
     pub tool: String,
     /// By name, the arguments that tell this request from another, each as text.
     pub args: Vec<(String, String)>,
+    /// The values of its other arguments.
+    pub details: Vec<String>,
     /// What the tool does.
     pub effect: Effect,
     /// The user's date, by which "tomorrow" and tomorrow's date are one key.
@@ -55,6 +57,7 @@ impl Request {
         Self {
             tool: tool.into(),
             args,
+            details: Vec::new(),
             effect: Effect::Write,
             today: None,
             receiver: String::new(),
@@ -81,7 +84,12 @@ impl Request {
             subject.push(if c.is_alphanumeric() { c } else { ' ' });
         }
         subject = subject.to_lowercase();
-        for (_, value) in &self.args {
+        for value in self
+            .args
+            .iter()
+            .map(|(_, value)| value)
+            .chain(&self.details)
+        {
             subject.push(' ');
             subject.extend(value.chars().take(LONGEST_SUBJECT));
         }

@@ -54,7 +54,7 @@ fn a_transcript_that_breaks_off_is_given_time_to_go_on() {
 #[test]
 fn words_that_come_a_few_at_a_time_are_one_utterance() {
     for (fragments, commits) in [
-        (" Wait|,| what| should I| bring|?", vec!["3pm"]),
+        (" Oh|,| what| should I| bring|?", vec!["3pm"]),
         (" No|,| don't| stop|.", vec!["3pm"]),
         (" Okay|,| thanks|.| Actually|,| stop|.", vec![]),
     ] {
@@ -128,7 +128,7 @@ fn a_correction_commits_only_the_new_slot() {
     assert_eq!(
         App::new()
             .call("a", "3pm")
-            .say("The later one instead.", 3000)
+            .say("Make it the later one instead.", 3000)
             .call("b", "3pm")
             .call("c", "4pm")
             .commits(),
@@ -166,16 +166,13 @@ fn a_repeat_gets_the_first_result_under_its_own_id_and_a_dead_id_gets_nothing() 
         .say("Mm-hmm.", 300)
         .blocking("again", "3pm")
         .wait(5000)
-        .call("late", "3pm");
-    app.log
-        .retain(|action| matches!(action, Action::Respond { .. }));
-    assert_eq!(
-        app.log,
-        ["again", "late"].map(|call| Action::Respond {
-            call: call.into(),
-            outcome: Outcome::Committed(1)
-        })
-    );
+        .call("late", "3pm")
+        .wait(100);
+    let expected = [
+        ("again", Outcome::Committed(1)),
+        ("late", Outcome::Repeated(1)),
+    ];
+    assert_eq!(app.responses(), expected);
 }
 
 #[test]
@@ -401,15 +398,15 @@ fn a_stop_does_not_withdraw_the_undo_that_it_asks_for() {
 }
 
 #[test]
-fn a_failure_is_not_told_over_the_call_that_tries_again() {
+fn a_failure_that_the_model_never_got_answers_its_next_call_and_the_one_after_runs() {
     let mut app = App::new();
     app.call("a", "3pm").send(Event::SpeechStarted);
     app.send(Event::Cancelled("a".into()));
     let job = *app.jobs.keys().next().unwrap();
     app.send(Event::Failed(job, "down".into()));
     app.say("Please book tomorrow 3pm.", 1000).call("b", "3pm");
-    assert_eq!(app.commits(), ["3pm"]);
-    assert_eq!(app.notes(), []);
+    assert_eq!(app.responses(), [("b", Outcome::Failed("down".into()))]);
+    assert_eq!(app.wait(900).call("c", "3pm").commits(), ["3pm"]);
 }
 
 #[test]
@@ -420,9 +417,9 @@ fn news_is_told_again_if_its_reply_was_dropped_before_it_played() {
     app.send(Event::Transcript("Thanks.".into())).wait(500);
     app.call("b", "11am").say("Wait.", 500).wait(1000);
     app.send(Event::ModelSpoke).send(Event::GenerationComplete);
-    assert_eq!(app.notes(), [Status::Unconfirmed]);
+    assert_eq!(app.notes(), [Status::HandedBack]);
     app.send(Event::Committed(JobId(1), 1));
-    assert_eq!(app.notes()[1..], [Status::Unconfirmed, Status::Committed]);
+    assert_eq!(app.notes()[1..], [Status::HandedBack, Status::Committed]);
 }
 
 #[test]

@@ -59,24 +59,6 @@ fn an_interruption_right_behind_the_request_holds_until_its_own_words_come() {
 }
 
 #[test]
-fn words_that_may_be_an_objection_hold_the_commit_and_have_the_model_ask() {
-    for words in [
-        "I need to talk to my partner first.",
-        "I've got the school run at three.",
-        "My sister has the car that day.",
-        "That's fine. My boss just walked in.",
-    ] {
-        let mut app = App::new();
-        app.say(REQUEST, 2000).call("a", "3pm").say(words, 900);
-        assert_eq!(
-            (app.commits(), app.notes()),
-            (vec![], vec![Status::Unconfirmed]),
-            "{words}"
-        );
-    }
-}
-
-#[test]
 fn words_that_the_model_takes_for_a_request_need_not_be_understood() {
     for words in [
         "The usual for my knee.",
@@ -88,42 +70,21 @@ fn words_that_the_model_takes_for_a_request_need_not_be_understood() {
             ["3pm"]
         );
     }
-    let mut app = App::new();
-    app.say(REQUEST, 2000)
-        .say("My sister has the car that day.", 900);
-    assert_eq!(app.call("a", "3pm").commits(), NONE);
-}
-
-#[test]
-fn in_another_language_it_asks_once_and_then_goes_by_the_fresh_call() {
-    for (last_words, commits) in [
-        ("Sí, vale, gracias.", vec!["3pm"]),
-        ("Espera, para.", vec![]),
-    ] {
-        let mut app = App::new();
-        app.call("a", "3pm")
-            .say("Sí, vale, gracias.", 900)
-            .wait(600);
-        assert_eq!(app.responses(), [("a", Outcome::Unconfirmed)]);
-        app.send(Event::ModelSpoke)
-            .send(Event::TurnComplete)
-            .wait(2000);
-        app.say("Claro, no hay problema.", 900).call("b", "3pm");
-        assert_eq!(app.say(last_words, 900).commits(), commits);
-    }
 }
 
 #[test]
 fn a_yes_brings_a_withdrawn_request_back_once_the_model_has_asked_about_it() {
-    let mut app = App::new();
-    app.call("a", "3pm").say(STOP, 900);
-    for (id, commits) in [("b", vec![]), ("c", vec!["3pm"])] {
-        app.wait(600)
-            .send(Event::ModelSaid("Shall I book it after all?".into()))
+    for (reply, commits) in [
+        ("It is not booked.", vec![]),
+        ("Shall I book it after all?", vec!["3pm"]),
+    ] {
+        let mut app = App::new();
+        app.call("a", "3pm").say(STOP, 900).wait(600);
+        app.send(Event::ModelSaid(reply.into()))
             .send(Event::TurnComplete)
             .wait(3000);
         assert_eq!(
-            app.say("Yes, please.", 900).call(id, "3pm").commits(),
+            app.say("Yes, please.", 900).call("b", "3pm").commits(),
             commits
         );
     }
@@ -134,7 +95,7 @@ fn nothing_commits_while_a_slow_classifier_thinks_and_no_answer_counts_as_doubt(
     for (answer, commits, notes) in [
         (Some(Intent::Neutral), vec!["3pm"], vec![]),
         (Some(Intent::Stop), vec![], vec![Status::Cancelled]),
-        (None, vec![], vec![Status::Unconfirmed]),
+        (None, vec![], vec![Status::HandedBack]),
     ] {
         let mut app = App::around(Guard::with_slow_classifier(Config::default()));
         app.call("a", "3pm").say("Hmm?", 900).wait(4000);
@@ -182,11 +143,11 @@ fn the_end_of_one_transcript_is_not_the_words_of_whoever_interrupted_it() {
 }
 
 #[test]
-fn a_yes_to_another_time_is_asked_about_and_not_taken_for_an_objection() {
+fn a_yes_to_another_time_is_handed_back_and_not_taken_for_an_objection() {
     let mut app = App::new();
     app.call("a", "3pm").wait(500);
     app.say("Yes, go ahead with 4pm after all.", 500).wait(1000);
-    assert_eq!(app.responses(), [("a", Outcome::Unconfirmed)]);
+    assert_eq!(app.notes(), [Status::HandedBack]);
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod connection;
 mod hearing;
 mod properties;
 mod requests;
+mod tables;
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -29,6 +30,8 @@ struct App {
     held: bool,
     /// The test itself says when a commit has ended.
     commits_slowly: bool,
+    /// The user may ask for a key again.
+    may_repeat: bool,
 }
 
 impl App {
@@ -50,6 +53,7 @@ impl App {
             speaking: false,
             held: false,
             commits_slowly: false,
+            may_repeat: false,
         }
     }
 
@@ -88,10 +92,8 @@ impl App {
                     assert!(self.jobs.insert(*job, self.keys[call].clone()).is_none())
                 }
                 Action::Commit(job) => {
-                    assert!(
-                        self.committed.insert(self.jobs.remove(job).unwrap()),
-                        "a key committed twice"
-                    );
+                    let is_new = self.committed.insert(self.jobs.remove(job).unwrap());
+                    assert!(is_new || self.may_repeat, "a key committed twice");
                     assert!(!self.speaking, "a commit during speech");
                     if !self.commits_slowly {
                         done.push(Event::Committed(*job, job.0));

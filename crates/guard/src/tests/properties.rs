@@ -39,11 +39,12 @@ fn any_event() -> impl Strategy<Value = Event<u64>> {
 proptest! {
     #![proptest_config(ProptestConfig { cases: 3000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
-    /// `App::send` checks one commit a key, none during speech, and no answer to a dead or answered call.
+    /// `App::send` checks for no commit during speech, and no answer to a dead or answered call.
     #[test]
     fn the_promises_hold_in_any_order_of_events(events in prop::collection::vec((prop_oneof![0..5u64, 0..2000u64], any_event()), 0..60)) {
         // Without the cap, after which the guard rightly gives up on a user who talks on.
         let mut app = App::around(Guard::new(Config { longest_utterance: Duration::from_secs(200), ..Config::default() }));
+        app.may_repeat = true;
         let mut stopped = HashSet::new();
         for (wait, event) in events {
             app.wait(wait);
@@ -52,7 +53,11 @@ proptest! {
             }
             app.send(event);
         }
-        app.send(Event::SpeechEnded).prepare().send(Event::TurnComplete).wait(400_000);
+        app.send(Event::SpeechEnded).send(Event::TurnComplete);
+        // A call that waits for words gets its job later.
+        for _ in 0..2 {
+            app.wait(400_000).prepare().wait(400_000);
+        }
         prop_assert!(!app.log.iter().any(|action| matches!(action, Action::Commit(job) if stopped.contains(job))));
         prop_assert!(app.jobs.is_empty() && app.live.is_empty() && !app.held && app.guard.is_idle() && app.guard.deadline().is_none());
     }

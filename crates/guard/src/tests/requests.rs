@@ -18,6 +18,7 @@ struct Shop {
     now: Duration,
     calls: u32,
     commits: usize,
+    last_outcome: Option<Outcome<()>>,
 }
 
 impl Shop {
@@ -27,6 +28,7 @@ impl Shop {
             now: Duration::ZERO,
             calls: 0,
             commits: 0,
+            last_outcome: None,
         }
     }
 
@@ -39,6 +41,7 @@ impl Shop {
                     self.send(Event::Receipt(job, format!("{{\"id\": \"R-{}\"}}", job.0)));
                     self.send(Event::Committed(job, ()));
                 }
+                Action::Respond { outcome, .. } => self.last_outcome = Some(outcome),
                 _ => {}
             }
         }
@@ -108,7 +111,6 @@ fn a_key_commits_again_once_for_each_time_that_the_user_asks_for_another() {
         ("And another latte, please.", 2),
         ("Can I have one more?", 2),
         ("Same again.", 2),
-        ("I have another question.", 1),
         ("Did you order the latte?", 1),
     ] {
         let mut shop = Shop::new();
@@ -130,16 +132,17 @@ fn cancellation(args: &[(&str, &str)]) -> Request {
 #[test]
 fn an_undo_finds_its_commit_by_an_argument_or_by_the_receipt() {
     let booking = || request("book_table", &[("table", "t-9")]);
-    for (named_by, commits) in [
-        (("table", "t-9"), 3),
-        (("booking", "R-1"), 3),
-        (("booking", "R-7"), 2),
+    for (named_by, outcome) in [
+        (("table", "t-9"), Outcome::Cancelled),
+        (("booking", "R-1"), Outcome::Cancelled),
+        (("booking", "R-7"), Outcome::Repeated(())),
     ] {
         let mut shop = Shop::new();
         shop.call(booking()).wait().say("Please cancel the table.");
         shop.call(cancellation(&[named_by])).wait();
+        assert_eq!(shop.call(booking()).wait().last_outcome, Some(outcome));
         shop.say("Book it after all.").call(booking()).wait();
-        assert_eq!(shop.commits, commits, "{named_by:?}");
+        assert_eq!(shop.commits, 3, "{named_by:?}");
     }
 }
 

@@ -288,7 +288,7 @@ test("a marked tool can hand off", async (t) => {
   const { server, session } = await converse(t);
   server.call("transfer", {});
   await until(() => session.currentAgent.id === "billing" && server.responses.length > 0);
-  assert.deepEqual(server.responses[0].response, { output: "transferred" });
+  assert.deepEqual(server.responses[0].response, { result: "transferred" });
 });
 
 test("LiveKit answers an unmarked tool", async (t) => {
@@ -311,8 +311,8 @@ test("it refuses a running session and a shared model", async (t) => {
   assert.throws(() => attach(new Guard(), newSession(1), session.llm), /a guard already/);
 });
 
-test("a missing hook names the tested version", () => {
+test("a missing hook names the supported versions", () => {
   const session = newSession(1);
   delete session._usingDefaultVad;
-  assert.throws(() => attach(new Guard(), session), /tested on @livekit\/agents 1/);
+  assert.throws(() => attach(new Guard(), session), /supports @livekit\/agents 1/);
 });
