@@ -122,6 +122,7 @@ test("an observer runs each call at once, and logs what it would have done", asy
   const { guard, notes, bookSlot } = conversation({ observe: true, grace: 3600 });
   guard.typed("Don't book it.");
   assert.deepEqual([await bookSlot({ slot: "3pm" }), notes], [{ booked: 1 }, []]);
+  guard.turnComplete();
   assert.match(warn.mock.calls[0].arguments[0], /would not have run \(book slot 3pm\)/);
 });
 

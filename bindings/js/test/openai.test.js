@@ -231,7 +231,9 @@ for (const sdk of Object.keys(APPS)) describe(sdk, { concurrency: true }, () => 
     await breakIn(server);
     server.begin("wrong");
     server.transcribe("u", "Stop.");
-    const [, cancel] = await server.expect("function_call_output", "cancel");
+    // An app's own output takes a moment.
+    const names = sdk === "openai" ? ["function_call_output", "cancel"] : ["cancel", "function_call_output"];
+    const cancel = (await server.expect(...names))[names.indexOf("cancel")];
     assert.equal(cancel.response_id, "wrong");
     server.say("wrong", "It is booked.");
     server.end("wrong");

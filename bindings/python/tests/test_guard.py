@@ -317,6 +317,7 @@ def test_an_observer_runs_each_call_at_once_and_logs_what_it_would_have_done(cap
         assert await book_slot("3pm") == {"booked": "3pm"}
         with pytest.raises(ZeroDivisionError):
             await tool(lambda: 1 / 0, name="divide")()
+        await asyncio.sleep(0.5)
 
     with caplog.at_level(logging.WARNING):
         asyncio.run(talk())

@@ -207,6 +207,9 @@ impl<T: Clone> Guard<T> {
             self.drop_calls(|_| true);
             self.calls.forget_ids();
         }
+        for job in &mut self.jobs {
+            job.resumed_after = resumed.then_some(self.history.utterances);
+        }
     }
 
     /// The connection is lost, and its session with it. Jobs go on.

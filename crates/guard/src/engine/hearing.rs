@@ -141,13 +141,14 @@ impl<T: Clone> Guard<T> {
                 affected.push((write.clone(), meaning));
             }
         }
+        let spoken_from = heard.utterance.opened_at;
         for (write, meaning) in affected {
-            self.update_news(write, meaning);
+            self.update_news(write, meaning, spoken_from);
         }
         Ok(())
     }
 
-    fn update_news(&mut self, write: Write<T>, meaning: Intent) {
+    fn update_news(&mut self, write: Write<T>, meaning: Intent, spoken_from: Duration) {
         let undo = Kind::Undo(write.news.key.clone());
         let is_being_undone = self.jobs.iter().any(|job| job.wish.kind == undo);
         match (write.status(), meaning) {
@@ -162,6 +163,10 @@ impl<T: Clone> Guard<T> {
                 if meaning.corrects() {
                     self.await_the_corrected_call();
                 }
+            }
+            // The model may be answering the user as if it had gone through.
+            (Status::Failed | Status::Unknown, _) if spoken_from <= write.ended_at => {
+                self.notes.tell(write.news);
             }
             // The model may be about to call again, or to ask.
             (Status::HandedBack | Status::Unconfirmed, _) => {

@@ -38,6 +38,8 @@ pub(super) struct Job {
     pub(super) expires_at: Option<Duration>,
     /// Its call crossed a note about an earlier try, which the model will take for this one's end.
     crossed_a_note: bool,
+    /// How many utterances there had been when its session was resumed.
+    pub(super) resumed_after: Option<u64>,
     receipt: Option<String>,
 }
 
@@ -86,6 +88,7 @@ impl<T: Clone> Guard<T> {
             was_stopped_too_late: false,
             expires_at: None,
             crossed_a_note,
+            resumed_after: None,
             receipt: None,
         });
         self.actions.push(Action::Prepare {
@@ -95,9 +98,13 @@ impl<T: Clone> Guard<T> {
         Owed::OutcomeOf(id)
     }
 
-    /// Whether the model takes `job` to be over, so that only a note can put it right.
+    /// Whether the model may take `job` to be over, so that only a note can put it right.
     pub(super) fn is_lost_to_the_model(&self, job: &Job) -> bool {
-        job.crossed_a_note || !self.calls.await_job(job.id)
+        // A resumed session may have forgotten the call, and would tell the user so.
+        let was_spoken_over = job
+            .resumed_after
+            .is_some_and(|count| count < self.history.utterances);
+        job.crossed_a_note || was_spoken_over || !self.calls.await_job(job.id)
     }
 
     pub(super) fn on_prepared(&mut self, id: JobId) {
@@ -205,13 +212,7 @@ impl<T: Clone> Guard<T> {
 
     /// A result under a live id needs none, unless a note is about to replace its reply.
     fn needs_a_note(&self, job: &Job, status: Status) -> bool {
-        // The model may be answering the user as if it had gone through.
-        let may_be_wrong =
-            matches!(status, Status::Failed | Status::Unknown) && self.is_listening();
-        status.was_kept_back()
-            || may_be_wrong
-            || self.is_lost_to_the_model(job)
-            || self.notes.has_news()
+        status.was_kept_back() || self.is_lost_to_the_model(job) || self.notes.has_news()
     }
 
     pub(super) fn write_ended(

@@ -131,3 +131,15 @@ fn a_failure_that_goes_again_does_not_follow_the_success_of_the_next_try() {
     let order: Vec<&str> = app.responses().iter().map(|(id, _)| *id).collect();
     assert_eq!(order, ["a", "a", "b"]);
 }
+
+#[test]
+fn a_resumed_model_that_the_user_speaks_to_is_not_heard_until_its_job_has_ended() {
+    let mut app = App::new();
+    app.commits_slowly = true;
+    app.call("a", "3pm").wait(2000);
+    app.send(Event::Connected { resumed: true })
+        .say("Uh-huh.", 900);
+    assert!(app.wait(900).held);
+    app.send(Event::Committed(JobId(1), 1));
+    assert_eq!(app.notes(), [Status::Committed]);
+}

@@ -58,6 +58,7 @@ fn on_a_sideband_a_result_is_sent_and_a_stop_clears_the_servers_own_speaker() {
     host.calls_in_a_response("3pm").wait(2000);
     let answered = ["session.update", "function_call_output", "response.create"];
     assert_eq!(host.take_kinds(), answered);
+    host.user_speaks().transcribes("And 4pm.").wait(300);
     host.calls_in_a_response("4pm").user_speaks();
     host.response("created", "in_progress")
         .transcribes(STOP)

@@ -147,6 +147,14 @@ impl Context {
         }
     }
 
+    /// Whether the app has an answer to pass on, or a call to bring.
+    fn expects_a_response(&mut self) -> bool {
+        let calls = self
+            .exchanges
+            .in_the_apps_hands(self.now, &self.options.marked);
+        calls.expected.is_some() || self.exchanges.due().next().is_some()
+    }
+
     /// Who sees to a call. `declared` is empty where the frames do not show every tool.
     fn owner_of(&self, name: &str, declared: &[&str]) -> Owner {
         if !self.options.runs_tools {

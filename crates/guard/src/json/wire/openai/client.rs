@@ -82,6 +82,6 @@ impl Realtime {
         if is_for_a_dropped_output && create["response"].is_null() {
             return false;
         }
-        context.observes || !self.replies.takes_over(create)
+        context.observes || !self.replies.takes_over(create, context.now)
     }
 }

@@ -96,7 +96,9 @@ impl Realtime {
 
     /// Whether an error is about an event of the guard's, and so none of the app's business.
     fn takes_error(&mut self, error: &Value, context: &mut Context) -> bool {
-        if !events::is_own(&error["event_id"]) {
+        let refuses_a_reply =
+            error["event_id"] == self.replies.last_asked && error["code"] != ALREADY_ACTIVE;
+        if refuses_a_reply || !events::is_own(&error["event_id"]) {
             return false;
         }
         if text(&error["param"]).contains("transcription") {

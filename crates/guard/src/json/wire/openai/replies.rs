@@ -33,12 +33,14 @@ struct Request {
 pub(super) struct Replies {
     active: Option<Response>,
     asked: Option<Request>,
+    /// The id of our last `response.create`, which may have stood for the app's too.
+    pub(super) last_asked: Value,
     is_owed: bool,
     user_is_speaking: bool,
     paused_until: Option<Duration>,
     notes: VecDeque<String>,
-    /// Until then they wait for an output of the app's, so that the two share a reply.
-    notes_go_at: Option<Duration>,
+    /// Until then a reply waits for an output that the app is about to send, so as to cover that too.
+    goes_at: Option<Duration>,
     /// A response that begins before the server has confirmed an item knows nothing of it.
     unconfirmed: VecDeque<String>,
 }
@@ -55,7 +57,7 @@ impl Replies {
 
     pub(super) fn note(&mut self, text: String, now: Duration) {
         remember(&mut self.notes, text, MOST_WAITING);
-        self.notes_go_at = Some(now.saturating_add(RESPONSE_WITHIN));
+        self.goes_at = Some(now.saturating_add(RESPONSE_WITHIN));
     }
 
     /// Whether what the model says now is to give way to a note.
@@ -81,11 +83,12 @@ impl Replies {
     }
 
     /// A plain `response.create` is merged with ours. One with options goes out as it is.
-    pub(super) fn takes_over(&mut self, create: &Value) -> bool {
+    pub(super) fn takes_over(&mut self, create: &Value, now: Duration) -> bool {
         self.paused_until = None;
         let options = create["response"].as_object();
         if options.is_none_or(|options| options.values().all(Value::is_null)) {
             self.is_owed = true;
+            self.goes_at = Some(now.saturating_add(RESPONSE_WITHIN));
             return true;
         }
         self.asked.get_or_insert(Request {
@@ -158,13 +161,13 @@ impl Replies {
     }
 
     pub(super) fn send_what_waits(&mut self, context: &mut Context) {
-        let awaits_an_output = self.notes_go_at.is_some_and(|at| context.now < at)
-            && context.exchanges.due().next().is_some();
+        let awaits_an_output =
+            self.goes_at.is_some_and(|at| context.now < at) && context.expects_a_response();
         if self.active.is_some() || self.asked.is_some() || awaits_an_output {
             return;
         }
         let is_for_a_note = self.is_overruled();
-        self.notes_go_at = None;
+        self.goes_at = None;
         while let Some(note) = self.notes.pop_front() {
             let creation = context.maker.note(&note);
             self.tell(creation, context);
@@ -174,6 +177,7 @@ impl Replies {
             self.is_owed = false;
             self.unconfirmed.clear();
             let create = context.maker.event("response.create", json!({}));
+            self.last_asked = create["event_id"].clone();
             self.asked = Some(Request {
                 event_id: create["event_id"].clone(),
                 is_for_a_note,
@@ -183,7 +187,7 @@ impl Replies {
     }
 
     pub(super) fn deadlines(&self) -> [Option<Duration>; 2] {
-        [self.notes_go_at, self.paused_until.filter(|_| self.is_owed)]
+        [self.goes_at, self.paused_until.filter(|_| self.is_owed)]
     }
 }
 
