@@ -160,8 +160,8 @@ impl<T: Clone> Guard<T> {
         Ok(undoes_anew || self.has_asked(wish, |heard| heard.number > after)?)
     }
 
-    /// A question is no ground for a second write. Words that come after our answer begin another
-    /// repeat, unless they are plainly about this request.
+    /// A question or a further request is no ground for a second write. Words that come after our
+    /// answer begin another repeat, unless they are plainly about this request.
     fn insists_and_was_asked(
         &mut self,
         wish: &Wish,
@@ -174,6 +174,7 @@ impl<T: Clone> Guard<T> {
         self.has_asked(wish, |heard| {
             let is_about_it = match asking::line(heard.text()) {
                 Line::Question => false,
+                _ if stop::is_about_another(heard.text(), &wish.subject) => false,
                 Line::More if heard.utterance.spoken_by > answered_at => {
                     stop::is_named_in(heard.text(), &wish.subject)
                 }
@@ -196,7 +197,7 @@ impl<T: Clone> Guard<T> {
         for heard in self.history.heard_after(0).filter(|heard| counts(heard)) {
             let intent = self.reader.meaning(self.now, heard, &wish.subject)?;
             let says_more = matches!(asking::line(heard.text()), Line::More | Line::Question)
-                && !matches!(intent, Intent::Agree | Intent::Stop);
+                && !matches!(intent, Intent::Agree | Intent::Stop | Intent::Replace);
             if says_more || heard.says_yes_to_a_question(intent) {
                 return Ok(true);
             }

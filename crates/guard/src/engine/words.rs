@@ -88,6 +88,7 @@ impl<'a, T> Words<'a, T> {
             }
             match self.meaning(heard)? {
                 Intent::Stop | Intent::Replace => return Ok(self.stopped_by(heard)),
+                Intent::Change if self.has_just_failed() => return Ok(Some(Outcome::Cancelled)),
                 intent if heard.says_yes_to_a_question(intent) => return Ok(None),
                 // "Uh-huh" does not take back the stop before it, and nor does a question.
                 Intent::Agree => {}
@@ -109,6 +110,12 @@ impl<'a, T> Words<'a, T> {
             let is_read_anew = earlier.status() == Status::Cancelled && !is_the_same;
             heard.number + u64::from(is_read_anew) <= earlier.ended_after
         })
+    }
+
+    /// Then this call is not the one that a correction asks for.
+    fn has_just_failed(&self) -> bool {
+        let last = self.history.writes().next();
+        last.is_some_and(|it| it.status() == Status::Failed && it.news.subject == self.wish.subject)
     }
 
     /// "Stop" may be about something else, or be what asks for this call.

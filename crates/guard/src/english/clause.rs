@@ -53,10 +53,10 @@ impl Clause {
             Self::Restated
         } else if harmless::is_an_aside(words, subject) {
             Self::Aside
-        } else if let Some(correction) = correction(words, subject) {
+        } else if let Some(correction) =
+            correction(words, subject).or_else(|| change(words, subject))
+        {
             correction
-        } else if wants_another_instead(words, subject) {
-            Self::Change
         } else if words.has(NEGATIONS) || words.has(HESITATIONS) && !subject.is_named_in(words) {
             Self::Doubt
         } else if subject.is_named_in(words) && !subject.is_contradicted_by(words) {
@@ -80,14 +80,19 @@ fn asks_for_another(words: &[String], subject: &Subject) -> bool {
         && words.iter().all(is_of_the_order)
 }
 
-fn wants_another_instead(words: &[String], subject: &Subject) -> bool {
+/// "Make it … instead", with words that are not the request's.
+fn change(words: &[String], subject: &Subject) -> Option<Clause> {
     let request = words.after_any("no oh actually please can could you just");
-    let Some([wanted @ .., last]) = request.after_phrase("make it, make that") else {
-        return false;
-    };
+    let (last, wanted) = request.after_phrase("make it, make that")?.split_last()?;
     let is_new =
         |word: &String| !among(word, FUNCTION_WORDS) && !is_specific(word) && !subject.has(word);
-    last == "instead" && (wanted.iter().any(is_new) || subject.is_contradicted_by(wanted))
+    if last != "instead" {
+        None
+    } else if names_another_value(wanted, subject) {
+        Some(Clause::Correction)
+    } else {
+        wanted.iter().any(is_new).then_some(Clause::Change)
+    }
 }
 
 /// A clause that says no more than which other value is wanted.

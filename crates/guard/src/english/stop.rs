@@ -133,3 +133,9 @@ pub(crate) fn is_named_in(text: &str, subject: &str) -> bool {
     let words = words::clauses(text).concat();
     asks_for(&words, &subject) || was_wanted(&words, &subject)
 }
+
+/// Whether `text` asks for something besides `subject`, or in its place.
+pub(crate) fn is_about_another(text: &str, subject: &str) -> bool {
+    let words = words::clauses(text).concat();
+    words.has("also instead") || Subject::new(subject).is_contradicted_by(&words)
+}

@@ -48,7 +48,12 @@ fn a_request_runs_again_once_the_user_has_asked_since_another_write() {
 
 #[test]
 fn any_other_repeat_is_told_so_and_runs_if_the_model_insists_and_the_user_has_asked() {
-    for (words, runs) in [("Book 3pm.", 2), ("Thanks.", 1), ("Where is it?", 1)] {
+    for (words, runs) in [
+        ("Book 3pm.", 2),
+        ("Thanks.", 1),
+        ("Where is it?", 1),
+        ("Also get me a taxi.", 1),
+    ] {
         let mut app = App::new();
         app.round("Book 3pm.", "3pm").round(words, "3pm");
         assert_eq!(app.last_response(), Outcome::Repeated(1));
