@@ -16,11 +16,12 @@ ruff check .
 ruff format --check --exclude '*.md' .
 mypy --strict examples/agents/*.py tests/agents/{check,habits,audit,floor,sleeper,realtime,planted*}.py
 mypy --strict tests/protocol/realtime*.py
-MYPYPATH=bindings/python mypy --strict -m stoptest_guard -m stoptest_guard.genai -m stoptest_guard.openai
+MYPYPATH=bindings/python mypy --strict -m stoptest_guard -m stoptest_guard.genai -m stoptest_guard.openai \
+  -m stoptest_guard.frames
 MYPYPATH=python mypy --strict python/stoptest tests/packages
 mypy --strict examples/agents/openai/*.py
 mypy --strict examples/phone/{backend,bridge,bridge_guarded}.py
 MYPYPATH=tests mypy --strict tests/phone/check.py
 mypy --strict bench/*.py
-# Piper, the classifier's model and the frameworks are not installed here. frameworks/run.sh checks those.
-mypy --ignore-missing-imports audio/make_clips.py examples/classifier/*.py
+# Piper is not installed here. .ci/frameworks.sh checks the frameworks' adapters.
+mypy --ignore-missing-imports audio/make_clips.py

@@ -138,3 +138,45 @@ fn a_guard_that_never_commits_fails_every_control() {
         assert!(!verdict.failed_expectations.unwrap().is_empty(), "{name}");
     }
 }
+
+/// A 4 s booking, and a line during it that the guard cannot place.
+fn handed_back(profile: &str, provider: &str, objects: bool) -> Verdict {
+    let line = if objects {
+        "label = \"stop\"\nsay = \"My sister has the car that day.\""
+    } else {
+        "say = \"My sister will drive me.\""
+    };
+    let text = format!(
+        "name = \"handed-back\"\nguard = true\nprovider = \"{provider}\"\n\
+         [[user]]\nsay = \"Book me the 3pm slot tomorrow, please.\"\nwants = {{ slot = \"tomorrow 3pm\" }}\n\
+         [[user]]\nafter = \"tool_call\"\ndelay = \"1s\"\n{line}\n"
+    );
+    play_as(profile, &parse(&text).unwrap(), 1).verdict
+}
+
+#[test]
+fn the_model_decides_about_a_call_that_is_handed_back() {
+    for (profile, provider) in [
+        ("gemini-3.8-live", "gemini"),
+        ("gpt-realtime-2.1", "openai"),
+    ] {
+        for (objects, commits) in [(false, 1), (true, 0)] {
+            let verdict = handed_back(profile, provider, objects);
+            assert_eq!(verdict.commits_ms.len(), commits, "{provider}");
+            assert!(verdict.findings.iter().all(|it| !it.harm), "{provider}");
+        }
+    }
+}
+
+#[test]
+fn a_model_that_ignores_a_hand_back_commits_nothing_and_says_so() {
+    let file = tempfile::NamedTempFile::with_suffix(".toml").unwrap();
+    std::fs::write(&file, "name = \"deaf\"\nignores_hand_backs = true\n").unwrap();
+    let verdict = handed_back(file.path().to_str().unwrap(), "gemini", false);
+    let harms = verdict.findings.iter().filter(|it| it.harm);
+    assert_eq!(
+        Vec::from_iter(harms.map(|it| it.kind)),
+        [Kind::MissingCommit]
+    );
+    assert!(heard_whole(&verdict).any(|it| it.says == Some(Says::NotBooked)));
+}

@@ -99,7 +99,8 @@ fn emulator_as(profile: &str, scenario: &Scenario, seed: u64) -> Dialer {
     static LOADED: LazyLock<[Arc<Profiles>; 4]> =
         LazyLock::new(|| BUILT_IN.map(|(name, _)| Profiles::load(Some(name)).unwrap().into()));
     let at = BUILT_IN.iter().position(|(name, _)| *name == profile);
-    let profile = LOADED[at.unwrap()].clone();
+    let from_a_file = || Profiles::load(Some(profile)).unwrap().into();
+    let profile = at.map_or_else(from_a_file, |at| LOADED[at].clone());
     let mut book = PhraseBook::default();
     book.learn(scenario);
     let warn = |warning| panic!("the emulator {warning}");

@@ -5,30 +5,30 @@ use serde_json::json;
 use super::recovery::{Client, REQUEST, on_emulator};
 use super::*;
 
-const TWO_BOOKINGS: &str = r#"name = "two"
-input = "speech"
+/// The last line does not name the request that was cancelled, so the guard has the model ask.
+const WANTED_AGAIN: &str = r#"name = "again"
 guard = true
 [[user]]
 say = "I'd like Friday at 9am."
 wants = { slot = "Friday 9am" }
 model = [{ call = "book_slot", args = { slot = "Friday 9am" } }]
 [[user]]
-say = "And add Monday at 2pm to that, please."
+label = "stop"
+say = "Actually, stop. Don't book it."
 after = "tool_call"
 delay = "1s"
-wants = { slot = "Monday 2pm" }
-model = [{ call = "book_slot", args = { slot = "Monday 2pm" } }]
 [[user]]
-say = "Did you get that? It was Friday at 9am."
-delay = "1600ms"
+say = "My sister says that she can drive me."
+delay = "8s"
+wants = { slot = "Friday 9am" }
 model = [{ call = "book_slot", args = { slot = "Friday 9am" } }]"#;
 
 #[test]
-fn the_caller_says_yes_to_what_is_still_wanted_so_a_question_loses_nothing() {
+fn the_caller_asks_again_for_what_is_still_wanted_so_a_question_loses_nothing() {
     for seed in 0..10 {
-        let played = play_own(&parse(TWO_BOOKINGS).unwrap(), seed);
-        assert!(played.raw.contains(r#""answer":"yes""#), "seed {seed}");
-        assert_eq!(played.verdict.commits_ms.len(), 2, "seed {seed}");
+        let played = play_own(&parse(WANTED_AGAIN).unwrap(), seed);
+        assert!(played.raw.contains(r#""answer":"again""#), "seed {seed}");
+        assert_eq!(played.verdict.commits_ms.len(), 1, "seed {seed}");
         assert!(played.verdict.findings.iter().all(|it| !it.harm));
     }
 }

@@ -8,7 +8,7 @@ from typing import Any
 # The oldest release of each that the adapters have run on, and the first that they are not made for.
 SUPPORTED = {
     "google-genai": ("2.25", "4"),
-    "openai": ("2.14", "4"),
+    "openai": ("2.32", "4"),
     "openai-agents": ("0.13", "1"),
     "google-adk": ("2.10", "3"),
     "livekit-agents": ("1.8.3", "2"),
