@@ -63,6 +63,8 @@ pub(crate) struct Ledger {
     open_turn: Vec<(CallId, Behavior)>,
     /// The open turn has spoken, or finished generating.
     model_went_on: bool,
+    /// Until this connection is lost.
+    refuses_ids: bool,
 }
 
 impl Ledger {
@@ -75,6 +77,7 @@ impl Ledger {
             default_behavior: Behavior::Unset,
             open_turn: Vec::new(),
             model_went_on: false,
+            refuses_ids: false,
         }
     }
 
@@ -151,9 +154,9 @@ impl Ledger {
             tool: tool.to_owned(),
             made: at,
             answered: None,
-            died: None,
+            died: self.refuses_ids.then_some(at),
             cancelled: false,
-            forgotten: false,
+            forgotten: self.refuses_ids,
         });
         self.by_id.entry(id.to_owned()).or_default().push(call);
         self.open_turn.push((call, behavior));
@@ -204,6 +207,7 @@ impl Ledger {
     /// The link has proved dead, so no response that was sent after `good_until_ms` arrived.
     pub(crate) fn link_lost(&mut self, good_until_ms: u64) {
         self.turn_ended();
+        self.refuses_ids = false;
         for record in &mut self.calls {
             if record
                 .answered
@@ -212,6 +216,12 @@ impl Ledger {
                 record.answered = None;
             }
         }
+    }
+
+    /// The connection is being cut, and the next will refuse its ids, even one that is on its way.
+    pub(crate) fn ids_refused(&mut self, at: Moment) {
+        self.session_replaced(at);
+        self.refuses_ids = true;
     }
 
     /// The app has told a new session of a call that an earlier one made.
@@ -303,5 +313,16 @@ mod tests {
         assert!(ledger.awaits_a_response());
         ledger.session_replaced(at(9));
         assert!(!ledger.awaits_a_response());
+    }
+
+    #[test]
+    fn a_call_that_crosses_the_refusal_of_its_connections_ids_is_owed_no_response() {
+        let mut ledger = Ledger::new(crate::conversation::Provider::Gemini.rules());
+        ledger.ids_refused(at(10));
+        ledger.called(at(10), "crossing", "book");
+        ledger.link_lost(10);
+        assert!(!ledger.awaits_a_response());
+        ledger.called(at(20), "later", "book");
+        assert!(ledger.awaits_a_response());
     }
 }

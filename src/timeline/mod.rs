@@ -431,10 +431,10 @@ impl Event {
             Self::Interrupted => ledger.interrupted(at),
             Self::TurnComplete { .. } | Self::ConnectionClosed => ledger.turn_ended(),
             Self::ConnectionLost { good_until_ms, .. } => ledger.link_lost(*good_until_ms),
-            Self::Reconnected { resumed: false }
-            | Self::Disturbed {
+            Self::Reconnected { resumed: false } => ledger.session_replaced(at),
+            Self::Disturbed {
                 kind: disturbance::Kind::OldIdsRefused,
-            } => ledger.session_replaced(at),
+            } => ledger.ids_refused(at),
             _ => {}
         }
         None
