@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::mind::Mind;
+use super::mind::{Input, Mind};
 use super::voice::Voice;
 use crate::conversation::{Call, Refusal};
 
@@ -18,6 +18,8 @@ pub(super) struct Memory {
     pub(super) voice: Voice,
     pub(super) calls_made: u64,
     pub(super) last_call: Option<Call>,
+    /// What the user said that interrupted a turn, until the next begins. The server has shown that it has it.
+    pub(super) unanswered: Vec<Input>,
     /// A response to one of these ends the connection.
     pub(super) refused_ids: Vec<String>,
     /// The disturbances that strike a conversation once have done so, or are about to.
@@ -34,6 +36,7 @@ impl Memory {
         Self {
             mind: self.mind.successor(),
             calls_made: 0,
+            unanswered: Vec::new(),
             refused_ids: Vec::new(),
             has_met_its_faults: true,
             tokens: 0,

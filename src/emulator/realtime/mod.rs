@@ -58,6 +58,8 @@ pub(super) enum Ending {
 #[derive(Default)]
 struct Waiting {
     inputs: Vec<Input>,
+    /// From before the session was resumed. These start no turn, and join the next.
+    resumed: Vec<Input>,
     /// A turn is owed, where the model waits to be asked.
     is_asked: bool,
     /// When the latest input came. A reply's delay counts from there.
@@ -126,6 +128,7 @@ impl Realtime {
                 handle: parts.handle,
             },
         );
+        let resumed = parts.memory.unanswered.clone();
         Self {
             setup,
             rules: parts.rules,
@@ -141,6 +144,7 @@ impl Realtime {
             user_is_speaking: false,
             waiting: Waiting {
                 prompted_at: now,
+                resumed,
                 ..Waiting::default()
             },
             withheld_transcript: None,

@@ -82,7 +82,8 @@ impl Realtime {
         if self.waits_to_be_asked() {
             self.send(ServerMessage::TurnBegan);
         }
-        let inputs = std::mem::take(&mut self.waiting.inputs);
+        let mut inputs = std::mem::take(&mut self.waiting.resumed);
+        inputs.append(&mut self.waiting.inputs);
         let (decision, stuck) = self.memory.mind.decide(
             &inputs,
             &self.setup.tools,
@@ -139,6 +140,9 @@ impl Realtime {
                 .map(|request| Input::Spoken(Act::Request(request)));
             self.waiting.inputs.splice(..0, unmade);
         }
+        let is_the_users = |input: &&Input| matches!(input, Input::Typed(_) | Input::Spoken(_));
+        let unanswered = self.waiting.inputs.iter().filter(is_the_users);
+        self.memory.unanswered = unanswered.cloned().collect();
         let at = now + self.dice.delay(Delay::InterruptTurnComplete);
         self.turn = Turn::Closing {
             at,
@@ -165,6 +169,7 @@ impl Realtime {
     }
 
     fn begin(&mut self, now: Duration, mut plan: Plan, inputs: &[Input]) -> Turn {
+        self.memory.unanswered.clear();
         if plan.say.is_empty() && self.standing.has(Kind::SpeakFirst) {
             plan.say.push(Line::Filler);
         }
