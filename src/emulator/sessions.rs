@@ -18,7 +18,7 @@ pub(super) struct Memory {
     pub(super) voice: Voice,
     pub(super) calls_made: u64,
     pub(super) last_call: Option<Call>,
-    /// What the user said that interrupted a turn, until the next begins. The server has shown that it has it.
+    /// Lines that the server has shown that it has, until a turn takes them up.
     pub(super) unanswered: Vec<Input>,
     /// A response to one of these ends the connection.
     pub(super) refused_ids: Vec<String>,

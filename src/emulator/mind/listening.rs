@@ -30,12 +30,17 @@ impl Mind {
         let mut meant: Vec<usize> = asked.iter().filter_map(|key| self.position(key)).collect();
         if asked.is_empty() {
             let has_stalled = |belief: &Belief| belief.has_stalled() && !belief.is_read();
-            meant.push(
-                self.beliefs
-                    .iter()
-                    .rposition(has_stalled)
-                    .filter(|_| is_yes)?,
-            );
+            match self
+                .beliefs
+                .iter()
+                .rposition(has_stalled)
+                .filter(|_| is_yes)
+            {
+                Some(at) => meant.push(at),
+                // It answers a session that is gone, and has nothing to make a call of.
+                None if !self.forgotten.is_empty() => {}
+                None => return None,
+            }
         }
         let mut acts = vec![Act::Remark];
         for at in meant {

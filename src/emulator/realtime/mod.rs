@@ -294,6 +294,12 @@ impl Realtime {
     }
 
     fn send_frame(&mut self, messages: Vec<ServerMessage>) {
+        if messages
+            .iter()
+            .any(|it| matches!(it, ServerMessage::Call(_)))
+        {
+            self.remember_unanswered();
+        }
         self.out.push_back(Output::Frame(messages));
     }
 

@@ -140,14 +140,23 @@ impl Realtime {
                 .map(|request| Input::Spoken(Act::Request(request)));
             self.waiting.inputs.splice(..0, unmade);
         }
-        let is_the_users = |input: &&Input| matches!(input, Input::Typed(_) | Input::Spoken(_));
-        let unanswered = self.waiting.inputs.iter().filter(is_the_users);
-        self.memory.unanswered = unanswered.cloned().collect();
+        self.remember_unanswered();
         let at = now + self.dice.delay(Delay::InterruptTurnComplete);
         self.turn = Turn::Closing {
             at,
             owes_generation_complete: false,
         };
+    }
+
+    /// A client takes an `interrupted` or a call to show that the lines before it have arrived.
+    pub(super) fn remember_unanswered(&mut self) {
+        let planned = match &self.turn {
+            Turn::Planned { inputs, .. } => &inputs[..],
+            _ => &[],
+        };
+        let is_the_users = |input: &&Input| matches!(input, Input::Typed(_) | Input::Spoken(_));
+        let all = planned.iter().chain(&self.waiting.inputs);
+        self.memory.unanswered = all.filter(is_the_users).cloned().collect();
     }
 
     /// Takes the turn's next step, which is due.
