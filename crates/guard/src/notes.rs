@@ -64,6 +64,8 @@ enum Stage {
     /// A reply crossed the note. Nothing is fit to play until a generation has completed.
     Crossed {
         at: Duration,
+        /// It was cut, and its rest is still to come. A stray turn with no words is not that.
+        was_cut: bool,
     },
     /// The reply to the note is playing.
     Playing,
@@ -80,6 +82,8 @@ pub(crate) struct Notes {
     not_before: Option<Duration>,
     /// The last piece of a turn that is still being generated.
     spoke_at: Option<Duration>,
+    /// The app reports the model's words, and not only its sound.
+    hears_words: bool,
     playback_is_held: bool,
 }
 
@@ -115,7 +119,7 @@ impl Notes {
 
     /// Whether a call for `key` that came now would have crossed a note about it.
     pub(crate) fn would_cross(&self, key: &str, now: Duration, config: &Config) -> bool {
-        let (Stage::Sent { at, .. } | Stage::Crossed { at }) = self.stage else {
+        let (Stage::Sent { at, .. } | Stage::Crossed { at, .. }) = self.stage else {
             return false;
         };
         // To a hand-back, the call is the reply.
@@ -143,13 +147,18 @@ impl Notes {
         }
     }
 
-    pub(crate) fn model_spoke(&mut self, now: Duration, config: &Config) {
+    pub(crate) fn model_spoke(&mut self, now: Duration, words: &str, config: &Config) {
         self.spoke_at = Some(now);
+        self.hears_words |= !words.is_empty();
         self.stage = match self.stage {
             Stage::Sent { at, landed } if landed || now >= at.saturating_add(config.round_trip) => {
                 Stage::Playing
             }
-            Stage::Sent { .. } | Stage::Crossed { .. } => Stage::Crossed { at: now },
+            Stage::Crossed { was_cut: true, .. } if words.is_empty() => self.stage,
+            Stage::Sent { .. } | Stage::Crossed { .. } => Stage::Crossed {
+                at: now,
+                was_cut: false,
+            },
             stage => stage,
         };
     }
@@ -159,7 +168,10 @@ impl Notes {
         self.stage = match self.stage {
             Stage::Sent { at, .. } => Stage::Sent { at, landed: true },
             // The note landed later than we allowed for, and cut what we took for its reply.
-            Stage::Playing => Stage::Crossed { at: now },
+            Stage::Playing | Stage::Crossed { .. } => Stage::Crossed {
+                at: now,
+                was_cut: self.hears_words,
+            },
             stage => stage,
         };
     }
@@ -184,14 +196,14 @@ impl Notes {
                 }
                 self.finish();
             }
-            Stage::Crossed { .. } => self.stage = Stage::Unsent,
-            Stage::Unsent | Stage::Sent { .. } => {}
+            Stage::Crossed { was_cut: false, .. } => self.stage = Stage::Unsent,
+            Stage::Unsent | Stage::Sent { .. } | Stage::Crossed { .. } => {}
         }
     }
 
     pub(crate) fn deadline(&self) -> Option<Duration> {
         let waiting_since = match self.stage {
-            Stage::Sent { at, .. } | Stage::Crossed { at } => Some(at),
+            Stage::Sent { at, .. } | Stage::Crossed { at, .. } => Some(at),
             Stage::Unsent | Stage::Playing if self.has_news() => self.spoke_at,
             Stage::Unsent | Stage::Playing => None,
         };
@@ -239,7 +251,7 @@ impl Notes {
         }
         match self.stage {
             Stage::Sent { at, .. } if now >= at.saturating_add(PATIENCE) => self.finish(),
-            Stage::Crossed { at } if now >= at.saturating_add(PATIENCE) => {
+            Stage::Crossed { at, .. } if now >= at.saturating_add(PATIENCE) => {
                 self.stage = Stage::Unsent
             }
             _ => {}

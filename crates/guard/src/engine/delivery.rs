@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::Guard;
 use crate::calls::{Call, Life, Owed};
-use crate::history::Made;
+use crate::history::{Made, Write};
 use crate::listener::Sign;
 use crate::notes::{Moment, News};
 use crate::{Action, Config, Outcome, Status, remember};
@@ -159,7 +159,7 @@ impl<T: Clone> Guard<T> {
         self.notes.link_lost();
         self.on_turn_complete();
         // Responses go again ahead of any newer ones, which may be for another try at their key.
-        let newer = std::mem::take(&mut self.calls.open);
+        let mut newer = std::mem::take(&mut self.calls.open);
         let mut is_the_first = true;
         for (sent_at, sent) in std::mem::take(&mut self.link.unconfirmed) {
             for news in sent.news() {
@@ -173,6 +173,10 @@ impl<T: Clone> Guard<T> {
                 }
                 Sent::Note(all) => all.into_iter().for_each(|news| self.tell_again(news)),
             }
+        }
+        if is_the_first {
+            // It failed with no help from a response, and so may those before it have.
+            newer.iter_mut().for_each(|call| call.closes = 0);
         }
         self.calls.open.extend(newer);
     }
@@ -206,9 +210,20 @@ impl<T: Clone> Guard<T> {
         if !resumed {
             self.drop_calls(|_| true);
             self.calls.forget_ids();
+            self.put_an_open_question_again();
         }
         for job in &mut self.jobs {
             job.resumed_after = resumed.then_some(self.history.utterances);
+        }
+    }
+
+    /// A new session would not know what the user's yes or no is about.
+    fn put_an_open_question_again(&mut self) {
+        let is_open = |it: &&Write<T>| {
+            it.status() == Status::Unconfirmed && it.ended_after == self.history.utterances
+        };
+        if let Some(write) = self.history.writes().next().filter(is_open) {
+            self.notes.tell(write.news.clone());
         }
     }
 

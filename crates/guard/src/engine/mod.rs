@@ -220,7 +220,7 @@ impl<T: Clone> Guard<T> {
         self.history.model_said(words);
         self.listener.model_went_on(self.now);
         self.speaker.model_spoke(self.now);
-        self.notes.model_spoke(self.now, &self.config);
+        self.notes.model_spoke(self.now, words, &self.config);
     }
 
     fn follow_playback(&mut self) {

@@ -171,8 +171,16 @@ impl<T: Clone> Guard<T> {
         let Some(answered_at) = first.repeat_answered_at.filter(|at| made.at >= *at) else {
             return Ok(false);
         };
+        // To ask for it after a stop that came too late only takes that stop back.
+        let mut after_stops = Vec::new();
+        for heard in self.history.heard_after(first.made.after) {
+            if self.reader.meaning(self.now, heard, &wish.subject)? == Intent::Stop {
+                after_stops.push(heard.number + 1);
+            }
+        }
         self.has_asked(wish, |heard| {
             let is_about_it = match asking::line(heard.text()) {
+                _ if after_stops.contains(&heard.number) => false,
                 Line::Question => false,
                 _ if stop::is_about_another(heard.text(), &wish.subject) => false,
                 Line::More if heard.utterance.spoken_by > answered_at => {

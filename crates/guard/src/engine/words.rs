@@ -75,7 +75,8 @@ impl<'a, T> Words<'a, T> {
     /// It goes on, unless the last words plainly stop this very request. One that was cancelled
     /// stays so until there is a new request. If that is in doubt, the model is to ask.
     fn ahead_of_the_call(&mut self) -> Result<Objection<T>, Unread> {
-        let was_cancelled = self.earlier.map(Write::status) == Some(Status::Cancelled);
+        let was_cancelled = self.was_withdrawn()?;
+        let mut is_the_last_word = true;
         for heard in self.before_the_call().rev() {
             if !was_cancelled && !heard.is_recent_at(self.made.at) {
                 break;
@@ -87,12 +88,23 @@ impl<'a, T> Words<'a, T> {
                 break;
             }
             match self.meaning(heard)? {
-                Intent::Stop | Intent::Replace => return Ok(self.stopped_by(heard)),
+                Intent::Stop | Intent::Replace => {
+                    let objection = self.stopped_by(heard);
+                    let in_doubt = |it| {
+                        if is_the_last_word {
+                            it
+                        } else {
+                            hand_back(heard)
+                        }
+                    };
+                    return Ok(objection.map(in_doubt));
+                }
                 Intent::Change if self.has_just_failed() => return Ok(Some(Outcome::Cancelled)),
                 intent if heard.says_yes_to_a_question(intent) => return Ok(None),
                 // "Uh-huh" does not take back the stop before it, and nor does a question.
                 Intent::Agree => {}
                 Intent::Neutral if was_cancelled || heard.follows == Follows::Nothing => {}
+                Intent::Neutral => is_the_last_word = false,
                 Intent::Unplaced | Intent::Foreign if was_cancelled && !self.is_named_in(heard) => {
                     return Ok(Some(Outcome::Unconfirmed));
                 }
@@ -101,6 +113,22 @@ impl<'a, T> Words<'a, T> {
             }
         }
         Ok(was_cancelled.then_some(Outcome::Cancelled))
+    }
+
+    /// Whether an equal call was cancelled, or failed as the user was stopping it.
+    fn was_withdrawn(&mut self) -> Result<bool, Unread> {
+        let (history, made) = (self.history, self.made);
+        let Some(earlier) = self.earlier else {
+            return Ok(false);
+        };
+        if earlier.status() != Status::Failed {
+            return Ok(earlier.status() == Status::Cancelled);
+        }
+        let mut since = history.heard_after(0).filter(|it| it.had_reached(made));
+        match since.find(|it| !it.had_reached(earlier.made)) {
+            Some(heard) => Ok(self.meaning(heard)? == Intent::Stop),
+            None => Ok(false),
+        }
     }
 
     /// The words that ended an equal call are read anew for one with other details.

@@ -433,6 +433,19 @@ fn a_failure_while_the_user_speaks_keeps_the_speaker_held_for_a_note() {
 }
 
 #[test]
+fn a_stray_turn_with_no_words_is_not_the_rest_of_a_reply_that_was_cut() {
+    let mut app = App::new();
+    app.call("a", "3pm").say(STOP, 3500).wait(10);
+    app.send(Event::ModelSaid("Your booking".into()));
+    app.send(Event::Interrupted).send(Event::TurnComplete);
+    app.wait(300).send(Event::ModelSpoke);
+    app.wait(300).send(Event::TurnComplete);
+    assert_eq!(app.notes(), [Status::Cancelled]);
+    app.model_says("went through.");
+    assert_eq!(app.notes(), [Status::Cancelled; 2]);
+}
+
+#[test]
 fn newer_news_waits_out_a_reply_that_crossed_the_note_before() {
     let mut app = App::new();
     app.call("a", "3pm").send(Event::SpeechStarted).wait(500);

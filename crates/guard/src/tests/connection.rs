@@ -143,3 +143,13 @@ fn a_resumed_model_that_the_user_speaks_to_is_not_heard_until_its_job_has_ended(
     app.send(Event::Committed(JobId(1), 1));
     assert_eq!(app.notes(), [Status::Committed]);
 }
+
+#[test]
+fn a_new_session_hears_of_the_question_that_the_old_one_left_open() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::Cancelled("a".into()));
+    app.wait(4000).model_says("Do you still want it?");
+    app.send(Event::Disconnected);
+    app.send(Event::Connected { resumed: false });
+    assert_eq!(app.notes(), [Status::Unconfirmed; 2]);
+}

@@ -11,7 +11,7 @@ impl App {
         self.model_says("Done.")
     }
 
-    fn model_says(&mut self, words: &str) -> &mut Self {
+    pub(super) fn model_says(&mut self, words: &str) -> &mut Self {
         self.wait(600).send(Event::ModelSaid(words.into()));
         self.send(Event::TurnComplete).wait(2000)
     }
@@ -186,4 +186,32 @@ fn jobs_go_in_the_order_in_which_they_were_ready_and_keep_their_distance() {
         .say("Mm-hmm.", 5000);
     assert_eq!(app.wait(390).runs(), 1);
     assert_eq!(app.wait(10).log.last(), Some(&Action::Commit(JobId(2))));
+}
+
+#[test]
+fn a_question_between_a_stop_and_the_call_leaves_it_to_the_model() {
+    let mut app = App::new();
+    app.say(STOP, 900).model_says("Just a moment.");
+    app.say("What should I bring?", 900).call("a", "3pm");
+    let outcome = app.wait(3000).last_response();
+    assert_eq!(outcome, Outcome::HandedBack(STOP.into()));
+}
+
+#[test]
+fn a_write_that_failed_as_it_was_stopped_is_not_tried_again() {
+    let mut app = App::new();
+    app.call("a", "3pm").send(Event::SpeechStarted).wait(500);
+    app.send(Event::Failed(JobId(1), "busy".into()));
+    app.say(STOP, 500).model_says("It failed.");
+    app.say("Thanks.", 900).wait(30_000).call("b", "3pm");
+    assert_eq!(app.commits(), NONE);
+}
+
+#[test]
+fn to_take_back_a_stop_that_came_too_late_asks_for_no_second_write() {
+    let mut app = App::new();
+    app.call("a", "3pm").wait(2000).say(STOP, 900);
+    app.model_says("It was booked already.").call("b", "3pm");
+    app.say("Go ahead after all, and book 3pm.", 900);
+    assert_eq!(app.call("c", "3pm").commits(), ["3pm"]);
 }
