@@ -23,6 +23,7 @@ impl Realtime {
 
     /// Makes the calls. If any of them blocks, the turn has to wait.
     pub(super) fn call(&mut self, now: Duration, requests: Vec<Request>) {
+        self.note_a_call(now);
         let is_at_stake = requests
             .iter()
             .any(|request| self.memory.mind.book.is_at_stake(&request.tool));

@@ -88,6 +88,7 @@ impl Realtime {
 
     /// Sends a call that the model does not wait for.
     fn call_out_of_turn(&mut self, now: Duration, call: Call) {
+        self.note_a_call(now);
         self.send(ServerMessage::Call(call));
         if matches!(self.turn, Turn::Idle) {
             self.close_turn(now);

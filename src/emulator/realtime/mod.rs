@@ -28,6 +28,8 @@ use turn::Turn;
 /// The orders in which a transcript can come together with its call.
 const WITH_THE_CALL: [Kind; 2] = [Kind::TranscriptFirst, Kind::CallFirst];
 const MOST_WAITING: usize = 256;
+/// A line that comes so soon after a call was sent before it.
+const CROSSING: Duration = Duration::from_millis(50);
 const LETTERS_A_TOKEN: usize = 4;
 const TOKENS_A_TOOL: usize = 60;
 
@@ -77,6 +79,7 @@ struct Calls {
     begun: Option<String>,
     /// Their cancellation goes out with the coming `interrupted`.
     cancelled: Vec<String>,
+    last_at: Option<Duration>,
 }
 
 pub(super) struct Realtime {
@@ -192,6 +195,9 @@ impl Realtime {
         if self.waiting.inputs.len() + self.agenda.len() > MOST_WAITING {
             self.refuse(Refusal::TooManyMessages);
         }
+        if self.calls.last_at.is_some_and(|at| now <= at + CROSSING) {
+            self.remember_unanswered();
+        }
         self.advance(now);
     }
 
@@ -294,12 +300,6 @@ impl Realtime {
     }
 
     fn send_frame(&mut self, messages: Vec<ServerMessage>) {
-        if messages
-            .iter()
-            .any(|it| matches!(it, ServerMessage::Call(_)))
-        {
-            self.remember_unanswered();
-        }
         self.out.push_back(Output::Frame(messages));
     }
 

@@ -148,6 +148,11 @@ impl Realtime {
         };
     }
 
+    pub(super) fn note_a_call(&mut self, now: Duration) {
+        self.calls.last_at = Some(now);
+        self.remember_unanswered();
+    }
+
     /// A client takes an `interrupted` or a call to show that the lines before it have arrived.
     pub(super) fn remember_unanswered(&mut self) {
         let planned = match &self.turn {
