@@ -213,7 +213,7 @@ impl<T: Clone> Guard<T> {
             self.put_an_open_question_again();
         }
         for job in &mut self.jobs {
-            job.resumed_after = resumed.then_some(self.history.utterances);
+            job.was_resumed = resumed;
         }
     }
 

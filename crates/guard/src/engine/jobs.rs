@@ -38,8 +38,7 @@ pub(super) struct Job {
     pub(super) expires_at: Option<Duration>,
     /// Its call crossed a note about an earlier try, which the model will take for this one's end.
     crossed_a_note: bool,
-    /// How many utterances there had been when its session was resumed.
-    pub(super) resumed_after: Option<u64>,
+    pub(super) was_resumed: bool,
     receipt: Option<String>,
 }
 
@@ -88,7 +87,7 @@ impl<T: Clone> Guard<T> {
             was_stopped_too_late: false,
             expires_at: None,
             crossed_a_note,
-            resumed_after: None,
+            was_resumed: false,
             receipt: None,
         });
         self.actions.push(Action::Prepare {
@@ -101,9 +100,7 @@ impl<T: Clone> Guard<T> {
     /// Whether the model may take `job` to be over, so that only a note can put it right.
     pub(super) fn is_lost_to_the_model(&self, job: &Job) -> bool {
         // A resumed session may have forgotten the call, and would tell the user so.
-        let was_spoken_over = job
-            .resumed_after
-            .is_some_and(|count| count < self.history.utterances);
+        let was_spoken_over = job.was_resumed && job.made.after < self.history.utterances;
         job.crossed_a_note || was_spoken_over || !self.calls.await_job(job.id)
     }
 

@@ -7,7 +7,7 @@ use crate::english::asking::{self, Line, Times};
 use crate::english::stop;
 use crate::history::{Follows, Heard, Made, Run, Write};
 use crate::reader::Unread;
-use crate::{Intent, JobId, Outcome, Status};
+use crate::{Classifier, English, Intent, JobId, Outcome, Status};
 
 pub(super) enum Gets<T> {
     /// A job of its own, if the user's words allow.
@@ -157,7 +157,10 @@ impl<T: Clone> Guard<T> {
         // What it takes back was done anew, and a stop is all the asking that an undo gets.
         let undoes_anew = matches!(&wish.kind, Kind::Undo(key) if self.history.may_stand(key))
             && first.status() == Status::Committed;
-        Ok(undoes_anew || self.has_asked(wish, |heard| heard.number > after)?)
+        let counts = |heard: &Heard| {
+            heard.number > after && !stop::names_other_values(heard.text(), &wish.subject)
+        };
+        Ok(undoes_anew || self.has_asked(wish, counts)?)
     }
 
     /// A question or a further request is no ground for a second write. Words that come after our
@@ -177,13 +180,19 @@ impl<T: Clone> Guard<T> {
             if self.reader.meaning(self.now, heard, &wish.subject)? == Intent::Stop {
                 after_stops.push(heard.number + 1);
             }
+            let is_a_stop = |sentence| English.classify(sentence, &wish.subject) == Intent::Stop;
+            if heard.text().split_inclusive(['.', '!']).any(is_a_stop) {
+                after_stops.push(heard.number);
+            }
         }
         self.has_asked(wish, |heard| {
             let is_about_it = match asking::line(heard.text()) {
                 _ if after_stops.contains(&heard.number) => false,
                 Line::Question => false,
                 _ if stop::is_about_another(heard.text(), &wish.subject) => false,
-                Line::More if heard.utterance.spoken_by > answered_at => {
+                Line::More
+                    if heard.utterance.spoken_by > answered_at || heard.text().ends_with('?') =>
+                {
                     stop::is_named_in(heard.text(), &wish.subject)
                 }
                 _ => true,

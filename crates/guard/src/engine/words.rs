@@ -94,7 +94,7 @@ impl<'a, T> Words<'a, T> {
                         if is_the_last_word {
                             it
                         } else {
-                            hand_back(heard)
+                            Outcome::Unconfirmed
                         }
                     };
                     return Ok(objection.map(in_doubt));

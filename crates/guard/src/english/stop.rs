@@ -139,3 +139,8 @@ pub(crate) fn is_about_another(text: &str, subject: &str) -> bool {
     let words = words::clauses(text).concat();
     words.has("also instead") || Subject::new(subject).is_contradicted_by(&words)
 }
+
+/// Whether `text` gives another time, day or number than `subject` has, and not its own as well.
+pub(crate) fn names_other_values(text: &str, subject: &str) -> bool {
+    Subject::new(subject).is_replaced_in(&words::clauses(text).concat())
+}

@@ -1,5 +1,7 @@
 //! The request that an utterance is compared with.
 
+use std::mem::discriminant;
+
 use super::specifics::{self, Agreement, Specific, is_specific};
 use super::words::{FUNCTION_WORDS, Words, among, clauses};
 
@@ -92,6 +94,15 @@ impl Subject {
 
     pub(super) fn is_contradicted_by(&self, words: &[String]) -> bool {
         self.comparisons(words).any(|it| it == Agreement::Differs)
+    }
+
+    pub(super) fn is_replaced_in(&self, words: &[String]) -> bool {
+        let named = specifics::read(words);
+        named.iter().any(|one| {
+            let is_of_its_kind = |other: &&Specific| discriminant(*other) == discriminant(one);
+            let mut of_its_kind = named.iter().filter(is_of_its_kind);
+            of_its_kind.all(|other| self.compare(other) == Agreement::Differs)
+        })
     }
 
     pub(super) fn is_named_in(&self, words: &[String]) -> bool {

@@ -189,12 +189,12 @@ fn jobs_go_in_the_order_in_which_they_were_ready_and_keep_their_distance() {
 }
 
 #[test]
-fn a_question_between_a_stop_and_the_call_leaves_it_to_the_model() {
+fn a_question_between_a_stop_and_the_call_has_the_model_ask() {
     let mut app = App::new();
     app.say(STOP, 900).model_says("Just a moment.");
     app.say("What should I bring?", 900).call("a", "3pm");
     let outcome = app.wait(3000).last_response();
-    assert_eq!(outcome, Outcome::HandedBack(STOP.into()));
+    assert_eq!(outcome, Outcome::Unconfirmed);
 }
 
 #[test]
@@ -214,4 +214,12 @@ fn to_take_back_a_stop_that_came_too_late_asks_for_no_second_write() {
     app.model_says("It was booked already.").call("b", "3pm");
     app.say("Go ahead after all, and book 3pm.", 900);
     assert_eq!(app.call("c", "3pm").commits(), ["3pm"]);
+}
+
+#[test]
+fn a_request_for_another_time_asks_for_no_repeat_of_this_one() {
+    let mut app = App::new();
+    app.call("a", "3pm").wait(2000).call("b", "4pm").wait(2000);
+    app.say("Book 10am too.", 900).call("c", "3pm");
+    assert_eq!(app.commits(), ["3pm", "4pm"]);
 }
