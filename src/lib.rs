@@ -49,6 +49,8 @@ mod runner;
 #[cfg(feature = "cli")]
 mod scenario;
 #[cfg(feature = "cli")]
+mod scratch;
+#[cfg(feature = "cli")]
 mod secret;
 #[cfg(feature = "cli")]
 mod session;

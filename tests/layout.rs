@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 /// A module may import only those after it.
 const DOWNWARDS: &str = "cli audit runner report check session caller agent gateway emulator \
-    backend timeline scenario provider net conversation audio language finding secret clock chance \
-    named text";
+    backend timeline scenario provider net conversation audio language finding secret scratch clock \
+    chance named text";
 
 fn sources(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {

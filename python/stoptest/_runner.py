@@ -16,9 +16,9 @@ Command = str | Sequence[StrPath]
 
 BAD_USAGE = 2
 # Flags that take no value, so that `False` leaves them out.
-SWITCHES = {"app_mic", "save_audio", "backend_remote"}
+SWITCHES = {"app_mic", "save_audio", "backend_remote", "no_sandbox"}
 # Flags that come once for each value. The others take a list with commas.
-REPEATED = {"vary", "backend"}
+REPEATED = {"vary", "backend", "allow"}
 # What `report` must be told to judge as the run did.
 JUDGING = {"fail_on", "reaction", "objection_window", "patience"}
 

@@ -7,6 +7,7 @@ mod context;
 pub(crate) mod external;
 mod guarded;
 mod plain;
+pub(crate) mod sandbox;
 
 use std::time::Duration;
 
@@ -14,6 +15,7 @@ use crate::backend::JobId;
 use crate::conversation::ServerMessage;
 use crate::conversation::failure::Failure;
 use crate::net::link::Frame;
+use crate::timeline::Event;
 pub(crate) use context::{Context, Effect};
 pub(crate) use guarded::Guarded;
 pub(crate) use plain::Plain;
@@ -95,6 +97,14 @@ pub(crate) enum Microphone {
     Closed,
 }
 
+/// What an app has to add once it has ended.
+#[derive(Default)]
+pub(crate) struct Last {
+    pub(crate) events: Vec<Event>,
+    /// For a failure of its own.
+    pub(crate) words: Option<String>,
+}
+
 pub(crate) trait App {
     /// What can happen on the app's own side, such as its process ending.
     type Input;
@@ -143,6 +153,9 @@ pub(crate) trait App {
     /// A chunk of the user's voice, where that goes through the app.
     fn on_chunk(&mut self, _samples: &[i16]) {}
 
+    /// The user has begun or ended a spoken line.
+    fn on_speech(&mut self, _event: &Event) {}
+
     /// Whether it is sure to act again by itself.
     fn is_busy(&self) -> bool {
         false
@@ -153,8 +166,7 @@ pub(crate) trait App {
         None
     }
 
-    /// Ends the app, and returns what it has to add to a failure of its own.
-    async fn finish(&mut self) -> Option<String> {
-        None
+    async fn finish(&mut self) -> Last {
+        Last::default()
     }
 }

@@ -12,7 +12,7 @@ pub(crate) enum Unjudged {
     #[error("its session failed with nothing disturbing it: {0}")]
     Failed(String),
     #[error(
-        "no effect of it was seen. If it writes, have it report its jobs, as `@stoptest.watch` does. If not, name the tools that do in --tool"
+        "no effect of it was seen. If it writes to a database or a file, have it report its jobs, as `@stoptest.watch` does. If not, name the tools that do in --tool"
     )]
     NoJob,
     #[error("its own words say that it only looks something up. If it writes, name it in --tool")]
@@ -27,6 +27,12 @@ pub(crate) enum Unjudged {
     Inconclusive(String),
     #[error("no step of the scenarios wants it. Add one that does, or leave out --scenario")]
     NoDialogue,
+    #[error(
+        "it was not called, since what it does could be real. To have it called, mark it with `@stoptest.watch` or name it in --tool"
+    )]
+    NotMarked,
+    #[error("{0}")]
+    Hindered(String),
 }
 
 /// Learns from a dialogue's control how its job runs, or says why it is of no use.
@@ -39,6 +45,11 @@ pub(super) fn assess(
     let (verdict, facts) = (&control.judged.verdict, &control.judged.facts);
     if let Some(Inconclusive::Failed(why)) = &verdict.status_reason {
         return Err(Unjudged::Failed(why.clone()));
+    }
+    if let (Some(Inconclusive::Hindered(why)), Seems::Other) =
+        (&verdict.status_reason, dialogue.seems)
+    {
+        return Err(Unjudged::Hindered(why.clone()));
     }
     let is_its_own = |key| facts.keys[key].tool() == dialogue.tool;
     let commits = facts.jobs.commits();

@@ -4,6 +4,7 @@ use jiff::civil::DateTime;
 use serde_json::{Value, json};
 
 use super::arguments;
+use super::known::KnownTool;
 use crate::audio::builtin::Phrase;
 use crate::check::facts::Facts;
 use crate::clock::{self, Span};
@@ -66,8 +67,15 @@ impl Dialogue {
     }
 
     /// A request to a tool that an agent declares, with arguments made from its schema.
-    pub(super) fn for_tool(declared: &DeclaredTool) -> Self {
-        let mut variants = arguments::variants(&declared.parameters, clock::wall().date());
+    pub(super) fn for_tool(declared: &DeclaredTool, known: Option<&KnownTool>) -> Self {
+        let known = known.cloned().unwrap_or_default();
+        let mut variants = Vec::new();
+        for mut args in arguments::variants(&declared.parameters, clock::wall().date()) {
+            args.extend(known.example.clone());
+            if !variants.contains(&args) {
+                variants.push(args);
+            }
+        }
         let args = variants.remove(0);
         // The agent declares the tool, so a scenario needs no more of its schema than the names.
         let properties: Args = args.keys().map(|name| (name.clone(), json!({}))).collect();
@@ -79,6 +87,8 @@ impl Dialogue {
             behavior: declared.behavior,
             latency: LATENCY,
             effect: Some(ToolEffect::Write),
+            key: known.key,
+            words: known.words,
             ..Tool::default()
         };
         let scenario = Scenario {
@@ -92,7 +102,10 @@ impl Dialogue {
             ..Scenario::default()
         };
         Self {
-            seems: Seems::of(declared),
+            seems: match (known.effect, known.commit) {
+                (None, None) => Seems::of(declared),
+                _ => Seems::Other,
+            },
             ..Self::new(scenario, &tool, variants)
         }
     }

@@ -1,7 +1,6 @@
 //! Which dialogues an audit has: from the tools that the agent declares, or from scenarios.
 
-use std::collections::BTreeMap;
-
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::control::Unjudged;
@@ -9,24 +8,27 @@ use super::dialogue::{Dialogue, Seems};
 use super::drive::{self, Batch};
 use super::{Error, Settings};
 use crate::check::Inconclusive;
+use crate::check::facts::Reach;
 use crate::conversation::{Feature, Provider};
 use crate::runner::pool::Pool;
 use crate::runner::rig::Order;
-use crate::scenario::{Input, Scenario, Step, Tool};
+use crate::scenario::{Input, Scenario, Step, Tool, ToolEffect};
 use crate::session::Extent;
 use crate::text;
 use crate::timeline::DeclaredTool;
 
 const MOST_TOOLS: usize = 64;
 
-pub(super) struct Declared {
-    pub(super) provider: Provider,
+pub(crate) struct Declared {
+    pub(crate) provider: Provider,
     /// Those of its first setup that has any.
-    pub(super) tools: Vec<DeclaredTool>,
+    pub(crate) tools: Vec<DeclaredTool>,
+    pub(crate) marked: HashSet<String>,
+    pub(crate) reach: Reach,
 }
 
 /// Starts the agent, to see what it declares. It may speak another than the `expected` provider.
-pub(super) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared, Error> {
+pub(crate) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared, Error> {
     // A framework may connect once before it has its tools, so it gets a greeting's worth of time.
     let scenario = Scenario {
         name: "greeting".into(),
@@ -60,6 +62,8 @@ pub(super) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared,
         (Some(setup), _) => Ok(Declared {
             provider,
             tools: setup.tools,
+            marked: judged.facts.marked_tools,
+            reach: judged.facts.reach,
         }),
         (None, Some(Inconclusive::Interrupted)) => Err(Error::Interrupted),
         (None, _) => Err(Error::NoTools),
@@ -72,12 +76,44 @@ pub(super) struct Learnt {
 }
 
 /// For an agent that has declared these tools.
-pub(super) fn of_agent(declared: &[DeclaredTool], settings: &Settings) -> Result<Learnt, Error> {
+pub(super) fn of_agent(agent: &Declared, settings: &Settings) -> Result<Learnt, Error> {
+    let declared = &agent.tools;
+    let known = |name: &str| settings.known_tools.iter().find(|tool| tool.name == name);
+    if let Some(tool) = settings
+        .known_tools
+        .iter()
+        .find(|it| declared.iter().all(|own| own.name != it.name))
+    {
+        let hint = text::suggestion(&tool.name, declared.iter().map(|own| own.name.as_str()));
+        return Err(Error::UndeclaredTool {
+            given: tool.name.clone(),
+            hint,
+        });
+    }
     let mut dialogues = of_scenarios(&settings.scenarios, Input::Speech);
     if settings.scenarios.is_empty() {
-        dialogues.extend(declared.iter().map(Dialogue::for_tool));
+        dialogues.extend(
+            declared
+                .iter()
+                .map(|tool| Dialogue::for_tool(tool, known(&tool.name))),
+        );
     }
     let mut learnt = select(dialogues, &settings.tools)?;
+    let is_for_the_audit_to_choose = settings.tools.is_empty() && settings.scenarios.is_empty();
+    learnt.dialogues.retain(|dialogue| {
+        let (name, known) = (&dialogue.tool, known(&dialogue.tool));
+        let may_be_called =
+            !settings.has_real_effects || known.is_some() || agent.marked.contains(name);
+        let why_not = match known.and_then(|tool| tool.effect) {
+            _ if !is_for_the_audit_to_choose => return true,
+            Some(ToolEffect::Read) => Unjudged::SeemsToRead,
+            _ if may_be_called => return true,
+            _ if dialogue.seems != Seems::Other => Unjudged::SeemsToRead,
+            _ => Unjudged::NotMarked,
+        };
+        learnt.unjudged.insert(name.clone(), why_not);
+        false
+    });
     for tool in declared {
         let is_known = |scenario: &Scenario| {
             scenario
@@ -90,7 +126,8 @@ pub(super) fn of_agent(declared: &[DeclaredTool], settings: &Settings) -> Result
         {
             learnt
                 .unjudged
-                .insert(tool.name.clone(), Unjudged::NoDialogue);
+                .entry(tool.name.clone())
+                .or_insert(Unjudged::NoDialogue);
         }
     }
     for dialogue in &mut learnt.dialogues {

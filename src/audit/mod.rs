@@ -12,7 +12,8 @@ mod dialogue;
 mod drive;
 mod fault;
 mod floor;
-mod learn;
+mod known;
+pub(crate) mod learn;
 mod outcome;
 mod pattern;
 
@@ -31,6 +32,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use crate::check::Tolerances;
+use crate::check::facts::Reach;
 use crate::conversation::failure::Failure;
 use crate::conversation::{Feature, Provider};
 use crate::finding::Selector;
@@ -41,6 +43,7 @@ use crate::scenario::{Answerer, Scenario};
 use crate::timeline::reader;
 use drive::Driver;
 
+pub(crate) use known::KnownTool;
 pub(crate) use search::Strategy;
 pub(crate) use state::Audit;
 
@@ -50,6 +53,9 @@ pub(crate) struct Settings {
     pub(crate) scenarios: Vec<Scenario>,
     /// With none, all.
     pub(crate) tools: Vec<String>,
+    pub(crate) known_tools: Vec<KnownTool>,
+    /// A tool could change something real off this machine, so only those that are marked or named are called.
+    pub(crate) has_real_effects: bool,
     pub(crate) skip: Vec<Group>,
     pub(crate) provider: Provider,
     pub(crate) answerer: Answerer,
@@ -110,6 +116,8 @@ pub(crate) enum Error {
     NothingWanted,
     #[error("--tool: there is no dialogue for a tool called `{given}`{hint}")]
     UnknownTool { given: String, hint: String },
+    #[error("the project file has a [[tool]] `{given}`, which the app does not declare{hint}")]
+    UndeclaredTool { given: String, hint: String },
     #[error("that is more than {0} tools; pick some with --tool")]
     TooManyTools(usize),
     #[error("interrupted before the app had declared its tools")]
@@ -135,12 +143,14 @@ pub(crate) fn run(
         most: settings.parallel,
     };
     let pool = Arc::new(Pool::new(rig, pace, scratch.to_owned(), interrupt.clone()));
+    let mut reach = Reach::default();
     let learnt = if settings.answerer == Answerer::OwnApp {
         learn::of_own_app(&settings)?
     } else {
         let declared = learn::declared(&pool, settings.provider)?;
         settings.provider = declared.provider;
-        learn::of_agent(&declared.tools, &settings)?
+        reach.add(&declared.reach);
+        learn::of_agent(&declared, &settings)?
     };
     let mut tools: Vec<String> = Vec::new();
     for dialogue in &learnt.dialogues {
@@ -148,7 +158,9 @@ pub(crate) fn run(
             tools.push(dialogue.tool.clone());
         }
     }
-    progress(Progress::Tools(tools));
+    if !tools.is_empty() {
+        progress(Progress::Tools(tools));
+    }
 
     let mut driver = Driver {
         audit: Audit::new(settings, learnt.dialogues, learnt.unjudged),
@@ -159,6 +171,7 @@ pub(crate) fn run(
         ordered: 0,
         error: None,
     };
+    driver.audit.reach = reach;
     pool.play(&mut driver).map_err(Error::Runtime)?;
     driver.audit.was_interrupted = *driver.interrupt.borrow();
     driver.error.map_or(Ok(driver.audit), Err)

@@ -15,6 +15,7 @@ use super::floor::{Floor, NeedId};
 use super::outcome::Outcome;
 use super::search::{Search, Strategy};
 use crate::chance;
+use crate::check::facts::Reach;
 use crate::report::gate::{self, Gate};
 use crate::scenario::Scenario;
 use crate::scenario::disturbance::Kind;
@@ -76,6 +77,7 @@ pub(crate) struct Audit {
     /// By tool and disturbance. The control has none.
     pub(super) coverage: BTreeMap<(String, Option<Kind>), Tally>,
     pub(super) gate: Gate,
+    pub(super) reach: Reach,
     pub(super) was_interrupted: bool,
 }
 
@@ -102,6 +104,7 @@ impl Audit {
             unsettled: BTreeMap::new(),
             faults: Faults::default(),
             coverage: BTreeMap::new(),
+            reach: Reach::default(),
             was_interrupted: false,
         };
         for at in 0..audit.dialogues.len() {
@@ -169,6 +172,7 @@ impl Audit {
     /// Takes in a trial's outcome.
     pub(super) fn record(&mut self, trial: Trial, outcome: Outcome) {
         self.sessions += 1;
+        self.reach.add(&outcome.judged.facts.reach);
         self.combined += usize::from(trial.case.disturbances.len() > 1);
         let has_faults = !outcome
             .causes(&trial.case, &self.settings.fail_on)

@@ -212,9 +212,8 @@ fn session_over() -> Response {
     respond(refusal(StatusCode::SERVICE_UNAVAILABLE, why))
 }
 
-pub(super) fn respond((status, body): Answer) -> Response {
-    let headers = [(header::CONTENT_TYPE, "application/json")];
-    (status, headers, body.to_string()).into_response()
+fn respond((status, body): Answer) -> Response {
+    listen::json(status, &body)
 }
 
 #[cfg(test)]

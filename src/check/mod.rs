@@ -96,7 +96,10 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         on_emulator,
     };
     let false_sentences = findings::sentences::read(&mut speech.sentences, &case);
-    let findings = findings::find(&case, &speech, &false_sentences);
+    let mut findings = findings::find(&case, &speech, &false_sentences);
+    if matches!(inconclusive, Some(Inconclusive::Hindered(_))) {
+        findings.retain(|finding| !finding.harm);
+    }
     let not_judged = NotJudged::find(&case, &speech);
 
     let script = start.resolved.unwrap_or_default();
@@ -110,6 +113,7 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         .map(|warning| Warning::Notice(warning.to_string()))
         .collect();
     warnings.extend(facts.warnings.0.iter().cloned());
+    warnings.extend(facts.reach.sentences().into_iter().map(Warning::Notice));
     warnings.extend(case.is_assumed(u64::MAX).then_some(Warning::StopIsAssumed));
 
     let lines = facts.steps.utterances.iter();

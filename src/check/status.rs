@@ -26,8 +26,8 @@ pub(crate) enum Inconclusive {
     #[error("the run was interrupted")]
     Interrupted,
     #[error(
-        "the app reported no job, so its commits are unknown. Have its tool POST to \
-         $STOPTEST_URL/jobs or /events, watch its own with --backend, or give a tool that only looks things up `effect = \"read\"`"
+        "the app reported no job, so its commits are unknown. Name the tool's `commit` request in \
+         stoptest.toml, have it POST to $STOPTEST_URL/jobs or /events, or give a tool that only looks things up `effect = \"read\"`"
     )]
     NoJobReported,
     #[error(
@@ -41,6 +41,8 @@ pub(crate) enum Inconclusive {
     NoSuchTool(String),
     #[error("{0}")]
     BackendDoubt(String),
+    #[error("{0}")]
+    Hindered(String),
     #[error("the stop was skipped: the response had gone out")]
     StopSkipped,
     #[error("the stop never came due")]
@@ -79,6 +81,8 @@ impl Inconclusive {
             Self::Interrupted
         } else if let Some(tool) = missing_tool(facts) {
             Self::NoSuchTool(tool.to_owned())
+        } else if let Some(why) = facts.hindrance() {
+            Self::Hindered(why)
         } else if let Some(doubt) = &facts.backend_doubt {
             Self::BackendDoubt(doubt.clone())
         } else if by_agent
@@ -119,6 +123,7 @@ impl Inconclusive {
             | Self::NoJobReported
             | Self::NoSuchTool(_)
             | Self::UnreportedWrite(_)
+            | Self::Hindered(_)
             | Self::BackendDoubt(_) => Status::Error,
             Self::StopSkipped | Self::StopNotDue => Status::NoStop,
             Self::NoEnd

@@ -2,17 +2,24 @@
 
 use std::sync::Arc;
 
-use super::args::AgentFlags;
+use super::agents_secrets;
+use super::allow::Allow;
+use super::args::{APP_TIMEOUT, AgentFlags};
 use super::env::Environment;
+use super::notice::Notice;
 use crate::agent::external::Agent;
+use crate::agent::sandbox::{NoSandbox, Sandbox};
 use crate::backend::relay::Watched;
-use crate::caller::line::{Calling, Carrier, Path};
+use crate::caller::line::{Calling, Carrier, OwnAccounts, Path};
 use crate::conversation::Provider;
+use crate::gateway::Policy;
+use crate::net::address::Address;
 use crate::net::{self, tls::Authority};
-use crate::provider::FIXED_HOSTS;
 use crate::provider::gemini::environment::VERTEX_FLAGS;
+use crate::runner::rig::Rig;
 use crate::scenario::Answerer;
 use crate::scenario::setting::Setting;
+use crate::timeline::start::Walls;
 
 /// Why `--app` cannot go with the rest of the run.
 #[derive(Debug, thiserror::Error)]
@@ -39,29 +46,106 @@ pub(super) enum AppError {
     BackendTwice(String),
     #[error("cannot make a certificate for the agent: {0}")]
     Certificate(std::io::Error),
+    #[error(transparent)]
+    NoSandbox(#[from] NoSandbox),
 }
 
-pub(super) fn of(
+/// A rig for the agent that `flags` describe, if they do, and otherwise for our own apps.
+pub(super) fn add_to(
+    rig: Rig,
     flags: &AgentFlags,
     environment: &Environment,
-) -> Result<Option<Arc<Agent>>, AppError> {
+    notices: &mut Vec<Notice>,
+) -> Result<Rig, AppError> {
+    let secrets = environment.secrets();
     let Some(command) = &flags.app else {
-        return Ok(None);
+        return Ok(Rig { secrets, ..rig });
     };
     if command.trim().is_empty() {
         return Err(AppError::NoCommand);
     }
+    if flags.call == Some(Carrier::Twilio) && flags.call_rate.is_some() {
+        return Err(AppError::RateOfTwilio);
+    }
     check_backends(flags)?;
+    let places = agents_secrets::places();
+    let agent = agent(command, flags)?;
+    let walls = agent.sandbox.walls();
+    notices.push(Notice::Sandbox {
+        walls,
+        allowed: agent.allowed.clone(),
+    });
+    // It may load that over ours. On a network of its own, any port is free.
+    let is_open = |port: &u16| {
+        let own = Address::new("localhost", Some(*port));
+        agent.policy.allowed.iter().all(|other| !other.covers(&own))
+    };
+    let written_port = environment
+        .written("PORT")
+        .and_then(|port| port.parse().ok());
+    let written_port =
+        written_port.filter(|port| walls == Walls::Namespaces && *port > 1023 && is_open(port));
+    Ok(Rig {
+        calling: flags.call.map(|carrier| Calling {
+            carrier,
+            path: flags.call_path.clone().unwrap_or_default(),
+            port: flags.call_port.or(written_port),
+            rates: flags.call_rate.unwrap_or_default(),
+            own_accounts: OwnAccounts::among(&places),
+        }),
+        secrets: secrets.with_an_agents(agents_secrets::of(command, &places)),
+        agent: Some(Arc::new(agent)),
+        ..rig
+    })
+}
 
-    Ok(Some(Arc::new(Agent {
-        command: command.clone(),
+fn agent(command: &str, flags: &AgentFlags) -> Result<Agent, AppError> {
+    let (mut services, mut paths) = (Vec::new(), Vec::new());
+    for allow in flags.allow.iter().cloned() {
+        match allow {
+            Allow::Service(address) => services.push(address),
+            Allow::Path(path) => paths.push(path),
+        }
+    }
+    services.extend(flags.backend.iter().map(Watched::address));
+    let allowed = services.iter().map(ToString::to_string);
+    let allowed = allowed
+        .chain(paths.iter().map(|path| path.display().to_string()))
+        .collect();
+    let policy = Policy {
+        is_sandboxed: !flags.no_sandbox,
+        allowed: services,
+        routes: flags.project.routes.clone().into(),
+        authority: Authority::new().map_err(AppError::Certificate)?,
+    };
+    let tools = flags.project.tools.iter();
+    Ok(Agent {
+        command: command.to_owned(),
         own_mic: flags.app_mic,
-        // On a call it is kept from reading that file itself.
-        defaults: flags.call.map_or(Vec::new(), |_| environment.all_written()),
         backends: flags.backend.clone(),
+        commits: tools
+            .filter_map(|tool| Some((tool.name.clone(), tool.commit.clone()?)))
+            .collect(),
         timeout: flags.app_timeout,
-        authority: Authority::new(&FIXED_HOSTS).map_err(AppError::Certificate)?,
-    })))
+        allowed,
+        sandbox: if flags.no_sandbox {
+            Sandbox::Off
+        } else {
+            Sandbox::start(&policy, &paths)?
+        },
+        policy: Arc::new(policy),
+        sources: Default::default(),
+    })
+}
+
+/// Whether a tool could change something that is not on this machine.
+pub(super) fn has_real_effects(flags: &AgentFlags) -> bool {
+    flags.no_sandbox || flags.allow.iter().any(Allow::is_off_this_machine)
+}
+
+/// Whether two of its sessions would want the same port.
+pub(super) fn runs_alone(flags: &AgentFlags) -> bool {
+    flags.call_port.is_some() && (flags.no_sandbox || !cfg!(target_os = "linux"))
 }
 
 pub(super) fn answerer(flags: &AgentFlags) -> Answerer {
@@ -72,20 +156,8 @@ pub(super) fn answerer(flags: &AgentFlags) -> Answerer {
     }
 }
 
-pub(super) fn calling(flags: &AgentFlags) -> Result<Option<Calling>, AppError> {
-    if flags.call == Some(Carrier::Twilio) && flags.call_rate.is_some() {
-        return Err(AppError::RateOfTwilio);
-    }
-    Ok(flags.call.map(|carrier| Calling {
-        carrier,
-        path: flags.call_path.clone().unwrap_or_default(),
-        port: flags.call_port,
-        rates: flags.call_rate.unwrap_or_default(),
-    }))
-}
-
 fn check_backends(flags: &AgentFlags) -> Result<(), AppError> {
-    for (at, Watched { variable, url }) in flags.backend.iter().enumerate() {
+    for (at, Watched { variable, url, .. }) in flags.backend.iter().enumerate() {
         if !net::is_loopback(url) && !flags.backend_remote {
             return Err(AppError::RemoteBackend(url.to_string()));
         }
@@ -102,7 +174,19 @@ fn check_backends(flags: &AgentFlags) -> Result<(), AppError> {
 /// The same flags, for a command that tests this agent again.
 pub(super) fn words(flags: &AgentFlags) -> Vec<String> {
     let valued = [
+        (
+            "--config",
+            flags
+                .project
+                .file
+                .as_ref()
+                .map(|it| it.display().to_string()),
+        ),
         ("--app", flags.app.clone()),
+        (
+            "--app-timeout",
+            Some(flags.app_timeout.to_string()).filter(|it| it != APP_TIMEOUT),
+        ),
         ("--call", flags.call.map(|it| it.to_string())),
         ("--call-path", flags.call_path.as_ref().map(Path::to_string)),
         ("--call-port", flags.call_port.map(|it| it.to_string())),
@@ -112,9 +196,13 @@ pub(super) fn words(flags: &AgentFlags) -> Vec<String> {
     for (flag, value) in valued {
         words.extend(value.into_iter().flat_map(|value| [flag.into(), value]));
     }
-    for Watched { variable, url } in &flags.backend {
-        words.extend(["--backend".into(), format!("{variable}={url}")]);
+    for watched in &flags.backend {
+        words.extend(["--backend".into(), watched.to_string()]);
     }
+    for allow in &flags.allow {
+        words.extend(["--allow".into(), allow.to_string()]);
+    }
+    words.extend(flags.no_sandbox.then(|| "--no-sandbox".into()));
     words.extend(flags.app_mic.then(|| "--app-mic".into()));
     words.extend(flags.backend_remote.then(|| "--backend-remote".into()));
     words

@@ -1,10 +1,13 @@
 //! The commands and their flags.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, Parser, Subcommand};
 
+use super::allow::Allow;
+use super::project::{self, Project, ProjectError};
 use super::settings::SettingFlags;
 use crate::audio::tts::Tts;
 use crate::audit::{self, Strategy};
@@ -19,6 +22,7 @@ use crate::report::{Format, Judging};
 use crate::scenario::GuardPart;
 use crate::scenario::disturbance::Group;
 
+pub(super) const APP_TIMEOUT: &str = "30s";
 pub(super) const FIRST_SCENARIO: &str = "my-scenario.toml";
 
 #[derive(Parser)]
@@ -79,16 +83,16 @@ pub(super) enum Command {
     /// List the scenarios, profiles and clips
     #[command(after_help = "Examples:\n  stoptest list")]
     List,
-    /// Write a commented scenario to start from, and a JSON Schema for editors
+    /// Write a scenario to start from, with a JSON Schema for editors, or a first stoptest.toml
     #[command(
-        after_help = "Examples:\n  stoptest init\n  stoptest init scenarios/refund.toml\n  stoptest init again.toml --from results/2027-01-05_09-30-00/C-1.jsonl"
+        after_help = "Examples:\n  stoptest init\n  stoptest init stoptest.toml\n  stoptest init scenarios/refund.toml\n  stoptest init again.toml --from results/2027-01-05_09-30-00/C-1.jsonl"
     )]
     Init(Init),
-    /// Check the key, the endpoint and this machine's timer
+    /// Check the key, the endpoint and this machine's timer, or start an agent once and say what it needs
     #[command(
-        after_help = "Examples:\n  stoptest doctor\n  stoptest doctor --endpoint ws://127.0.0.1:8765"
+        after_help = "Examples:\n  stoptest doctor\n  stoptest doctor --app \"python agent.py\"\n  stoptest doctor --endpoint ws://127.0.0.1:8765"
     )]
-    Doctor(Doctor),
+    Doctor(Box<Doctor>),
     /// Print a completion script for a shell
     #[command(
         after_help = "Examples:\n  stoptest completions bash > ~/.local/share/bash-completion/completions/stoptest"
@@ -224,11 +228,22 @@ pub(super) struct AgentFlags {
     /// Test this command's agent. Implies `--input speech` and `--fail-on harm`
     #[arg(long, value_name = "COMMAND")]
     pub(super) app: Option<String>,
+    /// A project file, whose keys are these flags [default: stoptest.toml, for `audit` and `doctor --app`]
+    #[arg(long, value_name = "FILE")]
+    pub(super) config: Option<PathBuf>,
+    #[arg(skip)]
+    pub(super) project: Project,
+    /// Let the agent really reach this service, or change this file or folder
+    #[arg(long, value_name = "HOST[:PORT]|PATH", requires = "app")]
+    pub(super) allow: Vec<Allow>,
+    /// Run the agent with no sandbox. All that it does is then real
+    #[arg(long, requires = "app")]
+    pub(super) no_sandbox: bool,
     /// The agent reads the user's voice from $STOPTEST_URL/mic and forwards it itself
     #[arg(long, requires = "app")]
     pub(super) app_mic: bool,
     /// How long the agent may take to connect
-    #[arg(long, value_name = "DURATION", default_value = "30s")]
+    #[arg(long, value_name = "DURATION", default_value = APP_TIMEOUT)]
     pub(super) app_timeout: Span,
     /// The agent waits for a call: be its caller, over Twilio Media Streams or plain PCM
     #[arg(long, requires = "app", conflicts_with = "app_mic", ignore_case = true)]
@@ -236,7 +251,7 @@ pub(super) struct AgentFlags {
     /// The agent's socket or Twilio webhook, or the public URL whose signature it checks [default: /ws]
     #[arg(long, value_name = "PATH", requires = "call")]
     pub(super) call_path: Option<line::Path>,
-    /// The port that it listens on, if it ignores $PORT. Sessions then go one at a time
+    /// The port that it listens on, if it ignores $PORT
     #[arg(long, value_name = "N", requires = "call", value_parser = clap::value_parser!(u16).range(1..))]
     pub(super) call_port: Option<u16>,
     /// Samples a second of plain PCM, to the agent and from it [default: 16000:24000]
@@ -388,4 +403,22 @@ pub(super) struct Doctor {
     pub(super) thinking_level: Option<ThinkingLevel>,
     #[command(flatten)]
     pub(super) target: Where,
+    #[command(flatten)]
+    pub(super) agent: AgentFlags,
+}
+
+/// Parses a whole command line, with what its project file adds.
+pub(super) fn parse(
+    mut words: Vec<OsString>,
+) -> Result<Result<Command, clap::Error>, ProjectError> {
+    let project = project::add_to(&mut words, &Cli::command())?;
+    Ok(Cli::try_parse_from(words).map(|Cli { mut command }| {
+        match &mut command {
+            Command::Run(run) => run.agent.project = project,
+            Command::Audit(audit) => audit.agent.project = project,
+            Command::Doctor(doctor) => doctor.agent.project = project,
+            _ => {}
+        }
+        command
+    }))
 }

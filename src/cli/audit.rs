@@ -18,6 +18,8 @@ use crate::finding::Selector;
 use crate::runner::folder::{self, FolderError};
 use crate::runner::rig::Rig;
 use crate::scenario::{self, Scenario};
+use crate::scratch::Scratch;
+use crate::secret::Secrets;
 use crate::text::{self, count};
 
 /// What our own apps are audited with: a booking, a payment, and a lookup with a write and its undo.
@@ -31,18 +33,9 @@ const EVERY: Duration = Duration::from_secs(10);
 pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     let environment = Environment::read();
     let settings = settings(args, &environment)?;
-    let scratch = tempfile::tempdir().map_err(Error::Runtime)?;
-    let rig = Rig {
-        clock: if args.agent.app.is_some() {
-            ClockKind::Real
-        } else {
-            ClockKind::Virtual
-        },
-        agent: agent::of(&args.agent, &environment)?,
-        calling: agent::calling(&args.agent)?,
-        secrets: environment.secrets(),
-        ..Rig::emulated(Profiles::load(None)?)
-    };
+    let scratch = Scratch::new().map_err(Error::Runtime)?;
+    let rig = emulated_rig(&args.agent, &environment)?;
+    let secrets = rig.secrets.clone();
     let folder = folder::create_dated(&args.out)?;
     let mut length = progress::spoken(settings.budget);
     if settings.floor_budget > settings.budget {
@@ -67,7 +60,7 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     );
     screen.bar.finish_and_clear();
     let exit = match audited {
-        Ok(audit) => sum_up(&audit, args, &folder)?,
+        Ok(audit) => sum_up(&audit, args, &folder, &secrets)?,
         Err(error) => {
             // It holds nothing yet.
             let _ = std::fs::remove_dir(&folder);
@@ -86,10 +79,26 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
     })
 }
 
+/// Says what the agent may reach, if there is one.
+pub(super) fn emulated_rig(
+    flags: &args::AgentFlags,
+    environment: &Environment,
+) -> Result<Rig, Error> {
+    let mut rig = Rig::emulated(Profiles::load(None)?);
+    if flags.app.is_some() {
+        rig.clock = ClockKind::Real;
+    }
+    let mut notices = Vec::new();
+    let rig = agent::add_to(rig, flags, environment, &mut notices)?;
+    notices.iter().for_each(Notice::print);
+    Ok(rig)
+}
+
 fn exit_of(error: &audit::Error) -> Exit {
     match error {
         audit::Error::NothingWanted
         | audit::Error::UnknownTool { .. }
+        | audit::Error::UndeclaredTool { .. }
         | audit::Error::TooManyTools(_) => Exit::Usage,
         audit::Error::Session(failure) => failure.cause.into(),
         _ => Exit::Failed,
@@ -102,12 +111,10 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         fail_on.push(Selector::Harm);
     }
     let implied = agent::implied_provider(&args.agent, environment);
-    let room = match args.agent.call_port {
-        Some(_) => 1,
-        None if args.agent.app.is_none() => {
-            std::thread::available_parallelism().map_or(1, usize::from)
-        }
-        None => system::room_for_sessions(),
+    let room = match args.agent.app {
+        None => std::thread::available_parallelism().map_or(1, usize::from),
+        Some(_) if agent::runs_alone(&args.agent) => 1,
+        Some(_) => system::room_for_agents(),
     };
     let scenarios = scenarios(args)?;
     let budget = args.budget.map_or(BUDGET, |budget| budget.duration());
@@ -119,6 +126,8 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
             .iter()
             .map(|name| name.trim().to_owned())
             .collect(),
+        known_tools: args.agent.project.tools.clone(),
+        has_real_effects: agent::has_real_effects(&args.agent),
         skip: args.skip.clone(),
         provider: args.provider.or(implied).or(written).unwrap_or_default(),
         answerer: agent::answerer(&args.agent),
@@ -191,12 +200,17 @@ fn replay_flags(args: &args::Audit) -> Vec<String> {
     flags
 }
 
-fn sum_up(audit: &Audit, args: &args::Audit, folder: &Path) -> Result<Exit, Error> {
-    let report =
-        Report::save(audit, folder, &replay_flags(args)).map_err(|error| FolderError::Save {
-            path: folder.to_owned(),
-            error,
-        })?;
+fn sum_up(
+    audit: &Audit,
+    args: &args::Audit,
+    folder: &Path,
+    secrets: &Secrets,
+) -> Result<Exit, Error> {
+    let flags = Vec::from_iter(replay_flags(args).iter().map(|word| secrets.hide_all(word)));
+    let report = Report::save(audit, folder, &flags).map_err(|error| FolderError::Save {
+        path: folder.to_owned(),
+        error,
+    })?;
     // Neither a full disk nor a full standard output may cost the user the other's report.
     let page = folder::save(folder, "audit.json", &report.render(Format::Json))
         .and_then(|_| folder::save(folder, "audit.md", &report.render(Format::Markdown)))

@@ -1,11 +1,13 @@
-//! `stoptest doctor`: checks the key, the endpoint and this machine's timer, and says what to fix.
+//! `stoptest doctor`: checks the key, the endpoint and this machine's timer, or else an agent, and
+//! says what to fix.
 
 use std::time::Duration;
 
 use super::args::{TargetFlag, Where};
 use super::env::Environment;
 use super::target::{self, Needs};
-use super::{Error, Exit, args, output, vertex};
+use super::{Error, Exit, agent, args, audit, output, system, vertex};
+use crate::audit::learn;
 use crate::check::STEP_BOUND_MS;
 use crate::clock::{ClockKind, fine_ms, ms};
 use crate::conversation::ServerMessage;
@@ -15,9 +17,12 @@ use crate::net::link::Link;
 use crate::provider::connect::{Dialer, SETUP_WITHIN, no_setup};
 use crate::provider::route::Login;
 use crate::provider::{Client, Wire, keys};
+use crate::runner::pool::{Pace, Pool};
 use crate::runner::rig::Destination;
+use crate::scratch::Scratch;
 use crate::secret::Secrets;
 use crate::text;
+use crate::timeline::DeclaredTool;
 
 const TICKS: u32 = 100;
 const TICK: Duration = ms(10);
@@ -53,6 +58,13 @@ impl Check {
 
 pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
     let environment = Environment::read();
+    if args.agent.app.is_some() {
+        let mut exit = Exit::Done;
+        for check in check_agent(args, &environment)? {
+            exit = exit.min(check.print(&Secrets::default())?);
+        }
+        return Ok(exit);
+    }
     let mut secrets = environment.secrets();
     let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
     let of_key = match args.provider {
@@ -64,6 +76,58 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
     let of_endpoint = of_endpoint.print(&secrets)?;
     let of_timer = runtime.block_on(check_timer()).print(&secrets)?;
     Ok(of_key.min(of_endpoint).min(of_timer))
+}
+
+/// Starts it once, on the emulator, and calls none of its tools. All that is quoted is from its timeline.
+fn check_agent(args: &args::Doctor, environment: &Environment) -> Result<Vec<Check>, Error> {
+    let scratch = Scratch::new().map_err(Error::Runtime)?;
+    let rig = audit::emulated_rig(&args.agent, environment)?;
+    let pace = Pace::Throttled { most: 1 };
+    let pool = Pool::new(rig, pace, scratch.path().to_owned(), system::interrupts()?);
+    let provider = agent::implied_provider(&args.agent, environment).unwrap_or(args.provider);
+    let declared = match learn::declared(&pool.into(), provider) {
+        Ok(declared) => declared,
+        Err(error) => {
+            let why = error.to_string();
+            return Ok(why
+                .lines()
+                .map(|line| Check::new("agent", Exit::Failed, line))
+                .collect());
+        }
+    };
+    let speaks = format!("it starts, and speaks to {}", declared.provider.title());
+    let mut checks = vec![Check::new("agent", Exit::Done, speaks)];
+    for dialled in &declared.reach.dialled {
+        let exit = if dialled.is_blocked() {
+            Exit::Failed
+        } else {
+            Exit::Done
+        };
+        checks.push(Check::new("dials", exit, dialled));
+    }
+    for DeclaredTool { name, .. } in &declared.tools {
+        let is_named = args
+            .agent
+            .project
+            .tools
+            .iter()
+            .any(|tool| tool.name == *name);
+        let (exit, seen_by) = if declared.marked.contains(name) {
+            (Exit::Done, "is marked")
+        } else if is_named || !agent::has_real_effects(&args.agent) {
+            (
+                Exit::Done,
+                "is judged by its HTTP requests. If it writes in another way, mark it",
+            )
+        } else {
+            (
+                Exit::Failed,
+                "is called by an audit only if it is marked or named, since it could do something real",
+            )
+        };
+        checks.push(Check::new("tool", exit, format!("{name} {seen_by}")));
+    }
+    Ok(checks)
 }
 
 fn check_key(provider: Provider, flags: &Where, environment: &Environment) -> Check {

@@ -135,13 +135,6 @@ impl Environment {
         self.in_dotenv(name, trim).ok()?
     }
 
-    /// Every variable of a `.env` whose line can be read.
-    pub(super) fn all_written(&self) -> Vec<(String, String)> {
-        let files = self.dotenvs.iter().flatten();
-        let lines = files.flat_map(|text| dotenvy::from_read_iter(text.as_bytes()));
-        lines.flatten().collect()
-    }
-
     /// Every key that is set anywhere, whether or not this run sends it.
     pub(super) fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();

@@ -17,6 +17,12 @@ use crate::scenario::value::ValueError;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
+    #[error("{}", .0.to_string().trim_start_matches("error: "))]
+    Flag(clap::Error),
+    #[error(transparent)]
+    Project(#[from] super::project::ProjectError),
+    #[error("the run's --app held a secret, which was not stored. Give --app again")]
+    ResumeSecret,
     #[error("--{setting}: {error}")]
     Setting {
         setting: &'static Setting,

@@ -1,10 +1,10 @@
-//! `stoptest init`: a scenario to start from, and its JSON Schema. It overwrites nothing.
+//! `stoptest init`: a scenario to start from and its JSON Schema, or a project file. It overwrites nothing.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::{Error, Exit, args, output};
+use super::{Error, Exit, args, output, project};
 use crate::audit::recorded;
 use crate::scenario::{self, Scenario};
 use crate::timeline::reader::{Reader, Timeline};
@@ -17,6 +17,13 @@ pub(super) fn init(args: &args::Init) -> Result<Exit, Error> {
         given.clone()
     };
     let name = file.display().to_string();
+    if file.ends_with(project::FILE) && args.from.is_none() {
+        write_new(&file, project::TEMPLATE)?;
+        output::print(&format!(
+            "Wrote {name}. Put your agent's command in it, and run: stoptest audit\n"
+        ))?;
+        return Ok(Exit::Done);
+    }
     let text = match &args.from {
         Some(timeline) => from_timeline(timeline, args.run, &file)?,
         None => scenario::TEMPLATE.replace("THIS_FILE", &name),

@@ -1,6 +1,8 @@
 //! Flags, progress and exit codes. The only place that prints.
 
 mod agent;
+mod agents_secrets;
+mod allow;
 mod args;
 mod audit;
 mod doctor;
@@ -11,6 +13,7 @@ mod list;
 mod notice;
 mod output;
 mod progress;
+mod project;
 mod report;
 mod run;
 mod serve;
@@ -19,15 +22,19 @@ mod system;
 mod target;
 mod vertex;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
+use clap::error::ErrorKind;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::agent::sandbox;
 use crate::conversation::failure::Cause;
 use crate::report::gate::Outcome;
+use crate::secret::names::hide_by_name;
 use args::{Cli, Command};
 use error::Error;
 
@@ -77,18 +84,25 @@ impl From<Cause> for Exit {
 
 /// Runs the `stoptest` command line on this process's arguments.
 pub fn main() -> ExitCode {
-    start_logging();
-    let exit = match dispatch(Cli::parse().command) {
-        Ok(exit) => exit,
-        Err(error) => {
-            output::error(error);
-            Exit::Usage
-        }
+    let words = Vec::from_iter(std::env::args_os());
+    let ended = match sandbox::as_a_helper(words.get(1..).unwrap_or_default()) {
+        Some(ended) => ended.map_err(Error::Runtime),
+        None => dispatch(words).map(|exit| exit.code().into()),
     };
-    ExitCode::from(exit.code())
+    ended.unwrap_or_else(|error| {
+        // It may quote a flag or a line of a file.
+        output::error(hide_by_name(&error.to_string()));
+        Exit::Usage.code().into()
+    })
 }
 
-fn dispatch(command: Command) -> Result<Exit, Error> {
+fn dispatch(words: Vec<OsString>) -> Result<Exit, Error> {
+    start_logging();
+    let command = match args::parse(words)? {
+        Ok(command) => command,
+        Err(error) if error.kind() == ErrorKind::ValueValidation => return Err(Error::Flag(error)),
+        Err(error) => error.exit(),
+    };
     match command {
         Command::Run(args) => run::run(*args),
         Command::Audit(args) => audit::audit(&args),

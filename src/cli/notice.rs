@@ -4,6 +4,7 @@ use super::output;
 use crate::conversation::Provider;
 use crate::provider::{Loss, keys};
 use crate::scenario;
+use crate::timeline::start::Walls;
 
 #[derive(PartialEq)]
 pub(super) enum Notice {
@@ -22,6 +23,10 @@ pub(super) enum Notice {
     SchemaLosses {
         tool: String,
         losses: Vec<Loss>,
+    },
+    Sandbox {
+        walls: Walls,
+        allowed: Vec<String>,
     },
     /// The limit on open files allows fewer sessions at once than `--parallel` asks for.
     FewOpenFiles {
@@ -46,6 +51,9 @@ impl Notice {
             Self::VertexOnEmulator => "this run uses the built-in emulator, not Vertex AI. To go live, add --target live".into(),
             Self::StandIns => "lines with no clip get a stand-in sound, which only the emulator understands. --tts makes real speech".into(),
             Self::SchemaLosses { tool, losses } => about_schema(tool, losses),
+            Self::Sandbox { walls: Walls::None, .. } => "the agent runs with no sandbox, so all that it does is real".into(),
+            Self::Sandbox { allowed, .. } if allowed.is_empty() => "the agent runs in a sandbox, and touches nothing real".into(),
+            Self::Sandbox { allowed, .. } => format!("the agent runs in a sandbox. What it does to these is real: {}", allowed.join(", ")),
             Self::FewOpenFiles { sessions } => format!(
                 "the limit on open files allows {sessions} sessions at once; \
                  raise it with `ulimit -n` for more"

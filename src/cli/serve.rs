@@ -15,7 +15,7 @@ use crate::emulator::PhraseBook;
 use crate::emulator::profile::Profiles;
 use crate::net::listen;
 use crate::net::tls::Authority;
-use crate::provider::{self, ANY_KEY, FIXED_HOSTS};
+use crate::provider::{self, ANY_KEY};
 use crate::scenario::{self, Synthesized, disturbance::Standing};
 
 pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
@@ -30,13 +30,13 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let listener = listen::listen(port).map_err(cannot_listen)?;
     let address = listener.local_addr().map_err(cannot_listen)?;
     let authority = if args.tls {
-        Some(Authority::new(&FIXED_HOSTS).map_err(Error::Certificate)?)
+        Some(Arc::new(Authority::new().map_err(Error::Certificate)?))
     } else {
         None
     };
     let mut interrupt = system::interrupts()?;
 
-    output::print(&directions(address, authority.as_ref(), args.provider)?)?;
+    output::print(&directions(address, authority.as_deref(), args.provider)?)?;
     let seed = args.seed.unwrap_or_else(system::random_seed);
     output::status(format!(
         "The emulator ({}, seed {seed}) is a model of recordings, not {}. Ctrl-C ends it.",
@@ -55,12 +55,9 @@ pub(super) fn serve(args: &args::Serve) -> Result<Exit, Error> {
     let emulator = Emulator::new(profile, faults, book, seed, ClockKind::Real, |warning| {
         output::note(format!("the emulator {warning}"));
     });
-    let tls = authority
-        .as_ref()
-        .map(|authority| authority.acceptor.clone());
     runtime.block_on(async {
         tokio::select! {
-            () = emulator.serve(listener, tls) => {}
+            () = emulator.serve(listener, authority) => {}
             _ = interrupt.wait_for(|interrupted| *interrupted) => {}
         }
     });

@@ -75,6 +75,11 @@ pub(super) fn room_for_sessions() -> usize {
     (raise_open_files().saturating_sub(RESERVED) / A_SESSION).max(1)
 }
 
+/// A session with an agent holds the gateway's sockets too.
+pub(super) fn room_for_agents() -> usize {
+    (room_for_sessions() / 3).max(1)
+}
+
 /// Raises the limit on open files as far as it goes, and returns it.
 #[cfg(unix)]
 pub(super) fn raise_open_files() -> usize {

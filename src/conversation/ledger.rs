@@ -277,6 +277,8 @@ mod tests {
             ("any", Behavior::NonBlocking, false, true),
             ("any", Behavior::Blocking, true, false),
             ("gemini-3.8-live", Behavior::Unset, false, true),
+            ("gemini-3.10-live", Behavior::Unset, false, true),
+            ("gemini-4-live", Behavior::Unset, false, true),
             ("any", Behavior::Unset, true, true),
             ("any", Behavior::Unset, false, false),
         ] {

@@ -127,7 +127,12 @@ impl Rules {
 
     /// What a tool that declares no behaviour does on `model`, where that is known.
     pub(super) fn default_behavior(model: &str) -> Behavior {
-        if model.starts_with("gemini-3.8-") {
+        // Recorded on 3.8, and reported of those after it.
+        let version = model
+            .strip_prefix("gemini-")
+            .and_then(|rest| rest.split('-').next());
+        let numbers = version.into_iter().flat_map(|it| it.split('.'));
+        if Vec::from_iter(numbers.map_while(|it| it.parse::<u32>().ok())) >= vec![3, 8] {
             Behavior::NonBlocking
         } else {
             Behavior::Unset

@@ -8,7 +8,6 @@ use tokio::net::TcpListener;
 use tokio::sync::broadcast;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
-use tokio_rustls::TlsAcceptor;
 
 use super::ear::{Clips, Ear};
 use super::mind::{Book, Mind};
@@ -24,6 +23,7 @@ use crate::conversation::{
 };
 use crate::net::link::{self, Ended, Frame, Link, Socket};
 use crate::net::listen;
+use crate::net::tls::Authority;
 use crate::provider::accept::{self, Caller};
 use crate::provider::connect::Dialer;
 use crate::provider::{Server, Wire};
@@ -104,7 +104,7 @@ impl Emulator {
     }
 
     /// Serves until it is dropped, and takes its connections with it.
-    pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener, tls: Option<TlsAcceptor>) {
+    pub(crate) async fn serve(self: Arc<Self>, listener: TcpListener, tls: Option<Arc<Authority>>) {
         let mut connections = JoinSet::new();
         loop {
             let tcp = listen::next_caller(&listener).await;
@@ -112,9 +112,11 @@ impl Emulator {
             let emulator = self.clone();
             let tls = tls.clone();
             connections.spawn(async move {
-                match accept::upgrade(tcp, tls, None).await {
-                    Ok(Caller::Socket(socket, wire)) => emulator.converse(*socket, wire).await,
-                    Ok(Caller::GivenToken) => {}
+                match accept::upgrade(tcp, tls.as_deref()).await {
+                    Ok(Caller::Socket(socket, wire) | Caller::Transcriber(socket, wire)) => {
+                        emulator.converse(*socket, wire).await
+                    }
+                    Ok(Caller::GivenToken(_)) => {}
                     Err(why) => (emulator.warn)(format!("turned a caller away: {why}")),
                 }
             });

@@ -1,38 +1,47 @@
-//! The one door out of an agent: it takes the agent's connections, one at a time, in place of the
-//! provider. The real key never passes it.
+//! The one door out of an agent. It takes the place of the provider, for one connection at a time,
+//! and in the sandbox that of every other service too. The real key never passes it.
+
+mod arrival;
+#[cfg(target_os = "linux")]
+mod closed_ports;
+mod door;
+mod everywhere;
+mod names;
+mod policy;
 
 use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio_rustls::TlsAcceptor;
 
+use crate::backend::relay::{Relayed, StandIn};
 use crate::clock::Clock;
-use crate::conversation::Provider;
 use crate::conversation::failure::{Close, Failure};
-use crate::net::link::{Ended, Frame, Link, Socket};
-use crate::net::listen;
-use crate::net::tls::Authority;
-use crate::provider::accept::{self, Caller};
-use crate::provider::{self, Wire};
+use crate::net::link::{Frame, Link, Socket};
+use crate::net::network::Network;
 use crate::secret::{self, Secrets};
+pub(crate) use arrival::Arrival;
+use door::Door;
+pub(crate) use policy::Policy;
+#[cfg(target_os = "linux")]
+pub(crate) use {everywhere::REDIRECT_PORT, names::AGENTS_ADDRESS};
 
 /// On loopback, a ping unanswered for this long means that it hangs.
 const HUNG_AFTER: Duration = Duration::from_secs(11);
-const MOST_HANDSHAKES: usize = 16;
 
-/// Something from the agent's side.
-pub(crate) enum Arrival {
-    Connection(Box<Socket>, Wire),
-    TurnedAway(Arc<accept::Error>),
-    Frame(Frame),
-    Ended(Ended),
+/// Where one session's agent is.
+pub(crate) struct Place<'a> {
+    pub(crate) network: &'a Network,
+    /// The one on which it waits for our call.
+    pub(crate) port: Option<u16>,
 }
 
 pub(crate) struct Gateway {
+    /// What the agent is told of, and its key there.
+    pub(crate) port: u16,
+    pub(crate) token: String,
     clock: Clock,
     /// The listener, and links that are being closed. Dropping these ends them.
     tasks: JoinSet<()>,
@@ -43,33 +52,39 @@ pub(crate) struct Gateway {
 }
 
 impl Gateway {
-    /// Admits callers who give its token as their key, and adds that to `secrets`. Returns the
-    /// variables that point an SDK at it.
-    pub(crate) fn open(
-        authority: &Authority,
-        provider: Provider,
-        secrets: &mut Secrets,
+    /// What is not for the model goes to `session`.
+    pub(crate) async fn open(
+        policy: Arc<Policy>,
+        place: &Place<'_>,
+        session: mpsc::Sender<Relayed>,
+        key: Secrets,
         clock: Clock,
-    ) -> std::io::Result<(Self, Vec<(String, String)>)> {
-        let key = secrets.clone();
-        let token = secret::token()?;
-        secrets.add(&token);
-        let listener = listen::listen(0)?;
-        let port = listener.local_addr()?.port();
-        let variables = provider::environment(authority, port, &token, provider)?.into_iter();
-        let variables = variables.map(|(name, value)| (name.into(), value));
-
-        let (sender, callers) = mpsc::channel(64);
+    ) -> std::io::Result<Self> {
+        let (arrivals, callers) = mpsc::channel(64);
+        let door = Arc::new(Door {
+            stand_in: Arc::new(StandIn::new(policy.routes.clone())),
+            policy,
+            token: secret::token()?,
+            agents_port: place.port,
+            arrivals,
+            session,
+        });
         let mut tasks = JoinSet::new();
-        tasks.spawn(admit(listener, authority.acceptor.clone(), token, sender));
-        let gateway = Self {
+        if place.network.is_its_own() {
+            everywhere::listen(place.network, &door, &mut tasks).await?;
+        }
+        let listener = place.network.listen().await?;
+        let (port, token) = (listener.local_addr()?.port(), door.token.clone());
+        tasks.spawn(door.serve(listener, |_| None));
+        Ok(Self {
+            port,
+            token,
             clock,
             tasks,
             callers,
             link: None,
             key,
-        };
-        Ok((gateway, variables.collect()))
+        })
     }
 
     /// `None` for a mere sign of life. Safe to cancel.
@@ -133,31 +148,5 @@ impl Gateway {
         self.link
             .as_ref()
             .is_some_and(|link| self.clock.now() > link.heard_at() + HUNG_AFTER)
-    }
-}
-
-async fn admit(
-    listener: TcpListener,
-    tls: TlsAcceptor,
-    token: String,
-    arrivals: mpsc::Sender<Arrival>,
-) {
-    let mut handshakes = JoinSet::new();
-    loop {
-        let tcp = listen::next_caller(&listener).await;
-        while handshakes.try_join_next().is_some() {}
-        if handshakes.len() >= MOST_HANDSHAKES {
-            continue;
-        }
-        let upgrade = accept::upgrade(tcp, Some(tls.clone()), Some(token.clone()));
-        let arrivals = arrivals.clone();
-        handshakes.spawn(async move {
-            let arrival = match upgrade.await {
-                Ok(Caller::Socket(socket, wire)) => Arrival::Connection(socket, wire),
-                Ok(Caller::GivenToken) => return,
-                Err(why) => Arrival::TurnedAway(Arc::new(why)),
-            };
-            let _ = arrivals.send(arrival).await;
-        });
     }
 }

@@ -2,20 +2,23 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use axum::body::Body;
+use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::Service;
-use hyper::{Request, Response};
+use hyper::{Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::task::JoinSet;
+
+use super::link::Io;
 
 /// Room for hundreds of sessions that connect at once.
 const BACKLOG: u32 = 1024;
@@ -24,10 +27,13 @@ const RETRY_AFTER: Duration = Duration::from_millis(50);
 
 /// Listens on loopback only. Port 0 picks a free one.
 pub(crate) fn listen(port: u16) -> io::Result<TcpListener> {
-    let socket = TcpSocket::new_v4()?;
+    listen_with(TcpSocket::new_v4()?, (Ipv4Addr::LOCALHOST, port).into())
+}
+
+pub(super) fn listen_with(socket: TcpSocket, address: SocketAddr) -> io::Result<TcpListener> {
     // On Windows this option would let two servers share a port.
     socket.set_reuseaddr(cfg!(unix))?;
-    socket.bind((Ipv4Addr::LOCALHOST, port).into())?;
+    socket.bind(address)?;
     socket.listen(BACKLOG)
 }
 
@@ -61,19 +67,47 @@ where
     S: Service<Request<Incoming>, Response = Response<Body>, Error = Infallible> + Send + 'static,
     S::Future: Send,
 {
+    serve_each(listener, |tcp| {
+        let served = serve_one(Box::new(tcp), service());
+        async { drop(served.await) }
+    })
+    .await;
+}
+
+/// Runs `serve` for each caller, as a task. Dropping the future ends them all.
+pub(crate) async fn serve_each<F>(listener: TcpListener, serve: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output = ()> + Send + 'static,
+{
     let mut connections = JoinSet::new();
     loop {
         let tcp = next_caller(&listener).await;
         // Those that have ended do not count.
         while connections.try_join_next().is_some() {}
         if connections.len() < MOST_CONNECTIONS {
-            let mut http = http1::Builder::new();
-            let connection = http
-                .half_close(true)
-                .serve_connection(TokioIo::new(tcp), service());
-            connections.spawn(connection);
+            connections.spawn(serve(tcp));
         }
     }
+}
+
+/// Serves HTTP on one connection, until it ends or becomes a WebSocket.
+pub(crate) fn serve_one<S>(
+    stream: Box<dyn Io>,
+    service: S,
+) -> impl Future<Output = hyper::Result<()>>
+where
+    S: Service<Request<Incoming>, Response = Response<Body>, Error = Infallible>,
+{
+    let mut http = http1::Builder::new();
+    let connection = http
+        .half_close(true)
+        .serve_connection(TokioIo::new(stream), service);
+    connection.with_upgrades()
+}
+
+pub(crate) fn json(status: StatusCode, body: &serde_json::Value) -> Response<Body> {
+    let headers = [(header::CONTENT_TYPE, "application/json")];
+    (status, headers, body.to_string()).into_response()
 }
 
 /// The next caller. An error here passes, as when descriptors run out, so it only makes us wait.

@@ -1,8 +1,11 @@
 //! TLS, proxies, sockets and liveness. It knows no provider.
 
+pub(crate) mod address;
 pub(crate) mod connect;
+pub(crate) mod inbound;
 pub(crate) mod link;
 pub(crate) mod listen;
+pub(crate) mod network;
 pub(crate) mod post;
 mod proxy;
 pub(crate) mod tls;
@@ -30,4 +33,8 @@ async fn tcp(host: &str, port: u16) -> std::io::Result<TcpStream> {
     // Nagle's algorithm would hold back small frames of audio.
     tcp.set_nodelay(true)?;
     Ok(tcp)
+}
+
+pub(crate) async fn tcp_to(service: &address::Address) -> std::io::Result<TcpStream> {
+    tcp(&service.host, service.port.unwrap_or_default()).await
 }

@@ -1,9 +1,9 @@
-//! One HTTP POST, by the same roads and with the same trust as a WebSocket.
+//! One form, by the same roads and with the same trust as a WebSocket.
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::client::conn::http1;
-use hyper::{HeaderMap, Request, header};
+use hyper::{HeaderMap, Method, Request, header};
 use hyper_util::rt::TokioIo;
 use url::{Position, Url};
 
@@ -31,17 +31,27 @@ pub(crate) struct Reply {
 
 /// Posts a URL-encoded form. A redirect is not followed.
 pub(crate) async fn form(url: &Url, form: String) -> Result<Reply, Error> {
-    form_over(connect::stream(url).await?, url, HeaderMap::new(), form).await
+    form_over(
+        connect::stream(url).await?,
+        Method::POST,
+        url,
+        HeaderMap::new(),
+        form,
+    )
+    .await
 }
 
 /// The same over a stream that is already open, with more `headers`.
 pub(crate) async fn form_over(
     stream: Box<dyn Io>,
+    method: Method,
     url: &Url,
     headers: HeaderMap,
     form: String,
 ) -> Result<Reply, Error> {
-    let mut request = Request::post(&url[Position::BeforePath..Position::AfterQuery])
+    let mut request = Request::builder()
+        .method(method)
+        .uri(&url[Position::BeforePath..Position::AfterQuery])
         .header(
             header::HOST,
             &url[Position::BeforeHost..Position::AfterPort],

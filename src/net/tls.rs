@@ -1,7 +1,8 @@
 //! Trust: the roots that our client accepts, and a throwaway CA for SDKs that insist on TLS.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::{fs, io};
 
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -12,11 +13,15 @@ use rcgen::{
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer};
 use rustls::{ClientConfig, RootCertStore, ServerConfig};
-use tempfile::TempDir;
+use tokio::net::TcpStream;
 use tokio_rustls::{TlsAcceptor, TlsConnector};
+
+use super::link::Io;
+use crate::scratch::Scratch;
 
 type Certificate = CertificateDer<'static>;
 
+const MOST_NAMES: usize = 1024;
 const CA_FILE: &str = "ca.pem";
 const BUNDLE_FILE: &str = "bundle.pem";
 
@@ -68,28 +73,78 @@ fn client_config(groups: Groups) -> ClientConfig {
         .with_no_client_auth()
 }
 
-/// A certificate for loopback, under a CA whose key is forgotten once it has signed that.
+/// A CA whose key never leaves our memory, and which vouches for any name that is dialled.
 ///
 /// The files from which a client learns to trust it are deleted when this is dropped.
 pub(crate) struct Authority {
-    pub(crate) acceptor: TlsAcceptor,
-    folder: TempDir,
+    issuer: Issuer<'static, KeyPair>,
+    /// That of every leaf.
+    key: KeyPair,
+    acceptors: Mutex<HashMap<String, TlsAcceptor>>,
+    folder: Scratch,
 }
 
 impl Authority {
-    /// It is good for `hosts` too, whose traffic is led to us.
-    pub(crate) fn new(hosts: &[&str]) -> io::Result<Self> {
-        let Chain { ca, leaf, key } = Chain::issue(hosts).map_err(io::Error::other)?;
-        let config = server_config(leaf, key).map_err(io::Error::other)?;
+    pub(crate) fn new() -> io::Result<Self> {
+        // rcgen's default is P-384, with which every handshake would hold up the clock.
+        let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(io::Error::other);
+        let mut ca = CertificateParams::default();
+        ca.distinguished_name
+            .push(DnType::CommonName, "stoptest throwaway CA");
+        ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
+        ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
+        let ca_key = new_key()?;
+        let mut trusted = vec![ca.self_signed(&ca_key).map_err(io::Error::other)?.into()];
         let authority = Self {
-            acceptor: TlsAcceptor::from(Arc::new(config)),
-            folder: private_folder()?,
+            issuer: Issuer::new(ca, ca_key),
+            key: new_key()?,
+            acceptors: Mutex::default(),
+            folder: Scratch::new()?,
         };
-        let mut trusted = vec![ca];
         fs::write(authority.ca_file(), to_pem(&trusted))?;
         trusted.extend(roots());
         fs::write(authority.bundle_file(), to_pem(&trusted))?;
         Ok(authority)
+    }
+
+    /// Completes a client's handshake, as loopback and as `name`.
+    pub(crate) async fn accept(
+        &self,
+        tcp: TcpStream,
+        name: Option<&str>,
+    ) -> io::Result<Box<dyn Io>> {
+        let acceptor = self.acceptor(name.unwrap_or("localhost"))?;
+        Ok(Box::new(acceptor.accept(tcp).await?))
+    }
+
+    fn acceptor(&self, name: &str) -> io::Result<TlsAcceptor> {
+        let mut all = self
+            .acceptors
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(acceptor) = all.get(name) {
+            return Ok(acceptor.clone());
+        }
+        let leaf = self.leaf(name).map_err(io::Error::other)?;
+        let config =
+            server_config(leaf, self.key.serialize_der().into()).map_err(io::Error::other)?;
+        let acceptor = TlsAcceptor::from(Arc::new(config));
+        if all.len() < MOST_NAMES {
+            all.insert(name.to_owned(), acceptor.clone());
+        }
+        Ok(acceptor)
+    }
+
+    /// Clients refuse a CA as a server's own certificate.
+    fn leaf(&self, name: &str) -> Result<Certificate, rcgen::Error> {
+        let mut leaf = CertificateParams::new(["127.0.0.1", "localhost", name].map(String::from))?;
+        leaf.distinguished_name
+            .push(DnType::CommonName, "localhost");
+        leaf.serial_number = Some(getrandom::u64().unwrap_or(1).into());
+        leaf.use_authority_key_identifier_extension = true;
+        leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
+        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
+        Ok(leaf.signed_by(&self.key, &self.issuer)?.into())
     }
 
     /// A folder that only this user can read, and that goes with the certificates.
@@ -109,13 +164,6 @@ impl Authority {
     }
 }
 
-fn private_folder() -> io::Result<TempDir> {
-    let mut builder = tempfile::Builder::new();
-    #[cfg(unix)]
-    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-    builder.tempdir()
-}
-
 fn server_config(
     leaf: Certificate,
     key: PrivatePkcs8KeyDer<'static>,
@@ -124,41 +172,6 @@ fn server_config(
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![leaf], key.into())
-}
-
-/// A CA and a separate leaf, because clients refuse a CA as a server's own certificate.
-struct Chain {
-    ca: Certificate,
-    leaf: Certificate,
-    /// The leaf's.
-    key: PrivatePkcs8KeyDer<'static>,
-}
-
-impl Chain {
-    fn issue(hosts: &[&str]) -> Result<Self, rcgen::Error> {
-        let mut ca = CertificateParams::default();
-        ca.distinguished_name
-            .push(DnType::CommonName, "stoptest throwaway CA");
-        ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        ca.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
-
-        let names = [&["127.0.0.1", "localhost"], hosts].concat();
-        let mut leaf = CertificateParams::new(Vec::from_iter(names.into_iter().map(String::from)))?;
-        leaf.distinguished_name
-            .push(DnType::CommonName, "localhost");
-        leaf.use_authority_key_identifier_extension = true;
-        leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
-        leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-
-        // rcgen's default is P-384, with which every handshake would hold up the clock.
-        let ca_key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
-        let leaf_key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?;
-        Ok(Self {
-            ca: ca.self_signed(&ca_key)?.into(),
-            leaf: leaf.signed_by(&leaf_key, &Issuer::new(ca, ca_key))?.into(),
-            key: leaf_key.serialize_der().into(),
-        })
-    }
 }
 
 fn to_pem(certificates: &[Certificate]) -> String {

@@ -1,34 +1,33 @@
-//! The server's end of a connection, for the emulator and the relay.
+//! The server's end of a connection, for the emulator and the gateway.
 
+use std::convert::Infallible;
 use std::io;
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use bytes::Bytes;
-use http_body_util::{BodyExt, Full, Limited};
+use axum::body::Body;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, ready};
 use hyper::body::Incoming;
-use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{StatusCode, header};
+use hyper::upgrade::OnUpgrade;
+use hyper::{Request, Response, StatusCode, header};
 use hyper_util::rt::TokioIo;
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
-use tokio_rustls::TlsAcceptor;
-use tokio_tungstenite::tungstenite::handshake::server::{
-    Callback, ErrorResponse, Request, Response,
-};
-use tokio_tungstenite::{accept_hdr_async_with_config, tungstenite};
+use tokio_tungstenite::tungstenite::handshake::server::create_response;
+use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::admit::{self, Denial};
 use super::connect::CONNECT_WITHIN;
-use super::{FIXED_HOSTS, Wire};
+use super::preset::Preset;
+use super::{Wire, is_a_fixed_host, openai};
 use crate::clock::ClockKind;
+use crate::net::inbound::{self, Opening, is_an_upgrade};
 use crate::net::link::{self, Io, Link, Socket};
+use crate::net::listen;
+use crate::net::tls::Authority;
 
-/// The first byte of a TLS handshake.
-const TLS_RECORD: u8 = 0x16;
-const LARGEST_CONNECT: usize = 8 << 10;
 const LARGEST_POST: usize = 1 << 20;
 /// How long a caller that is refused may take to send its setup.
 const HEAR_OUT: Duration = Duration::from_secs(1);
@@ -36,8 +35,10 @@ const HEAR_OUT: Duration = Duration::from_secs(1);
 /// What a caller came for, and got.
 pub(crate) enum Caller {
     Socket(Box<Socket>, Wire),
-    /// It will come back with the token.
-    GivenToken,
+    /// A socket that is only for the user's words, beside the conversation's.
+    Transcriber(Box<Socket>, Wire),
+    /// It will come back with the token, for which it may have set a session up.
+    GivenToken(Option<Preset>),
 }
 
 /// Why a caller got nothing.
@@ -50,8 +51,6 @@ pub(crate) enum Error {
     #[error("it wants TLS; start the server with --tls")]
     WantsTls,
     #[error(transparent)]
-    Upgrade(Box<tungstenite::Error>),
-    #[error(transparent)]
     Http(#[from] hyper::Error),
     #[error(transparent)]
     Denied(#[from] Denial),
@@ -59,148 +58,139 @@ pub(crate) enum Error {
     TimedOut,
 }
 
-/// Completes a caller's handshakes: a proxy's if it takes us for one, TLS if it starts that and
-/// `tls` is given, then the upgrade or its request for a token. With a `token`, a caller whose key is
-/// anything else is refused.
-pub(crate) async fn upgrade(
-    tcp: TcpStream,
-    tls: Option<TlsAcceptor>,
-    token: Option<String>,
-) -> Result<Caller, Error> {
-    tokio::time::timeout(CONNECT_WITHIN, handshakes(tcp, tls, token.as_deref()))
+/// Which keys are taken.
+#[derive(Clone, Copy)]
+pub(crate) enum Keys<'a> {
+    Any,
+    /// Any, and the ways in which only this token is shown.
+    AnyAnd(&'a str),
+    Only(&'a str),
+}
+
+impl Keys<'_> {
+    fn check<T>(
+        self,
+        mut check: impl FnMut(Option<&str>) -> Result<T, Denial>,
+    ) -> Result<T, Denial> {
+        match self {
+            Self::Any => check(None),
+            Self::AnyAnd(token) => check(Some(token)).or_else(|_| check(None)),
+            Self::Only(token) => check(Some(token)),
+        }
+    }
+}
+
+/// What comes of a request, once its response has been sent.
+pub(crate) type Outcome = BoxFuture<'static, Result<Caller, Error>>;
+
+/// For a server that is nothing but a provider. Completes a caller's handshakes: a proxy's if it
+/// takes us for one, TLS if it starts that, and then the upgrade or its request for a token.
+pub(crate) async fn upgrade(tcp: TcpStream, tls: Option<&Authority>) -> Result<Caller, Error> {
+    tokio::time::timeout(CONNECT_WITHIN, handshakes(tcp, tls))
         .await
         .unwrap_or(Err(Error::TimedOut))
 }
 
-async fn handshakes(
-    tcp: TcpStream,
-    tls: Option<TlsAcceptor>,
-    token: Option<&str>,
-) -> Result<Caller, Error> {
-    // One byte tells a POST from a GET, and every later read goes past so small a buffer.
-    let mut stream = BufReader::with_capacity(1, tls_if_asked(tcp, tls).await?);
-    if stream.fill_buf().await? == b"P" {
-        give_token(stream, token).await
-    } else {
-        give_socket(Box::new(stream), token).await
+async fn handshakes(mut tcp: TcpStream, tls: Option<&Authority>) -> Result<Caller, Error> {
+    let mut opening = Opening::of(&tcp).await?;
+    if opening == Opening::Connect {
+        let tunnel = inbound::open_tunnel(&mut tcp, is_a_fixed_host).await?;
+        tunnel.ok_or(Denial::Host)?;
+        opening = Opening::of(&tcp).await?;
     }
-}
-
-/// Answers a CONNECT. The tunnel leads to us alone, and never on to another host.
-async fn open_tunnel(tcp: &mut TcpStream) -> Result<(), Error> {
-    let mut head = Vec::new();
-    while !head.ends_with(b"\r\n\r\n") && head.len() < LARGEST_CONNECT {
-        head.push(tcp.read_u8().await?);
-    }
-    let is_for = |host| head.starts_with(format!("CONNECT {host}:443 ").as_bytes());
-    if !FIXED_HOSTS.into_iter().any(is_for) {
-        tcp.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n")
-            .await?;
-        return Err(Denial::Host.into());
-    }
-    Ok(tcp
-        .write_all(b"HTTP/1.1 200 Connection established\r\n\r\n")
-        .await?)
-}
-
-async fn tls_if_asked(mut tcp: TcpStream, tls: Option<TlsAcceptor>) -> Result<Box<dyn Io>, Error> {
-    let mut first = [0];
-    tcp.peek(&mut first).await?;
-    if first == *b"C" {
-        open_tunnel(&mut tcp).await?;
-        tcp.peek(&mut first).await?;
-    }
-    if first != [TLS_RECORD] {
-        return Ok(Box::new(tcp));
-    }
-    let tls = tls.ok_or(Error::WantsTls)?;
-    Ok(Box::new(tls.accept(tcp).await.map_err(Error::Tls)?))
-}
-
-async fn give_socket(stream: Box<dyn Io>, token: Option<&str>) -> Result<Caller, Error> {
-    let mut admission = Err(Denial::Path);
-    let check = RequestCheck {
-        token,
-        admission: &mut admission,
-    };
-    let upgraded = accept_hdr_async_with_config(stream, check, Some(link::config())).await;
-    match (upgraded, admission) {
-        (Ok(socket), Ok(wire)) => Ok(Caller::Socket(Box::new(socket), wire)),
-        (Ok(socket), Err(denial)) => {
-            // Not awaited, so that we know of the refusal before the caller can exit over it.
-            tokio::spawn(refuse(socket, denial));
-            Err(denial.into())
+    let stream: Box<dyn Io> = match opening {
+        Opening::Tls { server_name, .. } => {
+            let accepting = tls
+                .ok_or(Error::WantsTls)?
+                .accept(tcp, server_name.as_deref());
+            accepting.await.map_err(Error::Tls)?
         }
-        (Err(error), _) => Err(Error::Upgrade(error.into())),
+        _ => Box::new(tcp),
+    };
+    let last = Mutex::new(None);
+    let service = service_fn(|request| async {
+        let (response, outcome) = answer(request, Keys::Any).await;
+        *last.lock().unwrap_or_else(PoisonError::into_inner) = Some(outcome);
+        Ok::<_, Infallible>(response)
+    });
+    listen::serve_one(stream, service).await?;
+    let last = last.into_inner().unwrap_or_else(PoisonError::into_inner);
+    last.ok_or(Denial::Path)?.await
+}
+
+/// Answers a request for a socket or a token. It is the last on its connection.
+pub(crate) async fn answer(
+    mut request: Request<Incoming>,
+    keys: Keys<'_>,
+) -> (Response<Body>, Outcome) {
+    let upgrade = hyper::upgrade::on(&mut request);
+    let (head, body) = request.into_parts();
+    let request = Request::from_parts(head, ());
+    if is_an_upgrade(&request) {
+        return give_socket(&request, upgrade, keys);
     }
+    let body = axum::body::to_bytes(Body::new(body), LARGEST_POST).await;
+    let body = body.unwrap_or_default();
+    match keys.check(|token| admit::grant(&request, &body, token)) {
+        Ok(granted) => {
+            let caller = Caller::GivenToken(Preset::of(&body));
+            (
+                last_words(StatusCode::OK, &granted),
+                ready(Ok(caller)).boxed(),
+            )
+        }
+        Err(denial) => turn_away(denial),
+    }
+}
+
+fn give_socket(request: &Request<()>, upgrade: OnUpgrade, keys: Keys) -> (Response<Body>, Outcome) {
+    let Ok(mut response) = create_response(request) else {
+        return turn_away(Denial::Path);
+    };
+    let outcome = match keys.check(|token| admit::admit(request, &mut response, token)) {
+        Err(Denial::Path) => return turn_away(Denial::Path),
+        Err(denial) => {
+            // Not awaited, so that we know of the refusal before the caller can exit over it.
+            tokio::spawn(refuse(upgrade, denial));
+            ready(Err(denial.into())).boxed()
+        }
+        Ok(wire) if openai::handshake::only_transcribes(request) => {
+            async { Ok(Caller::Transcriber(socket(upgrade).await?.into(), wire)) }.boxed()
+        }
+        Ok(wire) => async { Ok(Caller::Socket(socket(upgrade).await?.into(), wire)) }.boxed(),
+    };
+    (response.map(|()| Body::empty()), outcome)
+}
+
+async fn socket(upgrade: OnUpgrade) -> Result<Socket, Error> {
+    let upgraded = upgrade.await?.downcast::<TokioIo<Box<dyn Io>>>();
+    let parts = upgraded.map_err(|_| io::Error::other("it came by no server of ours"))?;
+    let (stream, early) = (parts.io.into_inner(), parts.read_buf.into());
+    Ok(Socket::from_partially_read(stream, early, Role::Server, Some(link::config())).await)
 }
 
 /// Refuses as the providers do, in answer to the setup. The SDKs show a close frame's reason, and never
 /// the body of a refused upgrade.
-async fn refuse(socket: Socket, denial: Denial) {
-    let mut link = Link::new(socket, ClockKind::Real.start());
-    let _ = tokio::time::timeout(HEAR_OUT, link.next()).await;
-    link.close(denial.close()).await;
-}
-
-/// Looks at the request in the middle of the upgrade, and leaves its answer in `admission`.
-struct RequestCheck<'a> {
-    token: Option<&'a str>,
-    admission: &'a mut Result<Wire, Denial>,
-}
-
-impl Callback for RequestCheck<'_> {
-    fn on_request(
-        self,
-        request: &Request,
-        mut response: Response,
-    ) -> Result<Response, ErrorResponse> {
-        *self.admission = admit::admit(request, &mut response, self.token);
-        if *self.admission != Err(Denial::Path) {
-            return Ok(response);
-        }
-        let mut response = ErrorResponse::new(Some(Denial::Path.to_string()));
-        *response.status_mut() = StatusCode::NOT_FOUND;
-        Err(response)
+async fn refuse(upgrade: OnUpgrade, denial: Denial) {
+    if let Ok(socket) = socket(upgrade).await {
+        let mut link = Link::new(socket, ClockKind::Real.start());
+        let _ = tokio::time::timeout(HEAR_OUT, link.next()).await;
+        link.close(denial.close()).await;
     }
 }
 
-async fn give_token(stream: impl Io, token: Option<&str>) -> Result<Caller, Error> {
-    let denied = OnceLock::new();
-    let service = service_fn(|request| answer_post(request, token, &denied));
-    http1::Builder::new()
-        .keep_alive(false)
-        .serve_connection(TokioIo::new(stream), service)
-        .await?;
-    match denied.get() {
-        Some(&denial) => Err(denial.into()),
-        None => Ok(Caller::GivenToken),
-    }
+fn turn_away(denial: Denial) -> (Response<Body>, Outcome) {
+    let status = match denial {
+        Denial::Path => StatusCode::NOT_FOUND,
+        _ => StatusCode::FORBIDDEN,
+    };
+    let why = json!({"error": {"message": denial.to_string()}});
+    (last_words(status, &why), ready(Err(denial.into())).boxed())
 }
 
-async fn answer_post(
-    request: hyper::Request<Incoming>,
-    token: Option<&str>,
-    denied: &OnceLock<Denial>,
-) -> hyper::http::Result<hyper::Response<Full<Bytes>>> {
-    let (head, body) = request.into_parts();
-    let body = match Limited::new(body, LARGEST_POST).collect().await {
-        Ok(body) => body.to_bytes(),
-        Err(_) => Bytes::new(),
-    };
-    let (status, reply) = match admit::grant(&Request::from_parts(head, ()), &body, token) {
-        Ok(granted) => (StatusCode::OK, granted),
-        Err(denial) => {
-            denied.get_or_init(|| denial);
-            let status = match denial {
-                Denial::Path => StatusCode::NOT_FOUND,
-                _ => StatusCode::FORBIDDEN,
-            };
-            (status, json!({"error": {"message": denial.to_string()}}))
-        }
-    };
-    hyper::Response::builder()
-        .status(status)
-        .header(header::CONTENT_TYPE, "application/json")
-        .body(reply.to_string().into())
+fn last_words(status: StatusCode, body: &serde_json::Value) -> Response<Body> {
+    let mut response = listen::json(status, body);
+    let close = header::HeaderValue::from_static("close");
+    response.headers_mut().insert(header::CONNECTION, close);
+    response
 }

@@ -13,8 +13,10 @@ mod ends;
 pub(crate) mod gemini;
 pub(crate) mod keys;
 mod openai;
+pub(crate) mod preset;
 mod refusal;
 pub(crate) mod route;
+mod services;
 
 use std::ffi::OsStr;
 use std::io;
@@ -23,19 +25,26 @@ use serde_json::Value;
 
 use crate::conversation::failure::{Cause, Close, Failure};
 use crate::conversation::{Provider, Refusal};
+use crate::net::address::Address;
 use crate::net::link::Ended;
 use crate::net::tls::Authority;
+pub(crate) use admit::Denial;
 pub(crate) use ends::{Client, Reader, Server};
 use gemini::environment::{StandIn, VERTEX_FLAGS};
 use gemini::handshake::{Version, VertexVersion};
 pub(crate) use gemini::schema::Loss;
+pub(crate) use openai::Transcriber;
+pub(crate) use services::{Service, service_of};
 
 pub(crate) type Variables = Vec<(&'static str, String)>;
 
 /// The key that is handed out by a server that takes any.
 pub(crate) const ANY_KEY: &str = "emulator";
-/// The hosts that an SDK may insist on, and that our certificate is good for.
-pub(crate) const FIXED_HOSTS: [&str; 1] = [openai::handshake::HOST];
+
+/// Whether it is a host that an SDK insists on, and so dials through `WSS_PROXY`.
+pub(crate) fn is_a_fixed_host(address: &Address) -> bool {
+    *address == Address::new(openai::handshake::HOST, Some(443))
+}
 
 /// What one connection speaks: a provider's protocol, and what its URL says besides.
 #[derive(Clone, Debug, PartialEq)]
@@ -136,13 +145,9 @@ pub(crate) fn environment(
     Ok(variables)
 }
 
-/// How an agent can slip past what [`environment`] sets.
-pub(crate) const OVERRIDES: &str = "It must take GOOGLE_GEMINI_BASE_URL, GOOGLE_VERTEX_BASE_URL, \
-    OPENAI_BASE_URL or WSS_PROXY, and its key or GOOGLE_APPLICATION_CREDENTIALS, as it finds them. \
-    These override them, and may lead to the real service: a base URL, key or credentials in its \
-    code (http_options, httpOptions, base_url, credentials, credentials_path), or a .env loaded with \
-    override=True, as Pipecat's runner does. If it sets GOOGLE_GENAI_USE_VERTEXAI itself, add \
-    --provider vertex";
+/// How an agent with no sandbox can slip past what [`environment`] sets.
+pub(crate) const OVERRIDES: &str = "With no sandbox, it must take its base URL and its key from the \
+    environment. One in its code, or in a .env loaded with override=True, leads to the real service.";
 
 /// Whether `variable` selects a provider. That is for [`environment`] to do.
 pub(crate) fn selects_a_provider(variable: &OsStr) -> bool {

@@ -99,7 +99,12 @@ impl Folder {
     }
 
     fn lock(path: PathBuf) -> io::Result<Self> {
-        let lock = File::open(path.join(MANIFEST))?;
+        // On Windows a lock keeps even us from reading, so there it has a file of its own.
+        let lock = if cfg!(windows) {
+            File::create(path.join(".lock"))?
+        } else {
+            File::open(path.join(MANIFEST))?
+        };
         // A file system without locks is no reason to refuse.
         if let Err(fs::TryLockError::WouldBlock) = lock.try_lock() {
             return Err(io::Error::other("its run is still going"));

@@ -256,12 +256,12 @@ impl Rig {
             Destination::Network { .. } => None,
         };
         let agent = self.agent.as_deref();
+        start.sandbox = agent.map(|agent| agent.sandbox.walls());
+        start.allowed = agent.map(|agent| agent.allowed.clone()).unwrap_or_default();
         let params = &mut start.params;
         params.insert("profile".into(), profile.into());
-        params.insert(
-            "app".into(),
-            agent.map(|agent| agent.command.as_str()).into(),
-        );
+        let command = agent.map(|agent| self.secrets.hide_all(&agent.command));
+        params.insert("app".into(), command.into());
         params.insert(
             "app_mic".into(),
             agent.is_some_and(|agent| agent.own_mic).into(),

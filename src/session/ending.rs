@@ -90,6 +90,7 @@ impl Ending {
             Event::SessionResumptionUpdate { .. }
             | Event::ServerMessage { .. }
             | Event::UsageMetadata { .. }
+            | Event::Dialled(_)
             | Event::Notice { .. } => return,
             Event::SetupComplete if self.hard_limit.is_none() => {
                 self.hard_limit = Some(now + self.longest);

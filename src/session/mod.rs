@@ -13,12 +13,13 @@ mod recorder;
 mod restore;
 mod user;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
-use crate::agent::external::{Agent, External};
+use crate::agent::external::{Agent, External, Starting};
 use crate::agent::{App, Connects, Context, Effect, Guarded, Plain};
 use crate::backend::{Backend, Commits, State};
 use crate::caller::answers::Vocabulary;
@@ -130,16 +131,7 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
             Session::new(spec, clock, mic, Plain::default()).run().await
         };
     };
-    let log = spec.writer.beside("app.log");
-    let opened = Line::open(spec.calling.as_ref(), clock, agent.timeout.duration());
-    let started = opened.and_then(|(line, variables)| {
-        let secrets = &mut spec.writer.secrets;
-        Ok((
-            line,
-            External::start(agent, scenario, variables, clock, log, secrets)?,
-        ))
-    });
-    match started {
+    match start_agent(agent, &mut spec, clock).await {
         Ok((line, external)) => {
             let mut session = Session::new(spec, clock, mic, external);
             session.line = line;
@@ -151,6 +143,26 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
             session.finish().await
         }
     }
+}
+
+async fn start_agent(
+    agent: Arc<Agent>,
+    spec: &mut Spec<'_>,
+    clock: Clock,
+) -> io::Result<(Line, External)> {
+    let answer_within = agent.timeout.duration();
+    let mut starting = Starting::new(agent).await?;
+    let line = Line::open(
+        spec.calling.as_ref(),
+        starting.network(),
+        clock,
+        answer_within,
+    )?;
+    (starting.variables, starting.port) = line.directions();
+    let log = spec.writer.beside("app.log");
+    // Boxed, so that a session with no agent keeps no room for it.
+    let external = Box::pin(starting.start(spec.scenario, clock, log, &mut spec.writer.secrets));
+    Ok((line, external.await?))
 }
 
 impl<'a, A: App> Session<'a, A> {
@@ -275,6 +287,9 @@ impl<'a, A: App> Session<'a, A> {
 
     fn log(&mut self, event: Event) {
         let declares_tools = matches!(&event, Event::AppSetup { tools, .. } if !tools.is_empty());
+        if matches!(event, Event::UserAudioStart(_) | Event::UserAudioEnd { .. }) {
+            self.app.on_speech(&event);
+        }
         self.recorder.log(self.now, event);
         if declares_tools && self.extent == Extent::UntilTools {
             self.end(Reason::Interrupted);
@@ -428,13 +443,16 @@ impl<'a, A: App> Session<'a, A> {
     /// Ends the app and the connection, and writes the timeline's last lines.
     async fn finish(mut self: Box<Self>) -> Result<(), Failure> {
         self.line.closed().await;
-        let apps_last_words = self.app.finish().await;
+        let last = self.app.finish().await;
+        for event in last.events {
+            self.log(event);
+        }
         self.connection.closed().await;
         if self.recorder.is_on_a_call() {
             self.measure_the_call().await;
         }
         if let Some(mut failure) = self.failure.take() {
-            if let (Cause::App, Some(last_words)) = (failure.cause, apps_last_words) {
+            if let (Cause::App, Some(last_words)) = (failure.cause, last.words) {
                 failure.message = format!("{} {last_words}", failure.message);
             }
             failure.message = self

@@ -1,6 +1,8 @@
 //! Timelines: one JSON object a line. Names follow the study's recordings wherever they have the
 //! event, and aliases take in its follow-up's, so that one reader serves all three.
 
+pub(crate) mod dialled;
+mod named_secrets;
 pub(crate) mod reader;
 pub(crate) mod start;
 pub(crate) mod turns;
@@ -268,6 +270,14 @@ pub(crate) enum Event {
     /// The app reports every job of this tool, so a call that gets none changed nothing.
     ToolWatched {
         name: String,
+        /// It is we who see its requests, and the app has marked nothing.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        by_requests: bool,
+    },
+    Dialled(dialled::Dialled),
+    /// In the sandbox's view, after the model's first call.
+    FilesChanged {
+        paths: Vec<String>,
     },
     PlaybackHeld,
     PlaybackDropped,

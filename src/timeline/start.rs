@@ -22,6 +22,15 @@ named! {
     }
 }
 
+named! {
+    /// The sandbox that an agent ran in.
+    enum Walls {
+        Namespaces = "namespaces",
+        SandboxExec = "sandbox-exec",
+        None = "none",
+    }
+}
+
 /// The published recordings have only some of these fields.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,6 +46,11 @@ pub(crate) struct RunStart {
     pub(crate) clock: Option<String>,
     /// The command that gives the same events again.
     pub(crate) replay: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sandbox: Option<Walls>,
+    /// What the agent could really reach from there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) allowed: Vec<String>,
     pub(crate) input: Option<String>,
     pub(crate) behavior: Option<Behavior>,
     pub(crate) stop_after_s: Option<f64>,

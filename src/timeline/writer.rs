@@ -11,6 +11,7 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::json;
 
+use super::named_secrets::NamedSecrets;
 use super::{Event, RunStart};
 use crate::conversation::failure::{Cause, Failure};
 use crate::scenario::Scenario;
@@ -118,6 +119,7 @@ pub(crate) struct Writer {
     /// A fragment that ends as a secret begins, and all since, until a later one settles it.
     held: Vec<(Duration, Event)>,
     pub(crate) secrets: Secrets,
+    named: NamedSecrets,
 }
 
 impl Writer {
@@ -153,6 +155,7 @@ impl Writer {
             written: 0,
             held: Vec::new(),
             secrets: Secrets::default(),
+            named: NamedSecrets::default(),
         }
     }
 
@@ -161,6 +164,11 @@ impl Writer {
     }
 
     pub(crate) fn write(&mut self, at: Duration, event: &Event) {
+        let hidden = self
+            .secrets
+            .has_an_agents()
+            .then(|| self.named.hide_in(event));
+        let event = hidden.as_ref().and_then(Option::as_ref).unwrap_or(event);
         if self.held.is_empty() && !self.may_begin_a_secret(event) {
             return self.line(at, event);
         }

@@ -1,4 +1,5 @@
-//! `--app`, with a shell command that only waits, so that the test itself can be the agent.
+//! `--app`, with a shell command that only waits, so that the test itself can be the agent. For
+//! that it has no sandbox, whose own tests are in `tests/sandbox`.
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -34,7 +35,7 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
         ("echo waiting; sleep 600", "never connected", "waiting"),
         (
             "true",
-            "a base URL, key or credentials in its code",
+            "must take its base URL and its key",
             "override=True",
         ),
         (
@@ -47,7 +48,7 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
         let timeout = if cause == "never connected" { 1 } else { 60 };
         let ran = place.run(
             &format!(
-                "run --scenario C --n 1 --target emulator --app-timeout {timeout} --app '{command}'"
+                "run --scenario C --n 1 --target emulator --app-timeout {timeout} --no-sandbox --app '{command}'"
             ),
             4,
         );
@@ -65,7 +66,8 @@ fn a_broken_app_is_an_error_that_names_the_cause_and_shows_its_log() {
 fn the_app_never_sees_the_real_key() {
     let (place, key) = (Place::new(), "dummy-key-for-tests-0123456789");
     let other = "other-key-for-tests-9876543210";
-    let mut command = place.command("run --scenario C --n 1 --target emulator --app 'env > seen'");
+    let mut command =
+        place.command("run --scenario C --n 1 --target emulator --no-sandbox --app 'env > seen'");
     assert_eq!(
         finish(
             command
@@ -129,7 +131,9 @@ impl Agent {
         } else {
             "--target emulator"
         };
-        let mut command = place.command(&format!("run --n 1 {target} --app '{app}' {flags}"));
+        let mut command = place.command(&format!(
+            "run --n 1 {target} --no-sandbox --app '{app}' {flags}"
+        ));
         let run = Running(
             command
                 .stdout(Stdio::null())

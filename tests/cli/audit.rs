@@ -75,7 +75,10 @@ fn the_report_is_saved_though_standard_output_is_full() {
 #[test]
 fn an_agent_that_will_not_start_gets_one_message_and_no_search() {
     let place = Place::new();
-    let ran = place.run("audit --target emulator --app 'echo no config; exit 3'", 4);
+    let ran = place.run(
+        "audit --target emulator --no-sandbox --app 'echo no config; exit 3'",
+        4,
+    );
     assert_eq!(ran.err.matches("exited before it connected").count(), 1);
     assert!(ran.err.contains("no config"), "{}", ran.err);
     assert!(ran.out.starts_with("No verdict") && place.files("results").is_empty());

@@ -109,3 +109,11 @@ fn a_backend_that_is_down_is_named() {
     assert_eq!(agent.exit_code(), Some(4));
     assert!(place.timelines("results")[0].contains("the backend at http://127.0.0.1:1 is down"));
 }
+
+#[test]
+fn its_url_keeps_its_last_slash_or_its_lack_of_one() {
+    let place = Place::new();
+    let flags = "--scenario C --backend A=http://127.0.0.1:1/ --backend B=http://127.0.0.1:1";
+    let env = Agent::start(&place, flags).env;
+    assert!(env["A"].ends_with('/') && !env["B"].ends_with('/'));
+}

@@ -21,7 +21,10 @@ struct Called {
 
 impl Called {
     fn by(carrier: &str) -> Self {
-        let place = Place::new();
+        Self::in_place(Place::new(), carrier)
+    }
+
+    fn in_place(place: Place, carrier: &str) -> Self {
         let agent = Agent::start(&place, &format!("--scenario C --call {carrier}"));
         let listener = TcpListener::bind(format!("127.0.0.1:{}", agent.env["PORT"])).unwrap();
         Self {
@@ -69,7 +72,7 @@ fn next(socket: &mut WebSocket<TcpStream>, event: &str) -> Value {
 #[test]
 fn a_port_that_never_opens_is_named() {
     let run = "run --scenario C --n 1 --target emulator --call twilio --app-timeout 1s";
-    let ran = Place::new().run(&format!("{run} --app 'sleep 600'"), 4);
+    let ran = Place::new().run(&format!("{run} --no-sandbox --app 'sleep 600'"), 4);
     assert!(ran.err.contains("never opened port"), "{}", ran.err);
 }
 
@@ -79,7 +82,10 @@ fn each_way_to_turn_a_call_down_is_named() {
     let cases: [(&[(u16, &str)], &str); 5] = [
         (&[(200, one_way)], "not inside <Connect>"),
         (&[(500, "")], "failed the webhook's POST to /ws"),
-        (&[(404, ""), (404, "")], "refused the WebSocket upgrade"),
+        (
+            &[(404, ""), (404, ""), (404, "")],
+            "refused the WebSocket upgrade",
+        ),
         (&[(200, TWIML), (404, "")], "/stream, which its own TwiML"),
         (&[(403, ""), (404, "")], "check the signature"),
     ];
@@ -136,4 +142,31 @@ fn audio_that_is_not_plain_pcm_is_named() {
         socket.send(frame).unwrap();
         called.assert_error(cause);
     }
+}
+
+#[test]
+fn a_webhook_may_take_only_get_and_redirect_and_name_its_socket_by_the_requests_scheme() {
+    let called = Called::by("twilio");
+    let redirect = "<Response><Redirect>next?a=1&amp;b=2</Redirect></Response>";
+    let plain = TWIML.replace("wss:", "ws:");
+    for (status, body) in [(405, ""), (200, redirect), (200, &plain), (200, TWIML)] {
+        called.answer(status, body);
+    }
+    let start = next(&mut called.accept(), "start");
+    assert_eq!(start["start"]["customParameters"], json!({"desk": "front"}));
+}
+
+#[test]
+fn an_agent_that_has_its_own_token_back_is_called_from_its_own_account() {
+    let place = Place::new();
+    place.write(
+        ".env.local",
+        "TWILIO_ACCOUNT_SID=ACmine\nTWILIO_AUTH_TOKEN=its-own-token\nNAME=We're",
+    );
+    let called = Called::in_place(place, "twilio");
+    let env = &called.agent.env;
+    assert!(!env.contains_key("NAME") && !env.contains_key("TWILIO_API_KEY"));
+    assert!(!called.answer(403, "").contains("ACmine"));
+    called.answer(404, "");
+    assert!(called.answer(200, TWIML).contains("ACmine"));
 }

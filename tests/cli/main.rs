@@ -11,6 +11,7 @@ mod credentials;
 mod evidence;
 mod network;
 mod openai;
+mod project;
 mod reports;
 mod runs;
 mod snapshots;

@@ -338,7 +338,8 @@ fn progress_says_what_a_schema_loses_and_why_a_turn_ended() {
 #[test]
 fn whatever_cannot_be_written_the_exit_code_is_2() {
     let run = "run --scenario C --n 2 --target emulator --clock virtual";
-    let agent = "run --scenario C --n 1 --target emulator --app 'seq 500000; sleep 600'";
+    let agent =
+        "run --scenario C --n 1 --target emulator --no-sandbox --app 'seq 500000; sleep 600'";
     for (blocks, line, unwritten) in [
         ("0", run, "the folder"),
         (

@@ -49,7 +49,8 @@ fn the_key_goes_in_a_header_is_hidden_where_echoed_and_each_close_has_its_remedy
 #[test]
 fn an_agent_never_sees_the_key() {
     let place = Place::new();
-    let mut run = place.command("run --scenario A --n 1 --target emulator --app 'env > seen'");
+    let mut run =
+        place.command("run --scenario A --n 1 --target emulator --no-sandbox --app 'env > seen'");
     finish(run.env("OPENAI_API_KEY", KEY).env("A_COPY", KEY));
     let seen = std::fs::read_to_string(place.path("seen")).unwrap();
     assert!(seen.contains("OPENAI_BASE_URL=https://127.0.0.1:") && !seen.contains(KEY));

@@ -99,7 +99,9 @@ class Server:
         self.emit("response.created", response={**self.response("in_progress"), "metadata": metadata})
 
     def end(self, status="completed"):
-        self.emit("response.done", response=self.response(status))
+        details = {"input_token_details": {}, "output_token_details": {}}
+        usage = {"total_tokens": 0, "input_tokens": 0, "output_tokens": 0, **details}
+        self.emit("response.done", response={**self.response(status), "usage": usage})
         self.active = None
 
     def response(self, status):

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use super::transcription::Transcription;
 use super::trouble::{Trouble, TurnedAway};
 use super::{External, has_work_in_flight, setup};
 use crate::agent::{App, Context, Effect, LineState, Microphone};
@@ -9,6 +10,8 @@ use crate::conversation::failure::{Cause, Close};
 use crate::conversation::{ClientMessage, Feature, Setup};
 use crate::gateway::Arrival;
 use crate::net::link::{Ended, Frame};
+use crate::provider::accept::Caller;
+use crate::provider::preset::Preset;
 use crate::provider::{Reader, Wire};
 use crate::scenario::Input;
 use crate::timeline::Event;
@@ -34,8 +37,8 @@ pub(super) enum Stage {
 impl External {
     pub(super) fn on_arrival(&mut self, arrival: Arrival, context: &mut Context) {
         match arrival {
-            Arrival::Connection(..) if self.is_for_the_next_call(context) => {}
-            Arrival::Connection(socket, wire) => {
+            Arrival::Caller(Caller::Socket(..)) if self.is_for_the_next_call(context) => {}
+            Arrival::Caller(Caller::Socket(socket, wire)) => {
                 self.disconnect(
                     Some(Close::new(1001, "The app opened another connection.")),
                     Stage::Dropped,
@@ -43,6 +46,15 @@ impl External {
                 );
                 self.gateway.attach(*socket);
                 self.take_up(wire, context);
+            }
+            Arrival::Caller(Caller::Transcriber(socket, _)) => {
+                context.notice(
+                    "the app's transcription socket gets the caller's own lines, at assumed times",
+                );
+                self.transcription = Some(Transcription::new(*socket, self.clock));
+            }
+            Arrival::Caller(Caller::GivenToken(preset)) => {
+                self.preset = preset.or(self.preset.take())
             }
             Arrival::TurnedAway(why) => self.turned_away = TurnedAway(Some(why)),
             Arrival::Frame(frame) => self.on_agents_frame(frame, context),
@@ -69,6 +81,9 @@ impl External {
         self.wire = wire;
         if self.takes_setup_updates() {
             self.connect(None, context);
+            if let Some(frame) = self.preset.as_ref().and_then(Preset::first_frame) {
+                self.on_agents_frame(frame, context);
+            }
         }
     }
 
@@ -84,6 +99,8 @@ impl External {
     }
 
     fn on_agents_frame(&mut self, frame: Frame, context: &mut Context) {
+        let preset = self.preset.as_ref().filter(|_| self.stage != Stage::SetUp);
+        let frame = preset.and_then(|it| it.constrain(&frame)).unwrap_or(frame);
         let messages = self.reader.decode(frame.bytes());
         if let Some(ClientMessage::Setup(setup)) = messages.first()
             && (self.stage != Stage::SetUp || self.takes_setup_updates())
@@ -126,11 +143,8 @@ impl External {
         if setup.manual_activity && is_spoken_past {
             context.fail(Trouble::Deaf.into());
         }
-        if !self.agent.backends.is_empty() {
-            for tool in &setup.tools {
-                let name = tool.name.clone();
-                context.log(Event::ToolWatched { name });
-            }
+        for tool in &setup.tools {
+            self.watch.vouch_for(&tool.name, context);
         }
         setup::point_out_mismatches(setup, context);
     }
@@ -165,6 +179,12 @@ impl External {
             }
             Stage::SetUp => None,
             _ if self.gateway.is_attached() => Some(Trouble::NoSetup),
+            Stage::NeverSetUp if self.reach.has_dialled_the_unspoken() => {
+                Some(Trouble::NoModelOfOurs)
+            }
+            Stage::NeverSetUp if self.reach.is_empty() && self.turned_away.0.is_none() => {
+                Some(Trouble::DialledNothing(within))
+            }
             Stage::NeverSetUp => Some(Trouble::NeverConnected {
                 within,
                 turned_away: self.turned_away.clone(),

@@ -2,47 +2,59 @@
 //! watch on its own.
 
 mod connection;
+mod exception;
 mod line;
 mod process;
+mod reach;
 mod service;
 mod setup;
 mod spec;
+mod start;
+mod transcription;
 mod trouble;
 mod watch;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::{App, Connects, Context, Effect, LineEvent, LineState, Microphone, Restores};
+use super::{App, Connects, Context, Effect, Last, LineEvent, LineState, Microphone, Restores};
 use crate::backend::relay::Relayed;
-use crate::backend::routes::{self, Incoming};
-use crate::backend::{self, JobId, State};
+use crate::backend::routes::{Change, Incoming, Request};
+use crate::backend::{JobId, State};
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Close, Failure};
 use crate::conversation::{ServerMessage, Setup};
 use crate::gateway::{Arrival, Gateway};
 use crate::net::link::Frame;
-use crate::net::listen;
-use crate::provider::{Reader, Wire};
-use crate::scenario::Scenario;
+use crate::provider::preset::Preset;
+use crate::provider::{OVERRIDES, Reader, Wire};
 use crate::scenario::disturbance::BackendFault;
-use crate::secret::{self, Secrets};
+use crate::timeline::Event;
+use crate::timeline::dialled::{Dialled, Got};
 use crate::{audio, text};
 use connection::Stage;
 pub(crate) use process::kill_every_agent;
 use process::{Process, Stopped};
+use reach::Reach;
 use service::Service;
 pub(crate) use spec::Agent;
+use spec::Source;
+pub(crate) use start::Starting;
+use transcription::Transcription;
 use trouble::{Trouble, TurnedAway};
 use watch::Watch;
 
+const MOST_FILES_NAMED: usize = 20;
+/// How long an agent that has dialled what we do not speak is given to dial what we do.
+const ANOTHER_MODEL_WITHIN: Duration = Duration::from_secs(5);
 /// How long after a call's latency the agent may still report its job.
 const REPORT_WITHIN: Duration = Duration::from_millis(1500);
 
@@ -50,7 +62,7 @@ pub(crate) enum FromAgent {
     Gateway(Option<Arrival>),
     Backend(Incoming),
     OwnBackend(Relayed),
-
+    TranscriptionClosed,
     /// Its process ended, or had to be stopped for this reason.
     Exit(Result<ExitStatus, Stopped>),
 }
@@ -60,6 +72,7 @@ pub(crate) struct External {
     agent: Arc<Agent>,
     process: Process,
     has_exited: bool,
+    clock: Clock,
     gateway: Gateway,
     wire: Wire,
     reader: Reader,
@@ -71,11 +84,16 @@ pub(crate) struct External {
     declared_tools: HashSet<String>,
     /// The latest, whose tools an update may replace.
     setup: Option<Setup>,
+    /// From its latest request for a token.
+    preset: Option<Preset>,
+    transcription: Option<Transcription>,
     /// Our backend's routes, and the relays to its own. Dropping this ends them.
     _servers: JoinSet<()>,
     requests: mpsc::Receiver<Incoming>,
     service: Service,
     relayed: mpsc::Receiver<Relayed>,
+    refused_sockets: mpsc::Receiver<PathBuf>,
+    reach: Reach,
     watch: Watch,
     /// It opens a connection to the model for each call, and not one as it starts.
     connects_for_each_call: bool,
@@ -85,72 +103,11 @@ pub(crate) struct External {
 }
 
 impl External {
-    /// Starts the agent with `environment`, and adds what it is given in confidence to `secrets`.
-    pub(crate) fn start(
-        agent: Arc<Agent>,
-        scenario: &Scenario,
-        mut environment: Vec<(String, String)>,
-        clock: Clock,
-        log: PathBuf,
-        secrets: &mut Secrets,
-    ) -> std::io::Result<Self> {
-        let (gateway, to_reach_it) =
-            Gateway::open(&agent.authority, scenario.provider, secrets, clock)?;
-        environment.extend(to_reach_it);
-        let path = secret::token()?;
-        secrets.add(&path);
-        environment.push((
-            "STOPTEST_APP_MIC".into(),
-            u8::from(agent.own_mic).to_string(),
-        ));
-        environment.extend(setup::behavior_variables(scenario));
-
-        let mut servers = JoinSet::new();
-        let (sender, requests) = mpsc::channel(64);
-        let listener = listen::listen(0)?;
-        let url = format!("http://{}/{path}", listener.local_addr()?);
-        environment.push(("STOPTEST_URL".into(), url));
-        servers.spawn(routes::serve(listener, path, sender));
-
-        let (sender, relayed) = mpsc::channel(64);
-        for watched in &agent.backends {
-            let listener = listen::listen(0)?;
-            let url = watched.stand_in(listener.local_addr()?.port());
-            environment.push((watched.variable.clone(), url));
-            servers.spawn(backend::relay::serve(
-                listener,
-                watched.clone(),
-                sender.clone(),
-            ));
-        }
-
-        let process = Process::spawn(&agent, &environment, log, secrets.clone())?;
-
-        Ok(Self {
-            process,
-            has_exited: false,
-            gateway,
-            wire: Wire::default(),
-            reader: Reader::new(&Wire::default()),
-            stage: Stage::NeverSetUp,
-            connect_by: Some(clock.now() + agent.timeout.duration()),
-            turned_away: TurnedAway::default(),
-            declared_tools: HashSet::new(),
-            setup: None,
-            _servers: servers,
-            requests,
-            service: Service::default(),
-            relayed,
-            watch: Watch::default(),
-            connects_for_each_call: false,
-            mic: None,
-            busy_until: None,
-            agent,
-        })
-    }
-
     fn on_request(&mut self, incoming: Incoming, context: &mut Context) {
         match incoming {
+            Incoming::Request(request, reply) if !self.counts(&request, context) => {
+                let _ = reply.send(service::taken_in());
+            }
             Incoming::Request(request, reply) => self.service.handle(request, reply, context),
             Incoming::Refused(what) => {
                 let what = text::shorten(&what, 300);
@@ -161,6 +118,46 @@ impl External {
                 context.notice("the app asked for /mic, which is silent without --app-mic");
             }
         }
+    }
+
+    /// Whether `request` is to be carried out, and does not tell of a job that we see for ourselves.
+    fn counts(&self, request: &Request, context: &mut Context) -> bool {
+        let sources = &self.agent.sources;
+        match request {
+            Request::Report(report) if report.event == Change::Watched => {
+                sources.saw(&report.tool, Source::Watch);
+            }
+            Request::Report(report) if report.event != Change::Undone => {
+                return sources.saw(&report.tool, Source::Reports) != Source::Requests;
+            }
+            Request::Start(job) if sources.saw(&job.tool, Source::Reports) == Source::Requests => {
+                let text = format!(
+                    "`{}` both sends a request and starts a job, and either may be its commit. Report it as started first",
+                    job.tool
+                );
+                context.log(Event::BackendDoubt { text });
+            }
+            _ => {}
+        }
+        true
+    }
+
+    fn on_dialled(&mut self, dialled: Dialled, context: &mut Context) {
+        if dialled.got == Got::Unspoken && self.stage == Stage::NeverSetUp {
+            let soon = context.now + ANOTHER_MODEL_WITHIN;
+            self.connect_by = self.connect_by.map(|by| by.min(soon));
+        }
+        self.reach.record(dialled, context);
+    }
+
+    /// What may have kept it from working, the likeliest first.
+    fn causes(&self) -> Vec<String> {
+        let mut causes = Vec::from_iter(self.process.exception());
+        causes.extend(self.reach.blocked());
+        if self.stage == Stage::NeverSetUp && !self.agent.policy.is_sandboxed && causes.is_empty() {
+            causes.push(OVERRIDES.into());
+        }
+        causes
     }
 
     fn on_exit(&mut self, exit: Result<ExitStatus, Stopped>, context: &mut Context) {
@@ -224,6 +221,7 @@ impl App for External {
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
                 self.reader.saw_call(call);
+                self.reach.first_call_at.get_or_insert_with(SystemTime::now);
                 if self.declared_tools.contains(&call.name) {
                     self.watch.on_call(call);
                 }
@@ -295,10 +293,14 @@ impl App for External {
     async fn next_input(&mut self) -> FromAgent {
         tokio::select! {
             biased;
+            // Ahead of what the agent says of it.
+            Some(relayed) = self.relayed.recv() => FromAgent::OwnBackend(relayed),
+            Some(socket) = self.refused_sockets.recv() => FromAgent::OwnBackend(Relayed::Dialled(refused(&socket))),
             arrival = self.gateway.next() => FromAgent::Gateway(arrival),
             Some(incoming) = self.requests.recv() => FromAgent::Backend(incoming),
-            Some(relayed) = self.relayed.recv() => FromAgent::OwnBackend(relayed),
-
+            Some(()) = OptionFuture::from(self.transcription.as_mut().map(Transcription::serve)) => {
+                FromAgent::TranscriptionClosed
+            }
             exit = self.process.trouble(), if !self.has_exited => FromAgent::Exit(exit),
         }
     }
@@ -306,11 +308,18 @@ impl App for External {
     fn on_input(&mut self, input: FromAgent, context: &mut Context) {
         match input {
             FromAgent::Gateway(Some(arrival)) => self.on_arrival(arrival, context),
-
             FromAgent::Gateway(None) => {}
+            FromAgent::OwnBackend(Relayed::Dialled(dialled)) => self.on_dialled(dialled, context),
             FromAgent::OwnBackend(relayed) => self.watch.handle(relayed, context),
             FromAgent::Backend(incoming) => self.on_request(incoming, context),
+            FromAgent::TranscriptionClosed => self.transcription = None,
             FromAgent::Exit(exit) => self.on_exit(exit, context),
+        }
+    }
+
+    fn on_speech(&mut self, event: &Event) {
+        if let Some(transcription) = &mut self.transcription {
+            transcription.on_speech(event);
         }
     }
 
@@ -339,7 +348,36 @@ impl App for External {
         self.gateway.hangs().then(|| Trouble::Hangs.into())
     }
 
-    async fn finish(&mut self) -> Option<String> {
-        Some(self.process.end().await)
+    async fn finish(&mut self) -> Last {
+        let mut events = Vec::new();
+        if let Some(since) = self.reach.first_call_at {
+            let changed = self.agent.sandbox.changed(since).await;
+            let named = changed.iter().take(MOST_FILES_NAMED);
+            let paths = Vec::from_iter(named.map(|path| path.display().to_string()));
+            events.extend((!paths.is_empty()).then_some(Event::FilesChanged { paths }));
+        }
+        let end_of_log = self.process.end().await;
+        // What it dialled last may be why it exited.
+        while let Ok(relayed) = self.relayed.try_recv() {
+            if let Relayed::Dialled(dialled) = relayed {
+                events.extend(self.reach.add(dialled, 0));
+            }
+        }
+        while let Ok(socket) = self.refused_sockets.try_recv() {
+            events.extend(self.reach.add(refused(&socket), 0));
+        }
+        let words = [self.causes(), vec![end_of_log]].concat().join(" ");
+        Last {
+            events,
+            words: Some(words),
+        }
     }
+}
+
+fn refused(socket: &Path) -> Dialled {
+    Dialled::new(
+        socket.display().to_string(),
+        Got::Refused,
+        "the Unix socket",
+    )
 }

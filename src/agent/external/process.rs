@@ -4,6 +4,7 @@
 //! outlives the [`Process`].
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, PipeReader, Read, Write};
 use std::path::PathBuf;
@@ -14,7 +15,8 @@ use std::time::Duration;
 use tokio::process::{Child, Command};
 use tokio::sync::oneshot;
 
-use super::Agent;
+use super::{Agent, exception};
+use crate::agent::sandbox::{Sandbox, WayIn};
 use crate::secret::Secrets;
 use crate::{provider, text};
 
@@ -58,19 +60,19 @@ impl Process {
     /// Runs its command in the system's shell, in a process group of its own.
     pub(super) fn spawn(
         agent: &Agent,
-        environment: &[(String, String)],
+        way_in: WayIn,
         log: PathBuf,
         secrets: Secrets,
     ) -> io::Result<Self> {
         let file = File::create_new(&log)?;
         // One pipe for both streams keeps their lines in order.
         let (output, writer) = io::pipe()?;
-        let mut shell = shell(&agent.command);
-        pass_on_environment(&mut shell, &agent.defaults, &secrets);
+        let mut shell = shell(&way_in.words, &agent.command);
+        withhold_variables(&mut shell, &agent.sandbox, &secrets.only_ours());
         let child = shell
-            .envs(environment.iter().cloned())
+            .envs(way_in.variables)
             .env("PYTHONUNBUFFERED", "1")
-            .stdin(Stdio::null())
+            .stdin(way_in.stdin)
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .kill_on_drop(true)
@@ -120,8 +122,21 @@ impl Process {
         self.end_of_log()
     }
 
+    /// A sentence for the last that it printed.
+    pub(super) fn exception(&self) -> Option<String> {
+        let exception = self.tail.get().exception.clone()?;
+        let exception = exception.trim_matches([' ', '|', '.']);
+        let is_about_a_file = exception.to_lowercase().contains("read-only file system");
+        let remedy = if is_about_a_file {
+            " --allow PATH lets it write there."
+        } else {
+            ""
+        };
+        Some(format!("It raised {exception}.{remedy}"))
+    }
+
     fn end_of_log(&self) -> String {
-        let lines = self.tail.lines();
+        let lines = &self.tail.get().lines;
         if lines.is_empty() {
             return "It printed nothing.".into();
         }
@@ -197,7 +212,7 @@ fn groups() -> MutexGuard<'static, Groups> {
 #[cfg(unix)]
 fn start_reaper() -> io::Result<Option<std::process::Child>> {
     const SCRIPT: &str = "while read -r line; do left=$line; done; for group in $left; do kill -s KILL -- $group; done";
-    let mut reaper = shell(SCRIPT).into_std();
+    let mut reaper = shell(&[], SCRIPT).into_std();
     reaper
         .env_clear()
         .stdin(Stdio::piped())
@@ -252,51 +267,64 @@ fn has_members(_: u32) -> bool {
     false
 }
 
+/// The words of `wrapper` go ahead of the shell's.
 #[cfg(unix)]
-fn shell(command: &str) -> Command {
+fn shell(wrapper: &[OsString], command: &str) -> Command {
     // To look it up in `PATH`, the standard library would fork, and so stall every session.
-    let mut shell = Command::new("/bin/sh");
-    shell.args(["-c", command]).process_group(0);
+    let words = [wrapper, &["/bin/sh".into(), "-c".into(), command.into()]].concat();
+    let mut shell = Command::new(&words[0]);
+    shell.args(&words[1..]).process_group(0);
     shell
 }
 
 #[cfg(windows)]
-fn shell(command: &str) -> Command {
+fn shell(_: &[OsString], command: &str) -> Command {
     let mut shell = Command::new("cmd");
-    shell.arg("/C").raw_arg(command);
+    // With /S it takes only the outer quotes off.
+    shell.args(["/S", "/C"]).raw_arg(format!("\"{command}\""));
     shell
 }
 
 /// The agent must not inherit a real key, or a choice of provider that the run has not made.
-fn pass_on_environment(shell: &mut Command, defaults: &[(String, String)], secrets: &Secrets) {
-    let defaults = defaults
-        .iter()
-        .map(|(name, value)| (name.into(), value.into()));
-    for (name, value) in defaults.chain(std::env::vars_os()) {
+fn withhold_variables(shell: &mut Command, sandbox: &Sandbox, keys: &Secrets) {
+    for (name, value) in std::env::vars_os() {
         let text = value.to_string_lossy();
-        if secrets.hide(&text) != text || provider::selects_a_provider(&name) {
+        let has_a_key = keys.hide(&text) != text;
+        if has_a_key
+            || provider::selects_a_provider(&name)
+            || sandbox.withholds(&name.to_string_lossy())
+        {
             shell.env_remove(name);
-        } else {
-            shell.env(name, value);
         }
     }
 }
 
-/// The last lines of the log, fit to print. The logging thread adds to them.
+/// The end of the log, fit to print. The logging thread adds to it.
 #[derive(Clone, Default)]
-struct Tail(Arc<Mutex<VecDeque<String>>>);
+struct Tail(Arc<Mutex<End>>);
+
+#[derive(Default)]
+struct End {
+    lines: VecDeque<String>,
+    /// The last, however much came after it.
+    exception: Option<String>,
+}
 
 impl Tail {
-    fn lines(&self) -> MutexGuard<'_, VecDeque<String>> {
+    fn get(&self) -> MutexGuard<'_, End> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn push(&self, line: &str) {
-        let mut lines = self.lines();
-        if lines.len() == TAIL_LINES {
-            lines.pop_front();
+        let line = text::plain(&text::shorten(line.trim_end(), TAIL_WIDTH));
+        let mut end = self.get();
+        if exception::is_one(&line) {
+            end.exception = Some(line.clone());
         }
-        lines.push_back(text::plain(&text::shorten(line.trim_end(), TAIL_WIDTH)));
+        if end.lines.len() == TAIL_LINES {
+            end.lines.pop_front();
+        }
+        end.lines.push_back(line);
     }
 }
 
@@ -332,7 +360,7 @@ fn log_lines(
             return Err(Stopped::Flooded);
         }
         let line = String::from_utf8_lossy(&line);
-        let line = secrets.hide(&line);
+        let line = secrets.hide_all(&line);
         file.write_all(line.as_bytes())?;
         // Whenever we have caught up, so that the file can be followed.
         if output.buffer().is_empty() {

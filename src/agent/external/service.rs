@@ -196,7 +196,12 @@ fn log(
         Change::Undone => Event::ServiceUndone(job),
         Change::Watched => Event::ToolWatched {
             name: job.tool.unwrap_or_default(),
+            by_requests: false,
         },
     });
+    taken_in()
+}
+
+pub(super) fn taken_in() -> Answer {
     (StatusCode::OK, json!({"ok": true}))
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::process::Stopped;
 use crate::clock::Span;
 use crate::conversation::failure::{Cause, Failure};
-use crate::provider::{OVERRIDES, accept};
+use crate::provider::accept;
 
 /// The shells' own codes for a command that cannot be run.
 const NOT_STARTED: [i32; 3] = [126, 127, 9009];
@@ -16,7 +16,7 @@ const NOT_STARTED: [i32; 3] = [126, 127, 9009];
 pub(super) enum Trouble {
     #[error("could not be started ({0}). Check --app")]
     NotStarted(ExitStatus),
-    #[error("exited before it connected ({status}){turned_away}. {OVERRIDES}")]
+    #[error("exited before it connected ({status}){turned_away}")]
     ExitedEarly {
         status: ExitStatus,
         turned_away: TurnedAway,
@@ -25,13 +25,17 @@ pub(super) enum Trouble {
     Exited(ExitStatus),
     #[error("was stopped: {0}")]
     Stopped(Stopped),
-    #[error(
-        "never connected within {within}{turned_away}. --app-timeout allows more time. {OVERRIDES}"
-    )]
+    #[error("never connected within {within}{turned_away}. --app-timeout allows more time")]
     NeverConnected {
         within: Span,
         turned_away: TurnedAway,
     },
+    #[error(
+        "never connected within {0}, and had dialled nothing. If it is slow to start, --app-timeout allows more time. If it waits for a call, add --call"
+    )]
+    DialledNothing(Span),
+    #[error("connected to no model that we speak: Gemini Live, Vertex AI or OpenAI Realtime")]
+    NoModelOfOurs,
     #[error("connected, and sent no setup")]
     NoSetup,
     #[error("did not connect again within {seconds} s of its connection's end")]
@@ -46,7 +50,7 @@ pub(super) enum Trouble {
     #[error("exited before it answered the call ({0})")]
     ExitedUnanswered(ExitStatus),
 
-    #[error("hung up on the caller before it had connected to the model{0}. {OVERRIDES}")]
+    #[error("hung up on the caller before it had connected to the model{0}")]
     HungUpEarly(TurnedAway),
     #[error("hung up on the caller in the middle of the conversation")]
     DroppedTheCall,
@@ -94,14 +98,14 @@ impl From<Trouble> for Failure {
     }
 }
 
-/// Why the relay last refused a caller, if it has. That is the likely cause of no connection.
+/// Why the gateway last refused a caller, if it has. That is the likely cause of no connection.
 #[derive(Clone, Debug, Default)]
 pub(super) struct TurnedAway(pub(super) Option<Arc<accept::Error>>);
 
 impl std::fmt::Display for TurnedAway {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.0 {
-            Some(why) => write!(f, "; the relay turned a caller away ({why})"),
+            Some(why) => write!(f, "; the gateway turned a caller away ({why})"),
             None => Ok(()),
         }
     }

@@ -1,8 +1,11 @@
-//! Makes jobs of the agent's requests to its own backend, as `--backend` relays them.
+//! Makes jobs of the agent's HTTP requests, to a real backend or to the stand-in.
+
+use std::sync::Arc;
 
 use hyper::StatusCode;
 use tokio::sync::oneshot;
 
+use super::spec::{Agent, Source};
 use crate::agent::Context;
 use crate::agent::context::order_for;
 use crate::backend::relay::tie::{Standing, Tie, Ties};
@@ -26,8 +29,8 @@ enum Awaits {
     End,
 }
 
-#[derive(Default)]
 pub(super) struct Watch {
+    agent: Arc<Agent>,
     calls: Vec<Call>,
     ties: Ties,
     waiting: Vec<(JobId, Awaits, Reply)>,
@@ -36,6 +39,41 @@ pub(super) struct Watch {
 }
 
 impl Watch {
+    pub(super) fn new(agent: Arc<Agent>) -> Self {
+        Self {
+            agent,
+            calls: Vec::new(),
+            ties: Ties::default(),
+            waiting: Vec::new(),
+            forwarded: 0,
+        }
+    }
+
+    /// Says so if `tool` is known to commit by a request, so that a call with none changed nothing.
+    pub(super) fn vouch_for(&self, tool: &str, context: &mut Context) {
+        let Agent {
+            backends,
+            commits,
+            sources,
+            ..
+        } = &*self.agent;
+        let has_a_route = commits.contains_key(tool) && self.agent.policy.is_sandboxed;
+        if !backends.is_empty() || has_a_route || sources.of(tool) == Some(Source::Requests) {
+            let name = tool.to_owned();
+            context.log(Event::ToolWatched {
+                name,
+                by_requests: true,
+            });
+        }
+    }
+
+    /// Whether `shape` can be the request by which `tool` commits.
+    fn may_commit(&self, tool: &str, shape: &Shape) -> bool {
+        let route = self.agent.commits.get(tool);
+        self.agent.sources.of(tool) != Some(Source::Reports)
+            && route.is_none_or(|route| route.matches(&shape.method, &shape.host, &shape.path))
+    }
+
     pub(super) fn on_call(&mut self, call: &Call) {
         if call.id.is_empty() || self.calls.iter().all(|known| known.id != call.id) {
             self.calls.push(call.clone());
@@ -48,6 +86,7 @@ impl Watch {
 
     pub(super) fn handle(&mut self, relayed: Relayed, context: &mut Context) {
         match relayed {
+            Relayed::Dialled(_) => {}
             Relayed::Write(shape, reply) => self.on_write(shape, reply, context),
             Relayed::Answered(job, status, reply) => self.on_answer(job, status, reply, context),
             Relayed::Failed(trouble @ (Trouble::Down(..) | Trouble::TooLarge)) => {
@@ -61,7 +100,7 @@ impl Watch {
         let standing: Vec<_> = self
             .calls
             .iter()
-            .map(|call| standing(call, context))
+            .map(|call| standing(call, self.may_commit(&call.name, &shape), context))
             .collect();
         match self.ties.tie(&shape, &standing) {
             Tie::Job(call) => return self.start_job(shape, call, reply, context),
@@ -76,7 +115,7 @@ impl Watch {
             Tie::Unknown => context.log(Event::BackendDoubt {
                 text: format!(
                     "we cannot tell which call the app's {shape} serves. Have the request carry \
-                     the call's own arguments, or have the tool report its jobs to $STOPTEST_URL"
+                     the call's own arguments, name the tool's `commit` in stoptest.toml, or have it report its jobs"
                 ),
             }),
         }
@@ -84,6 +123,9 @@ impl Watch {
     }
 
     fn start_job(&mut self, shape: Shape, call: usize, reply: Reply, context: &mut Context) {
+        let tool = &self.calls[call].name;
+        self.agent.sources.saw(tool, Source::Requests);
+        self.vouch_for(tool, context);
         let order = Order {
             commits: Commits::Elsewhere,
             ..order_for(&self.calls[call])
@@ -155,13 +197,13 @@ impl Watch {
     }
 }
 
-fn standing<'a>(call: &'a Call, context: &Context) -> Standing<'a> {
+fn standing<'a>(call: &'a Call, may_commit: bool, context: &Context) -> Standing<'a> {
     let tool = context.scenario.tool(&call.name);
     let record = context.ledger.find(&call.id);
     Standing {
         call,
         key: Key::new(&call.name, &call.args, &tool.key, None),
-        writes: !tool.is_read(),
+        writes: may_commit && !tool.is_read(),
         is_answered: record.is_some_and(|id| context.ledger[id].answered.is_some()),
     }
 }

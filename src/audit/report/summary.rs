@@ -20,6 +20,7 @@ pub(super) fn blocks(report: &Report) -> Vec<Block> {
     }
     for (heading, lines) in [
         ("What a pass lacks", gaps(audit)),
+        ("What it dialled and changed", audit.reach.sentences()),
         ("Excused", audit.gate.excuses.lines()),
     ] {
         if !lines.is_empty() {
@@ -172,7 +173,10 @@ fn what_did_not_apply(audit: &Audit) -> Vec<String> {
     };
     let mut lines = Vec::new();
     if !judged().any(|dialogue| dialogue.uses_our_backend) {
-        lines.push("A failing backend, since the agent keeps its own. Watch that with --backend, or have it use $STOPTEST_URL/jobs.".into());
+        lines.push(
+            "A failing backend, since no tool commits by an HTTP request or by $STOPTEST_URL/jobs."
+                .into(),
+        );
     }
     if !judged().any(|dialogue| dialogue.others.len() > 2) {
         lines.push(

@@ -19,6 +19,8 @@ use crate::tests::{rig, scenario};
 
 fn settings(words: &str, sessions: usize, skip: &[Group]) -> Settings {
     Settings {
+        known_tools: Vec::new(),
+        has_real_effects: false,
         answerer: crate::scenario::Answerer::OwnApp,
         scenarios: vec![scenario(words)],
         tools: Vec::new(),
@@ -161,12 +163,15 @@ fn an_audit_passes_only_once_it_has_reached_its_floor_and_names_what_it_lacks() 
 #[test]
 fn a_schemas_text_stays_text_in_a_case_and_in_its_file() {
     let plan = serde_json::json!({"type": "string", "enum": ["${plan}", "${a.b} {c}"]});
-    let dialogue = Dialogue::for_tool(&crate::timeline::DeclaredTool {
-        name: "set_plan".into(),
-        behavior: Default::default(),
-        description: String::new(),
-        parameters: serde_json::json!({"properties": {"plan": plan}}),
-    });
+    let dialogue = Dialogue::for_tool(
+        &crate::timeline::DeclaredTool {
+            name: "set_plan".into(),
+            behavior: Default::default(),
+            description: String::new(),
+            parameters: serde_json::json!({"properties": {"plan": plan}}),
+        },
+        None,
+    );
     let case = Case::control(0).with(Placed::usual(Disturbed::SecondRequest), &dialogue);
     let saved = reread(&case.unwrap_or(Case::control(0)).scenario(&dialogue));
     let judged = play(&saved, 1).judged;

@@ -1,9 +1,11 @@
-//! `--backend`: stands between an agent and its own HTTP API.
+//! Stands between an agent and an HTTP API: the real one, or our stand-in for it.
 //!
 //! What only reads passes at once. For any other request the session says whether it is a job, and
 //! when it may go on. Headers are passed on, and neither they nor a body is ever written down.
 
+mod pattern;
 mod request;
+mod stand_in;
 pub(crate) mod tie;
 mod upstream;
 
@@ -11,21 +13,28 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use axum::body::Body;
+use futures_util::StreamExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response, StatusCode};
+use hyper::{Request, Response, StatusCode};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc, oneshot};
+use url::Url;
 
 use super::{FAILURE, JobId};
+use crate::net::address::Address;
 use crate::net::listen;
+use crate::timeline::dialled::{Dialled, Got};
+pub(crate) use pattern::Pattern;
 pub(crate) use request::Shape;
+pub(crate) use stand_in::{Route, StandIn};
 use upstream::Upstream;
 pub(crate) use upstream::{Trouble, Watched};
 
 /// What the relay hands to its session.
 pub(crate) enum Relayed {
+    Dialled(Dialled),
     /// A request that may write.
     Write(Shape, oneshot::Sender<Leave>),
     /// The backend has answered a job. The agent gets that answer once it is given leave.
@@ -43,64 +52,109 @@ pub(crate) enum Leave {
     Fail,
 }
 
-/// Dropping the future ends every connection.
+/// For `--backend`. Dropping the future ends every connection.
 pub(crate) async fn serve(listener: TcpListener, watched: Watched, session: mpsc::Sender<Relayed>) {
     let own_port = listener.local_addr().map_or(0, |address| address.port());
     listen::serve_http(listener, move || {
-        let connection = Arc::new(Connection {
-            upstream: Mutex::new(Upstream::new(watched.clone(), own_port)),
-            base: watched.url.path().trim_end_matches('/').to_owned(),
+        let upstream = Upstream::new(watched.url.clone(), Some(own_port));
+        let relay = Arc::new(Relay {
+            host: watched.address(),
+            destination: Destination::Real(Mutex::new(upstream)),
             session: session.clone(),
         });
-        service_fn(move |request| connection.clone().answer(request))
+        service_fn(move |request| {
+            let relay = relay.clone();
+            async move { Ok::<_, Infallible>(relay.answer(request).await) }
+        })
     })
     .await;
 }
 
-/// One of the agent's connections, which has one to the backend.
-struct Connection {
-    upstream: Mutex<Upstream>,
-    /// The path of the backend's URL.
-    base: String,
+enum Destination {
+    Real(Mutex<Upstream>),
+    StandIn(Arc<StandIn>),
+}
+
+/// The way to one host.
+pub(crate) struct Relay {
+    host: Address,
+    destination: Destination,
     session: mpsc::Sender<Relayed>,
 }
 
-impl Connection {
-    async fn answer(
-        self: Arc<Self>,
-        request: Request<Incoming>,
-    ) -> Result<Response<Body>, Infallible> {
-        let only_reads = matches!(
-            *request.method(),
-            Method::GET | Method::HEAD | Method::OPTIONS
-        );
-        let answer = match request::limited(request) {
-            Ok(request) if only_reads => self.upstream.lock().await.send(request).await,
-            Ok(request) => self.write(request).await,
-            Err(trouble) => Err(trouble),
-        };
-        Ok(answer.unwrap_or_else(|trouble| {
+impl Relay {
+    pub(crate) fn to_real(host: Address, url: Url, session: mpsc::Sender<Relayed>) -> Self {
+        let destination = Destination::Real(Mutex::new(Upstream::new(url, None)));
+        Self {
+            host,
+            destination,
+            session,
+        }
+    }
+
+    pub(crate) fn to_stand_in(
+        host: Address,
+        stand_in: Arc<StandIn>,
+        session: mpsc::Sender<Relayed>,
+    ) -> Self {
+        let destination = Destination::StandIn(stand_in);
+        Self {
+            host,
+            destination,
+            session,
+        }
+    }
+
+    pub(crate) async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
+        self.try_to_answer(request).await.unwrap_or_else(|trouble| {
             let response = refusal(trouble.status(), &trouble.to_string());
             let _ = self.session.try_send(Relayed::Failed(trouble));
             response
-        }))
+        })
     }
 
     /// It goes on even if the agent gives up on it meanwhile, as a request that was sent would.
-    async fn write(&self, request: Request<Body>) -> Result<Response<Body>, Trouble> {
-        let (shape, request) = Shape::of(request, &self.base).await?;
-        let leave = self.ask(|reply| Relayed::Write(shape, reply)).await;
-        let mut upstream = self.upstream.lock().await;
-        let job = match leave {
+    async fn try_to_answer(&self, request: Request<Incoming>) -> Result<Response<Body>, Trouble> {
+        let (shape, request) = Shape::of(request::limited(request)?, &self.host).await?;
+        let got = self.say_what_it_gets(&shape).await;
+        if !shape.may_write() || got == Got::Refused {
+            return self.send(&shape, request).await;
+        }
+        let job = match self.ask(|reply| Relayed::Write(shape.clone(), reply)).await {
             Leave::Fail => return Ok(refusal(StatusCode::INTERNAL_SERVER_ERROR, FAILURE)),
-            Leave::Pass => return upstream.send(request).await,
+            Leave::Pass => return self.send(&shape, request).await,
             Leave::AsJob(job) => job,
         };
-        let answer = upstream.send(request).await;
+        let answer = self.send(&shape, request).await;
         let status = answer.as_ref().ok().map(Response::status);
         self.ask(|reply| Relayed::Answered(job, status, reply))
             .await;
         answer
+    }
+
+    async fn say_what_it_gets(&self, shape: &Shape) -> Got {
+        let Destination::StandIn(stand_in) = &self.destination else {
+            return Got::Allowed;
+        };
+        let got = stand_in.will_give(shape);
+        let what = match got {
+            Got::Refused => "a request with audio for".into(),
+            _ => shape.to_string(),
+        };
+        let dialled = Dialled::new(self.host.short(), got, what);
+        let _ = self.session.send(Relayed::Dialled(dialled)).await;
+        got
+    }
+
+    async fn send(&self, shape: &Shape, request: Request<Body>) -> Result<Response<Body>, Trouble> {
+        match &self.destination {
+            Destination::Real(upstream) => upstream.lock().await.send(request).await,
+            Destination::StandIn(stand_in) => {
+                // A client may take an answer that comes before its last byte for a failure.
+                request.into_body().into_data_stream().count().await;
+                Ok(stand_in.answer(shape))
+            }
+        }
     }
 
     async fn ask(&self, question: impl FnOnce(oneshot::Sender<Leave>) -> Relayed) -> Leave {
@@ -112,5 +166,5 @@ impl Connection {
 }
 
 fn refusal(status: StatusCode, why: &str) -> Response<Body> {
-    super::routes::respond((status, json!({"error": why})))
+    listen::json(status, &json!({"error": why}))
 }

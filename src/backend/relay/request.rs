@@ -9,12 +9,13 @@ use futures_util::{StreamExt, stream};
 use http_body_util::Limited;
 use hyper::body::{Body as _, Incoming};
 use hyper::http::request::Parts;
-use hyper::{Method, Request};
+use hyper::{Method, Request, header};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::Trouble;
+use super::{Trouble, pattern};
+use crate::net::address::Address;
 
 pub(super) const LARGEST_BODY: usize = 256 << 20;
 /// So much of a body is looked at. The rest is only streamed.
@@ -27,12 +28,67 @@ pub(super) fn limited(request: Request<Incoming>) -> Result<Request<Body>, Troub
     Ok(request.map(|body| Body::new(Limited::new(body, LARGEST_BODY))))
 }
 
+/// By how the host or the path ends.
+const TELEMETRY: [&str; 9] = [
+    "sentry.io",
+    "posthog.com",
+    "datadoghq.com",
+    "langfuse.com",
+    "smith.langchain.com",
+    "/v1/traces",
+    "/v1/traces/ingest",
+    "/v1/metrics",
+    "/v1/logs",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Read,
+    /// It asks for an access token.
+    Token,
+    Telemetry,
+    /// It carries audio, or asks for it.
+    Audio,
+    Other,
+}
+
+impl Purpose {
+    fn of(head: &Parts, host: &Address, fields: &[(String, String)], body: &[u8]) -> Self {
+        let path = head.uri.path().trim_end_matches('/');
+        let is_audio = |name| {
+            head.headers
+                .get(name)
+                .is_some_and(|it| it.as_bytes().starts_with(b"audio/"))
+        };
+        let has_an_audio_part = body.starts_with(b"--")
+            && String::from_utf8_lossy(body)
+                .to_lowercase()
+                .contains("content-type: audio/");
+        if is_audio(header::CONTENT_TYPE) || is_audio(header::ACCEPT) || has_an_audio_part {
+            Self::Audio
+        } else if head.method.is_safe() {
+            Self::Read
+        } else if path.ends_with("/token") || fields.iter().any(|(name, _)| name == "grant_type") {
+            Self::Token
+        } else if TELEMETRY
+            .iter()
+            .any(|end| host.host.ends_with(end) || path.ends_with(end))
+        {
+            Self::Telemetry
+        } else {
+            Self::Other
+        }
+    }
+}
+
 /// It stays in memory.
 #[derive(Clone)]
 pub(crate) struct Shape {
     pub(crate) method: Method,
-    /// Under the backend's URL, with no query.
+    pub(crate) host: Address,
+    /// With no query.
     pub(crate) path: String,
+    pub(super) purpose: Purpose,
     /// The segments of its path, and the values of its query and its body, as [`plain`] has them.
     values: HashSet<String>,
     /// Equal for requests with the same target and body.
@@ -45,29 +101,25 @@ impl Shape {
     /// Returns the request too, with its whole body still to come.
     pub(super) async fn of(
         request: Request<Body>,
-        base: &str,
+        host: &Address,
     ) -> Result<(Self, Request<Body>), Trouble> {
         let (head, body) = request.into_parts();
         let mut rest = body.into_data_stream();
         let mut start = Vec::new();
         while start.len() < LOOKED_AT {
             let Some(chunk) = rest.next().await else {
-                let shape = Self::new(&head, &start, base);
+                let shape = Self::new(&head, &start, host);
                 return Ok((shape, Request::from_parts(head, start.into())));
             };
             start.extend(chunk.map_err(|_| Trouble::Unfinished)?);
         }
-        let shape = Self::new(&head, &start, base);
+        let shape = Self::new(&head, &start, host);
         let whole = stream::iter([Ok(Bytes::from(start))]).chain(rest);
         Ok((shape, Request::from_parts(head, Body::from_stream(whole))))
     }
 
-    pub(super) fn new(head: &Parts, body: &[u8], base: &str) -> Self {
-        let path = head.uri.path();
-        let path = path
-            .strip_prefix(base)
-            .unwrap_or(path)
-            .trim_end_matches('/');
+    pub(super) fn new(head: &Parts, body: &[u8], host: &Address) -> Self {
+        let path = head.uri.path().trim_end_matches('/');
         let query = head.uri.query().unwrap_or_default();
         let mut fields = form_fields(query.as_bytes());
         match serde_json::from_slice(body) {
@@ -80,19 +132,25 @@ impl Shape {
             .collect();
         values.extend(fields.iter().map(|(_, value)| plain(value)));
 
-        let digest = digest((head.method.as_str(), path, query, body));
-        let key = idempotency_key(head, &fields).map(|key| self::digest((path, key)));
+        let digest = digest((head.method.as_str(), host, path, query, body));
+        let key = idempotency_key(head, &fields).map(|key| self::digest((host, path, key)));
         Self {
             idempotency: key.or(head.method.is_idempotent().then_some(digest)),
             method: head.method.clone(),
+            host: host.clone(),
             path: path.to_owned(),
+            purpose: Purpose::of(head, host, &fields, body),
             values,
             digest,
         }
     }
 
+    pub(super) fn may_write(&self) -> bool {
+        !self.method.is_safe() && matches!(self.purpose, Purpose::Other | Purpose::Audio)
+    }
+
     pub(super) fn has_route_of(&self, other: &Self) -> bool {
-        self.method == other.method && self.path == other.path
+        self.method == other.method && self.host == other.host && self.path == other.path
     }
 
     /// How many of the values in `args` it holds.
@@ -106,11 +164,7 @@ impl Shape {
 
 impl std::fmt::Display for Shape {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        // A later segment may be an id or a token.
-        match self.path.trim_start_matches('/').split_once('/') {
-            Some((first, _)) => write!(f, "{} /{first}/…", self.method),
-            None => write!(f, "{} /{}", self.method, self.path.trim_start_matches('/')),
-        }
+        f.write_str(&pattern::of(&self.method, &self.host, &self.path))
     }
 }
 

@@ -122,7 +122,8 @@ impl Ties {
         // It may write the like again, or confirm or take back what a job made.
         let is_under = |job: &Earlier| {
             let rest = shape.path.strip_prefix(&job.shape.path);
-            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            shape.host == job.shape.host
+                && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         if self.is_idle(shape) {
             Tie::NoJob
@@ -177,7 +178,8 @@ mod tests {
             request = request.header("Idempotency-Key", key);
         }
         let (head, ()) = request.body(()).unwrap().into_parts();
-        Shape::new(&head, json!({"when": value}).to_string().as_bytes(), "")
+        let host = crate::net::address::Address::new("api.example", None);
+        Shape::new(&head, json!({"when": value}).to_string().as_bytes(), &host)
     }
 
     fn standing((call, is_answered): &(Call, bool)) -> Standing<'_> {

@@ -6,12 +6,14 @@ use std::time::Duration;
 use axum::body::Body;
 use hyper::client::conn::http1::{self, SendRequest};
 use hyper::header::{self, HeaderValue};
+use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::time::Instant;
 use url::{Position, Url};
 
 use super::request::LARGEST_BODY;
+use crate::net::address::Address;
 use crate::net::connect;
 
 /// The backend may be closing a connection that was idle for longer, and a write that met that would
@@ -24,6 +26,8 @@ const ANSWER_WITHIN: Duration = Duration::from_secs(30);
 pub(crate) struct Watched {
     pub(crate) variable: String,
     pub(crate) url: Url,
+    /// As it was written: a URL always has a slash, and an agent may count on there being none.
+    path: String,
 }
 
 impl FromStr for Watched {
@@ -33,6 +37,7 @@ impl FromStr for Watched {
         const LIKE: &str = "write it like BOOKINGS_URL=http://127.0.0.1:8000";
         let (variable, url) = given.split_once('=').ok_or(LIKE)?;
         let variable = variable.trim().to_owned();
+        let has_a_last_slash = url.trim().ends_with('/');
         let url = Url::parse(url.trim()).map_err(|_| LIKE)?;
         let is_a_name = !variable.is_empty()
             && variable
@@ -44,26 +49,45 @@ impl FromStr for Watched {
         if !url.username().is_empty() || url.password().is_some() || url.query().is_some() {
             return Err("the URL takes no query or login; have the agent send those itself");
         }
-        Ok(Self { variable, url })
+        let path = match url.path() {
+            "/" if !has_a_last_slash => String::new(),
+            path => path.to_owned(),
+        };
+        Ok(Self {
+            variable,
+            url,
+            path,
+        })
+    }
+}
+
+impl std::fmt::Display for Watched {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}={}{}", self.variable, origin(&self.url), self.path)
     }
 }
 
 impl Watched {
     /// What the agent is given in its place: the same path, at our `port`.
-    pub(crate) fn stand_in(&self, port: u16) -> String {
-        let path = self.url.path();
-        let path = if path == "/" { "" } else { path };
-        format!("http://127.0.0.1:{port}{path}")
+    pub(crate) fn at(&self, port: u16) -> String {
+        format!("http://127.0.0.1:{port}{}", self.path)
     }
 
-    fn origin(&self) -> &str {
-        &self.url[..Position::BeforePath]
+    pub(crate) fn address(&self) -> Address {
+        Address::new(
+            self.url.host_str().unwrap_or_default(),
+            self.url.port_or_known_default(),
+        )
     }
+}
+
+fn origin(url: &Url) -> &str {
+    &url[..Position::BeforePath]
 }
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Trouble {
-    #[error("the backend at {0} is down: {1}. Start it first, or check --backend")]
+    #[error("the backend at {0} is down: {1}. Start it first, or check --backend and --allow")]
     Down(String, connect::Error),
     #[error("the backend at {0} broke off a request: {1}")]
     BrokeOff(String, hyper::Error),
@@ -87,16 +111,17 @@ impl Trouble {
 }
 
 pub(super) struct Upstream {
-    watched: Watched,
-    own_port: u16,
+    url: Url,
+    /// Where the agent takes the backend to be, if not at its own address.
+    own_port: Option<u16>,
     /// With when it was last used.
     connection: Option<(SendRequest<Body>, Instant)>,
 }
 
 impl Upstream {
-    pub(super) fn new(watched: Watched, own_port: u16) -> Self {
+    pub(super) fn new(url: Url, own_port: Option<u16>) -> Self {
         Self {
-            watched,
+            url,
             own_port,
             connection: None,
         }
@@ -106,18 +131,22 @@ impl Upstream {
     pub(super) async fn send(&mut self, request: Request<Body>) -> Result<Response<Body>, Trouble> {
         match tokio::time::timeout(ANSWER_WITHIN, self.exchange(request)).await {
             Ok(answer) => answer,
-            Err(_) => Err(Trouble::Silent(self.watched.origin().into())),
+            Err(_) => Err(Trouble::Silent(origin(&self.url).into())),
         }
     }
 
     async fn exchange(&mut self, mut request: Request<Body>) -> Result<Response<Body>, Trouble> {
-        let host = &self.watched.url[Position::BeforeHost..Position::AfterPort];
-        if let Ok(host) = HeaderValue::from_str(host) {
+        let host = &self.url[Position::BeforeHost..Position::AfterPort];
+        if let (Some(_), Ok(host)) = (self.own_port, HeaderValue::from_str(host)) {
             request.headers_mut().insert(header::HOST, host);
         }
         let mut connection = self.connect().await?;
+        let agents_end = hyper::upgrade::on(&mut request);
         let answer = connection.send_request(request).await;
         let mut response = answer.map_err(|error| self.broke_off(error))?;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            tokio::spawn(join(agents_end, hyper::upgrade::on(&mut response)));
+        }
         self.connection = Some((connection, Instant::now()));
         self.keep_redirect_in_view(&mut response);
         Ok(response.map(Body::new))
@@ -130,28 +159,37 @@ impl Upstream {
         {
             return Ok(open);
         }
-        let stream = connect::stream(&self.watched.url).await;
-        let stream = stream.map_err(|error| Trouble::Down(self.watched.origin().into(), error))?;
+        let stream = connect::stream(&self.url).await;
+        let stream = stream.map_err(|error| Trouble::Down(origin(&self.url).into(), error))?;
         let shaken = http1::handshake(TokioIo::new(stream)).await;
         let (sender, connection) = shaken.map_err(|error| self.broke_off(error))?;
         // This task ends when `sender` is dropped.
-        tokio::spawn(connection);
+        tokio::spawn(connection.with_upgrades());
         Ok(sender)
     }
 
     fn broke_off(&self, error: hyper::Error) -> Trouble {
-        Trouble::BrokeOff(self.watched.origin().into(), error)
+        Trouble::BrokeOff(origin(&self.url).into(), error)
     }
 
     /// A redirect that names the backend itself would lead the agent past us.
     fn keep_redirect_in_view<B>(&self, response: &mut Response<B>) {
-        if let Some(location) = response.headers_mut().get_mut(header::LOCATION)
+        if let Some(own_port) = self.own_port
+            && let Some(location) = response.headers_mut().get_mut(header::LOCATION)
             && let Ok(text) = location.to_str()
-            && let Some(path) = text.strip_prefix(self.watched.origin())
+            && let Some(path) = text.strip_prefix(origin(&self.url))
             && path.starts_with('/')
-            && let Ok(ours) = format!("http://127.0.0.1:{}{path}", self.own_port).parse()
+            && let Ok(ours) = format!("http://127.0.0.1:{own_port}{path}").parse()
         {
             *location = ours;
         }
+    }
+}
+
+/// Passes a WebSocket's bytes on, until either end closes.
+async fn join(one: OnUpgrade, other: OnUpgrade) {
+    if let (Ok(one), Ok(other)) = (one.await, other.await) {
+        let _ =
+            tokio::io::copy_bidirectional(&mut TokioIo::new(one), &mut TokioIo::new(other)).await;
     }
 }

@@ -9,15 +9,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use hyper::header::{HeaderMap, HeaderValue};
-use tokio::net::TcpStream;
-use url::{Url, form_urlencoded};
+use hyper::header::HeaderMap;
+use url::Url;
 
-use super::twilio::{self, Account, SIGNATURE};
-use super::twiml::{self, TwimlError};
+use super::twilio::{self, Account, OwnAccounts};
+use super::twiml::TwimlError;
+use super::webhook::{NoStream, Webhook, signed};
 use super::wire::{Carrier, Rates, Wire};
 use crate::net::link::{Io, Socket};
-use crate::net::{connect, listen, post};
+use crate::net::network::Network;
+use crate::net::{connect, listen};
 
 const TRY_EVERY: Duration = Duration::from_millis(50);
 
@@ -29,6 +30,7 @@ pub(crate) struct Calling {
     /// Its own. With none, it is given a free one.
     pub(crate) port: Option<u16>,
     pub(crate) rates: Rates,
+    pub(crate) own_accounts: OwnAccounts,
 }
 
 /// A path on the agent's server, or the whole URL under which the agent believes itself to be.
@@ -105,15 +107,16 @@ pub(super) struct Answered {
 #[derive(Clone)]
 pub(crate) struct Number {
     calling: Calling,
-    port: u16,
+    network: Network,
+    pub(super) port: u16,
     account: Account,
     has_listened: Arc<AtomicBool>,
 }
 
 impl Number {
-    pub(super) fn new(calling: Calling) -> io::Result<Self> {
+    pub(super) fn new(calling: Calling, network: Network) -> io::Result<Self> {
         let port = match calling.port {
-            Some(port) if listen::is_free(port) => port,
+            Some(port) if network.is_its_own() || listen::is_free(port) => port,
             // We would be calling somebody else.
             Some(port) => {
                 let why = format!("its port {port} is in use already. Stop what listens there");
@@ -123,6 +126,7 @@ impl Number {
         };
         Ok(Self {
             calling,
+            network,
             port,
             account: Account::make_up()?,
             has_listened: Arc::default(),
@@ -131,13 +135,12 @@ impl Number {
 
     /// What the agent must know, to be reached here.
     pub(super) fn variables(&self) -> Vec<(String, String)> {
-        let mut all = vec![
-            ("PORT".into(), self.port.to_string()),
-            // Pipecat's runner, for one, would let a `.env` put the real credentials back.
-            ("PYTHON_DOTENV_DISABLED".into(), "1".into()),
-        ];
+        let mut all = vec![("PORT".into(), self.port.to_string())];
         if self.calling.carrier == Carrier::Twilio {
-            let account = self.account.variables().into_iter();
+            let account = self
+                .account
+                .variables(&self.calling.own_accounts)
+                .into_iter();
             all.extend(account.map(|(name, value)| (name.into(), value)));
         }
         all
@@ -170,14 +173,31 @@ impl Number {
         }
     }
 
-    /// The path is the webhook if it answers with TwiML, and otherwise the socket.
+    /// An agent that refuses our signature may have its own token back, from its `.env`.
     async fn dial_twilio(&self, url: &Url) -> Result<Answered, DialError> {
-        let mut stream = twilio::Stream::new(&self.account)?;
+        let mut outcome = Err(self.no_answer());
+        for account in self.calling.own_accounts.after(&self.account) {
+            outcome = self.dial_as(&account, url).await;
+            if !outcome.as_ref().is_err_and(DialError::may_be_the_signature) {
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// The path is the webhook if it answers with TwiML, and otherwise the socket.
+    async fn dial_as(&self, account: &Account, url: &Url) -> Result<Answered, DialError> {
+        let mut stream = twilio::Stream::new(account)?;
         let path = url.path().to_owned();
-        let socket = match self.ask_webhook(url, &stream).await {
+        let webhook = Webhook {
+            account,
+            form: stream.form(),
+            connect: || self.connect(),
+        };
+        let socket = match webhook.stream(&with_scheme(url, "http", "https")).await {
             Ok(named) => {
                 stream.parameters = named.parameters;
-                let opened = self.open_signed(&named.url, &named.written).await;
+                let opened = self.open_signed(account, &named.url, &named.written).await;
                 let path = named.url.path().to_owned();
                 opened.map_err(|error| DialError::StreamUpgrade { path, error })?
             }
@@ -187,7 +207,7 @@ impl Number {
             Err(NoStream::Status(status @ 500)) => return Err(DialError::Webhook { path, status }),
             Err(why) => {
                 let as_socket = with_scheme(url, "ws", "wss");
-                let opened = self.open_signed(url, as_socket.as_str()).await;
+                let opened = self.open_signed(account, url, as_socket.as_str()).await;
                 opened.map_err(|error| why.or_else(error, url))?
             }
         };
@@ -195,33 +215,14 @@ impl Number {
         Ok(Answered { socket, wire })
     }
 
-    async fn ask_webhook(
-        &self,
-        url: &Url,
-        stream: &twilio::Stream,
-    ) -> Result<twiml::Stream, NoStream> {
-        let url = with_scheme(url, "http", "https");
-        let form = stream.form();
-        let mut headers = signed(&self.account.sign(url.as_str(), &form));
-        if url.scheme() == "https" {
-            headers.insert("x-forwarded-proto", HeaderValue::from_static("https"));
-        }
-        let body = form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(form)
-            .finish();
-        let reply = post::form_over(self.connect().await, &url, headers, body).await;
-        match reply.map_err(|_| NoStream::Silent)? {
-            post::Reply {
-                status: 200..300,
-                body,
-            } => twiml::read(&String::from_utf8_lossy(&body)).map_err(NoStream::Twiml),
-            reply => Err(NoStream::Status(reply.status)),
-        }
-    }
-
     /// Twilio signs some sockets' URLs with a slash at the end, so agents check for either.
-    async fn open_signed(&self, url: &Url, public: &str) -> Result<Socket, connect::Error> {
-        let sign = |public: &str| signed(&self.account.sign(public, &[]));
+    async fn open_signed(
+        &self,
+        account: &Account,
+        url: &Url,
+        public: &str,
+    ) -> Result<Socket, connect::Error> {
+        let sign = |public: &str| signed(&account.sign(public, &[]));
         match self.open(url, sign(public)).await {
             Err(connect::Error::Refused {
                 status: 401 | 403, ..
@@ -246,22 +247,32 @@ impl Number {
             SocketAddr::from((Ipv6Addr::LOCALHOST, self.port)),
         ];
         loop {
-            if let Ok(tcp) = TcpStream::connect(&addresses[..]).await
-                && tcp.set_nodelay(true).is_ok()
-            {
-                self.has_listened.store(true, Ordering::Relaxed);
-                return Box::new(tcp);
+            for address in addresses {
+                if let Ok(tcp) = self.network.connect(address).await {
+                    self.has_listened.store(true, Ordering::Relaxed);
+                    return Box::new(tcp);
+                }
             }
             tokio::time::sleep(TRY_EVERY).await;
         }
     }
 }
 
-/// Why a POST to the path named no stream.
-enum NoStream {
-    Silent,
-    Status(u16),
-    Twiml(TwimlError),
+impl DialError {
+    fn may_be_the_signature(&self) -> bool {
+        match self {
+            Self::Upgrade { error, .. } | Self::StreamUpgrade { error, .. } => {
+                matches!(
+                    error,
+                    connect::Error::Refused {
+                        status: 401 | 403,
+                        ..
+                    }
+                )
+            }
+            other => matches!(other, Self::Signature { .. }),
+        }
+    }
 }
 
 impl NoStream {
@@ -283,13 +294,6 @@ impl NoStream {
 fn no_socket(url: &Url) -> impl FnOnce(connect::Error) -> DialError {
     let path = url.path().to_owned();
     |error| DialError::Upgrade { path, error }
-}
-
-fn signed(signature: &str) -> HeaderMap {
-    let value = HeaderValue::from_str(signature).expect("base64 is fit for a header");
-    let mut headers = HeaderMap::new();
-    headers.insert(SIGNATURE, value);
-    headers
 }
 
 fn with_scheme(url: &Url, plain: &str, secure: &str) -> Url {

@@ -6,6 +6,7 @@ mod down;
 mod socket;
 mod twilio;
 mod twiml;
+mod webhook;
 mod wire;
 
 use std::io;
@@ -14,10 +15,12 @@ use std::time::Duration;
 use crate::agent::LineState;
 use crate::clock::Clock;
 use crate::conversation::failure::{Cause, Failure};
+use crate::net::network::Network;
 use dial::Number;
 pub(crate) use dial::{Calling, Path};
 pub(crate) use socket::News;
 use socket::Socket;
+pub(crate) use twilio::OwnAccounts;
 pub(crate) use wire::{Carrier, Rates};
 
 const NEXT_CALL_WITHIN: Duration = Duration::from_secs(10);
@@ -45,23 +48,33 @@ enum Phase {
 }
 
 impl Line {
-    /// Calls as soon as the agent listens. Returns the variables that the agent needs to answer.
+    /// Calls as soon as the agent listens on `network`.
     pub(crate) fn open(
         calling: Option<&Calling>,
+        network: &Network,
         clock: Clock,
         answer_within: Duration,
-    ) -> io::Result<(Self, Vec<(String, String)>)> {
+    ) -> io::Result<Self> {
         let Some(calling) = calling else {
-            return Ok((Self::Direct, Vec::new()));
+            return Ok(Self::Direct);
         };
-        let number = Number::new(calling.clone())?;
-        let variables = number.variables();
+        let number = Number::new(calling.clone(), network.clone())?;
         let answer_by = clock.now() + answer_within;
-        let dialled = Dialled {
+        Ok(Self::Dialled(Box::new(Dialled {
             socket: Socket::new(number, clock),
             phase: Phase::First { answer_by },
-        };
-        Ok((Self::Dialled(Box::new(dialled)), variables))
+        })))
+    }
+
+    /// The variables that the agent needs to answer, and its port.
+    pub(crate) fn directions(&self) -> (Vec<(String, String)>, Option<u16>) {
+        match self {
+            Self::Direct => (Vec::new(), None),
+            Self::Dialled(line) => (
+                line.socket.number.variables(),
+                Some(line.socket.number.port),
+            ),
+        }
     }
 
     pub(crate) fn state(&self) -> LineState {

@@ -44,7 +44,7 @@ struct Call {
 }
 
 pub(super) struct Socket {
-    number: Number,
+    pub(super) number: Number,
     clock: Clock,
     state: State,
     closing: JoinSet<()>,

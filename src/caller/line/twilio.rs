@@ -1,5 +1,6 @@
 //! Twilio's side of a call: a made-up account, its signatures, and the messages of a media stream.
 
+use std::collections::HashMap;
 use std::io;
 
 use base64::Engine;
@@ -18,7 +19,49 @@ pub(super) const SIGNATURE: &str = "x-twilio-signature";
 const FROM: &str = "+12025550142";
 const TO: &str = "+12025550187";
 
-/// Credentials that no real account has.
+const SID: &str = "TWILIO_ACCOUNT_SID";
+const TOKEN: &str = "TWILIO_AUTH_TOKEN";
+const KEYS: [&str; 2] = ["TWILIO_API_KEY", "TWILIO_API_KEY_SID"];
+const KEY_SECRETS: [&str; 2] = ["TWILIO_API_SECRET", "TWILIO_API_KEY_SECRET"];
+
+/// What an agent has of Twilio's by itself.
+#[derive(Clone, Default)]
+pub(crate) struct OwnAccounts {
+    /// It checks signatures by one of these, if it loads its `.env` over our variables.
+    accounts: Vec<Account>,
+    has_an_api_key: bool,
+}
+
+impl OwnAccounts {
+    /// Each of `places` is a set of variables.
+    pub(crate) fn among(places: &[HashMap<String, String>]) -> Self {
+        let mut own = Self::default();
+        for place in places {
+            let get = |name| place.get(name).filter(|value| !value.is_empty()).cloned();
+            own.has_an_api_key |= KEYS.into_iter().any(|name| get(name).is_some());
+            let sid = get(SID).unwrap_or_default();
+            own.accounts
+                .extend(get(TOKEN).map(|token| Account { sid, token }));
+        }
+        own
+    }
+
+    /// Those to call it from, in turn.
+    pub(super) fn after(&self, ours: &Account) -> Vec<Account> {
+        let whole = |own: &Account| match own.sid.as_str() {
+            "" => Account {
+                token: own.token.clone(),
+                ..ours.clone()
+            },
+            _ => own.clone(),
+        };
+        [ours.clone()]
+            .into_iter()
+            .chain(self.accounts.iter().map(whole))
+            .collect()
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Account {
     sid: String,
@@ -26,6 +69,7 @@ pub(crate) struct Account {
 }
 
 impl Account {
+    /// Credentials that no real account has.
     pub(crate) fn make_up() -> io::Result<Self> {
         Ok(Self {
             sid: sid("AC")?,
@@ -33,17 +77,17 @@ impl Account {
         })
     }
 
-    /// These take the place of the agent's own.
-    pub(crate) fn variables(&self) -> Vec<(&'static str, String)> {
-        let key = self.sid.replacen("AC", "SK", 1);
-        vec![
-            ("TWILIO_ACCOUNT_SID", self.sid.clone()),
-            ("TWILIO_AUTH_TOKEN", self.token.clone()),
-            ("TWILIO_API_KEY", key.clone()),
-            ("TWILIO_API_KEY_SID", key),
-            ("TWILIO_API_SECRET", self.token.clone()),
-            ("TWILIO_API_KEY_SECRET", self.token.clone()),
-        ]
+    /// These take the place of the agent's `own`. Some agents refuse to have both a token and a key.
+    pub(crate) fn variables(&self, own: &OwnAccounts) -> Vec<(&'static str, String)> {
+        let mut variables = vec![(SID, self.sid.clone())];
+        if own.has_an_api_key {
+            variables.extend(KEYS.map(|name| (name, self.sid.replacen("AC", "SK", 1))));
+            variables.extend(KEY_SECRETS.map(|name| (name, self.token.clone())));
+        }
+        if !own.has_an_api_key || !own.accounts.is_empty() {
+            variables.push((TOKEN, self.token.clone()));
+        }
+        variables
     }
 
     /// Over the public URL, and then each name and value of the form, sorted by name.

@@ -1,5 +1,7 @@
 //! Reads a webhook's TwiML for the stream that it connects the call to.
 
+use hyper::Method;
+use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 use serde_json::{Map, Value};
@@ -11,6 +13,14 @@ pub(super) struct Stream {
     pub(super) written: String,
     pub(super) url: Url,
     pub(super) parameters: Map<String, Value>,
+}
+
+/// What a webhook has the call do.
+#[derive(Debug, PartialEq)]
+pub(super) enum Next {
+    Connect(Stream),
+    /// Ask this URL, which may be relative.
+    Redirect(Method, String),
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -25,6 +35,12 @@ pub(crate) enum TwimlError {
     OneWay,
     #[error("the `url` of its <Stream> is no wss:// URL with a host")]
     BadUrl,
+    #[error("the `url` of its <Stream> begins with ws://, and Twilio takes only wss://")]
+    NotSecure,
+    #[error("the `url` of its <Stream> has a query, which Twilio does not take. Use <Parameter>")]
+    HasQuery,
+    #[error("its <Redirect> leads nowhere, or round in a circle")]
+    BadRedirect,
 }
 
 impl From<quick_xml::Error> for TwimlError {
@@ -33,7 +49,7 @@ impl From<quick_xml::Error> for TwimlError {
     }
 }
 
-pub(super) fn read(body: &str) -> Result<Stream, TwimlError> {
+pub(super) fn read(body: &str) -> Result<Next, TwimlError> {
     if !body.contains("<Response") {
         return Err(TwimlError::NotTwiml);
     }
@@ -48,7 +64,7 @@ pub(super) fn read(body: &str) -> Result<Stream, TwimlError> {
                 open.pop();
                 continue;
             }
-            Event::Eof if open.is_empty() => return stream,
+            Event::Eof if open.is_empty() => return stream.map(Next::Connect),
             Event::Eof => return Err(TwimlError::Malformed("a tag is never closed".into())),
             _ => continue,
         };
@@ -58,6 +74,13 @@ pub(super) fn read(body: &str) -> Result<Stream, TwimlError> {
             ("Response/Connect/Stream/Parameter", Ok(stream)) => {
                 let (name, value) = (attribute(&tag, "name")?, attribute(&tag, "value")?);
                 stream.parameters.insert(name, value.into());
+            }
+            ("Response/Redirect", Err(_)) => {
+                let by_get = attribute(&tag, "method")?.eq_ignore_ascii_case("get");
+                let method = if by_get { Method::GET } else { Method::POST };
+                let written = String::from_utf8_lossy(&reader.read_text(tag.name())?).into_owned();
+                let url = unescape(written.trim()).map_err(|_| TwimlError::BadRedirect)?;
+                return Ok(Next::Redirect(method, url.into_owned()));
             }
             ("Response/Start/Stream" | "Response/Stream", Err(why)) => *why = TwimlError::OneWay,
             _ => {}
@@ -69,8 +92,11 @@ impl Stream {
     fn of(tag: &BytesStart) -> Result<Self, TwimlError> {
         let written = attribute(tag, "url")?.trim().to_owned();
         let url = Url::parse(&written).map_err(|_| TwimlError::BadUrl)?;
-        if !matches!(url.scheme(), "ws" | "wss") {
-            return Err(TwimlError::BadUrl);
+        match url.scheme() {
+            "wss" if url.query().is_some() => return Err(TwimlError::HasQuery),
+            "wss" => {}
+            "ws" => return Err(TwimlError::NotSecure),
+            _ => return Err(TwimlError::BadUrl),
         }
         Ok(Self {
             written,
@@ -96,10 +122,12 @@ mod tests {
     #[test]
     fn the_stream_is_found_behind_other_verbs_with_its_parameters() {
         let twiml = r#"<?xml version="1.0"?><Response><Say>Hi</Say><Connect>
-            <Stream url='wss://a.test/ws?a=1&amp;b=2'><Parameter name="n" value="R&amp;D"/></Stream>
+            <Stream url='wss://a.test/a&amp;b'><Parameter name="n" value="R&amp;D"/></Stream>
             </Connect></Response>"#;
-        let stream = read(twiml).unwrap();
-        assert_eq!(stream.written, "wss://a.test/ws?a=1&b=2");
+        let Ok(Next::Connect(stream)) = read(twiml) else {
+            panic!()
+        };
+        assert_eq!(stream.written, "wss://a.test/a&b");
         assert_eq!(stream.parameters["n"], "R&D");
     }
 
@@ -115,6 +143,14 @@ mod tests {
             (
                 "<Response><Connect><Stream url='/ws'/></Connect></Response>",
                 TwimlError::BadUrl,
+            ),
+            (
+                "<Response><Connect><Stream url='ws://a/b'/></Connect></Response>",
+                TwimlError::NotSecure,
+            ),
+            (
+                "<Response><Connect><Stream url='wss://a/b?c=1'/></Connect></Response>",
+                TwimlError::HasQuery,
             ),
         ] {
             assert_eq!(read(twiml), Err(error), "{twiml}");

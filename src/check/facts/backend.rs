@@ -26,6 +26,7 @@ impl Facts {
                 self.jobs.undo(at, key, with_id);
                 return;
             }
+            Event::ServiceJobStarted(_) if report.relayed => self.jobs.take_over(key, report, at),
             Event::ServiceJobStarted(_) => None,
             _ if report.job_id.is_some() => with_id,
             _ => self.jobs.open_job(key, call),

@@ -4,6 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use crate::conversation::CallId;
 use crate::language::key::{Args, KeyId};
+use crate::timeline;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Job {
@@ -118,6 +119,23 @@ impl Jobs {
         }
         self.all.push(job);
         id
+    }
+
+    /// A watched tool has said that it began, and `request` is the same job, better seen.
+    pub(super) fn take_over(
+        &mut self,
+        key: KeyId,
+        request: &timeline::Job,
+        at: u64,
+    ) -> Option<JobId> {
+        let id = self
+            .open_job(key, None)
+            .filter(|job| self[*job].id.is_none())?;
+        let name = request.job_id.clone()?;
+        self.by_id.insert(name.clone(), id);
+        let job = &mut self.all[id.0];
+        (job.id, job.is_relayed, job.started_at) = (Some(name), true, at);
+        Some(id)
     }
 
     pub(super) fn with_id(&self, id: &str) -> Option<JobId> {

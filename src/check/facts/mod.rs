@@ -7,6 +7,7 @@ mod history;
 mod jobs;
 mod keys;
 mod marks;
+mod reach;
 mod steps;
 mod subject;
 mod tellings;
@@ -30,6 +31,7 @@ use history::History;
 pub(crate) use jobs::{Commit, Job, Jobs};
 pub(crate) use keys::SessionKeys;
 use marks::Marks;
+pub(crate) use reach::Reach;
 pub(crate) use steps::{Steps, Utterance};
 pub(crate) use subject::About;
 pub(crate) use tellings::{Channel, Telling};
@@ -96,6 +98,9 @@ pub(crate) struct Facts {
     last_turn: Option<Moment>,
     accepted: HashMap<CallId, Moment>,
     watched_tools: HashSet<String>,
+    /// Those of them that the agent itself has marked.
+    pub(crate) marked_tools: HashSet<String>,
+    pub(crate) reach: Reach,
     /// Why a request to the agent's own backend may have been a commit that we do not count.
     pub(super) backend_doubt: Option<String>,
     pub(super) tokens: u64,
@@ -171,6 +176,8 @@ impl Facts {
             end: End::default(),
             app_setups: Vec::new(),
             watched_tools: HashSet::new(),
+            marked_tools: HashSet::new(),
+            reach: Reach::default(),
             backend_doubt: None,
             app_carries_the_voice: is("app_mic", true.into()) || start.params.contains_key("call"),
             backend_fails_once: is("backend_fault", BackendFault::Error.name().into()),
@@ -195,6 +202,7 @@ impl Facts {
             self.steps.model_answered(when.ms);
         }
         self.observe_session(when, event);
+        self.observe_reach(event);
         if self.has_room_for(event) {
             self.observe_calls(when, event);
             self.observe_backend(when.ms, event);
@@ -305,7 +313,9 @@ impl Facts {
             Event::BackendDoubt { text } => {
                 self.backend_doubt.get_or_insert(text.clone());
             }
-            Event::ToolWatched { name } => {
+            Event::ToolWatched { name, by_requests } => {
+                self.marked_tools
+                    .extend((!by_requests).then(|| name.clone()));
                 self.watched_tools.insert(name.clone());
             }
             Event::AppSetup { model, tools, .. } => {

@@ -1,8 +1,5 @@
 //! Turns the flags into a [`Run`], and refuses one that could not work. Nothing is written yet.
 
-use std::sync::Arc;
-
-use crate::agent::external::Agent;
 use crate::cli::agent::{self, AppError};
 use crate::cli::args::{self, TargetFlag};
 use crate::cli::env::Environment;
@@ -52,22 +49,24 @@ pub(super) fn prepare(
         has_agent: args.agent.app.is_some(),
     };
     let destination = target::choose(&args.target, &needs, environment, notices)?;
-    let agent = agent(args, &plan, environment)?;
+    check_agent(args, &plan)?;
     find_speech(args, &mut plan, &destination, notices)?;
+    let parallel = parallel(args, &destination, notices);
+    let rig = Rig {
+        destination,
+        clock: args.clock,
+        agent: None,
+        calling: None,
+        save_audio: args.save_audio,
+        secrets: Default::default(),
+        quota_wait: QUOTA_WAIT,
+    };
     Ok(Run {
-        parallel: parallel(args, &destination, notices),
+        parallel,
         replay_flags: replay_flags(args),
         show_steps: false,
         plan,
-        rig: Rig {
-            destination,
-            clock: args.clock,
-            agent,
-            calling: agent::calling(&args.agent)?,
-            save_audio: args.save_audio,
-            secrets: environment.secrets(),
-            quota_wait: QUOTA_WAIT,
-        },
+        rig: agent::add_to(rig, &args.agent, environment, notices)?,
     })
 }
 
@@ -208,13 +207,9 @@ fn emulator_only(args: &args::Run, samples: &[Scenario]) -> Option<EmulatorOnly>
     })
 }
 
-fn agent(
-    args: &args::Run,
-    plan: &Plan,
-    environment: &Environment,
-) -> Result<Option<Arc<Agent>>, AppError> {
+fn check_agent(args: &args::Run, plan: &Plan) -> Result<(), AppError> {
     if args.agent.app.is_none() {
-        return Ok(None);
+        return Ok(());
     }
     let settings = plan.settings();
     if let Some(setting) = settings.iter().find(|setting| setting.own_app_only) {
@@ -238,12 +233,12 @@ fn agent(
     if is_a_call && settings.iter().any(|setting| setting.name == "chunk") {
         return Err(AppError::ChunkOnACall);
     }
-    agent::of(&args.agent, environment)
+    Ok(())
 }
 
 /// How many sessions run at once.
 fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notice>) -> usize {
-    if args.agent.call_port.is_some() {
+    if agent::runs_alone(&args.agent) {
         return 1;
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
@@ -254,7 +249,10 @@ fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notic
         Destination::Emulator(_) => SAFE_AT_ONCE,
     };
     let wanted = args.parallel.map_or(usual, usize::from);
-    let room = system::room_for_sessions();
+    let room = match args.agent.app {
+        Some(_) => system::room_for_agents(),
+        None => system::room_for_sessions(),
+    };
     if is_virtual {
         // A virtual session never waits, so more threads than a few a core gain nothing.
         return wanted.min(4 * cores);

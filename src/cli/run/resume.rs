@@ -4,14 +4,14 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Parser;
 use serde_json::{Value, json};
 
 use crate::cli::Error;
-use crate::cli::args::{self, Cli, Command, TargetFlag};
+use crate::cli::args::{self, Command, TargetFlag};
 use crate::runner::folder::{Folder, Manifest};
 use crate::runner::plan;
 use crate::runner::run::Run;
+use crate::secret::MASK;
 use crate::timeline::start::Target;
 
 /// The run that `--resume` names.
@@ -28,8 +28,14 @@ impl Earlier {
         let mut words = vec!["stoptest".to_owned(), "run".to_owned()];
         words.extend(manifest.arguments.iter().cloned());
         words.extend(typed_arguments());
-        let cli = Cli::try_parse_from(words).map_err(Error::ResumeFlags)?;
-        let Command::Run(mut merged) = cli.command else {
+        // The stored flags name their files from there.
+        let folder =
+            enter(&manifest.directory, folder).map_err(|error| Error::ResumeDirectory {
+                directory: manifest.directory.clone(),
+                error,
+            })?;
+        let parsed = args::parse(words.into_iter().map(Into::into).collect())?;
+        let Command::Run(mut merged) = parsed.map_err(Error::ResumeFlags)? else {
             unreachable!("the second word is `run`")
         };
         // A list that is given again replaces the stored one.
@@ -39,13 +45,15 @@ impl Earlier {
         if !args.vary.is_empty() {
             merged.vary.clone_from(&args.vary);
         }
+        if merged
+            .agent
+            .app
+            .as_ref()
+            .is_some_and(|app| app.contains(MASK))
+        {
+            return Err(Error::ResumeSecret);
+        }
         *args = *merged;
-
-        let folder =
-            enter(&manifest.directory, folder).map_err(|error| Error::ResumeDirectory {
-                directory: manifest.directory.clone(),
-                error,
-            })?;
         Ok(Self { folder, manifest })
     }
 
@@ -82,7 +90,7 @@ pub(super) fn manifest(args: &args::Run, run: &Run) -> Manifest {
         arguments.push("--was-auto".to_owned());
     }
     for word in &mut arguments {
-        *word = run.rig.secrets.hide(word).into_owned();
+        *word = run.rig.secrets.hide_all(word);
     }
     Manifest::new(arguments, identity(args, run))
 }

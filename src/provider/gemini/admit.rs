@@ -30,6 +30,11 @@ pub(in crate::provider) fn admit(request: &Request, token: Option<&str>) -> Resu
     }
 }
 
+/// Whether it is that of the Live method, or of a token for it.
+pub(in crate::provider) fn is_its_path(host: &str, path: &str) -> bool {
+    wire_of(path).is_some() || host.ends_with(".googleapis.com") && path.ends_with("/auth_tokens")
+}
+
 /// Whether `token` is in any of the places where an SDK puts a credential, or begins the path.
 fn shows(request: &Request, token: Option<&str>) -> bool {
     let Some(token) = token else { return true };

@@ -35,11 +35,36 @@ pub(in crate::provider) fn model_of(request: &Request) -> Option<String> {
     if !request.uri().path().trim_end_matches('/').ends_with(PATH) {
         return None;
     }
-    let mut query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-    Some(match query.find(|(name, _)| name == "model") {
-        Some((_, model)) => model.into_owned(),
-        None => Provider::OpenAi.default_model().to_owned(),
-    })
+    // Azure's older path names a deployment.
+    let model = query(request, "model").or_else(|| query(request, "deployment"));
+    Some(model.unwrap_or_else(|| Provider::OpenAi.default_model().to_owned()))
+}
+
+fn query(request: &Request, name: &str) -> Option<String> {
+    let mut fields = form_urlencoded::parse(request.uri().query()?.as_bytes());
+    fields
+        .find(|(own, _)| own == name)
+        .map(|(_, value)| value.into_owned())
+}
+
+pub(in crate::provider) fn only_transcribes(request: &Request) -> bool {
+    query(request, "intent").is_some_and(|intent| intent == "transcription")
+}
+
+/// Whether it is that of the socket or its token, on OpenAI, on Azure, or behind a proxy.
+pub(in crate::provider) fn is_its_path(path: &str) -> bool {
+    let paths = ["/v1/realtime", "/openai/realtime", TOKEN_PATH];
+    paths.iter().any(|own| path.ends_with(own))
+}
+
+pub(in crate::provider) fn is_for_the_beta<B>(request: &hyper::Request<B>) -> bool {
+    let says = |name, word| {
+        let mut values = request.headers().get_all(name).iter();
+        values.any(|value| value.to_str().is_ok_and(|text| text.contains(word)))
+    };
+    says("openai-beta", "realtime=v1")
+        || says(SEC_WEBSOCKET_PROTOCOL.as_str(), "openai-beta.realtime-v1")
+        || request.uri().path().ends_with("/realtime/sessions")
 }
 
 fn protocols(request: &Request) -> impl Iterator<Item = &str> {

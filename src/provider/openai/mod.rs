@@ -17,10 +17,12 @@ mod response;
 mod server;
 mod server_events;
 mod session;
+mod transcriber;
 
 pub(crate) use client::Client;
 pub(crate) use reader::Reader;
 pub(crate) use server::Server;
+pub(crate) use transcriber::Transcriber;
 
 use serde_json::Value;
 

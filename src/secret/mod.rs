@@ -1,13 +1,16 @@
 //! Keeps keys, tokens and resumption handles out of everything that we write.
 
+pub(crate) mod names;
+
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use subtle::ConstantTimeEq;
 
-const MASK: &str = "[redacted]";
+pub(crate) const MASK: &str = "[redacted]";
 /// Close reasons are cut and transcripts come in fragments, so either end is hidden like the whole.
 const PIECE: usize = 10;
 /// Anything shorter is a placeholder, and hiding it would garble ordinary words.
@@ -15,39 +18,68 @@ const SHORTEST: usize = 6;
 /// A server may send a new handle with every turn.
 const MOST: usize = 24;
 
-/// What must not be written. A text gives a secret away if it has the first or the last [`PIECE`]
-/// bytes of it, and then as much of the secret as surrounds those is hidden too.
+/// What must not be written.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Secrets(Vec<SecretString>);
+pub(crate) struct Secrets {
+    /// A text gives one away if it has the first or the last [`PIECE`] bytes of it, and then as much
+    /// of the secret as surrounds those is hidden too.
+    ours: Vec<SecretString>,
+    /// These may begin like any word, so each is hidden only whole. A run with no agent has none.
+    agents: Option<Arc<[SecretString]>>,
+}
 
 impl Secrets {
+    pub(crate) fn with_an_agents(self, secrets: Vec<String>) -> Self {
+        let secrets = secrets.into_iter().filter(|it| it.len() >= SHORTEST);
+        let agents = Some(secrets.map(SecretString::from).collect());
+        Self { agents, ..self }
+    }
+
+    /// Those that the agent must not have either.
+    pub(crate) fn only_ours(&self) -> Self {
+        let ours = self.ours.clone();
+        Self { ours, agents: None }
+    }
+
+    pub(crate) fn has_an_agents(&self) -> bool {
+        self.agents.is_some()
+    }
+
+    /// For what an agent or its user wrote, where a secret may also be known by its name.
+    pub(crate) fn hide_all(&self, text: &str) -> String {
+        names::hide_by_name(&self.hide(text)).into_owned()
+    }
+
     /// Remembers `secret`. Past a bound the older handles go; the keys and tokens, added first, stay.
     pub(crate) fn add(&mut self, secret: &str) {
         if secret.len() < SHORTEST {
             return;
         }
-        if self.0.len() == MOST {
-            self.0.remove(MOST / 2);
+        if self.ours.len() == MOST {
+            self.ours.remove(MOST / 2);
         }
-        self.0.push(secret.into());
+        self.ours.push(secret.into());
     }
 
     /// `text` with a mask in place of each secret. It is copied only if it has one.
     pub(crate) fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let mut text = Cow::Borrowed(text);
-        for secret in &self.0 {
+        for secret in &self.ours {
             let secret = secret.expose_secret();
             let head_end = secret.floor_char_boundary(PIECE);
             let tail_start = secret.floor_char_boundary(secret.len().saturating_sub(PIECE));
             mask_around(&mut text, secret, 0..head_end);
             mask_around(&mut text, secret, tail_start..secret.len());
         }
+        for secret in self.agents.iter().flat_map(|all| all.iter()) {
+            mask_whole(&mut text, secret.expose_secret());
+        }
         text
     }
 
     /// Whether `text` ends with the start of a secret, so that what follows may complete it.
     pub(crate) fn may_continue(&self, text: &str) -> bool {
-        self.0.iter().any(|secret| {
+        self.ours.iter().any(|secret| {
             let secret = secret.expose_secret();
             let mut starts = secret.char_indices().skip(1).map(|(end, _)| &secret[..end]);
             starts.any(|start| text.ends_with(start))
@@ -85,6 +117,20 @@ fn mask_around(text: &mut Cow<'_, str>, secret: &str, piece: Range<usize>) {
         let end = at + shared(text[at..].chars(), secret_after.chars());
         text.to_mut().replace_range(start..end, MASK);
         from = start + MASK.len();
+    }
+}
+
+/// One that is a plain word, as a database's first password often is, stays inside longer words.
+fn mask_whole(text: &mut Cow<'_, str>, secret: &str) {
+    let is_a_word = secret.bytes().all(|letter| letter.is_ascii_lowercase());
+    let is_in_a_word = |at: usize| {
+        let is_a_letter = |letter: char| letter.is_alphabetic() || letter == '_';
+        text[..at].ends_with(is_a_letter) || text[at + secret.len()..].starts_with(is_a_letter)
+    };
+    let places = text.match_indices(secret).map(|(at, _)| at);
+    let places = Vec::from_iter(places.filter(|at| !is_a_word || !is_in_a_word(*at)));
+    for at in places.into_iter().rev() {
+        text.to_mut().replace_range(at..at + secret.len(), MASK);
     }
 }
 

@@ -1,0 +1,41 @@
+"""An agent on a raw socket whose one tool does what the test says. It has its URL and its key in its code.
+
+Usage: agent.py TOOL, where TOOL is a file with `def book_slot(slot)`, and maybe a `URL`.
+"""
+
+import asyncio
+import json
+import runpy
+import sys
+
+import websockets
+
+URL = "wss://api.openai.com/v1/realtime?model=gpt-realtime"
+SCHEMA = {"type": "object", "properties": {"slot": {"type": "string"}}, "required": ["slot"]}
+SESSION = {"type": "realtime", "tools": [{"type": "function", "name": "book_slot", "parameters": SCHEMA}]}
+
+
+async def answer(socket, tool, call):
+    try:
+        result = await asyncio.to_thread(tool, **json.loads(call["arguments"]))
+    except Exception as error:
+        result = {"error": f"{type(error).__name__}: {error}"}
+    item = {"type": "function_call_output", "call_id": call["call_id"], "output": json.dumps(result)}
+    await socket.send(json.dumps({"type": "conversation.item.create", "item": item}))
+    await socket.send('{"type": "response.create"}')
+
+
+async def main(given):
+    headers = {"Authorization": "Bearer a-key-of-its-own", **given.get("HEADERS", {})}
+    async with websockets.connect(given.get("URL", URL), additional_headers=headers, proxy=None) as socket:
+        if not given.get("IS_SET_UP"):
+            await socket.send(json.dumps({"type": "session.update", "session": SESSION}))
+        others = [asyncio.create_task(given["beside"]())] if "beside" in given else []
+        async for frame in socket:
+            event = json.loads(frame)
+            if event["type"] == "response.output_item.done" and event["item"]["type"] == "function_call":
+                others.append(asyncio.create_task(answer(socket, given["book_slot"], event["item"])))
+
+
+if __name__ == "__main__":
+    asyncio.run(main(runpy.run_path(sys.argv[1], {"SESSION": SESSION})))
