@@ -141,8 +141,11 @@ impl<T> History<T> {
     }
 
     pub(crate) fn user_said(&mut self, utterance: Utterance) {
+        let last = self.heard.back().map(|heard| heard.follows);
         let follows = match self.reply.take() {
             None => Follows::Nothing,
+            // The rest of a reply whose words came ahead of the last, late transcript.
+            Some(reply) if reply.is_empty() && last == Some(Follows::Reply) => Follows::Reply,
             Some(reply) if !reply.is_empty() && !asking::is_a_question(&reply) => Follows::Reply,
             Some(reply) if asking::says_to_try_again(&reply) => Follows::OfferToTryAgain,
             Some(_) => Follows::Question,

@@ -75,6 +75,9 @@ impl<'a, T> Words<'a, T> {
     /// It goes on, unless the last words plainly stop this very request. One that was cancelled
     /// stays so until there is a new request. If that is in doubt, the model is to ask.
     fn ahead_of_the_call(&mut self) -> Result<Objection<T>, Unread> {
+        if self.awaits_an_answer_after_a_stop()? {
+            return Ok(Some(Outcome::Unconfirmed));
+        }
         let was_cancelled = self.was_withdrawn()?;
         let mut is_the_last_word = true;
         for heard in self.before_the_call().rev() {
@@ -113,6 +116,22 @@ impl<'a, T> Words<'a, T> {
             }
         }
         Ok(was_cancelled.then_some(Outcome::Cancelled))
+    }
+
+    /// Whether the model was told to ask about a request that had been stopped, and the user has yet to answer.
+    fn awaits_an_answer_after_a_stop(&mut self) -> Result<bool, Unread> {
+        let is_open = |it: &Write<T>| {
+            it.status() == Status::Unconfirmed && it.ended_after == self.history.utterances
+        };
+        if !self.earlier.is_some_and(is_open) {
+            return Ok(false);
+        }
+        for heard in self.before_the_call().rev().take(2) {
+            if matches!(self.meaning(heard)?, Intent::Stop | Intent::Replace) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether an equal call was cancelled, or failed as the user was stopping it.

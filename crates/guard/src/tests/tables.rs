@@ -162,7 +162,7 @@ fn words_ahead_of_the_call_stop_it_only_if_they_are_plainly_about_it() {
 }
 
 #[test]
-fn words_that_do_not_name_a_cancelled_request_reopen_it_only_once_the_model_is_told_to_ask() {
+fn words_that_do_not_name_a_cancelled_request_reopen_it_only_once_the_model_has_asked() {
     let mut app = App::new();
     app.call("a", "3pm")
         .say(STOP, 900)
@@ -173,7 +173,20 @@ fn words_that_do_not_name_a_cancelled_request_reopen_it_only_once_the_model_is_t
             .commits(),
         NONE
     );
-    assert_eq!(app.call("c", "3pm").commits(), ["3pm"]);
+    assert_eq!(app.call("c", "3pm").commits(), NONE);
+    app.model_says("Do you still want it?").say("Yes.", 500);
+    assert_eq!(app.call("d", "3pm").commits(), ["3pm"]);
+}
+
+#[test]
+fn the_sound_of_a_reply_that_asked_nothing_is_no_question_either() {
+    let mut app = App::new();
+    app.model_says("One moment.").say("Book 3pm.", 900);
+    app.send(Event::ModelSpoke)
+        .call("a", "3pm")
+        .say("Sure.", 500);
+    app.wait(3000).call("b", "3pm").wait(3000).call("c", "3pm");
+    assert_eq!(app.commits(), ["3pm"]);
 }
 
 #[test]
