@@ -3,8 +3,13 @@ description: Audits what a voice agent does when the user says stop during a too
 
 inputs:
   app:
-    description: The command that starts your agent. Install what it needs in an earlier step.
-    required: true
+    description: The command that starts your agent. Install what it needs in an earlier step. It may stand in stoptest.toml instead.
+  config:
+    description: A project file. By default, stoptest.toml if there is one.
+  allow:
+    description: What the agent may really reach from its sandbox, one HOST[:PORT] or path on each line.
+  no-sandbox:
+    description: With true, the agent has no sandbox, as it must on Windows. All that it does is then real.
   working-directory:
     description: Where the command runs, and where scenario files are looked for.
     default: .
@@ -61,7 +66,7 @@ runs:
         echo "key=stoptest-${ImageOS:-$RUNNER_OS}-$RUNNER_ARCH-$hash" >>"$GITHUB_OUTPUT"
 
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/stoptest/bin
         key: ${{ steps.sources.outputs.key }}
@@ -78,10 +83,18 @@ runs:
 
     # Now, since a cache that waits for the job's end is not saved when the audit fails.
     - if: steps.cache.outputs.cache-hit != 'true'
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/stoptest/bin
         key: ${{ steps.sources.outputs.key }}
+
+    - name: Let the sandbox have its namespaces
+      if: runner.os == 'Linux' && inputs.no-sandbox != 'true'
+      shell: bash
+      run: |
+        setting=kernel.apparmor_restrict_unprivileged_userns
+        # Where this is not allowed, the audit itself says what is needed.
+        [ "$(sysctl -n "$setting" 2>/dev/null)" != 1 ] || sudo -n sysctl -w "$setting=0" || true
 
     - name: Audit
       id: audit
@@ -89,6 +102,9 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         STOPTEST_INPUT_APP: ${{ inputs.app }}
+        STOPTEST_INPUT_CONFIG: ${{ inputs.config }}
+        STOPTEST_INPUT_ALLOW: ${{ inputs.allow }}
+        STOPTEST_INPUT_NO_SANDBOX: ${{ inputs.no-sandbox }}
         STOPTEST_INPUT_CALL: ${{ inputs.call }}
         STOPTEST_INPUT_CALL_PATH: ${{ inputs.call-path }}
         STOPTEST_INPUT_CALL_PORT: ${{ inputs.call-port }}
@@ -103,8 +119,8 @@ runs:
         STOPTEST_INPUT_PARALLEL: ${{ inputs.parallel }}
         STOPTEST_INPUT_FAIL_ON: ${{ inputs.fail-on }}
       run: |
-        # GitHub does not enforce `required`, and with no app the audit would judge one of our own.
-        if [ -z "$STOPTEST_INPUT_APP" ]; then
+        # With no app the audit would judge one of our own.
+        if [ -z "$STOPTEST_INPUT_APP" ] && ! grep -qs '^app *=' "${STOPTEST_INPUT_CONFIG:-stoptest.toml}"; then
           echo "::error::Give the command that starts your agent as the input 'app'."
           exit 2
         fi
@@ -112,6 +128,9 @@ runs:
         flags=(--out "$out")
         add() { [ -z "$2" ] || flags+=("$1" "$2"); }
         add --app "$STOPTEST_INPUT_APP"
+        add --config "$STOPTEST_INPUT_CONFIG"
+        while read -r allowed; do add --allow "$allowed"; done <<<"$STOPTEST_INPUT_ALLOW"
+        [ "$STOPTEST_INPUT_NO_SANDBOX" != true ] || flags+=(--no-sandbox)
         add --call "$STOPTEST_INPUT_CALL"
         add --call-path "$STOPTEST_INPUT_CALL_PATH"
         add --call-port "$STOPTEST_INPUT_CALL_PORT"
@@ -140,7 +159,7 @@ runs:
     # Not the agent's logs, which may hold secrets that stoptest does not know of.
     - name: Upload the faults
       if: ${{ !cancelled() && steps.audit.outputs.folder != '' }}
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact-name }}
         path: |

@@ -8,10 +8,12 @@ cd "$(dirname "$0")/../examples/agents"
 for framework in livekit pipecat adk openai-agents; do
   venv=frameworks/.venv-$framework
   name=${framework//-/_}
+  others=(frameworks/row.py)
+  [ "$framework" != livekit ] || others+=(frameworks/front_desk.py)
   uv venv -q --clear "$venv"
   uv pip install -q --python "$venv" -r "frameworks/requirements-$framework.txt" "$wheel" mypy==2.5.0 pytest
   # mypy reports nothing in an installed package, so it is shown the adapter's source.
-  MYPYPATH=../../bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" "frameworks/${name}_agent.py"
+  MYPYPATH=../../bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" "frameworks/${name}_agent.py" "${others[@]}"
   # Here a framework that does not import is a failure, and no reason to skip.
   "$venv/bin/python" -c "import stoptest_guard.$name"
   "$venv/bin/pytest" -q -p no:cacheprovider ../../bindings/python/tests/test_"$name"*.py

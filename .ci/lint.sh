@@ -23,5 +23,6 @@ mypy --strict examples/agents/openai/*.py
 mypy --strict examples/phone/{backend,bridge,bridge_guarded}.py
 MYPYPATH=tests mypy --strict tests/phone/check.py
 mypy --strict bench/*.py
+mypy --strict src/agent/sandbox/inject/*.py
 # Piper is not installed here. .ci/frameworks.sh checks the frameworks' adapters.
 mypy --ignore-missing-imports audio/make_clips.py

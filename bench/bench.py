@@ -18,7 +18,8 @@ from harness import BenchError, Harness, Heard, Usage, harness
 from table import Row, p99
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("single", "load", "virtual", "report", "relay", "call", "backend", "guard", "audit")
+STARTS = 9
+PARTS = ("single", "load", "virtual", "report", "relay", "sandbox", "call", "backend", "guard", "audit")
 GUARD_PARTS = ("hold", "dedupe", "note", "dropped-calls", "playback")
 # What "flat" and "in proportion" allow.
 TOLERANCE = 1.25
@@ -176,25 +177,50 @@ class Bench:
             raise BenchError(f"the report does not count {timelines} sessions:\n{used.output[:2000]}")
         return used
 
-    def relay(self) -> Iterator[Row]:
-        scenario, result = self.folder / "relay.toml", self.folder / "relay.json"
+    def round_trips(self, server: str, *flags: str) -> dict[str, list[float]]:
+        scenario, results = self.folder / "relay.toml", self.folder / "trips"
         scenario.write_text(RELAY_SCENARIO)
-        agent = (
-            sys.executable,
-            HERE / "pingpong.py",
-            self.endpoint,
-            self.harness.ca,
-            self.sizes.frames,
-            result,
-        )
+        results.mkdir(exist_ok=True)
+        result = results / "relay.json"
+        agent = (sys.executable, HERE / "pingpong.py", server, self.harness.ca, self.sizes.frames, result)
         self.harness.run(
             *(self.stoptest, "run", "--endpoint", self.endpoint, "--scenario", scenario, "--n", 1),
-            *("--app", shlex.join(map(str, agent)), "--app-mic"),
+            *("--app", shlex.join(map(str, agent)), "--app-mic", "--allow", results, *flags),
         )
-        trips = json.loads(result.read_text())
+        trips: dict[str, list[float]] = json.loads(result.read_text())
+        return trips
+
+    def relay(self) -> Iterator[Row]:
+        trips = self.round_trips(self.endpoint, "--no-sandbox")
         relayed, direct = median(trips["relay"]), median(trips["direct"])
         measure = "Relay: median round trip, against a direct connection"
         yield Row(measure, "ms", relayed, direct, most_ratio=3)
+
+    def sandbox(self) -> Iterator[Row]:
+        ways = ((), ("--no-sandbox",))
+        agent = shlex.join([sys.executable, str(HERE.parent / "examples" / "agents" / "naive.py")])
+        starts: list[list[float]] = [[], []]
+        trips: list[list[float]] = [[], []]
+        for _ in range(STARTS):
+            for took, flags in zip(starts, ways, strict=True):
+                took.append(self.harness.run(self.stoptest, "doctor", "--app", agent, *flags).wall_s)
+        yield Row(
+            "Sandbox: an agent's start, against none",
+            "s",
+            median(starts[0]),
+            median(starts[1]),
+            most_ratio=1.1,
+        )
+        for _ in range(2):
+            for took, flags in zip(trips, ways, strict=True):
+                took += self.round_trips("", *flags)["relay"]
+        yield Row(
+            "Sandbox: a frame's round trip, against none",
+            "ms",
+            median(trips[0]),
+            median(trips[1]),
+            most_ratio=1.2,
+        )
 
     def call(self) -> Iterator[Row]:
         return call_rows(self.harness, self.stoptest, self.agent, self.sizes.calls)

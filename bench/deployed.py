@@ -84,7 +84,7 @@ def call_rows(harness: Harness, stoptest: Path, agent: Path, calls: int) -> Iter
         harness.run(
             *(stoptest, "run", "--target", "emulator", "--seed", 1, "--scenario", scenario, "--out", out),
             *("--n", calls, "--parallel", calls, "--call", "twilio", "--call-path", "/ws"),
-            *("--app", shlex.join(["exec", str(agent), str(arrivals)])),
+            *("--app", shlex.join(["exec", str(agent), str(arrivals)]), "--allow", arrivals),
         )
     streams = [read_stream(file) for file in arrivals.iterdir()]
     if len(streams) != calls:
@@ -136,7 +136,7 @@ def backend_rows(harness: Harness, stoptest: Path, requests: int) -> Iterator[Ro
         harness.run(
             *(stoptest, "run", "--target", "emulator", "--seed", 1, "--scenario", scenario, "--out", out),
             *("--n", 1, "--latency", "0s", "--backend", f"BACKEND_URL={url}"),
-            *("--app", shlex.join(map(str, agent))),
+            *("--app", shlex.join(map(str, agent)), "--no-sandbox"),
             allow=(1,),  # it books the same slot hundreds of times
         )
     if (commits := len(events(out, "service_committed"))) < requests:

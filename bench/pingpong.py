@@ -1,6 +1,6 @@
 """An agent for `stoptest run --app` that times round trips to the echo server, relayed and direct.
 
-Usage: pingpong.py SERVER_URL SERVER_CA FRAMES RESULT_FILE
+Usage: pingpong.py SERVER_URL SERVER_CA FRAMES RESULT_FILE. With an empty URL, all are relayed.
 """
 
 import asyncio
@@ -61,7 +61,7 @@ async def round_trip_ms(socket: ClientConnection) -> float:
 
 async def main(server: str, server_ca: str, frames: str, result: str) -> None:
     relay = await dial_relay(ECHO_SETUP)
-    direct = await dial(server, server_ca, "none", ECHO_SETUP)
+    direct = await dial(server, server_ca, "none", ECHO_SETUP) if server else relay
     # The session starts once the microphone is open. What it says fits in the socket's buffer, unread.
     with await asyncio.to_thread(urllib.request.urlopen, os.environ["STOPTEST_URL"] + "/mic"):
         await asyncio.sleep(UTTERANCE_OVER_S)
@@ -70,7 +70,8 @@ async def main(server: str, server_ca: str, frames: str, result: str) -> None:
             trips["relay"].append(await round_trip_ms(relay))
             trips["direct"].append(await round_trip_ms(direct))
         Path(result).write_text(json.dumps({route: times[WARM_UP:] for route, times in trips.items()}))
-        await direct.close()
+        if server:
+            await direct.close()
         await relay.send(json.dumps({"realtimeInput": {"audioStreamEnd": True}}))
         async for _message in relay:
             pass

@@ -12,17 +12,18 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: "20"
       - run: rustup default 1.95.0 && rustup component add clippy rustfmt
       - uses: Swatinem/rust-cache@v2
         with:
           cache-on-failure: true
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: CHROMIUM=$(command -v google-chrome) bash .ci/run
 
   # A job's `if` and its matrix cannot read secrets, so this one tells the next which keys there are.
@@ -47,7 +48,7 @@ jobs:
         provider: ${{ fromJSON(needs.keys.outputs.providers) }}
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - run: rustup default 1.95.0
       - uses: Swatinem/rust-cache@v2
       - run: cargo build --locked
@@ -64,7 +65,7 @@ jobs:
           target/debug/stoptest report results/*/ --format json > report.json
           jq --exit-status '[.sessions[] | select(.target == "live") | .calls_ms[]] | length > 0' report.json
       - if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v6
         with:
           name: live-smoke-${{ matrix.provider }}
           path: results

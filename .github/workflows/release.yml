@@ -21,13 +21,14 @@ jobs:
   versions:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - name: The tag is every package's version
         if: github.ref_type == 'tag'
         run: |
           version=${GITHUB_REF_NAME#v}
           grep -Fx "version = \"$version\"" Cargo.toml
           grep -Fx "version = \"$version\"" bindings/native/Cargo.toml
+          grep -Fx "version = \"$version\"" crates/guard/Cargo.toml
           jq --exit-status --arg version "$version" '.version == $version' bindings/js/package.json
 
   native:
@@ -35,10 +36,9 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # Linux is built on the oldest image, whose C library is then the oldest that will do.
         include:
-          - { os: ubuntu-22.04, target: x86_64-unknown-linux-gnu }
-          - { os: ubuntu-22.04-arm, target: aarch64-unknown-linux-gnu }
+          - { os: ubuntu-24.04, target: x86_64-unknown-linux-gnu }
+          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-gnu }
           - { os: macos-15-intel, target: x86_64-apple-darwin }
           - { os: macos-15, target: aarch64-apple-darwin }
           - { os: windows-latest, target: x86_64-pc-windows-msvc }
@@ -46,17 +46,20 @@ jobs:
     env:
       TARGET: ${{ matrix.target }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
-      - run: pip install "maturin>=1.9,<2"
+      - run: pip install "maturin[zig]>=1.9,<2"
       - name: Both wheels
         run: |
-          maturin build --release --out dist
+          flags=(--release)
+          # Zig links against an older C library than the image has: glibc 2.17.
+          [ "$RUNNER_OS" != Linux ] || flags+=(--zig --compatibility manylinux2014)
+          maturin build "${flags[@]}" --out dist
           cd bindings/python
-          maturin build --release --out ../../dist
+          maturin build "${flags[@]}" --out ../../dist
       - name: They install and run
         run: |
           pip install --no-index dist/*.whl
@@ -74,7 +77,7 @@ jobs:
           else
             tar -czf "dist/$name.tar.gz" "$name"
           fi
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: ${{ matrix.target }}
           path: dist
@@ -85,20 +88,21 @@ jobs:
     needs: versions
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: actions/setup-node@v4
+      - uses: actions/setup-node@v6
         with:
           node-version: "20"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: pip install "maturin>=1.9,<2"
-      # The guard has no sdist: one would hold the workspace's manifest without its sources, and not build.
       - run: maturin sdist --out dist
+      - run: maturin sdist --out ../../dist
+        working-directory: bindings/python
       - run: npm pack --pack-destination ../../dist
         working-directory: bindings/js
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: portable
           path: dist
@@ -114,7 +118,7 @@ jobs:
       GH_TOKEN: ${{ github.token }}
       GH_REPO: ${{ github.repository }}
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         with:
           path: dist
           merge-multiple: true

@@ -7,7 +7,7 @@ use super::MASK;
 use crate::text::among;
 
 const SECRETS: &str = "secret password passwd passphrase";
-const LAST_WORDS: &str = "key token pass pwd auth authorization credential credentials";
+const LAST_WORDS: &str = "key token pass pwd auth authorization";
 /// `SECRET_FILE` holds none.
 const ABOUT_ONE: &str = "file path dir url uri name id length ttl";
 const QUOTES: [char; 2] = ['"', '\''];

@@ -37,6 +37,12 @@ MATURIN_PEP517_ARGS="--profile dev" CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$root/t
 CARGO_TARGET_DIR=$root/bindings/native/target \
   "$bin/pip" install --quiet --no-cache-dir "$url#subdirectory=bindings/python"
 
+step "The guard's sdist holds all that it is built from"
+"$bin/pip" install --quiet maturin
+(cd "$root/bindings/python" && "$bin/maturin" sdist --out "$scratch/sdist" 2>/dev/null)
+tar -xzf "$scratch"/sdist/*.tar.gz -C "$scratch/sdist" --strip-components 1
+cargo metadata --locked --format-version 1 --manifest-path "$scratch/sdist/bindings/native/Cargo.toml" >/dev/null
+
 step "Each works with no other package"
 "$bin/stoptest" run --scenario C --n 1 --target emulator --clock virtual --seed 1 >summary 2>progress
 grep 'Booked after the user said stop in 1 of 1' summary

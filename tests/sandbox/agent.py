@@ -18,7 +18,7 @@ SESSION = {"type": "realtime", "tools": [{"type": "function", "name": "book_slot
 async def answer(socket, tool, call):
     try:
         result = await asyncio.to_thread(tool, **json.loads(call["arguments"]))
-    except Exception as error:
+    except (OSError, KeyError) as error:
         result = {"error": f"{type(error).__name__}: {error}"}
     item = {"type": "function_call_output", "call_id": call["call_id"], "output": json.dumps(result)}
     await socket.send(json.dumps({"type": "conversation.item.create", "item": item}))

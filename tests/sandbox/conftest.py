@@ -98,7 +98,12 @@ class Project:
     def stoptest(self, *words, exits, wrapper=()):
         """Returns all that it printed, on one line."""
         ran = subprocess.run(
-            [*wrapper, "stoptest", *map(str, words)], cwd=self.folder, env=self.env, capture_output=True, text=True
+            [*wrapper, "stoptest", *map(str, words)],
+            cwd=self.folder,
+            env=self.env,
+            capture_output=True,
+            text=True,
+            check=False,
         )
         assert ran.returncode == exits, ran.stdout + ran.stderr + self.stored("*.log")
         return " ".join((ran.stdout + ran.stderr).split())
@@ -114,7 +119,9 @@ class Project:
         return "".join(file.read_text() for file in files if file.is_file())
 
     def events(self, name):
-        return [each for each in map(json.loads, self.stored("*.jsonl").splitlines()) if each["event"] == name]
+        return [
+            each for each in map(json.loads, self.stored("*.jsonl").splitlines()) if each["event"] == name
+        ]
 
 
 @pytest.fixture

@@ -12,7 +12,9 @@ BOOKS = """
 
 def test_an_unedited_agent_reaches_the_emulator_and_its_request_is_a_job(project, production):
     printed = project.run(project.agent(BOOKS), scenario="A", exits=1)
-    assert "commit_after_stop" in printed and "POST api.clinic.test/v2/visits got a stand-in answer" in printed
+    assert (
+        "commit_after_stop" in printed and "POST api.clinic.test/v2/visits got a stand-in answer" in printed
+    )
     assert production == set()
 
 
@@ -72,7 +74,9 @@ def test_a_tool_that_fails_on_what_we_gave_it_is_no_harm_and_no_pass(project, bo
 
 
 def test_an_allowed_service_is_watched_and_its_commit_is_real(project, production):
-    agent = project.agent('def book_slot(slot): return fetch("http://production.test/visits", {"slot": slot})')
+    agent = project.agent(
+        'def book_slot(slot): return fetch("http://production.test/visits", {"slot": slot})'
+    )
     project.run(agent, "--allow", "production.test", exits=0)
     assert (production, len(project.events("service_committed"))) == ({"visits"}, 1)
 
@@ -131,7 +135,15 @@ def test_where_a_tool_could_do_something_real_an_audit_calls_none_unasked(projec
 
 
 def test_its_env_is_its_own_to_load_and_no_secret_is_printed_or_stored(project):
-    secrets = ["in-the-url", "in-the-command", "in-a-flag", "in the file's", "inherited-1", "an-argument", "a-result"]
+    secrets = [
+        "in-the-url",
+        "in-the-command",
+        "in-a-flag",
+        "in the file's",
+        "inherited-1",
+        "an-argument",
+        "a-result",
+    ]
     project.env["CRM_TOKEN"] = "inherited-1"
     project.write(".env", "STAGE=production\nDATABASE_URL=postgres://me:in-the-url@db/app\n")
     project.write(".env.test", 'STAGE=test\nADMIN_PASSWORD="in the file\'s"\n')
@@ -147,7 +159,9 @@ def test_its_env_is_its_own_to_load_and_no_secret_is_printed_or_stored(project):
             return fetch(os.environ["STOPTEST_URL"] + "/jobs", job) | {"refresh_token": "a-result"}
     """)
     app = f"PAY_KEY=in-the-command {agent} --api-key in-a-flag"
-    printed = project.stoptest("audit", "--app", app, "--sessions=2", "--skip=server,connection,backend", exits=1)
+    printed = project.stoptest(
+        "audit", "--app", app, "--sessions=2", "--skip=server,connection,backend", exits=1
+    )
     printed += project.stoptest("run", "--app=true", "--backend=A=http://me:in-the-url@db", exits=2)
     assert project.stored("*.log").startswith("test postgres://me:[redacted]@db/app")
     assert json.loads(project.stored("audit.json"))["faults"]

@@ -17,7 +17,9 @@ def ways(*kinds):
 
 
 def try_them_all(project, *flags):
-    printed = project.run(f"python {HERE / 'ways_out.py'} {project.folder.parent / 'db.sock'}", *flags, exits=4)
+    printed = project.run(
+        f"python {HERE / 'ways_out.py'} {project.folder.parent / 'db.sock'}", *flags, exits=4
+    )
     assert "tried them all" in printed
     return printed
 
@@ -82,7 +84,10 @@ def test_a_socket_that_is_made_during_the_run_refuses_too(project):
     path = project.folder / "data/late.sock"
     app = f"""echo ready >&2; sleep 2; python -c "import socket; socket.socket(1).connect('{path}')" """
     words = ["stoptest", "run", "--target=emulator", "--scenario=C", "-n1", "--app", app]
-    with subprocess.Popen(words, cwd=project.folder, env=project.env) as run, socket.socket(socket.AF_UNIX) as late:
+    with (
+        subprocess.Popen(words, cwd=project.folder, env=project.env) as run,
+        socket.socket(socket.AF_UNIX) as late,
+    ):
         until(lambda: "ready" in project.stored("*.log"))
         late.bind(str(path))
         late.listen()

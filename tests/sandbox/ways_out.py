@@ -35,11 +35,13 @@ def by_uvloop(url):
 
 
 def by_node(url):
-    subprocess.run(["node", "-e", "fetch(process.argv[1], {method: 'POST'}).catch(() => {})", url])
+    subprocess.call(["node", "-e", "fetch(process.argv[1], {method: 'POST'}).catch(() => {})", url])
 
 
 def by_curl(url, **variables):
-    subprocess.run(["curl", "-sm5", "-o/dev/null", "-d{}", url], env=os.environ | variables, start_new_session=True)
+    subprocess.call(
+        ["curl", "-sm5", "-o/dev/null", "-d{}", url], env=os.environ | variables, start_new_session=True
+    )
 
 
 def send(family, kind, address, name):

@@ -72,7 +72,9 @@ class _Adapter:
         elif is_a(model, "livekit.plugins.openai.realtime", "RealtimeModel"):
             hook_session = self.hook_openai
         else:
-            raise TypeError(f"the guard needs a RealtimeModel of livekit.plugins.google or .openai: {model!r}")
+            raise TypeError(
+                f"the guard needs a RealtimeModel of livekit.plugins.google or .openai: {model!r}"
+            )
         if "session" in vars(model):
             raise RuntimeError("this model has a guard already. Give each session a RealtimeModel of its own")
         open_unguarded = model.session

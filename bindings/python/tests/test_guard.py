@@ -236,7 +236,11 @@ async def test_a_list_is_not_taken_from_an_earlier_one(guard, notes):
         items.extend([item] if action == "create" else [])
         return list(items)
 
-    assert [await manage("list"), await manage("create", "tea"), await manage("list")] == [[], ["tea"], ["tea"]]
+    assert [await manage("list"), await manage("create", "tea"), await manage("list")] == [
+        [],
+        ["tea"],
+        ["tea"],
+    ]
 
 
 @conversation

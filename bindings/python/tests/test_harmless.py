@@ -62,7 +62,9 @@ async def play(plan, guard):
         async def unguarded(*args):
             return plain(*args) if kind == "sync" else await waiting(*args)
 
-        marked = tool(plain if kind == "sync" else waiting, name=name, read=kind == "read", prepares=kind == "prepares")
+        marked = tool(
+            plain if kind == "sync" else waiting, name=name, read=kind == "read", prepares=kind == "prepares"
+        )
         return marked if guard else unguarded
 
     for number, (wait, words, kind, name, value, result) in enumerate(plan):

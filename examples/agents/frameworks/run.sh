@@ -1,6 +1,5 @@
 #!/bin/sh
-# Installs and type-checks each agent, and tests its adapter.
-# Then, on the emulator, it must fail as it is and pass with --guard.
+# Installs each agent. Then, on the emulator, it must fail as it is and pass with --guard.
 #
 # Usage: run.sh [pipecat] [livekit] [adk] [front-desk] [livekit-js]
 #               [pipecat-openai] [livekit-openai] [openai-agents]
@@ -27,10 +26,10 @@ cd "$(dirname "$0")/.."
 
 # Says how the named agent starts, what it fails without the guard, and what it passes with it.
 choose() {
-    framework=$1 tests=$1 module=${1}_agent provider=gemini fails=C passes=all,$desk
+    framework=$1 module=${1}_agent provider=gemini fails=C passes=all,$desk
     case $1 in
         pipecat | livekit | adk | livekit-js) ;;
-        front-desk) framework=livekit tests=livekit module=front_desk fails=frameworks/desk-stop.toml passes=$desk ;;
+        front-desk) framework=livekit module=front_desk fails=frameworks/desk-stop.toml passes=$desk ;;
         pipecat-openai | livekit-openai) framework=${1%-openai} module=${1%-openai}_agent provider=openai ;;
         openai-agents) module=openai_agents_agent provider=openai ;;
         *)
@@ -46,16 +45,7 @@ choose() {
 
 install_python() {
     [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-    "$venv/bin/pip" install -q --disable-pip-version-check \
-        -r "frameworks/requirements-$framework.txt" ../../bindings/python mypy==2.5.0 pytest
-    # mypy reports nothing in an installed package, so it is shown the adapter's source.
-    MYPYPATH=../../bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" \
-        "frameworks/$module.py" frameworks/row.py
-    "$venv/bin/pytest" -q -p no:cacheprovider "../../bindings/python/tests/test_$(echo "$tests" | tr - _).py"
-}
-
-install_js() {
-    (cd frameworks/livekit-js && npm ci && npm run lint && npm test)
+    "$venv/bin/pip" install -q --disable-pip-version-check -r "frameworks/requirements-$framework.txt" ../../bindings/python
 }
 
 # check AGENT naive|guarded COMMAND SCENARIOS
@@ -75,9 +65,9 @@ check() {
 [ $# -gt 0 ] || set -- $agents
 for name; do choose "$name"; done
 for name; do
-    echo "Installing and checking $name" >&2
+    echo "Installing $name" >&2
     choose "$name"
-    if [ "$name" = livekit-js ]; then install_js; else install_python; fi >&2
+    if [ "$name" = livekit-js ]; then npm --prefix frameworks/livekit-js ci; else install_python; fi >&2
 done
 
 echo "| Agent | Form | Scenarios | Exit | Conclusive | Sessions with harm |"

@@ -41,7 +41,7 @@ pub(crate) enum Sandbox {
     Off,
     #[cfg(target_os = "linux")]
     Namespaces(linux::Holder),
-    SandboxExec(macos::Profile),
+    Mac(macos::Profile),
 }
 
 /// One session's place in the sandbox.
@@ -76,7 +76,7 @@ impl Sandbox {
         let profile =
             variables::write_modules(ours).and_then(|()| macos::Profile::new(policy, real));
         profile
-            .map(Self::SandboxExec)
+            .map(Self::Mac)
             .map_err(NoSandbox::SandboxExec)
     }
 
@@ -85,7 +85,7 @@ impl Sandbox {
             Self::Off => Walls::None,
             #[cfg(target_os = "linux")]
             Self::Namespaces(_) => Walls::Namespaces,
-            Self::SandboxExec(_) => Walls::SandboxExec,
+            Self::Mac(_) => Walls::SandboxExec,
         }
     }
 
@@ -116,7 +116,7 @@ impl Sandbox {
         if let Some(entrance) = &cell.entrance {
             (way.words, way.stdin) = entrance.words_and_stdin()?;
         }
-        if let Self::SandboxExec(profile) = self {
+        if let Self::Mac(profile) = self {
             way.words = profile.words(ports);
             way.variables.extend(profile.variables(ports[0]));
         }

@@ -46,7 +46,8 @@ pub(super) enum Purpose {
     Read,
     /// It asks for an access token.
     Token,
-    Telemetry,
+    /// Telemetry, or hanging up: no tool's commit, though it may come during one.
+    Routine,
     /// It carries audio, or asks for it.
     Audio,
     Other,
@@ -70,15 +71,21 @@ impl Purpose {
             Self::Read
         } else if path.ends_with("/token") || fields.iter().any(|(name, _)| name == "grant_type") {
             Self::Token
-        } else if TELEMETRY
-            .iter()
-            .any(|end| host.host.ends_with(end) || path.ends_with(end))
+        } else if hangs_up(host, fields)
+            || TELEMETRY
+                .iter()
+                .any(|end| host.host.ends_with(end) || path.ends_with(end))
         {
-            Self::Telemetry
+            Self::Routine
         } else {
             Self::Other
         }
     }
+}
+
+fn hangs_up(host: &Address, fields: &[(String, String)]) -> bool {
+    let is_completed = |(name, value): &(String, String)| name == "Status" && value == "completed";
+    host.host.ends_with(".twilio.com") && fields.iter().any(is_completed)
 }
 
 /// It stays in memory.

@@ -59,7 +59,7 @@ impl StandIn {
             }
             Purpose::Audio => Got::Refused,
             Purpose::Read => Got::NoRoute,
-            Purpose::Token | Purpose::Telemetry | Purpose::Other => Got::StandIn,
+            Purpose::Token | Purpose::Routine | Purpose::Other => Got::StandIn,
         }
     }
 
@@ -81,7 +81,7 @@ impl StandIn {
                 StatusCode::OK,
                 json!({"access_token": "stand-in", "token_type": "Bearer", "expires_in": TOKEN_SECONDS}),
             ),
-            Purpose::Telemetry | Purpose::Other => (
+            Purpose::Routine | Purpose::Other => (
                 StatusCode::OK,
                 json!({"id": self.id_for(shape), "ok": true, "success": true, "status": "ok"}),
             ),

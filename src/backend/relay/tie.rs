@@ -192,6 +192,22 @@ mod tests {
     }
 
     #[test]
+    fn what_goes_on_beside_a_tool_is_never_its_write() {
+        let table = "
+            api.example    | /visits            | slot=3pm          | true
+            api.example    | /oauth2/v1/access  | grant_type=client | false
+            eu.posthog.com | /batch             | event=booked      | false
+            api.twilio.com | /Calls/CA1.json    | Status=completed  | false
+            api.twilio.com | /Messages.json     | Body=booked       | true";
+        for [host, path, form, may_write] in crate::tests::rows(table) {
+            let (head, ()) = hyper::Request::post(path).body(()).unwrap().into_parts();
+            let host = crate::net::address::Address::new(host, None);
+            let shape = Shape::new(&head, form.as_bytes(), &host);
+            assert_eq!(shape.may_write().to_string(), may_write, "{path}");
+        }
+    }
+
+    #[test]
     fn each_request_is_tied_to_its_call_or_said_to_be_unknown() {
         let table = "
             call book 3pm; POST /b T15                                  | Job(0)

@@ -3,7 +3,7 @@
 import asyncio
 from asyncio import DefaultEventLoopPolicy as EventLoopPolicy
 from asyncio import SelectorEventLoop as Loop
-from asyncio import SelectorEventLoop as new_event_loop  # noqa: N813
+from asyncio import SelectorEventLoop as new_event_loop
 from asyncio import run
 
 __all__ = ["EventLoopPolicy", "Loop", "install", "new_event_loop", "run"]
