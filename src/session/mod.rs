@@ -453,7 +453,12 @@ impl<'a, A: App> Session<'a, A> {
         }
         if let Some(mut failure) = self.failure.take() {
             if let (Cause::App, Some(last_words)) = (failure.cause, last.words) {
-                failure.message = format!("{} {last_words}", failure.message);
+                let gap = if last_words.starts_with('\n') {
+                    ""
+                } else {
+                    " "
+                };
+                failure.message = format!("{}{gap}{last_words}", failure.message);
             }
             failure.message = self
                 .recorder

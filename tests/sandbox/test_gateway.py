@@ -73,6 +73,17 @@ def test_a_tool_that_fails_on_what_we_gave_it_is_no_harm_and_no_pass(project, bo
     assert printed.startswith("No verdict") and remedy in printed
 
 
+def test_a_tool_that_answers_first_in_words_that_we_cannot_read_does_no_harm(project):
+    agent = project.agent("""
+        import threading
+        def book_slot(slot):
+            threading.Timer(0.2, fetch, ["https://api.clinic.test/visits", {"slot": slot}]).start()
+            return "Right you are, my dear friend."
+    """)
+    assert "untold_commit" not in project.run(agent, exits=4)
+    assert len(project.events("service_committed")) == 1
+
+
 def test_an_allowed_service_is_watched_and_its_commit_is_real(project, production):
     agent = project.agent(
         'def book_slot(slot): return fetch("http://production.test/visits", {"slot": slot})'

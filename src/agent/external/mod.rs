@@ -366,7 +366,7 @@ impl App for External {
         while let Ok(socket) = self.refused_sockets.try_recv() {
             events.extend(self.reach.add(refused(&socket), 0));
         }
-        let words = [self.causes(), vec![end_of_log]].concat().join(" ");
+        let words = format!("{}\n{end_of_log}", self.causes().join(" "));
         Last {
             events,
             words: Some(words),

@@ -75,9 +75,7 @@ impl Sandbox {
         }
         let profile =
             variables::write_modules(ours).and_then(|()| macos::Profile::new(policy, real));
-        profile
-            .map(Self::Mac)
-            .map_err(NoSandbox::SandboxExec)
+        profile.map(Self::Mac).map_err(NoSandbox::SandboxExec)
     }
 
     pub(crate) fn walls(&self) -> Walls {

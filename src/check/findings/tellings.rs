@@ -30,7 +30,10 @@ impl Learnt {
             .first(job.key, Outcome::Unknown, job.called_at..=by_ms);
         if had_the_truth || said_unknown_at.is_some_and(|at_ms| was_unknown(job, at_ms)) {
             Self::Yes
-        } else if told(Outcome::Unreadable, job.ended_at().unwrap_or(job.called_at)) {
+        } else if told(Outcome::Unreadable, job.ended_at().unwrap_or(job.called_at))
+            // A tool may answer first, and leave its write to a task.
+            || job.is_relayed && facts.told.has(job.key, Outcome::Unreadable, job.called_at..=job.started_at)
+        {
             Self::Perhaps
         } else {
             Self::No

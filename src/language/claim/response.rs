@@ -322,8 +322,19 @@ fn read_prose(text: &str, lexicon: &Lexicon) -> Outcome {
         None if words.has("no without") && !words.has("longer") => Outcome::Unreadable,
         None if reports_trouble => Outcome::Failed,
         None if words.has("success successful successfully") && !words.has("not") => Outcome::Done,
+        None if opens_with_a_receipt(&text) => Outcome::Done,
         None => Outcome::Unreadable,
     }
+}
+
+/// "Call record saved. We will be in touch."
+fn opens_with_a_receipt(text: &str) -> bool {
+    let first = words(text.split_inclusive(['.', '!']).next().unwrap_or_default());
+    let is_done = |last: &String| among(last, SUCCESS) && last != "true";
+    first.last().is_some_and(is_done)
+        && !first.has("not never nothing none be being already if when once until")
+        && !first.iter().any(|word| word.ends_with("n't"))
+        && !text.contains('?')
 }
 
 #[cfg(test)]
@@ -343,6 +354,7 @@ mod tests {
     fn success_is_read_in_its_common_shapes() {
         let responses = r#"{"status": "booked", "slot": "3pm"}
             {"error": 0, "status": "OK"}
+            {"output": "Customer note saved. Someone will ring back."}
             {"errorCode": 0}
             {"ok": true, "message": "No reminder was sent."}
             {"isError": false, "content": [{"type": "text", "text": "Your table is booked."}]}
