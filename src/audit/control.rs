@@ -74,6 +74,10 @@ pub(super) fn assess(
     };
     dialogue.job_ms = commit.at.saturating_sub(commit.job.called_at);
     dialogue.objection_window_ms = commit.job.is_relayed.then_some(objection_window_ms);
+    // So that a saved fault can pass once it is mended, though no request then leaves.
+    for tool in &mut dialogue.scenario.tool {
+        tool.by_request |= commit.job.is_relayed && tool.name == dialogue.tool;
+    }
     dialogue.uses_our_backend = commit.job.id.is_some();
     // An agent that reports a commit of its own knows that it is one.
     let is_a_plain_write = facts.keys.effect(commit.job.key) == ToolEffect::Write;

@@ -52,6 +52,9 @@ pub(crate) struct Tool {
     pub(crate) undoes: Option<String>,
     /// What the fake backend answers, in place of a receipt.
     pub(crate) returns: Option<Args>,
+    /// An agent commits it by an HTTP request, so in the sandbox a call with none changed nothing.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) by_request: bool,
 }
 
 impl Default for Tool {
@@ -67,6 +70,7 @@ impl Default for Tool {
             effect: None,
             undoes: None,
             returns: None,
+            by_request: false,
         }
     }
 }

@@ -14,6 +14,7 @@ use crate::backend::{Commits, JobId, Order, State};
 use crate::conversation::Call;
 use crate::conversation::failure::{Cause, Failure};
 use crate::language::key::Key;
+use crate::scenario::Tool;
 use crate::timeline::Event;
 
 type Reply = oneshot::Sender<Leave>;
@@ -57,7 +58,10 @@ impl Watch {
             sources,
             ..
         } = &*self.agent;
-        let has_a_route = commits.contains_key(tool) && self.agent.policy.is_sandboxed;
+        let is_declared = |own: &Tool| own.name == tool && own.by_request;
+        let is_said_to =
+            commits.contains_key(tool) || context.scenario.tool.iter().any(is_declared);
+        let has_a_route = is_said_to && self.agent.policy.is_sandboxed;
         if !backends.is_empty() || has_a_route || sources.of(tool) == Some(Source::Requests) {
             let name = tool.to_owned();
             context.log(Event::ToolWatched {
