@@ -246,7 +246,7 @@ impl Door {
 
     #[cfg(target_os = "linux")]
     pub(super) async fn found_closed(&self, to: &Address) {
-        // We ourselves dial the agent until it listens, and a client tries both of loopback's addresses.
+        // We ourselves dial the agent until it listens.
         let is_expected = to.is_loopback() && to.port == self.agents_port;
         if !is_expected {
             self.tell(to, Got::Refused, CONNECTION).await;

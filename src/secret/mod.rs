@@ -47,7 +47,11 @@ impl Secrets {
 
     /// For what an agent or its user wrote, where a secret may also be known by its name.
     pub(crate) fn hide_all(&self, text: &str) -> String {
-        names::hide_by_name(&self.hide(text)).into_owned()
+        let hidden = self.hide(text);
+        if !self.has_an_agents() {
+            return hidden.into_owned();
+        }
+        names::hide_by_name(&hidden).into_owned()
     }
 
     /// Remembers `secret`. Past a bound the older handles go; the keys and tokens, added first, stay.
@@ -98,7 +102,17 @@ impl Secrets {
             Value::Object(fields) => {
                 for (name, mut field) in std::mem::take(fields) {
                     self.hide_in(&mut field);
-                    fields.insert(self.hide(&name).into_owned(), field);
+                    // A variable such as `SORT_KEY=status` must not take a result's meaning away.
+                    let is_a_word = name.bytes().all(|letter| letter.is_ascii_lowercase());
+                    let hidden = self.hide(&name).into_owned();
+                    fields.insert(
+                        if is_a_word && self.has_an_agents() {
+                            name
+                        } else {
+                            hidden
+                        },
+                        field,
+                    );
                 }
             }
             _ => {}
@@ -157,6 +171,19 @@ pub(crate) fn same(a: &str, b: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_agents_secret_is_hidden_only_whole_and_a_plain_word_spoils_no_other() {
+        let own = ["https://hook-1", "status"].map(String::from);
+        let secrets = Secrets::default().with_an_agents(own.into());
+        let mut value =
+            serde_json::json!({"status": "https://hook-1, https://hook-2, statuses, status"});
+        secrets.hide_in(&mut value);
+        assert_eq!(
+            value["status"],
+            "[redacted], https://hook-2, statuses, [redacted]"
+        );
+    }
 
     #[test]
     fn a_key_is_hidden_whole_or_cut_short() {

@@ -69,10 +69,7 @@ impl Plan {
         let mut covers = decoys.to_vec();
         for (name, text) in [
             ("resolv.conf", "nameserver 127.0.0.1\n".into()),
-            (
-                "hosts",
-                format!("127.0.0.1 localhost {host}\n::1 localhost\n"),
-            ),
+            ("hosts", format!("127.0.0.1 localhost {host}\n")),
             ("nsswitch.conf", format!("hosts: files dns\n{others}\n")),
         ] {
             if let Ok(covered) = Path::new("/etc").join(name).canonicalize() {
