@@ -28,7 +28,6 @@ jobs:
           version=${GITHUB_REF_NAME#v}
           grep -Fx "version = \"$version\"" Cargo.toml
           grep -Fx "version = \"$version\"" bindings/native/Cargo.toml
-          grep -Fx "version = \"$version\"" crates/guard/Cargo.toml
           jq --exit-status --arg version "$version" '.version == $version' bindings/js/package.json
 
   native:
