@@ -6,7 +6,9 @@ const connect = Socket.prototype.connect;
 Socket.prototype.connect = function (...args) {
   const [first, second] = args.flat();
   const host = typeof first === "object" ? first.host : second;
-  if (host !== "127.0.0.1") {
+  // The module that stoptest injects lies beneath this one, and leads that host to loopback.
+  const isRedirected = host === "api.openai.com" && connect.name === "redirected";
+  if (host !== "127.0.0.1" && !isRedirected) {
     console.error(`tried to reach ${host}`);
     process.exit(70);
   }
