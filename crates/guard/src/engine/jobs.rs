@@ -36,7 +36,7 @@ pub(super) struct Job {
     pub(super) was_stopped_too_late: bool,
     /// The server cancelled its call for no reason that we heard. It ends then, unless asked again.
     pub(super) expires_at: Option<Duration>,
-    /// Its call crossed a note about an earlier try, which the model will take for this one's end.
+    /// Its call crossed the news of an earlier try, which the model will take for this one's end.
     crossed_a_note: bool,
     pub(super) was_resumed: bool,
     receipt: Option<String>,
@@ -70,7 +70,11 @@ impl<T: Clone> Guard<T> {
     ) -> Owed<T> {
         self.jobs_started += 1;
         let id = JobId(self.jobs_started);
-        let crossed_a_note = self.notes.would_cross(&wish.key, made.at, &self.config);
+        let earlier = self.history.latest(&wish.key);
+        let crossed_its_end =
+            earlier.is_some_and(|it| it.status().was_kept_back() && it.ended_at > made.at);
+        let crossed_a_note =
+            crossed_its_end || self.notes.would_cross(&wish.key, made.at, &self.config);
         if !self.history.may_stand(&wish.key) {
             self.notes.retract(&wish.key);
         }
