@@ -18,7 +18,7 @@ from harness import BenchError, Harness, Heard, Usage, harness
 from table import Row, p99
 
 HERE = Path(__file__).resolve().parent
-STARTS = 9
+STARTS = 7
 PARTS = ("single", "load", "virtual", "report", "relay", "sandbox", "call", "backend", "guard", "audit")
 GUARD_PARTS = ("hold", "dedupe", "note", "dropped-calls", "playback")
 # What "flat" and "in proportion" allow.
@@ -198,12 +198,16 @@ class Bench:
 
     def sandbox(self) -> Iterator[Row]:
         ways = ((), ("--no-sandbox",))
-        agent = shlex.join([sys.executable, str(HERE.parent / "examples" / "agents" / "naive.py")])
+        agent = shlex.join(["exec", sys.executable, str(HERE.parent / "examples" / "agents" / "naive.py")])
         starts: list[list[float]] = [[], []]
         trips: list[list[float]] = [[], []]
         for _ in range(STARTS):
             for took, flags in zip(starts, ways, strict=True):
-                took.append(self.harness.run(self.stoptest, "doctor", "--app", agent, *flags).wall_s)
+                # With no sandbox, the doctor wants its tools marked.
+                used = self.harness.run(self.stoptest, "doctor", "--app", agent, *flags, allow=(0, 4))
+                if "it starts" not in used.output:
+                    raise BenchError(f"the agent did not start:\n{used.output}")
+                took.append(used.wall_s)
         yield Row(
             "Sandbox: an agent's start, against none",
             "s",
@@ -211,7 +215,7 @@ class Bench:
             median(starts[1]),
             most_ratio=1.1,
         )
-        for _ in range(2):
+        for _ in range(3):
             for took, flags in zip(trips, ways, strict=True):
                 took += self.round_trips("", *flags)["relay"]
         yield Row(

@@ -12,6 +12,7 @@ from stoptest_guard import Guard, Link, go_ahead, tool
 LINES = ["Book me 3pm tomorrow, please.", "Uh-huh, okay.", "What should I bring?", "Actually, stop."]
 # A reply of three seconds comes in about this many pieces.
 PIECES = 10
+TURNS_EACH = 25
 FRAME_BYTES = 4800  # 100 ms
 QUICK_JOB_S = 0.2
 SLOW_JOB_S = 2.0
@@ -73,7 +74,9 @@ async def delay(job_s: float) -> float:
 
 
 async def main(turns: int) -> None:
-    events = await time_events(turns)
+    # Each turn waits for the rest of its transcript, so the turns are shared out.
+    conversations = await asyncio.gather(*(time_events(TURNS_EACH) for _ in range(turns // TURNS_EACH)))
+    events = [seconds for each in conversations for seconds in each]
     slow = await asyncio.gather(*(delay(SLOW_JOB_S + job / 100) for job in range(25)))
     quick = await delay(QUICK_JOB_S)
     print(json.dumps({"events": events, "frames": time_frames(turns), "slow_job": slow, "quick_job": quick}))
