@@ -7,18 +7,18 @@ from typing import Any
 
 # The oldest release of each that the adapters have run on, and the first that they are not made for.
 SUPPORTED = {
-    "google-genai": ("2.25", "4"),
+    "google-genai": ("2.0", "4"),
     "openai": ("2.32", "4"),
-    "openai-agents": ("0.13", "1"),
-    "google-adk": ("2.10", "3"),
+    "openai-agents": ("0.20", "1"),
+    "google-adk": ("2.17", "3"),
     "livekit-agents": ("1.8.3", "2"),
-    "pipecat-ai": ("1.8", "2"),
+    "pipecat-ai": ("1.13", "2"),
 }
 
 
-def require(package: str, owner: object = None, *hooks: str, oldest: str | None = None) -> None:
+def require(package: str, owner: object = None, *hooks: str) -> None:
     """Checks the version of `package`, and that `owner` has the private `hooks`."""
-    oldest, too_new = oldest or SUPPORTED[package][0], SUPPORTED[package][1]
+    oldest, too_new = SUPPORTED[package]
     installed = metadata.version(package)
     missing = [hook for hook in hooks if not hasattr(owner, hook)]
     if missing or not _numbers(oldest) <= _numbers(installed) < _numbers(too_new):

@@ -60,7 +60,7 @@ def _hook_gemini(guard: Guard, llm: Any) -> None:
 
 
 def _hook_openai(guard: Guard, llm: Any) -> None:
-    require("pipecat-ai", llm, "_websocket", "_receive_task_handler", oldest="1.13")
+    require("pipecat-ai", llm, "_websocket", "_receive_task_handler")
     from pipecat.processors.aggregators.llm_context import standard_message_text
 
     receive_unguarded = llm._receive_task_handler
