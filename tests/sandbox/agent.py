@@ -33,8 +33,10 @@ async def main(given):
         others = [asyncio.create_task(given["beside"]())] if "beside" in given else []
         async for frame in socket:
             event = json.loads(frame)
-            if event["type"] == "response.output_item.done" and event["item"]["type"] == "function_call":
-                others.append(asyncio.create_task(answer(socket, given["book_slot"], event["item"])))
+            # Not earlier: a fast tool would ask for a response while this one is still active.
+            if event["type"] == "response.done":
+                calls = [item for item in event["response"]["output"] if item["type"] == "function_call"]
+                others += [asyncio.create_task(answer(socket, given["book_slot"], call)) for call in calls]
 
 
 if __name__ == "__main__":
