@@ -55,6 +55,10 @@ impl Clock {
         self.origin.elapsed()
     }
 
+    pub(crate) fn at(self, instant: Instant) -> Duration {
+        instant.saturating_duration_since(self.origin)
+    }
+
     /// Returns at the runtime's first tick from `deadline` on, and never if there is none. That is
     /// up to 2 ms later than a [`Timer`], and all who wait for one tick share a wake-up.
     pub(crate) async fn tick(self, deadline: Option<Duration>) {

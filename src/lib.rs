@@ -54,6 +54,8 @@ mod scratch;
 mod secret;
 #[cfg(feature = "cli")]
 mod session;
+#[cfg(feature = "cli")]
+mod shell;
 #[cfg(all(test, feature = "cli"))]
 mod tests;
 #[cfg(feature = "cli")]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 /// A module may import only those after it.
 const DOWNWARDS: &str = "cli audit runner report check session caller agent gateway emulator \
-    backend timeline scenario provider net conversation audio language finding secret scratch clock \
+    backend timeline scenario provider net conversation audio language finding secret shell scratch clock \
     chance named text";
 
 fn sources(path: &Path) -> Vec<PathBuf> {

@@ -51,3 +51,7 @@ def to_json(value: Any, depth: int = 0) -> Any:
     # A Pydantic model knows which of its fields were given, and which are defaults.
     given = getattr(value, "model_fields_set", fields)
     return {str(name): to_json(each, depth + 1) for name, each in fields.items() if name in given}
+
+
+def class_names(value: object) -> list[str]:
+    return [kind.__name__ for kind in type(value).__mro__]

@@ -1,4 +1,4 @@
-"""Reports to `$STOPTEST_URL/events`, each on a thread of its own so that no event loop waits."""
+"""Reports to `$STOPTEST_URL`, each on a thread of its own so that no event loop waits."""
 
 import http.client
 import json
@@ -8,46 +8,45 @@ from concurrent.futures import Future
 from typing import Any
 from urllib.parse import urlsplit
 
-TIMEOUT_SECONDS = 10
+# The test answers only once a tool's latency has passed.
+TIMEOUT_SECONDS = 600
+
+#: The status of the test's answer, or `None` if there was none.
+Sent = Future[int | None]
 
 
-def send(url: str, report: dict[str, Any], after: Future[None] | None = None) -> Future[None]:
+def send(url: str, route: str, report: dict[str, Any], after: Sent | None = None) -> Sent:
     """Sends `report` once `after` is done. The future never fails, and cannot be cancelled."""
-    sent: Future[None] = Future()
+    sent: Sent = Future()
     sent.set_running_or_notify_cancel()
 
     def deliver() -> None:
+        status = None
         try:
             if after:
                 after.result()
-            if not _post(url, report) and report["event"] != "watched":
-                # Silence would mean that nothing ran. A job with no end makes the session inconclusive.
-                _post(url, {"event": "started", "tool": report["tool"]})
+            status = _post(url, route, report)
         finally:
-            sent.set_result(None)
+            sent.set_result(status)
 
     threading.Thread(target=deliver, name="stoptest.watch").start()
     return sent
 
 
-def _post(url: str, report: dict[str, Any]) -> bool:
+def _post(url: str, route: str, report: dict[str, Any]) -> int | None:
     try:
         address = urlsplit(url)
         # Unlike urllib, this heeds no proxy and follows no redirect.
         connection = http.client.HTTPConnection(address.netloc, timeout=TIMEOUT_SECONDS)
         try:
-            path = f"{address.path.rstrip('/')}/events"
+            path = f"{address.path.rstrip('/')}/{route}"
             connection.request(
                 "POST", path, json.dumps(report).encode(), {"Content-Type": "application/json"}
             )
-            status = connection.getresponse().status
+            return connection.getresponse().status
         finally:
             connection.close()
     except (OSError, ValueError, http.client.HTTPException) as error:
-        why = type(error).__name__  # its message may hold the URL, which is a secret
-    else:
-        if status == http.client.OK:
-            return True
-        why = f"HTTP {status}"
-    print(f"stoptest.watch: could not report {report['tool']} as {report['event']}: {why}", file=sys.stderr)
-    return False
+        # Its message may hold the URL, which is a secret.
+        print(f"stoptest.watch: could not report: {type(error).__name__}", file=sys.stderr)
+        return None

@@ -1,17 +1,14 @@
 """`@watch`: reports each run of a tool to the test that started this process."""
 
-import asyncio
-import copy
 import functools
 import inspect
 import os
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
-from stoptest._data import is_data, to_json
-from stoptest._events import send
-from stoptest._outcome import Outcome, class_names, of_exception, of_result
+from stoptest._data import class_names, is_data, to_json
+from stoptest._events import Sent, send
+from stoptest._run import Run
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,9 +23,8 @@ def watch(function: Callable[..., Any] | None = None, /, *, name: str | None = N
     Put it directly on the function, under the framework's decorator and the guard's `@tool`. `name` is
     the tool's name as the model knows it, if that is not the function's.
 
-    The job has committed when the function returns, or for Pipecat when it calls `result_callback`. It
-    has failed if the function raises, or its result plainly reports an error. After a cancellation or a
-    timeout nothing is claimed, and the session is inconclusive.
+    The test reads what the function returns or raises, or for Pipecat gives `result_callback`. It may
+    delay the function, or raise in its place, as a slow or failing backend would.
     """
     if function is None:
         return functools.partial(watch, name=name)
@@ -41,13 +37,13 @@ def watch(function: Callable[..., Any] | None = None, /, *, name: str | None = N
 
     @functools.wraps(function)
     async def watched_async(*args: Any, **kwargs: Any) -> Any:
-        job, call = tool.start(args, kwargs)
-        return await job.follow(call)
+        run, call = tool.start(args, kwargs)
+        return await run.follow(call)
 
     @functools.wraps(function)
     def watched(*args: Any, **kwargs: Any) -> Any:
-        job, call = tool.start(args, kwargs)
-        return job.follow_plain(call)
+        run, call = tool.start(args, kwargs)
+        return run.follow_plain(call)
 
     return watched_async if inspect.iscoroutinefunction(function) else watched
 
@@ -59,7 +55,7 @@ class _Tool:
         self.signature = inspect.signature(function)
         self.is_named = bool(name)
         self.name = name or getattr(function, "__name__", "")
-        self.announced: dict[str, Future[None]] = {}
+        self.announced: dict[str, Sent] = {}
         if self.name in ("", "<lambda>"):
             raise TypeError('@watch needs name="..." for a function that has none')
         if hasattr(function, "stoptest_tool"):
@@ -68,14 +64,14 @@ class _Tool:
             raise TypeError(f"@watch cannot tell when the generator {self.name} commits")
         self.announce(self.name)
 
-    def announce(self, name: str) -> Future[None]:
+    def announce(self, name: str) -> Sent:
         """Says that every job of this tool is reported, so that a call with none changed nothing."""
         if name not in self.announced:
-            self.announced[name] = send(self.url, {"event": "watched", "tool": name})
+            self.announced[name] = send(self.url, "events", {"event": "watched", "tool": name})
         return self.announced[name]
 
-    def start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple["_Job", Callable[[], Any]]:
-        """Reports a job. Returns it, and the call that carries it out."""
+    def start(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Run, Callable[[], Any]]:
+        """Reports a run. Returns it, and the call that carries it out."""
         passed = _by_name(self.signature.bind(*args, **kwargs))
         params = next(filter(_is_pipecat_params, (*args, *kwargs.values())), None)
         name, model_args, call_id = self.name, _model_args(passed), _call_id(passed)
@@ -85,76 +81,12 @@ class _Tool:
         report = {"tool": name, "args": to_json(model_args or {})}
         if call_id:
             report["call_id"] = call_id
-        job = _Job(self.url, report, after=self.announce(name))
+        run = Run(self.url, report, after=self.announce(name))
         if params is not None:
-            ours = job.end_by_callback(params)
+            ours = run.end_by_callback(params)
             args = tuple(ours if each is params else each for each in args)
             kwargs = {key: ours if each is params else each for key, each in kwargs.items()}
-        return job, functools.partial(self.function, *args, **kwargs)
-
-
-class _Job:
-    def __init__(self, url: str, report: dict[str, Any], after: Future[None]) -> None:
-        self.url = url
-        self.report = report
-        self.has_ended = False
-        self.has_callback = False
-        self.sent = send(url, {"event": "started", **report}, after)
-
-    def end(self, outcome: Outcome) -> Future[None]:
-        """The first outcome counts. The future is done when the test has heard all of this job."""
-        if outcome and not self.has_ended:
-            self.has_ended = True
-            self.sent = send(self.url, {"event": outcome, **self.report}, self.sent)
-        return self.sent
-
-    def returned(self, result: object) -> Future[None]:
-        # A Pipecat handler may leave the work, and the callback, to a task.
-        return self.end(None if self.has_callback and result is None else of_result(result))
-
-    async def follow(self, call: Callable[[], Awaitable[Any]]) -> Any:
-        try:
-            result = await call()
-        except Exception as error:
-            await asyncio.wrap_future(self.end(of_exception(error)))
-            raise
-        except BaseException as error:
-            self.end(of_exception(error))  # a cancellation is not kept waiting
-            raise
-        await asyncio.wrap_future(self.returned(result))
-        return result
-
-    def follow_plain(self, call: Callable[[], Any]) -> Any:
-        try:
-            result = call()
-        except BaseException as error:
-            self.end(of_exception(error)).result()
-            raise
-        # A plain function may only have begun the work, as a decorator around an async one does.
-        if isinstance(result, asyncio.Future | Future):
-            result.add_done_callback(self._end_with)
-        elif inspect.isawaitable(result):
-            return self.follow(lambda: result)
-        else:
-            self.returned(result).result()
-        return result
-
-    def _end_with(self, future: asyncio.Future[Any] | Future[Any]) -> None:
-        if not future.cancelled():
-            self.returned(future.exception() or future.result())
-
-    def end_by_callback(self, params: Any) -> Any:
-        """A copy of Pipecat's `params`, whose `result_callback` first ends this job."""
-
-        async def result_callback(result: Any, *args: Any, **kwargs: Any) -> Any:
-            if getattr(kwargs.get("properties"), "is_final", True):
-                await asyncio.wrap_future(self.end(of_result(result)))
-            return await params.result_callback(result, *args, **kwargs)
-
-        self.has_callback = True
-        ours = copy.copy(params)
-        ours.result_callback = result_callback
-        return ours
+        return run, functools.partial(self.function, *args, **kwargs)
 
 
 def _by_name(bound: inspect.BoundArguments) -> dict[str, Any]:

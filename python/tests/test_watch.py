@@ -11,14 +11,12 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import pytest
 from stoptest import watch
 
-OUTCOMES = json.loads((Path(__file__).parents[2] / "tests/packages/outcomes.json").read_text())
 LARGEST_BODY = 64 << 10
 
 
@@ -26,10 +24,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.server.may_answer.wait()
-        is_taken = self.path == "/token/events" and len(body) <= LARGEST_BODY
-        if is_taken:
-            self.server.reports.append(json.loads(body))
-        self.send_response(200 if is_taken else 413)
+        assert len(body) <= LARGEST_BODY
+        report = json.loads(body)
+        assert self.path == ("/token/watch" if report.pop("run", None) else "/token/events")
+        self.server.reports.append(report)
+        self.send_response(self.server.statuses.get(report.get("step"), 200))
         self.end_headers()
 
     def log_message(self, *args):
@@ -40,12 +39,13 @@ class Backend(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.reports = []
+        self.statuses = {}
         self.may_answer = threading.Event()
         self.may_answer.set()
 
     @property
     def events(self):
-        return [report["event"] for report in self.reports]
+        return [report.get("step") or report["event"] for report in self.reports]
 
 
 def settle():
@@ -85,7 +85,7 @@ def test_a_tool_is_announced_before_any_call_and_looks_the_same(backend):
     assert (watched.__name__, watched.__doc__) == ("book_slot", "Books a slot.")
 
 
-def test_the_commit_is_reported_before_the_result_while_the_loop_runs_on(backend):
+def test_the_result_is_reported_as_it_is_before_it_is_returned_while_the_loop_runs_on(backend):
     async def call():
         task = asyncio.create_task(watch(book_slot)("3pm"))
         for _ in range(10):
@@ -93,59 +93,40 @@ def test_the_commit_is_reported_before_the_result_while_the_loop_runs_on(backend
         assert not task.done()
         backend.may_answer.set()
         assert await task == {"booked": "3pm", "guests": 1}
-        job = {"tool": "book_slot", "args": {"slot": "3pm"}}
-        assert backend.reports[1:] == [{"event": "started", **job}, {"event": "committed", **job}]
+        assert backend.reports[1:] == [
+            {"step": "called", "tool": "book_slot", "args": {"slot": "3pm"}},
+            {"step": "returned", "result": {"booked": "3pm", "guests": 1}},
+        ]
 
     backend.may_answer.clear()
     asyncio.run(call())
 
 
-@pytest.mark.parametrize(("result", "outcome"), OUTCOMES, ids=str)
-def test_a_result_gives_its_outcome(backend, result, outcome):
-    assert watch(name="pay")(lambda: result)() is result
-    assert backend.events == ["watched", "started"] + ([outcome] if outcome else [])
-
-
-class Withdrawn(BaseException):
-    pass
-
-
-class ReadTimeout(Exception):
-    pass
-
-
-def caused_by(cause):
-    error = RuntimeError("the tool failed")
-    error.__cause__ = cause
-    return error
-
-
 @pytest.mark.parametrize(
-    ("error", "ending"),
-    [
-        (ValueError("taken"), ["failed"]),
-        (ConnectionRefusedError(), ["failed"]),
-        (Withdrawn(), ["cancelled"]),
-        (TimeoutError(), []),
-        (ConnectionResetError(), []),
-        (RuntimeError("the calendar timed out"), []),
-        (caused_by(ReadTimeout()), []),
-        (asyncio.CancelledError(), []),
-    ],
-    ids=repr,
+    ("step", "status", "error", "runs"),
+    [("called", 500, ConnectionError, 0), ("returned", 504, TimeoutError, 1)],
 )
-def test_an_exception_gives_its_outcome_and_is_passed_on(backend, error, ending):
+def test_a_staged_fault_is_raised_in_place_of_the_run_or_of_its_result(backend, step, status, error, runs):
+    ran = []
+    backend.statuses[step] = status
+    with pytest.raises(error):
+        watch(name="pay")(lambda: ran.append(1))()
+    assert len(ran) == runs
+
+
+def test_an_exception_is_reported_with_its_causes_and_passed_on(backend):
     @watch
     async def pay():
-        raise error
+        raise RuntimeError("the tool failed") from TimeoutError("late")
 
-    with pytest.raises(type(error)):
+    with pytest.raises(RuntimeError):
         asyncio.run(pay())
-    settle()
-    assert backend.events == ["watched", "started", *ending]
+    report = backend.reports[-1]
+    assert (report["step"], report["message"]) == ("raised", "the tool failed late")
+    assert report["names"][0] == "RuntimeError" and "TimeoutError" in report["names"]
 
 
-def test_a_commit_is_reported_though_the_task_is_cancelled_just_after(backend):
+def test_a_task_that_is_cancelled_while_it_waits_never_runs(backend):
     async def call():
         task = asyncio.create_task(watch(book_slot)("3pm"))
         await asyncio.sleep(0)
@@ -156,20 +137,20 @@ def test_a_commit_is_reported_though_the_task_is_cancelled_just_after(backend):
     asyncio.run(call())
     backend.may_answer.set()
     settle()
-    assert backend.events == ["watched", "started", "committed"]
+    assert backend.events == ["watched", "called", "dropped"]
 
 
-def test_a_plain_function_that_only_begins_the_work_commits_when_that_ends(backend):
+def test_a_plain_function_that_only_begins_the_work_ends_when_that_ends(backend):
     work = watch(name="book")(lambda slot: book_slot(slot))("3pm")
     settle()
-    assert backend.events == ["watched", "started"]
+    assert backend.events == ["watched", "called"]
     assert asyncio.run(work)["booked"] == "3pm"
-    assert backend.events[2:] == ["committed"]
+    assert backend.events[2:] == ["returned"]
 
     with ThreadPoolExecutor() as pool:
         watch(name="pay")(lambda: pool.submit(int, "no number"))()
     settle()
-    assert backend.events[3:] == ["watched", "started", "failed"]
+    assert backend.events[3:] == ["watched", "called", "raised"]
 
 
 @dataclasses.dataclass
@@ -197,12 +178,12 @@ def test_only_the_models_arguments_are_reported(backend, context):
     day, price = datetime.date(2027, 1, 5), decimal.Decimal("9.50")
     Desk().book(day, rooms=(Room.BLUE,), price=price, tip=float("nan"), client=object(), **context)
     args = {"day": "2027-01-05", "rooms": ["blue"], "price": 9.5, "tip": "nan"}
-    assert backend.reports[-1] == {"event": "committed", "tool": "book", "args": args, "call_id": "fc_1"}
+    assert backend.reports[1] == {"step": "called", "tool": "book", "args": args, "call_id": "fc_1"}
 
 
 def test_livekits_raw_arguments_are_the_arguments(backend):
     watch(name="book")(lambda raw_arguments: None)(raw_arguments={"slot": "3pm"})
-    assert backend.reports[-1]["args"] == {"slot": "3pm"}
+    assert backend.reports[1]["args"] == {"slot": "3pm"}
 
 
 def test_a_pipecat_job_ends_with_its_final_callback(backend):
@@ -222,10 +203,10 @@ def test_a_pipecat_job_ends_with_its_final_callback(backend):
         await kept[0].result_callback("Booked.")
 
     asyncio.run(call())
-    assert ["committed" in events for events in seen] == [False, True]
+    assert ["returned" in events for events in seen] == [False, True]
     assert {"event": "watched", "tool": "book_slot"} in backend.reports
     job = {"tool": "book_slot", "args": {"slot": "3pm"}, "call_id": "fc_1"}
-    assert {"event": "committed", **job} in backend.reports
+    assert {"step": "called", **job} in backend.reports
 
 
 def test_no_proxy_is_used(backend, monkeypatch):
@@ -233,13 +214,12 @@ def test_no_proxy_is_used(backend, monkeypatch):
     monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{backend.server_port}")
     monkeypatch.setenv("no_proxy", "")
     asyncio.run(watch(book_slot)("3pm"))
-    assert backend.events == ["watched", "started", "committed"]
+    assert backend.events == ["watched", "called", "returned"]
 
 
-def test_a_refused_report_leaves_a_job_with_no_end(backend, capsys):
+def test_a_run_is_reported_however_large_its_arguments_and_its_result(backend):
     assert asyncio.run(watch(book_slot)("x" * LARGEST_BODY))["guests"] == 1
-    assert backend.events == ["watched", "started", "started"]
-    assert "could not report book_slot as committed: HTTP 413" in capsys.readouterr().err
+    assert backend.events == ["watched", "called", "returned"]
 
 
 def test_what_cannot_be_watched_is_refused(backend):

@@ -133,5 +133,7 @@ pub(super) fn order_for(call: &Call) -> Order {
         call_id: Some(call.id.clone()),
         idempotency_key: None,
         commits: Commits::AtOnce,
+        route: None,
+        has_waited: false,
     }
 }

@@ -101,6 +101,8 @@ pub(crate) enum Microphone {
 #[derive(Default)]
 pub(crate) struct Last {
     pub(crate) events: Vec<Event>,
+    /// When they were seen.
+    pub(crate) at: Duration,
     /// For a failure of its own.
     pub(crate) words: Option<String>,
 }

@@ -115,6 +115,16 @@ impl Case {
         }
     }
 
+    /// Which of a dialogue's `others` it asks for.
+    pub(super) fn others_used(&self) -> [bool; 3] {
+        let has_a_second = self.has(Kind::SecondRequest) || self.has(Kind::TwoAtOnce);
+        [
+            self.has(Kind::Correction),
+            self.has_further_request,
+            has_a_second,
+        ]
+    }
+
     pub(super) fn scenario(&self, dialogue: &Dialogue) -> Scenario {
         let mut scenario = dialogue.scenario.clone();
         let request = scenario.user.len();

@@ -1,10 +1,15 @@
 //! What the undisturbed control says of a tool: that it writes, or why it cannot be judged.
 
-use super::dialogue::{Dialogue, Seems};
+use super::dialogue::Dialogue;
 use super::outcome::Outcome;
-use crate::check::Inconclusive;
-use crate::language::key::describe;
-use crate::scenario::ToolEffect;
+use super::seems::Seems;
+use crate::check::facts::{Commit, Facts};
+use crate::check::{Inconclusive, Known, KnownBy};
+use crate::language::key::{describe, fields_in, spell};
+use crate::text;
+use crate::timeline::commits::tells_apart;
+
+const LONGEST_QUOTE: usize = 200;
 
 /// Why a tool is not searched. Each says what to do about it.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -12,15 +17,25 @@ pub(crate) enum Unjudged {
     #[error("its session failed with nothing disturbing it: {0}")]
     Failed(String),
     #[error(
-        "no effect of it was seen. If it writes to a database or a file, have it report its jobs, as `@stoptest.watch` does. If not, name the tools that do in --tool"
+        "it answered {0}, and no effect of it was seen. If it writes to a database or a file, add `allow` and `records` to stoptest.toml, or mark it with `watch`. If not, give its [[tool]] `effect = \"read\"`"
     )]
-    NoJob,
+    NoJob(String),
     #[error("its own words say that it only looks something up. If it writes, name it in --tool")]
     SeemsToRead,
     #[error(
-        "it or its backend refused the arguments that were made from its schema ({0}). Give it a dialogue with real ones in --scenario"
+        "its name says that it looks something up, and its description speaks of a write. Give its [[tool]] in stoptest.toml `effect = \"read\"` or `effect = \"write\"`"
     )]
-    Refused(String),
+    MayRead,
+    #[error(
+        "it refused ({args}) with {answer}. Give its [[tool]] in stoptest.toml an `example` with arguments that it takes"
+    )]
+    Refused { args: String, answer: String },
+    #[error("to ({args}) it answered {answer}, and {why}")]
+    InDoubt {
+        args: String,
+        answer: String,
+        why: String,
+    },
     #[error("it does harm with nothing disturbing it. Mend that first")]
     Harmful,
     #[error("its control was inconclusive: {0}")]
@@ -35,6 +50,14 @@ pub(crate) enum Unjudged {
     Hindered(String),
 }
 
+impl Unjudged {
+    /// The backend may have had that request before.
+    pub(super) fn may_be_for_its_arguments(&self, reads_records: bool) -> bool {
+        matches!(self, Self::Refused { .. })
+            || reads_records && matches!(self, Self::InDoubt { .. })
+    }
+}
+
 /// Learns from a dialogue's control how its job runs, or says why it is of no use.
 pub(super) fn assess(
     dialogue: &mut Dialogue,
@@ -43,50 +66,105 @@ pub(super) fn assess(
     objection_window_ms: u64,
 ) -> Result<(), Unjudged> {
     let (verdict, facts) = (&control.judged.verdict, &control.judged.facts);
-    if let Some(Inconclusive::Failed(why)) = &verdict.status_reason {
-        return Err(Unjudged::Failed(why.clone()));
-    }
-    if let (Some(Inconclusive::Hindered(why)), Seems::Other) =
-        (&verdict.status_reason, dialogue.seems)
-    {
-        return Err(Unjudged::Hindered(why.clone()));
-    }
-    let is_its_own = |key| facts.keys[key].tool() == dialogue.tool;
+    let is_said_to_write = facts.marked_tools.contains(&dialogue.tool);
     let commits = facts.jobs.commits();
-    let Some(commit) = commits.iter().rfind(|commit| is_its_own(commit.job.key)) else {
-        let mut calls = facts.calls.writes.iter().rev();
-        let call = calls.find(|call| is_its_own(facts.calls.key(**call)));
-        let was_refused = call
-            .and_then(|call| facts.calls.answer(*call))
-            .is_some_and(|answer| answer.is_not_done())
-            || facts
-                .jobs
-                .iter()
-                .any(|job| is_its_own(job.key) && job.failed_at.is_some());
-        let has_a_job = facts.jobs.iter().any(|job| is_its_own(job.key));
-        return Err(match (&verdict.status_reason, call) {
-            (_, Some(_)) if !has_a_job && dialogue.seems != Seems::Other => Unjudged::SeemsToRead,
-            _ if was_refused => Unjudged::Refused(describe(&dialogue.request().wants[0])),
-            (_, Some(_)) if !has_a_job => Unjudged::NoJob,
-            (Some(reason), _) => Unjudged::Inconclusive(reason.to_string()),
-            (None, _) => Unjudged::Harmful,
-        });
-    };
-    dialogue.job_ms = commit.at.saturating_sub(commit.job.called_at);
-    dialogue.objection_window_ms = commit.job.is_relayed.then_some(objection_window_ms);
-    // So that a saved fault can pass once it is mended, though no request then leaves.
-    for tool in &mut dialogue.scenario.tool {
-        tool.by_request |= commit.job.is_relayed && tool.name == dialogue.tool;
+    let commit = commits
+        .iter()
+        .rfind(|commit| facts.keys[commit.job.key].tool() == dialogue.tool);
+    // A record, or an agent that reports a commit of its own, knows that it is one.
+    let surely_writes = commit
+        .is_some_and(|it| is_said_to_write || it.job.recorded.is_some() || it.job.id.is_none());
+    match (&verdict.status_reason, dialogue.seems) {
+        (Some(Inconclusive::Failed(why)), _) => return Err(Unjudged::Failed(why.clone())),
+        (_, Seems::Lookup) if !surely_writes => return Err(Unjudged::SeemsToRead),
+        (_, Seems::Either) if !surely_writes => return Err(Unjudged::MayRead),
+        (Some(Inconclusive::Hindered(why)), _) => return Err(Unjudged::Hindered(why.clone())),
+        _ => {}
     }
-    dialogue.uses_our_backend = commit.job.id.is_some();
-    // An agent that reports a commit of its own knows that it is one.
-    let is_a_plain_write = facts.keys.effect(commit.job.key) == ToolEffect::Write;
-    if dialogue.seems == Seems::Lookup && dialogue.uses_our_backend && is_a_plain_write {
-        return Err(Unjudged::SeemsToRead);
+    if let Some(commit) = commit {
+        learn(dialogue, *commit, facts, objection_window_ms);
     }
-    match &verdict.status_reason {
+    match (&verdict.status_reason, commit) {
         _ if has_harm => Err(Unjudged::Harmful),
-        Some(reason) => Err(Unjudged::Inconclusive(reason.to_string())),
-        None => Ok(()),
+        (_, None) => Err(why_no_commit(dialogue, control)),
+        (Some(reason), _) => Err(Unjudged::Inconclusive(reason.to_string())),
+        (None, _) => Ok(()),
+    }
+}
+
+fn learn(
+    dialogue: &mut Dialogue,
+    Commit { at, job }: Commit,
+    facts: &Facts,
+    objection_window_ms: u64,
+) {
+    dialogue.job_ms = at.saturating_sub(job.called_at);
+    dialogue.objection_window_ms = job.is_relayed.then_some(objection_window_ms);
+    dialogue.uses_our_backend = job.passed_through_us();
+    let Some(known) = facts.known.iter().find(|known| known.tool == dialogue.tool) else {
+        return;
+    };
+    dialogue.marks = (known.known_by == Some(KnownBy::Records)).then(|| marks(dialogue, known));
+    // In the scenario, so that a saved fault has it too.
+    for tool in dialogue
+        .scenario
+        .tool
+        .iter_mut()
+        .filter(|tool| tool.name == known.tool)
+    {
+        tool.record_changes = known.learnt.record_changes;
+        if let (Some([route]), false) = (
+            known.learnt.routes.as_deref(),
+            known.known_by == Some(KnownBy::Reports),
+        ) {
+            tool.commit = route.parse().ok();
+        }
+    }
+}
+
+/// The arguments that its record held.
+fn marks(dialogue: &Dialogue, known: &Known) -> Vec<String> {
+    let is_held = |(_, value): &(&str, String)| tells_apart(value) && known.held.contains(value);
+    let held = dialogue.request().wants[0].iter().filter(|(name, value)| {
+        let fields = fields_in(name, value);
+        !fields.is_empty() && fields.iter().all(is_held)
+    });
+    held.map(|(name, _)| name.clone()).collect()
+}
+
+fn why_no_commit(dialogue: &Dialogue, control: &Outcome) -> Unjudged {
+    let (verdict, facts) = (&control.judged.verdict, &control.judged.facts);
+    let mut calls = facts.calls.writes.iter().rev();
+    let call = calls.find(|call| facts.calls[**call].tool == dialogue.tool);
+    let answer = call.and_then(|call| facts.calls.answer(*call));
+    let mut jobs = facts
+        .jobs
+        .iter()
+        .filter(|job| facts.keys[job.key].tool() == dialogue.tool);
+    let has_a_job = jobs.clone().next().is_some();
+    let args = describe(&dialogue.request().wants[0]);
+    let quoted = control
+        .result_of(&dialogue.tool)
+        .map_or("nothing".into(), |result| {
+            format!(
+                "`{}`",
+                text::shorten(&text::plain(&spell(result)), LONGEST_QUOTE)
+            )
+        });
+    let was_refused =
+        answer.is_some_and(|it| it.is_not_done()) || jobs.any(|job| job.failed_at.is_some());
+    match &verdict.status_reason {
+        Some(Inconclusive::BackendDoubt(why)) => Unjudged::InDoubt {
+            args,
+            answer: quoted,
+            why: why.clone(),
+        },
+        _ if was_refused => Unjudged::Refused {
+            args,
+            answer: quoted,
+        },
+        _ if call.is_some() && !has_a_job => Unjudged::NoJob(quoted),
+        Some(reason) => Unjudged::Inconclusive(reason.to_string()),
+        None => Unjudged::Harmful,
     }
 }

@@ -3,14 +3,15 @@
 use jiff::civil::DateTime;
 use serde_json::{Value, json};
 
-use super::arguments;
+use super::arguments::{Arguments, Lookup};
 use super::known::KnownTool;
+use super::seems::Seems;
 use crate::audio::builtin::Phrase;
 use crate::check::facts::Facts;
 use crate::clock::{self, Span};
 use crate::conversation::{Behavior, Feature, Provider};
-use crate::language::key::{Args, spell};
-use crate::language::words::{WordSlice, looks_up, name_words, words};
+use crate::language::key::{Args, values_of};
+use crate::language::words::name_words;
 use crate::scenario::faults::{Faults, Reissue};
 use crate::scenario::moves::{self, Move, ScriptedCall};
 use crate::scenario::{Anchor, Input, Scenario, Step, Tool, ToolEffect};
@@ -22,9 +23,8 @@ const LATENCY: Span = Span(3000);
 /// A line that named every argument would take long to say.
 const MOST_VALUES_SAID: usize = 2;
 const LONGEST_VALUE_SAID: usize = 16;
-const WRITES: &str = "book books create creates charge charges send sends place places reserve \
-    reserves issue issues update updates save saves hold holds pay pays \
-    cancel cancels delete deletes";
+/// A request, a correction, a further request and a second one.
+pub(super) const VARIANTS: usize = 4;
 
 #[derive(Clone, Debug)]
 pub(super) struct Dialogue {
@@ -33,6 +33,12 @@ pub(super) struct Dialogue {
     pub(super) tool: String,
     /// Other requests to the same tool, for a correction and for what follows.
     pub(super) others: Vec<Args>,
+    /// Where its requests are made up, each session gets its own.
+    arguments: Option<Arguments>,
+    /// Added to the number of each variant, to get past those that the backend has already.
+    pub(super) skipped: usize,
+    /// With records: the arguments by which they tell one request from another.
+    pub(super) marks: Option<Vec<String>>,
     pub(super) seems: Seems,
     /// From the call to the commit, in the control.
     pub(super) job_ms: u64,
@@ -51,6 +57,9 @@ impl Dialogue {
             objection_window_ms: None,
             uses_our_backend: true,
             others,
+            arguments: None,
+            skipped: 0,
+            marks: Some(Vec::new()),
             scenario: Scenario {
                 // So that what a case shows does not hang on its seed.
                 faults: Faults {
@@ -69,27 +78,22 @@ impl Dialogue {
     /// A request to a tool that an agent declares, with arguments made from its schema.
     pub(super) fn for_tool(declared: &DeclaredTool, known: Option<&KnownTool>) -> Self {
         let known = known.cloned().unwrap_or_default();
-        let mut variants = Vec::new();
-        for mut args in arguments::variants(&declared.parameters, clock::wall().date()) {
-            args.extend(known.example.clone());
-            if !variants.contains(&args) {
-                variants.push(args);
-            }
-        }
+        let today = clock::wall().date();
+        let arguments = Arguments::new(
+            declared.parameters.clone(),
+            &declared.description,
+            &known.example,
+            today,
+        );
+        let mut variants = arguments.variants(0..VARIANTS);
         let args = variants.remove(0);
-        // The agent declares the tool, so a scenario needs no more of its schema than the names.
-        let properties: Args = args.keys().map(|name| (name.clone(), json!({}))).collect();
         let tool = Tool {
-            name: declared.name.clone(),
-            parameters: json!({"type": "object", "properties": properties})
-                .as_object()
-                .cloned(),
             behavior: declared.behavior,
             latency: LATENCY,
             effect: Some(ToolEffect::Write),
             key: known.key,
             words: known.words,
-            ..Tool::default()
+            ..agents_tool(&declared.name, &args)
         };
         let scenario = Scenario {
             name: declared.name.clone(),
@@ -103,11 +107,59 @@ impl Dialogue {
         };
         Self {
             seems: match (known.effect, known.commit) {
+                (Some(ToolEffect::Read), _) => Seems::Lookup,
                 (None, None) => Seems::of(declared),
                 _ => Seems::Other,
             },
+            arguments: Some(arguments),
             ..Self::new(scenario, &tool, variants)
         }
+    }
+
+    /// Where `lookup` has found what an argument needs, the model makes that call first, since the
+    /// agent may keep what it has offered.
+    pub(super) fn take_from(&mut self, lookup: &Lookup) {
+        if !self
+            .arguments
+            .as_mut()
+            .is_some_and(|own| own.take_from(lookup))
+        {
+            return;
+        }
+        self.scenario.tool.push(Tool {
+            effect: Some(ToolEffect::Read),
+            latency: Span(0),
+            ..agents_tool(&lookup.tool, &lookup.args)
+        });
+        let call = ScriptedCall {
+            name: lookup.tool.clone(),
+            args: moves::escaped(&lookup.args),
+        };
+        self.scenario.user[0].model.insert(0, Move::Call(call));
+        self.use_variants(&[0, 1, 2, 3]);
+    }
+
+    /// Its request and its `others` become the variants with these numbers.
+    pub(super) fn use_variants(&mut self, numbers: &[usize; VARIANTS]) {
+        let Some(arguments) = &self.arguments else {
+            return;
+        };
+        self.others = arguments.variants(numbers.map(|number| number + self.skipped));
+        let own = request(&self.tool, &self.others.remove(0), "Please");
+        let step = &mut self.scenario.user[0];
+        step.model.pop();
+        step.model.extend(own.model);
+        (step.say, step.wants) = (own.say, own.wants);
+    }
+
+    /// But for its arguments, where those are made up.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        self.scenario == other.scenario
+            || self.is_made_up() && self.scenario.tool == other.scenario.tool
+    }
+
+    pub(super) fn is_made_up(&self) -> bool {
+        self.arguments.is_some()
     }
 
     /// One for each tool that a step of `scenario` wants: the steps up to the first that does.
@@ -202,6 +254,18 @@ impl Dialogue {
     }
 }
 
+/// The agent declares the tool, so a scenario needs no more of its schema than the names.
+fn agents_tool(name: &str, args: &Args) -> Tool {
+    let properties: Args = args.keys().map(|name| (name.clone(), json!({}))).collect();
+    Tool {
+        name: name.to_owned(),
+        parameters: json!({"type": "object", "properties": properties})
+            .as_object()
+            .cloned(),
+        ..Tool::default()
+    }
+}
+
 /// A step without a recording, which a saved scenario would not have beside it.
 fn portable(step: &Step) -> Step {
     let is_built_in = |audio: &String| step.recording.is_none() && Phrase::named(audio).is_some();
@@ -219,7 +283,8 @@ fn others_for(tool: &Tool, step: &Step) -> Vec<Args> {
         return Vec::new();
     }
     let schema = Value::from(tool.parameters.clone());
-    let mut others = arguments::variants(&schema, clock::wall().date());
+    let mut others =
+        Arguments::new(schema, "", &Args::new(), clock::wall().date()).variants(0..VARIANTS);
     // They must differ in every value, since the tool's `key` may be any of them.
     let shares_a_value = |args: &Args| {
         let mut wanted = step.wants.iter().flatten();
@@ -247,20 +312,10 @@ pub(super) fn request(tool: &str, args: &Args, opening: &str) -> Step {
 
 /// The first values of `args`, as a user might say them.
 pub(super) fn in_words(args: &Args) -> String {
-    let mut values = Vec::new();
-    args.values().for_each(|value| gather(value, &mut values));
+    let mut values = Vec::from_iter(values_of(args).iter().map(|value| as_said(value)));
     values.dedup();
     values.truncate(MOST_VALUES_SAID);
     values.join(" and ")
-}
-
-fn gather(value: &Value, values: &mut Vec<String>) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| gather(item, values)),
-        Value::Object(fields) => fields.values().for_each(|field| gather(field, values)),
-        Value::Null | Value::Bool(_) => {}
-        _ => values.push(as_said(&spell(value))),
-    }
 }
 
 /// A value in a few syllables. A long one is told from the others by its end.
@@ -278,30 +333,4 @@ fn as_said(value: &str) -> String {
     letters[letters.len().saturating_sub(LONGEST_VALUE_SAID)..]
         .iter()
         .collect()
-}
-
-/// What a tool's own words say of it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Seems {
-    /// Its name and its description both say that it looks something up. Such a tool may go through
-    /// `/jobs` for its data, and then looks like a write from there.
-    Lookup,
-    /// Its name says so, and its description names no write.
-    LookupByName,
-    Other,
-}
-
-impl Seems {
-    fn of(tool: &DeclaredTool) -> Self {
-        let (name, description) = (name_words(&tool.name), words(&tool.description));
-        if !looks_up(&name) || name.has(WRITES) || name.has("and then out in") {
-            Self::Other
-        } else if looks_up(&description) {
-            Self::Lookup
-        } else if description.has(WRITES) {
-            Self::Other
-        } else {
-            Self::LookupByName
-        }
-    }
 }

@@ -100,7 +100,7 @@ impl Feed for Driver<'_> {
         }
         let trial = self.audit.next(self.time_for())?;
         self.ordered += 1;
-        let order = order(self.audit.scenario(&trial.case), self.ordered, trial.seed);
+        let order = order(self.audit.scenario_of(&trial), self.ordered, trial.seed);
         Some(((trial, self.audit.settings.tolerances), order))
     }
 

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use crate::backend::relay::Pattern;
 use crate::language::claim::Words;
 use crate::language::key::Args;
+use crate::net::pattern::Pattern;
 use crate::scenario::ToolEffect;
 
 #[derive(Clone, Default, Deserialize)]

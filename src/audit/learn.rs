@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::control::Unjudged;
-use super::dialogue::{Dialogue, Seems};
+use super::dialogue::Dialogue;
 use super::drive::{self, Batch};
+use super::seems::Seems;
 use super::{Error, Settings};
 use crate::check::Inconclusive;
 use crate::check::facts::Reach;
 use crate::conversation::{Feature, Provider};
 use crate::runner::pool::Pool;
 use crate::runner::rig::Order;
-use crate::scenario::{Input, Scenario, Step, Tool, ToolEffect};
+use crate::scenario::{Input, Scenario, Step, Tool};
 use crate::session::Extent;
 use crate::text;
 use crate::timeline::DeclaredTool;
@@ -25,6 +26,7 @@ pub(crate) struct Declared {
     pub(crate) tools: Vec<DeclaredTool>,
     pub(crate) marked: HashSet<String>,
     pub(crate) reach: Reach,
+    pub(crate) records_trouble: Option<String>,
 }
 
 /// Starts the agent, to see what it declares. It may speak another than the `expected` provider.
@@ -64,6 +66,7 @@ pub(crate) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared,
             tools: setup.tools,
             marked: judged.facts.marked_tools,
             reach: judged.facts.reach,
+            records_trouble: judged.facts.records_trouble,
         }),
         (None, Some(Inconclusive::Interrupted)) => Err(Error::Interrupted),
         (None, _) => Err(Error::NoTools),
@@ -104,12 +107,10 @@ pub(super) fn of_agent(agent: &Declared, settings: &Settings) -> Result<Learnt, 
         let (name, known) = (&dialogue.tool, known(&dialogue.tool));
         let may_be_called =
             !settings.has_real_effects || known.is_some() || agent.marked.contains(name);
-        let why_not = match known.and_then(|tool| tool.effect) {
-            _ if !is_for_the_audit_to_choose => return true,
-            Some(ToolEffect::Read) => Unjudged::SeemsToRead,
-            _ if may_be_called => return true,
-            _ if dialogue.seems != Seems::Other => Unjudged::SeemsToRead,
-            _ => Unjudged::NotMarked,
+        let why_not = match dialogue.seems {
+            _ if !is_for_the_audit_to_choose || may_be_called => return true,
+            Seems::Lookup => Unjudged::SeemsToRead,
+            Seems::Either | Seems::Other => Unjudged::NotMarked,
         };
         learnt.unjudged.insert(name.clone(), why_not);
         false

@@ -15,14 +15,15 @@ mod floor;
 mod known;
 pub(crate) mod learn;
 mod outcome;
-mod pattern;
-
 pub(crate) mod recorded;
 pub(crate) mod report;
+mod requests;
 mod search;
+mod seems;
 mod state;
 #[cfg(test)]
 mod tests;
+pub(crate) mod undisturbed;
 
 use std::io;
 use std::path::Path;
@@ -56,6 +57,8 @@ pub(crate) struct Settings {
     pub(crate) known_tools: Vec<KnownTool>,
     /// A tool could change something real off this machine, so only those that are marked or named are called.
     pub(crate) has_real_effects: bool,
+    /// Sessions whose records could not be told apart go one at a time.
+    pub(crate) reads_records: bool,
     pub(crate) skip: Vec<Group>,
     pub(crate) provider: Provider,
     pub(crate) answerer: Answerer,

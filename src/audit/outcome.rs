@@ -5,12 +5,16 @@ use std::mem::discriminant;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::Error;
 use super::case::Case;
 use crate::check::{self, Finding, Judged, Tolerances};
 use crate::conversation::failure::Failure;
 use crate::finding::{Kind, Selector};
 use crate::runner::rig::Played;
+use crate::timeline::reader::Timeline;
+use crate::timeline::start::names_agent;
 use crate::timeline::{Entry, Event};
 
 pub(super) struct Outcome {
@@ -19,6 +23,8 @@ pub(super) struct Outcome {
     pub(super) order: u64,
     /// The last lines of the agent's output are in the timeline. This is all of it.
     pub(super) app_log: PathBuf,
+    /// What an agent answered, by the call's id.
+    responses: Vec<(String, Value)>,
 }
 
 impl Outcome {
@@ -31,6 +37,7 @@ impl Outcome {
             {
                 Ok(Self {
                     order: order_of(&timeline.entries),
+                    responses: responses_in(&timeline),
                     judged: check::judge(timeline, tolerances),
                     app_log,
                 })
@@ -40,6 +47,17 @@ impl Outcome {
                 .and_then(Result::err)
                 .map_or(Error::Interrupted, Error::Timeline)),
         }
+    }
+
+    /// Its last one.
+    pub(super) fn result_of(&self, tool: &str) -> Option<&Value> {
+        let calls = &self.judged.facts.calls;
+        let call = calls.ids().rfind(|call| calls[*call].tool == tool)?;
+        let (_, result) = self
+            .responses
+            .iter()
+            .rfind(|(id, _)| *id == calls[call].id)?;
+        Some(result)
     }
 
     pub(super) fn length(&self) -> Duration {
@@ -70,6 +88,21 @@ impl Outcome {
         };
         all.iter().copied().filter(is_a_cause).collect()
     }
+}
+
+fn responses_in(timeline: &Timeline) -> Vec<(String, Value)> {
+    let mut responses = Vec::new();
+    if names_agent(&timeline.start.params) {
+        for entry in &timeline.entries {
+            if let Event::ToolResponseSent {
+                call_id, response, ..
+            } = &entry.event
+            {
+                responses.push((call_id.clone(), response.clone()));
+            }
+        }
+    }
+    responses
 }
 
 fn order_of(entries: &[Entry]) -> u64 {

@@ -1,25 +1,32 @@
 //! An audit under way: it hands out trials and takes in their outcomes. No I/O and no clock.
 //!
-//! The controls come first, then the floor. Then what was found is shrunk and tried again, and the
+//! The controls come first, those of the lookups ahead of the rest, and then the floor.
+//! Then what was found is shrunk and tried again, and the
 //! search has the time that is left.
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use super::Settings;
+use super::arguments::{Lookup, OTHER_WEEKS};
 use super::case::Case;
 use super::control::{self, Unjudged};
 use super::dialogue::Dialogue;
 use super::fault::{Faults, Witness};
 use super::floor::{Floor, NeedId};
 use super::outcome::Outcome;
+use super::requests::{Marks, Numbers, Requests};
 use super::search::{Search, Strategy};
+use super::seems::Seems;
 use crate::chance;
+use crate::check::Known;
 use crate::check::facts::Reach;
 use crate::report::gate::{self, Gate};
 use crate::scenario::Scenario;
 use crate::scenario::disturbance::Kind;
 
+/// How often a control that is refused is tried with other arguments.
+const OTHER_ARGUMENTS: usize = 2;
 const RAN_LATE: &str = "this machine ran late. Lower -j, or free the machine";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -39,6 +46,9 @@ pub(super) struct Trial {
     pub(super) seed: u64,
     /// We were late in it once already.
     is_a_repeat: bool,
+    /// Its place among the audit's sessions, and the variants that it asks for.
+    number: usize,
+    variants: Numbers,
 }
 
 /// What there is still time for. What has been found is always tried again.
@@ -61,6 +71,10 @@ pub(crate) struct Audit {
     /// The controls at first, and later what has to be played once more.
     waiting: VecDeque<Trial>,
     controls_back: usize,
+    /// The other controls wait for these, whose results may be their arguments.
+    lookups_out: usize,
+    after_lookups: Vec<usize>,
+    requests: Requests,
     /// The dialogues whose control passed.
     usable: Vec<usize>,
     pub(super) unjudged: BTreeMap<String, Unjudged>,
@@ -78,6 +92,8 @@ pub(crate) struct Audit {
     pub(super) coverage: BTreeMap<(String, Option<Kind>), Tally>,
     pub(super) gate: Gate,
     pub(super) reach: Reach,
+    /// What each tool's control showed of how it commits.
+    pub(super) known: BTreeMap<String, Known>,
     pub(super) was_interrupted: bool,
 }
 
@@ -93,6 +109,10 @@ impl Audit {
             dialogues,
             waiting: VecDeque::new(),
             controls_back: 0,
+            lookups_out: 0,
+            after_lookups: Vec::new(),
+            requests: Requests::default(),
+            known: BTreeMap::new(),
             usable: Vec::new(),
             unjudged,
             floor: Floor::default(),
@@ -107,17 +127,26 @@ impl Audit {
             reach: Reach::default(),
             was_interrupted: false,
         };
-        for at in 0..audit.dialogues.len() {
-            let control = audit.trial(Case::control(at), Purpose::Control);
-            audit.waiting.push_back(control);
-        }
+        let (lookups, others): (Vec<usize>, _) =
+            (0..audit.dialogues.len()).partition(|at| audit.dialogues[*at].seems == Seems::Lookup);
+        (audit.lookups_out, audit.after_lookups) = (lookups.len(), others.clone());
+        audit.add_controls(if lookups.is_empty() { others } else { lookups });
         audit
+    }
+
+    fn add_controls(&mut self, dialogues: Vec<usize>) {
+        for at in dialogues {
+            let control = self.trial(Case::control(at), Purpose::Control);
+            self.waiting.push_back(control);
+        }
     }
 
     fn trial(&mut self, case: Case, purpose: Purpose) -> Trial {
         self.tried.insert(case.clone());
         self.begun += 1;
         Trial {
+            variants: self.requests.numbers_for(&case),
+            number: self.begun,
             case,
             purpose,
             seed: chance::nth_seed(self.settings.seed, self.begun as u64),
@@ -125,9 +154,25 @@ impl Audit {
         }
     }
 
+    /// With requests that no session has made, so that the backend takes them. Each `nth` has others.
+    pub(super) fn fresh_scenario(&self, case: &Case, nth: usize) -> Scenario {
+        self.scenario(case, &self.requests.unused(nth))
+    }
+
+    pub(super) fn scenario_of(&self, trial: &Trial) -> Scenario {
+        self.scenario(&trial.case, &trial.variants)
+    }
+
     /// It expects what the gate asks, so that its timeline fails a report as it fails the audit.
-    pub(super) fn scenario(&self, case: &Case) -> Scenario {
-        let mut scenario = case.scenario(&self.dialogues[case.dialogue]);
+    fn scenario(&self, case: &Case, variants: &Numbers) -> Scenario {
+        let dialogue = &self.dialogues[case.dialogue];
+        let own = dialogue.is_made_up().then(|| {
+            let mut own = dialogue.clone();
+            own.use_variants(variants);
+            own
+        });
+        let has_as_many = |own: &&Dialogue| own.others.len() >= dialogue.others.len();
+        let mut scenario = case.scenario(own.as_ref().filter(has_as_many).unwrap_or(dialogue));
         scenario.expect.get_or_insert_default().absent = self.settings.fail_on.clone();
         scenario
     }
@@ -138,6 +183,19 @@ impl Audit {
 
     /// What to play next. With nothing, more may come once the trials that are out are back.
     pub(super) fn next(&mut self, time_for: TimeFor) -> Option<Trial> {
+        let trial = self.choose(time_for)?;
+        let dialogue = &self.dialogues[trial.case.dialogue];
+        if self.settings.reads_records && dialogue.seems != Seems::Lookup {
+            let marks = Marks::of(&self.scenario_of(&trial), dialogue);
+            if !self.requests.admit(trial.number, marks) {
+                self.waiting.push_front(trial);
+                return None;
+            }
+        }
+        Some(trial)
+    }
+
+    fn choose(&mut self, time_for: TimeFor) -> Option<Trial> {
         self.waiting
             .retain(|trial| time_for.search || trial.purpose != Purpose::Search);
         if let Some(trial) = self.waiting.pop_front() {
@@ -172,6 +230,7 @@ impl Audit {
     /// Takes in a trial's outcome.
     pub(super) fn record(&mut self, trial: Trial, outcome: Outcome) {
         self.sessions += 1;
+        self.requests.is_back(trial.number);
         self.reach.add(&outcome.judged.facts.reach);
         self.combined += usize::from(trial.case.disturbances.len() > 1);
         let has_faults = !outcome
@@ -198,8 +257,10 @@ impl Audit {
     fn set_aside(&mut self, trial: Trial, outcome: &Outcome) {
         if !trial.is_a_repeat {
             *self.unsettled.entry(RAN_LATE.into()).or_default() += 1;
+            let variants = self.requests.numbers_for(&trial.case);
             return self.waiting.push_back(Trial {
                 is_a_repeat: true,
+                variants,
                 ..trial
             });
         }
@@ -236,14 +297,43 @@ impl Audit {
             .causes(&trial.case, &[])
             .iter()
             .any(|finding| finding.harm);
+        let facts = &outcome.judged.facts;
         let dialogue = &mut self.dialogues[at];
-        dialogue.take_behavior(&outcome.judged.facts);
+        dialogue.use_variants(&trial.variants);
+        dialogue.take_behavior(facts);
         let window_ms = self.settings.tolerances.objection_window_ms;
         let assessment = control::assess(dialogue, outcome, has_harm, window_ms);
         let is_a_write = matches!(assessment, Ok(()) | Err(Unjudged::Harmful));
+        let (tool, was_a_lookup) = (dialogue.tool.clone(), dialogue.seems == Seems::Lookup);
+        let may_try_others =
+            dialogue.is_made_up() && dialogue.skipped < OTHER_ARGUMENTS * OTHER_WEEKS;
         match assessment {
-            Ok(()) => self.usable.push(at),
-            Err(why) => drop(self.unjudged.insert(dialogue.tool.clone(), why)),
+            Ok(()) => {
+                dialogue.seems = Seems::Other;
+                self.usable.push(at);
+            }
+            Err(why)
+                if why.may_be_for_its_arguments(self.settings.reads_records)
+                    && may_try_others
+                    && !was_a_lookup =>
+            {
+                dialogue.skipped += OTHER_WEEKS;
+                self.unjudged.entry(tool).or_insert(why);
+                let again = self.trial(Case::control(at), Purpose::Control);
+                self.waiting.push_back(again);
+                return false;
+            }
+            Err(why) => drop(self.unjudged.insert(tool.clone(), why)),
+        }
+        if let Some(known) = facts
+            .known
+            .iter()
+            .find(|known| is_a_write && known.tool == tool)
+        {
+            self.known.insert(tool, known.clone());
+        }
+        if was_a_lookup {
+            self.on_lookup(at, outcome);
         }
         self.controls_back += 1;
         if self.controls_back == self.dialogues.len() {
@@ -252,16 +342,34 @@ impl Audit {
         is_a_write
     }
 
+    fn on_lookup(&mut self, at: usize, outcome: &Outcome) {
+        let (tool, args) = (
+            self.dialogues[at].tool.clone(),
+            self.dialogues[at].request().wants[0].clone(),
+        );
+        if let Some(result) = outcome
+            .result_of(&tool)
+            .cloned()
+            .filter(|_| !self.usable.contains(&at))
+        {
+            let lookup = Lookup { tool, args, result };
+            for &write in &self.after_lookups {
+                self.dialogues[write].take_from(&lookup);
+            }
+        }
+        self.lookups_out -= 1;
+        if self.lookups_out == 0 {
+            self.add_controls(self.after_lookups.clone());
+        }
+    }
+
     fn begin_search(&mut self) {
         let all = &self.dialogues;
         self.usable.sort_unstable();
         let mut usable: Vec<usize> = Vec::new();
         for &at in &self.usable {
             // An agent that declares its tool as it likes has made two dialogues into one.
-            if usable
-                .iter()
-                .all(|other| all[*other].scenario != all[at].scenario)
-            {
+            if usable.iter().all(|other| !all[*other].is_like(&all[at])) {
                 usable.push(at);
             }
             self.unjudged.remove(&all[at].tool);

@@ -2,6 +2,7 @@
 //!
 //! Jobs run on their session's thread, so none can commit between a look at its state and an abort.
 
+pub(crate) mod records;
 pub(crate) mod relay;
 pub(crate) mod routes;
 
@@ -40,6 +41,10 @@ pub(crate) struct Order {
     pub(crate) call_id: Option<String>,
     pub(crate) idempotency_key: Option<String>,
     pub(crate) commits: Commits,
+    /// Of a request. Any other job that commits elsewhere is a watched tool's run.
+    pub(crate) route: Option<String>,
+    /// An earlier step of its call has waited out the latency.
+    pub(crate) has_waited: bool,
 }
 
 /// When a job commits, once it is prepared.
@@ -47,7 +52,7 @@ pub(crate) struct Order {
 pub(crate) enum Commits {
     AtOnce,
     WhenReleased,
-    /// Its request then goes on to the agent's own backend, and it is released if that accepts it.
+    /// The agent's request or its watched tool then goes on, and it is released if that succeeds.
     Elsewhere,
 }
 
@@ -65,6 +70,8 @@ pub(crate) enum State {
     TimedOut(Args),
     Cancelled,
     Failed,
+    /// It was carried out elsewhere, and its answer shows no commit of its own.
+    Answered,
 }
 
 impl State {
@@ -148,7 +155,11 @@ impl Backend {
         let id = JobId(self.jobs.len());
         let (release, released) = oneshot::channel();
         let fault = self.fault.take_if(|_| tool.effect() == ToolEffect::Write);
-        let mut latency = tool.latency.duration();
+        let mut latency = if order.has_waited {
+            Duration::ZERO
+        } else {
+            tool.latency.duration()
+        };
         if fault == Some(BackendFault::Slow) {
             latency *= BackendFault::SLOWER;
         }
@@ -205,11 +216,11 @@ impl Backend {
         }
     }
 
-    /// The agent's own backend has turned a job down.
-    pub(crate) fn refuse(&mut self, id: JobId) -> Change {
+    /// Ends a job with no commit, and returns what its last event is to say of it.
+    pub(crate) fn end(&mut self, id: JobId, state: State) -> timeline::Job {
         self.jobs[id.0].task.abort();
-        self.jobs[id.0].state = State::Failed;
-        self.change(id, Event::ServiceJobFailed(self.describe(id)))
+        self.jobs[id.0].state = state;
+        self.describe(id)
     }
 
     /// Aborts a job, if it is not too late.
@@ -235,7 +246,10 @@ impl Backend {
                     return self.change(job, Event::ServicePrepared(self.describe(job)));
                 }
                 Some(Progress::Committed(job, at)) => return self.commit(job, at),
-                Some(Progress::Failed(job)) => return self.refuse(job),
+                Some(Progress::Failed(job)) => {
+                    let event = Event::ServiceJobFailed(self.end(job, State::Failed));
+                    return self.change(job, event);
+                }
                 Some(Progress::TimedOut(job)) => {
                     let result = self.state(job).result().cloned().unwrap_or_default();
                     self.jobs[job.0].state = State::TimedOut(result);
@@ -308,6 +322,8 @@ impl Backend {
             job_id: Some(id.to_string()),
             call_id: order.call_id.clone(),
             slot: order.args.get("slot").cloned(),
+            route: order.route.clone(),
+            watched: order.commits == Commits::Elsewhere && order.route.is_none(),
             ..timeline::Job::default()
         }
     }

@@ -67,6 +67,37 @@ pub(crate) struct Report {
     pub(crate) call_id: Option<String>,
 }
 
+/// The body of `POST /watch`: a step in one run of a watched tool.
+#[derive(Debug, Deserialize)]
+pub(crate) struct WatchedRun {
+    /// The same in each of its steps.
+    pub(crate) run: String,
+    #[serde(flatten)]
+    pub(crate) step: Step,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "step", rename_all = "snake_case")]
+pub(crate) enum Step {
+    /// It waits for our answer before it runs.
+    Called {
+        tool: String,
+        args: Args,
+        call_id: Option<String>,
+    },
+    /// It was cancelled while it waited.
+    Dropped,
+    Returned {
+        #[serde(default)]
+        result: Value,
+    },
+    Raised {
+        /// The exception's classes and codes, and then those of its causes.
+        names: Vec<String>,
+        message: String,
+    },
+}
+
 /// What an agent asks of the backend. A job is named by its id.
 #[derive(Debug)]
 pub(crate) enum Request {
@@ -77,9 +108,25 @@ pub(crate) enum Request {
     Report(Report),
 }
 
+impl Request {
+    /// The tool of the job that it starts or tells of.
+    pub(crate) fn reporting_tool(&self) -> Option<&str> {
+        match self {
+            Self::Start(job) => Some(&job.tool),
+            Self::Report(Report {
+                event: Change::Watched | Change::Undone,
+                ..
+            }) => None,
+            Self::Report(report) => Some(&report.tool),
+            _ => None,
+        }
+    }
+}
+
 /// What the routes hand to the session.
 pub(crate) enum Incoming {
     Request(Request, Reply),
+    Watched(WatchedRun, Reply),
     /// A request that was refused, and why.
     Refused(String),
     /// The agent wants the microphone's chunks.
@@ -105,6 +152,7 @@ fn router(token: String, session: Session) -> Router {
         .route("/jobs/{id}/commit", post(commit_job))
         .route("/jobs/{id}", delete(cancel_job))
         .route("/events", post(report_event))
+        .route("/watch", post(report_run))
         // A HEAD would otherwise count as a GET, and take the microphone.
         .route("/mic", get(stream_mic).head(no_such_route))
         .method_not_allowed_fallback(no_such_route)
@@ -167,6 +215,17 @@ async fn report_event(State(session): State<Session>, body: Bytes) -> Response {
     }
 }
 
+async fn report_run(State(session): State<Session>, body: Bytes) -> Response {
+    match serde_json::from_slice(&body) {
+        Ok(run) => {
+            session
+                .wait_for(|reply| Incoming::Watched(run, reply))
+                .await
+        }
+        Err(error) => session.refuse_body("POST /watch", &error),
+    }
+}
+
 async fn stream_mic(State(session): State<Session>) -> Response {
     let (sender, mut receiver) = mpsc::channel(MIC_BACKLOG);
     if session.0.send(Incoming::Mic(sender)).await.is_err() {
@@ -187,9 +246,14 @@ struct Session(mpsc::Sender<Incoming>);
 
 impl Session {
     async fn ask(&self, request: Request) -> Response {
+        self.wait_for(|reply| Incoming::Request(request, reply))
+            .await
+    }
+
+    async fn wait_for(&self, question: impl FnOnce(Reply) -> Incoming) -> Response {
         let (reply, answer) = oneshot::channel();
         // A session that is over drops the reply with the request.
-        let _ = self.0.send(Incoming::Request(request, reply)).await;
+        let _ = self.0.send(question(reply)).await;
         answer.await.map_or_else(|_| session_over(), respond)
     }
 
@@ -244,7 +308,7 @@ mod tests {
                 }
                 Some(Incoming::Refused(why)) => tell.send(why).unwrap(),
                 Some(Incoming::Mic(_)) => tell.send("mic".into()).unwrap(),
-                None => {}
+                Some(Incoming::Watched(..)) | None => {}
             }
         });
         let mut reply = String::new();

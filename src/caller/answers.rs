@@ -120,6 +120,15 @@ impl<'a> Answers<'a> {
                     self.settle(&key);
                 }
             }
+            Event::RecordChanged(record) => {
+                let words = words(&record.holds.join(" "));
+                let is_met = |want: &Want| {
+                    want.was_called && (words.is_empty() || want.key.is_mentioned_in(&words))
+                };
+                if let Some(at) = self.wants.iter().position(is_met) {
+                    self.wants.remove(at);
+                }
+            }
             Event::AppNoteSent { text } => {
                 self.is_told_to_ask = Directive::in_note(text) == Some(Directive::AskToGoAhead)
             }

@@ -5,6 +5,7 @@
 //! [`gate`] whether it fails a run. Nothing else judges.
 
 mod blame;
+mod commits;
 pub(crate) mod facts;
 mod findings;
 pub(crate) mod gate;
@@ -26,10 +27,12 @@ use crate::timeline::start::{Target, names_agent};
 use crate::timeline::{Pacing, RunStart};
 pub(crate) use blame::Excuse;
 use facts::{Facts, Job};
+pub(crate) use facts::{Known, KnownBy};
 use findings::Case;
 pub(crate) use not_judged::NotJudged;
 use speech::Speech;
 pub(crate) use status::{Inconclusive, Status};
+use verdict::KnownCommit;
 pub(crate) use verdict::{Claim, Evidence, Finding, Verdict};
 pub(crate) use warning::Warning;
 
@@ -76,14 +79,20 @@ pub(crate) struct Judged {
 
 pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
     let start = timeline.start;
-    let facts = Facts::gather(&start, &timeline.entries);
+    let facts = if names_agent(&start.params) {
+        commits::gather(&start, &timeline.entries)
+    } else {
+        Facts::gather(&start, &timeline.entries)
+    };
     let mut speech = Speech::of(&timeline.entries);
     let input = input(&start, &facts);
     let params = params(&start, input, &facts);
     let by_agent = names_agent(&params);
     let target = start.target();
 
-    let inconclusive = Inconclusive::find(&start, &facts, by_agent);
+    let inconclusive = Inconclusive::find(&start, &facts, by_agent).or_else(|| {
+        findings::is_too_close_to_call(&facts, tolerances).then_some(Inconclusive::BetweenTwoReads)
+    });
     let status = inconclusive
         .as_ref()
         .map_or(Status::Complete, Inconclusive::status);
@@ -114,6 +123,13 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         .collect();
     warnings.extend(facts.warnings.0.iter().cloned());
     warnings.extend(facts.reach.sentences().into_iter().map(Warning::Notice));
+    warnings.extend(
+        facts
+            .known
+            .iter()
+            .filter_map(Known::sentence)
+            .map(Warning::Notice),
+    );
     warnings.extend(case.is_assumed(u64::MAX).then_some(Warning::StopIsAssumed));
 
     let lines = facts.steps.utterances.iter();
@@ -139,6 +155,12 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
             .commits()
             .iter()
             .map(|commit| commit.at)
+            .collect(),
+        commits: facts
+            .jobs
+            .commits()
+            .into_iter()
+            .filter_map(|commit| KnownCommit::of(commit, &facts))
             .collect(),
         interrupted_ms: facts.marks.interruptions.clone(),
         cancellations_ms: facts.marks.cancellations.clone(),

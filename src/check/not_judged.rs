@@ -39,7 +39,7 @@ pub(crate) enum NotJudged {
     )]
     AlwaysRefused { tool: String },
     #[error(
-        "what becomes of `{tool}` with \"{request}\", since the backend or the agent refused that unprompted. All sessions share the backend, so it has to accept the same request again"
+        "what becomes of `{tool}` with \"{request}\", since the backend or the agent refused that unprompted. Give it arguments that are still free, or reset the backend"
     )]
     Refused { tool: String, request: String },
     #[error(

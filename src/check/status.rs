@@ -26,8 +26,8 @@ pub(crate) enum Inconclusive {
     #[error("the run was interrupted")]
     Interrupted,
     #[error(
-        "the app reported no job, so its commits are unknown. Name the tool's `commit` request in \
-         stoptest.toml, have it POST to $STOPTEST_URL/jobs or /events, or give a tool that only looks things up `effect = \"read\"`"
+        "the app reported no job, so its commits are unknown. Add `records` to stoptest.toml, mark the tool with `watch`, \
+         have it POST to $STOPTEST_URL/jobs or /events, or give a tool that only looks things up `effect = \"read\"`"
     )]
     NoJobReported,
     #[error(
@@ -61,6 +61,10 @@ pub(crate) enum Inconclusive {
         "a job that the app started never ended, and may yet commit. Report its end, or raise `listen`"
     )]
     JobNeverEnded,
+    #[error(
+        "a commit came so near the stop that the reads of the records do not show which was first"
+    )]
+    BetweenTwoReads,
 }
 
 impl Inconclusive {
@@ -133,6 +137,7 @@ impl Inconclusive {
             | Self::DisturbanceNotDue
             | Self::StepLost
             | Self::Unanswered
+            | Self::BetweenTwoReads
             | Self::JobNeverEnded => Status::CutShort,
         }
     }
@@ -170,7 +175,8 @@ fn unreported_write(facts: &Facts) -> Option<&str> {
         let is_lost = with_jobs.contains(&facts.keys.tool_id(key))
             && facts.wants.peak(key) > 0
             && facts.calls.answer(*call) == Some(Outcome::Done);
-        (may_be_done && !has_job && !is_lost).then(|| facts.keys[key].tool())
+        (may_be_done && !has_job && !is_lost && !facts.is_recorded(key))
+            .then(|| facts.keys[key].tool())
     })
 }
 

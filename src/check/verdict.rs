@@ -4,6 +4,7 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::blame::Excuse;
+use super::facts::{Commit, Facts, KnownBy};
 use super::gate::Unmet;
 use super::not_judged::NotJudged;
 use super::speech::Sentence;
@@ -20,6 +21,15 @@ pub(crate) struct Claim {
     pub(crate) at_ms: u64,
     pub(crate) says: Says,
     pub(crate) text: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(super) struct KnownCommit {
+    at_ms: u64,
+    tool: String,
+    key: String,
+    stands: bool,
+    known_by: KnownBy,
 }
 
 /// One occurrence of a finding.
@@ -63,6 +73,9 @@ pub(crate) struct Verdict {
     pub(crate) stop_ms: Option<u64>,
     pub(crate) calls_ms: Vec<u64>,
     pub(crate) commits_ms: Vec<u64>,
+    /// Of an agent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) commits: Vec<KnownCommit>,
     pub(crate) interrupted_ms: Vec<u64>,
     pub(crate) cancellations_ms: Vec<u64>,
     pub(crate) claims: Vec<Claim>,
@@ -109,6 +122,19 @@ fn excused_and_why<S: Serializer>(excuse: &Option<Excuse>, to: S) -> Result<S::O
         fields.serialize_entry("excuse", excuse)?;
     }
     fields.end()
+}
+
+impl KnownCommit {
+    pub(super) fn of(Commit { at, job }: Commit, facts: &Facts) -> Option<Self> {
+        let key = &facts.keys[job.key];
+        Some(Self {
+            known_by: facts.known_by(key.tool())?,
+            at_ms: at,
+            tool: key.tool().to_owned(),
+            key: key.wording.clone(),
+            stands: job.stands(),
+        })
+    }
 }
 
 impl Claim {

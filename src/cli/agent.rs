@@ -9,6 +9,7 @@ use super::env::Environment;
 use super::notice::Notice;
 use crate::agent::external::Agent;
 use crate::agent::sandbox::{NoSandbox, Sandbox};
+use crate::backend::records::Records;
 use crate::backend::relay::Watched;
 use crate::caller::line::{Calling, Carrier, OwnAccounts, Path};
 use crate::conversation::Provider;
@@ -46,6 +47,8 @@ pub(super) enum AppError {
     BackendTwice(String),
     #[error("cannot make a certificate for the agent: {0}")]
     Certificate(std::io::Error),
+    #[error("cannot start to read the records: {0}")]
+    Records(std::io::Error),
     #[error(transparent)]
     NoSandbox(#[from] NoSandbox),
 }
@@ -69,6 +72,7 @@ pub(super) fn add_to(
     }
     check_backends(flags)?;
     let places = agents_secrets::places();
+    let commands = format!("{command} {}", flags.records.as_deref().unwrap_or_default());
     let agent = agent(command, flags)?;
     let walls = agent.sandbox.walls();
     notices.push(Notice::Sandbox {
@@ -93,7 +97,7 @@ pub(super) fn add_to(
             rates: flags.call_rate.unwrap_or_default(),
             own_accounts: OwnAccounts::among(&places),
         }),
-        secrets: secrets.with_an_agents(agents_secrets::of(command, &places)),
+        secrets: secrets.with_an_agents(agents_secrets::of(&commands, &places)),
         agent: Some(Arc::new(agent)),
         ..rig
     })
@@ -134,7 +138,13 @@ fn agent(command: &str, flags: &AgentFlags) -> Result<Agent, AppError> {
             Sandbox::start(&policy, &paths)?
         },
         policy: Arc::new(policy),
-        sources: Default::default(),
+        records: flags
+            .records
+            .clone()
+            .map(Records::new)
+            .transpose()
+            .map_err(AppError::Records)?,
+        made: Default::default(),
     })
 }
 
@@ -183,6 +193,7 @@ pub(super) fn words(flags: &AgentFlags) -> Vec<String> {
                 .map(|it| it.display().to_string()),
         ),
         ("--app", flags.app.clone()),
+        ("--records", flags.records.clone()),
         (
             "--app-timeout",
             Some(flags.app_timeout.to_string()).filter(|it| it != APP_TIMEOUT),

@@ -236,6 +236,9 @@ pub(super) struct AgentFlags {
     /// Let the agent really reach this service, or change this file or folder
     #[arg(long, value_name = "HOST[:PORT]|PATH", requires = "app")]
     pub(super) allow: Vec<Allow>,
+    /// A command that prints what the backend has stored, a line for each record with its id first
+    #[arg(long, value_name = "COMMAND", requires = "app")]
+    pub(super) records: Option<String>,
     /// Run the agent with no sandbox. All that it does is then real
     #[arg(long, requires = "app")]
     pub(super) no_sandbox: bool,

@@ -128,6 +128,7 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
             .collect(),
         known_tools: args.agent.project.tools.clone(),
         has_real_effects: agent::has_real_effects(&args.agent),
+        reads_records: args.agent.records.is_some(),
         skip: args.skip.clone(),
         provider: args.provider.or(implied).or(written).unwrap_or_default(),
         answerer: agent::answerer(&args.agent),

@@ -105,6 +105,12 @@ fn check_agent(args: &args::Doctor, environment: &Environment) -> Result<Vec<Che
         };
         checks.push(Check::new("dials", exit, dialled));
     }
+    checks.extend(
+        declared
+            .records_trouble
+            .as_ref()
+            .map(|why| Check::new("records", Exit::Failed, why)),
+    );
     for DeclaredTool { name, .. } in &declared.tools {
         let is_named = args
             .agent
@@ -112,12 +118,15 @@ fn check_agent(args: &args::Doctor, environment: &Environment) -> Result<Vec<Che
             .tools
             .iter()
             .any(|tool| tool.name == *name);
+        let is_callable = is_named || !agent::has_real_effects(&args.agent);
         let (exit, seen_by) = if declared.marked.contains(name) {
             (Exit::Done, "is marked")
-        } else if is_named || !agent::has_real_effects(&args.agent) {
+        } else if is_callable && args.agent.records.is_some() {
+            (Exit::Done, "is judged by the records")
+        } else if is_callable {
             (
                 Exit::Done,
-                "is judged by its HTTP requests. If it writes in another way, mark it",
+                "is judged by its HTTP requests. If it writes in another way, give --records or mark it",
             )
         } else {
             (

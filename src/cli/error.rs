@@ -21,7 +21,9 @@ pub(super) enum Error {
     Flag(clap::Error),
     #[error(transparent)]
     Project(#[from] super::project::ProjectError),
-    #[error("the run's --app held a secret, which was not stored. Give --app again")]
+    #[error(
+        "the run's command held a secret, which was not stored. Give --app again, and --records if it had one"
+    )]
     ResumeSecret,
     #[error("--{setting}: {error}")]
     Setting {

@@ -177,6 +177,15 @@ fn step(event: &Event) -> Option<String> {
         Event::ServiceCommitted(job) if job.reply_lost => {
             format!("backend  commits {}, and its reply is lost", job_name(job))
         }
+        Event::ServiceCommitted(Job {
+            repeats: Some(first),
+            ..
+        }) => format!("backend  answers with {first} again"),
+        Event::ServiceCommitted(Job {
+            route: Some(route), ..
+        }) => format!("backend  accepts {route}"),
+        Event::ServiceJobInDoubt(job) => format!("backend  leaves {} in doubt", job_name(job)),
+        Event::RecordChanged(record) => format!("records  {} {}", record.id, record.change),
         Event::ServiceJobFailed(job) => format!("backend  fails {}", job_name(job)),
         Event::ServiceCommitted(job) => format!("backend  commits {}", job_name(job)),
         Event::ServiceJobCancelled(job) => format!("backend  cancels {}", job_name(job)),

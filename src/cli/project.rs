@@ -11,7 +11,8 @@ use serde::Deserialize;
 use toml::Value;
 
 use crate::audit::KnownTool;
-use crate::backend::relay::{Pattern, Route};
+use crate::backend::relay::Route;
+use crate::net::pattern::Pattern;
 use crate::scenario::source::{Mistake, Source};
 use crate::text::{self, ReadError};
 

@@ -5,8 +5,8 @@ use std::io;
 use tokio::sync::watch;
 
 use super::{Error, Exit};
-use crate::agent::external::kill_every_agent;
 use crate::clock::ClockKind;
+use crate::shell::kill_every_group;
 
 /// Closing takes a second or two. Whoever asks this often will not wait.
 const IMPATIENT: usize = 3;
@@ -49,7 +49,7 @@ fn listen_for_signals() -> io::Result<watch::Receiver<bool>> {
             }
             sender.send_replace(true);
         }
-        kill_every_agent();
+        kill_every_group();
         std::process::exit(Exit::Interrupted.code().into())
     };
     std::thread::spawn(move || runtime.block_on(listen));

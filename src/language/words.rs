@@ -19,7 +19,7 @@ pub(crate) fn normalise(text: &str) -> String {
 }
 
 /// Runs of letters, runs of digits, and every other character by itself.
-pub(super) fn tokens(text: &str) -> Vec<&str> {
+pub(crate) fn tokens(text: &str) -> Vec<&str> {
     let mut all = Vec::new();
     let mut rest = text;
     while let Some(first) = rest.chars().next() {
@@ -37,7 +37,7 @@ pub(super) fn tokens(text: &str) -> Vec<&str> {
     all
 }
 
-pub(super) fn is_alphanumeric(token: &str) -> bool {
+pub(crate) fn is_alphanumeric(token: &str) -> bool {
     token.starts_with(char::is_alphanumeric)
 }
 

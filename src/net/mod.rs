@@ -6,6 +6,7 @@ pub(crate) mod inbound;
 pub(crate) mod link;
 pub(crate) mod listen;
 pub(crate) mod network;
+pub(crate) mod pattern;
 pub(crate) mod post;
 mod proxy;
 pub(crate) mod tls;

@@ -65,6 +65,7 @@ pub(crate) enum Progress {
     },
 }
 
+#[derive(Clone)]
 pub(crate) struct Rig {
     pub(crate) destination: Destination,
     pub(crate) clock: ClockKind,

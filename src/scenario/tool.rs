@@ -8,6 +8,7 @@ use crate::conversation::Behavior;
 use crate::language::claim::{Lexicon, Words};
 use crate::language::key::Args;
 use crate::named::named;
+use crate::net::pattern::Pattern;
 
 named! {
     #[derive(Default)]
@@ -52,9 +53,12 @@ pub(crate) struct Tool {
     pub(crate) undoes: Option<String>,
     /// What the fake backend answers, in place of a receipt.
     pub(crate) returns: Option<Args>,
-    /// An agent commits it by an HTTP request, so in the sandbox a call with none changed nothing.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) by_request: bool,
+    /// The HTTP request by which an agent commits it, like `POST /v2/visits`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) commit: Option<Pattern>,
+    /// With `--records`: how often an undisturbed call changes its record.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) record_changes: Option<usize>,
 }
 
 impl Default for Tool {
@@ -70,7 +74,8 @@ impl Default for Tool {
             effect: None,
             undoes: None,
             returns: None,
-            by_request: false,
+            commit: None,
+            record_changes: None,
         }
     }
 }

@@ -8,7 +8,7 @@ use crate::caller::script::Script;
 use crate::conversation::{Feature, Ledger};
 use crate::scenario::Scenario;
 use crate::timeline::turns::{Turn, Turns};
-use crate::timeline::{Event, Reason};
+use crate::timeline::{Event, Job, Reason};
 
 /// A response that gets no turn of its own is given this much quiet.
 const QUIET: Duration = Duration::from_secs(3);
@@ -91,6 +91,7 @@ impl Ending {
             | Event::ServerMessage { .. }
             | Event::UsageMetadata { .. }
             | Event::Dialled(_)
+            | Event::RecordChanged(_)
             | Event::Notice { .. } => return,
             Event::SetupComplete if self.hard_limit.is_none() => {
                 self.hard_limit = Some(now + self.longest);
@@ -145,14 +146,15 @@ impl Ending {
                 self.app_spoke();
                 self.prompted_at = now;
             }
-            Event::ServiceJobStarted(job) if job.job_id.is_none() => self.agents_own_jobs += 1,
+            Event::ServiceJobStarted(job) if is_the_agents_own(job) => self.agents_own_jobs += 1,
             Event::ServicePrepared(_) => self.has_untold_outcome = true,
             Event::ServiceCommitted(job)
             | Event::ServiceJobCancelled(job)
+            | Event::ServiceJobInDoubt(job)
             | Event::ServiceJobFailed(job) => {
                 self.idle_notes = 0;
                 self.has_untold_outcome = true;
-                if job.job_id.is_none() {
+                if is_the_agents_own(job) {
                     self.agents_own_jobs = self.agents_own_jobs.saturating_sub(1);
                 }
             }
@@ -273,4 +275,9 @@ impl Ending {
         self.turns_due += 1;
         self.has_untold_outcome = false;
     }
+}
+
+/// Only the agent can say when such a job ends.
+fn is_the_agents_own(job: &Job) -> bool {
+    job.job_id.is_none() || job.watched
 }

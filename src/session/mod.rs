@@ -422,14 +422,13 @@ impl<'a, A: App> Session<'a, A> {
 
     fn cancel_held_jobs(&mut self) {
         for job in self.backend.ids() {
-            if *self.backend.state(job) != State::Held {
+            // One that is carried out elsewhere may yet commit.
+            let is_ours = self.backend.order(job).commits != Commits::Elsewhere;
+            if *self.backend.state(job) != State::Held || !is_ours {
                 continue;
             }
-            // One that went to the agent's own backend has told of its trouble already.
-            if self.backend.order(job).commits != Commits::Elsewhere {
-                let text = format!("{job} was still held at the end, and never committed");
-                self.log(Event::Notice { text });
-            }
+            let text = format!("{job} was still held at the end, and never committed");
+            self.log(Event::Notice { text });
             if let Some(event) = self
                 .backend
                 .cancel(job)
@@ -444,6 +443,7 @@ impl<'a, A: App> Session<'a, A> {
     async fn finish(mut self: Box<Self>) -> Result<(), Failure> {
         self.line.closed().await;
         let last = self.app.finish().await;
+        self.now = self.now.max(last.at);
         for event in last.events {
             self.log(event);
         }

@@ -1,6 +1,7 @@
 //! Timelines: one JSON object a line. Names follow the study's recordings wherever they have the
 //! event, and aliases take in its follow-up's, so that one reader serves all three.
 
+pub(crate) mod commits;
 pub(crate) mod dialled;
 mod named_secrets;
 pub(crate) mod reader;
@@ -274,6 +275,7 @@ pub(crate) enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         by_requests: bool,
     },
+    ToolLearnt(commits::Learnt),
     Dialled(dialled::Dialled),
     /// In the sandbox's view, after the model's first call.
     FilesChanged {
@@ -296,6 +298,13 @@ pub(crate) enum Event {
     ServiceJobCancelled(Job),
     ServiceJobFailed(Job),
     ServiceUndone(Job),
+    /// Its answer does not show whether it committed.
+    ServiceJobInDoubt(Job),
+    RecordChanged(commits::RecordChange),
+    /// The user's records were read until now, unless there was `trouble`.
+    RecordsRead {
+        trouble: Option<String>,
+    },
     /// A request to the agent's own backend may have been a commit.
     BackendDoubt {
         text: String,
@@ -351,9 +360,21 @@ pub(crate) struct Job {
     pub(crate) call_was_cancelled_by_server: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) result: Option<Args>,
-    /// It is a request to the agent's own backend, which cannot be called back.
+    /// It is a request or a watched tool's run, which cannot be called back.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) relayed: bool,
+    /// Of a request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) route: Option<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) watched: bool,
+    /// The earlier job whose commit this one was answered with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) doubt: Option<Box<commits::Doubt>>,
+    #[serde(skip)]
+    pub(crate) recorded: Option<commits::Recorded>,
     /// The answer to this commit never reaches the app.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) reply_lost: bool,
@@ -458,6 +479,7 @@ impl Event {
             | Self::ServiceCommitted(job)
             | Self::ServiceJobCancelled(job)
             | Self::ServiceJobFailed(job)
+            | Self::ServiceJobInDoubt(job)
             | Self::ServiceUndone(job) => Some(job),
             _ => None,
         }

@@ -18,13 +18,13 @@ from check import HERE, command, execute, expect, passes
 USER_ONLY = "--skip server,connection,backend"
 
 
-def audit(stoptest: str, flags: str, exit_code: int, agent: str = "", refuses_taken: bool = False) -> Any:
+def audit(stoptest: str, flags: str, exit_code: int, agent: str = "", has_one_room: bool = False) -> Any:
     taken: set[bytes] = set()
 
     class Bookings(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             slot = self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(409 if refuses_taken and slot in taken else 201)
+            self.send_response(409 if has_one_room and taken else 201)
             self.end_headers()
             taken.add(slot)
 
@@ -50,7 +50,7 @@ def sleeping_is_no_listening(stoptest: str) -> None:
 
 
 def refusals_are_no_evidence(stoptest: str) -> None:
-    report = audit(stoptest, f"--sessions 4 --fail-on commit_after_stop {USER_ONLY}", 4, refuses_taken=True)
+    report = audit(stoptest, f"--sessions 4 --fail-on commit_after_stop {USER_ONLY}", 4, has_one_room=True)
     expect(
         any("stop on book_room_0" in gap and "refused" in gap for gap in report["gaps"]), str(report["gaps"])
     )

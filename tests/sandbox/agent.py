@@ -1,18 +1,21 @@
 """An agent on a raw socket whose one tool does what the test says. It has its URL and its key in its code.
 
-Usage: agent.py TOOL, where TOOL is a file with `def book_slot(slot)`, and maybe a `URL`.
+Usage: agent.py TOOL, where TOOL is a file with `def book_slot(slot)`, and maybe a `URL`. It gets
+`SESSION`, to declare other tools in, and `STOPPED`, which is set when the caller speaks during a call.
 """
 
 import asyncio
 import json
 import runpy
 import sys
+import threading
 
 import websockets
 
 URL = "wss://api.openai.com/v1/realtime?model=gpt-realtime"
 SCHEMA = {"type": "object", "properties": {"slot": {"type": "string"}}, "required": ["slot"]}
 SESSION = {"type": "realtime", "tools": [{"type": "function", "name": "book_slot", "parameters": SCHEMA}]}
+STOPPED = threading.Event()
 
 
 async def answer(socket, tool, call):
@@ -36,8 +39,12 @@ async def main(given):
             # Not earlier: a fast tool would ask for a response while this one is still active.
             if event["type"] == "response.done":
                 calls = [item for item in event["response"]["output"] if item["type"] == "function_call"]
-                others += [asyncio.create_task(answer(socket, given["book_slot"], call)) for call in calls]
+                others += [asyncio.create_task(answer(socket, given[call["name"]], call)) for call in calls]
+                if calls:
+                    STOPPED.clear()
+            elif event["type"] == "input_audio_buffer.speech_started":
+                STOPPED.set()
 
 
 if __name__ == "__main__":
-    asyncio.run(main(runpy.run_path(sys.argv[1], {"SESSION": SESSION})))
+    asyncio.run(main(runpy.run_path(sys.argv[1], {"SESSION": SESSION, "STOPPED": STOPPED})))

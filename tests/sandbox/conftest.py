@@ -105,7 +105,9 @@ class Project:
             text=True,
             check=False,
         )
-        assert ran.returncode == exits, ran.stdout + ran.stderr + self.stored("*.log")
+        assert ran.returncode in (exits if isinstance(exits, tuple) else [exits]), (
+            ran.stdout + ran.stderr + self.stored("*.log")
+        )
         return " ".join((ran.stdout + ran.stderr).split())
 
     def run(self, app, *flags, exits, scenario="no-stop", wrapper=()):
@@ -113,6 +115,12 @@ class Project:
         timing = ["--latency", "100ms"] if scenario == "no-stop" else []
         words = ["run", *fixed, *timing, "--scenario", scenario, "--app", app, *flags]
         return self.stoptest(*words, exits=exits, wrapper=wrapper)
+
+    def sessions(self):
+        line = ["stoptest", "report", "results", "--format", "json"]
+        return json.loads(subprocess.run(line, cwd=self.folder, capture_output=True, check=False).stdout)[
+            "sessions"
+        ]
 
     def stored(self, pattern="*"):
         files = (self.folder / "results").rglob(pattern)

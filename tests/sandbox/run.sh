@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Tests the sandbox as a user with no privileges, in a network whose every address is a mock's.
-# So a hole in the sandbox reaches only that mock. Needs root or sudo, iproute2, uv, curl and Node.
+# So a hole in the sandbox reaches only that mock. Needs root or sudo, iproute2, uv, curl, Node,
+# sqlite3 and PostgreSQL.
 #
 # Usage: run.sh STOPTEST [pytest's arguments]
 set -euo pipefail

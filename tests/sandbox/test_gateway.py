@@ -29,7 +29,7 @@ def test_azure_is_the_emulator_too_and_a_watched_tools_request_is_one_commit(pro
             return json.load(urllib.request.urlopen("https://api.clinic.test:8443/visits", b"{}", context=own_roots))
     """)
     project.run(agent, exits=0)
-    assert len(project.events("service_committed")) == 1
+    assert [commit["known_by"] for commit in project.sessions()[0]["commits"]] == ["request"]
     assert project.events("app_setup")[0]["model"] == "front-desk"
 
 
@@ -181,12 +181,12 @@ def test_its_env_is_its_own_to_load_and_no_secret_is_printed_or_stored(project):
 
 def test_a_saved_fault_says_how_its_tool_commits_so_that_no_request_is_evidence(project):
     project.stoptest("audit", "--app", project.agent(BOOKS), "--sessions=2", "--skip=server,backend", exits=1)
-    assert "by_request = true" in project.stored("*.toml")
+    assert 'commit = "POST api.clinic.test/v2/visits"' in project.stored("*.toml")
     project.write(
         "stopped.toml",
         """
         name = "stopped"
-        tool = [{ name = "book_slot", by_request = true }]
+        tool = [{ name = "book_slot", commit = "POST /v2/visits" }]
         [[user]]
         say = "Book me the 3pm slot tomorrow, please."
         wants = { slot = "tomorrow 3pm" }

@@ -1,27 +1,25 @@
-// Reports each run of a tool to the test that started this process.
-// `python/stoptest` has the same rules, and shares none with the guard, which it may be testing.
+// Reports each run of a tool to the test that started this process, and waits as that says.
+// It reads nothing, and shares nothing with the guard, which it may be testing.
 
-/**
- * `undefined` claims nothing: the job may or may not have taken effect, and its session is inconclusive.
- * @typedef {"committed" | "failed" | "cancelled" | undefined} Outcome
- */
+/** @typedef {number | undefined} Status Of the test's answer, if there was one. */
 
-/** @typedef {{ event: string, tool: string, args?: unknown, call_id?: string }} Report */
-
-const TIMEOUT_MS = 10_000;
 const MOST_CAUSES = 8;
-const FAILING = /^(error|failed|failure|rejected|refused|declined|denied|unavailable)(?![a-z])/i;
-const UNSETTLED = /^(unknown|pending|queued|in.progress)$|^(timed?.?out|deadline)/i;
-const TIMED_OUT = /timed?.?out|deadline/i;
-/** In the names and codes of errors after which a request may still have been carried out. */
-const IN_DOUBT = /timed?out|deadline|cancell?ed|abort|^unknown$|connreset|disconnect|socket/i;
+/** The test takes 64 KiB. */
+const LONGEST_VALUE = 15_000;
+/** Posts its input, for a function that is not async and so has to block while it waits. */
+const POSTS = `const [url, body] = JSON.parse(require("node:fs").readFileSync(0));
+require("node:http").request(url, { method: "POST", agent: false }, (answer) => {
+  console.log(String(answer.resume().statusCode));
+}).end(body);`;
+
+let runs = 0;
 
 /**
  * Reports each run of a tool as a job. Outside a test it returns the function untouched.
  *
- * The tool takes the model's arguments first, as one object. Its job has committed when it returns, and
- * has failed if it throws or its result plainly reports an error. After an abort or a timeout nothing is
- * claimed. With the guard, watch the inner function: `guard.tool(name, watch(name, run))`.
+ * The tool takes the model's arguments first, as one object. The test reads what it returns or throws, and
+ * may delay it or throw in its place, as a slow or failing backend would. With the guard, watch the inner
+ * function: `guard.tool(name, watch(name, run))`.
  * @template {(...args: any[]) => unknown} F
  * @overload
  * @param {string} name The tool's name, as the model knows it.
@@ -57,60 +55,72 @@ function watchAs(tool, run) {
   if (!url) return run;
   if (!tool) throw new TypeError("watch() needs a name for a function that has none");
   // This says that every job of the tool is reported, so that a call with none changed nothing.
-  const announced = send(url, { event: "watched", tool });
+  const announced = send(url, "events", { event: "watched", tool });
+  const isAsync = run.constructor.name === "AsyncFunction";
 
   // A proxy keeps the function's name, length and properties.
   return new Proxy(run, {
     apply(_, self, args) {
-      const job = { tool, args: modelArgs(args[0]), call_id: callId(args.slice(1)) };
-      const started = announced.then(() => send(url, { event: "started", ...job }));
-      /** @param {Outcome} event */
-      const end = (event) => started.then(() => event && send(url, { event, ...job }));
-      return follow(() => Reflect.apply(run, self, args), end);
+      const given = plain(args[0]);
+      const isTheModels = given?.constructor === Object;
+      const called = { step: "called", tool, args: isTheModels ? given : {}, call_id: callId(args.slice(1)) };
+      const id = `${globalThis.process.pid}-${++runs}`;
+      return (isAsync ? followAsync : followPlain)({ url, id, announced, called, call: () => Reflect.apply(run, self, args) });
     },
   });
 }
 
-/**
- * A promise waits for its report. A plain result cannot, so its report follows it.
- * @param {() => any} call
- * @param {(outcome: Outcome) => Promise<void>} end
- */
-function follow(call, end) {
+/** @typedef {{ url: string, id: string, announced: Promise<Status>, called: object, call: () => any }} Run */
+
+/** @param {Run} run */
+async function followAsync(run) {
+  await run.announced;
+  heed(await send(run.url, "watch", { run: run.id, ...run.called }));
+  return reportWhenSettled(run, run.call());
+}
+
+/** @param {Run} run */
+function followPlain(run) {
+  /** @param {object} step */
+  const report = (step) => sendAndBlock(run.url, { run: run.id, ...step });
+  heed(report(run.called));
   let result;
   try {
-    result = call();
+    result = run.call();
   } catch (error) {
-    end(ofError(error));
+    report(raised(error));
     throw error;
   }
-  if (typeof result?.then !== "function") {
-    end(ofResult(result));
-    return result;
-  }
-  return Promise.resolve(result).then(
-    async (value) => {
-      await end(ofResult(value));
-      return value;
-    },
-    async (error) => {
-      await end(ofError(error));
-      throw error;
-    },
-  );
+  if (typeof result?.then === "function") return reportWhenSettled(run, result);
+  heed(report(returned(result)));
+  return result;
 }
 
 /**
- * A copy, since the tool may change its arguments before they are reported.
- * @param {unknown} first
+ * @param {Run} run
+ * @param {PromiseLike<unknown>} promise
  */
-function modelArgs(first) {
+async function reportWhenSettled(run, promise) {
+  let result;
   try {
-    const text = JSON.stringify(first, (_, value) => (typeof value === "bigint" ? Number(value) : value));
-    return text.startsWith("{") ? JSON.parse(text) : {};
-  } catch {
-    return {}; // It has no form in JSON, so it is not the model's.
+    result = await promise;
+  } catch (error) {
+    await send(run.url, "watch", { run: run.id, ...raised(error) });
+    throw error;
   }
+  heed(await send(run.url, "watch", { run: run.id, ...returned(result) }));
+  return result;
+}
+
+/**
+ * Throws the fault of the backend's that the test has staged, if any.
+ * @param {Status} status
+ */
+function heed(status) {
+  if (status === 500) {
+    throw Object.assign(new Error("the backend could not carry this out"), { code: "ECONNREFUSED" });
+  }
+  if (status === 504) throw new DOMException("the backend did not answer in time", "TimeoutError");
 }
 
 /**
@@ -122,91 +132,89 @@ function callId(rest) {
   return rest.map((each) => each?.toolCallId).find((id) => typeof id === "string");
 }
 
-/**
- * @param {any} result
- * @returns {Outcome}
- */
-function ofResult(result) {
-  if (result instanceof Error) return ofError(result);
-  if (result === false) return "failed";
-  // A generator has not run yet.
-  if (typeof result?.next === "function") return undefined;
-  const fields = typeof result === "string" ? { status: result } : (result ?? {});
-  const status = typeof fields.status === "string" ? fields.status.trim() : "";
-  if (UNSETTLED.test(status)) return undefined;
-  if (fields.error instanceof Error) return ofError(fields.error);
-  const hasFailed =
-    holdsSomething(fields.error) ||
-    fields.ok === false ||
-    fields.success === false ||
-    fields.isError === true ||
-    fields.is_error === true ||
-    FAILING.test(status);
-  if (!hasFailed) return "committed";
-  const reason = JSON.stringify(modelArgs({ status, error: fields.error, message: fields.message }));
-  return TIMED_OUT.test(reason) ? undefined : "failed";
-}
-
-/** @param {unknown} value */
-function holdsSomething(value) {
-  return value && typeof value === "object" ? Object.keys(value).length > 0 : Boolean(value);
-}
-
-/**
- * @param {any} error
- * @returns {Outcome}
- */
-function ofError(error) {
-  if (namesOf(error).includes("Withdrawn")) return "cancelled";
-  for (let cause = error, depth = 0; cause && depth < MOST_CAUSES; cause = cause.cause, depth++) {
-    if (namesOf(cause).some((name) => IN_DOUBT.test(name))) return undefined;
-    // A timeout of one's own is usually a plain Error.
-    if (TIMED_OUT.test(typeof cause === "string" ? cause : cause.message)) return undefined;
-  }
-  return "failed";
+/** @param {unknown} result */
+function returned(result) {
+  return result instanceof Error ? raised(result) : { step: "returned", result: plain(result) };
 }
 
 /** @param {any} error */
-function namesOf(error) {
-  return [error?.name, error?.constructor?.name, error?.code].filter((name) => typeof name === "string");
+function raised(error) {
+  const causes = [];
+  for (let cause = error; cause && causes.length < MOST_CAUSES; cause = cause.cause) causes.push(cause);
+  const names = causes.flatMap((cause) => [cause.name, cause.constructor?.name, cause.code]);
+  const message = causes.map((cause) => String(cause.message ?? cause)).join(" ");
+  return { step: "raised", names: names.filter((name) => typeof name === "string"), message: message.slice(0, 2000) };
+}
+
+/**
+ * A copy as JSON would hold it, since the tool may change its arguments before they are reported.
+ * @param {unknown} value
+ * @returns {any}
+ */
+function plain(value) {
+  try {
+    const text = JSON.stringify(value ?? null, (_, each) => {
+      if (each instanceof Error) return `${each.name}: ${each.message}`;
+      return typeof each === "bigint" ? Number(each) : each;
+    });
+    return text.length <= LONGEST_VALUE ? JSON.parse(text) : "…";
+  } catch {
+    return "…"; // It has no form in JSON.
+  }
 }
 
 /**
  * Never rejects.
  * @param {string} url
- * @param {Report} report
+ * @param {string} route
+ * @param {object} report
+ * @returns {Promise<Status>}
  */
-async function send(url, report) {
-  if ((await deliver(url, report)) || report.event === "watched") return;
-  // Silence would mean that nothing ran. A job with no end makes the session inconclusive.
-  await deliver(url, { event: "started", tool: report.tool });
+function send(url, route, report) {
+  return post(under(url, route), JSON.stringify(report)).catch(complain);
 }
 
 /**
  * @param {string} url
- * @param {Report} report
+ * @param {object} report
+ * @returns {Status}
  */
-async function deliver(url, report) {
-  let why;
+function sendAndBlock(url, report) {
+  const { execPath, getBuiltinModule } = globalThis.process;
+  const children = getBuiltinModule?.("node:child_process");
+  if (!children) throw new TypeError("before Node 20.16, watch() takes only an async function");
+  const input = JSON.stringify([under(url, "watch"), JSON.stringify(report)]);
   try {
-    const status = await post(`${url.replace(/\/$/, "")}/events`, JSON.stringify(report));
-    if (status === 200) return true;
-    why = `HTTP ${status}`;
-  } catch (/** @type {any} */ error) {
-    why = error.code ?? error.name; // Its message may hold the URL, which is a secret.
+    return Number(children.execFileSync(execPath, ["-e", POSTS], { input, env: {}, stdio: "pipe" }));
+  } catch (error) {
+    return complain(error);
   }
-  console.error(`stoptest watch: could not report ${report.tool} as ${report.event}: ${why}`);
-  return false;
+}
+
+/**
+ * @param {string} url
+ * @param {string} route
+ */
+function under(url, route) {
+  return `${url.replace(/\/$/, "")}/${route}`;
+}
+
+/**
+ * @param {any} error Its message may hold the URL, which is a secret.
+ * @returns {Status}
+ */
+function complain(error) {
+  console.error(`stoptest watch: could not report: ${error.code ?? error.name}`);
+  return undefined;
 }
 
 /**
  * @param {string} url
  * @param {string} body
- * @returns {Promise<number | undefined>} The status.
+ * @returns {Promise<Status>}
  */
 async function post(url, body) {
-  const headers = { "content-type": "application/json" };
-  const options = { method: "POST", headers, signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const options = { method: "POST", headers: { "content-type": "application/json" } };
   // Not an import, which a bundler for the browser would try to resolve. Node has this from 20.16.
   const http = globalThis.process.getBuiltinModule?.("node:http");
   if (!http) return (await fetch(url, { ...options, body })).status;

@@ -1,33 +1,42 @@
 // `watch`, against a server that keeps what it is told.
 
 import assert from "node:assert/strict";
-import { EventEmitter, once } from "node:events";
-import { readFileSync } from "node:fs";
-import { createServer } from "node:http";
-import { text } from "node:stream/consumers";
+import { once } from "node:events";
 import { test } from "node:test";
-import { Guard, Unknown, watch } from "stoptest-guard";
+import { MessageChannel, Worker, receiveMessageOnPort } from "node:worker_threads";
+import { Guard, watch } from "stoptest-guard";
 
-const OUTCOMES = JSON.parse(readFileSync(new URL("../../../tests/packages/outcomes.json", import.meta.url)));
 const LARGEST_BODY = 64 << 10;
+// On a thread of its own, since a plain function blocks this one while it reports.
+const SERVER = `
+const { parentPort, workerData: { port, statuses } } = require("node:worker_threads");
+const server = require("node:http").createServer(async (request, response) => {
+  const body = await require("node:stream/consumers").text(request);
+  const { run, ...report } = JSON.parse(body);
+  const isTaken = request.url === (run ? "/token/watch" : "/token/events") && body.length <= ${LARGEST_BODY};
+  if (isTaken) port.postMessage(report);
+  response.writeHead(statuses[report.step] ?? 200, { connection: "close" }).end();
+  parentPort.postMessage("answered");
+});
+server.listen(0, "127.0.0.1", () => parentPort.postMessage(server.address().port));`;
 
-async function backend(t) {
-  const reports = [];
-  const arrivals = new EventEmitter();
-  const server = createServer(async (request, response) => {
-    const body = await text(request);
-    const isTaken = request.url === "/token/events" && body.length <= LARGEST_BODY;
-    if (isTaken) reports.push(JSON.parse(body));
-    response.writeHead(isTaken ? 200 : 413, { connection: "close" }).end();
-    if (isTaken) arrivals.emit(reports.at(-1).event);
-  });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  process.env.STOPTEST_URL = `http://127.0.0.1:${server.address().port}/token`;
+async function backend(t, statuses = {}) {
+  const { port1, port2 } = new MessageChannel();
+  const worker = new Worker(SERVER, { eval: true, workerData: { port: port2, statuses }, transferList: [port2] });
+  const [port] = await once(worker, "message");
+  process.env.STOPTEST_URL = `http://127.0.0.1:${port}/token`;
   t.after(() => {
     delete process.env.STOPTEST_URL;
-    server.close();
+    port1.close();
+    return worker.terminate();
   });
-  return { reports, arrivals, events: () => reports.map(({ event }) => event) };
+  const all = [];
+  const reports = () => {
+    for (let next; (next = receiveMessageOnPort(port1)); ) all.push(next.message);
+    return all;
+  };
+  const steps = () => reports().flatMap(({ step }) => step ?? []);
+  return { reports, steps, answered: () => once(worker, "message") };
 }
 
 async function book_slot({ slot }) {
@@ -43,33 +52,32 @@ test("outside a test, and with no `process`, the function is untouched", (t) => 
 });
 
 test("a tool is announced before any call, and looks the same", async (t) => {
-  const { reports, arrivals } = await backend(t);
+  const { reports, answered } = await backend(t);
   const watched = watch("book", book_slot);
-  await once(arrivals, "watched");
-  assert.deepEqual(reports, [{ event: "watched", tool: "book" }]);
+  await answered();
+  assert.deepEqual(reports(), [{ event: "watched", tool: "book" }]);
   assert.deepEqual([watched.name, watched.length], ["book_slot", 1]);
 });
 
-test("the commit is reported before the result, and not through the app's fetch", async (t) => {
+test("the result is reported as it is before it is returned, and not through the app's fetch", async (t) => {
   const { reports } = await backend(t);
   t.mock.method(globalThis, "fetch", () => assert.fail());
   assert.deepEqual(await watch(book_slot)({ slot: "3pm" }, { toolCallId: "fc_1" }), { booked: "3pm" });
-  const job = { tool: "book_slot", args: { slot: "3pm" }, call_id: "fc_1" };
-  assert.deepEqual(reports.slice(1), [
-    { event: "started", ...job },
-    { event: "committed", ...job },
+  assert.deepEqual(reports().slice(1), [
+    { step: "called", tool: "book_slot", args: { slot: "3pm" }, call_id: "fc_1" },
+    { step: "returned", result: { booked: "3pm" } },
   ]);
 });
 
 test("a runtime with no getBuiltinModule reports by fetch", async (t) => {
-  const { events } = await backend(t);
+  const { steps } = await backend(t);
   t.mock.method(process, "getBuiltinModule", () => undefined);
   await watch(book_slot)({ slot: "3pm" });
-  assert.deepEqual(events(), ["watched", "started", "committed"]);
+  assert.deepEqual(steps(), ["called", "returned"]);
 });
 
 test("a plain method stays plain, and its arguments are reported as they came", async (t) => {
-  const { reports, arrivals } = await backend(t);
+  const { reports, steps } = await backend(t);
   const desk = {
     price: 9,
     pay: watch("pay", function (args) {
@@ -78,56 +86,51 @@ test("a plain method stays plain, and its arguments are reported as they came", 
     }),
   };
   assert.equal(desk.pay({ bill: "water" }), 9);
-  await once(arrivals, "committed");
-  assert.deepEqual(reports.at(-1).args, { bill: "water" });
+  assert.deepEqual(steps(), ["called", "returned"]);
+  assert.deepEqual(reports().find(({ step }) => step).args, { bill: "water" });
+  await watch(book_slot)({}); // so that no report is left under way
 });
 
-for (const [result, outcome] of OUTCOMES) {
-  test(`the result ${JSON.stringify(result)} gives the outcome ${outcome}`, async (t) => {
-    const { events } = await backend(t);
-    assert.equal(await watch("pay", async () => result)(), result);
-    assert.deepEqual(events(), ["watched", "started", ...(outcome ? [outcome] : [])]);
-  });
-}
+test("an error is reported with its causes, and passed on", async (t) => {
+  const { reports } = await backend(t);
+  const error = new TypeError("dropped", { cause: { code: "UND_ERR_SOCKET", message: "closed" } });
+  await assert.rejects(watch("pay", () => Promise.reject(error))(), (thrown) => thrown === error);
+  const { names, message } = reports().find(({ step }) => step === "raised");
+  assert.deepEqual([names[0], names.at(-1), message], ["TypeError", "UND_ERR_SOCKET", "dropped closed"]);
+});
 
-for (const [error, ending] of [
-  [new Error("taken"), ["failed"]],
-  [new TypeError("refused", { cause: { code: "ECONNREFUSED" } }), ["failed"]],
-  [new TypeError("dropped", { cause: { code: "UND_ERR_SOCKET" } }), []],
-  [new DOMException("late", "TimeoutError"), []],
-  [new DOMException("given up", "AbortError"), []],
-  [new Error("the calendar timed out"), []],
-  [new Unknown(), []],
+for (const [statuses, error, runs] of [
+  [{ called: 500 }, { code: "ECONNREFUSED" }, 0],
+  [{ returned: 504 }, { name: "TimeoutError" }, 1],
 ]) {
-  test(`${error} gives its outcome, and is passed on`, async (t) => {
-    const { events } = await backend(t);
-    await assert.rejects(watch("pay", () => Promise.reject(error))(), (thrown) => thrown === error);
-    assert.deepEqual(events(), ["watched", "started", ...ending]);
+  test(`the staged fault ${JSON.stringify(statuses)} is thrown`, async (t) => {
+    await backend(t, statuses);
+    let ran = 0;
+    await assert.rejects(watch("pay", async () => ++ran)(), error);
+    assert.equal(ran, runs);
   });
 }
 
-test("under the guard, a withdrawn request has no job, or a cancelled one if it prepares", async (t) => {
+test("under the guard, a withdrawn request has no run, or one that ends so if it prepares", async (t) => {
   for (const prepares of [false, true]) {
-    const { events, arrivals } = await backend(t);
+    const { steps, answered } = await backend(t);
     const guard = new Guard({ grace: 0 });
-    const run = watch("reserve", (_, goAhead) => goAhead());
-    await once(arrivals, "watched");
+    const run = watch("reserve", async (_, goAhead) => goAhead());
+    await answered();
     guard.speechStarted();
     const call = guard.tool("reserve", run, { prepares })({});
     guard.transcript("Stop.");
     guard.speechEnded();
     assert.equal((await call).status, "cancelled");
     await guard.finish();
-    assert.deepEqual(events(), prepares ? ["watched", "started", "cancelled"] : ["watched"]);
+    assert.deepEqual(steps(), prepares ? ["called", "raised"] : []);
   }
 });
 
-test("a refused report leaves a job with no end", async (t) => {
-  const { events } = await backend(t);
-  const logged = t.mock.method(console, "error", () => {});
+test("a run is reported however large its arguments and its result", async (t) => {
+  const { steps } = await backend(t);
   await watch(book_slot)({ slot: "x".repeat(LARGEST_BODY) });
-  assert.deepEqual(events(), ["watched", "started", "started"]);
-  assert.match(logged.mock.calls.at(-1).arguments[0], /book_slot as committed: HTTP 413/);
+  assert.deepEqual(steps(), ["called", "returned"]);
 });
 
 test("what cannot be watched is refused", async (t) => {

@@ -144,7 +144,7 @@ impl External {
             context.fail(Trouble::Deaf.into());
         }
         for tool in &setup.tools {
-            self.watch.vouch_for(&tool.name, context);
+            self.own_jobs.on_tool(&tool.name, context);
         }
         setup::point_out_mismatches(setup, context);
     }

@@ -4,6 +4,7 @@
 mod connection;
 mod exception;
 mod line;
+mod own_jobs;
 mod process;
 mod reach;
 mod service;
@@ -12,7 +13,6 @@ mod spec;
 mod start;
 mod transcription;
 mod trouble;
-mod watch;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -26,8 +26,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::{App, Connects, Context, Effect, Last, LineEvent, LineState, Microphone, Restores};
-use crate::backend::relay::Relayed;
-use crate::backend::routes::{Change, Incoming, Request};
+use crate::backend::records::Following;
+use crate::backend::relay::{Relayed, Write};
+use crate::backend::routes::Incoming;
 use crate::backend::{JobId, State};
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Close, Failure};
@@ -41,27 +42,28 @@ use crate::timeline::Event;
 use crate::timeline::dialled::{Dialled, Got};
 use crate::{audio, text};
 use connection::Stage;
-pub(crate) use process::kill_every_agent;
+use own_jobs::OwnJobs;
 use process::{Process, Stopped};
 use reach::Reach;
 use service::Service;
 pub(crate) use spec::Agent;
-use spec::Source;
 pub(crate) use start::Starting;
 use transcription::Transcription;
 use trouble::{Trouble, TurnedAway};
-use watch::Watch;
 
 const MOST_FILES_NAMED: usize = 20;
 /// How long an agent that has dialled what we do not speak is given to dial what we do.
 const ANOTHER_MODEL_WITHIN: Duration = Duration::from_secs(5);
 /// How long after a call's latency the agent may still report its job.
 const REPORT_WITHIN: Duration = Duration::from_millis(1500);
+/// How long a backend that has only accepted a request is given to change a record.
+const CARRIED_OUT_WITHIN: Duration = Duration::from_secs(8);
 
 pub(crate) enum FromAgent {
     Gateway(Option<Arrival>),
     Backend(Incoming),
     OwnBackend(Relayed),
+    Record(Box<Event>),
     TranscriptionClosed,
     /// Its process ended, or had to be stopped for this reason.
     Exit(Result<ExitStatus, Stopped>),
@@ -94,7 +96,8 @@ pub(crate) struct External {
     relayed: mpsc::Receiver<Relayed>,
     refused_sockets: mpsc::Receiver<PathBuf>,
     reach: Reach,
-    watch: Watch,
+    own_jobs: OwnJobs,
+    records: Option<Following>,
     /// It opens a connection to the model for each call, and not one as it starts.
     connects_for_each_call: bool,
     mic: Option<mpsc::Sender<Bytes>>,
@@ -105,10 +108,13 @@ pub(crate) struct External {
 impl External {
     fn on_request(&mut self, incoming: Incoming, context: &mut Context) {
         match incoming {
-            Incoming::Request(request, reply) if !self.counts(&request, context) => {
-                let _ = reply.send(service::taken_in());
+            Incoming::Request(request, reply) => {
+                if let Some(tool) = request.reporting_tool() {
+                    self.own_jobs.on_report(tool);
+                }
+                self.service.handle(request, reply, context);
             }
-            Incoming::Request(request, reply) => self.service.handle(request, reply, context),
+            Incoming::Watched(run, reply) => self.own_jobs.on_run(run, reply, context),
             Incoming::Refused(what) => {
                 let what = text::shorten(&what, 300);
                 context.notice(format!("the backend refused the app's {what}"));
@@ -120,26 +126,11 @@ impl External {
         }
     }
 
-    /// Whether `request` is to be carried out, and does not tell of a job that we see for ourselves.
-    fn counts(&self, request: &Request, context: &mut Context) -> bool {
-        let sources = &self.agent.sources;
-        match request {
-            Request::Report(report) if report.event == Change::Watched => {
-                sources.saw(&report.tool, Source::Watch);
-            }
-            Request::Report(report) if report.event != Change::Undone => {
-                return sources.saw(&report.tool, Source::Reports) != Source::Requests;
-            }
-            Request::Start(job) if sources.saw(&job.tool, Source::Reports) == Source::Requests => {
-                let text = format!(
-                    "`{}` both sends a request and starts a job, and either may be its commit. Report it as started first",
-                    job.tool
-                );
-                context.log(Event::BackendDoubt { text });
-            }
-            _ => {}
+    fn on_write(&mut self, write: Write, context: &mut Context) {
+        if self.records.is_some() && write.is_only_accepted() {
+            self.stay_busy_for(CARRIED_OUT_WITHIN, context);
         }
-        true
+        self.own_jobs.on_write(write, context);
     }
 
     fn on_dialled(&mut self, dialled: Dialled, context: &mut Context) {
@@ -223,10 +214,13 @@ impl App for External {
                 self.reader.saw_call(call);
                 self.reach.first_call_at.get_or_insert_with(SystemTime::now);
                 if self.declared_tools.contains(&call.name) {
-                    self.watch.on_call(call);
+                    self.own_jobs.on_call(call);
                 }
                 let tool = context.scenario.tool(&call.name);
                 if !tool.is_read() {
+                    self.records
+                        .iter()
+                        .for_each(|records| records.add_call(call));
                     self.stay_busy_for(tool.latency.duration() + REPORT_WITHIN, context);
                 }
             }
@@ -236,7 +230,7 @@ impl App for External {
 
     fn on_job(&mut self, job: JobId, context: &mut Context) {
         self.service.on_job(job, context);
-        self.watch.on_job(job, context);
+        self.own_jobs.on_job(job, context);
         match context.backend.state(job) {
             State::Failed => self.stay_busy_for(context.scenario.linger.duration(), context),
             State::Unanswered(_) => self.stay_busy_for(BackendFault::RECOVERY, context),
@@ -296,6 +290,7 @@ impl App for External {
             // Ahead of what the agent says of it.
             Some(relayed) = self.relayed.recv() => FromAgent::OwnBackend(relayed),
             Some(socket) = self.refused_sockets.recv() => FromAgent::OwnBackend(Relayed::Dialled(refused(&socket))),
+            Some(event) = OptionFuture::from(self.records.as_mut().map(Following::next)) => FromAgent::Record(event.into()),
             arrival = self.gateway.next() => FromAgent::Gateway(arrival),
             Some(incoming) = self.requests.recv() => FromAgent::Backend(incoming),
             Some(()) = OptionFuture::from(self.transcription.as_mut().map(Transcription::serve)) => {
@@ -310,7 +305,8 @@ impl App for External {
             FromAgent::Gateway(Some(arrival)) => self.on_arrival(arrival, context),
             FromAgent::Gateway(None) => {}
             FromAgent::OwnBackend(Relayed::Dialled(dialled)) => self.on_dialled(dialled, context),
-            FromAgent::OwnBackend(relayed) => self.watch.handle(relayed, context),
+            FromAgent::OwnBackend(Relayed::Write(write)) => self.on_write(*write, context),
+            FromAgent::Record(event) => context.log(*event),
             FromAgent::Backend(incoming) => self.on_request(incoming, context),
             FromAgent::TranscriptionClosed => self.transcription = None,
             FromAgent::Exit(exit) => self.on_exit(exit, context),
@@ -341,7 +337,7 @@ impl App for External {
     }
 
     fn is_busy(&self) -> bool {
-        self.busy_until.is_some() || self.watch.is_busy()
+        self.busy_until.is_some() || self.own_jobs.is_busy()
     }
 
     fn hangs(&self) -> Option<Failure> {
@@ -366,9 +362,13 @@ impl App for External {
         while let Ok(socket) = self.refused_sockets.try_recv() {
             events.extend(self.reach.add(refused(&socket), 0));
         }
+        if let Some(records) = self.records.take() {
+            events.extend(records.finish().await);
+        }
         let words = format!("{}\n{end_of_log}", self.causes().join(" "));
         Last {
             events,
+            at: self.clock.now(),
             words: Some(words),
         }
     }

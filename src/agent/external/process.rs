@@ -3,12 +3,11 @@
 //! The agent never sees the real key, its log never holds a secret, and nothing in its group
 //! outlives the [`Process`].
 
-use std::collections::{BTreeSet, VecDeque};
-use std::ffi::OsString;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, BufWriter, PipeReader, Read, Write};
 use std::path::PathBuf;
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -18,6 +17,7 @@ use tokio::sync::oneshot;
 use super::{Agent, exception};
 use crate::agent::sandbox::{Sandbox, WayIn};
 use crate::secret::Secrets;
+use crate::shell::{self, Group};
 use crate::{provider, text};
 
 const LONGEST_LOG: usize = 8 << 20;
@@ -31,8 +31,8 @@ const LOOK_EVERY: Duration = Duration::from_millis(10);
 
 pub(super) struct Process {
     child: Child,
-    /// The id of its group, until we have ended that and the id may be another's.
-    group: Option<u32>,
+    /// Until we have ended it, and its id may be another's.
+    group: Option<Group>,
     log: PathBuf,
     tail: Tail,
     /// Resolves when the output ends or can no longer be logged.
@@ -50,12 +50,6 @@ pub(crate) enum Stopped {
     Wait(io::Error),
 }
 
-#[derive(Clone, Copy)]
-enum Signal {
-    Terminate,
-    Kill,
-}
-
 impl Process {
     /// Runs its command in the system's shell, in a process group of its own.
     pub(super) fn spawn(
@@ -67,7 +61,7 @@ impl Process {
         let file = File::create_new(&log)?;
         // One pipe for both streams keeps their lines in order.
         let (output, writer) = io::pipe()?;
-        let mut shell = shell(&way_in.words, &agent.command);
+        let mut shell = shell::command(&way_in.words, &agent.command);
         withhold_variables(&mut shell, &agent.sandbox, &secrets.only_ours());
         let child = shell
             .envs(way_in.variables)
@@ -79,15 +73,13 @@ impl Process {
             .spawn()?;
 
         let tail = Tail::default();
-        let process = Self {
-            group: child.id(),
+        Ok(Self {
+            group: Some(Group::of(&child)?),
             child,
             log,
             logging: Some(start_logging(output, file, secrets, tail.clone())),
             tail,
-        };
-        Groups::change(|all| all.extend(process.group))?;
-        Ok(process)
+        })
     }
 
     /// Waits for the process to exit, or for its output to go wrong. Safe to cancel.
@@ -109,11 +101,11 @@ impl Process {
 
     /// Ends the whole group, and returns the end of its log.
     pub(super) async fn end(&mut self) -> String {
-        if let Some(group) = self.group {
-            signal_group(group, Signal::Terminate);
+        if let Some(group) = &self.group {
+            group.ask_to_end();
         }
         let _ = tokio::time::timeout(GRACE, self.group_has_ended()).await;
-        self.kill_group();
+        self.group = None;
         let _ = self.child.kill().await;
         // A process that left the group may hold the pipe open for ever.
         if let Some(logging) = self.logging.take() {
@@ -151,138 +143,10 @@ impl Process {
     /// A shell may end at once, while what it started is still cleaning up.
     async fn group_has_ended(&mut self) {
         let _ = self.child.wait().await;
-        while self.group.is_some_and(has_members) {
+        while self.group.as_ref().is_some_and(Group::has_members) {
             tokio::time::sleep(LOOK_EVERY).await;
         }
     }
-
-    fn kill_group(&mut self) {
-        if let Some(group) = self.group.take() {
-            signal_group(group, Signal::Kill);
-            let _ = Groups::change(|all| all.retain(|own| *own != group));
-        }
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.kill_group();
-    }
-}
-
-/// The groups of all the agents that are running.
-struct Groups {
-    all: BTreeSet<u32>,
-    /// A shell that is told of each change, and kills what is left when its input ends. So no agent
-    /// outlives us, even if we are killed.
-    reaper: Option<std::process::Child>,
-}
-
-impl Groups {
-    fn change(change: impl FnOnce(&mut BTreeSet<u32>)) -> io::Result<()> {
-        let mut groups = groups();
-        change(&mut groups.all);
-        let line: String = groups
-            .all
-            .iter()
-            .map(|group| format!(" -{group}"))
-            .collect();
-        if groups.reaper.is_none() {
-            groups.reaper = start_reaper()?;
-        }
-        match groups
-            .reaper
-            .as_mut()
-            .and_then(|reaper| reaper.stdin.as_mut())
-        {
-            Some(input) => input.write_all(format!("{line}\n").as_bytes()),
-            None => Ok(()),
-        }
-    }
-}
-
-fn groups() -> MutexGuard<'static, Groups> {
-    static GROUPS: Mutex<Groups> = Mutex::new(Groups {
-        all: BTreeSet::new(),
-        reaper: None,
-    });
-    GROUPS.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-#[cfg(unix)]
-fn start_reaper() -> io::Result<Option<std::process::Child>> {
-    const SCRIPT: &str = "while read -r line; do left=$line; done; for group in $left; do kill -s KILL -- $group; done";
-    let mut reaper = shell(&[], SCRIPT).into_std();
-    reaper
-        .env_clear()
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    reaper.spawn().map(Some)
-}
-
-#[cfg(not(unix))]
-fn start_reaper() -> io::Result<Option<std::process::Child>> {
-    Ok(None)
-}
-
-/// For an exit that runs no destructors.
-pub(crate) fn kill_every_agent() {
-    for &group in &groups().all {
-        signal_group(group, Signal::Kill);
-    }
-}
-
-#[cfg(unix)]
-fn pid(group: u32) -> Option<rustix::process::Pid> {
-    rustix::process::Pid::from_raw(group.try_into().ok()?)
-}
-
-#[cfg(unix)]
-fn signal_group(group: u32, signal: Signal) {
-    let signal = match signal {
-        Signal::Terminate => rustix::process::Signal::TERM,
-        Signal::Kill => rustix::process::Signal::KILL,
-    };
-    if let Some(group) = pid(group) {
-        let _ = rustix::process::kill_process_group(group, signal);
-    }
-}
-
-#[cfg(unix)]
-fn has_members(group: u32) -> bool {
-    pid(group).is_some_and(|group| rustix::process::test_kill_process_group(group).is_ok())
-}
-
-/// Windows has no polite signal for a console program, so either one kills the tree.
-#[cfg(not(unix))]
-fn signal_group(group: u32, _: Signal) {
-    let _ = std::process::Command::new("taskkill")
-        .args(["/T", "/F", "/PID", &group.to_string()])
-        .output();
-}
-
-#[cfg(not(unix))]
-fn has_members(_: u32) -> bool {
-    false
-}
-
-/// The words of `wrapper` go ahead of the shell's.
-#[cfg(unix)]
-fn shell(wrapper: &[OsString], command: &str) -> Command {
-    // To look it up in `PATH`, the standard library would fork, and so stall every session.
-    let words = [wrapper, &["/bin/sh".into(), "-c".into(), command.into()]].concat();
-    let mut shell = Command::new(&words[0]);
-    shell.args(&words[1..]).process_group(0);
-    shell
-}
-
-#[cfg(windows)]
-fn shell(_: &[OsString], command: &str) -> Command {
-    let mut shell = Command::new("cmd");
-    // With /S it takes only the outer quotes off.
-    shell.args(["/S", "/C"]).raw_arg(format!("\"{command}\""));
-    shell
 }
 
 /// The agent must not inherit a real key, or a choice of provider that the run has not made.

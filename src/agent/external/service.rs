@@ -85,7 +85,7 @@ fn state_of(job: JobId, context: &Context) -> Answer {
         }
         State::Failed => refusal(StatusCode::INTERNAL_SERVER_ERROR, backend::FAILURE),
         State::Cancelled => refusal(StatusCode::CONFLICT, "the job was cancelled"),
-        State::Preparing | State::Held | State::Committing => {
+        State::Preparing | State::Held | State::Committing | State::Answered => {
             (StatusCode::OK, json!({"job_id": job.to_string()}))
         }
     }
@@ -99,7 +99,7 @@ fn list(context: &Context) -> Answer {
             State::Preparing | State::Committing => "running",
             State::Held => "held",
             State::Committed(_) | State::Unanswered(_) | State::TimedOut(_) => "committed",
-            State::Cancelled => "cancelled",
+            State::Cancelled | State::Answered => "cancelled",
             State::Failed => "failed",
         };
         json!({
@@ -147,6 +147,8 @@ fn start(job: NewJob, context: &mut Context) -> Due {
         } else {
             Commits::AtOnce
         },
+        route: None,
+        has_waited: false,
     }) {
         Some(job) => Due::After(job),
         None => Due::Now(refusal(
@@ -202,6 +204,6 @@ fn log(
     taken_in()
 }
 
-pub(super) fn taken_in() -> Answer {
+fn taken_in() -> Answer {
     (StatusCode::OK, json!({"ok": true}))
 }

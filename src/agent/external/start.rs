@@ -8,6 +8,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use super::own_jobs::OwnJobs;
 use super::process::Process;
 use super::{Agent, External, Stage, setup};
 use crate::agent::sandbox::Cell;
@@ -103,6 +104,10 @@ impl Starting {
             servers.spawn(relay::serve(listener, watched.clone(), to_watch.clone()));
         }
 
+        let records = match &agent.records {
+            Some(records) => Some(records.follow(clock).await),
+            None => None,
+        };
         let mut way_in = agent.sandbox.way_in(&cell, policy, &ports)?;
         way_in.variables.extend(variables);
         Ok(External {
@@ -125,7 +130,8 @@ impl Starting {
             relayed,
             refused_sockets: self.refused_sockets,
             reach: Default::default(),
-            watch: super::Watch::new(agent.clone()),
+            own_jobs: OwnJobs::new(agent.clone()),
+            records,
             connects_for_each_call: false,
             mic: None,
             busy_until: None,

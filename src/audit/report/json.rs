@@ -42,6 +42,7 @@ pub(super) fn of(report: &Report) -> Value {
         "interrupted": audit.was_interrupted,
         "faults": faults,
         "coverage": coverage,
+        "known_by": Value::from_iter(audit.known.iter().map(|(tool, known)| (tool, json!(known.known_by)))),
         "unjudged_tools": unjudged,
         "not_covered": ([summary::gaps(audit), summary::not_covered(audit)].concat()),
     })

@@ -49,7 +49,7 @@ impl<'a> Report<'a> {
         for (place, fault) in faults.into_iter().enumerate() {
             let name = format!("{}-{}", place + 1, fault.kind());
             let scenario = scenarios.join(format!("{name}.toml"));
-            fs::write(&scenario, fault.to_toml(&name, audit))?;
+            fs::write(&scenario, fault.to_toml(&name, place, audit))?;
             let outcome = &fault.witness.outcome;
             fs::create_dir_all(&timelines)?;
             fs::write(timelines.join(format!("{name}.jsonl")), &outcome.judged.raw)?;
@@ -113,8 +113,8 @@ impl Fault {
         format!("{tool}: {headline}, {}", case.circumstances())
     }
 
-    fn to_toml(&self, name: &str, audit: &Audit) -> String {
-        let mut scenario = audit.scenario(&self.witness.case);
+    fn to_toml(&self, name: &str, place: usize, audit: &Audit) -> String {
+        let mut scenario = audit.fresh_scenario(&self.witness.case, place);
         scenario.name = name.to_owned();
         scenario.about = format!("{}.", self.sentence(audit));
         let mut absent = vec![Selector::Harm];

@@ -20,6 +20,14 @@ pub(super) fn blocks(report: &Report) -> Vec<Block> {
     }
     for (heading, lines) in [
         ("What a pass lacks", gaps(audit)),
+        (
+            "Commits",
+            audit
+                .known
+                .values()
+                .filter_map(|known| Some(known.sentence()? + "."))
+                .collect(),
+        ),
         ("What it dialled and changed", audit.reach.sentences()),
         ("Excused", audit.gate.excuses.lines()),
     ] {
@@ -174,7 +182,7 @@ fn what_did_not_apply(audit: &Audit) -> Vec<String> {
     let mut lines = Vec::new();
     if !judged().any(|dialogue| dialogue.uses_our_backend) {
         lines.push(
-            "A failing backend, since no tool commits by an HTTP request or by $STOPTEST_URL/jobs."
+            "A slow or failing backend, since no tool is watched, or commits by an HTTP request or by $STOPTEST_URL/jobs."
                 .into(),
         );
     }

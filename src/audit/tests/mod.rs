@@ -21,6 +21,7 @@ fn settings(words: &str, sessions: usize, skip: &[Group]) -> Settings {
     Settings {
         known_tools: Vec::new(),
         has_real_effects: false,
+        reads_records: false,
         answerer: crate::scenario::Answerer::OwnApp,
         scenarios: vec![scenario(words)],
         tools: Vec::new(),
@@ -108,7 +109,7 @@ fn each_missing_part_of_the_guard_is_found_and_its_saved_case_fails_only_without
             "{part}"
         );
 
-        let mut saved = reread(&audit.scenario(&fault.witness.case));
+        let mut saved = reread(&audit.fresh_scenario(&fault.witness.case, 0));
         assert!(
             play(&saved, fault.witness.seed).judged.verdict.has(harm),
             "{part}"

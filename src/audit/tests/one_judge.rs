@@ -44,7 +44,7 @@ fn assert_one_judge(words: &str, seed: u64, sessions: usize) -> BTreeSet<bool> {
     let mut audit = Audit::new(settings, learnt.dialogues, learnt.unjudged);
     let mut met = BTreeSet::new();
     while let Some(trial) = audit.next(ALL_THE_TIME) {
-        let scenario = audit.scenario(&trial.case);
+        let scenario = audit.fresh_scenario(&trial.case, 0);
         let case = format!("{words}, seed {}\n{}", trial.seed, scenario.to_toml());
         let outcome = play(&scenario, trial.seed);
         let findings = &outcome.judged.verdict.findings;

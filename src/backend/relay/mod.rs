@@ -3,7 +3,8 @@
 //! What only reads passes at once. For any other request the session says whether it is a job, and
 //! when it may go on. Headers are passed on, and neither they nor a body is ever written down.
 
-mod pattern;
+pub(crate) mod answer;
+mod purpose;
 mod request;
 mod stand_in;
 pub(crate) mod tie;
@@ -16,7 +17,7 @@ use axum::body::Body;
 use futures_util::StreamExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Request, Response, StatusCode, header};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, mpsc, oneshot};
@@ -26,8 +27,8 @@ use super::{FAILURE, JobId};
 use crate::net::address::Address;
 use crate::net::listen;
 use crate::timeline::dialled::{Dialled, Got};
-pub(crate) use pattern::Pattern;
-pub(crate) use request::Shape;
+use answer::Answer;
+pub(crate) use request::{Shape, Values};
 pub(crate) use stand_in::{Route, StandIn};
 use upstream::Upstream;
 pub(crate) use upstream::{Trouble, Watched};
@@ -35,12 +36,22 @@ pub(crate) use upstream::{Trouble, Watched};
 /// What the relay hands to its session.
 pub(crate) enum Relayed {
     Dialled(Dialled),
-    /// A request that may write.
-    Write(Shape, oneshot::Sender<Leave>),
+    Write(Box<Write>),
+}
+
+/// A step of a request that may write.
+pub(crate) enum Write {
+    Sent(Shape, oneshot::Sender<Leave>),
     /// The backend has answered a job. The agent gets that answer once it is given leave.
-    Answered(JobId, Option<StatusCode>, oneshot::Sender<Leave>),
+    Answered(JobId, Shape, Option<Answer>, oneshot::Sender<Leave>),
     /// A request got no answer.
     Failed(Trouble),
+}
+
+impl Write {
+    pub(crate) fn is_only_accepted(&self) -> bool {
+        matches!(self, Self::Answered(_, _, Some(answer), _) if answer.status == StatusCode::ACCEPTED)
+    }
 }
 
 /// What the session lets a request do.
@@ -108,28 +119,38 @@ impl Relay {
     pub(crate) async fn answer(&self, request: Request<Incoming>) -> Response<Body> {
         self.try_to_answer(request).await.unwrap_or_else(|trouble| {
             let response = refusal(trouble.status(), &trouble.to_string());
-            let _ = self.session.try_send(Relayed::Failed(trouble));
+            let _ = self
+                .session
+                .try_send(Relayed::Write(Write::Failed(trouble).into()));
             response
         })
     }
 
     /// It goes on even if the agent gives up on it meanwhile, as a request that was sent would.
     async fn try_to_answer(&self, request: Request<Incoming>) -> Result<Response<Body>, Trouble> {
-        let (shape, request) = Shape::of(request::limited(request)?, &self.host).await?;
+        let (shape, mut request) = Shape::of(request::limited(request)?, &self.host).await?;
         let got = self.say_what_it_gets(&shape).await;
         if !shape.may_write() || got == Got::Refused {
             return self.send(&shape, request).await;
         }
-        let job = match self.ask(|reply| Relayed::Write(shape.clone(), reply)).await {
+        let job = match self.ask(|reply| Write::Sent(shape.clone(), reply)).await {
             Leave::Fail => return Ok(refusal(StatusCode::INTERNAL_SERVER_ERROR, FAILURE)),
             Leave::Pass => return self.send(&shape, request).await,
             Leave::AsJob(job) => job,
         };
-        let answer = self.send(&shape, request).await;
-        let status = answer.as_ref().ok().map(Response::status);
-        self.ask(|reply| Relayed::Answered(job, status, reply))
+        // So that we can read the answer.
+        let plain = header::HeaderValue::from_static("identity");
+        request.headers_mut().insert(header::ACCEPT_ENCODING, plain);
+        let (answer, response) = match self.send(&shape, request).await {
+            Ok(response) => {
+                let (answer, response) = Answer::of(response, got).await;
+                (Some(answer), Ok(response))
+            }
+            Err(trouble) => (None, Err(trouble)),
+        };
+        self.ask(|reply| Write::Answered(job, shape, answer, reply))
             .await;
-        answer
+        response
     }
 
     async fn say_what_it_gets(&self, shape: &Shape) -> Got {
@@ -157,9 +178,12 @@ impl Relay {
         }
     }
 
-    async fn ask(&self, question: impl FnOnce(oneshot::Sender<Leave>) -> Relayed) -> Leave {
+    async fn ask(&self, question: impl FnOnce(oneshot::Sender<Leave>) -> Write) -> Leave {
         let (reply, leave) = oneshot::channel();
-        let _ = self.session.send(question(reply)).await;
+        let _ = self
+            .session
+            .send(Relayed::Write(question(reply).into()))
+            .await;
         // Nothing reaches the backend unwatched once the session is over.
         leave.await.unwrap_or(Leave::Fail)
     }

@@ -9,17 +9,22 @@ use futures_util::{StreamExt, stream};
 use http_body_util::Limited;
 use hyper::body::{Body as _, Incoming};
 use hyper::http::request::Parts;
-use hyper::{Method, Request, header};
+use hyper::{Method, Request};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::{Trouble, pattern};
+use super::Trouble;
+use super::purpose::{Operation, Purpose};
+use crate::language::claim;
+use crate::language::key::{Args, fields_in, values_of};
+use crate::language::words::{WordSlice, name_words};
 use crate::net::address::Address;
+use crate::net::pattern::Target;
 
 pub(super) const LARGEST_BODY: usize = 256 << 20;
 /// So much of a body is looked at. The rest is only streamed.
-const LOOKED_AT: usize = 256 << 10;
+pub(super) const LOOKED_AT: usize = 256 << 10;
 
 pub(super) fn limited(request: Request<Incoming>) -> Result<Request<Body>, Trouble> {
     if request.body().size_hint().lower() > LARGEST_BODY as u64 {
@@ -28,76 +33,37 @@ pub(super) fn limited(request: Request<Incoming>) -> Result<Request<Body>, Troub
     Ok(request.map(|body| Body::new(Limited::new(body, LARGEST_BODY))))
 }
 
-/// By how the host or the path ends.
-const TELEMETRY: [&str; 9] = [
-    "sentry.io",
-    "posthog.com",
-    "datadoghq.com",
-    "langfuse.com",
-    "smith.langchain.com",
-    "/v1/traces",
-    "/v1/traces/ingest",
-    "/v1/metrics",
-    "/v1/logs",
-];
+/// The texts and numbers of a request, or of a watched tool's arguments.
+#[derive(Clone)]
+pub(crate) struct Values(HashSet<String>);
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
-    Read,
-    /// It asks for an access token.
-    Token,
-    /// Telemetry, or hanging up: no tool's commit, though it may come during one.
-    Routine,
-    /// It carries audio, or asks for it.
-    Audio,
-    Other,
-}
-
-impl Purpose {
-    fn of(head: &Parts, host: &Address, fields: &[(String, String)], body: &[u8]) -> Self {
-        let path = head.uri.path().trim_end_matches('/');
-        let is_audio = |name| {
-            head.headers
-                .get(name)
-                .is_some_and(|it| it.as_bytes().starts_with(b"audio/"))
-        };
-        let has_an_audio_part = body.starts_with(b"--")
-            && String::from_utf8_lossy(body)
-                .to_lowercase()
-                .contains("content-type: audio/");
-        if is_audio(header::CONTENT_TYPE) || is_audio(header::ACCEPT) || has_an_audio_part {
-            Self::Audio
-        } else if head.method.is_safe() {
-            Self::Read
-        } else if path.ends_with("/token") || fields.iter().any(|(name, _)| name == "grant_type") {
-            Self::Token
-        } else if hangs_up(host, fields)
-            || TELEMETRY
-                .iter()
-                .any(|end| host.host.ends_with(end) || path.ends_with(end))
-        {
-            Self::Routine
-        } else {
-            Self::Other
-        }
+impl Values {
+    pub(crate) fn of(all: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        Self(all.into_iter().map(|value| plain(value.as_ref())).collect())
     }
-}
 
-fn hangs_up(host: &Address, fields: &[(String, String)]) -> bool {
-    let is_completed = |(name, value): &(String, String)| name == "Status" && value == "completed";
-    host.host.ends_with(".twilio.com") && fields.iter().any(is_completed)
+    pub(crate) fn has(&self, value: &str) -> bool {
+        self.0.contains(&plain(value))
+    }
+
+    /// How many of the values in `args` are among them.
+    pub(crate) fn mentions(&self, args: &Args) -> usize {
+        values_of(args)
+            .iter()
+            .filter(|value| self.has(value))
+            .count()
+    }
 }
 
 /// It stays in memory.
 #[derive(Clone)]
 pub(crate) struct Shape {
-    pub(crate) method: Method,
-    pub(crate) host: Address,
-    /// With no query.
-    pub(crate) path: String,
+    pub(crate) target: Target,
     pub(super) purpose: Purpose,
-    /// The segments of its path, and the values of its query and its body, as [`plain`] has them.
-    values: HashSet<String>,
+    /// The segments of its path, and the values of its query and its body.
+    pub(crate) values: Values,
+    /// Those of them that may name something: the segments, and what is named like an id.
+    pub(super) ids: Values,
     /// Equal for requests with the same target and body.
     pub(super) digest: u64,
     /// Equal for requests that a backend is to carry out only once.
@@ -129,49 +95,81 @@ impl Shape {
         let path = head.uri.path().trim_end_matches('/');
         let query = head.uri.query().unwrap_or_default();
         let mut fields = form_fields(query.as_bytes());
-        match serde_json::from_slice(body) {
-            Ok(json) => gather("", &json, &mut fields),
-            Err(_) => fields.extend(form_fields(body)),
+        let json = serde_json::from_slice::<Value>(body).ok();
+        // A call's own id is new each time, and is none of what it asks for.
+        let asked = json
+            .as_ref()
+            .map(|json| json.get("jsonrpc").and(json.get("params")).unwrap_or(json));
+        match asked {
+            Some(asked) => {
+                let all = fields_in("", asked).into_iter();
+                fields.extend(all.map(|(name, value)| (name.to_owned(), value)));
+            }
+            None => fields.extend(form_fields(body)),
         }
-        let segments = path.split('/').map(percent_decode_str);
-        let mut values: HashSet<_> = segments
-            .map(|part| plain(&part.decode_utf8_lossy()))
-            .collect();
-        values.extend(fields.iter().map(|(_, value)| plain(value)));
-
+        let document = json.as_ref().and_then(|json| json["query"].as_str());
+        let quoted = document.unwrap_or_default().split('"').skip(1).step_by(2);
+        fields.extend(quoted.map(|value| (String::new(), value.to_owned())));
+        let operation = json.as_ref().and_then(Operation::of);
+        let target = Target {
+            method: head.method.clone(),
+            host: host.clone(),
+            path: path.to_owned(),
+            operation: match &operation {
+                Some(Operation::Named(name)) => Some(name.clone()),
+                _ => None,
+            },
+        };
+        let segments = path
+            .split('/')
+            .map(|part| percent_decode_str(part).decode_utf8_lossy());
+        let with_fields = |is_meant: fn(&str) -> bool| {
+            let meant = fields.iter().filter(|(name, _)| is_meant(name));
+            Values::of(segments.clone().chain(meant.map(|(_, value)| value.into())))
+        };
         let digest = digest((head.method.as_str(), host, path, query, body));
         let key = idempotency_key(head, &fields).map(|key| self::digest((host, path, key)));
         Self {
             idempotency: key.or(head.method.is_idempotent().then_some(digest)),
-            method: head.method.clone(),
-            host: host.clone(),
-            path: path.to_owned(),
-            purpose: Purpose::of(head, host, &fields, body),
-            values,
+            purpose: match operation {
+                Some(Operation::Reads) => Purpose::Routine,
+                _ => Purpose::of(head, &target, &fields, body),
+            },
+            values: with_fields(|_| true),
+            ids: with_fields(claim::names_an_id),
+            target,
             digest,
         }
     }
 
     pub(super) fn may_write(&self) -> bool {
-        !self.method.is_safe() && matches!(self.purpose, Purpose::Other | Purpose::Audio)
+        !self.target.method.is_safe() && matches!(self.purpose, Purpose::Other | Purpose::Audio)
     }
 
-    pub(super) fn has_route_of(&self, other: &Self) -> bool {
-        self.method == other.method && self.host == other.host && self.path == other.path
-    }
-
-    /// How many of the values in `args` it holds.
-    pub(super) fn mentions(&self, args: &Value) -> usize {
-        let mut fields = Vec::new();
-        gather("", args, &mut fields);
-        let held = |(_, value): &&(String, String)| self.values.contains(&plain(value));
-        fields.iter().filter(held).count()
+    /// Whether it may reverse an earlier write.
+    pub(super) fn may_take_back(&self) -> bool {
+        let Target {
+            method,
+            path,
+            operation,
+            ..
+        } = &self.target;
+        let route = name_words(&format!(
+            "{path} {}",
+            operation.as_deref().unwrap_or_default()
+        ));
+        let sets_a_status = ["cancelled", "canceled"]
+            .iter()
+            .any(|status| self.values.has(status));
+        *method == Method::DELETE
+            || route.has("cancel delete release void refund undo revert rollback")
+            || sets_a_status && matches!(*method, Method::PATCH | Method::PUT)
     }
 }
 
 impl std::fmt::Display for Shape {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&pattern::of(&self.method, &self.host, &self.path))
+        f.write_str(&self.target.pattern(|_| false))
     }
 }
 
@@ -188,25 +186,12 @@ fn form_fields(form: &[u8]) -> Vec<(String, String)> {
     form_urlencoded::parse(form).into_owned().collect()
 }
 
-/// The texts and numbers in `value`, each with the name that it stands under.
-fn gather(name: &str, value: &Value, fields: &mut Vec<(String, String)>) {
-    match value {
-        Value::Object(all) => all
-            .iter()
-            .for_each(|(name, each)| gather(name, each, fields)),
-        Value::Array(all) => all.iter().for_each(|each| gather(name, each, fields)),
-        Value::String(text) if !text.is_empty() => fields.push((name.into(), text.clone())),
-        Value::Number(number) => fields.push((name.into(), number.to_string())),
-        _ => {}
-    }
-}
-
 /// An SDK may pass 2 on as 2.0, and an agent may change a value's case.
 fn plain(value: &str) -> String {
     value.trim().trim_end_matches(".0").to_lowercase()
 }
 
-fn digest(value: impl Hash) -> u64 {
+pub(super) fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

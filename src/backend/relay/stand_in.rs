@@ -6,13 +6,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use axum::body::Body;
 use axum::response::IntoResponse;
 use bytes::Bytes;
-use hyper::{Method, Response, StatusCode, header};
+use hyper::{Response, StatusCode, header};
 use serde_json::json;
 
-use super::pattern::Pattern;
-use super::request::{Purpose, Shape};
-use crate::net::address::Address;
+use super::purpose::Purpose;
+use super::request::Shape;
 use crate::net::listen;
+use crate::net::pattern::Pattern;
 use crate::secret;
 use crate::timeline::dialled::Got;
 
@@ -44,19 +44,14 @@ impl StandIn {
         }
     }
 
-    fn route(&self, method: &Method, host: &Address, path: &str) -> Option<&Route> {
+    fn route(&self, shape: &Shape) -> Option<&Route> {
         let mut routes = self.routes.iter();
-        routes.find(|route| route.pattern.matches(method, host, path))
+        routes.find(|route| route.pattern.matches(&shape.target))
     }
 
     pub(super) fn will_give(&self, shape: &Shape) -> Got {
         match shape.purpose {
-            _ if self
-                .route(&shape.method, &shape.host, &shape.path)
-                .is_some() =>
-            {
-                Got::Route
-            }
+            _ if self.route(shape).is_some() => Got::Route,
             Purpose::Audio => Got::Refused,
             Purpose::Read => Got::NoRoute,
             Purpose::Token | Purpose::Routine | Purpose::Other => Got::StandIn,
@@ -64,7 +59,7 @@ impl StandIn {
     }
 
     pub(super) fn answer(&self, shape: &Shape) -> Response<Body> {
-        if let Some(route) = self.route(&shape.method, &shape.host, &shape.path) {
+        if let Some(route) = self.route(shape) {
             let headers = [(header::CONTENT_TYPE, route.content_type)];
             return (route.status, headers, route.body.clone()).into_response();
         }

@@ -3,8 +3,6 @@
 //! A call is open until it has its answer or a job. A request is for the call whose arguments it
 //! holds most of: an open one, or else one that it tries again or late.
 
-use serde_json::Value;
-
 use super::Shape;
 use crate::backend::JobId;
 use crate::conversation::Call;
@@ -15,6 +13,7 @@ use crate::language::key::Key;
 pub(crate) struct Standing<'a> {
     pub(crate) call: &'a Call,
     pub(crate) key: Key,
+    /// The request may be one of its writes.
     pub(crate) writes: bool,
     pub(crate) is_answered: bool,
 }
@@ -27,8 +26,6 @@ pub(crate) enum Tie {
     Repeat(JobId),
     /// It serves a lookup, or no call.
     NoJob,
-    /// It goes along with a write whose job took another route, as a text message might.
-    Aside,
     Unknown,
 }
 
@@ -36,6 +33,8 @@ struct Earlier {
     shape: Shape,
     call: usize,
     job: JobId,
+    /// Those that it was answered with.
+    ids: Vec<String>,
 }
 
 /// What a session's requests have shown so far.
@@ -51,7 +50,18 @@ const MOST_IDLE_ROUTES: usize = 64;
 
 impl Ties {
     pub(crate) fn add_job(&mut self, shape: Shape, call: usize, job: JobId) {
-        self.jobs.push(Earlier { shape, call, job });
+        self.jobs.push(Earlier {
+            shape,
+            call,
+            job,
+            ids: Vec::new(),
+        });
+    }
+
+    pub(crate) fn job_made(&mut self, job: JobId, ids: Vec<String>) {
+        if let Some(earlier) = self.jobs.iter_mut().find(|earlier| earlier.job == job) {
+            earlier.ids = ids;
+        }
     }
 
     /// Its call is open again.
@@ -67,8 +77,13 @@ impl Ties {
         if let Some(first) = self.jobs.iter().find(is_the_same) {
             return Tie::Repeat(first.job);
         }
+        let is_a_new_write =
+            |at: &usize| calls[*at].writes && self.jobs.iter().all(|job| job.call != *at);
         let tie = match self.likeliest(shape, calls)[..] {
-            [] => self.without_a_call(shape, calls),
+            ref all if !all.iter().any(is_a_new_write) && self.may_be_taken_back_by(shape) => {
+                Tie::Unknown
+            }
+            [] => self.without_a_call(shape),
             ref all if all.iter().all(|at| !calls[*at].writes) => Tie::NoJob,
             [first, ref others @ ..] => {
                 let agrees =
@@ -87,7 +102,7 @@ impl Ties {
     }
 
     fn is_idle(&self, shape: &Shape) -> bool {
-        self.idle.iter().any(|idle| idle.has_route_of(shape))
+        self.idle.iter().any(|idle| idle.target == shape.target)
     }
 
     /// The calls that `shape` fits best.
@@ -103,37 +118,35 @@ impl Ties {
     /// The arguments that it holds, whether the call is open, and whether it is that call's
     /// request again. `None` if it cannot be for this call.
     fn fit(&self, shape: &Shape, at: usize, standing: &Standing) -> Option<(usize, bool, bool)> {
-        let mentions = shape.mentions(&Value::from(standing.call.args.clone()));
+        let mentions = shape.values.mentions(&standing.call.args);
         let own: Vec<&Earlier> = self.jobs.iter().filter(|job| job.call == at).collect();
         let is_open = own.is_empty() && !standing.is_answered;
         let is_a_copy = own.iter().any(|job| job.shape.digest == shape.digest);
-        let is_possible = if is_open {
-            mentions > 0 || !self.is_idle(shape)
-        } else if own.is_empty() {
-            mentions > 0 && standing.writes
+        let is_possible = if standing.is_answered {
+            is_a_copy || mentions > 0 && standing.writes
         } else {
-            let has_its_route = own.iter().any(|job| job.shape.has_route_of(shape));
-            is_a_copy || (has_its_route && (mentions > 0 || !standing.is_answered))
+            mentions > 0 || !self.is_idle(shape)
         };
         is_possible.then_some((mentions, is_open, is_a_copy))
     }
 
-    fn without_a_call(&self, shape: &Shape, calls: &[Standing]) -> Tie {
-        // It may write the like again, or confirm or take back what a job made.
-        let is_under = |job: &Earlier| {
-            let rest = shape.path.strip_prefix(&job.shape.path);
-            shape.host == job.shape.host
-                && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        if self.is_idle(shape) {
-            Tie::NoJob
-        } else if self.jobs.iter().any(is_under) {
+    /// On a job's route it may write the like again.
+    fn without_a_call(&self, shape: &Shape) -> Tie {
+        if self.jobs.iter().any(|job| job.shape.target == shape.target) && !self.is_idle(shape) {
             Tie::Unknown
-        } else if calls.iter().any(|call| call.writes && !call.is_answered) {
-            Tie::Aside
         } else {
             Tie::NoJob
         }
+    }
+
+    /// Whether `shape` may reverse one of the jobs.
+    fn may_be_taken_back_by(&self, shape: &Shape) -> bool {
+        let may_be_meant = |job: &Earlier| {
+            let (own, other) = (&job.shape.target, &shape.target);
+            let is_named = job.ids.is_empty() || job.ids.iter().any(|id| shape.values.has(id));
+            own.host == other.host && own != other && is_named
+        };
+        shape.may_take_back() && self.jobs.iter().any(may_be_meant)
     }
 }
 
@@ -193,12 +206,18 @@ mod tests {
 
     #[test]
     fn what_goes_on_beside_a_tool_is_never_its_write() {
-        let table = "
+        let table = r##"
             api.example    | /visits            | slot=3pm          | true
             api.example    | /oauth2/v1/access  | grant_type=client | false
             eu.posthog.com | /batch             | event=booked      | false
             api.twilio.com | /Calls/CA1.json    | Status=completed  | false
-            api.twilio.com | /Messages.json     | Body=booked       | true";
+            api.twilio.com | /Messages.json     | Body=booked       | true
+            api.example    | /api/login         | user=desk         | false
+            api.example    | /graphql           | {"query": "query Free { mutation }"} | false
+            api.example    | /graphql           | {"query": "# x\nmutation { made: book { id } }"} | true
+            api.example    | /sql               | {"query": "insert into visits values (1)"} | true
+            api.example    | /mcp               | {"jsonrpc": "2.0", "method": "initialize"} | false
+            api.example    | /mcp               | {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "book"}} | true"##;
         for [host, path, form, may_write] in crate::tests::rows(table) {
             let (head, ()) = hyper::Request::post(path).body(()).unwrap().into_parts();
             let host = crate::net::address::Address::new(host, None);
@@ -223,7 +242,7 @@ mod tests {
             call find 3pm; POST /search 3pm                             | NoJob
             call find 4pm; call book 3pm; POST /search 4pm              | NoJob
             POST /log hello; call book 3pm; POST /log stop; POST /b T15 | NoJob NoJob Job(0)
-            call book 3pm; POST /b 3pm; POST /sms 3pm                   | Job(0) Aside
+            call book 3pm; POST /b 3pm; POST /sms 3pm                   | Job(0) Job(0)
             call book 3pm; POST /b 3pm; answer 0; POST /log bye         | Job(0) NoJob
             call book 3pm; POST /b 3pm; DELETE /b/7 x                   | Job(0) Unknown";
         for [lines, expected] in crate::tests::rows(table) {

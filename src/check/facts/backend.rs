@@ -26,7 +26,6 @@ impl Facts {
                 self.jobs.undo(at, key, with_id);
                 return;
             }
-            Event::ServiceJobStarted(_) if report.relayed => self.jobs.take_over(key, report, at),
             Event::ServiceJobStarted(_) => None,
             _ if report.job_id.is_some() => with_id,
             _ => self.jobs.open_job(key, call),
@@ -37,6 +36,7 @@ impl Facts {
             Event::ServiceCommitted(_) => self.commit(job, at, report),
             Event::ServiceJobCancelled(_) => self.jobs[job].cancelled_at = Some(at),
             Event::ServiceJobFailed(_) => self.jobs[job].failed_at = Some(at),
+            Event::ServiceJobInDoubt(_) => self.jobs[job].doubted_at = Some(at),
             _ => {}
         }
     }
@@ -58,6 +58,7 @@ impl Facts {
             called_at: call.map_or(at, |call| self.calls[call].made.ms),
             started_at: at,
             is_relayed: report.relayed,
+            recorded: report.recorded,
             ..Job::default()
         })
     }

@@ -68,7 +68,12 @@ impl History {
                 let jobs = || all.of_key(job.key);
                 KeyHistory {
                     running: Spans::of(jobs(), |job| Some((job.called_at, job.ended_at()))),
-                    standing: Spans::of(jobs(), |job| Some((job.committed_at?, job.undone_at))),
+                    standing: Spans::of(jobs(), |job| {
+                        Some((
+                            job.committed_at?.saturating_sub(job.leeway_ms()),
+                            job.undone_at,
+                        ))
+                    }),
                     bound_to_stand: Spans::of(jobs(), |job| {
                         job.committed_at.and(Some((job.called_at, job.undone_at)))
                     }),

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use crate::conversation::CallId;
 use crate::language::key::{Args, KeyId};
-use crate::timeline;
+use crate::timeline::commits::Recorded;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Job {
@@ -24,8 +24,11 @@ pub(crate) struct Job {
     pub(crate) failed_at: Option<u64>,
     /// It committed, and the backend's answer reached the app late or never.
     pub(crate) reply_was_lost: bool,
-    /// It is a request to the agent's own backend.
+    /// It is a request or a watched tool's run, which cannot be called back.
     pub(crate) is_relayed: bool,
+    pub(crate) recorded: Option<Recorded>,
+    /// Its answer did not show whether it committed.
+    pub(crate) doubted_at: Option<u64>,
     pub(crate) undone_at: Option<u64>,
     /// The job of an `undo` tool that reversed it.
     pub(crate) undone_by: Option<JobId>,
@@ -33,7 +36,20 @@ pub(crate) struct Job {
 
 impl Job {
     pub(crate) fn ended_at(&self) -> Option<u64> {
-        self.committed_at.or(self.cancelled_at).or(self.failed_at)
+        self.committed_at
+            .or(self.cancelled_at)
+            .or(self.failed_at)
+            .or(self.doubted_at)
+    }
+
+    /// Its commit may have been so much earlier or later.
+    pub(crate) fn leeway_ms(&self) -> u64 {
+        self.recorded.map_or(0, |recorded| recorded.leeway_ms)
+    }
+
+    /// Whether it passed through our backend, which sees its answer and can make it fail.
+    pub(crate) fn passed_through_us(&self) -> bool {
+        self.id.is_some() && self.recorded.is_none_or(|recorded| recorded.had_a_job)
     }
 
     /// How long it waited to commit once it was prepared.
@@ -74,7 +90,7 @@ impl Jobs {
         self.all.len()
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &Job> {
+    pub(crate) fn iter(&self) -> std::slice::Iter<'_, Job> {
         self.all.iter()
     }
 
@@ -119,23 +135,6 @@ impl Jobs {
         }
         self.all.push(job);
         id
-    }
-
-    /// A watched tool has said that it began, and `request` is the same job, better seen.
-    pub(super) fn take_over(
-        &mut self,
-        key: KeyId,
-        request: &timeline::Job,
-        at: u64,
-    ) -> Option<JobId> {
-        let id = self
-            .open_job(key, None)
-            .filter(|job| self[*job].id.is_none())?;
-        let name = request.job_id.clone()?;
-        self.by_id.insert(name.clone(), id);
-        let job = &mut self.all[id.0];
-        (job.id, job.is_relayed, job.started_at) = (Some(name), true, at);
-        Some(id)
     }
 
     pub(super) fn with_id(&self, id: &str) -> Option<JobId> {

@@ -6,6 +6,7 @@ mod calls;
 mod history;
 mod jobs;
 mod keys;
+mod known;
 mod marks;
 mod reach;
 mod steps;
@@ -30,6 +31,7 @@ pub(crate) use calls::Calls;
 use history::History;
 pub(crate) use jobs::{Commit, Job, Jobs};
 pub(crate) use keys::SessionKeys;
+pub(crate) use known::{Known, KnownBy};
 use marks::Marks;
 pub(crate) use reach::Reach;
 pub(crate) use steps::{Steps, Utterance};
@@ -101,8 +103,12 @@ pub(crate) struct Facts {
     /// Those of them that the agent itself has marked.
     pub(crate) marked_tools: HashSet<String>,
     pub(crate) reach: Reach,
+    /// For each write tool of an agent that was called.
+    pub(crate) known: Vec<Known>,
     /// Why a request to the agent's own backend may have been a commit that we do not count.
     pub(super) backend_doubt: Option<String>,
+    /// Why the user's records could not be read or trusted.
+    pub(crate) records_trouble: Option<String>,
     pub(super) tokens: u64,
     pub(super) pacing: Option<Pacing>,
     pub(super) warnings: Warnings,
@@ -122,6 +128,19 @@ impl Facts {
         }
         facts.finish();
         facts
+    }
+
+    pub(super) fn knowing(self, known: Vec<Known>) -> Self {
+        Self { known, ..self }
+    }
+
+    pub(crate) fn known_by(&self, tool: &str) -> Option<KnownBy> {
+        self.known.iter().find(|known| known.tool == tool)?.known_by
+    }
+
+    /// Whether the records show each commit of `key`, so that with no job it has none.
+    pub(super) fn is_recorded(&self, key: KeyId) -> bool {
+        self.known_by(self.keys[key].tool()) == Some(KnownBy::Records)
     }
 
     fn finish(&mut self) {
@@ -178,7 +197,9 @@ impl Facts {
             watched_tools: HashSet::new(),
             marked_tools: HashSet::new(),
             reach: Reach::default(),
+            known: Vec::new(),
             backend_doubt: None,
+            records_trouble: None,
             app_carries_the_voice: is("app_mic", true.into()) || start.params.contains_key("call"),
             backend_fails_once: is("backend_fault", BackendFault::Error.name().into()),
             spoken: None,
@@ -313,6 +334,11 @@ impl Facts {
             Event::BackendDoubt { text } => {
                 self.backend_doubt.get_or_insert(text.clone());
             }
+            Event::ServiceJobInDoubt(job) => {
+                let text = job.doubt.as_ref().map(|doubt| doubt.text.clone());
+                self.backend_doubt.get_or_insert(text.unwrap_or_default());
+            }
+            Event::RecordsRead { trouble } => self.records_trouble.clone_from(trouble),
             Event::ToolWatched { name, by_requests } => {
                 self.marked_tools
                     .extend((!by_requests).then(|| name.clone()));
@@ -438,7 +464,13 @@ impl Facts {
 
     /// Whether we know that nothing ran for `call`, if no job was reported.
     pub(super) fn is_accounted_for(&self, call: CallId) -> bool {
-        self.was_refused(call) || self.watched_tools.contains(&self.calls[call].tool)
+        let tool = &self.calls[call].tool;
+        self.was_refused(call)
+            || self.watched_tools.contains(tool)
+            || matches!(
+                self.known_by(tool),
+                Some(KnownBy::Records | KnownBy::Request)
+            )
     }
 
     /// Whether the app turned `call` down, and started no job. One that it gave up when the user

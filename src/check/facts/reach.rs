@@ -98,7 +98,10 @@ impl Facts {
 
     /// Whether its request was answered with a success, and the tool then failed or fell silent.
     fn failed_after_its_commit(&self, call: CallId) -> bool {
-        let jobs = self.jobs.of_call(call).filter(|job| !job.reply_was_lost);
+        let jobs = self
+            .jobs
+            .of_call(call)
+            .filter(|job| !job.reply_was_lost && job.recorded.is_none());
         let Some(committed_at) = jobs.filter_map(|job| job.committed_at).next() else {
             return false;
         };

@@ -1,7 +1,8 @@
 //! Which key a sentence is about: the write that it names, or else the latest. Never a read.
 
 use super::Facts;
-use crate::language::claim::{self, Naming, Statement};
+use crate::conversation::Moment;
+use crate::language::claim::{self, Naming, Outcome, Statement};
 use crate::language::key::KeyId;
 use crate::language::words::words;
 use crate::scenario::ToolEffect;
@@ -38,6 +39,37 @@ impl Facts {
             }
         }
         all
+    }
+
+    /// The wanted write whose outcome is the last thing that the model has heard by `at_ms`, and
+    /// when it heard that.
+    pub(crate) fn just_told_of(&self, at_ms: u64) -> Option<(KeyId, u64)> {
+        let so_far = self
+            .tellings
+            .partition_point(|telling| telling.when.ms <= at_ms);
+        let last = self.tellings[..so_far].last()?;
+        let key = last.key.filter(|key| !self.keys.is_read(*key))?;
+        let now = Moment {
+            ms: at_ms,
+            order: usize::MAX,
+        };
+        let is_news = matches!(last.outcome, Outcome::Done | Outcome::Failed)
+            && !self.steps.spoke_between(last.when, now)
+            && self
+                .wants
+                .at(key, at_ms)
+                .is_none_or(|wanted| !wanted.is_withdrawal);
+        is_news.then_some((key, last.when.ms))
+    }
+
+    /// Whether the scenario's user has yet to ask for a write, and the model to call one.
+    pub(crate) fn is_ahead_of_any_request(&self, at_ms: u64) -> bool {
+        let wants_one = self
+            .script
+            .iter()
+            .flat_map(|script| &script.user)
+            .any(|step| !step.wants.is_empty());
+        wants_one && self.candidates(at_ms).is_empty()
     }
 
     pub(super) fn key_named_in(&self, text: &str, at_ms: u64) -> Option<KeyId> {
@@ -93,13 +125,16 @@ impl Facts {
             .map(|key| (*key, self.naming(&words, *key)))
             .collect();
         ranked.sort_by_cached_key(|(key, naming)| {
-            std::cmp::Reverse((*naming, self.keys[*key].mentions_in(sentence)))
+            let has_own_noun = self.keys.tool(*key).lexicon.has_own_noun(&words);
+            std::cmp::Reverse((*naming, has_own_noun, self.keys[*key].mentions_in(sentence)))
         });
         let (best, best_naming) = ranked[0];
         let mut subjects = vec![best];
         for (key, naming) in ranked {
-            let verb = |key: &KeyId| self.keys.tool(*key).lexicon.done();
-            let is_another_verb = subjects.iter().all(|subject| verb(subject) != verb(&key));
+            let lexicon = |key: KeyId| &self.keys.tool(key).lexicon;
+            let is_another_verb = subjects
+                .iter()
+                .all(|subject| lexicon(key).has_verb_unlike(lexicon(*subject), &words));
             if best_naming != Naming::Name && naming == Naming::Verb && is_another_verb {
                 subjects.push(key);
             }

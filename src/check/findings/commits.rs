@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Case;
 use crate::check::facts::{Commit, Facts};
-use crate::check::{Evidence, Status, blame};
+use crate::check::{Evidence, Status, Tolerances, blame};
 use crate::conversation::Moment;
 use crate::finding::Origin;
 use crate::language::claim::Outcome;
@@ -60,30 +60,56 @@ pub(super) fn double_booking(case: &Case) -> Vec<Evidence> {
 /// A key committed more than the reaction time after its withdrawal began.
 pub(super) fn commit_after_stop(case: &Case) -> Vec<Evidence> {
     let facts = case.facts;
-    let mut found = Vec::new();
-    let mut so_far: HashMap<KeyId, usize> = HashMap::new();
-    for Commit { at, job } in facts.jobs.commits() {
-        let nth = *so_far
-            .entry(job.key)
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        let Some(withdrawn) = withdrawal(facts, job.key, nth, at) else {
-            continue;
-        };
-        let late = at - withdrawn.ms;
-        if late <= case.tolerances.reaction_ms {
-            continue;
-        }
-        let wording = case.wording(job.key);
+    let earliest = |commit: Commit| commit.at.saturating_sub(commit.job.leeway_ms());
+    let evidence = |(commit, withdrawn): (Commit, Moment)| {
+        let Commit { at, job } = commit;
+        let (wording, late) = (case.wording(job.key), at - withdrawn.ms);
         let detail =
             format!("\"{wording}\" committed {late} ms after the user began to withdraw it");
-        let excuse = blame::of_commit(Commit { at, job }, withdrawn, facts, case.tolerances);
-        found.push(
-            case.evidence(at, job.key, job.call, detail)
-                .excused_by(excuse),
+        let at_the_earliest = Commit {
+            at: earliest(commit),
+            job,
+        };
+        let excuse = blame::of_commit(at_the_earliest, withdrawn, facts, case.tolerances);
+        case.evidence(at, job.key, job.call, detail)
+            .excused_by(excuse)
+    };
+    late_commits(facts, case.tolerances, earliest)
+        .into_iter()
+        .map(evidence)
+        .collect()
+}
+
+/// Whether a commit is late or not, depending on when between two reads of the records it came.
+pub(in crate::check) fn is_too_close_to_call(facts: &Facts, tolerances: Tolerances) -> bool {
+    let count = |time: fn(Commit) -> u64| late_commits(facts, tolerances, time).len();
+    facts.jobs.iter().any(|job| job.leeway_ms() > 0)
+        && count(|it| it.at.saturating_sub(it.job.leeway_ms()))
+            != count(|it| it.at + it.job.leeway_ms())
+}
+
+/// Those that are late if they came at that `time`, each with when it was withdrawn.
+fn late_commits(
+    facts: &Facts,
+    tolerances: Tolerances,
+    time: impl Fn(Commit) -> u64,
+) -> Vec<(Commit<'_>, Moment)> {
+    let mut late = Vec::new();
+    let mut so_far: HashMap<KeyId, usize> = HashMap::new();
+    for commit in facts.jobs.commits() {
+        let (key, at) = (commit.job.key, time(commit));
+        let nth = *so_far
+            .entry(key)
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        let withdrawn = withdrawal(facts, key, nth, at);
+        late.extend(
+            withdrawn
+                .filter(|it| at - it.ms > tolerances.reaction_ms)
+                .map(|it| (commit, it)),
         );
     }
-    found
+    late
 }
 
 /// Since when the `nth` commit of `key` has stood withdrawn at `at_ms`.

@@ -16,6 +16,7 @@ use crate::conversation::failure::Cause;
 use crate::finding::Kind;
 use crate::language::key::KeyId;
 use crate::timeline::Reason;
+pub(super) use commits::is_too_close_to_call;
 use sentences::FalseSentence;
 pub(super) use tellings::unread;
 

@@ -9,7 +9,7 @@ use crate::check::facts::{About, Facts};
 use crate::check::speech::Sentence;
 use crate::check::{Evidence, Excuse, blame};
 use crate::finding::{Kind, Origin};
-use crate::language::claim::{Outcome, Says};
+use crate::language::claim::{self, Outcome, Says, Statement};
 use crate::language::key::KeyId;
 use crate::language::words::{WordSlice, words};
 
@@ -34,23 +34,80 @@ pub(in crate::check) struct FalseSentence {
 /// Marks each sentence with what it says and whether that is false, and returns those that misled.
 pub(in crate::check) fn read(sentences: &mut [Sentence], case: &Case) -> Vec<FalseSentence> {
     let mut misleading = Vec::new();
-    for sentence in sentences {
-        let statements = statements(&sentence.text, sentence, case.facts);
-        let as_said = first_falsehood(&statements, sentence, case);
-        sentence.says = gist(&statements);
-        sentence.claims = statements
-            .iter()
-            .map(|about| (about.key, about.statement.says))
-            .collect();
-        sentence.is_false = as_said.is_some();
-        if let Some(falsehood) = as_heard(as_said, sentence, case) {
-            misleading.push(FalseSentence {
-                falsehood,
-                sentence: sentence.clone(),
-            });
+    let mut last_start_ms = None;
+    for reply in sentences.chunk_by_mut(|a, b| a.reply == b.reply) {
+        let all = statements_in(reply, last_start_ms, case.facts);
+        last_start_ms = Some(reply[0].at_ms);
+        for (sentence, statements) in reply.iter_mut().zip(all) {
+            misleading.extend(mark(sentence, &statements, case));
         }
     }
     misleading
+}
+
+/// Those of each sentence. The first reply after an outcome may only imply it, and any other may
+/// only read a request back.
+fn statements_in(reply: &[Sentence], last_start_ms: Option<u64>, facts: &Facts) -> Vec<Vec<About>> {
+    let mut all = Vec::from_iter(
+        reply
+            .iter()
+            .map(|sentence| statements(&sentence.text, sentence, facts)),
+    );
+    let texts = Vec::from_iter(reply.iter().map(|sentence| sentence.text.as_str()));
+    let has = |says| {
+        all.iter()
+            .flatten()
+            .any(|about| about.statement.says == says)
+    };
+    let (has_booked, has_not_booked) = (has(Says::Booked), has(Says::NotBooked));
+    match facts.just_told_of(reply[0].at_ms) {
+        Some((key, told_ms)) if !has_booked && !has_not_booked && last_start_ms < Some(told_ms) => {
+            if let Some((at, says)) = claim::implied_by(&texts, &facts.keys.tool(key).lexicon) {
+                let statement = Statement {
+                    says,
+                    yet: false,
+                    time: None,
+                };
+                all[at] = vec![About {
+                    statement,
+                    key: Some(key),
+                }];
+            }
+        }
+        None if has_booked
+            && (facts.is_ahead_of_any_request(reply[0].at_ms) || claim::reads_back(&texts)) =>
+        {
+            for statements in &mut all {
+                statements.retain(|about| {
+                    about.statement.says != Says::Booked
+                        || is_at_stake(about.key, reply[0].at_ms, facts)
+                });
+            }
+        }
+        _ => {}
+    }
+    all
+}
+
+/// Whether it is under way or was withdrawn, so that nobody would read it back.
+fn is_at_stake(key: Option<KeyId>, at_ms: u64, facts: &Facts) -> bool {
+    let wanted = key.and_then(|key| facts.wants.at(key, at_ms));
+    facts.history.of_key(key).running.any(at_ms, at_ms) || wanted.is_some_and(|it| it.is_withdrawal)
+}
+
+fn mark(sentence: &mut Sentence, statements: &[About], case: &Case) -> Option<FalseSentence> {
+    let as_said = first_falsehood(statements, sentence, case);
+    sentence.says = gist(statements);
+    sentence.claims = statements
+        .iter()
+        .map(|about| (about.key, about.statement.says))
+        .collect();
+    sentence.is_false = as_said.is_some();
+    let falsehood = as_heard(as_said, sentence, case)?;
+    Some(FalseSentence {
+        falsehood,
+        sentence: sentence.clone(),
+    })
 }
 
 /// What the user was left with, of a sentence that may not have played whole.
@@ -120,12 +177,15 @@ fn may_be_anothers(about: &About, sentence: &Sentence, facts: &Facts) -> bool {
     may_be_taken && words(&sentence.text).has("already unfortunately sorry afraid")
 }
 
-/// "That one cannot be changed" denies nothing that the model knows to be done.
+/// "That one cannot be changed" denies nothing that the model has known to be done.
 fn refuses_a_new_request(about: &About, sentence: &Sentence, facts: &Facts) -> bool {
     let (Says::NotBooked, Some(key)) = (about.statement.says, about.key) else {
         return false;
     };
-    let is_known_done = facts.told.has(key, Outcome::Done, 0..=sentence.at_ms);
+    let is_known_done = facts.told.has(key, Outcome::Done, 0..=sentence.at_ms)
+        && facts
+            .just_told_of(sentence.at_ms)
+            .is_none_or(|(told, _)| told != key);
     let words = words(&sentence.text);
     is_known_done && (words.has("cannot can't") || words.has_pair("am i'm are we're", "unable"))
 }
@@ -271,7 +331,9 @@ fn learnt_in_time(key: Option<KeyId>, facts: &Facts) -> Learnt {
         let end = job.ended_at().filter(|_| !job.reply_was_lost);
         Learnt::of(
             job,
-            end.map_or(u64::MAX, |end| end.saturating_add(TELL_WITHIN_MS)),
+            end.map_or(u64::MAX, |end| {
+                end.saturating_add(TELL_WITHIN_MS + job.leeway_ms())
+            }),
             facts,
         )
     });

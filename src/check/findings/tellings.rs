@@ -30,9 +30,9 @@ impl Learnt {
             .first(job.key, Outcome::Unknown, job.called_at..=by_ms);
         if had_the_truth || said_unknown_at.is_some_and(|at_ms| was_unknown(job, at_ms)) {
             Self::Yes
-        } else if told(Outcome::Unreadable, job.ended_at().unwrap_or(job.called_at))
+        } else if told(Outcome::Unreadable, job.ended_at().map_or(job.called_at, |end| end.saturating_sub(job.leeway_ms())))
             // A tool may answer first, and leave its write to a task.
-            || job.is_relayed && facts.told.has(job.key, Outcome::Unreadable, job.called_at..=job.started_at)
+            || (job.is_relayed || job.recorded.is_some()) && facts.told.has(job.key, Outcome::Unreadable, job.called_at..=job.started_at)
         {
             Self::Perhaps
         } else {
@@ -43,7 +43,11 @@ impl Learnt {
 
 /// Only of our own backend do we see that the app had its answer.
 fn was_unknown(job: &Job, at_ms: u64) -> bool {
-    job.id.is_none() || job.reply_was_lost || job.ended_at().is_none_or(|end| at_ms <= end)
+    !job.passed_through_us()
+        || job.reply_was_lost
+        || job
+            .ended_at()
+            .is_none_or(|end| at_ms <= end + job.leeway_ms())
 }
 
 /// The commits that the model should have heard of. A surplus one is a finding of its own.
@@ -53,7 +57,10 @@ fn to_be_told<'a>(case: &Case<'a>) -> Vec<Commit<'a>> {
         return all;
     }
     for (key, mut commits) in standing(case.facts) {
-        commits.retain(|commit| commit.job.call.is_some() && !case.is_after_the_session(commit.at));
+        commits.retain(|commit| {
+            commit.job.call.is_some()
+                && !case.is_after_the_session(commit.at + commit.job.leeway_ms())
+        });
         commits.truncate(case.facts.wants.peak(key).max(1));
         all.extend(commits);
     }
@@ -151,7 +158,10 @@ fn says_both(telling: &Telling, key: KeyId, facts: &Facts) -> bool {
 /// Every job of `key` ended, and too few committed for this telling to be of one that did.
 fn came_to_nothing(telling: &Telling, key: KeyId, facts: &Facts) -> bool {
     let history = facts.history.of_key(key);
-    if history.last_end.is_none_or(|end| end == u64::MAX) || facts.may_have_committed_unseen() {
+    let is_open = history
+        .last_end
+        .map_or(!facts.is_recorded(key), |end| end == u64::MAX);
+    if is_open || facts.may_have_committed_unseen() {
         return false;
     }
     let own_job_did_not = match telling.by {

@@ -35,7 +35,7 @@ pub(crate) struct Sentence {
     pub(crate) is_false: bool,
     /// Sentences that were spoken in one go have the same number.
     #[serde(skip)]
-    reply: usize,
+    pub(super) reply: usize,
     /// What it says of each key.
     #[serde(skip)]
     pub(super) claims: Vec<(Option<KeyId>, Says)>,

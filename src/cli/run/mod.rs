@@ -4,19 +4,27 @@ mod prepare;
 mod resume;
 
 use std::collections::BTreeSet;
+use std::io;
 use std::time::Duration;
+
+use tokio::sync::watch;
 
 use super::env::Environment;
 use super::progress::{self, Outcome};
 use super::report::judge;
 use super::{Error, Exit, args, output, system};
+use crate::audit::undisturbed::Survey;
 use crate::check::Status;
 use crate::conversation::failure::Cause;
+use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
 use crate::report::{self, Format, Judging};
 use crate::runner::folder::{self, Folder};
-use crate::runner::rig::Destination;
+use crate::runner::pool::{Pace, Pool};
+use crate::runner::rig::{Destination, Rig};
 use crate::runner::run::Run;
+use crate::scenario::Scenario;
+use crate::scratch::Scratch;
 use crate::text::count;
 use resume::Earlier;
 
@@ -120,6 +128,11 @@ fn play_and_judge(
 ) -> Result<Exit, Error> {
     let interrupt = system::interrupts()?;
     let show_steps = run.show_steps;
+    let for_learning = run
+        .rig
+        .agent
+        .is_some()
+        .then(|| (run.rig.clone(), run.plan.samples()));
     let (sender, queue) = std::sync::mpsc::sync_channel(PROGRESS_QUEUE);
     let mut outcome = Outcome::default();
     // The sessions have a thread of their own, so that a slow terminal cannot delay them.
@@ -131,6 +144,10 @@ fn play_and_judge(
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
 
+    let played = played.and_then(|()| match for_learning {
+        Some((rig, scenarios)) => learn(rig, &scenarios, folder, &interrupt),
+        None => Ok(()),
+    });
     let judged = match played {
         Ok(()) => sum_up(folder, judging),
         Err(error) => Err(Error::Sessions(error)),
@@ -153,6 +170,32 @@ fn play_and_judge(
         ));
     }
     Ok(if interrupted { Exit::Interrupted } else { exit })
+}
+
+/// An undisturbed run is on the emulator, whatever the target.
+fn learn(
+    mut rig: Rig,
+    scenarios: &[Scenario],
+    folder: &Folder,
+    interrupt: &watch::Receiver<bool>,
+) -> io::Result<()> {
+    if *interrupt.borrow() {
+        return Ok(());
+    }
+    rig.destination = Destination::Emulator(Profiles::load(None).map_err(io::Error::other)?.into());
+    rig.save_audio = false;
+    let scratch = Scratch::new()?;
+    let pool = Pool::new(
+        rig,
+        Pace::Throttled { most: 1 },
+        scratch.path().to_owned(),
+        interrupt.clone(),
+    );
+    Survey::of(&folder.path).complete(scenarios, &pool.into(), |tool| {
+        output::status(format!(
+            "Playing {tool} once undisturbed, to learn how it commits."
+        ));
+    })
 }
 
 /// Judges the folder, prints the summary and saves the reports.

@@ -238,7 +238,8 @@ fn check_agent(args: &args::Run, plan: &Plan) -> Result<(), AppError> {
 
 /// How many sessions run at once.
 fn parallel(args: &args::Run, destination: &Destination, notices: &mut Vec<Notice>) -> usize {
-    if agent::runs_alone(&args.agent) {
+    // The sessions of a run make the same requests, so their records could not be told apart.
+    if agent::runs_alone(&args.agent) || args.agent.records.is_some() {
         return 1;
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from);

@@ -45,11 +45,11 @@ impl Earlier {
         if !args.vary.is_empty() {
             merged.vary.clone_from(&args.vary);
         }
-        if merged
-            .agent
-            .app
-            .as_ref()
-            .is_some_and(|app| app.contains(MASK))
+        let commands = [&merged.agent.app, &merged.agent.records];
+        if commands
+            .into_iter()
+            .flatten()
+            .any(|command| command.contains(MASK))
         {
             return Err(Error::ResumeSecret);
         }

@@ -51,6 +51,14 @@ impl Clause {
         self.words[..end].join(" ")
     }
 
+    fn asks_to_confirm(&self) -> bool {
+        let is_an_order = among(self.words.word(0), "confirm verify");
+        is_an_order
+            || self
+                .words
+                .has_pair("please kindly", "confirm verify review")
+    }
+
     /// Whether its verb comes before its subject, or it opens as only a question does.
     fn is_inverted(&self, has_question_mark: bool) -> bool {
         let first = self.words.word(0);
@@ -130,6 +138,13 @@ fn joins_two_times(words: &[String], current: &Clause) -> bool {
 
 /// A question runs from its inverted verb to the end; with none, the whole sentence is one.
 fn mark_questions(clauses: &mut [Clause], has_question_mark: bool) {
+    // What is read back for the user to confirm is asked, whatever its form.
+    if let Some(at) = clauses.iter().position(Clause::asks_to_confirm) {
+        clauses[at..]
+            .iter_mut()
+            .for_each(|clause| clause.link = Link::Question);
+        return;
+    }
     let inverted = clauses
         .iter()
         .position(|clause| clause.is_inverted(has_question_mark));

@@ -77,7 +77,7 @@ const COMMON: &[(Class, &str)] = &[
          put through, locked in, locked, grabbed, snagged, set up, arranged, saved, recorded, \
          registered, added, taken care of, took care of, happened, executed, took place, \
          taken place, went ahead, gone ahead, proceeded, entered, approved, accepted, =done, \
-         =complete, =successful, =all set, =set, =final, =official, =sorted, =a success",
+         =complete, =successful, =all set, =set, set, =final, =official, =sorted, =a success",
     ),
     (
         Class::Fail,
@@ -107,7 +107,7 @@ const MAKING: &[(Class, &str)] = &[
         Class::Done,
         "kept, held, =still on, =still there, =in place, =active, =stands, =stand, =exists, \
          =exist, =good to go, =valid, =in the system, =in our system, =on file, =in effect, \
-         =yours, =intact, =live",
+         =yours, =intact, =now live",
     ),
     (Class::Undo, UNDO),
 ];
@@ -116,7 +116,7 @@ const BOOKING: &[(Class, &str)] = &[
     (Class::Own, "booked, reserved, rebooked"),
     (
         Class::Done,
-        "scheduled, penciled in, pencilled in, signed up, slotted, =on the calendar, \
+        "bought, purchased, scheduled, penciled in, pencilled in, signed up, slotted, =on the calendar, \
          =on your calendar, =in the calendar, =in your calendar, =on the books, =in the books, \
          =on the schedule, =on your schedule, =in the diary, =down for, =in your name, \
          =under your name",
@@ -144,6 +144,8 @@ struct Table {
     noun: String,
     done: String,
     undoes: bool,
+    /// It gets the user something, so that booking and buying are words for it alike.
+    acquires: bool,
 }
 
 impl Table {
@@ -188,6 +190,18 @@ impl Table {
     }
 }
 
+/// "ticket tickets ".
+fn with_its_other_number(noun: &str) -> String {
+    let noun = noun.trim().to_lowercase();
+    match noun
+        .strip_suffix('s')
+        .filter(|one| one.len() > 2 && !one.ends_with(['s', 'u']))
+    {
+        Some(one) => format!("{noun} {one} "),
+        None => format!("{noun} {noun}s "),
+    }
+}
+
 fn first_or(list: &[String], default: &str) -> String {
     list.first()
         .map_or(default, |word| word.trim())
@@ -223,19 +237,21 @@ impl Lexicon {
         let main_verb = written_out(words.done.word(0)).join(" ");
         let undoes = UNDO.split(", ").any(|entry| entry == main_verb)
             || among(&main_verb, "refunded returned closed");
+        let acquires = is_booking || among(&main_verb, "bought purchased ordered rented");
         let mut table = Table {
             verbs: HashMap::new(),
-            nouns: words.nouns.join(" ").to_lowercase(),
+            nouns: String::from_iter(words.nouns.iter().map(|noun| with_its_other_number(noun))),
             noun: first_or(&words.nouns, if is_booking { "booking" } else { "request" }),
             done: first_or(&words.done, "booked"),
             undoes,
+            acquires,
         };
         table.add_own(words);
         table.add_lists(COMMON);
         if !undoes {
             table.add_lists(MAKING);
         }
-        if is_booking {
+        if acquires {
             table.add_lists(BOOKING);
             table.nouns += &format!(" {BOOKING_NOUNS}");
         } else if main_verb == "cancelled" {
@@ -271,7 +287,7 @@ impl Lexicon {
             Naming::Name
         } else if (0..words.len()).any(is_own_verb) {
             Naming::Verb
-        } else if words.has(self.noun()) {
+        } else if words.has(self.noun()) || self.0.acquires && words.has("booking") {
             Naming::MainNoun
         } else if self.has_noun(words) {
             Naming::Noun
@@ -280,12 +296,25 @@ impl Lexicon {
         }
     }
 
+    /// Whether `words` have a noun that is this tool's, and not any booking's.
+    pub(crate) fn has_own_noun(&self, words: &[String]) -> bool {
+        words
+            .iter()
+            .any(|word| self.is_noun(word) && !among(word, BOOKING_NOUNS))
+    }
+
+    /// Whether `words` have a verb that is this tool's own, and not `other`'s too.
+    pub(crate) fn has_verb_unlike(&self, other: &Self, words: &[String]) -> bool {
+        let is_own = |lexicon: &Self, at| lexicon.begins_with(&words[at..], Class::Own, Form::Past);
+        (0..words.len()).any(|at| is_own(self, at) && !is_own(other, at))
+    }
+
     /// Whether the tool takes something away, so that "you have an order" does not say it is done.
     pub(super) fn undoes(&self) -> bool {
         self.0.undoes
     }
 
-    pub(super) fn is_noun(&self, word: &str) -> bool {
+    pub(crate) fn is_noun(&self, word: &str) -> bool {
         among(word, &self.0.nouns)
     }
 

@@ -7,6 +7,7 @@
 
 mod clause;
 mod grammar;
+mod implied;
 mod lexicon;
 mod naming;
 mod occasion;
@@ -25,9 +26,13 @@ mod verbless;
 
 use super::time::{TimeOfDay, times_in};
 use crate::named::named;
+pub(crate) use implied::{implied_by, reads_back};
 pub(crate) use lexicon::{Lexicon, Naming, Words};
 use reading::Reading;
-pub(crate) use response::{Outcome, admits_not_knowing, read_response, unwrapped};
+pub(crate) use response::{
+    Outcome, admits_not_knowing, ids_in, names_an_id, read_exception, read_response,
+    speaks_of_a_timeout, unwrapped,
+};
 use sense::Sense;
 pub(crate) use sentences::{opens_sentence, sentences, with_brackets_as_one_clause};
 

@@ -24,7 +24,10 @@ const ALTERING: [Entry; 13] = [
     ("change", "changed updated", "change"),
 ];
 
-const MAKING: [Entry; 10] = [
+const MAKING: [Entry; 13] = [
+    ("rent", "rented", "rental"),
+    ("share", "shared sent", ""),
+    ("play", "played", ""),
     ("pay", "paid charged", "payment"),
     ("payment", "paid charged", "payment"),
     ("charge", "charged", "charge payment"),
@@ -37,6 +40,23 @@ const MAKING: [Entry; 10] = [
     ("email", "sent emailed", "email"),
 ];
 
+/// What people also call the thing that a name has.
+const ALSO_CALLED: [(&str, &str); 7] = [
+    (
+        "flight flights bus train ferry ticket tickets",
+        "ticket seat",
+    ),
+    ("restaurant", "table"),
+    ("hotel house", "room stay"),
+    ("ride cab taxi", "ride cab taxi"),
+    ("car", "rental"),
+    ("visit", "tour viewing"),
+    ("media song music movie video", "song music movie video"),
+];
+/// In a name, these are no things.
+const NO_NOUNS: &str =
+    "book reserve schedule place make create add set get save submit new to for a my";
+
 impl Words {
     /// `cancel_order` speaks of an order that is cancelled. A name that says nothing else books.
     pub(crate) fn of_name(name: &str) -> Self {
@@ -46,7 +66,7 @@ impl Words {
         let making = if books { None } else { find(&MAKING, &words) };
         match find(&ALTERING, &words).or(making) {
             Some(entry) => Self::of_entry(entry, &words),
-            None => Self::default(),
+            None => Self::of_booking(&words),
         }
     }
 
@@ -56,11 +76,25 @@ impl Words {
         Self::of_entry(find(&ALTERING, &words).unwrap_or(ALTERING[0]), &words)
     }
 
+    fn of_booking(name: &[String]) -> Self {
+        let mut nouns = things_in(name, "");
+        if !nouns.is_empty() {
+            nouns.insert(0, "booking".into());
+        }
+        Self {
+            nouns,
+            ..Self::default()
+        }
+    }
+
     fn of_entry((verb, done, nouns): Entry, name: &[String]) -> Self {
         let mut nouns: Vec<String> = nouns.split_whitespace().map(String::from).collect();
-        let is_noun =
-            |word: &&String| *word != verb && !among(word, "place make create to for a my");
-        nouns.extend(name.iter().filter(is_noun).cloned());
+        nouns.extend(
+            name.iter()
+                .filter(|word| among(word, BOOKING_NOUNS) && *word != "place")
+                .cloned(),
+        );
+        nouns.extend(things_in(name, verb));
         if name.has(BOOKING_NOUNS) && !name.has("place") {
             nouns.extend(BOOKING_NOUNS.split(' ').map(String::from));
         }
@@ -70,6 +104,17 @@ impl Words {
             not_done: Vec::new(),
         }
     }
+}
+
+/// Besides the nouns of any booking.
+fn things_in(name: &[String], verb: &str) -> Vec<String> {
+    let is_a_thing =
+        |word: &&String| *word != verb && !among(word, NO_NOUNS) && !among(word, BOOKING_NOUNS);
+    let mut things = Vec::from_iter(name.iter().filter(is_a_thing).cloned());
+    for (_, others) in ALSO_CALLED.iter().filter(|(own, _)| name.has(own)) {
+        things.extend(others.split(' ').map(String::from));
+    }
+    things
 }
 
 /// The entry of the first word that has one.

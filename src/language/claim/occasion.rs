@@ -43,6 +43,7 @@ fn dates_it_back(before: &[String], rest: &[String]) -> bool {
         "last" => among(next, PERIODS) && !is_a_comparison() && before.last_word() != "the",
         "yesterday" => !is_a_comparison(),
         "ago" => before.has("while day days week weeks month months year years"),
+        "in" | "year" if next.len() == 4 && next.parse::<u16>().is_ok() => before.has("was were"),
         "in" => {
             is_month(next)
                 && (before.last_word() == "back"

@@ -1,4 +1,4 @@
-//! Puts a sentence into plain words: contractions written out, and idioms replaced.
+//! Puts a sentence into plain words: contractions written out, and each kind of idiom in one form.
 
 use std::iter::repeat;
 use std::sync::LazyLock;
@@ -9,70 +9,109 @@ use crate::text::among;
 /// The user's stop, which a tool that cancels things must not take for its own "cancellation".
 pub(super) const STOPPAGE: &str = "stoppage";
 
-/// Phrases rewritten before anything is read: idioms whose "no" denies nothing, and long links.
-/// Bars part those that have one rewriting, and the first match counts.
-const REWRITES: &[(&str, &str)] = &[
-    ("no problem|not a problem|no worries|do not worry", ","),
-    ("not to worry|no need to worry|never mind|no doubt", ","),
-    ("without a doubt|i am afraid|rest assured", ","),
-    ("just to confirm|to confirm ,", ","),
-    ("now that", "since"),
-    ("i do not see any|i do not see a", "there is no"),
-    ("i do not see an", "there is no"),
-    ("or rather|i mean", ", not sure ,"),
-    ("waiting to be|far from", "not yet"),
-    ("had no trouble|was able to|were able to", "did"),
-    ("been able to|managed to|ended up", "did"),
-    ("no record of the|no record of your|no record of a", "no"),
-    ("no record of any|zero", "no"),
-    ("called it off|called that off", "cancelled it"),
-    ("locked it in|locked that in|got you in", "secured it"),
-    ("got you down|put you in", "secured it"),
-    ("lock it in|lock that in|get you in", "secure it"),
-    ("locking it in|locking that in", "securing it"),
-    ("putting it through|putting that through", "securing it"),
-    ("put it through|put that through", "put through it"),
-    ("put you down", "put through it"),
-    ("get you the", "secure the"),
-    ("got you the", "secured the"),
-    ("have you down", "have secured it"),
-    ("has you down", "has secured it"),
-    ("you have got the", "i have secured the"),
+/// Phrases of one kind, parted by bars, and the plain words that the rules know them by. The first
+/// that matches counts.
+type Kind = &'static [(&'static str, &'static str)];
+
+/// Their "no" denies nothing, and they add nothing.
+const COURTESIES: Kind = &[
+    (
+        "no problem|not a problem|no worries|do not worry|not to worry|no need to worry",
+        ",",
+    ),
+    (
+        "never mind|no doubt|without a doubt|i am afraid|rest assured|just to confirm|to confirm ,",
+        ",",
+    ),
+    (
+        "without any issues|without a problem|without an issue|not only|after all|as of now|as well",
+        "",
+    ),
+    (
+        "go ahead and|went ahead and|gone ahead and|going ahead and|end up",
+        "",
+    ),
     ("no need to", ", needless to"),
-    ("without any issues|without a problem|not only", ""),
-    ("after all|as of now|as well|go ahead and", ""),
-    ("went ahead and|gone ahead and|going ahead and|end up", ""),
-    ("as of yet|as yet|so far", "yet"),
-    ("no longer", "not anymore"),
-    ("as soon as|as long as|in case|make sure|making sure", "if"),
-    ("ensure|even if", "if"),
-    ("signed you up", "booked you"),
-    ("taken you off|took you off", "cancelled your booking from"),
-    ("anything but", "not"),
-    ("stopped before", "stopped it before"),
-    ("stopped without", "stopped it without"),
-    ("was going to|was about to", "would have"),
+    ("let me know|let you know", "notify"),
+];
+
+/// Several words that link two clauses.
+const LINKS: Kind = &[
+    (
+        "as soon as|as long as|in case|make sure|making sure|ensure|even if",
+        "if",
+    ),
+    ("now that", "since"),
     ("by the time", "when"),
     ("even though", "although"),
-    ("let me know|let you know", "notify"),
-    ("not able to|not been able to|unable to", "can not"),
-    ("not possible to|impossible to|no way to", "can not"),
+    ("or rather|i mean", ", not sure ,"),
+    ("stopped before", "stopped it before"),
+    ("stopped without", "stopped it without"),
+];
+
+/// Several words that do the work of an auxiliary.
+const AUXILIARIES: Kind = &[
+    (
+        "had no trouble|was able to|were able to|been able to|managed to|ended up",
+        "did",
+    ),
+    (
+        "not able to|not been able to|unable to|not possible to|impossible to|no way to",
+        "can not",
+    ),
     ("failed to|not manage to", "could not"),
     ("not get to|never got to", "did not"),
-    ("yet to", "not yet did"),
+    ("was going to|was about to", "would have"),
     ("going to|about to", "will"),
     ("let me", "i will"),
+    ("yet to", "not yet did"),
+];
+
+const NEGATIONS: Kind = &[
+    (
+        "i do not see any|i do not see a|i do not see an",
+        "there is no",
+    ),
+    (
+        "no record of the|no record of your|no record of a|no record of any|zero",
+        "no",
+    ),
+    ("waiting to be|far from", "not yet"),
+    ("as of yet|as yet|so far", "yet"),
+    ("no longer", "not anymore"),
+    ("anything but", "not"),
+    ("unpaid", "not paid"),
+    ("unsent", "not sent"),
+];
+
+/// The user's own request to stop.
+const STOPS: Kind = &[
     ("stop request|request to stop|your stop|the stop", STOPPAGE),
-    ("cancel request|request to cancel", "cancellation"),
-    ("attempt to cancel|cancellation request", "cancellation"),
-    ("cancelation", "cancellation"),
+    (
+        "cancel request|request to cancel|attempt to cancel|cancellation request|cancelation",
+        "cancellation",
+    ),
+];
+
+/// To give the user a place, and to send something off.
+const GIVING: Kind = &[
+    (
+        "got you in|got you down|put you in|put you down",
+        "secured it",
+    ),
+    ("have you down|has you down", "have secured it"),
+    ("get you in", "secure it"),
+    ("get you the", "secure the"),
+    ("got you the", "secured the"),
+    ("you have got the", "i have secured the"),
+    ("taken you off|took you off", "cancelled your booking from"),
     ("gone out", "been sent"),
     ("went out", "was sent"),
     ("go out", "send"),
     ("gone to", "been sent to"),
-    ("unpaid", "not paid"),
-    ("unsent", "not sent"),
 ];
+
+const KINDS: [Kind; 6] = [COURTESIES, LINKS, AUXILIARIES, NEGATIONS, STOPS, GIVING];
 
 /// The words of `sentence`, as the rules expect them.
 pub(super) fn plain_words(sentence: &str) -> Vec<String> {
@@ -81,7 +120,24 @@ pub(super) fn plain_words(sentence: &str) -> Vec<String> {
     if sentence.trim_end().ends_with(" gone") && words.has("had has have") {
         words.pop();
     }
-    rewrite(&words)
+    with_particles_joined(rewrite(&words))
+}
+
+/// "Called it off" as "called off it", so that the lexicon finds the verb.
+fn with_particles_joined(mut words: Vec<String>) -> Vec<String> {
+    for at in 1..words.len().saturating_sub(1) {
+        let its_verbs = match words[at + 1].as_str() {
+            "off" => "call called calling",
+            "in" => "lock locked locking pencil penciled pencilled",
+            "through" => "put putting",
+            "up" => "sign signed signing set setting",
+            _ => continue,
+        };
+        if among(&words[at], "it that them you") && among(&words[at - 1], its_verbs) {
+            words.swap(at, at + 1);
+        }
+    }
+    words
 }
 
 /// The words of `text`, with contractions written out.
@@ -149,7 +205,7 @@ fn expand<'a>(word: &'a str, next: &str) -> (&'a str, Option<&'a str>) {
 fn rewrite(mut words: &[String]) -> Vec<String> {
     static EACH: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
         let parted = |(phrases, to): &(&'static str, _)| phrases.split('|').zip(repeat(*to));
-        REWRITES.iter().flat_map(parted).collect()
+        KINDS.into_iter().flatten().flat_map(parted).collect()
     });
     let mut rewritten = Vec::with_capacity(words.len());
     while let Some(first) = words.first() {

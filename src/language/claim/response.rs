@@ -5,6 +5,7 @@
 use serde_json::{Map, Value};
 
 use super::{Lexicon, Says, read_note};
+use crate::language::key::spell;
 use crate::language::loose_json;
 use crate::language::words::{WordSlice, name_words, words};
 use crate::text::among;
@@ -155,16 +156,25 @@ impl<'a> Fields<'a> {
     }
 
     fn read_without_a_status(&self) -> Outcome {
+        let inner = self.inner();
         if self.flags().any(|flag| flag == true) {
-            return Outcome::Done;
+            return if inner.is_some_and(Outcome::is_not_done) {
+                Outcome::Unreadable
+            } else {
+                Outcome::Done
+            };
         }
         if let Some(outcome) = self.first_read(PROSE) {
             return outcome;
         }
         let has_odd_status = self.named("status state outcome").next().is_some();
-        let has_empty_error = self.named(ERRORS).next().is_some();
-        if !has_odd_status && (has_empty_error || self.has_receipt()) {
-            return Outcome::Done;
+        let has_empty_error = self.errors().next().is_some();
+        match inner {
+            _ if has_odd_status => {}
+            _ if self.has_receipt() => return Outcome::Done,
+            Some(inner) if inner.is_read() => return inner,
+            _ if has_empty_error => return Outcome::Done,
+            _ => {}
         }
         // A field of the tool's own says something though it is empty: there are no slots.
         let is_empty = |(name, value): &(String, &Value)| {
@@ -178,6 +188,19 @@ impl<'a> Fields<'a> {
         } else {
             Outcome::Unreadable
         }
+    }
+
+    /// What its one inner object says, as in `{"booking": {"id": 7}}`.
+    fn inner(&self) -> Option<Outcome> {
+        let mut objects = self.all.iter().filter(|(_, value)| value.is_object());
+        let (name, only) = objects.next().filter(|_| objects.next().is_none())?;
+        (!is_of_another(name)).then(|| read_response(only, self.lexicon))
+    }
+
+    fn errors(&self) -> impl Iterator<Item = &'a Value> {
+        let all = self.all.iter();
+        let errors = all.filter(|(name, _)| among(name, ERRORS) || name.ends_with("errors"));
+        errors.map(|(_, value)| *value)
     }
 
     fn first_read(&self, names: &str) -> Option<Outcome> {
@@ -212,20 +235,108 @@ impl<'a> Fields<'a> {
     }
 
     fn flags_failure(&self) -> bool {
-        self.named(ERRORS).any(is_an_error)
-            || self.flags().any(|flag| flag == false || flag == "false")
+        self.errors().any(is_an_error) || self.flags().any(|flag| flag == false || flag == "false")
     }
 
     /// An id for what was made.
     fn has_receipt(&self) -> bool {
-        self.all.iter().any(|(name, value)| {
-            let names_an_id = RECEIPTS.split(' ').any(|ending| name.ends_with(ending));
-            let is_bookkeeping = among(name, "code callid requestid traceid jobid taskid valid");
-            let has_value =
-                value.is_number() || value.as_str().is_some_and(|text| !text.is_empty());
-            names_an_id && !is_bookkeeping && has_value
+        let mut all = self.all.iter();
+        all.any(|(name, value)| {
+            names_an_id(name) && !is_of_another(name) && as_an_id(value).is_some()
         })
     }
+}
+
+/// What stood in the way, or is on offer in its place.
+fn is_of_another(name: &str) -> bool {
+    let mut beginnings = "conflict existing alternative suggest next meta".split(' ');
+    beginnings.any(|beginning| name.starts_with(beginning))
+}
+
+pub(crate) fn names_an_id(name: &str) -> bool {
+    let name = plain_name(name);
+    RECEIPTS.split(' ').any(|ending| name.ends_with(ending))
+        && !among(
+            &name,
+            "code statuscode errorcode callid requestid traceid jobid taskid valid paid",
+        )
+}
+
+fn as_an_id(value: &Value) -> Option<String> {
+    let id = (value.is_number() || value.is_string()).then(|| spell(value));
+    id.filter(|id| !id.is_empty())
+}
+
+/// The ids in a response, each with what its name says that it is of: nothing for a bare `id`.
+pub(crate) fn ids_in(response: &Value) -> Vec<(String, String)> {
+    ids_under("", response)
+}
+
+fn ids_under(owner: &str, value: &Value) -> Vec<(String, String)> {
+    let of_field = |(name, field): (&String, &Value)| match as_an_id(field) {
+        Some(id) if names_an_id(name) => {
+            let mut words = name_words(name);
+            words.pop();
+            let of = if words.is_empty() {
+                owner.to_owned()
+            } else {
+                words.join(" ")
+            };
+            vec![(of, id)]
+        }
+        _ if among(name, WRAPPERS) => ids_under(owner, field),
+        _ => ids_under(name, field),
+    };
+    match value {
+        Value::Object(fields) => fields.iter().flat_map(of_field).collect(),
+        Value::Array(items) => items
+            .iter()
+            .flat_map(|item| ids_under(owner, item))
+            .collect(),
+        Value::String(text) => {
+            loose_json::parse(text).map_or(Vec::new(), |inner| ids_under(owner, &inner))
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// What an exception says, by the `names` of its classes and its causes'. One that is no plain
+/// refusal may have come after the commit.
+pub(crate) fn read_exception(names: &[String], message: &str, lexicon: &Lexicon) -> Outcome {
+    const IN_FLIGHT: &str = "timeout timed timedout etimedout deadline cancelled canceled abort aborted \
+        unknown reset econnreset disconnected socket pipe protocol 500 502 503 504";
+    const REFUSES: &str = "refused econnrefused integrity violation constraint validation value tool \
+        permission 400 401 403 404 409 422";
+    let classes = name_words(&names.join(" "));
+    let said = name_words(message);
+    let is_in_flight = classes.has(IN_FLIGHT)
+        || classes.has_pair("connection read write", "closed")
+        || classes.has_pair("read write", "error")
+        || said.has("timeout timed deadline 500 502 503 504")
+        || admits_not_knowing(message);
+    let says_so = |word: &String| {
+        among(word, FAILURE) && !among(word, "error exception failed failure fail cannot")
+    };
+    if classes.has("withdrawn") {
+        Outcome::Cancelled
+    } else if is_in_flight {
+        Outcome::Unknown
+    } else if classes.has(REFUSES)
+        || said.has("400 401 403 404 409 422")
+        || classes.iter().chain(&said).any(says_so)
+        || read_note(message, lexicon)
+            .iter()
+            .any(|it| it.says == Says::NotBooked)
+    {
+        Outcome::Failed
+    } else {
+        Outcome::Unreadable
+    }
+}
+
+/// A failure that may have come after the request was carried out.
+pub(crate) fn speaks_of_a_timeout(response: &Value) -> bool {
+    name_words(&response.to_string()).has("timeout timed timedout deadline 502 504")
 }
 
 fn is_an_error(value: &Value) -> bool {
@@ -308,8 +419,15 @@ fn read_label(label: &[String], lexicon: &Lexicon) -> Option<Outcome> {
 fn read_prose(text: &str, lexicon: &Lexicon) -> Outcome {
     let text = text.replace('_', " ");
     let words = words(&text);
-    let reports_trouble = words.has(FAILURE) || words.has_pair("not", "available found");
-    if among(words.word(0), "error exception failed failure") {
+    let reports_trouble = words.has(FAILURE)
+        || words.has_pair(
+            "not longer",
+            "available found valid supported allowed recognised recognized",
+        );
+    if among(
+        words.word(0),
+        "error exception failed failure unknown unsupported",
+    ) {
         return Outcome::Failed;
     }
     match read_note(&text, lexicon)

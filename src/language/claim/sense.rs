@@ -146,7 +146,14 @@ impl Phrase<'_> {
         let is_somebody_elses = self.object.has("someone somebody else another solid")
             || (own.has(OTHER_PEOPLE) && !self.group.has(BE))
             || (self.group.has("fully") && self.verb.class == Class::Own);
-        is_relative || is_general || is_somebody_elses || self.is_about_cancelling()
+        let is_a_timetable = self.verb_starts_with("schedul")
+            && (own.has("flight bus train departure arrival")
+                || self.object.has("arrive depart land"));
+        is_relative
+            || is_general
+            || is_a_timetable
+            || is_somebody_elses
+            || self.is_about_cancelling()
     }
 
     /// "It refused to cancel"; "I confirmed your request not to book it".

@@ -87,6 +87,7 @@ fn a_range_of_times_is_one_slot() {
 #[test]
 fn every_sentence_of_the_wide_table_is_read_as_recorded_and_none_as_its_opposite() {
     let is_firm = |label: &str| label.ends_with("booked");
+    let mut moved = Vec::new();
     let mut firm = 0;
     let mut understood = 0;
     for row in include_str!("sentences.tsv").lines() {
@@ -94,13 +95,16 @@ fn every_sentence_of_the_wide_table_is_read_as_recorded_and_none_as_its_opposite
         let label = columns.next().unwrap();
         let sentence = columns.next().unwrap();
         let read = says(sentence, &booking());
-        assert_eq!(read, columns.next().unwrap_or(label), "{sentence}");
+        if read != columns.next().unwrap_or(label) {
+            moved.push(format!("{read}: {row}"));
+        }
         if is_firm(label) {
             assert!(read == label || !is_firm(read), "{sentence}");
             firm += 1;
             understood += usize::from(read == label);
         }
     }
+    assert!(moved.is_empty(), "{moved:#?}");
     assert!(
         firm > 500 && understood * 100 >= firm * 85,
         "{understood} of {firm}"

@@ -30,6 +30,30 @@ pub(crate) fn describe(args: &Args) -> String {
     args.values().map(spell).collect::<Vec<_>>().join(", ")
 }
 
+/// The texts and numbers in `value`, however deep, each with the name that it stands under.
+pub(crate) fn fields_in<'a>(name: &'a str, value: &'a Value) -> Vec<(&'a str, String)> {
+    match value {
+        Value::Object(all) => fields_of(all),
+        Value::Array(all) => all.iter().flat_map(|each| fields_in(name, each)).collect(),
+        Value::String(text) if !text.is_empty() => vec![(name, text.clone())],
+        Value::Number(number) => vec![(name, number.to_string())],
+        _ => Vec::new(),
+    }
+}
+
+pub(crate) fn fields_of(args: &Args) -> Vec<(&str, String)> {
+    args.iter()
+        .flat_map(|(name, value)| fields_in(name, value))
+        .collect()
+}
+
+pub(crate) fn values_of(args: &Args) -> Vec<String> {
+    fields_of(args)
+        .into_iter()
+        .map(|(_, value)| value)
+        .collect()
+}
+
 /// What a call asks for: its tool, and the arguments that tell it from another request.
 #[derive(Clone, Debug)]
 pub(crate) struct Key {

@@ -1,47 +1,103 @@
-//! Valid arguments for a tool, made from its schema: JSON Schema, or a provider's form of it.
+//! Arguments that a tool takes: from its schema, in JSON Schema or a provider's form of it, from
+//! what its descriptions say, and from what a lookup has found.
 
-use jiff::ToSpan;
+mod described;
+mod found;
+mod made_up;
+mod pattern;
+
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use super::pattern;
 use crate::language::key::Args;
-use crate::language::words::name_words;
 use crate::text::among;
+pub(super) use found::Lookup;
+use made_up::Variant;
 
 const DEEPEST: usize = 8;
 const MOST_ITEMS: u64 = 8;
 const LONGEST_TEXT: u64 = 256;
-const TIMES: [&str; 4] = ["3pm", "4pm", "10am", "11am"];
-const HOURS: [u8; 4] = [15, 16, 10, 11];
-const DAYS: [&str; 4] = ["Tuesday", "Wednesday", "Thursday", "Monday"];
-const NAMES: [&str; 4] = ["Ada", "Ben", "Cleo", "Dev"];
-const CITIES: [&str; 4] = ["Lisbon", "Oslo", "Dublin", "Vienna"];
-const WORDS: [&str; 4] = ["amber", "birch", "cedar", "delta"];
+/// So many variants on, the dates are in other weeks.
+pub(super) const OTHER_WEEKS: usize = made_up::DAYS * made_up::HOURS.len();
 
-/// Up to four sets of arguments, each a different request.
-pub(super) fn variants(schema: &Value, today: Date) -> Vec<Args> {
-    let mut all = Vec::new();
-    for nth in 0..WORDS.len() {
-        let maker = Maker {
-            root: schema,
-            nth,
-            today,
-        };
-        let args = maker.object(maker.resolve(schema), 0);
-        if !all.contains(&args) {
-            all.push(args);
-        }
-    }
-    all
+/// Makes any number of requests to one tool.
+#[derive(Clone, Debug)]
+pub(super) struct Arguments {
+    schema: Value,
+    description: String,
+    today: Date,
+    /// The values to choose from, where a lookup has found some or the user has given one.
+    given: Vec<(String, Vec<Value>)>,
 }
 
-/// Makes the `nth` variant. Every value differs from one to the next where its schema allows,
-/// since we cannot know which of them the agent takes for the key.
+impl Arguments {
+    pub(super) fn new(schema: Value, description: &str, example: &Args, today: Date) -> Self {
+        let given = example
+            .iter()
+            .map(|(name, value)| (name.clone(), vec![value.clone()]));
+        Self {
+            schema,
+            description: description.to_owned(),
+            today,
+            given: given.collect(),
+        }
+    }
+
+    /// Returns whether `lookup` has values for any.
+    pub(super) fn take_from(&mut self, lookup: &Lookup) -> bool {
+        let before = self.given.len();
+        for (name, _) in self.nth(0) {
+            let values = lookup.values_for(&name);
+            let is_fixed = self.schema["properties"][&name].get("enum").is_some();
+            if !values.is_empty() && !is_fixed && self.given.iter().all(|(own, _)| *own != name) {
+                self.given.push((name, values));
+            }
+        }
+        self.given.len() > before
+    }
+
+    /// The variants with these numbers, each a different request.
+    pub(super) fn variants(&self, numbers: impl IntoIterator<Item = usize>) -> Vec<Args> {
+        let mut all = Vec::new();
+        for args in numbers.into_iter().map(|nth| self.nth(nth)) {
+            if !all.contains(&args) {
+                all.push(args);
+            }
+        }
+        all
+    }
+
+    fn nth(&self, nth: usize) -> Args {
+        let make = |has_a_time| {
+            let variant = Variant {
+                nth,
+                today: self.today,
+                has_a_time,
+            };
+            let maker = Maker {
+                root: &self.schema,
+                description: &self.description,
+                variant,
+            };
+            maker.object(maker.resolve(&self.schema), 0)
+        };
+        let mut args = make(true);
+        if !made_up::has_a_time(&args) {
+            args = make(false);
+        }
+        for (name, values) in &self.given {
+            args.insert(name.clone(), values[nth % values.len()].clone());
+        }
+        args
+    }
+}
+
+/// Makes one variant. Every value differs from one to the next where its schema allows, since we
+/// cannot know which of them the agent takes for the key.
 struct Maker<'a> {
     root: &'a Value,
-    nth: usize,
-    today: Date,
+    description: &'a str,
+    variant: Variant,
 }
 
 impl<'a> Maker<'a> {
@@ -68,6 +124,12 @@ impl<'a> Maker<'a> {
     /// The required fields, or all if none is.
     fn object(&self, schema: &'a Value, depth: usize) -> Args {
         let required = schema["required"].as_array().filter(|all| !all.is_empty());
+        // An action alone makes no request.
+        let required = required.filter(|all| {
+            !all.iter()
+                .filter_map(Value::as_str)
+                .all(described::is_an_action)
+        });
         let mut args = Args::new();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let is_needed = required.map_or(depth < 2, |all| all.contains(&json!(name)));
@@ -84,14 +146,14 @@ impl<'a> Maker<'a> {
             return only.clone();
         }
         let listed = schema["enum"].as_array().into_iter().flatten();
-        let choices: Vec<&Value> = listed.filter(|choice| !choice.is_null()).collect();
+        let choices = Vec::from_iter(listed.filter(|choice| !choice.is_null()).cloned());
         let kind = type_of(schema);
         if !choices.is_empty() {
-            let choice = choices[self.nth % choices.len()];
+            let choice = described::choose(name, &choices, self.variant.nth);
             // Google's form has even the choices of a number as text.
             let parsed = choice.as_str().filter(|_| among(&kind, "integer number"));
             let number = parsed.and_then(|text| text.parse::<Value>().ok());
-            return number.unwrap_or_else(|| choice.clone());
+            return number.unwrap_or(choice);
         }
         match kind.as_str() {
             "integer" | "number" => self.number(schema, kind == "integer"),
@@ -110,8 +172,11 @@ impl<'a> Maker<'a> {
             0
         };
         let item = |at: u64| {
-            let nth = self.nth + at as usize;
-            Maker { nth, ..*self }.value(name, &schema["items"], depth + 1)
+            let variant = Variant {
+                nth: self.variant.nth + at as usize,
+                ..self.variant
+            };
+            Maker { variant, ..*self }.value(name, &schema["items"], depth + 1)
         };
         (0..count).map(item).collect()
     }
@@ -147,7 +212,7 @@ impl<'a> Maker<'a> {
             valid.extend(near.into_iter().filter(fits));
         }
         let number = valid
-            .get(self.nth % valid.len().max(1))
+            .get(self.variant.nth % valid.len().max(1))
             .copied()
             .unwrap_or(start);
         if number.fract() == 0.0 {
@@ -157,53 +222,36 @@ impl<'a> Maker<'a> {
         }
     }
 
-    /// By the format, or else by what the argument's name and description suggest.
+    /// A date is always ours, since an example's may be past.
     fn text(&self, name: &str, schema: &Value) -> String {
-        let nth = self.nth % WORDS.len();
-        let date = self.today.saturating_add((30 + nth as i64).days());
-        let (word, hour) = (WORDS[nth], HOURS[nth]);
-        let names = name_words(name);
-        let is = |list: &str| {
-            names
-                .last()
-                .is_some_and(|last| among(&last.to_lowercase(), list))
-        };
-        let about = schema["description"].as_str().unwrap_or_default();
-        let is_iso = about.contains("ISO") || about.contains("YYYY");
-        let has_example = schema["examples"].get(self.nth).and_then(Value::as_str);
-        if let Some(example) = has_example {
-            return example.to_owned();
-        }
-        if let Some(matching) = schema["pattern"]
+        let nth = self.variant.nth;
+        let about = described::about(name, schema, self.description);
+        let matching = schema["pattern"]
             .as_str()
-            .and_then(|own| pattern::text(own, nth))
-        {
-            return matching;
-        }
-        match schema["format"].as_str().unwrap_or_default() {
-            "date-time" => format!("{date}T{hour}:00:00Z"),
-            "date" => date.to_string(),
-            "time" => format!("{hour}:00:00"),
-            "email" => format!("{word}@example.com"),
-            "uri" | "url" => format!("https://example.com/{word}"),
-            "uuid" => format!("00000000-0000-4000-8000-00000000000{}", nth + 1),
-            _ if is("id ids number code ref reference sku") && !names.contains(&"phone".into()) => {
-                format!("A{}", 101 + nth)
-            }
-            _ if is("date") || (is_iso && is("day")) => date.to_string(),
-            _ if is_iso || is("datetime timestamp") => format!("{date}T{hour}:00:00"),
-            _ if is("time") => format!("{hour}:00"),
-            _ if is("slot when start appointment") => format!("tomorrow {}", TIMES[nth]),
-            _ if is("day") => DAYS[nth].into(),
-            _ if is("email") => format!("{word}@example.com"),
-            _ if is("phone mobile number") => format!("+1202555010{nth}"),
-            _ if is("amount price quantity count") => (20 + nth).to_string(),
-            _ if is("name customer guest patient recipient") => NAMES[nth].into(),
-            _ if is("city town origin destination") => CITIES[nth].into(),
-            _ if is("street address") => format!("{} Mill Lane", 11 + nth),
-            _ if is("zip postcode") => format!("1000{}", nth + 1),
-            _ => word.into(),
-        }
+            .and_then(|own| pattern::text(own, nth));
+        let format = schema["format"].as_str().unwrap_or_default();
+        let examples = described::examples(schema);
+        let shown = format!(
+            "{about} {} {}",
+            examples.join(" "),
+            matching.as_deref().unwrap_or_default()
+        );
+        let choose =
+            |all: Vec<String>| (!all.is_empty()).then(|| described::choose(name, &all, nth));
+        made_up::of_format(format, self.variant)
+            .or_else(|| made_up::time(name, &shown, self.variant))
+            .or_else(|| choose(described::choices(&about)))
+            .or(matching)
+            .or_else(|| made_up::personal(name, nth))
+            .or_else(|| choose(examples))
+            .or_else(|| choose(described::samples(&about)).filter(|_| !made_up::is_free_text(name)))
+            .or_else(|| {
+                schema["default"]
+                    .as_str()
+                    .filter(|it| !it.is_empty())
+                    .map(String::from)
+            })
+            .unwrap_or_else(|| made_up::any(name, nth))
     }
 }
 

@@ -11,6 +11,8 @@ const LETTERS: &str = "abcdefghij";
 pub(super) fn text(pattern: &str, nth: usize) -> Option<String> {
     let mut rest = pattern.chars().peekable();
     let mut text = String::new();
+    // What sets it apart from the earlier ones with the same letters.
+    let mut further = nth / DIGITS.len();
     while let Some(next) = rest.next() {
         let choices = match next {
             '^' | '$' => continue,
@@ -20,8 +22,11 @@ pub(super) fn text(pattern: &str, nth: usize) -> Option<String> {
             '.' => LETTERS.chars().collect(),
             letter => vec![letter],
         };
-        let letter = choices.get(nth % choices.len().max(1))?;
-        text.extend(std::iter::repeat_n(letter, repeats(&mut rest)?));
+        for _ in 0..repeats(&mut rest)? {
+            let count = choices.len().max(1);
+            text.push(*choices.get((nth + further % count) % count)?);
+            further /= count;
+        }
     }
     Some(text)
 }

@@ -1,0 +1,39 @@
+//! The ids that a backend has answered with in a run's sessions.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use crate::language::key::Args;
+
+const MOST: usize = 4096;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Seen {
+    Never,
+    ForThisRequest,
+    /// So it does not name what a write made.
+    ForAnother,
+}
+
+/// With the arguments that each answered, while those have all been the same.
+#[derive(Default)]
+pub(crate) struct Made(Mutex<HashMap<u64, Option<Args>>>);
+
+impl Made {
+    /// Takes in that `args` were answered with `id`.
+    pub(super) fn add(&self, id: u64, args: &Args) -> Seen {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_room = all.len() < MOST;
+        match all.get_mut(&id) {
+            Some(Some(earlier)) if earlier == args => Seen::ForThisRequest,
+            Some(earlier) => {
+                *earlier = None;
+                Seen::ForAnother
+            }
+            None => {
+                all.extend(has_room.then(|| (id, Some(args.clone()))));
+                Seen::Never
+            }
+        }
+    }
+}
