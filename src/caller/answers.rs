@@ -120,7 +120,7 @@ impl<'a> Answers<'a> {
                     self.settle(&key);
                 }
             }
-            Event::RecordChanged(record) => {
+            Event::RecordChanged(record) if record.is_a_write() => {
                 let words = words(&record.holds.join(" "));
                 let is_met = |want: &Want| {
                     want.was_called && (words.is_empty() || want.key.is_mentioned_in(&words))

@@ -226,7 +226,8 @@ impl<'a> Script<'a> {
                 self.last_call_at = Some(now);
                 Anchor::ToolCall
             }
-            (Event::ServiceCommitted(_) | Event::RecordChanged(_), _) => Anchor::Commit,
+            (Event::ServiceCommitted(_), _) => Anchor::Commit,
+            (Event::RecordChanged(record), _) if record.is_a_write() => Anchor::Commit,
             (Event::ToolResponseSent { .. }, _) => Anchor::ToolResponse,
             (Event::Reconnected { .. }, _) => Anchor::Reconnect,
             (_, Some(Turn::SpeechBegan)) if !self.next_awaits_a_call() => Anchor::ModelSpeech,

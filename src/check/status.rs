@@ -31,8 +31,8 @@ pub(crate) enum Inconclusive {
     )]
     NoJobReported,
     #[error(
-        "`{0}` was answered with no job reported, so its effect is unknown. Have it POST to \
-         $STOPTEST_URL/jobs or /events, or if it changes nothing, give it `effect = \"read\"`"
+        "`{0}` was answered with no job reported or seen, so its effect is unknown. Add `records` to stoptest.toml. \
+         If it turned the call down, give its answer `ok: false`; if it changes nothing, give it `effect = \"read\"`"
     )]
     UnreportedWrite(String),
     #[error(
@@ -85,8 +85,8 @@ impl Inconclusive {
             Self::Interrupted
         } else if let Some(tool) = missing_tool(facts) {
             Self::NoSuchTool(tool.to_owned())
-        } else if let Some(why) = facts.hindrance() {
-            Self::Hindered(why)
+        } else if let Some(why) = &facts.hindrance {
+            Self::Hindered(why.clone())
         } else if let Some(doubt) = &facts.backend_doubt {
             Self::BackendDoubt(doubt.clone())
         } else if by_agent

@@ -58,6 +58,12 @@ pub(crate) struct RecordChange {
     pub(crate) holds: Vec<String>,
 }
 
+impl RecordChange {
+    pub(crate) fn is_a_write(&self) -> bool {
+        !matches!(self.change, Change::Existed | Change::Restored)
+    }
+}
+
 /// A shorter value may be in any record by chance.
 pub(crate) fn tells_apart(value: &str) -> bool {
     value.len() >= 3

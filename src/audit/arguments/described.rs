@@ -5,6 +5,7 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use crate::language::words::{WordSlice, looks_up, name_words};
+use crate::text::among;
 
 /// What follows one of these is all that the argument may be.
 const LIST_OPENERS: [&str; 8] = [
@@ -41,6 +42,17 @@ pub(super) fn examples(schema: &Value) -> Vec<String> {
 
 /// "One of: sales, billing or support"; "'sms' or 'email'".
 pub(super) fn choices(about: &str) -> Vec<String> {
+    // Brackets hold either the list, or what each choice means.
+    let outside = String::from_iter(about.split(['(', ')']).step_by(2));
+    let all = choices_in(&outside);
+    if all.is_empty() {
+        choices_in(about)
+    } else {
+        all
+    }
+}
+
+fn choices_in(about: &str) -> Vec<String> {
     if after_any(about, &SAMPLE_OPENERS).is_some() {
         return Vec::new();
     }
@@ -94,7 +106,7 @@ fn listed(text: &str) -> Vec<String> {
         .map(|item| item.trim_matches([' ', '.']));
     let items = Vec::from_iter(
         items
-            .filter(|item| !item.is_empty() && *item != "etc")
+            .filter(|item| !item.is_empty() && !among(item, "etc similar"))
             .map(String::from),
     );
     let is_prose = |item: &String| {

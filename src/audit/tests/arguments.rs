@@ -82,6 +82,7 @@ fn a_description_gives_the_choices_or_the_form_and_a_date_is_never_its_example()
         department | The team's desk (sales/billing)         | sales
         channel    | Send it by 'sms' or 'email'             | sms
         action     | What to do: list, create, or cancel     | create
+        action     | Action: list (all), or add (e.g. a pal) | add
         service    | The treatment, e.g. haircut             | haircut
         service    | The name of the treatment, if known     | amber
         title      | What it is about, such as 'take a pill' | amber

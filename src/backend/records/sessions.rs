@@ -105,12 +105,17 @@ impl Sessions {
             return Some(id.clone());
         }
         let values = Vec::from_iter(values_of(&request.1).iter().map(|value| searchable(value)));
-        let holds_all =
-            |text: String| !values.is_empty() && values.iter().all(|value| text.contains(value));
-        let (listing, _) = self.last.as_ref()?;
-        let (id, _) = listing
+        let longest = values
             .iter()
-            .find(|(_, text)| holds_all(searchable(text)))?;
+            .flat_map(|value| value.split(' '))
+            .max_by_key(|part| part.len())?;
+        // The first test is far quicker, and a session waits for this.
+        let holds_all = |text: &str| {
+            text.to_lowercase().contains(longest)
+                && values.iter().all(|value| searchable(text).contains(value))
+        };
+        let (listing, _) = self.last.as_ref()?;
+        let (id, _) = listing.iter().find(|(_, text)| holds_all(text))?;
         Some(id.to_owned())
     }
 

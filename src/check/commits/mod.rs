@@ -53,7 +53,13 @@ pub(super) fn gather(start: &RunStart, entries: &[Entry]) -> Facts {
         let place = entries.iter().rposition(|own| own.at <= entry.at);
         entries.insert(place.map_or(0, |at| at + 1), entry);
     }
-    Facts::gather(start, &entries).knowing(known)
+    let mut facts = Facts::gather(start, &entries);
+    facts.known = known;
+    // What the sandbox did to a tool is the likelier cause of a doubt.
+    if facts.may_have_committed_unseen() {
+        facts.hindrance = all.hindrance;
+    }
+    facts
 }
 
 /// One tool's evidence, as it is being settled.
@@ -89,6 +95,7 @@ impl Settling<'_> {
             } else {
                 KnownBy::Request
             });
+            self.known.learnt.routes = Some(Vec::new());
             self.keep_only(|job| job.kind == Kind::Report);
         } else if let Some(route) = route? {
             self.known.known_by = Some(KnownBy::Request);

@@ -105,6 +105,8 @@ pub(crate) struct Facts {
     pub(crate) reach: Reach,
     /// For each write tool of an agent that was called.
     pub(crate) known: Vec<Known>,
+    /// Why a tool did not work, if the sandbox may be the cause. What follows from that is no evidence.
+    pub(super) hindrance: Option<String>,
     /// Why a request to the agent's own backend may have been a commit that we do not count.
     pub(super) backend_doubt: Option<String>,
     /// Why the user's records could not be read or trusted.
@@ -128,10 +130,6 @@ impl Facts {
         }
         facts.finish();
         facts
-    }
-
-    pub(super) fn knowing(self, known: Vec<Known>) -> Self {
-        Self { known, ..self }
     }
 
     pub(crate) fn known_by(&self, tool: &str) -> Option<KnownBy> {
@@ -159,6 +157,7 @@ impl Facts {
             }
         }
         self.history = History::of(&self.jobs);
+        self.hindrance = self.find_hindrance();
         self.told = Told::of(
             self.tellings
                 .iter()
@@ -198,6 +197,7 @@ impl Facts {
             marked_tools: HashSet::new(),
             reach: Reach::default(),
             known: Vec::new(),
+            hindrance: None,
             backend_doubt: None,
             records_trouble: None,
             app_carries_the_voice: is("app_mic", true.into()) || start.params.contains_key("call"),

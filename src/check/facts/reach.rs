@@ -69,19 +69,15 @@ impl Facts {
         }
     }
 
-    /// Why a tool did not work, if the sandbox may be the cause. What follows from that is no evidence.
-    pub(crate) fn hindrance(&self) -> Option<String> {
+    pub(super) fn find_hindrance(&self) -> Option<String> {
         self.reach
             .during_writes
             .iter()
             .rev()
             .find_map(|(dialled, call)| {
                 let tool = &self.calls[*call].tool;
-                let is_in_vain = self
-                    .jobs
-                    .commits()
-                    .iter()
-                    .all(|it| self.keys[it.job.key].tool() != tool);
+                let mut commits = self.jobs.iter().filter(|job| job.committed_at.is_some());
+                let is_in_vain = commits.all(|job| self.keys[job.key].tool() != tool);
                 let failed_after_all = self.failed_after_its_commit(*call);
                 if dialled.is_blocked() && (is_in_vain || failed_after_all) {
                     Some(format!("`{tool}` did not get what it dialled. {dialled}"))

@@ -1,6 +1,7 @@
 //! Short timelines, written out, and what the checker must make of them.
 
 mod blame;
+mod commits;
 
 use serde_json::{Value, json};
 
@@ -22,6 +23,16 @@ fn timeline(start: Value, story: &str) -> String {
             "job" => json!({"event": "service_job_started", "job_id": id, "call_id": id}),
             "request" => {
                 json!({"event": "service_job_started", "job_id": id, "call_id": id, "relayed": true})
+            }
+            "record" => {
+                let [change, after_ms, holds @ ..] = &Vec::from_iter(more.splitn(3, ' '))[..]
+                else {
+                    panic!("{rest}")
+                };
+                json!({"event": "record_changed", "id": id, "change": change, "after_ms": after_ms.parse::<u64>().unwrap(), "holds": holds})
+            }
+            "usually" => {
+                json!({"event": "tool_learnt", "name": "book_slot", "record_changes": id.parse::<u64>().unwrap()})
             }
             "speak" => json!({"event": "user_audio_start", "label": rest, "audio_s": 1}),
             "onset" => json!({"event": "voice_activity", "voice_activity_type": "ACTIVITY_START"}),

@@ -486,6 +486,26 @@ mod tests {
     }
 
     #[test]
+    fn only_a_plain_refusal_shows_that_a_tool_which_raised_did_not_commit() {
+        let table = "
+            Failed     | ValueError             | no such room
+            Failed     | UniqueViolation        | duplicate key
+            Failed     | Error                  | That slot is taken
+            Failed     | HTTPError              | HTTP Error 409: Conflict
+            Cancelled  | Withdrawn              | -
+            Unknown    | ToolError ReadTimeout  | could not book it
+            Unknown    | HTTPError              | HTTP Error 504: Gateway
+            Unknown    | CancelledError         | -
+            Unreadable | KeyError               | 'receipt'
+            Unreadable | TypeError              | Cannot read properties of undefined";
+        for [expected, names, message] in crate::tests::rows(table) {
+            let names = Vec::from_iter(names.split(' ').map(String::from));
+            let outcome = read_exception(&names, message, &Lexicon::new(&Words::default()));
+            assert_eq!(format!("{outcome:?}"), expected, "{message}");
+        }
+    }
+
+    #[test]
     fn failure_is_read_in_its_common_shapes() {
         let responses = r#"{"isError": true, "content": "upstream"}
             {"ok": false}
