@@ -9,7 +9,8 @@ import { Guard, watch } from "stoptest-guard";
 
 const events: string[] = [];
 const server = createServer(async (request, response) => {
-  events.push(JSON.parse(await text(request)).event);
+  const { event, step } = JSON.parse(await text(request));
+  events.push(event ?? step);
   response.end();
 });
 await once(server.listen(0, "127.0.0.1"), "listening");
@@ -36,7 +37,7 @@ assert.equal((await withdrawn).status, "cancelled");
 
 await guard.finish();
 server.close();
-assert.deepEqual(events, ["watched", "started", "committed"]);
+assert.deepEqual(events, ["watched", "called", "returned"]);
 
 export function mistakes() {
   // @ts-expect-error: the arguments keep their types through `watch` and `tool`.
