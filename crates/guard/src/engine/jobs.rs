@@ -105,7 +105,9 @@ impl<T: Clone> Guard<T> {
     pub(super) fn is_lost_to_the_model(&self, job: &Job) -> bool {
         // A resumed session may have forgotten the call, and would tell the user so.
         let was_spoken_over = job.was_resumed && job.made.after < self.history.utterances;
-        job.crossed_a_note || was_spoken_over || !self.calls.await_job(job.id)
+        // Its answer to a stop is a guess until the commit has ended.
+        let is_guessed_at = was_spoken_over || job.was_stopped_too_late;
+        job.crossed_a_note || is_guessed_at || !self.calls.await_job(job.id)
     }
 
     pub(super) fn on_prepared(&mut self, id: JobId) {

@@ -271,7 +271,7 @@ fn a_stop_during_a_slow_commit_aborts_nothing_and_gets_the_truth() {
         (
             Event::Failed(job, "full".into()),
             Outcome::Failed("full".into()),
-            vec![],
+            vec![Status::Failed],
         ),
     ] {
         let mut app = App {
@@ -280,6 +280,7 @@ fn a_stop_during_a_slow_commit_aborts_nothing_and_gets_the_truth() {
         };
         app.call("a", "3pm").wait(2000).say(STOP, 900).wait(5000);
         assert!(app.log.contains(&Action::Commit(job)) && !app.log.contains(&Action::Abort(job)));
+        assert!(app.held);
         assert_eq!((app.responses(), app.notes()), (vec![], vec![]));
         app.send(ending);
         assert_eq!(
