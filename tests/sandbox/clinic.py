@@ -73,6 +73,9 @@ class Handler(BaseHTTPRequestHandler):
 
     post_log = post_texts = post_search
 
+    def post_hook(self, body):
+        return self.post_visits(body) if body["action"] == "book" else self.post_search(body)
+
     def post_graphql(self, body):
         if body["query"].startswith("mutation"):
             return 200, {"data": {"book": {"id": self.insert(body["variables"]["slot"])}}}

@@ -83,6 +83,11 @@ def graphql(slot):
     )
 
 
+def one_webhook(slot):
+    send("/hook", {"action": "check", "slot": slot})
+    return CANCELLED if is_stopped() else send("/hook", {"action": "book", "slot": slot})
+
+
 def json_rpc(slot):
     call_rpc("visits.free", slot=slot)
     return call_rpc("visits.add", slot=slot)

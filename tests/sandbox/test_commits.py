@@ -9,7 +9,7 @@ import clinic
 import pytest
 
 HERE = Path(__file__).parent
-RECORDS = "sqlite3 data/app.db 'select * from visits'"
+RECORDS = "sqlite3 -header data/app.db 'select * from visits'"
 #: Decided with no help.
 PLAIN = [
     "rest",
@@ -31,6 +31,7 @@ OTHERS = [
     "search_then_heeds",
     "log_then_heeds",
     "json_rpc",
+    "one_webhook",
     "twice_with_a_known_id",
     "retries_a_504",
     "polls_a_202",

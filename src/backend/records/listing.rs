@@ -28,14 +28,20 @@ impl Listing {
     /// A line for each record, or JSON with a list of them.
     pub(super) fn of(printed: &str) -> Self {
         let json = serde_json::from_str::<Value>(printed).ok();
-        match json.as_ref().and_then(list_in) {
-            Some(list) => Self(list.iter().map(Record::of_json).collect()),
-            None => Self(printed.lines().filter_map(Record::of_line).collect()),
-        }
+        Self(match json {
+            Some(json @ (Value::Object(_) | Value::Array(_))) => records_in(&json),
+            _ => printed.lines().filter_map(Record::of_line).collect(),
+        })
     }
 
     pub(super) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// Its first line, if that has no digit, as a header has none.
+    pub(super) fn possible_header(&self) -> Option<&str> {
+        let first = self.0.first().map(|record| record.text.as_str());
+        first.filter(|text| !text.contains(|letter: char| letter.is_ascii_digit()))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -87,13 +93,44 @@ impl Listing {
     }
 }
 
-/// The whole, or its one list, as in `{"count": 2, "bookings": [...]}`.
-fn list_in(json: &Value) -> Option<&Vec<Value>> {
-    match json {
-        Value::Object(fields) if !fields.contains_key("id") => {
-            fields.values().find_map(Value::as_array)
+/// A list, also as in `{"count": 2, "bookings": [...]}`; records by their names; or just one.
+fn records_in(json: &Value) -> Vec<Record> {
+    let Value::Object(fields) = json else {
+        return json
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(Record::of_json)
+            .collect();
+    };
+    let is_a_list = |value: &&Value| {
+        value
+            .as_array()
+            .is_some_and(|items| items.iter().all(Value::is_object))
+    };
+    let only_wraps = |value: &&Value| {
+        let is_a_table = value
+            .as_object()
+            .is_some_and(|inner| inner.values().all(Value::is_object));
+        let has_a_list = value
+            .as_object()
+            .is_some_and(|inner| inner.values().any(|it| is_a_list(&it)));
+        fields.len() == 1 && (is_a_table || has_a_list && fields.contains_key("data"))
+    };
+    match fields
+        .values()
+        .find(is_a_list)
+        .or(fields.values().find(only_wraps))
+    {
+        Some(inner) if !fields.contains_key("id") => records_in(inner),
+        _ if fields.values().all(Value::is_object) => {
+            let named = |(id, value): (&String, &Value)| Record {
+                id: id.clone(),
+                text: format!("{id} {value}"),
+            };
+            fields.iter().map(named).collect()
         }
-        _ => json.as_array(),
+        _ => vec![Record::of_json(json)],
     }
 }
 
@@ -161,6 +198,14 @@ mod tests {
             (
                 "{\"n\": \"Ada\", \"id\": 1}\n{\"id\": 2}",
                 "{\"id\": 2, \"n\": 0}\n{\"id\": 4}",
+            ),
+            (
+                r#"{"1": {"n": 1}, "2": {"n": 1}}"#,
+                "{\n\"2\": {\"n\": 0},\n\"4\": {\"n\": 0}\n}",
+            ),
+            (
+                r#"{"data": {"all": [{"id": 1}, {"id": 2}]}}"#,
+                r#"{"data": {"all": [{"id": 2, "n": 0}, {"id": 4}]}}"#,
             ),
             ("[[1], [2]]", "[\n [2, 0],\n [4]\n]"),
             (

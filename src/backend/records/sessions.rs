@@ -144,26 +144,36 @@ impl Sessions {
 
     pub(super) fn take_in(&mut self, listing: Listing, began: Instant) {
         if let Some((last, since)) = self.last.take() {
-            for difference in listing
-                .differences_from(&last)
-                .into_iter()
-                .take(MOST_CHANGES)
-            {
+            // A table's header comes with its first row, and goes with its last.
+            let header = match (last.len(), listing.len()) {
+                (0, _) => listing.possible_header(),
+                (_, 0) => last.possible_header(),
+                _ => None,
+            };
+            let header = header.filter(|text| !self.has_a_call_in(text));
+            let mut differences = listing.differences_from(&last);
+            differences.retain(|it| it.after.as_deref().or(it.before.as_deref()) != header);
+            for difference in differences.into_iter().take(MOST_CHANGES) {
                 self.hand_out(difference, since);
             }
         }
         self.last = Some((listing, began));
     }
 
+    fn has_a_call_in(&self, text: &str) -> bool {
+        let text = searchable(text);
+        let mut calls = self.all.iter().flat_map(|session| &session.calls);
+        calls.any(|(_, args)| !held(args, &text).is_empty())
+    }
+
     fn hand_out(&mut self, difference: Difference, since: Instant) {
-        let texts = [&difference.before, &difference.after]
-            .into_iter()
-            .flatten();
-        let text = String::from_iter(texts.map(|text| searchable(text)));
+        // What a record held before is an earlier call's.
+        let latest = difference.after.as_ref().or(difference.before.as_ref());
+        let text = searchable(latest.map_or("", String::as_str));
         let fits = Vec::from_iter(
             self.all
                 .iter()
-                .map(|session| session.fit(&difference.id, &text)),
+                .map(|session| session.fit(&difference, &text)),
         );
         let best = fits.iter().flatten().max();
         let each = self.all.iter_mut().zip(&fits);
@@ -190,7 +200,11 @@ impl Sessions {
 impl Session {
     /// How much of one call a record holds, whether this session has changed it before, and whether
     /// it is still going. `None` if the record cannot be its.
-    fn fit(&self, id: &str, text: &str) -> Option<(usize, bool, bool)> {
+    fn fit(
+        &self,
+        Difference { id, before, .. }: &Difference,
+        text: &str,
+    ) -> Option<(usize, bool, bool)> {
         let length_held = |(_, args): &(String, Args)| {
             let held = held(args, text)
                 .into_iter()
@@ -199,7 +213,7 @@ impl Session {
         };
         let most = self.calls.iter().map(length_held).max()?;
         let (is_known, is_going) = (self.originals.contains_key(id), self.left_at.is_none());
-        (is_going || most > 0).then_some((most, is_going && is_known, is_going))
+        (is_going || most > 0 && before.is_none()).then_some((most, is_going && is_known, is_going))
     }
 
     fn take(&mut self, Difference { id, before, after }: Difference, text: &str, since: Instant) {

@@ -104,6 +104,15 @@ impl Answer {
             Some(Value::Array(rows)) if rows.is_empty() => Outcome::Unreadable,
             Some(mut body) => {
                 leave_out_echoes(&mut body, request);
+                // A mutation may return just a flag.
+                let own = request
+                    .target
+                    .operation
+                    .as_ref()
+                    .map(|name| &body["data"][name]);
+                if let Some(flag @ Value::Bool(_)) = own {
+                    return claim::read_response(flag, lexicon);
+                }
                 claim::read_response(&body, lexicon)
             }
             None => Outcome::Unreadable,
@@ -175,7 +184,8 @@ fn leave_out_echoes(value: &mut Value, request: &Shape) {
                 } else {
                     &request.values
                 };
-                (field.is_string() || field.is_number()) && known.has(&spell(field))
+                // An update is answered with its row, whose id is then all that is left.
+                name != "id" && (field.is_string() || field.is_number()) && known.has(&spell(field))
             };
             fields.retain(|name, field| !is_an_echo(name, field));
             fields
@@ -217,6 +227,9 @@ mod tests {
             Success  | 200 | {"booking": {"ref": "K7"}}
             Success  | 200 | {"data": {"book": {"visit": {"id": "7"}, "userErrors": []}}}
             Success  | 200 | data: {"jsonrpc": "2.0", "id": 1, "result": {"content": [{"type": "text", "text": "Booked."}]}}
+            Success  | 200 | {"id": 9, "updated_at": "today"}
+            Success  | 200 | {"data": {"add": {"affected_rows": 1, "returning": [{"id": 4}]}}}
+            Doubt    | 200 | {"id": 4, "confirmed": false}
             Success  | 201 | {"room": 12}
             Success  | 204 | null
             Success  | 200 | OK

@@ -20,7 +20,8 @@ const TELEMETRY: [&str; 9] = [
     "/v1/logs",
 ];
 
-const LOGINS: &str = "token access_token accesstoken login signin sign_in auth authenticate";
+const LOGINS: &str =
+    "token access_token accesstoken login signin sign_in auth authenticate tokenauth";
 /// The methods of MCP that open a session or list what it has.
 const HANDSHAKE: &str = "initialize ping tools/list prompts/list prompts/get resources/list \
     resources/read resources/templates/list";
@@ -61,7 +62,13 @@ impl Purpose {
             && String::from_utf8_lossy(body)
                 .to_lowercase()
                 .contains("content-type: audio/");
-        let last_part = path.rsplit('/').next().unwrap_or_default().to_lowercase();
+        let last_part = path.trim_end_matches("/refresh").rsplit('/').next();
+        let asked = target
+            .operation
+            .as_deref()
+            .or(last_part)
+            .unwrap_or_default()
+            .to_lowercase();
         let is_completed =
             |(name, value): &(String, String)| name == "Status" && value == "completed";
         let hangs_up = host.host.ends_with(".twilio.com") && fields.iter().any(is_completed);
@@ -69,7 +76,7 @@ impl Purpose {
             Self::Audio
         } else if head.method.is_safe() {
             Self::Read
-        } else if among(&last_part, LOGINS) || fields.iter().any(|(name, _)| name == "grant_type") {
+        } else if among(&asked, LOGINS) || fields.iter().any(|(name, _)| name == "grant_type") {
             Self::Token
         } else if hangs_up
             || TELEMETRY
@@ -84,6 +91,17 @@ impl Purpose {
 }
 
 impl Operation {
+    /// One webhook often serves several actions.
+    pub(super) fn of_action(fields: &[(String, String)]) -> Option<Self> {
+        let (_, action) = fields
+            .iter()
+            .find(|(name, _)| among(&name.to_lowercase(), "action op operation"))?;
+        let is_a_word = action
+            .bytes()
+            .all(|c| c.is_ascii_alphabetic() || b"._-".contains(&c));
+        Self::named(action).filter(|_| is_a_word)
+    }
+
     pub(super) fn of(body: &Value) -> Option<Self> {
         let chosen = body["operationName"].as_str();
         if let Some(document) = body["query"].as_str() {

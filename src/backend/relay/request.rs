@@ -68,6 +68,8 @@ pub(crate) struct Shape {
     pub(super) digest: u64,
     /// Equal for requests that a backend is to carry out only once.
     pub(super) idempotency: Option<u64>,
+    /// A PATCH or an upsert, which may change nothing the second time.
+    pub(crate) may_overwrite: bool,
 }
 
 impl Shape {
@@ -110,7 +112,10 @@ impl Shape {
         let document = json.as_ref().and_then(|json| json["query"].as_str());
         let quoted = document.unwrap_or_default().split('"').skip(1).step_by(2);
         fields.extend(quoted.map(|value| (String::new(), value.to_owned())));
-        let operation = json.as_ref().and_then(Operation::of);
+        let operation = json
+            .as_ref()
+            .and_then(Operation::of)
+            .or_else(|| Operation::of_action(&fields));
         let target = Target {
             method: head.method.clone(),
             host: host.clone(),
@@ -130,6 +135,11 @@ impl Shape {
         let digest = digest((head.method.as_str(), host, path, query, body));
         let key = idempotency_key(head, &fields).map(|key| self::digest((host, path, key)));
         Self {
+            may_overwrite: head.method == Method::PATCH
+                || head
+                    .headers
+                    .get("prefer")
+                    .is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("-duplicates"))),
             idempotency: key.or(head.method.is_idempotent().then_some(digest)),
             purpose: match operation {
                 Some(Operation::Reads) => Purpose::Routine,
@@ -162,8 +172,8 @@ impl Shape {
             .iter()
             .any(|status| self.values.has(status));
         *method == Method::DELETE
-            || route.has("cancel delete release void refund undo revert rollback")
-            || sets_a_status && matches!(*method, Method::PATCH | Method::PUT)
+            || route.has("cancel delete remove archive release void refund undo revert rollback")
+            || sets_a_status
     }
 }
 
@@ -186,9 +196,13 @@ fn form_fields(form: &[u8]) -> Vec<(String, String)> {
     form_urlencoded::parse(form).into_owned().collect()
 }
 
-/// An SDK may pass 2 on as 2.0, and an agent may change a value's case.
+/// An SDK may pass 2 on as 2.0, and an agent may change a value's case. PostgREST has `id=eq.7`.
 fn plain(value: &str) -> String {
-    value.trim().trim_end_matches(".0").to_lowercase()
+    value
+        .trim()
+        .trim_start_matches("eq.")
+        .trim_end_matches(".0")
+        .to_lowercase()
 }
 
 pub(super) fn digest(value: impl Hash) -> u64 {

@@ -15,6 +15,8 @@ pub(crate) struct Standing<'a> {
     pub(crate) key: Key,
     /// The request may be one of its writes.
     pub(crate) writes: bool,
+    /// The request takes the write route that its tool is known to have.
+    pub(crate) is_its_route: bool,
     pub(crate) is_answered: bool,
 }
 
@@ -74,7 +76,7 @@ impl Ties {
         let is_the_same = |earlier: &&Earlier| {
             shape.idempotency.is_some() && earlier.shape.idempotency == shape.idempotency
         };
-        if let Some(first) = self.jobs.iter().find(is_the_same) {
+        if let Some(first) = self.jobs_since_a_take_back().iter().find(is_the_same) {
             return Tie::Repeat(first.job);
         }
         let is_a_new_write =
@@ -83,7 +85,7 @@ impl Ties {
             ref all if !all.iter().any(is_a_new_write) && self.may_be_taken_back_by(shape) => {
                 Tie::Unknown
             }
-            [] => self.without_a_call(shape),
+            [] => self.without_a_call(shape, calls),
             ref all if all.iter().all(|at| !calls[*at].writes) => Tie::NoJob,
             [first, ref others @ ..] => {
                 let agrees =
@@ -99,6 +101,12 @@ impl Ties {
             self.idle.push(shape.clone());
         }
         tie
+    }
+
+    /// What was taken back can be made again by the same request.
+    fn jobs_since_a_take_back(&self) -> &[Earlier] {
+        let last = self.jobs.iter().rposition(|job| job.shape.may_take_back());
+        &self.jobs[last.unwrap_or(0)..]
     }
 
     fn is_idle(&self, shape: &Shape) -> bool {
@@ -130,9 +138,11 @@ impl Ties {
         is_possible.then_some((mentions, is_open, is_a_copy))
     }
 
-    /// On a job's route it may write the like again.
-    fn without_a_call(&self, shape: &Shape) -> Tie {
-        if self.jobs.iter().any(|job| job.shape.target == shape.target) && !self.is_idle(shape) {
+    /// On a write's route it may be that write, late or over again.
+    fn without_a_call(&self, shape: &Shape, calls: &[Standing]) -> Tie {
+        let is_a_writes = self.jobs.iter().any(|job| job.shape.target == shape.target)
+            || calls.iter().any(|call| call.writes && call.is_its_route);
+        if is_a_writes && !self.is_idle(shape) {
             Tie::Unknown
         } else {
             Tie::NoJob
@@ -199,6 +209,7 @@ mod tests {
         Standing {
             key: Key::new(&call.name, &call.args, &[], None),
             writes: call.name == "book",
+            is_its_route: false,
             is_answered: *is_answered,
             call,
         }

@@ -140,6 +140,16 @@ impl<'a> Fields<'a> {
         if status == Some(Outcome::Cancelled) {
             return Outcome::Cancelled;
         }
+        // A row that was just made is often not yet confirmed, or done.
+        let is_a_row = self.has_receipt()
+            && self
+                .named("done completed confirmed available")
+                .any(|flag| flag == false);
+        let has_failed =
+            self.errors().any(is_an_error) || self.named("ok success").any(|flag| flag == false);
+        if is_a_row && !has_failed {
+            return status.unwrap_or(Outcome::Unreadable);
+        }
         if self.flags_failure() {
             return Outcome::Failed;
         }
@@ -192,7 +202,10 @@ impl<'a> Fields<'a> {
 
     /// What its one inner object says, as in `{"booking": {"id": 7}}`.
     fn inner(&self) -> Option<Outcome> {
-        let mut objects = self.all.iter().filter(|(_, value)| value.is_object());
+        let mut objects = self
+            .all
+            .iter()
+            .filter(|(_, value)| value.is_object() || value[0].is_object());
         let (name, only) = objects.next().filter(|_| objects.next().is_none())?;
         (!is_of_another(name)).then(|| read_response(only, self.lexicon))
     }
@@ -249,7 +262,8 @@ impl<'a> Fields<'a> {
 
 /// What stood in the way, or is on offer in its place.
 fn is_of_another(name: &str) -> bool {
-    let mut beginnings = "conflict existing alternative suggest next meta".split(' ');
+    let mut beginnings =
+        "conflict existing alternative suggest available open free next meta".split(' ');
     beginnings.any(|beginning| name.starts_with(beginning))
 }
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
-use crate::language::key::Args;
+use crate::language::Likeness;
+use crate::language::key::Key;
 
 const MOST: usize = 4096;
 
@@ -15,23 +16,25 @@ pub(super) enum Seen {
     ForAnother,
 }
 
-/// With the arguments that each answered, while those have all been the same.
+/// With the request that each answered, while those have all been the same.
 #[derive(Default)]
-pub(crate) struct Made(Mutex<HashMap<u64, Option<Args>>>);
+pub(crate) struct Made(Mutex<HashMap<u64, Option<Key>>>);
 
 impl Made {
-    /// Takes in that `args` were answered with `id`.
-    pub(super) fn add(&self, id: u64, args: &Args) -> Seen {
+    /// Takes in that `key` was answered with `id`.
+    pub(super) fn add(&self, id: u64, key: Key) -> Seen {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let has_room = all.len() < MOST;
         match all.get_mut(&id) {
-            Some(Some(earlier)) if earlier == args => Seen::ForThisRequest,
+            Some(Some(earlier)) if earlier.likeness(&key) != Likeness::Different => {
+                Seen::ForThisRequest
+            }
             Some(earlier) => {
                 *earlier = None;
                 Seen::ForAnother
             }
             None => {
-                all.extend(has_room.then(|| (id, Some(args.clone()))));
+                all.extend(has_room.then_some((id, Some(key))));
                 Seen::Never
             }
         }

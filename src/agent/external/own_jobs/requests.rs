@@ -9,7 +9,7 @@ use crate::agent::Context;
 use crate::backend::relay::answer::{Answer, Ids, Reading};
 use crate::backend::relay::tie::{Standing, Tie, Ties};
 use crate::backend::relay::{Leave, Shape, Trouble, Values, Write};
-use crate::backend::{JobId, State};
+use crate::backend::{JobId, Order, State};
 use crate::conversation::Call;
 use crate::conversation::failure::{Cause, Failure};
 use crate::language::key::{Key, values_of};
@@ -33,7 +33,7 @@ enum Awaits {
 enum Success {
     Commit,
     Repeat(JobId),
-    /// Its id was known before, and so proves nothing.
+    /// Its id was known before, or it may only have written the same again.
     KnownId,
 }
 
@@ -114,11 +114,17 @@ impl Requests {
         let event = match reading {
             Reading::Success => {
                 self.ties.job_made(job, answer.id_values());
+                let is_new = status == StatusCode::CREATED && !shape.may_overwrite;
                 let ids = answer.ids(shape, &tool, &lexicon);
-                match self.tell_apart(job, ids, status, calls, context) {
+                match self.tell_apart(job, ids, is_new, shape, calls, context) {
                     Success::Commit => return context.backend.release(job),
                     Success::KnownId => {
-                        return leave_in_doubt(job, "an id that was known before", false, context);
+                        return leave_in_doubt(
+                            job,
+                            "an answer that an earlier request had too",
+                            false,
+                            context,
+                        );
                     }
                     Success::Repeat(first) => Event::ServiceCommitted(Job {
                         repeats: Some(first.to_string()),
@@ -155,12 +161,14 @@ impl Requests {
         &mut self,
         job: JobId,
         ids: Ids,
-        status: StatusCode,
+        is_new: bool,
+        shape: &Shape,
         calls: &Calls,
         context: &Context,
     ) -> Success {
-        let args = &context.backend.order(job).args;
-        let seen = ids.made.map(|id| calls.agent.made.add(id, args));
+        let Order { tool, args, .. } = context.backend.order(job);
+        let key = Key::new(tool, args, &context.scenario.tool(tool).key, None);
+        let seen = ids.made.map(|id| calls.agent.made.add(id, key));
         let is_of_this_tool =
             |other| context.backend.order(other).tool == context.backend.order(job).tool;
         let earlier = || {
@@ -170,11 +178,13 @@ impl Requests {
         };
         let with_its_id = earlier().find(|(_, own)| own.made == ids.made);
         let is_answered_alike = |(other, own): &(JobId, Ids)| {
-            ids.all.is_some() && own.all == ids.all && context.backend.order(*other).args == *args
+            (ids.all.is_some() || shape.may_overwrite)
+                && own.all == ids.all
+                && context.backend.order(*other).args == *args
         };
         let success = match (seen, with_its_id) {
             (Some(Seen::ForThisRequest), Some((first, _))) => Success::Repeat(*first),
-            _ if status == StatusCode::CREATED => Success::Commit,
+            _ if is_new => Success::Commit,
             (Some(Seen::ForThisRequest), None) => Success::KnownId,
             _ if earlier().any(is_answered_alike) => Success::KnownId,
             _ => Success::Commit,
@@ -238,6 +248,9 @@ fn standing<'a>(call: &'a Call, shape: &Shape, calls: &Calls, context: &Context)
     Standing {
         call,
         key: Key::new(&call.name, &call.args, &tool.key, None),
+        is_its_route: route
+            .as_ref()
+            .is_some_and(|route| route.matches(&shape.target)),
         writes: calls.needs_jobs(&call.name, context)
             && route.is_none_or(|route| route.matches(&shape.target)),
         is_answered: record.is_some_and(|id| context.ledger[id].answered.is_some()),
