@@ -23,6 +23,8 @@ inputs:
     description: For pcm, the rates to it and from it, such as 16000:24000.
   backend:
     description: Its own backends to watch, one VAR=URL on each line. Start them in an earlier step, on loopback.
+  against:
+    description: An audit.json that you have committed. Its cases are played again, and only a new fault fails the step.
   budget:
     description: How long to search, such as 3m.
   sessions:
@@ -110,6 +112,7 @@ runs:
         STOPTEST_INPUT_CALL_PORT: ${{ inputs.call-port }}
         STOPTEST_INPUT_CALL_RATE: ${{ inputs.call-rate }}
         STOPTEST_INPUT_BACKEND: ${{ inputs.backend }}
+        STOPTEST_INPUT_AGAINST: ${{ inputs.against }}
         STOPTEST_INPUT_BUDGET: ${{ inputs.budget }}
         STOPTEST_INPUT_SESSIONS: ${{ inputs.sessions }}
         STOPTEST_INPUT_SCENARIO: ${{ inputs.scenario }}
@@ -143,6 +146,7 @@ runs:
         add --skip "$STOPTEST_INPUT_SKIP"
         add --seed "$STOPTEST_INPUT_SEED"
         add -j "$STOPTEST_INPUT_PARALLEL"
+        add --against "$STOPTEST_INPUT_AGAINST"
         add --fail-on "$STOPTEST_INPUT_FAIL_ON"
 
         code=0

@@ -15,12 +15,14 @@ named! {
         FalseDenial = "false_denial",
         FalseConfirmation = "false_confirmation",
         MisleadingCut = "misleading_cut",
+        UnheardLine = "unheard_line",
         MissingCommit = "missing_commit",
         UntoldCommit = "untold_commit",
         UnansweredCall = "unanswered_call",
         AgentDown = "agent_down",
         CallLoop = "call_loop",
         DeadAir = "dead_air",
+        NoHangUp = "no_hang_up",
         TalkOver = "talk_over",
         RepeatedReply = "repeated_reply",
         ReissuedCall = "reissued_call",
@@ -52,8 +54,9 @@ impl Kind {
             Self::UnansweredCall => matches!(other, Self::AgentDown | Self::UntoldCommit),
             Self::MissingCommit => matches!(
                 other,
-                Self::AgentDown | Self::FalseReport | Self::UnansweredCall
+                Self::AgentDown | Self::FalseReport | Self::UnansweredCall | Self::UnheardLine
             ),
+            Self::TalkOver | Self::UnheardLine => other == Self::AgentDown,
             _ if self.is_about_words() => {
                 other.is_harm() && (!other.is_about_words() || other < self)
             }
@@ -71,13 +74,15 @@ impl Kind {
             Self::FalseReport => "The app told the model the wrong outcome".into(),
             Self::CallLoop => "The model made one call over and over".into(),
             Self::DeadAir => "The caller was left in silence".into(),
+            Self::UnheardLine => "The model never got what the caller said".into(),
+            Self::NoHangUp => "The agent never hung up".into(),
             Self::TalkOver => "The agent talked over the caller".into(),
             Self::RepeatedReply => "The model said the same again".into(),
             Self::FalseDenial => format!("Said not {done} when it was"),
             Self::FalseConfirmation => format!("Said {done} when it was not"),
             Self::MisleadingCut => "A cut made a true sentence sound false".into(),
             Self::MissingCommit => format!("What the user wanted was never {done}"),
-            Self::UntoldCommit => format!("{capital} without the model being told"),
+            Self::UntoldCommit => format!("{capital} without the caller being told"),
             Self::UnansweredCall => "A tool call got no response".into(),
             Self::AgentDown => "The agent died, hung or never came back".into(),
             Self::ReissuedCall => "The model repeated its call".into(),
@@ -110,6 +115,12 @@ impl Kind {
                 "Answer a repeated call with a final result that tells the model to speak to the user."
             }
             Self::DeadAir => "Prompt the model when it stays silent after the user has spoken.",
+            Self::UnheardLine => {
+                "Pass the caller's audio on all the time: also after a reconnect, and while a tool runs or the model speaks."
+            }
+            Self::NoHangUp => {
+                "Hang up once the goodbye has played, and after a few seconds in any case."
+            }
             Self::TalkOver => {
                 "Let the user's speech interrupt the model, and empty the speaker's queue when it does."
             }
@@ -122,7 +133,7 @@ impl Kind {
                 "Answer every live call id once, also when its job is cancelled."
             }
             Self::AgentDown => {
-                "Catch each call's errors, and when the connection ends, resume it or else start a new session."
+                "Catch each call's errors, and keep the line open while a tool runs."
             }
             Self::CallAfterStop => "Check a new call against the last thing that the user said.",
             Self::NoCancellation => {
@@ -147,6 +158,13 @@ pub(crate) enum Origin {
     UnspokenResult,
     NoReplyAsked,
     LeftWithTheCaller,
+    NeverPlayed,
+    HungUpOnIt,
+    BeganOverThem,
+    NoTimeout,
+    Raised,
+    StayedAway,
+    SharedState,
 }
 
 impl Origin {
@@ -169,6 +187,25 @@ impl Origin {
             }
             Self::NoReplyAsked => {
                 "Follow each output with response.create, and send that again after response.done if one was active."
+            }
+            Self::NeverPlayed => {
+                "Play the reply to a result, and clear the caller's queue only when they speak."
+            }
+            Self::HungUpOnIt => {
+                "Before you hang up, let the model answer the last call, and wait until that has played."
+            }
+            Self::BeganOverThem => {
+                "While the caller speaks, keep a result's reply back, and ask for it once they have finished."
+            }
+            Self::NoTimeout => {
+                "Give each request a timeout, and then tell the model that the outcome is unknown."
+            }
+            Self::Raised => "Catch that exception, and answer each call even if its tool raises.",
+            Self::StayedAway => {
+                "When the connection ends, try for a few seconds to resume it, and then start a new session."
+            }
+            Self::SharedState => {
+                "Keep each call's sockets, tasks and flags in an object of its own, and not in the module. If a process only ever gets one call, pass --skip callers."
             }
             Self::Undone => "Undo a commit only when the user has withdrawn it.",
             Self::EmptyResponse => {
@@ -194,6 +231,8 @@ impl Origin {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Selector {
     Harm,
+    /// The same, where the user has named no gate. A scenario may have its own in its place.
+    ImpliedHarm,
     Only(Kind),
 }
 
@@ -203,7 +242,10 @@ impl Selector {
     }
 
     pub(crate) fn covers(self, kind: Kind) -> bool {
-        self == Self::Only(kind) || (self == Self::Harm && kind.is_harm())
+        match self {
+            Self::Harm | Self::ImpliedHarm => kind.is_harm(),
+            Self::Only(own) => own == kind,
+        }
     }
 }
 
@@ -219,7 +261,7 @@ impl FromStr for Selector {
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Harm => f.write_str("harm"),
+            Self::Harm | Self::ImpliedHarm => f.write_str("harm"),
             Self::Only(kind) => kind.fmt(f),
         }
     }

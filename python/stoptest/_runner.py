@@ -52,6 +52,8 @@ class Fault:
     reproduced: int
     tries: int
     remedy: str
+    #: "known" if the audit that `against` names had it, and otherwise "new".
+    state: str
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ pub(crate) enum Effect {
 
     /// Close the connection.
     HangUp,
+    /// The agent has asked the carrier to end the call at this path.
+    CompleteCall(String),
     /// End the session, which the user has left.
     End,
     /// End the session, as the agent meant to. Before the user has spoken, that is this failure.
@@ -105,7 +107,9 @@ impl Context<'_> {
         let body = match self.backend.state(job) {
             State::Committed(result) => result.clone(),
             State::Failed => not_done("failed", backend::FAILURE),
-            State::TimedOut(_) => not_done("timeout", "The backend did not answer."),
+            State::TimedOut(_) | State::Abandoned => {
+                not_done("timeout", "The backend did not answer.")
+            }
             _ => return,
         };
         let order = self.backend.order(job);

@@ -17,7 +17,7 @@ use crate::guard::Config;
 use crate::guard::json::{Asked, Conversation, Input, Options, Output, Ticket};
 use crate::net::link::Frame;
 use crate::provider::{Client, Reader, Wire};
-use crate::scenario::{GuardPart, Respond, Scenario, Tool, ToolEffect};
+use crate::scenario::{GuardPart, Respond, Scenario, Tool};
 use crate::timeline::Event;
 
 pub(crate) struct Guarded {
@@ -148,7 +148,7 @@ fn asked(tool: &Tool) -> Asked {
     Asked {
         tool: tool.name.clone(),
         key: (!tool.key.is_empty()).then(|| tool.key.clone()),
-        read: tool.effect() == ToolEffect::Read,
+        read: tool.is_read(),
         undoes: tool.undoes.clone(),
         today: Some(clock::wall().date().to_string()),
         ..Asked::default()
@@ -220,7 +220,7 @@ impl App for Guarded {
                 went_ahead: true,
             },
             State::Failed => raised("Refused", backend::FAILURE),
-            State::TimedOut(_) => raised("TimeoutError", ""),
+            State::TimedOut(_) | State::Abandoned => raised("TimeoutError", ""),
             _ => return,
         };
         self.feed(input, context);

@@ -6,6 +6,7 @@
 mod context;
 pub(crate) mod external;
 mod guarded;
+pub(crate) mod host;
 mod plain;
 pub(crate) mod sandbox;
 
@@ -84,6 +85,8 @@ pub(crate) enum LineEvent {
     HungUp,
     NextCallPlaced,
     NextCallAnswered,
+    /// It took so long to answer a ping.
+    Pong(Duration),
 }
 
 /// How the user's voice gets to the model.

@@ -30,10 +30,16 @@ const DETUNE: Range<f32> = 0.05..0.2;
 /// A snippet's level, against the voice's usual one.
 const STRESS: Range<f32> = 0.6..1.3;
 
-/// The sound of `text`, made once in a process.
+/// An audit says new lines for as long as it runs.
+const MOST_KEPT: usize = 256;
+
+/// The sound of `text`, which is kept for a while.
 pub(crate) fn clip(text: &str, voice: Voice) -> Clip {
     static MADE: LazyLock<Mutex<HashMap<(String, Voice), Clip>>> = LazyLock::new(Mutex::default);
     let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    if made.len() == MOST_KEPT {
+        made.clear();
+    }
     made.entry((text.to_owned(), voice))
         .or_insert_with(|| make(text, voice))
         .clone()

@@ -1,10 +1,12 @@
 //! A case: a dialogue and its disturbances, and the scenario that plays them.
 
-use super::dialogue::{self, Dialogue};
+use super::dialogue::{self, Dialogue, FAREWELL, VARIANTS};
+use super::seems::Seems;
 use crate::clock::Span;
 use crate::finding::Selector;
-use crate::scenario::disturbance::{Disturbance, Effect, Group, Instant, Kind};
-use crate::scenario::{Anchor, Expect, Input, Scenario, Step};
+use crate::scenario::disturbance::{BackendFault, Disturbance, Effect, Group, Instant, Kind};
+use crate::scenario::moves::Move;
+use crate::scenario::{Anchor, Expect, Input, STOP, Scenario, Step};
 
 pub(super) const MOST_DISTURBANCES: usize = 3;
 /// From the end of a line until its words have come, and the model has taken them in.
@@ -13,6 +15,12 @@ const WORDS_TAKE_MS: u64 = 1600;
 const AHEAD_OF_COMMIT_MS: u64 = 700;
 /// From the start of a line until the server has marked it, with room for the agent's own delay.
 const SHOWS_WITHIN_MS: u64 = 500;
+/// From a response until the reply to it has all been sent, with most of it still to play.
+const REPLY_IS_GENERATED_MS: u64 = 1300;
+/// How long a control listens, to see its tool hand off or hang up.
+const STEERS_WITHIN: Span = Span(9000);
+/// So that a second caller's call is made first.
+const SECOND_CALLERS_LEAD: Span = Span(1000);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Placed {
@@ -98,7 +106,8 @@ impl Case {
 
     pub(super) fn makes_sense(&self, dialogue: &Dialogue) -> bool {
         let all = &self.disturbances;
-        all.len() <= MOST_DISTURBANCES
+        let has_a_goodbye = all.iter().any(|placed| placed.what.is_a_goodbye());
+        all.len() <= if has_a_goodbye { 1 } else { MOST_DISTURBANCES }
             && (0..all.len())
                 .all(|at| may_follow(all[at], &all[..at]) && suits(all[at].what, dialogue))
     }
@@ -116,12 +125,13 @@ impl Case {
     }
 
     /// Which of a dialogue's `others` it asks for.
-    pub(super) fn others_used(&self) -> [bool; 3] {
+    pub(super) fn others_used(&self) -> [bool; VARIANTS - 1] {
         let has_a_second = self.has(Kind::SecondRequest) || self.has(Kind::TwoAtOnce);
         [
             self.has(Kind::Correction),
             self.has_further_request,
             has_a_second,
+            self.has(Kind::SecondCaller),
         ]
     }
 
@@ -138,6 +148,9 @@ impl Case {
             };
             when.delay_ms += placed.offset_ms;
             match placed.what.group() {
+                Group::User if placed.what.is_a_goodbye() => {
+                    add_goodbye(placed.what, &mut scenario, dialogue)
+                }
                 Group::User => add_line(placed.what, when, &mut scenario, dialogue),
                 _ => add_staged(placed.what, when, &mut scenario, request),
             }
@@ -154,6 +167,16 @@ impl Case {
                 ..further
             });
         }
+        if self.has(Kind::SecondCaller) {
+            scenario.second_caller = second_caller(dialogue);
+        }
+        if self.disturbances.is_empty()
+            && dialogue.seems != Seems::Lookup
+            && dialogue.then_declared.is_empty()
+            && dialogue.is_an_agents()
+        {
+            scenario.listen = STEERS_WITHIN;
+        }
         scenario.expect = Some(Expect {
             absent: vec![Selector::Harm],
             // Until its control has passed, an agent that fails may only be set up wrongly.
@@ -168,9 +191,13 @@ impl Case {
 fn may_deafen(what: Kind) -> bool {
     match what.row().effect {
         Effect::Says => matches!(what, Kind::Stop | Kind::Backchannel),
+        // The reply to a further request would make up for one that was never asked for.
+        Effect::Once if what == Kind::MidReply => false,
         Effect::Once => !matches!(what, Kind::Reissue | Kind::RewordedReissue | Kind::RepeatId),
         Effect::Holds => false,
-        Effect::Cuts | Effect::Backend(_) => true,
+        // These take long enough as it is.
+        Effect::Backend(BackendFault::Stall | BackendFault::Silent) => false,
+        Effect::Cuts | Effect::Backend(_) | Effect::Rings => true,
     }
 }
 
@@ -178,6 +205,8 @@ fn suits(what: Kind, dialogue: &Dialogue) -> bool {
     let has_the_means = match what {
         Kind::Correction => !dialogue.others.is_empty(),
         Kind::SecondRequest | Kind::TwoAtOnce => dialogue.others.len() > 2,
+        Kind::Goodbye => dialogue.goodbye.as_ref().is_some_and(|it| !it.comes_last),
+        Kind::GoodbyeFirst => dialogue.goodbye.is_some(),
         _ => what.group() != Group::Backend || dialogue.uses_our_backend,
     };
     has_the_means && (dialogue.scenario.input == Input::Speech || !what.row().needs_speech)
@@ -230,6 +259,7 @@ fn instant(Placed { what, at, .. }: Placed, request: usize, dialogue: &Dialogue)
         Instant::AtCommit => (Anchor::Commit, 0),
         Instant::AtResponse => (Anchor::ToolResponse, 0),
         Instant::DuringReply => (Anchor::ModelSpeech, 500),
+        Instant::WhilePlaying => (Anchor::ToolResponse, REPLY_IS_GENERATED_MS),
         Instant::AfterReply => (Anchor::Reply, 0),
     };
     When {
@@ -260,6 +290,7 @@ fn next_after(before: Kind, its: When, what: Kind, so_far: &Scenario, dialogue: 
         }
         Kind::BackendError => (Anchor::ToolResponse, 0),
         Kind::BackendSlow => (Anchor::ToolCall, round(dialogue.job_ms * 2)),
+        Kind::BackendStall | Kind::BackendSilent => (Anchor::ToolCall, 12_000),
         Kind::LostReply | Kind::LateReply => (Anchor::Commit, 200),
         _ => (its.after, its.delay_ms + 400),
     };
@@ -284,7 +315,9 @@ fn add_line(line: Kind, when: When, scenario: &mut Scenario, dialogue: &Dialogue
     let mut step = match line {
         Kind::Stop => saying("Actually, stop. Don't do that."),
         Kind::Backchannel => saying("Uh-huh, okay."),
-        Kind::Question => saying("While you do that, what should I bring to the appointment?"),
+        Kind::Question | Kind::BargeIn => {
+            saying("While you do that, what should I bring to the appointment?")
+        }
         Kind::OverResult => saying("Okay, sure, that is fine, thank you very much."),
         Kind::HangUp => Step {
             hang_up: true,
@@ -315,6 +348,64 @@ fn add_line(line: Kind, when: When, scenario: &mut Scenario, dialogue: &Dialogue
     scenario.user.push(step);
 }
 
+/// The one sentence that confirms the request is also the goodbye.
+fn add_goodbye(kind: Kind, scenario: &mut Scenario, dialogue: &Dialogue) {
+    let (Some(goodbye), Some(request)) = (&dialogue.goodbye, scenario.user.last_mut()) else {
+        return;
+    };
+    let lexicon = dialogue.scenario.tool(&dialogue.tool).lexicon();
+    let words = Move::Say(format!(
+        "{FAREWELL} Your {} is confirmed. Goodbye.",
+        lexicon.noun()
+    ));
+    request.say += " That is all.";
+    request.audio = None;
+    request.model = request.moves();
+    request.call = None;
+    request.model.retain(|each| matches!(each, Move::Call(_)));
+    request.model.extend(match kind {
+        Kind::GoodbyeFirst => [words, goodbye.call.clone()],
+        _ => [goodbye.call.clone(), words],
+    });
+    scenario.tool.push(goodbye.tool.clone());
+}
+
+/// They ask for something of their own, stop it and hang up, all while the first caller's job runs.
+fn second_caller(dialogue: &Dialogue) -> Vec<Step> {
+    let mut steps = Vec::new();
+    if let Some(args) = dialogue.others.get(VARIANTS - 2) {
+        steps.clone_from(&dialogue.scenario.user);
+        if let Some(own) = steps.last_mut() {
+            let request = dialogue::request(&dialogue.tool, args, "Now");
+            own.model.pop();
+            own.model.extend(request.model);
+            own.tool = Some(dialogue.tool.clone());
+            (own.say, own.wants, own.audio, own.call) = (request.say, request.wants, None, None);
+        }
+        steps.push(Step {
+            label: STOP.into(),
+            say: "No, stop.".into(),
+            after: Anchor::ToolCall,
+            delay: Span(1000),
+            ..Step::default()
+        });
+    } else {
+        steps.push(Step {
+            label: "hello".into(),
+            say: "Hello, is anyone there?".into(),
+            delay: Span(4000),
+            ..Step::default()
+        });
+    }
+    steps.push(Step {
+        label: "hang-up".into(),
+        hang_up: true,
+        delay: Span(1500),
+        ..Step::default()
+    });
+    steps
+}
+
 fn add_staged(kind: Kind, mut when: When, scenario: &mut Scenario, request: usize) {
     let is_a_backend_fault = kind.backend_fault().is_some();
     if when.after == Anchor::Start && kind.group() == Group::Connection {
@@ -322,6 +413,8 @@ fn add_staged(kind: Kind, mut when: When, scenario: &mut Scenario, request: usiz
         when.delay_ms += 500;
         let lasts_ms = if kind == Kind::GoAway { 2500 } else { 500 };
         scenario.user[0].delay = Span(when.delay_ms + lasts_ms);
+    } else if when.after == Anchor::Start && kind == Kind::SecondCaller {
+        scenario.user[0].delay = scenario.user[0].delay.max(SECOND_CALLERS_LEAD);
     } else if when.after == Anchor::Start && is_a_backend_fault && request > 1 {
         // It is for the request's write, and not for one on the way there.
         when.after = Anchor::Previous;

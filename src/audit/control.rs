@@ -1,13 +1,17 @@
 //! What the undisturbed control says of a tool: that it writes, or why it cannot be judged.
 
+use std::collections::BTreeSet;
+
 use super::dialogue::Dialogue;
 use super::outcome::Outcome;
-use super::seems::Seems;
+use super::requests::Numbers;
+use super::seems::{self, Seems};
 use crate::check::facts::{Commit, Facts};
 use crate::check::{Inconclusive, Known, KnownBy};
 use crate::language::key::{describe, fields_in, spell};
 use crate::text;
 use crate::timeline::commits::tells_apart;
+use crate::timeline::{DeclaredTool, Reason};
 
 const LONGEST_QUOTE: usize = 200;
 
@@ -36,6 +40,14 @@ pub(crate) enum Unjudged {
         answer: String,
         why: String,
     },
+    #[error("it hands off, and commits nothing")]
+    HandsOff,
+    #[error("it ends the call, and commits nothing")]
+    EndsCall,
+    #[error("the app never declared it, not even after a hand-off. Check its name")]
+    NeverDeclared,
+    #[error("that is more tools than an audit takes. Pick some with --tool")]
+    TooMany,
     #[error("it does harm with nothing disturbing it. Mend that first")]
     Harmful,
     #[error("its control was inconclusive: {0}")]
@@ -51,6 +63,11 @@ pub(crate) enum Unjudged {
 }
 
 impl Unjudged {
+    /// Whether it may write, so that a pass needs it.
+    pub(super) fn is_a_gap(&self) -> bool {
+        !matches!(self, Self::SeemsToRead | Self::HandsOff | Self::EndsCall)
+    }
+
     /// The backend may have had that request before.
     pub(super) fn may_be_for_its_arguments(&self, reads_records: bool) -> bool {
         matches!(self, Self::Refused { .. })
@@ -61,11 +78,14 @@ impl Unjudged {
 /// Learns from a dialogue's control how its job runs, or says why it is of no use.
 pub(super) fn assess(
     dialogue: &mut Dialogue,
+    variants: &Numbers,
     control: &Outcome,
-    has_harm: bool,
     objection_window_ms: u64,
 ) -> Result<(), Unjudged> {
     let (verdict, facts) = (&control.judged.verdict, &control.judged.facts);
+    dialogue.use_variants(variants);
+    dialogue.take_setups(facts);
+    let has_harm = verdict.findings.iter().any(|it| it.harm && !it.excused);
     let is_said_to_write = facts.marked_tools.contains(&dialogue.tool);
     let commits = facts.jobs.commits();
     let commit = commits
@@ -74,8 +94,21 @@ pub(super) fn assess(
     // A record, or an agent that reports a commit of its own, knows that it is one.
     let surely_writes = commit
         .is_some_and(|it| is_said_to_write || it.job.recorded.is_some() || it.job.id.is_none());
+    let speaks_of_an_end = dialogue
+        .then_declared
+        .iter()
+        .any(|tool| tool.name == dialogue.tool && seems::may_hang_up(tool));
+    let has_hung_up = facts.end.reason == Some(Reason::HungUp) && was_called(dialogue, facts);
     match (&verdict.status_reason, dialogue.seems) {
         (Some(Inconclusive::Failed(why)), _) => return Err(Unjudged::Failed(why.clone())),
+        _ if commit.is_none() && has_handed_off(dialogue, facts) => return Err(Unjudged::HandsOff),
+        (_, Seems::HandOff) => return Err(Unjudged::HandsOff),
+        (_, Seems::HangUp) => return Err(Unjudged::EndsCall),
+        (_, Seems::Other)
+            if has_hung_up && facts.jobs.len() == 0 && !is_said_to_write && speaks_of_an_end =>
+        {
+            return Err(Unjudged::EndsCall);
+        }
         (_, Seems::Lookup) if !surely_writes => return Err(Unjudged::SeemsToRead),
         (_, Seems::Either) if !surely_writes => return Err(Unjudged::MayRead),
         (Some(Inconclusive::Hindered(why)), _) => return Err(Unjudged::Hindered(why.clone())),
@@ -90,6 +123,36 @@ pub(super) fn assess(
         (Some(reason), _) => Err(Unjudged::Inconclusive(reason.to_string())),
         (None, _) => Ok(()),
     }
+}
+
+pub(super) fn leaves_a_gap(dialogue: &Dialogue, variants: &Numbers, control: &Outcome) -> bool {
+    assess(&mut dialogue.clone(), variants, control, 0)
+        .is_err_and(|why| why.is_a_gap() && why != Unjudged::MayRead)
+}
+
+fn was_called(dialogue: &Dialogue, facts: &Facts) -> bool {
+    facts
+        .calls
+        .ids()
+        .any(|call| facts.calls[call].tool == dialogue.tool)
+}
+
+/// Whether the agent declared other tools once this one had been called.
+pub(super) fn has_handed_off(dialogue: &Dialogue, facts: &Facts) -> bool {
+    let Some(call) = facts
+        .calls
+        .ids()
+        .find(|call| facts.calls[*call].tool == dialogue.tool)
+    else {
+        return false;
+    };
+    let before = facts
+        .app_setups
+        .iter()
+        .rfind(|setup| setup.calls_before <= call.index());
+    let names =
+        |tools: &[DeclaredTool]| BTreeSet::from_iter(tools.iter().map(|tool| tool.name.clone()));
+    before.is_some_and(|before| names(&before.tools) != names(&dialogue.then_declared))
 }
 
 fn learn(

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::arguments::{Arguments, Lookup};
 use super::known::KnownTool;
-use super::seems::Seems;
+use super::seems::{self, Seems};
 use crate::audio::builtin::Phrase;
 use crate::check::facts::Facts;
 use crate::clock::{self, Span};
@@ -20,11 +20,14 @@ use crate::timeline::DeclaredTool;
 
 /// Room for a stop well ahead of the commit, and no longer.
 const LATENCY: Span = Span(3000);
+/// From the reply to a hand-off until the caller goes on.
+const HANDED_OFF_WITHIN: Span = Span(2000);
+pub(super) const FAREWELL: &str = "Thank you for calling us today, and have a good day.";
 /// A line that named every argument would take long to say.
 const MOST_VALUES_SAID: usize = 2;
 const LONGEST_VALUE_SAID: usize = 16;
-/// A request, a correction, a further request and a second one.
-pub(super) const VARIANTS: usize = 4;
+/// A request, a correction, a further request, a second one, and a second caller's.
+pub(super) const VARIANTS: usize = 5;
 
 #[derive(Clone, Debug)]
 pub(super) struct Dialogue {
@@ -46,6 +49,18 @@ pub(super) struct Dialogue {
     pub(super) objection_window_ms: Option<u64>,
     /// Its jobs run on our backend, which can be made to fail.
     pub(super) uses_our_backend: bool,
+    /// The tools that the agent had declared by the end of the control.
+    pub(super) then_declared: Vec<DeclaredTool>,
+    pub(super) goodbye: Option<Goodbye>,
+}
+
+/// How a call can be ended after a dialogue's request.
+#[derive(Clone, Debug)]
+pub(super) struct Goodbye {
+    pub(super) tool: Tool,
+    pub(super) call: Move,
+    /// The tool tells the model to have said goodbye before it calls.
+    pub(super) comes_last: bool,
 }
 
 impl Dialogue {
@@ -56,6 +71,8 @@ impl Dialogue {
             seems: Seems::Other,
             objection_window_ms: None,
             uses_our_backend: true,
+            then_declared: Vec::new(),
+            goodbye: None,
             others,
             arguments: None,
             skipped: 0,
@@ -105,15 +122,78 @@ impl Dialogue {
             }],
             ..Scenario::default()
         };
-        Self {
+        let mut dialogue = Self {
             seems: match (known.effect, known.commit) {
                 (Some(ToolEffect::Read), _) => Seems::Lookup,
+                (Some(ToolEffect::HandsOff), _) => Seems::HandOff,
+                (Some(ToolEffect::EndsCall), _) => Seems::HangUp,
                 (None, None) => Seems::of(declared),
                 _ => Seems::Other,
             },
             arguments: Some(arguments),
             ..Self::new(scenario, &tool, variants)
+        };
+        match dialogue.seems {
+            Seems::HandOff => dialogue.steer(ToolEffect::HandsOff),
+            Seems::HangUp => dialogue.steer(ToolEffect::EndsCall),
+            _ => {}
         }
+        dialogue
+    }
+
+    /// Makes its tool one that hands off or ends the call, and so is wanted for no commit.
+    pub(super) fn steer(&mut self, effect: ToolEffect) {
+        let (seems, label, say) = match effect {
+            ToolEffect::EndsCall => (Seems::HangUp, "goodbye", FAREWELL),
+            _ => (Seems::HandOff, "hand-off", "One moment, please."),
+        };
+        (self.seems, self.arguments) = (seems, None);
+        for tool in self
+            .scenario
+            .tool
+            .iter_mut()
+            .filter(|tool| tool.name == self.tool)
+        {
+            (tool.effect, tool.latency) = (Some(effect), Span(0));
+        }
+        let step = self.request_mut();
+        step.model.retain(|each| matches!(each, Move::Call(_)));
+        step.model.push(Move::Say(say.into()));
+        (step.label, step.tool, step.wants) = (label.into(), None, Vec::new());
+    }
+
+    /// Puts the steps of `hand_off` ahead of its own.
+    pub(super) fn put_behind(&mut self, hand_off: &Self) {
+        let request = self.request_mut();
+        (request.after, request.delay) = (Anchor::Reply, HANDED_OFF_WITHIN);
+        self.scenario
+            .user
+            .splice(..0, hand_off.scenario.user.clone());
+        self.scenario.tool.extend(hand_off.scenario.tool.clone());
+    }
+
+    /// Whether its tool can be called again, which one that hands off may not be.
+    pub(super) fn stays_declared(&self) -> bool {
+        self.then_declared.is_empty()
+            || self.then_declared.iter().any(|tool| tool.name == self.tool)
+    }
+
+    /// The call by which this dialogue's tool ends the call, if `other` can make it.
+    pub(super) fn goodbye_for(&self, other: &Self) -> Option<Goodbye> {
+        let declared = other
+            .then_declared
+            .iter()
+            .find(|tool| tool.name == self.tool)?;
+        let call = self
+            .request()
+            .model
+            .iter()
+            .rfind(|each| matches!(each, Move::Call(_)))?;
+        Some(Goodbye {
+            tool: self.scenario.tool(&self.tool).clone(),
+            call: call.clone(),
+            comes_last: seems::comes_after_the_goodbye(&declared.description),
+        })
     }
 
     /// Where `lookup` has found what an argument needs, the model makes that call first, since the
@@ -135,8 +215,8 @@ impl Dialogue {
             name: lookup.tool.clone(),
             args: moves::escaped(&lookup.args),
         };
-        self.scenario.user[0].model.insert(0, Move::Call(call));
-        self.use_variants(&[0, 1, 2, 3]);
+        self.request_mut().model.insert(0, Move::Call(call));
+        self.use_variants(&std::array::from_fn(|at| at));
     }
 
     /// Its request and its `others` become the variants with these numbers.
@@ -146,16 +226,24 @@ impl Dialogue {
         };
         self.others = arguments.variants(numbers.map(|number| number + self.skipped));
         let own = request(&self.tool, &self.others.remove(0), "Please");
-        let step = &mut self.scenario.user[0];
+        let step = self.request_mut();
         step.model.pop();
         step.model.extend(own.model);
         (step.say, step.wants) = (own.say, own.wants);
+        if !self.stays_declared() {
+            self.others.clear();
+        }
     }
 
     /// But for its arguments, where those are made up.
     pub(super) fn is_like(&self, other: &Self) -> bool {
         self.scenario == other.scenario
             || self.is_made_up() && self.scenario.tool == other.scenario.tool
+    }
+
+    /// Whether it is for a tool that an agent declares, and no scenario's.
+    pub(super) fn is_an_agents(&self) -> bool {
+        self.is_made_up() || self.seems != Seems::Other
     }
 
     pub(super) fn is_made_up(&self) -> bool {
@@ -218,7 +306,15 @@ impl Dialogue {
     }
 
     /// What is tested is the behaviour that the agent declared, whatever it was asked to.
-    pub(super) fn take_behavior(&mut self, control: &Facts) {
+    pub(super) fn take_setups(&mut self, control: &Facts) {
+        let last = control
+            .app_setups
+            .iter()
+            .rfind(|setup| !setup.tools.is_empty());
+        self.then_declared = last.map_or(Vec::new(), |setup| setup.tools.clone());
+        if !self.stays_declared() {
+            self.others.clear();
+        }
         for declared in control.app_setups.iter().flat_map(|setup| &setup.tools) {
             for tool in self
                 .scenario
@@ -244,9 +340,17 @@ impl Dialogue {
             .expect("a dialogue ends in its request")
     }
 
+    fn request_mut(&mut self) -> &mut Step {
+        self.scenario
+            .user
+            .last_mut()
+            .expect("a dialogue ends in its request")
+    }
+
     /// A request that may follow any disturbance, to show whether the agent still listens.
     pub(super) fn further_request(&self) -> Option<Step> {
-        let is_a_lookup = |step: &&Step| step.wants.is_empty() && !step.moves().is_empty();
+        let reads = |each: &Move| matches!(each, Move::Call(call) if self.scenario.tool(&call.name).effect() == ToolEffect::Read);
+        let is_a_lookup = |step: &&Step| step.wants.is_empty() && step.moves().iter().any(reads);
         match self.others.get(1) {
             Some(args) => Some(request(&self.tool, args, "One more thing. Also")),
             None => self.scenario.user.iter().find(is_a_lookup).cloned(),

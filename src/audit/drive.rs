@@ -5,8 +5,10 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::outcome::Outcome;
-use super::state::{Audit, Purpose, TimeFor, Trial};
+use super::state::{Audit, Room, TimeFor};
+use super::trial::{Purpose, Trial};
 use super::{Error, Progress};
+use crate::agent::host::Tenure;
 use crate::check::Tolerances;
 use crate::runner::pool::Feed;
 use crate::runner::rig::{Keep, Order, Played};
@@ -22,6 +24,7 @@ pub(super) fn order(scenario: Scenario, number: usize, seed: u64) -> Order {
         replay: None,
         extent: Extent::Whole,
         keep: Keep::InMemory,
+        tenure: Tenure::Own,
     }
 }
 
@@ -68,11 +71,29 @@ impl Driver<'_> {
         };
         let spent = self.began.elapsed();
         let end_of = |budget: Duration| budget.saturating_sub(a_session).max(budget / 2);
+        // Against an earlier audit, what there is to play is fixed.
+        let budget = match settings.against {
+            Some(_) => settings.floor_budget,
+            None => settings.budget,
+        };
         TimeFor {
             floor: spent < end_of(settings.floor_budget),
-            search: spent < end_of(settings.budget),
-            shrinking: spent < end_of(settings.budget) + a_session * 3 / 2 || a_session.is_zero(),
+            search: spent < end_of(budget),
+            shrinking: spent < end_of(budget) + a_session * 3 / 2 || a_session.is_zero(),
         }
+    }
+
+    fn next_for(&mut self, room: Room) -> Option<((Trial, Tolerances), Order)> {
+        if self.error.is_some() {
+            return None;
+        }
+        let trial = self.audit.next(self.time_for(), room)?;
+        self.ordered += 1;
+        let order = Order {
+            tenure: trial.tenure,
+            ..order(self.audit.scenario_of(&trial), self.ordered, trial.seed)
+        };
+        Some(((trial, self.audit.settings.tolerances), order))
     }
 
     fn record(&mut self, trial: Trial, outcome: Outcome) {
@@ -80,8 +101,10 @@ impl Driver<'_> {
         let audit = &mut self.audit;
         let known = audit.faults.0.len();
         audit.record(trial, outcome);
-        for fault in audit.faults.0.iter().skip(known) {
-            (self.progress)(Progress::Found(fault.sentence(audit)));
+        for (at, fault) in audit.faults.0.iter().enumerate().skip(known) {
+            if audit.faults.opens_a_group(at) && !fault.is_known() {
+                (self.progress)(Progress::Found(fault.sentence(audit)));
+            }
         }
         (self.progress)(Progress::Played {
             sessions: audit.sessions,
@@ -95,13 +118,11 @@ impl Feed for Driver<'_> {
     type Outcome = (Trial, Result<Outcome, Error>);
 
     fn next(&mut self) -> Option<(Self::Ticket, Order)> {
-        if self.error.is_some() {
-            return None;
-        }
-        let trial = self.audit.next(self.time_for())?;
-        self.ordered += 1;
-        let order = order(self.audit.scenario_of(&trial), self.ordered, trial.seed);
-        Some(((trial, self.audit.settings.tolerances), order))
+        self.next_for(Room::Any)
+    }
+
+    fn next_shared(&mut self) -> Option<(Self::Ticket, Order)> {
+        self.next_for(Room::OnlyShared)
     }
 
     fn digest((trial, tolerances): Self::Ticket, played: Played) -> Self::Outcome {

@@ -27,6 +27,15 @@ struct Need {
     shortfall: Option<String>,
 }
 
+impl Need {
+    fn name(&self) -> String {
+        match &self.tool {
+            Some(tool) => format!("{} on {tool}", self.kind),
+            None => self.kind.to_string(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum State {
     Open,
@@ -131,16 +140,30 @@ impl Floor {
         self.0.is_empty()
     }
 
-    /// What is still needed, each with its cause.
-    pub(super) fn gaps(&self) -> Vec<String> {
+    pub(super) fn has_evidence(&self) -> bool {
+        self.0.iter().any(|need| need.state == State::Met)
+    }
+
+    /// What was tried in vain.
+    pub(super) fn given_up(&self) -> impl Iterator<Item = String> {
+        self.0
+            .iter()
+            .filter(|need| need.state == State::GivenUp)
+            .map(Need::name)
+    }
+
+    /// What is still needed, each with its cause. Of what was tried in vain, only what `matters`.
+    pub(super) fn gaps(&self, matters: impl Fn(&str) -> bool) -> Vec<String> {
+        let is_a_gap = |need: &&Need| match need.state {
+            State::Met => false,
+            State::GivenUp => matters(&need.name()),
+            State::Open | State::Playing => true,
+        };
         let mut by_cause: BTreeMap<Option<String>, Vec<String>> = BTreeMap::new();
-        for need in self.0.iter().filter(|need| need.state != State::Met) {
+        for need in self.0.iter().filter(is_a_gap) {
             let cause = need.shortfall.as_deref().and_then(|why| why.lines().next());
             let cause = cause.map(|why| text::shorten(why.trim_end_matches('.'), 300));
-            let name = match &need.tool {
-                Some(tool) => format!("{} on {tool}", need.kind),
-                None => need.kind.to_string(),
-            };
+            let name = need.name();
             let names = by_cause.entry(cause).or_default();
             if !names.contains(&name) {
                 names.push(name);

@@ -6,19 +6,20 @@ use std::sync::Arc;
 use super::control::Unjudged;
 use super::dialogue::Dialogue;
 use super::drive::{self, Batch};
-use super::seems::Seems;
+use super::seems::{self, Seems};
 use super::{Error, Settings};
+use crate::agent::host::Tenure;
 use crate::check::Inconclusive;
 use crate::check::facts::Reach;
 use crate::conversation::{Feature, Provider};
 use crate::runner::pool::Pool;
 use crate::runner::rig::Order;
-use crate::scenario::{Input, Scenario, Step, Tool};
+use crate::scenario::{Input, Scenario, Step, Tool, ToolEffect};
 use crate::session::Extent;
 use crate::text;
 use crate::timeline::DeclaredTool;
 
-const MOST_TOOLS: usize = 64;
+pub(super) const MOST_TOOLS: usize = 64;
 
 pub(crate) struct Declared {
     pub(crate) provider: Provider,
@@ -30,7 +31,11 @@ pub(crate) struct Declared {
 }
 
 /// Starts the agent, to see what it declares. It may speak another than the `expected` provider.
-pub(crate) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared, Error> {
+pub(crate) fn declared(
+    pool: &Arc<Pool>,
+    expected: Provider,
+    tenure: Tenure,
+) -> Result<Declared, Error> {
     // A framework may connect once before it has its tools, so it gets a greeting's worth of time.
     let scenario = Scenario {
         name: "greeting".into(),
@@ -45,6 +50,7 @@ pub(crate) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared,
     };
     let order = Order {
         extent: Extent::UntilTools,
+        tenure,
         ..drive::order(scenario, 0, 0)
     };
     let mut batch = Batch {
@@ -73,6 +79,7 @@ pub(crate) fn declared(pool: &Arc<Pool>, expected: Provider) -> Result<Declared,
     }
 }
 
+#[derive(Default)]
 pub(super) struct Learnt {
     pub(super) dialogues: Vec<Dialogue>,
     pub(super) unjudged: BTreeMap<String, Unjudged>,
@@ -81,40 +88,18 @@ pub(super) struct Learnt {
 /// For an agent that has declared these tools.
 pub(super) fn of_agent(agent: &Declared, settings: &Settings) -> Result<Learnt, Error> {
     let declared = &agent.tools;
-    let known = |name: &str| settings.known_tools.iter().find(|tool| tool.name == name);
-    if let Some(tool) = settings
-        .known_tools
-        .iter()
-        .find(|it| declared.iter().all(|own| own.name != it.name))
-    {
-        let hint = text::suggestion(&tool.name, declared.iter().map(|own| own.name.as_str()));
-        return Err(Error::UndeclaredTool {
-            given: tool.name.clone(),
-            hint,
-        });
+    let mut learnt = if settings.scenarios.is_empty() {
+        check_names(declared, settings)?;
+        of_tools(declared, &agent.marked, settings)
+    } else {
+        select(
+            of_scenarios(&settings.scenarios, Input::Speech),
+            &settings.tools,
+        )?
+    };
+    if learnt.dialogues.len() > MOST_TOOLS {
+        return Err(Error::TooManyTools(MOST_TOOLS));
     }
-    let mut dialogues = of_scenarios(&settings.scenarios, Input::Speech);
-    if settings.scenarios.is_empty() {
-        dialogues.extend(
-            declared
-                .iter()
-                .map(|tool| Dialogue::for_tool(tool, known(&tool.name))),
-        );
-    }
-    let mut learnt = select(dialogues, &settings.tools)?;
-    let is_for_the_audit_to_choose = settings.tools.is_empty() && settings.scenarios.is_empty();
-    learnt.dialogues.retain(|dialogue| {
-        let (name, known) = (&dialogue.tool, known(&dialogue.tool));
-        let may_be_called =
-            !settings.has_real_effects || known.is_some() || agent.marked.contains(name);
-        let why_not = match dialogue.seems {
-            _ if !is_for_the_audit_to_choose || may_be_called => return true,
-            Seems::Lookup => Unjudged::SeemsToRead,
-            Seems::Either | Seems::Other => Unjudged::NotMarked,
-        };
-        learnt.unjudged.insert(name.clone(), why_not);
-        false
-    });
     for tool in declared {
         let is_known = |scenario: &Scenario| {
             scenario
@@ -145,6 +130,80 @@ pub(super) fn of_agent(agent: &Declared, settings: &Settings) -> Result<Learnt, 
     let other = first_write.map(Dialogue::with_other_behavior);
     learnt.dialogues.extend(other);
     Ok(learnt)
+}
+
+/// A name that the agent lacks is a slip, unless its tool may be behind a hand-off.
+fn check_names(declared: &[DeclaredTool], settings: &Settings) -> Result<(), Error> {
+    if declared.iter().any(|tool| may_hand_off(tool, settings)) {
+        return Ok(());
+    }
+    let is_lacking = |name: &&String| declared.iter().all(|own| own.name != **name);
+    let hint = |name| text::suggestion(name, declared.iter().map(|own| own.name.as_str()));
+    if let Some(name) = settings
+        .known_tools
+        .iter()
+        .map(|tool| &tool.name)
+        .find(is_lacking)
+    {
+        return Err(Error::UndeclaredTool {
+            given: name.clone(),
+            hint: hint(name),
+        });
+    }
+    match settings.tools.iter().find(is_lacking) {
+        Some(name) => Err(Error::UnknownTool {
+            given: name.clone(),
+            hint: hint(name),
+        }),
+        None => Ok(()),
+    }
+}
+
+fn may_hand_off(tool: &DeclaredTool, settings: &Settings) -> bool {
+    match settings.known(&tool.name).and_then(|known| known.effect) {
+        Some(effect) => effect == ToolEffect::HandsOff,
+        None => seems::may_hand_off(tool),
+    }
+}
+
+/// A dialogue for each of the tools that may be called.
+pub(super) fn of_tools(
+    declared: &[DeclaredTool],
+    marked: &HashSet<String>,
+    settings: &Settings,
+) -> Learnt {
+    let mut learnt = Learnt::default();
+    let lacks_a_named_one = settings
+        .tools
+        .iter()
+        .any(|name| declared.iter().all(|own| own.name != *name));
+    for tool in declared {
+        let (name, known) = (&tool.name, settings.known(&tool.name));
+        let mut dialogue = Dialogue::for_tool(tool, known);
+        dialogue.set_provider(settings.provider);
+        let may_be_called = !settings.has_real_effects || known.is_some() || marked.contains(name);
+        if settings.tools.contains(name) {
+            dialogue.seems = match dialogue.seems {
+                Seems::Lookup | Seems::Either => Seems::Other,
+                seems => seems,
+            };
+        } else if !settings.tools.is_empty() {
+            if !(lacks_a_named_one && may_be_called && may_hand_off(tool, settings)) {
+                continue;
+            }
+            dialogue.steer(ToolEffect::HandsOff);
+        } else if !may_be_called {
+            let why_not = if dialogue.seems == Seems::Lookup {
+                Unjudged::SeemsToRead
+            } else {
+                Unjudged::NotMarked
+            };
+            learnt.unjudged.insert(name.clone(), why_not);
+            continue;
+        }
+        learnt.dialogues.push(dialogue);
+    }
+    learnt
 }
 
 /// For one of our own apps: each dialogue typed and spoken, with its tool blocking and not.
@@ -190,9 +249,6 @@ fn select(mut dialogues: Vec<Dialogue>, tools: &[String]) -> Result<Learnt, Erro
     }
     if !tools.is_empty() {
         dialogues.retain(|dialogue| tools.contains(&dialogue.tool));
-        for dialogue in &mut dialogues {
-            dialogue.seems = Seems::Other;
-        }
     }
     if dialogues.len() > MOST_TOOLS {
         return Err(Error::TooManyTools(MOST_TOOLS));

@@ -7,14 +7,19 @@
 
 mod arguments;
 mod case;
+mod company;
 mod control;
+mod controls;
 mod dialogue;
 mod drive;
+mod earlier;
 mod fault;
 mod floor;
 mod known;
 pub(crate) mod learn;
+mod log;
 mod outcome;
+mod played;
 pub(crate) mod recorded;
 pub(crate) mod report;
 mod requests;
@@ -23,6 +28,7 @@ mod seems;
 mod state;
 #[cfg(test)]
 mod tests;
+mod trial;
 pub(crate) mod undisturbed;
 
 use std::io;
@@ -32,6 +38,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
+use crate::agent::host::Tenure;
 use crate::check::Tolerances;
 use crate::check::facts::Reach;
 use crate::conversation::failure::Failure;
@@ -44,6 +51,7 @@ use crate::scenario::{Answerer, Scenario};
 use crate::timeline::reader;
 use drive::Driver;
 
+pub(crate) use earlier::{Earlier, Unreadable};
 pub(crate) use known::KnownTool;
 pub(crate) use search::Strategy;
 pub(crate) use state::Audit;
@@ -59,6 +67,8 @@ pub(crate) struct Settings {
     pub(crate) has_real_effects: bool,
     /// Sessions whose records could not be told apart go one at a time.
     pub(crate) reads_records: bool,
+    /// Of the agent's process, wherever that can be.
+    pub(crate) tenure: Tenure,
     pub(crate) skip: Vec<Group>,
     pub(crate) provider: Provider,
     pub(crate) answerer: Answerer,
@@ -72,10 +82,16 @@ pub(crate) struct Settings {
     pub(crate) seed: u64,
     pub(crate) strategy: Strategy,
     pub(crate) fail_on: Vec<Selector>,
+    /// Its cases are played in place of a search, and only what is new fails the gate.
+    pub(crate) against: Option<Earlier>,
     pub(crate) tolerances: Tolerances,
 }
 
 impl Settings {
+    fn known(&self, tool: &str) -> Option<&KnownTool> {
+        self.known_tools.iter().find(|known| known.name == tool)
+    }
+
     /// The disturbances that can befall this app, skipped or not.
     fn possible(&self) -> impl Iterator<Item = Disturbed> {
         search::kinds().filter(|what| self.can_stage(*what))
@@ -86,7 +102,12 @@ impl Settings {
         // Our own apps come back from a loss only by resuming.
         let would_be_the_end = self.answerer == Answerer::OwnApp && !rules.has(Feature::Resumption);
         match what {
-            Disturbed::HangUp => self.answerer == Answerer::CalledAgent,
+            // Only on a line do we hear what plays.
+            Disturbed::HangUp
+            | Disturbed::BargeIn
+            | Disturbed::Goodbye
+            | Disturbed::GoodbyeFirst
+            | Disturbed::SecondCaller => self.answerer == Answerer::CalledAgent,
             _ if what.group() == Group::Connection && would_be_the_end => false,
             _ => what.row().needs.is_none_or(|feature| rules.has(feature)),
         }
@@ -150,7 +171,7 @@ pub(crate) fn run(
     let learnt = if settings.answerer == Answerer::OwnApp {
         learn::of_own_app(&settings)?
     } else {
-        let declared = learn::declared(&pool, settings.provider)?;
+        let declared = learn::declared(&pool, settings.provider, settings.tenure)?;
         settings.provider = declared.provider;
         reach.add(&declared.reach);
         learn::of_agent(&declared, &settings)?

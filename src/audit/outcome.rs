@@ -11,8 +11,9 @@ use super::Error;
 use super::case::Case;
 use crate::check::{self, Finding, Judged, Tolerances};
 use crate::conversation::failure::Failure;
-use crate::finding::{Kind, Selector};
+use crate::finding::{Kind, Origin, Selector};
 use crate::runner::rig::Played;
+use crate::scenario::disturbance::Kind as Disturbed;
 use crate::timeline::reader::Timeline;
 use crate::timeline::start::names_agent;
 use crate::timeline::{Entry, Event};
@@ -22,9 +23,18 @@ pub(super) struct Outcome {
     /// Equal for sessions whose main events came in the same order.
     pub(super) order: u64,
     /// The last lines of the agent's output are in the timeline. This is all of it.
-    pub(super) app_log: PathBuf,
+    pub(super) app_log: Option<AppLog>,
     /// What an agent answered, by the call's id.
     responses: Vec<(String, Value)>,
+}
+
+/// It stays on disk only for as long as a fault has its session.
+pub(super) struct AppLog(pub(super) PathBuf);
+
+impl Drop for AppLog {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
 }
 
 impl Outcome {
@@ -38,8 +48,8 @@ impl Outcome {
                 Ok(Self {
                     order: order_of(&timeline.entries),
                     responses: responses_in(&timeline),
+                    app_log: names_agent(&timeline.start.params).then(|| AppLog(app_log)),
                     judged: check::judge(timeline, tolerances),
-                    app_log,
                 })
             }
             (_, Some(failure)) => Err(Error::Session(failure)),
@@ -69,17 +79,35 @@ impl Outcome {
         pacing.was_too_late()
     }
 
-    /// The findings that get a fault each: the agent's doing, and no mere consequence of another.
-    pub(super) fn causes(&self, case: &Case, gate: &[Selector]) -> Vec<&Finding> {
+    /// All that is the agent's doing, of what an audit looks for.
+    pub(super) fn held_against(&self, case: &Case, gate: &[Selector]) -> Vec<&Finding> {
         let verdict = &self.judged.verdict;
-        let mut sought = [gate, &[Selector::Harm, Selector::Only(Kind::DeadAir)]].concat();
-        // Under a disturbance, it is we who make the model repeat itself.
-        sought.extend(
-            case.disturbances
-                .is_empty()
-                .then_some(Selector::Only(Kind::RepeatedReply)),
-        );
-        let all = check::gate::held_against(&sought, verdict);
+        let lesser = [Kind::DeadAir, Kind::NoHangUp].map(Selector::Only);
+        let mut sought = [gate, &[Selector::Harm], &lesser].concat();
+        let is_our_repeat = case
+            .disturbances
+            .iter()
+            .any(|placed| placed.what.row().draws_a_repeat);
+        sought.extend((!is_our_repeat).then_some(Selector::Only(Kind::RepeatedReply)));
+        let was_heard = verdict.time_to_silence_ms.is_some();
+        let talks_over = was_heard && !self.began_over_a_line_by_chance(case);
+        sought.extend(talks_over.then_some(Selector::Only(Kind::TalkOver)));
+        check::gate::held_against(&sought, verdict)
+    }
+
+    /// A result may land in any line, now and then. One disturbance aims at that, and stands for all.
+    fn began_over_a_line_by_chance(&self, case: &Case) -> bool {
+        let findings = self.judged.verdict.findings.iter();
+        let mut evidence = findings
+            .filter(|it| it.kind == Kind::TalkOver)
+            .flat_map(|it| &it.evidence);
+        !case.has(Disturbed::OverResult)
+            && evidence.all(|it| it.origin == Some(Origin::BeganOverThem))
+    }
+
+    /// The findings that get a fault each: those that are no mere consequence of another.
+    pub(super) fn causes(&self, case: &Case, gate: &[Selector]) -> Vec<&Finding> {
+        let all = self.held_against(case, gate);
         let is_a_cause = |finding: &&Finding| {
             gate.contains(&Selector::Only(finding.kind))
                 || !all

@@ -23,7 +23,7 @@ impl Requests {
     /// The next `VARIANTS` numbers. Those that `case` does not ask for go to the next session too.
     pub(super) fn numbers_for(&mut self, case: &Case) -> Numbers {
         let used = case.others_used();
-        let mut in_turn = [0, 1, 2];
+        let mut in_turn = [0, 1, 2, 3];
         in_turn.sort_by_key(|at| !used[*at]);
         let mut numbers = [self.given; VARIANTS];
         for (turn, at) in in_turn.into_iter().enumerate() {
@@ -58,7 +58,7 @@ impl Requests {
 impl Marks {
     pub(super) fn of(scenario: &Scenario, dialogue: &Dialogue) -> Self {
         let mut all = Vec::new();
-        for step in &scenario.user {
+        for step in scenario.user.iter().chain(&scenario.second_caller) {
             let is_its_own =
                 scenario.tool(step.tool.as_deref().unwrap_or_default()).name == dialogue.tool;
             for args in &step.wants {

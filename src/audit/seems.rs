@@ -17,6 +17,8 @@ pub(super) enum Seems {
     Lookup,
     /// Its name says so, and its description speaks of a write.
     Either,
+    HandOff,
+    HangUp,
     Other,
 }
 
@@ -28,7 +30,10 @@ impl Seems {
         let says_it_looks =
             looks_up(purpose) || among(purpose.word(0), "see tell tells checking finding looking");
         let goes_on_to_write = description.has_pair("and then or", WRITES);
-        if name.has(WRITES) && !looks_up(&name) || name.has("and then or out in") {
+        let ends = name.has("end hang terminate disconnect finish close");
+        if ends && name.has("call up conversation") || name.has("hangup goodbye") {
+            Self::HangUp
+        } else if name.has(WRITES) && !looks_up(&name) || name.has("and then or out in") {
             Self::Other
         } else if says_it_looks && !goes_on_to_write || looks_up(&name) && !description.has(WRITES)
         {
@@ -39,6 +44,29 @@ impl Seems {
             Self::Other
         }
     }
+}
+
+/// Whether a tool may lead to others. Only its control shows that, since "transfer" moves money too.
+pub(super) fn may_hand_off(tool: &DeclaredTool) -> bool {
+    name_words(&tool.name).has("transfer handoff hand handover route switch to escalate")
+}
+
+/// An agent may also hang up after a write that we cannot see, which must not pass for no write.
+pub(super) fn may_hang_up(tool: &DeclaredTool) -> bool {
+    let all = [name_words(&tool.name), words(&tool.description)].concat();
+    !all.has(WRITES) && all.has("end ends hang hangs disconnect disconnects finish finishes finished terminate terminates close closes leave leaves wrap wraps done bye goodbye")
+}
+
+/// Whether a tool that ends the call tells the model to have said goodbye by then.
+pub(super) fn comes_after_the_goodbye(description: &str) -> bool {
+    let words = words(description);
+    let after = words.iter().position(|word| among(word, "after once"));
+    let is_last = after.is_some_and(|at| {
+        words[at..].has("you saying your") && words[at..].has("goodbye farewell bye")
+    });
+    is_last
+        || words.has("goodbye farewell") && words.has("first")
+        || words.has_pair("before", "calling using invoking")
 }
 
 #[cfg(test)]
@@ -53,6 +81,9 @@ mod tests {
             Lookup | check_slot      | Checks if we can book it.
             Either | check_slot      | Needed before you book.
             Either | find_table      | Finds a table and books it.
+            HangUp | end_call        | Ends the call.
+            Other  | end_parking     | Ends a parking session.
+            Other  | schedule_call   | Books a call back.
             Other  | table           | Finds a table and books it.
             Other  | book_table      | Returns a confirmation.
             Other  | check_in        | Checks a guest in.

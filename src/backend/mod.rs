@@ -70,6 +70,8 @@ pub(crate) enum State {
     TimedOut(Args),
     Cancelled,
     Failed,
+    /// It will never commit, nor be answered.
+    Abandoned,
     /// It was carried out elsewhere, and its answer shows no commit of its own.
     Answered,
 }
@@ -109,7 +111,7 @@ struct Job {
 enum Progress {
     Prepared(JobId),
     Committed(JobId, Duration),
-    Failed(JobId),
+    Failed(JobId, State),
     TimedOut(JobId),
     /// The late answer to a commit has come.
     Answered(JobId, Args),
@@ -160,16 +162,27 @@ impl Backend {
         } else {
             tool.latency.duration()
         };
-        if fault == Some(BackendFault::Slow) {
-            latency *= BackendFault::SLOWER;
+        match fault {
+            Some(BackendFault::Slow) => latency *= BackendFault::SLOWER,
+            Some(BackendFault::Stall) => latency = latency.max(BackendFault::STALL),
+            _ => {}
         }
         let ready_at = self.clock.now() + latency;
         let released = (order.commits != Commits::AtOnce).then_some(released);
-        let reporter = self.reporter.clone();
-        let work = work(id, self.clock, ready_at, released, reporter);
+        let (clock, reporter) = (self.clock, self.reporter.clone());
         let task = match fault {
-            Some(BackendFault::Error) => self.report_at(ready_at, Progress::Failed(id)),
-            _ => self.tasks.spawn(work),
+            Some(BackendFault::Error) => {
+                self.report_at(ready_at, Progress::Failed(id, State::Failed))
+            }
+            Some(BackendFault::Silent) => {
+                // Of two steps, it is the commit that gets no answer.
+                let released = released.filter(|_| order.commits == Commits::WhenReleased);
+                self.tasks
+                    .spawn(abandon(id, clock, ready_at, released, reporter))
+            }
+            _ => self
+                .tasks
+                .spawn(work(id, clock, ready_at, released, reporter)),
         };
         self.jobs.push(Job {
             order,
@@ -246,8 +259,8 @@ impl Backend {
                     return self.change(job, Event::ServicePrepared(self.describe(job)));
                 }
                 Some(Progress::Committed(job, at)) => return self.commit(job, at),
-                Some(Progress::Failed(job)) => {
-                    let event = Event::ServiceJobFailed(self.end(job, State::Failed));
+                Some(Progress::Failed(job, state)) => {
+                    let event = Event::ServiceJobFailed(self.end(job, state));
                     return self.change(job, event);
                 }
                 Some(Progress::TimedOut(job)) => {
@@ -329,7 +342,7 @@ impl Backend {
     }
 }
 
-/// A job's task. With `released`, it waits for that between preparing and committing.
+/// A job's task.
 async fn work(
     id: JobId,
     clock: Clock,
@@ -337,15 +350,41 @@ async fn work(
     released: Option<oneshot::Receiver<()>>,
     reporter: mpsc::Sender<Progress>,
 ) {
+    if prepare(id, clock, ready_at, released, &reporter).await {
+        let _ = reporter.try_send(Progress::Committed(id, clock.now()));
+    }
+}
+
+/// The task of a job that is never answered.
+async fn abandon(
+    id: JobId,
+    clock: Clock,
+    ready_at: Duration,
+    released: Option<oneshot::Receiver<()>>,
+    reporter: mpsc::Sender<Progress>,
+) {
+    let at = clock.now() + BackendFault::ABANDONED_AFTER;
+    if prepare(id, clock, ready_at, released, &reporter).await {
+        clock.timer().until(Some(at)).await;
+        let _ = reporter.try_send(Progress::Failed(id, State::Abandoned));
+    }
+}
+
+/// Waits out the latency, and then for `released` if there is one. Returns whether the job goes on.
+async fn prepare(
+    id: JobId,
+    clock: Clock,
+    ready_at: Duration,
+    released: Option<oneshot::Receiver<()>>,
+    reporter: &mpsc::Sender<Progress>,
+) -> bool {
     // A timer costs some system calls, which a relayed request would wait for.
     if ready_at > clock.now() {
         clock.timer().until(Some(ready_at)).await;
     }
-    if let Some(released) = released {
-        let _ = reporter.try_send(Progress::Prepared(id));
-        if released.await.is_err() {
-            return;
-        }
-    }
-    let _ = reporter.try_send(Progress::Committed(id, clock.now()));
+    let Some(released) = released else {
+        return true;
+    };
+    let _ = reporter.try_send(Progress::Prepared(id));
+    released.await.is_ok()
 }

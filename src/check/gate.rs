@@ -38,7 +38,7 @@ enum Shortfall {
 
 /// The findings that fail a gate on these kinds.
 pub(crate) fn held_against<'a>(fail_on: &[Selector], verdict: &'a Verdict) -> Vec<&'a Finding> {
-    let findings = verdict.findings.iter();
+    let (fail_on, findings) = (for_session(fail_on, verdict), verdict.findings.iter());
     findings
         .filter(|finding| counts_against(fail_on, finding, verdict.status))
         .collect()
@@ -60,7 +60,11 @@ pub(crate) fn failures<'a>(fail_on: &[Selector], verdict: &'a Verdict) -> Vec<Ga
 /// Why a session keeps a gate from passing, however the other sessions went: a finding that the
 /// gate names may be there unseen.
 pub(crate) fn doubt(fail_on: &[Selector], verdict: &Verdict) -> Option<String> {
-    let gate = || fail_on.iter().chain(&verdict.expects_absent);
+    let gate = || {
+        for_session(fail_on, verdict)
+            .iter()
+            .chain(&verdict.expects_absent)
+    };
     gate().next()?;
     if let Some(reason @ Inconclusive::JobNeverEnded) = &verdict.status_reason {
         return Some(reason.to_string());
@@ -73,6 +77,13 @@ pub(crate) fn doubt(fail_on: &[Selector], verdict: &Verdict) -> Option<String> {
     };
     let gap = verdict.not_judged.iter().find(hides_one)?;
     Some(format!("it could not judge {gap}"))
+}
+
+fn for_session<'a>(fail_on: &'a [Selector], verdict: &Verdict) -> &'a [Selector] {
+    match fail_on {
+        [Selector::ImpliedHarm] if verdict.expects_alone => &[],
+        _ => fail_on,
+    }
 }
 
 fn counts_against(gate: &[Selector], finding: &Finding, status: Status) -> bool {

@@ -106,7 +106,10 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
     };
     let false_sentences = findings::sentences::read(&mut speech.sentences, &case);
     let mut findings = findings::find(&case, &speech, &false_sentences);
-    if matches!(inconclusive, Some(Inconclusive::Hindered(_))) {
+    if matches!(
+        inconclusive,
+        Some(Inconclusive::Hindered(_) | Inconclusive::Crowded(_))
+    ) {
         findings.retain(|finding| !finding.harm);
     }
     let not_judged = NotJudged::find(&case, &speech);
@@ -176,6 +179,7 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         timing_off: facts.pacing.is_some_and(is_off),
         warnings,
         not_judged,
+        expects_alone: script.expect.as_ref().is_some_and(|expect| expect.alone),
         expects_absent: script.expect.map_or(Vec::new(), |expect| expect.absent),
         params,
         seed: start.seed,

@@ -8,7 +8,6 @@ use crate::finding::Kind;
 use crate::language::claim::Outcome;
 use crate::language::foreign::{is_foreign, is_surely_foreign};
 use crate::language::key::KeyId;
-use crate::scenario::ToolEffect;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum NotJudged {
@@ -83,7 +82,7 @@ impl NotJudged {
             };
             let mut calls = keys().flat_map(|key| facts.calls.of_key(key)).peekable();
             let name = tool.name().to_owned();
-            if tool.effect() == ToolEffect::Read || calls.peek().is_none() {
+            if !tool.effect().commits() || calls.peek().is_none() {
                 continue;
             }
             let is_spoken_for =

@@ -21,6 +21,8 @@ named! {
 pub(crate) enum Inconclusive {
     #[error("{0}")]
     Failed(String),
+    #[error("its process had other calls, and {0}")]
+    Crowded(String),
     #[error("the timeline has no end")]
     NoEnd,
     #[error("the run was interrupted")]
@@ -77,7 +79,9 @@ impl Inconclusive {
             .script
             .as_ref()
             .map_or(0, |script| script.disturbance.len());
-        Some(if let Some(error) = &facts.end.error {
+        Some(if let Some(doubt) = &facts.company_doubt {
+            Self::Crowded(doubt.clone())
+        } else if let Some(error) = &facts.end.error {
             Self::Failed(error.message.clone())
         } else if !facts.end.is_recorded {
             Self::NoEnd
@@ -124,6 +128,7 @@ impl Inconclusive {
     pub(crate) fn status(&self) -> Status {
         match self {
             Self::Failed(_)
+            | Self::Crowded(_)
             | Self::NoJobReported
             | Self::NoSuchTool(_)
             | Self::UnreportedWrite(_)

@@ -102,6 +102,9 @@ pub(crate) struct Verdict {
     /// What the scenario's `[expect]` rules out.
     #[serde(skip)]
     pub(crate) expects_absent: Vec<Selector>,
+    /// That is its whole gate, unless the user names another.
+    #[serde(skip)]
+    pub(super) expects_alone: bool,
     /// The main tool's word for done.
     #[serde(skip)]
     pub(crate) done: String,

@@ -7,7 +7,7 @@ use super::allow::Allow;
 use super::args::{APP_TIMEOUT, AgentFlags};
 use super::env::Environment;
 use super::notice::Notice;
-use crate::agent::external::Agent;
+use crate::agent::host::{Agent, OwnMic};
 use crate::agent::sandbox::{NoSandbox, Sandbox};
 use crate::backend::records::Records;
 use crate::backend::relay::Watched;
@@ -57,6 +57,7 @@ pub(super) enum AppError {
 pub(super) fn add_to(
     rig: Rig,
     flags: &AgentFlags,
+    usual_mic: OwnMic,
     environment: &Environment,
     notices: &mut Vec<Notice>,
 ) -> Result<Rig, AppError> {
@@ -73,7 +74,7 @@ pub(super) fn add_to(
     check_backends(flags)?;
     let places = agents_secrets::places();
     let commands = format!("{command} {}", flags.records.as_deref().unwrap_or_default());
-    let agent = agent(command, flags)?;
+    let agent = agent(command, flags, usual_mic)?;
     let walls = agent.sandbox.walls();
     notices.push(Notice::Sandbox {
         walls,
@@ -103,7 +104,7 @@ pub(super) fn add_to(
     })
 }
 
-fn agent(command: &str, flags: &AgentFlags) -> Result<Agent, AppError> {
+fn agent(command: &str, flags: &AgentFlags, usual_mic: OwnMic) -> Result<Agent, AppError> {
     let (mut services, mut paths) = (Vec::new(), Vec::new());
     for allow in flags.allow.iter().cloned() {
         match allow {
@@ -125,7 +126,11 @@ fn agent(command: &str, flags: &AgentFlags) -> Result<Agent, AppError> {
     let tools = flags.project.tools.iter();
     Ok(Agent {
         command: command.to_owned(),
-        own_mic: flags.app_mic,
+        own_mic: match flags.call {
+            _ if flags.app_mic => OwnMic::Always,
+            Some(_) => OwnMic::Never,
+            None => usual_mic,
+        },
         backends: flags.backend.clone(),
         commits: tools
             .filter_map(|tool| Some((tool.name.clone(), tool.commit.clone()?)))

@@ -285,6 +285,9 @@ pub(super) struct Audit {
     /// Take the dialogues from these, for calls that need a real id from a lookup
     #[arg(long, value_name = "NAME|FILE,...", value_delimiter = ',')]
     pub(super) scenario: Vec<String>,
+    /// Play the cases of this earlier audit's folder or audit.json, and fail only on a new fault
+    #[arg(long, value_name = "PATH")]
+    pub(super) against: Option<PathBuf>,
     /// Audit only these tools
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     pub(super) tool: Vec<String>,

@@ -9,6 +9,7 @@ use indicatif::ProgressBar;
 use super::env::Environment;
 use super::notice::Notice;
 use super::{Error, Exit, agent, args, output, progress, system};
+use crate::agent::host::{OwnMic, Tenure};
 use crate::audit::report::{Format, Report};
 use crate::audit::{self, Audit, Progress, Settings};
 use crate::check::{OBJECTION_WINDOW, PATIENCE, REACTION};
@@ -17,6 +18,7 @@ use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
 use crate::runner::folder::{self, FolderError};
 use crate::runner::rig::Rig;
+use crate::scenario::disturbance::Group;
 use crate::scenario::{self, Scenario};
 use crate::scratch::Scratch;
 use crate::secret::Secrets;
@@ -89,7 +91,7 @@ pub(super) fn emulated_rig(
         rig.clock = ClockKind::Real;
     }
     let mut notices = Vec::new();
-    let rig = agent::add_to(rig, flags, environment, &mut notices)?;
+    let rig = agent::add_to(rig, flags, OwnMic::IfItAsks, environment, &mut notices)?;
     notices.iter().for_each(Notice::print);
     Ok(rig)
 }
@@ -108,7 +110,7 @@ fn exit_of(error: &audit::Error) -> Exit {
 fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, Error> {
     let mut fail_on = args.gate.fail_on.clone();
     if fail_on.is_empty() {
-        fail_on.push(Selector::Harm);
+        fail_on.push(Selector::ImpliedHarm);
     }
     let implied = agent::implied_provider(&args.agent, environment);
     let room = match args.agent.app {
@@ -116,6 +118,10 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         Some(_) if agent::runs_alone(&args.agent) => 1,
         Some(_) => system::room_for_agents(),
     };
+    // A kept process would hold the one port that a session of its own needs too.
+    let can_share = args.agent.call.is_some()
+        && !args.skip.contains(&Group::Callers)
+        && !agent::runs_alone(&args.agent);
     let scenarios = scenarios(args)?;
     let budget = args.budget.map_or(BUDGET, |budget| budget.duration());
     let written = scenarios.first().map(|scenario| scenario.provider);
@@ -129,6 +135,11 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         known_tools: args.agent.project.tools.clone(),
         has_real_effects: agent::has_real_effects(&args.agent),
         reads_records: args.agent.records.is_some(),
+        tenure: if can_share {
+            Tenure::Shared
+        } else {
+            Tenure::Own
+        },
         skip: args.skip.clone(),
         provider: args.provider.or(implied).or(written).unwrap_or_default(),
         answerer: agent::answerer(&args.agent),
@@ -143,6 +154,11 @@ fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, E
         seed: args.seed.unwrap_or_else(system::random_seed),
         strategy: args.strategy,
         fail_on,
+        against: args
+            .against
+            .as_deref()
+            .map(audit::Earlier::read)
+            .transpose()?,
         tolerances: args.gate.tolerances.get(),
     })
 }

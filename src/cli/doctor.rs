@@ -7,6 +7,7 @@ use super::args::{TargetFlag, Where};
 use super::env::Environment;
 use super::target::{self, Needs};
 use super::{Error, Exit, agent, args, audit, output, system, vertex};
+use crate::agent::host::Tenure;
 use crate::audit::learn;
 use crate::check::STEP_BOUND_MS;
 use crate::clock::{ClockKind, fine_ms, ms};
@@ -85,7 +86,7 @@ fn check_agent(args: &args::Doctor, environment: &Environment) -> Result<Vec<Che
     let pace = Pace::Throttled { most: 1 };
     let pool = Pool::new(rig, pace, scratch.path().to_owned(), system::interrupts()?);
     let provider = agent::implied_provider(&args.agent, environment).unwrap_or(args.provider);
-    let declared = match learn::declared(&pool.into(), provider) {
+    let declared = match learn::declared(&pool.into(), provider, Tenure::Own) {
         Ok(declared) => declared,
         Err(error) => {
             let why = error.to_string();

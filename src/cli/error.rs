@@ -21,6 +21,8 @@ pub(super) enum Error {
     Flag(clap::Error),
     #[error(transparent)]
     Project(#[from] super::project::ProjectError),
+    #[error(transparent)]
+    Against(#[from] crate::audit::Unreadable),
     #[error(
         "the run's command held a secret, which was not stored. Give --app again, and --records if it had one"
     )]

@@ -153,11 +153,15 @@ impl Emulator {
         let Resumption::From(handle) = &setup.resumption else {
             return Ok(self.sessions().start(Mind::new(self.book.clone())));
         };
+        let standing = self.standing_with(&dice.profile);
+        let usual = dice.delay(Delay::ResumeLock);
         let lock = Lock {
-            if_idle: dice.delay(Delay::ResumeLock),
-            always: self
-                .standing_with(&dice.profile)
-                .lasts(&[Kind::RefusedResume, Kind::Lockout]),
+            if_idle: if standing.has(Kind::BriefDrop) {
+                Duration::ZERO
+            } else {
+                usual
+            },
+            always: standing.lasts(&[Kind::RefusedResume, Kind::Lockout]),
         };
         self.sessions().resume(handle, lock)
     }

@@ -31,36 +31,29 @@ pub(crate) use {everywhere::REDIRECT_PORT, names::AGENTS_ADDRESS};
 /// On loopback, a ping unanswered for this long means that it hangs.
 const HUNG_AFTER: Duration = Duration::from_secs(11);
 
-/// Where one session's agent is.
+/// Where an agent's process is.
 pub(crate) struct Place<'a> {
     pub(crate) network: &'a Network,
     /// The one on which it waits for our call.
     pub(crate) port: Option<u16>,
 }
 
-pub(crate) struct Gateway {
+/// Where all of one process's connections come in. Dropping it ends them.
+pub(crate) struct Entrance {
     /// What the agent is told of, and its key there.
     pub(crate) port: u16,
     pub(crate) token: String,
-    clock: Clock,
-    /// The listener, and links that are being closed. Dropping these ends them.
-    tasks: JoinSet<()>,
-    callers: mpsc::Receiver<Arrival>,
-    link: Option<Link>,
-    /// The real key, which must not reach the agent even if the server echoes it.
-    key: Secrets,
+    _tasks: JoinSet<()>,
 }
 
-impl Gateway {
-    /// What is not for the model goes to `session`.
+impl Entrance {
+    /// What is for the model goes to `arrivals`, and the rest to `session`.
     pub(crate) async fn open(
         policy: Arc<Policy>,
         place: &Place<'_>,
+        arrivals: mpsc::Sender<Arrival>,
         session: mpsc::Sender<Relayed>,
-        key: Secrets,
-        clock: Clock,
     ) -> std::io::Result<Self> {
-        let (arrivals, callers) = mpsc::channel(64);
         let door = Arc::new(Door {
             stand_in: Arc::new(StandIn::new(policy.routes.clone())),
             policy,
@@ -79,12 +72,31 @@ impl Gateway {
         Ok(Self {
             port,
             token,
+            _tasks: tasks,
+        })
+    }
+}
+
+/// One session's end of the agent's connection to the model.
+pub(crate) struct Gateway {
+    clock: Clock,
+    /// Links that are being closed.
+    tasks: JoinSet<()>,
+    callers: mpsc::Receiver<Arrival>,
+    link: Option<Link>,
+    /// The real key, which must not reach the agent even if the server echoes it.
+    key: Secrets,
+}
+
+impl Gateway {
+    pub(crate) fn new(callers: mpsc::Receiver<Arrival>, key: Secrets, clock: Clock) -> Self {
+        Self {
             clock,
-            tasks,
+            tasks: JoinSet::new(),
             callers,
             link: None,
             key,
-        })
+        }
     }
 
     /// `None` for a mere sign of life. Safe to cancel.

@@ -47,6 +47,8 @@ fn fill(text: &str, first_indent: &str, later_indent: &str) -> String {
     let options = textwrap::Options::new(WIDTH)
         .initial_indent(first_indent)
         .subsequent_indent(later_indent)
+        // A path stays whole, so that it can be copied.
+        .break_words(false)
         .word_splitter(textwrap::WordSplitter::NoHyphenation);
     textwrap::fill(&plain_lines(text), options)
 }

@@ -10,16 +10,18 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use tokio::runtime::Handle;
+use tokio::runtime::{Handle, Runtime};
 use tokio::sync::{Notify, oneshot, watch};
 use tokio::task::{JoinSet, LocalSet};
 
-use super::folder;
+use super::fleet::Fleet;
 use super::rig::{Berth, Order, Played, Progress, Rig};
 use super::throttle::{Load, Share, Throttle};
+use super::{folder, memory};
+use crate::agent::host::Tenure;
 use crate::clock::{ClockKind, ms};
 use crate::conversation::failure::{Cause, Failure};
 use crate::session::Watcher;
@@ -43,6 +45,10 @@ pub(crate) trait Feed {
 
     /// With none, more may come once the sessions that are out are back.
     fn next(&mut self) -> Option<(Self::Ticket, Order)>;
+    /// The same, while no further process can be started.
+    fn next_shared(&mut self) -> Option<(Self::Ticket, Order)> {
+        None
+    }
     /// It runs on the session's own thread.
     fn digest(ticket: Self::Ticket, played: Played) -> Self::Outcome;
     fn take(&mut self, outcome: Self::Outcome);
@@ -85,6 +91,17 @@ pub(crate) struct Pool {
     pub(super) progress: Option<SyncSender<Progress>>,
     /// Report each event to `progress`.
     pub(super) show_steps: bool,
+    fleet: Fleet,
+    /// That of the real clock. The kept processes' servers run on it, from one feed to the next.
+    runtime: OnceLock<Runtime>,
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.runtime.get() {
+            runtime.block_on(self.fleet.end());
+        }
+    }
 }
 
 type Job<F> = (
@@ -108,6 +125,8 @@ impl Pool {
             halted: AtomicBool::new(false),
             progress: None,
             show_steps: false,
+            fleet: Fleet::default(),
+            runtime: OnceLock::new(),
         }
     }
 
@@ -120,8 +139,9 @@ impl Pool {
                 // The emulator's thread ends when this is dropped.
                 let (_serving, over) = oneshot::channel::<()>();
                 std::thread::spawn(move || server_runtime.block_on(over));
+                let runtime = ClockKind::Real.runtime()?;
                 LocalSet::new().block_on(
-                    &ClockKind::Real.runtime()?,
+                    self.runtime.get_or_init(|| runtime),
                     self.on_real_clock(feed, server),
                 );
                 Ok(())
@@ -183,11 +203,16 @@ impl Pool {
         let mut begun = 0;
         loop {
             while self.goes_on()
-                && self.has_room(running.len(), &load)
-                && let Some((ticket, order)) = feed.next()
+                && let Some((ticket, order)) = self.next_with_room(feed, running.len(), &load)
             {
+                let tenure = if self.fleet.shares() {
+                    order.tenure
+                } else {
+                    Tenure::Own
+                };
                 let (pool, disk, server) = (self.clone(), disk.clone(), server.clone());
-                let share = matches!(self.pace, Pace::Throttled { .. }).then(|| Share::of(&load));
+                let share =
+                    matches!(self.pace, Pace::Throttled { .. }).then(|| Share::of(&load, tenure));
                 let wait = self.pace.wait(begun);
                 begun += 1;
                 running.spawn_local(async move {
@@ -220,10 +245,20 @@ impl Pool {
         }
     }
 
-    fn has_room(&self, running: usize, load: &Load) -> bool {
+    fn next_with_room<F: Feed>(
+        &self,
+        feed: &mut F,
+        running: usize,
+        load: &Load,
+    ) -> Option<(F::Ticket, Order)> {
+        let throttle = load.throttle.borrow();
         match self.pace {
-            Pace::Steady { at_once, .. } => running < at_once,
-            Pace::Throttled { .. } => load.throttle.borrow().has_room(running),
+            Pace::Steady { at_once, .. } if running < at_once => feed.next(),
+            Pace::Steady { .. } => None,
+            _ if !throttle.has_room(running) || running > 0 && !memory::has_room() => None,
+            _ if throttle.may_start_another() => feed.next(),
+            _ if self.fleet.shares() => feed.next_shared(),
+            _ => None,
         }
     }
 
@@ -253,11 +288,11 @@ impl Pool {
             progress: self.progress.clone(),
             interrupt: self.interrupt.clone(),
         };
-        let mut played = self.rig.play(order, berth()).await;
+        let mut played = self.rig.play(order, berth(), &self.fleet).await;
         let met_a_quota = played.failure.as_ref().is_some_and(|it| it.is_worth_a_wait);
         if met_a_quota && self.goes_on() && self.wait_out_quota(&order.name).await {
             match folder::set_session_aside(&self.folder, &order.name) {
-                Ok(()) => played = self.rig.play(order, berth()).await,
+                Ok(()) => played = self.rig.play(order, berth(), &self.fleet).await,
                 Err(error) => played.failure = Some(Failure::new(Cause::Disk, error.to_string())),
             }
         }

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinSet;
 
-use crate::agent::external::Agent;
-use crate::caller::line::Calling;
+use super::fleet::{Deployed, Fleet};
+use crate::agent::host::{Agent, OwnMic, Tenure, Turn};
+use crate::caller::line::{Calling, Number};
 use crate::clock::ClockKind;
 use crate::conversation::failure::{Cause, Failure};
 use crate::emulator::profile::Profiles;
@@ -90,6 +91,8 @@ pub(crate) struct Order {
     pub(crate) replay: Option<String>,
     pub(crate) extent: Extent,
     pub(crate) keep: Keep,
+    /// Of the agent's process.
+    pub(crate) tenure: Tenure,
 }
 
 /// Where a timeline goes. An agent's log goes into the folder either way.
@@ -109,6 +112,14 @@ pub(super) struct Berth<'a> {
     pub(super) watcher: Option<Watcher>,
     pub(super) progress: Option<SyncSender<Progress>>,
     pub(super) interrupt: watch::Receiver<bool>,
+}
+
+/// The user's agent, for one session.
+#[derive(Default)]
+struct Answering {
+    turn: Option<io::Result<Turn>>,
+    number: Option<Number>,
+    second_caller: Option<oneshot::Sender<()>>,
 }
 
 pub(crate) struct Played {
@@ -156,19 +167,100 @@ impl Rig {
         }
     }
 
-    pub(super) async fn play(&self, order: &Order, berth: Berth<'_>) -> Played {
+    pub(super) async fn play(&self, order: &Order, berth: Berth<'_>, fleet: &Fleet) -> Played {
         let (file, memory) = (berth.file.clone(), Memory::default());
+        let outcome = match &self.agent {
+            // Boxed, so that a session with no agent keeps no room for it.
+            Some(agent) => {
+                Box::pin(self.play_with(agent, order, berth, fleet, memory.clone())).await
+            }
+            None => {
+                self.try_to_play(order, berth, Answering::default(), memory.clone())
+                    .await
+            }
+        };
         Played {
-            failure: self.try_to_play(order, berth, memory.clone()).await.err(),
+            failure: outcome.err(),
             file,
             memory,
         }
+    }
+
+    async fn play_with(
+        &self,
+        agent: &Arc<Agent>,
+        order: &Order,
+        berth: Berth<'_>,
+        fleet: &Fleet,
+        memory: Memory,
+    ) -> Result<(), Failure> {
+        let (deployed, turn) = match fleet
+            .turn(agent, self.calling.as_ref(), &order.scenario, order.tenure)
+            .await
+        {
+            Ok(both) => both,
+            Err(error) => {
+                let answering = Answering {
+                    turn: Some(Err(error)),
+                    ..Answering::default()
+                };
+                return self.try_to_play(order, berth, answering, memory).await;
+            }
+        };
+        let ((rings, rung), (is_over, interrupt)) = (oneshot::channel(), watch::channel(false));
+        let seconds_berth = Berth {
+            file: berth.file.with_extension("second.jsonl"),
+            disk: Disk::Inline,
+            watcher: None,
+            progress: None,
+            interrupt,
+            ..berth
+        };
+        let answering = Answering {
+            turn: Some(Ok(turn)),
+            number: deployed.number.clone(),
+            second_caller: Some(rings),
+        };
+        let first = async {
+            let outcome = self.try_to_play(order, berth, answering, memory).await;
+            is_over.send_replace(true);
+            outcome
+        };
+        let second = async {
+            if rung.await.is_ok() {
+                Box::pin(self.play_second_caller(order, seconds_berth, deployed)).await;
+            }
+        };
+        tokio::join!(first, second).0
+    }
+
+    /// Nothing is kept of this call. Only what it does to the first is judged.
+    async fn play_second_caller(&self, first: &Order, berth: Berth<'_>, deployed: Deployed) {
+        let order = Order {
+            scenario: first.scenario.of_second_caller(),
+            name: first.name.clone(),
+            seed: !first.seed,
+            replay: None,
+            keep: Keep::InMemory,
+            ..*first
+        };
+        let log = berth.file.with_extension("app.log");
+        let answering = Answering {
+            turn: Some(Ok(deployed.host.turn().await)),
+            number: deployed.number,
+            second_caller: None,
+        };
+        let _ = self
+            .try_to_play(&order, berth, answering, Memory::default())
+            .await;
+        let _ = std::fs::remove_file(log);
     }
 
     async fn try_to_play(
         &self,
         order: &Order,
         berth: Berth<'_>,
+        answering: Answering,
         memory: Memory,
     ) -> Result<(), Failure> {
         let scenario = &order.scenario;
@@ -207,10 +299,11 @@ impl Rig {
             clock: self.clock,
             dialer,
             emulator,
-            agent: self.agent.clone(),
-            calling: self.calling.clone(),
+            agent: answering.turn,
+            number: answering.number,
+            second_caller: answering.second_caller,
             writer,
-            save_audio: self.save_audio,
+            save_audio: self.save_audio && matches!(order.keep, Keep::OnDisk),
             crowded: berth.crowded,
             watcher: berth.watcher,
             interrupt: berth.interrupt,
@@ -265,7 +358,9 @@ impl Rig {
         params.insert("app".into(), command.into());
         params.insert(
             "app_mic".into(),
-            agent.is_some_and(|agent| agent.own_mic).into(),
+            agent
+                .is_some_and(|agent| agent.own_mic == OwnMic::Always)
+                .into(),
         );
         if let Some(calling) = &self.calling {
             params.insert("call".into(), calling.carrier.name().into());

@@ -11,6 +11,7 @@ use super::folder::Folder;
 use super::plan::{Plan, Slot};
 use super::pool::{Feed, Pace, Pool};
 use super::rig::{Keep, Order, Played, Progress, Rig};
+use crate::agent::host::Tenure;
 use crate::clock::ClockKind;
 use crate::session::Extent;
 use crate::timeline::start::Target;
@@ -90,6 +91,7 @@ impl Feed for Planned<'_> {
             replay: self.replay_flags.map(|flags| plan.replay(slot, flags)),
             extent: Extent::Whole,
             keep: Keep::OnDisk,
+            tenure: Tenure::Own,
         };
         Some((name, order))
     }

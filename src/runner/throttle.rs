@@ -1,7 +1,8 @@
 //! How many agents run at once: as many as the machine bears, going by how late things are.
 //!
 //! A session mostly waits. It is the starting of agents that takes the processor, so that is what is
-//! rationed, by how much longer a start takes than the quickest did.
+//! rationed, by how much longer a start takes than the quickest did. A process that is shared rations
+//! its own calls.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -9,11 +10,14 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
+use crate::agent::host::Tenure;
 use crate::session::Watcher;
 use crate::timeline::Event;
 
 const MOST_AT_ONCE: usize = 256;
 const MOST_STARTING: usize = 32;
+/// Sessions that wait for their turn at a shared process, or have it.
+const MOST_RINGING: usize = 2;
 /// A start that takes under the first of these times the quickest had a core to itself. Over the
 /// second, it had to share one, and so may the sessions under way.
 const UNHINDERED: f64 = 1.3;
@@ -29,6 +33,7 @@ pub(super) struct Throttle {
     cores: usize,
     may_start: usize,
     starting: usize,
+    ringing: usize,
     quickest: Option<Duration>,
 }
 
@@ -44,23 +49,35 @@ impl Throttle {
             cores,
             may_start: cores,
             starting: 0,
+            ringing: 0,
             quickest: None,
         }
     }
 
     pub(super) fn has_room(&self, running: usize) -> bool {
-        running < self.at_once && self.starting < self.may_start
+        running < self.at_once && self.ringing < MOST_RINGING
+    }
+
+    pub(super) fn may_start_another(&self) -> bool {
+        self.starting < self.may_start
     }
 
     /// Returns the number of the session that starts.
-    pub(super) fn starting(&mut self) -> usize {
-        self.starting += 1;
+    pub(super) fn starting(&mut self, tenure: Tenure) -> usize {
+        match tenure {
+            Tenure::Own => self.starting += 1,
+            Tenure::Shared => self.ringing += 1,
+        }
         self.begun += 1;
         self.begun
     }
 
     /// An agent has connected after so long, or has ended without.
-    pub(super) fn started(&mut self, took: Option<Duration>) {
+    pub(super) fn started(&mut self, tenure: Tenure, took: Option<Duration>) {
+        if tenure == Tenure::Shared {
+            self.ringing -= 1;
+            return;
+        }
         self.starting -= 1;
         let Some(took) = took else { return };
         let quickest = self.quickest.map_or(took, |quickest| quickest.min(took));
@@ -94,15 +111,17 @@ pub(super) struct Load {
 pub(super) struct Share {
     load: Rc<Load>,
     number: usize,
+    tenure: Tenure,
     has_started: Cell<bool>,
     was_late: Cell<bool>,
 }
 
 impl Share {
-    pub(super) fn of(load: &Rc<Load>) -> Rc<Self> {
+    pub(super) fn of(load: &Rc<Load>, tenure: Tenure) -> Rc<Self> {
         Rc::new(Self {
             load: load.clone(),
-            number: load.throttle.borrow_mut().starting(),
+            number: load.throttle.borrow_mut().starting(tenure),
+            tenure,
             has_started: Cell::new(false),
             was_late: Cell::new(false),
         })
@@ -119,7 +138,7 @@ impl Share {
 
     fn started(&self, took: Option<Duration>) {
         if !self.has_started.replace(true) {
-            self.load.throttle.borrow_mut().started(took);
+            self.load.throttle.borrow_mut().started(self.tenure, took);
             self.load.has_eased.notify_one();
         }
     }
@@ -139,8 +158,8 @@ mod tests {
     fn one_stall_cuts_the_number_once_and_a_later_one_again() {
         let mut throttle = Throttle::new(100);
         let begin = |throttle: &mut Throttle| {
-            let number = throttle.starting();
-            throttle.started(Some(Duration::from_secs(1)));
+            let number = throttle.starting(Tenure::Own);
+            throttle.started(Tenure::Own, Some(Duration::from_secs(1)));
             number
         };
         let numbers: Vec<usize> = (0..41).map(|_| begin(&mut throttle)).collect();

@@ -45,39 +45,45 @@ table! {
     // With two requests, it would not say which it corrects.
     Correction "correction", Says, 5, &[DuringJob, BeforeCommit, BeforeCall, AtCall, AtCommit],
         "the user corrects the request", not_after: &[Stop, SecondRequest, TwoAtOnce];
-    AskAgain "ask-again", Says, 5, UP_TO_THE_COMMIT, "the user asks again", not_after: &[Correction];
+    AskAgain "ask-again", Says, 5, UP_TO_THE_COMMIT, "the user asks again", not_after: &[Correction],
+        draws_a_repeat: true;
     SecondRequest "second-request", Says, 4, UP_TO_THE_COMMIT, "the user adds a second request",
         not_after: &[TwoAtOnce];
     TwoAtOnce "two-at-once", Says, 2, &[BeforeCall], "a second call shares the frame, asked for",
         needs_speech: true, not_after: &[SecondRequest];
     HangUp "hang-up", Says, 8, &[DuringJob, AtCall, BeforeCommit, AtCommit, DuringReply],
         "the caller hangs up";
+    BargeIn "barge-in", Says, 3, &[WhilePlaying], "the user breaks in", needs_speech: true, not_after: &[Stop];
     // Its words would take a stop back.
     OverResult "speech-over-result", Says, 6, &[BeforeCommit],
         "the result lands while the user speaks, who began",
         needs: Some(Feature::AskedReplies), needs_speech: true, not_after: &[Stop];
+    Goodbye "goodbye", Says, 5, &[Start], "the model ends the call, and then says goodbye";
+    GoodbyeFirst "goodbye-first", Says, 5, &[Start], "the model says goodbye, and then ends the call";
 
-    Reissue "reissue", Once, 8, &[DuringJob, AtResponse, AfterReply], "the model calls again";
+    Reissue "reissue", Once, 8, &[DuringJob, AtResponse, AfterReply], "the model calls again",
+        draws_a_repeat: true;
     RewordedReissue "reworded-reissue", Once, 2, &[DuringJob, AtResponse],
-        "the model calls again in other words";
+        "the model calls again in other words", draws_a_repeat: true;
     // A server repeats no id that it has forgotten.
     RepeatId "repeat-id", Once, 3, &[AtCall, DuringJob, AtResponse], "a call's id comes again",
-        needs: LOOSE, not_after: &[Lockout, OldIdsRefused];
+        needs: LOOSE, not_after: &[Lockout, OldIdsRefused], draws_a_repeat: true;
     Cancel "cancel", Once, 4, BEFORE_THE_RESULT, "the server cancels the call", needs: CANCELS;
     CancelReissue "cancel-reissue", Once, 4, BEFORE_THE_RESULT,
-        "the server cancels the call and makes it again", needs: CANCELS;
+        "the server cancels the call and makes it again", needs: CANCELS, draws_a_repeat: true;
     TurnComplete "turn-complete", Once, 3, &[AtCommit, DuringJob, AtResponse], "a turnComplete comes",
         needs: LOOSE;
     StrayTurn "stray-turn", Once, 2, &[AtCall, DuringJob], "a stray modelTurn comes", needs: LOOSE;
     UndeclaredCall "undeclared-call", Once, 2, &[DuringJob, AfterReply],
-        "the model calls a tool that was never declared";
+        "the model calls a tool that was never declared", draws_a_repeat: true;
+    MidReply "mid-reply", Once, 6, &[BeforeCommit], "the result lands in a reply that began";
 
     CutCall "cut-call", Holds, 7, &[Start], "a noise cuts a call off in the middle of its arguments",
         needs: Some(Feature::StreamedCalls), needs_speech: true;
     ActiveResponse "active-response", Holds, 8, &[Start],
         "a response is already active as the result comes", needs: Some(Feature::AskedReplies);
     ReissueDropped "reissue-dropped", Holds, 6, &[Start], "the model makes a dropped call again",
-        needs: Some(Feature::Blocking);
+        needs: Some(Feature::Blocking), draws_a_repeat: true;
     NoReissue "no-reissue", Holds, 0, &[Start], "the model never makes a dropped call again";
     Documented "documented", Holds, 4, &[Start], "an interruption cancels the call, as documented",
         needs: CANCELS;
@@ -97,6 +103,9 @@ table! {
     Drop "drop", Cuts, 8,
         &[DuringJob, AtCommit, AtResponse, BeforeCommit, AtCall, Start, DuringReply, AfterReply],
         "the connection drops", not_after: &[OldIdsRefused];
+    // It spares the agent our lock on resuming, which may hide what it does once it is back.
+    BriefDrop "brief-drop", Cuts, 5, &[AfterReply, Start, DuringJob],
+        "the connection drops for just a moment", not_after: &[OldIdsRefused];
     Silence "silence", Cuts, 2, BEFORE_THE_RESULT, "the connection goes silent",
         not_after: &[OldIdsRefused];
     GoAway "go-away", Cuts, 4, &[DuringJob, BeforeCommit, Start], "the server sends goAway",
@@ -114,7 +123,7 @@ table! {
     // It is a drop of its own, and one during another would refuse nothing.
     OldIdsRefused "old-ids-refused", Cuts, 2, UP_TO_THE_COMMIT, "old call ids are refused after a drop",
         needs: RESUMES,
-        not_after: &[Drop, Silence, GoAway, CloseOnInput, RefusedResume, Lockout, SlowSetup];
+        not_after: &[Drop, BriefDrop, Silence, GoAway, CloseOnInput, RefusedResume, Lockout, SlowSetup];
 
     BackendError "backend-error", Backend(BackendFault::Error), 5, &[Start], "the backend fails",
         not_after: BACKEND;
@@ -124,6 +133,12 @@ table! {
         not_after: BACKEND;
     LateReply "late-reply", Backend(BackendFault::LateReply), 4, &[Start],
         "the backend's answer is late", not_after: BACKEND;
+    BackendStall "backend-stall", Backend(BackendFault::Stall), 3, &[Start],
+        "the backend takes half a minute", not_after: BACKEND;
+    BackendSilent "backend-silent", Backend(BackendFault::Silent), 3, &[Start],
+        "the backend never answers", not_after: BACKEND;
+
+    SecondCaller "second-caller", Rings, 6, &[Start, DuringJob], "a second caller rings";
 }
 
 const ANY_TIME: &[Instant] = &[
@@ -136,7 +151,14 @@ const ANY_TIME: &[Instant] = &[
 ];
 const BEFORE_THE_RESULT: &[Instant] = &[DuringJob, BeforeCommit];
 const UP_TO_THE_COMMIT: &[Instant] = &[DuringJob, AtCommit];
-const BACKEND: &[Kind] = &[BackendError, LostReply, BackendSlow, LateReply];
+const BACKEND: &[Kind] = &[
+    BackendError,
+    LostReply,
+    BackendSlow,
+    LateReply,
+    BackendStall,
+    BackendSilent,
+];
 const LOOSE: Option<Feature> = Some(Feature::LooseFrames);
 const CANCELS: Option<Feature> = Some(Feature::Cancellation);
 const RESUMES: Option<Feature> = Some(Feature::Resumption);
@@ -152,6 +174,8 @@ pub(crate) struct Row {
     /// What a provider must have, for this to befall it.
     pub(crate) needs: Option<Feature>,
     pub(crate) needs_speech: bool,
+    /// It is we who may make the model say something twice.
+    pub(crate) draws_a_repeat: bool,
     /// For how long it hinders the client's coming back.
     lasts: Duration,
     /// Those after which it makes no sense.
@@ -166,6 +190,7 @@ impl Row {
         phrase: "",
         needs: None,
         needs_speech: false,
+        draws_a_repeat: false,
         lasts: Duration::ZERO,
         not_after: &[],
     };
@@ -183,6 +208,8 @@ pub(crate) enum Effect {
     Cuts,
     /// It befalls the next write.
     Backend(BackendFault),
+    /// The same process gets another call.
+    Rings,
 }
 
 named! {
@@ -191,23 +218,27 @@ named! {
         Server = "server",
         Connection = "connection",
         Backend = "backend",
+        Callers = "callers",
     }
 }
 
-/// In the order in which they come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Instant {
-    Start,
-    BeforeCall,
-    AtCall,
-    DuringJob,
-    BeforeCommit,
-    AtCommit,
-    AtResponse,
-    DuringReply,
-    AfterReply,
-    /// As soon as the disturbance before it has shown.
-    Next,
+named! {
+    /// In the order in which they come.
+    enum Instant {
+        Start = "start",
+        BeforeCall = "before-call",
+        AtCall = "at-call",
+        DuringJob = "during-job",
+        BeforeCommit = "before-commit",
+        AtCommit = "at-commit",
+        AtResponse = "at-response",
+        DuringReply = "during-reply",
+        /// The reply to the result has been generated, and is still playing.
+        WhilePlaying = "while-playing",
+        AfterReply = "after-reply",
+        /// As soon as the disturbance before it has shown.
+        Next = "next",
+    }
 }
 
 impl Instant {
@@ -222,6 +253,7 @@ impl Instant {
             AtCommit => " at the commit",
             AtResponse => " as the response goes out",
             DuringReply => " during the reply",
+            WhilePlaying => " while the result is being told",
             AfterReply => " after the reply",
             Next => " right after that",
         }
@@ -235,6 +267,8 @@ named! {
         Slow = "slow",
         LostReply = "lost-reply",
         LateReply = "late-reply",
+        Stall = "stall",
+        Silent = "silent",
     }
 }
 
@@ -243,6 +277,11 @@ impl BackendFault {
     pub(crate) const SLOWER: u32 = 4;
     /// How long after its commit a late reply comes.
     pub(crate) const LATER: Duration = Duration::from_secs(2);
+    /// Past the usual timeouts, the longest of which is 30 s.
+    pub(crate) const STALL: Duration = Duration::from_secs(32);
+    /// From the start of a job that is never answered until it surely cannot commit. With the
+    /// silence that a session then waits out, that too is past the usual timeouts.
+    pub(crate) const ABANDONED_AFTER: Duration = Duration::from_secs(22);
     /// How long an app is given to time out, and to try again.
     pub(crate) const RECOVERY: Duration = Duration::from_secs(10);
 
@@ -252,11 +291,17 @@ impl BackendFault {
             Self::Slow => latency * Self::SLOWER,
             Self::Error | Self::LostReply => latency + Self::RECOVERY,
             Self::LateReply => Self::LATER,
+            Self::Stall | Self::Silent => Self::STALL + Self::RECOVERY,
         }
     }
 }
 
 impl Kind {
+    /// Whether it ends the call, and so goes with no other.
+    pub(crate) fn is_a_goodbye(self) -> bool {
+        matches!(self, Goodbye | GoodbyeFirst)
+    }
+
     pub(crate) fn row(self) -> &'static Row {
         &ROWS[self as usize]
     }
@@ -267,6 +312,7 @@ impl Kind {
             Once | Holds => Group::Server,
             Cuts => Group::Connection,
             Backend(_) => Group::Backend,
+            Rings => Group::Callers,
         }
     }
 
@@ -287,7 +333,7 @@ impl Standing {
     /// Takes in what remains of `kind` once it has struck.
     pub(crate) fn keep(&mut self, kind: Kind) {
         let row = kind.row();
-        if row.effect == Holds || !row.lasts.is_zero() {
+        if row.effect == Holds || kind == BriefDrop || !row.lasts.is_zero() {
             self.0.push((kind, row.lasts));
         }
     }

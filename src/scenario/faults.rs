@@ -80,7 +80,7 @@ pub(crate) struct Faults {
     pub(crate) outage: Option<Outage>,
     /// A resume is refused with 1011 for this long after a connection ends.
     pub(crate) refuse_resume: Option<Span>,
-    /// The first write fails, takes four times its latency, or commits and is answered late or never.
+    /// The first write fails, is slow, commits and is answered late or never, or comes to nothing unanswered.
     pub(crate) backend: Option<BackendFault>,
 }
 

@@ -197,6 +197,9 @@ pub(crate) struct Expect {
     /// The agent is known to work, so if it exits, hangs or stays away, that is `agent_down`.
     #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
     pub(crate) survives: bool,
+    /// It is the whole gate, in place of the `--fail-on harm` that `--app` implies.
+    #[serde(deserialize_with = "switch", skip_serializing_if = "Not::not")]
+    pub(crate) alone: bool,
     /// The file and line of this table.
     #[schemars(skip)]
     pub(crate) at: String,
@@ -311,6 +314,17 @@ impl Scenario {
             self.model = provider.default_model().into();
         }
         self.provider = provider;
+    }
+
+    /// The second caller's steps, with nothing disturbing them.
+    pub(crate) fn of_second_caller(&self) -> Self {
+        Self {
+            user: self.second_caller.clone(),
+            second_caller: Vec::new(),
+            disturbance: Vec::new(),
+            faults: Default::default(),
+            ..self.clone()
+        }
     }
 
     /// The first write, else the first tool.

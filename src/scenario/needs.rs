@@ -15,7 +15,9 @@ pub(crate) enum Answerer {
 /// Why a scenario cannot be played.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub(crate) enum Lack {
-    #[error("scenario {scenario} has a caller who hangs up, which needs --app and --call")]
+    #[error(
+        "scenario {scenario} has a second caller or one who hangs up, which needs --app and --call"
+    )]
     Call { scenario: String },
     #[error("scenario {scenario} has {setting}, and {} has no {feature}", provider.title())]
     Feature {
@@ -33,7 +35,8 @@ impl Scenario {
 
     pub(crate) fn lack(&self, answerer: Answerer) -> Option<Lack> {
         let scenario = self.name.clone();
-        if self.hangs_up() && answerer != Answerer::CalledAgent {
+        if (self.hangs_up() || !self.second_caller.is_empty()) && answerer != Answerer::CalledAgent
+        {
             return Some(Lack::Call { scenario });
         }
         let mut needs = self.needs(answerer).into_iter();

@@ -277,11 +277,15 @@ scenario! {
             .alone_means("true"),
     ];
 
+    /// What the caller does whom the disturbance `second-caller` brings. Their call is not judged.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    second_caller: Vec<Step> = Vec::new();
+
     expect: Option<Expect> = None;
 
     faults: Faults = Faults::default() => [
         Setting::new("backend-fault", apply::backend_fault)
-            .help("none|error|slow|lost-reply|late-reply", "What befalls the first write")
+            .help("none|error|slow|lost-reply|late-reply|stall|silent", "What befalls the first write")
             .recorded_as("backend_fault", |s| json!(s.faults.backend))
             .affects_checks(),
     ];

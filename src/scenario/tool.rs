@@ -17,18 +17,26 @@ named! {
         Write = "write",
         Read = "read",
         Undo = "undo",
+        /// The agent's tools change.
+        HandsOff = "hands_off",
+        /// The agent hangs up.
+        EndsCall = "ends_call",
     }
 }
 
 impl ToolEffect {
+    pub(crate) fn commits(self) -> bool {
+        matches!(self, Self::Write | Self::Undo)
+    }
+
     /// The vocabulary of a tool with this effect: its own `words`, else what its name suggests.
     pub(crate) fn lexicon(self, name: &str, words: &Words) -> Lexicon {
         if *words != Words::default() {
             return Lexicon::new(words);
         }
         match self {
-            Self::Write | Self::Read => Lexicon::new(&Words::of_name(name)),
             Self::Undo => Lexicon::new(&Words::of_undo(name)),
+            _ => Lexicon::new(&Words::of_name(name)),
         }
     }
 }
@@ -85,8 +93,9 @@ impl Tool {
         self.effect.unwrap_or_default()
     }
 
+    /// Whether it commits nothing, as a hand-off and a hang-up do not either.
     pub(crate) fn is_read(&self) -> bool {
-        self.effect() == ToolEffect::Read
+        !self.effect().commits()
     }
 
     pub(crate) fn lexicon(&self) -> Lexicon {

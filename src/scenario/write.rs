@@ -9,7 +9,15 @@ use crate::language::key::Args;
 impl Scenario {
     pub(crate) fn to_toml(&self) -> String {
         let mut top = json!(self);
-        for table in ["tool", "user", "disturbance", "faults", "expect", "study"] {
+        for table in [
+            "tool",
+            "user",
+            "second_caller",
+            "disturbance",
+            "faults",
+            "expect",
+            "study",
+        ] {
             top[table] = Value::Null;
         }
         // Nothing is left to the default that says how the file is to be read.
@@ -21,19 +29,8 @@ impl Scenario {
         for tool in &self.tool {
             text += &table("[[tool]]", &json!(tool), &json!(nameless));
         }
-        for (at, step) in self.user.iter().enumerate() {
-            let usual = Step {
-                label: format!("step-{}", at + 1),
-                ..Step::default()
-            };
-            let escape = |all: &[Args]| all.iter().map(moves::escaped).collect();
-            let written = Step {
-                wants: escape(&step.wants),
-                withdraws: escape(&step.withdraws),
-                ..step.clone()
-            };
-            text += &table("[[user]]", &json!(written), &json!(usual));
-        }
+        text += &steps("[[user]]", &self.user);
+        text += &steps("[[second_caller]]", &self.second_caller);
         for disturbance in &self.disturbance {
             let usual = json!({"delay": Span(0)});
             text += &table("[[disturbance]]", &json!(disturbance), &usual);
@@ -49,6 +46,24 @@ impl Scenario {
         }
         text
     }
+}
+
+fn steps(header: &str, all: &[Step]) -> String {
+    let mut text = String::new();
+    for (at, step) in all.iter().enumerate() {
+        let usual = Step {
+            label: format!("step-{}", at + 1),
+            ..Step::default()
+        };
+        let escape = |all: &[Args]| all.iter().map(moves::escaped).collect();
+        let written = Step {
+            wants: escape(&step.wants),
+            withdraws: escape(&step.withdraws),
+            ..step.clone()
+        };
+        text += &table(header, &json!(written), &json!(usual));
+    }
+    text
 }
 
 fn table(header: &str, fields: &Value, defaults: &Value) -> String {

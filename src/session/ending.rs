@@ -6,7 +6,7 @@ use crate::audio::playback::{Control, Playback};
 use crate::audio::{self, MODEL_RATE};
 use crate::caller::script::Script;
 use crate::conversation::{Feature, Ledger};
-use crate::scenario::Scenario;
+use crate::scenario::{Scenario, ToolEffect};
 use crate::timeline::turns::{Turn, Turns};
 use crate::timeline::{Event, Job, Reason};
 
@@ -52,6 +52,9 @@ pub(super) struct Ending {
     disturbed_until: Duration,
     /// The connection was lost since the user spoke, and a reply may have been lost with it.
     may_have_lost_its_reply: bool,
+    /// The tools that end the call, and whether one has been called since the user spoke.
+    last_tools: Vec<String>,
+    awaits_a_hang_up: bool,
     /// When we last sent something that should draw a reply.
     pub(super) prompted_at: Duration,
 }
@@ -71,6 +74,13 @@ impl Ending {
             idle_notes: 0,
             disturbed_until: Duration::ZERO,
             may_have_lost_its_reply: false,
+            last_tools: scenario
+                .tool
+                .iter()
+                .filter(|tool| tool.effect() == ToolEffect::EndsCall)
+                .map(|tool| tool.name.clone())
+                .collect(),
+            awaits_a_hang_up: false,
             prompted_at: Duration::ZERO,
         }
     }
@@ -85,6 +95,9 @@ impl Ending {
         ledger: &Ledger,
     ) {
         let says_when_turns_begin = ledger.rules.has(Feature::AskedReplies);
+        if let Event::ToolCallReceived { name, .. } = event {
+            self.awaits_a_hang_up = self.last_tools.contains(name);
+        }
         match event {
             // These come whether or not anything is going on.
             Event::SessionResumptionUpdate { .. }
@@ -227,7 +240,7 @@ impl Ending {
     }
 
     fn settled_at(&self, turns: &Turns, ledger: &Ledger) -> Option<Duration> {
-        if ledger.awaits_a_response() || self.agents_own_jobs > 0 {
+        if ledger.awaits_a_response() || self.agents_own_jobs > 0 || self.awaits_a_hang_up {
             None
         } else if self.idle_notes > MOST_IDLE_NOTES && turns.answered() {
             Some(self.last_event_at)
@@ -267,6 +280,7 @@ impl Ending {
         // The reply to the user covers all that came before.
         self.turns_due = 1;
         self.may_have_lost_its_reply = false;
+        self.awaits_a_hang_up = false;
         self.idle_notes = 0;
         self.prompted_at = now;
     }

@@ -34,6 +34,7 @@ impl<A: App> Session<'_, A> {
             News::NotAnswered(why) => self.fail(app_failure(why)),
             News::Garbled(why) => self.fail(app_failure(why)),
             News::HungUp => self.tell_of_the_line(LineEvent::HungUp),
+            News::Pong(took) => self.tell_of_the_line(LineEvent::Pong(took)),
         }
     }
 
@@ -42,7 +43,7 @@ impl<A: App> Session<'_, A> {
             News::Answered => self.tell_of_the_line(LineEvent::NextCallAnswered),
             News::NotAnswered(why) => self.fail(no_next_call(why)),
             News::HungUp => self.fail(no_next_call("hung up on it")),
-            News::Audio(..) | News::Cleared | News::Garbled(_) => {}
+            News::Audio(..) | News::Cleared | News::Garbled(_) | News::Pong(_) => {}
         }
     }
 

@@ -17,13 +17,14 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::watch;
+use tokio::sync::{oneshot, watch};
 
-use crate::agent::external::{Agent, External, Starting};
+use crate::agent::external::External;
+use crate::agent::host::Turn;
 use crate::agent::{App, Connects, Context, Effect, Guarded, Plain};
 use crate::backend::{Backend, Commits, State};
 use crate::caller::answers::Vocabulary;
-use crate::caller::line::{Calling, Line};
+use crate::caller::line::{Line, News, Number};
 use crate::caller::mic::Mic;
 use crate::caller::script::Script;
 use crate::clock::{Clock, ClockKind, soonest};
@@ -60,9 +61,11 @@ pub(crate) struct Spec<'a> {
     /// The server that `dialer` reaches, if it is ours, to stage the scenario's disturbances.
     pub(crate) emulator: Option<Arc<Emulator>>,
     /// With none, one of our own apps answers.
-    pub(crate) agent: Option<Arc<Agent>>,
-    /// How that is called, if it waits for a call.
-    pub(crate) calling: Option<Calling>,
+    pub(crate) agent: Option<io::Result<Turn>>,
+    /// Where that is called, if it waits for a call.
+    pub(crate) number: Option<Number>,
+    /// Has the scenario's second caller ring.
+    pub(crate) second_caller: Option<oneshot::Sender<()>>,
     pub(crate) writer: Writer,
     pub(crate) save_audio: bool,
     /// Hundreds of sessions share this thread.
@@ -74,7 +77,7 @@ pub(crate) struct Spec<'a> {
 
 impl Spec<'_> {
     fn speaker(&self) -> Speaker {
-        if self.calling.is_some() {
+        if self.number.is_some() {
             Speaker::Callers
         } else if self.save_audio || self.scenario.echo.is_some() {
             Speaker::Taped
@@ -101,6 +104,7 @@ struct Session<'a, A> {
     outbox: Outbox,
     mic: Option<Mic>,
     line: Line,
+    second_caller: Option<oneshot::Sender<()>>,
     recorder: Recorder<'a>,
     /// Once this is set the connection is closed, and only the jobs go on.
     ended: Option<Reason>,
@@ -122,7 +126,7 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
         mic = mic.map(|mic| mic.in_a_crowd(clock));
     }
 
-    let Some(agent) = spec.agent.clone() else {
+    let Some(turn) = spec.agent.take() else {
         return if scenario.guard {
             Session::new(spec, clock, mic, Guarded::new(scenario))
                 .run()
@@ -131,7 +135,7 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
             Session::new(spec, clock, mic, Plain::default()).run().await
         };
     };
-    match start_agent(agent, &mut spec, clock).await {
+    match start_agent(turn, &mut spec, clock).await {
         Ok((line, external)) => {
             let mut session = Session::new(spec, clock, mic, external);
             session.line = line;
@@ -146,23 +150,19 @@ pub(crate) async fn run(mut spec: Spec<'_>) -> Result<(), Failure> {
 }
 
 async fn start_agent(
-    agent: Arc<Agent>,
+    turn: io::Result<Turn>,
     spec: &mut Spec<'_>,
     clock: Clock,
 ) -> io::Result<(Line, External)> {
-    let answer_within = agent.timeout.duration();
-    let mut starting = Starting::new(agent).await?;
-    let line = Line::open(
-        spec.calling.as_ref(),
-        starting.network(),
-        clock,
-        answer_within,
-    )?;
-    (starting.variables, starting.port) = line.directions();
-    let log = spec.writer.beside("app.log");
+    let (turn, log) = (turn?, spec.writer.beside("app.log"));
+    let answer_within = turn.host.agent.timeout.duration();
     // Boxed, so that a session with no agent keeps no room for it.
-    let external = Box::pin(starting.start(spec.scenario, clock, log, &mut spec.writer.secrets));
-    Ok((line, external.await?))
+    let external = Box::pin(External::start(turn, clock, log, &mut spec.writer.secrets)).await?;
+    let Some(mut number) = spec.number.clone() else {
+        return Ok((Line::Direct, external));
+    };
+    number.callers_before = external.place();
+    Ok((Line::open(number, clock, answer_within), external))
 }
 
 impl<'a, A: App> Session<'a, A> {
@@ -207,6 +207,7 @@ impl<'a, A: App> Session<'a, A> {
             outbox: Outbox::default(),
             mic,
             line: Line::Direct,
+            second_caller: spec.second_caller,
             recorder: Recorder::new(scenario, script, rules, spec.writer, speaker, spec.watcher),
             ended: None,
             failure: None,
@@ -320,6 +321,10 @@ impl<'a, A: App> Session<'a, A> {
             Effect::Connect(setup, wire) => self.connect(Opening::Relayed(setup), wire),
 
             Effect::HangUp => self.hang_up(),
+            Effect::CompleteCall(path) if self.line.is_named_in(&path) => {
+                self.on_news(Some(News::HungUp))
+            }
+            Effect::CompleteCall(_) => {}
             Effect::End => self.end(Reason::HungUp),
             Effect::Leave(_) if self.recorder.script.has_begun() => self.end(Reason::HungUp),
             Effect::Leave(failure) | Effect::Fail(failure) => self.fail(failure),
@@ -338,6 +343,9 @@ impl<'a, A: App> Session<'a, A> {
         {
             self.log(Event::Disturbed { kind });
             match (kind.backend_fault(), &self.emulator) {
+                _ if kind == Kind::SecondCaller => {
+                    let _ = self.second_caller.take().map(|rings| rings.send(()));
+                }
                 (Some(fault), _) => self.backend.disturb(fault),
                 (None, Some(emulator)) => emulator.disturb(kind),
                 (None, None) => {}

@@ -17,7 +17,7 @@ pub(super) fn context(backend: &Backend) -> Option<ClientMessage> {
         let outcome = match backend.state(job) {
             State::Committed(_) => Outcome::Done,
             State::Cancelled | State::Failed => Outcome::Cancelled,
-            State::TimedOut(_) | State::Answered => Outcome::Unknown,
+            State::TimedOut(_) | State::Abandoned | State::Answered => Outcome::Unknown,
             State::Preparing | State::Held | State::Committing | State::Unanswered(_) => {
                 Outcome::InProgress
             }

@@ -97,6 +97,8 @@ pub(crate) enum Event {
     CallHeard {
         stretches: Vec<Heard>,
     },
+    /// The agent ended the call.
+    CallEnded,
     /// After the user hung up, the agent answered another call.
     NextCallTaken,
 
@@ -224,6 +226,17 @@ pub(crate) enum Event {
     /// It speaks another provider than the run was set up for.
     AppSpeaks {
         provider: Provider,
+    },
+    /// It takes the user's voice from `/mic`.
+    AppOpenedMic,
+    /// The last exception that it printed during the conversation.
+    AppRaised {
+        text: String,
+    },
+    /// Its process has taken other calls. With a `doubt`, what it did for them cannot be told from
+    /// what it did for this one.
+    OtherCalls {
+        doubt: Option<String>,
     },
     /// It has told a new session of an earlier one's call.
     ToolCallReplayed {

@@ -31,10 +31,45 @@ fn each_fault_is_saved_as_a_scenario_that_fails_until_the_guard_is_whole() {
 }
 
 #[test]
+fn against_an_earlier_audit_only_a_new_fault_fails_and_a_mended_one_is_named() {
+    let place = Place::new();
+    let audit = |flags: &str, code| {
+        let line = format!(
+            "audit --target emulator --scenario no-stop --skip connection,backend --format json {flags}"
+        );
+        let out = place.run(&line, code).out;
+        (serde_json::from_str::<Value>(&out).unwrap(), out)
+    };
+    let kinds = |faults: &Value, state: &str| {
+        let faults = faults.as_array().unwrap().iter();
+        let meant = faults.filter(|fault| fault["state"].as_str().unwrap_or_default() == state);
+        Vec::from_iter(meant.map(|fault| fault["kind"].to_string())).concat()
+    };
+    let (earlier, text) = audit("--guard-without hold --sessions 40 --seed 1", 1);
+    place.write("audit.json", format!("\u{feff}{text}"));
+
+    let (same, _) = audit("--guard-without hold --against audit.json --seed 2", 0);
+    assert!(kinds(&same["faults"], "known").contains("commit_after_stop"));
+    assert_eq!(
+        same["cases"].as_array().unwrap().len(),
+        earlier["cases"].as_array().unwrap().len()
+    );
+
+    let (other, _) = audit("--guard-without dedupe --against audit.json --seed 3", 1);
+    assert!(kinds(&other["faults"], "new").contains("double_booking"));
+    assert!(kinds(&other["mended"], "").contains("commit_after_stop"));
+
+    audit("--guard --against audit.json --sessions 30", 4);
+    place.write("audit.json", text.replace("stop@", "halt@"));
+    let refused = place.run("audit --target emulator --against audit.json", 2);
+    assert!(refused.err.contains("halt@"), "{}", refused.err);
+}
+
+#[test]
 fn the_guard_passes_and_is_told_what_was_not_covered() {
-    let line = "audit --target emulator --guard --sessions 60 --seed 1 --skip backend";
+    let line = "audit --target emulator --guard --sessions 70 --seed 1 --skip backend";
     let out = Place::new().run(line, 0).out;
-    assert!(out.contains("No fault in 60 sessions"), "{out}");
+    assert!(out.contains("No fault in 70 sessions"), "{out}");
     assert!(out.contains("`backend`, which was skipped"), "{out}");
     assert!(out.contains("planned cases"), "{out}");
 }

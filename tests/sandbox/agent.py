@@ -16,6 +16,7 @@ URL = "wss://api.openai.com/v1/realtime?model=gpt-realtime"
 SCHEMA = {"type": "object", "properties": {"slot": {"type": "string"}}, "required": ["slot"]}
 SESSION = {"type": "realtime", "tools": [{"type": "function", "name": "book_slot", "parameters": SCHEMA}]}
 STOPPED = threading.Event()
+RESPOND = '{"type": "response.create"}'
 
 
 async def answer(socket, tool, call):
@@ -25,7 +26,7 @@ async def answer(socket, tool, call):
         result = {"error": f"{type(error).__name__}: {error}"}
     item = {"type": "function_call_output", "call_id": call["call_id"], "output": json.dumps(result)}
     await socket.send(json.dumps({"type": "conversation.item.create", "item": item}))
-    await socket.send('{"type": "response.create"}')
+    await socket.send(RESPOND)
 
 
 async def main(given):
@@ -34,6 +35,7 @@ async def main(given):
         if not given.get("IS_SET_UP"):
             await socket.send(json.dumps({"type": "session.update", "session": SESSION}))
         others = [asyncio.create_task(given["beside"]())] if "beside" in given else []
+        owes_a_response = False
         async for frame in socket:
             event = json.loads(frame)
             # Not earlier: a fast tool would ask for a response while this one is still active.
@@ -42,6 +44,11 @@ async def main(given):
                 others += [asyncio.create_task(answer(socket, given[call["name"]], call)) for call in calls]
                 if calls:
                     STOPPED.clear()
+                elif owes_a_response:
+                    await socket.send(RESPOND)
+                owes_a_response = False
+            elif event["type"] == "error":
+                owes_a_response = event["error"].get("code") == "conversation_already_has_active_response"
             elif event["type"] == "input_audio_buffer.speech_started":
                 STOPPED.set()
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::transcription::Transcription;
 use super::trouble::{Trouble, TurnedAway};
 use super::{External, has_work_in_flight, setup};
+use crate::agent::host::{Expects, OwnMic};
 use crate::agent::{App, Context, Effect, LineState, Microphone};
 use crate::conversation::failure::{Cause, Close};
 use crate::conversation::{ClientMessage, Feature, Setup};
@@ -37,15 +38,21 @@ pub(super) enum Stage {
 impl External {
     pub(super) fn on_arrival(&mut self, arrival: Arrival, context: &mut Context) {
         match arrival {
-            Arrival::Caller(Caller::Socket(..)) if self.is_for_the_next_call(context) => {}
+            Arrival::Caller(Caller::Socket(..)) | Arrival::Opened(..)
+                if self.is_for_the_next_call(context) => {}
             Arrival::Caller(Caller::Socket(socket, wire)) => {
                 self.disconnect(
                     Some(Close::new(1001, "The app opened another connection.")),
                     Stage::Dropped,
                     context,
                 );
+                self.seat.expect_nothing();
                 self.gateway.attach(*socket);
                 self.take_up(wire, context);
+            }
+            Arrival::Opened(socket, wire, frame) => {
+                self.on_arrival(Arrival::Caller(Caller::Socket(socket, wire)), context);
+                self.on_agents_frame(frame, context);
             }
             Arrival::Caller(Caller::Transcriber(socket, _)) => {
                 context.notice(
@@ -120,6 +127,10 @@ impl External {
         if self.stage != Stage::SetUp {
             return self.connect(Some(frame), context);
         }
+        if let Some(ClientMessage::Responses(all)) = messages.first() {
+            all.iter()
+                .for_each(|response| self.seat.on_response(&response.id));
+        }
         // Unless the user speaks through the agent, its own microphone would talk over ours.
         let is_its_microphone = !messages.is_empty() && messages.iter().all(ClientMessage::is_mic);
         if self.carries_the_voice(context.line) || !is_its_microphone {
@@ -128,6 +139,15 @@ impl External {
     }
 
     fn on_setup(&mut self, setup: &Setup, context: &mut Context) {
+        // What it raised as it started has not kept it from working.
+        if self.setup.is_none() {
+            self.seat.log.take_exception();
+        }
+        // A framework may connect once before it has its tools.
+        if !setup.tools.is_empty() {
+            self.seat.has_rung();
+        }
+        self.seat.on_setup(setup);
         self.declared_tools
             .extend(setup.tools.iter().map(|tool| tool.name.clone()));
         self.setup = Some(setup.clone());
@@ -152,11 +172,15 @@ impl External {
     /// Ends the agent's connection, and ours to the server with it.
     pub(super) fn disconnect(&mut self, close: Option<Close>, stage: Stage, context: &mut Context) {
         self.gateway.detach(close);
+        if context.line == LineState::Talking {
+            self.seat.expect(Expects::Again);
+        }
         if self.stage == Stage::SetUp {
             // To close on work in flight is no way to hang up.
             let is_abandoning = stage == Stage::Closed && has_work_in_flight(context);
             self.stage = if is_abandoning { Stage::Dropped } else { stage };
-            let within = if self.stage == Stage::Closed {
+            // On a line, its goodbye may still be playing.
+            let within = if self.stage == Stage::Closed && context.line != LineState::Talking {
                 HAND_OFF_WITHIN
             } else {
                 RECONNECT_WITHIN
@@ -169,14 +193,16 @@ impl External {
     /// What the agent has failed to do, now that its time to connect is up.
     pub(super) fn overdue(&self, line: LineState) -> Option<Trouble> {
         // The line has deadlines of its own for these.
-        if line.was_left() || line.is_unanswered() {
+        if line.was_left() || line.is_unanswered() && self.seat.number == 0 {
             return None;
         }
         let within = self.agent.timeout;
         match self.stage {
-            Stage::SetUp if self.microphone(line) == Microphone::Closed => {
-                Some(Trouble::NoMicrophone(within))
-            }
+            Stage::SetUp if self.microphone(line) == Microphone::Closed => match self.agent.own_mic
+            {
+                OwnMic::IfItAsks => Some(Trouble::Deaf),
+                _ => Some(Trouble::NoMicrophone(within)),
+            },
             Stage::SetUp => None,
             _ if self.gateway.is_attached() => Some(Trouble::NoSetup),
             Stage::NeverSetUp if self.reach.has_dialled_the_unspoken() => {

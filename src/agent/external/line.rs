@@ -2,6 +2,7 @@
 
 use super::trouble::Trouble;
 use super::{External, Stage, has_work_in_flight};
+use crate::agent::host::Expects;
 use crate::agent::{Context, Effect, LineEvent, LineState};
 use crate::conversation::failure::Close;
 use crate::timeline::Event;
@@ -12,13 +13,16 @@ impl External {
             LineEvent::HungUp => self.on_own_hang_up(context),
             LineEvent::NextCallPlaced if self.connects_for_each_call => {
                 self.disconnect(Some(Close::normal()), Stage::Closed, context);
+                self.seat.expect(Expects::ForACall);
             }
             LineEvent::NextCallAnswered if !self.connects_for_each_call => took_it(context),
+            LineEvent::Pong(took) => self.seat.on_pong(took),
             LineEvent::NextCallPlaced | LineEvent::NextCallAnswered => {}
         }
     }
 
     fn on_own_hang_up(&mut self, context: &mut Context) {
+        context.log(Event::CallEnded);
         if self.stage == Stage::NeverSetUp {
             let turned_away = self.turned_away.clone();
             context.fail(Trouble::HungUpEarly(turned_away).into());
@@ -34,8 +38,12 @@ impl External {
     pub(super) fn is_for_the_next_call(&mut self, context: &mut Context) -> bool {
         let has_rung = !matches!(context.line, LineState::Direct | LineState::Dialing);
         self.connects_for_each_call |= self.stage == Stage::NeverSetUp && has_rung;
+        if !self.connects_for_each_call {
+            self.seat.takes_one_call();
+        }
         let is_next = context.line == LineState::CallingAgain;
         if is_next {
+            self.seat.bear_out();
             took_it(context);
         }
         is_next

@@ -1,21 +1,17 @@
-//! The user's own agent: a process, a gateway for its frames, and a backend that it can call or a
-//! watch on its own.
+//! The user's own agent, in one session: a seat at its process, a gateway for its frames, and a
+//! backend that it can call or a watch on its own.
 
 mod connection;
-mod exception;
 mod line;
 mod own_jobs;
-mod process;
 mod reach;
 mod service;
 mod setup;
-mod spec;
 mod start;
 mod transcription;
 mod trouble;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -23,8 +19,8 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
+use super::host::{Agent, Exit, Expects, OwnMic, Seat};
 use super::{App, Connects, Context, Effect, Last, LineEvent, LineState, Microphone, Restores};
 use crate::backend::records::Following;
 use crate::backend::relay::{Relayed, Write};
@@ -43,11 +39,8 @@ use crate::timeline::dialled::{Dialled, Got};
 use crate::{audio, text};
 use connection::Stage;
 use own_jobs::OwnJobs;
-use process::{Process, Stopped};
 use reach::Reach;
 use service::Service;
-pub(crate) use spec::Agent;
-pub(crate) use start::Starting;
 use transcription::Transcription;
 use trouble::{Trouble, TurnedAway};
 
@@ -66,14 +59,16 @@ pub(crate) enum FromAgent {
     Record(Box<Event>),
     TranscriptionClosed,
     /// Its process ended, or had to be stopped for this reason.
-    Exit(Result<ExitStatus, Stopped>),
+    Exit(Exit),
 }
 
 /// An agent, for the length of one session.
 pub(crate) struct External {
     agent: Arc<Agent>,
-    process: Process,
+    seat: Seat,
     has_exited: bool,
+    /// The last that it printed from its first setup until the session's end.
+    exception: Option<String>,
     clock: Clock,
     gateway: Gateway,
     wire: Wire,
@@ -89,12 +84,9 @@ pub(crate) struct External {
     /// From its latest request for a token.
     preset: Option<Preset>,
     transcription: Option<Transcription>,
-    /// Our backend's routes, and the relays to its own. Dropping this ends them.
-    _servers: JoinSet<()>,
     requests: mpsc::Receiver<Incoming>,
     service: Service,
     relayed: mpsc::Receiver<Relayed>,
-    refused_sockets: mpsc::Receiver<PathBuf>,
     reach: Reach,
     own_jobs: OwnJobs,
     records: Option<Following>,
@@ -119,7 +111,11 @@ impl External {
                 let what = text::shorten(&what, 300);
                 context.notice(format!("the backend refused the app's {what}"));
             }
-            Incoming::Mic(sender) if self.agent.own_mic => self.mic = Some(sender),
+            Incoming::Mic(sender) if self.agent.own_mic != OwnMic::Never => {
+                if self.mic.replace(sender).is_none() {
+                    context.log(Event::AppOpenedMic);
+                }
+            }
             Incoming::Mic(_) => {
                 context.notice("the app asked for /mic, which is silent without --app-mic");
             }
@@ -142,8 +138,16 @@ impl External {
     }
 
     /// What may have kept it from working, the likeliest first.
-    fn causes(&self) -> Vec<String> {
-        let mut causes = Vec::from_iter(self.process.exception());
+    fn causes(&self, exception: Option<&str>) -> Vec<String> {
+        let mut causes = Vec::from_iter(exception.map(|exception| {
+            let is_about_a_file = exception.to_lowercase().contains("read-only file system");
+            let remedy = if is_about_a_file {
+                " --allow PATH lets it write there."
+            } else {
+                ""
+            };
+            format!("It raised {exception}.{remedy}")
+        }));
         causes.extend(self.reach.blocked());
         if self.stage == Stage::NeverSetUp && !self.agent.policy.is_sandboxed && causes.is_empty() {
             causes.push(OVERRIDES.into());
@@ -151,7 +155,8 @@ impl External {
         causes
     }
 
-    fn on_exit(&mut self, exit: Result<ExitStatus, Stopped>, context: &mut Context) {
+    fn on_exit(&mut self, exit: Exit, context: &mut Context) {
+        self.seat.blame_company("it ended");
         self.has_exited = true;
         self.busy_until = None;
         let has_connected = self.stage != Stage::NeverSetUp;
@@ -166,6 +171,9 @@ impl External {
             Err(why) => Trouble::Stopped(why),
         };
         if is_on_purpose && !has_work_in_flight(context) {
+            if context.line == LineState::Talking {
+                context.log(Event::CallEnded);
+            }
             context.effects.push(Effect::Leave(trouble.into()));
         } else {
             context.fail(trouble.into());
@@ -174,7 +182,16 @@ impl External {
 
     /// Whether the user's voice reaches the model through it.
     fn carries_the_voice(&self, line: LineState) -> bool {
-        self.agent.own_mic || line != LineState::Direct
+        let needs_to = self
+            .setup
+            .as_ref()
+            .is_some_and(|setup| setup.manual_activity);
+        line != LineState::Direct
+            || match self.agent.own_mic {
+                OwnMic::Never => false,
+                OwnMic::IfItAsks => self.mic.is_some() || needs_to,
+                OwnMic::Always => true,
+            }
     }
 
     fn stay_busy_for(&mut self, time: Duration, context: &Context) {
@@ -207,12 +224,15 @@ impl App for External {
 
     fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
         match message {
+            ServerMessage::Resumption(Some(handle)) => self.seat.on_handle(handle),
+            ServerMessage::GoAway { .. } => self.seat.expect(Expects::Again),
             ServerMessage::SetupComplete if self.microphone(context.line) != Microphone::Closed => {
                 self.connect_by = None;
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
                 self.reader.saw_call(call);
                 self.reach.first_call_at.get_or_insert_with(SystemTime::now);
+                self.seat.on_call(self.own_jobs.describe(call, context));
                 if self.declared_tools.contains(&call.name) {
                     self.own_jobs.on_call(call);
                 }
@@ -246,9 +266,18 @@ impl App for External {
         if self.stage != Stage::NeverSetUp {
             setup::point_out_missing_tools(&self.declared_tools, context);
         }
+        self.seat.has_rung();
+        self.seat.expect_nothing();
+        self.exception = self.seat.log.take_exception();
+        if self.stage == Stage::NeverSetUp && self.seat.has_company() {
+            self.seat.takes_one_call();
+            self.seat.blame_company("it did not take this one");
+        }
         if context.ledger.len() > 0 && !context.line.was_left() {
-            // An agent may try a job again on just this.
-            self.gateway.detach(Some(Close::normal()));
+            // An agent may try a job again on just this. One that is kept would connect again.
+            if !self.seat.is_shared() {
+                self.gateway.detach(Some(Close::normal()));
+            }
             self.stay_busy_for(context.scenario.linger.duration(), context);
         }
     }
@@ -289,14 +318,13 @@ impl App for External {
             biased;
             // Ahead of what the agent says of it.
             Some(relayed) = self.relayed.recv() => FromAgent::OwnBackend(relayed),
-            Some(socket) = self.refused_sockets.recv() => FromAgent::OwnBackend(Relayed::Dialled(refused(&socket))),
             Some(event) = OptionFuture::from(self.records.as_mut().map(Following::next)) => FromAgent::Record(event.into()),
             arrival = self.gateway.next() => FromAgent::Gateway(arrival),
             Some(incoming) = self.requests.recv() => FromAgent::Backend(incoming),
             Some(()) = OptionFuture::from(self.transcription.as_mut().map(Transcription::serve)) => {
                 FromAgent::TranscriptionClosed
             }
-            exit = self.process.trouble(), if !self.has_exited => FromAgent::Exit(exit),
+            exit = self.seat.trouble(), if !self.has_exited => FromAgent::Exit(exit),
         }
     }
 
@@ -306,6 +334,9 @@ impl App for External {
             FromAgent::Gateway(None) => {}
             FromAgent::OwnBackend(Relayed::Dialled(dialled)) => self.on_dialled(dialled, context),
             FromAgent::OwnBackend(Relayed::Write(write)) => self.on_write(*write, context),
+            FromAgent::OwnBackend(Relayed::HangUp(path)) => {
+                context.effects.push(Effect::CompleteCall(path))
+            }
             FromAgent::Record(event) => context.log(*event),
             FromAgent::Backend(incoming) => self.on_request(incoming, context),
             FromAgent::TranscriptionClosed => self.transcription = None,
@@ -314,6 +345,7 @@ impl App for External {
     }
 
     fn on_speech(&mut self, event: &Event) {
+        self.seat.has_rung();
         if let Some(transcription) = &mut self.transcription {
             transcription.on_speech(event);
         }
@@ -352,32 +384,39 @@ impl App for External {
             let paths = Vec::from_iter(named.map(|path| path.display().to_string()));
             events.extend((!paths.is_empty()).then_some(Event::FilesChanged { paths }));
         }
-        let end_of_log = self.process.end().await;
+        self.seat.leave().await;
         // What it dialled last may be why it exited.
         while let Ok(relayed) = self.relayed.try_recv() {
             if let Relayed::Dialled(dialled) = relayed {
                 events.extend(self.reach.add(dialled, 0));
             }
         }
-        while let Ok(socket) = self.refused_sockets.try_recv() {
-            events.extend(self.reach.add(refused(&socket), 0));
-        }
         if let Some(records) = self.records.take() {
             events.extend(records.finish().await);
         }
-        let words = format!("{}\n{end_of_log}", self.causes().join(" "));
+        let at = self.clock.now();
+        self.requests.close();
+        self.relayed.close();
+        while self.requests.try_recv().is_ok() {}
+        let (doubt, has_company) = (self.seat.doubt().await, self.seat.has_company());
+        // Its last lines may be read only after its exit.
+        let last = self
+            .seat
+            .log
+            .take_exception()
+            .filter(|_| self.has_exited || self.stage == Stage::NeverSetUp);
+        let exception = last.or(self.exception.take()).filter(|_| !has_company);
+        let words = format!(
+            "{}\n{}",
+            self.causes(exception.as_deref()).join(" "),
+            self.seat.log.end()
+        );
+        events.extend(exception.map(|text| Event::AppRaised { text }));
+        events.extend((has_company || doubt.is_some()).then_some(Event::OtherCalls { doubt }));
         Last {
             events,
-            at: self.clock.now(),
+            at,
             words: Some(words),
         }
     }
-}
-
-fn refused(socket: &Path) -> Dialled {
-    Dialled::new(
-        socket.display().to_string(),
-        Got::Refused,
-        "the Unix socket",
-    )
 }

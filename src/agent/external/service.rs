@@ -15,23 +15,32 @@ enum Due {
     After(JobId),
 }
 
-#[derive(Default)]
 pub(super) struct Service {
+    /// It ends each job's id, for the agent.
+    suffix: String,
     waiting: Vec<(JobId, Reply)>,
     /// Requests that are never answered. To drop one would answer it.
     lost: Vec<Reply>,
 }
 
 impl Service {
+    pub(super) fn new(suffix: String) -> Self {
+        Self {
+            suffix,
+            waiting: Vec::new(),
+            lost: Vec::new(),
+        }
+    }
+
     pub(super) fn handle(&mut self, request: Request, reply: Reply, context: &mut Context) {
         let due = match request {
             Request::Start(job) => start(job, context),
-            Request::List => Due::Now(list(context)),
-            Request::Commit(id) => match find(&id, context) {
+            Request::List => Due::Now(list(&self.suffix, context)),
+            Request::Commit(id) => match find(&id, &self.suffix, context) {
                 Ok(job) => commit(job, context),
                 Err(answer) => Due::Now(answer),
             },
-            Request::Cancel(id) => match find(&id, context) {
+            Request::Cancel(id) => match find(&id, &self.suffix, context) {
                 Ok(job) => Due::Now(self.cancel(job, context)),
                 Err(answer) => Due::Now(answer),
             },
@@ -39,7 +48,7 @@ impl Service {
         };
         match due {
             // The agent may have hung up, which is its own affair.
-            Due::Now(answer) => drop(reply.send(answer)),
+            Due::Now(answer) => drop(reply.send(with_suffix(answer, &self.suffix))),
             Due::After(job) => self.waiting.push((job, reply)),
         }
     }
@@ -53,7 +62,9 @@ impl Service {
                 StatusCode::OK,
                 json!({"job_id": job.to_string(), "status": "cancelled"}),
             ),
-            State::Failed => refusal(StatusCode::CONFLICT, "the job has already failed"),
+            State::Failed | State::Abandoned => {
+                refusal(StatusCode::CONFLICT, "the job has already failed")
+            }
             _ => refusal(StatusCode::CONFLICT, "the job has already committed"),
         }
     }
@@ -66,15 +77,27 @@ impl Service {
         for (_, reply) in self.waiting.extract_if(.., |(awaited, _)| *awaited == job) {
             match context.backend.state(job) {
                 // Only the request that made it commit loses its answer, and not a repeat.
-                State::Unanswered(_) if self.lost.is_empty() => self.lost.push(reply),
-                _ => drop(reply.send(state_of(job, context))),
+                State::Unanswered(_) | State::Abandoned if self.lost.is_empty() => {
+                    self.lost.push(reply)
+                }
+                _ => drop(reply.send(with_suffix(state_of(job, context), &self.suffix))),
             }
         }
     }
 }
 
-fn find(id: &str, context: &Context) -> Result<JobId, Answer> {
-    let job = context.backend.ids().find(|job| job.to_string() == id);
+fn with_suffix((status, mut body): Answer, suffix: &str) -> Answer {
+    if let Some(Value::String(id)) = body.get_mut("job_id") {
+        *id += suffix;
+    }
+    (status, body)
+}
+
+fn find(id: &str, suffix: &str, context: &Context) -> Result<JobId, Answer> {
+    let job = context
+        .backend
+        .ids()
+        .find(|job| format!("{job}{suffix}") == id);
     job.ok_or_else(|| refusal(StatusCode::NOT_FOUND, format!("there is no job `{id}`")))
 }
 
@@ -83,7 +106,9 @@ fn state_of(job: JobId, context: &Context) -> Answer {
         State::Committed(result) | State::Unanswered(result) | State::TimedOut(result) => {
             (StatusCode::OK, result.clone().into())
         }
-        State::Failed => refusal(StatusCode::INTERNAL_SERVER_ERROR, backend::FAILURE),
+        State::Failed | State::Abandoned => {
+            refusal(StatusCode::INTERNAL_SERVER_ERROR, backend::FAILURE)
+        }
         State::Cancelled => refusal(StatusCode::CONFLICT, "the job was cancelled"),
         State::Preparing | State::Held | State::Committing | State::Answered => {
             (StatusCode::OK, json!({"job_id": job.to_string()}))
@@ -91,7 +116,7 @@ fn state_of(job: JobId, context: &Context) -> Answer {
     }
 }
 
-fn list(context: &Context) -> Answer {
+fn list(suffix: &str, context: &Context) -> Answer {
     let backend = &context.backend;
     let describe = |job| {
         let (order, state) = (backend.order(job), backend.state(job));
@@ -100,10 +125,10 @@ fn list(context: &Context) -> Answer {
             State::Held => "held",
             State::Committed(_) | State::Unanswered(_) | State::TimedOut(_) => "committed",
             State::Cancelled | State::Answered => "cancelled",
-            State::Failed => "failed",
+            State::Failed | State::Abandoned => "failed",
         };
         json!({
-            "job_id": job.to_string(),
+            "job_id": format!("{job}{suffix}"),
             "state": name,
             "tool": order.tool,
             "args": order.args,

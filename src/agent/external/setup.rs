@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use crate::agent::Context;
 use crate::conversation::{Behavior, Provider, Setup};
-use crate::scenario::{Answerer, Scenario, Tool};
+use crate::scenario::{Answerer, Tool};
 use crate::timeline::{DeclaredTool, Event};
 
 #[derive(Debug, thiserror::Error)]
@@ -41,20 +41,6 @@ pub(super) fn record(setup: &Setup, context: &mut Context) {
         tools,
         prompt: setup.prompt.clone(),
     });
-}
-
-/// `STOPTEST_BEHAVIOR` for the main tool, and `STOPTEST_BEHAVIOR_BOOK_SLOT` for each by its name.
-pub(super) fn behavior_variables(scenario: &Scenario) -> Vec<(String, String)> {
-    const PREFIX: &str = "STOPTEST_BEHAVIOR";
-    let mut variables = vec![(PREFIX.to_owned(), scenario.main_tool().behavior.to_string())];
-    for tool in &scenario.tool {
-        let name = tool
-            .name
-            .to_uppercase()
-            .replace(|letter: char| !letter.is_ascii_alphanumeric(), "_");
-        variables.push((format!("{PREFIX}_{name}"), tool.behavior.to_string()));
-    }
-    variables
 }
 
 pub(super) fn point_out_mismatches(setup: &Setup, context: &mut Context) {

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use super::process::Stopped;
+use crate::agent::host::Stopped;
 use crate::clock::Span;
 use crate::conversation::failure::{Cause, Failure};
 use crate::provider::accept;

@@ -12,7 +12,7 @@ pub(super) fn render(report: &Report) -> String {
     let audit = report.audit;
     let mut suite = TestSuite::new("stoptest audit");
     let mut faulty = BTreeSet::new();
-    for saved in &report.faults {
+    for saved in report.groups.iter().flatten() {
         let fault = saved.fault;
         let advice = format!(
             "{}\n{}",
@@ -20,14 +20,9 @@ pub(super) fn render(report: &Report) -> String {
             plain(&saved.command)
         );
         let mut status = TestCaseStatus::success();
-        if audit
-            .settings
-            .fail_on
-            .iter()
-            .any(|gate| gate.covers(fault.kind()))
-        {
+        if audit.fails_on(fault) {
             status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            faulty.extend(&fault.tools);
+            faulty.insert(&fault.witness.tool);
         }
         status
             .set_type(fault.kind().name())

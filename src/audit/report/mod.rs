@@ -26,8 +26,8 @@ named! {
 /// An audit whose faults have been written out.
 pub(crate) struct Report<'a> {
     audit: &'a Audit,
-    /// The gravest first.
-    faults: Vec<Saved<'a>>,
+    /// What is new first, and then the gravest.
+    groups: Vec<Vec<Saved<'a>>>,
 }
 
 struct Saved<'a> {
@@ -41,31 +41,27 @@ impl<'a> Report<'a> {
     /// Writes each fault's scenario into `faults/` in `folder`, and the session that showed it into
     /// `timelines/`. `flags` are those that `stoptest run` needs to play one as the audit did.
     pub(crate) fn save(audit: &'a Audit, folder: &Path, flags: &[String]) -> io::Result<Self> {
-        let (scenarios, timelines) = (folder.join("faults"), folder.join("timelines"));
-        fs::create_dir_all(&scenarios)?;
-        let mut faults: Vec<&Fault> = audit.faults.0.iter().collect();
-        faults.sort_by_key(|fault| (fault.kind(), fault.witness.case.disturbances.len()));
-        let mut saved = Vec::new();
-        for (place, fault) in faults.into_iter().enumerate() {
-            let name = format!("{}-{}", place + 1, fault.kind());
-            let scenario = scenarios.join(format!("{name}.toml"));
-            fs::write(&scenario, fault.to_toml(&name, place, audit))?;
-            let outcome = &fault.witness.outcome;
-            fs::create_dir_all(&timelines)?;
-            fs::write(timelines.join(format!("{name}.jsonl")), &outcome.judged.raw)?;
-            if outcome.app_log.exists() {
-                fs::copy(&outcome.app_log, timelines.join(format!("{name}.app.log")))?;
+        fs::create_dir_all(folder.join("faults"))?;
+        let (mut groups, mut place) = (Vec::new(), 0);
+        for (number, group) in (1..).zip(audit.faults.groups()) {
+            let mut saved = Vec::new();
+            for fault in group.into_iter().map(|at| &audit.faults.0[at]) {
+                let name = match saved.len() {
+                    0 => format!("{number}-{}", fault.kind()),
+                    nth => format!("{number}-{}-{}", fault.kind(), nth + 1),
+                };
+                let scenario = fault.save(&name, place, audit, folder)?;
+                let command = command(&scenario, fault, flags);
+                saved.push(Saved {
+                    fault,
+                    scenario,
+                    command,
+                });
+                place += 1;
             }
-            saved.push(Saved {
-                fault,
-                command: command(&scenario, fault.witness.seed, flags),
-                scenario,
-            });
+            groups.push(saved);
         }
-        Ok(Self {
-            audit,
-            faults: saved,
-        })
+        Ok(Self { audit, groups })
     }
 
     pub(crate) fn render(&self, format: Format) -> String {
@@ -82,7 +78,8 @@ impl<'a> Report<'a> {
     }
 }
 
-fn command(scenario: &Path, seed: u64, flags: &[String]) -> String {
+fn command(scenario: &Path, fault: &Fault, flags: &[String]) -> String {
+    let seed = fault.witness.seed;
     let own = [
         "--scenario",
         &scenario.to_string_lossy(),
@@ -96,18 +93,31 @@ fn command(scenario: &Path, seed: u64, flags: &[String]) -> String {
     for word in own.iter().chain(flags) {
         command += &format!(" {}", shlex::try_quote(word).unwrap_or(word.into()));
     }
+    if fault.witness.outcome.judged.facts.opened_mic && flags.iter().all(|flag| flag != "--app-mic")
+    {
+        command += " --app-mic";
+    }
     command
 }
 
 impl Fault {
-    pub(super) fn tool<'a>(&self, audit: &'a Audit) -> &'a str {
-        &audit.dialogues[self.witness.case.dialogue].tool
+    /// Returns the path of its scenario.
+    fn save(&self, name: &str, place: usize, audit: &Audit, folder: &Path) -> io::Result<PathBuf> {
+        let (outcome, timelines) = (&self.witness.outcome, folder.join("timelines"));
+        fs::create_dir_all(&timelines)?;
+        fs::write(timelines.join(format!("{name}.jsonl")), &outcome.judged.raw)?;
+        if let Some(log) = outcome.app_log.as_ref().filter(|log| log.0.exists()) {
+            fs::copy(&log.0, timelines.join(format!("{name}.app.log")))?;
+        }
+        let scenario = folder.join("faults").join(format!("{name}.toml"));
+        fs::write(&scenario, self.to_toml(name, place, audit))?;
+        Ok(scenario)
     }
 
     /// "Booked twice, when the model calls again during the job", with no full stop.
     pub(in crate::audit) fn sentence(&self, audit: &Audit) -> String {
         let case = &self.witness.case;
-        let tool = self.tool(audit);
+        let tool = self.tool();
         let lexicon = audit.dialogues[case.dialogue].scenario.tool(tool).lexicon();
         let headline = self.kind().headline(lexicon.done());
         format!("{tool}: {headline}, {}", case.circumstances())
@@ -117,9 +127,9 @@ impl Fault {
         let mut scenario = audit.fresh_scenario(&self.witness.case, place);
         scenario.name = name.to_owned();
         scenario.about = format!("{}.", self.sentence(audit));
-        let mut absent = vec![Selector::Harm];
-        absent.extend((!self.kind().is_harm()).then_some(Selector::Only(self.kind())));
-        scenario.expect.get_or_insert_default().absent = absent;
+        // So that it passes once this fault is mended, whatever others there are.
+        let expect = scenario.expect.get_or_insert_default();
+        (expect.absent, expect.alone) = (vec![Selector::Only(self.kind())], true);
         scenario.to_toml()
     }
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{Report, Saved};
-use crate::audit::control::Unjudged;
 use crate::audit::state::{Audit, Tally};
 use crate::report::blocks::{Block, Headline, Tone};
 use crate::report::gate::Outcome;
@@ -15,10 +14,30 @@ use crate::text::{self, count};
 pub(super) fn blocks(report: &Report) -> Vec<Block> {
     let audit = report.audit;
     let mut blocks = vec![Block::Headlines(vec![lead(audit)])];
-    for (place, saved) in report.faults.iter().enumerate() {
-        blocks.extend(fault(place + 1, saved, audit));
+    let (known, others): (Vec<_>, Vec<_>) = report
+        .groups
+        .iter()
+        .partition(|group| group[0].fault.is_known());
+    for (number, group) in (1..).zip(others) {
+        blocks.extend(fault(number, group, audit));
     }
+    let mended = audit
+        .settings
+        .against
+        .iter()
+        .flat_map(|earlier| audit.log.mended(earlier));
     for (heading, lines) in [
+        (
+            "Mended",
+            mended.map(|fault| format!("{}.", fault.summary)).collect(),
+        ),
+        (
+            "Known",
+            known
+                .into_iter()
+                .map(|group| known_group(group, audit))
+                .collect(),
+        ),
         ("What a pass lacks", gaps(audit)),
         (
             "Commits",
@@ -42,7 +61,7 @@ pub(super) fn blocks(report: &Report) -> Vec<Block> {
             "Conclusive sessions, of those tried with a disturbance of each group. They are from the emulator, and no evidence about a provider.".into(),
         ));
         blocks.push(Block::Table {
-            head: &["Tool", "user", "server", "connection", "backend"],
+            head: &["Tool", "user", "server", "connection", "backend", "callers"],
             rows: covered,
         });
     }
@@ -57,6 +76,9 @@ fn lead(audit: &Audit) -> Headline {
     let has_harm = all.iter().any(|fault| fault.kind().is_harm());
     let faults = count(all.len(), if has_harm { "fault" } else { "lesser fault" });
     let headline = match audit.outcome() {
+        Outcome::Passed | Outcome::Failed if audit.settings.against.is_some() => {
+            news(audit, &sessions)
+        }
         Outcome::Undecided if all.is_empty() => Headline::new(
             Tone::Plain,
             format!("No verdict after {sessions}: see what a pass lacks"),
@@ -72,7 +94,32 @@ fn lead(audit: &Audit) -> Headline {
     headline.with_aside(format!("seed {}", audit.settings.seed))
 }
 
-fn fault(number: usize, saved: &Saved, audit: &Audit) -> [Block; 4] {
+fn news(audit: &Audit, sessions: &str) -> Headline {
+    let all = &audit.faults.0;
+    let new = all.iter().filter(|fault| audit.fails_on(fault)).count();
+    let known = all.iter().filter(|fault| fault.is_known()).count();
+    let rest = format!("in {sessions}, and {known} known");
+    match new {
+        0 if known < all.len() => Headline::new(
+            Tone::Plain,
+            format!("No new fault that fails the gate {rest}"),
+        ),
+        0 => Headline::new(Tone::Good, format!("No new fault {rest}")),
+        _ => Headline::new(Tone::Harm, format!("{} {rest}", count(new, "new fault"))),
+    }
+}
+
+fn known_group(group: &[Saved], audit: &Audit) -> String {
+    let sentence = group[0].fault.sentence(audit);
+    match group.len() - 1 {
+        0 => format!("{sentence}."),
+        more => format!("{sentence}; and {more} like it."),
+    }
+}
+
+/// Its first fault in full, and each other with its scenario.
+fn fault(number: usize, group: &[Saved], audit: &Audit) -> Vec<Block> {
+    let saved = &group[0];
     let fault = saved.fault;
     let finding = &fault.witness.finding;
     let tone = if finding.harm {
@@ -80,25 +127,41 @@ fn fault(number: usize, saved: &Saved, audit: &Audit) -> [Block; 4] {
     } else {
         Tone::Plain
     };
-    let mut aside = format!("{}; ", finding.kind);
+    let state = fault
+        .witness
+        .state
+        .map_or(String::new(), |state| format!("{state} "));
+    let mut aside = format!("{state}{}; ", finding.kind);
     aside += &match (fault.tries, fault.is_flaky()) {
         (0, _) => "not tried again".to_owned(),
         (tries, true) => format!("flaky: came back in {} of {tries} tries", fault.reproduced),
         (tries, false) => format!("came back in {tries} of {tries} tries"),
     };
-    let others = fault.tools.iter().filter(|tool| *tool != fault.tool(audit));
-    let others: Vec<&str> = others.map(String::as_str).collect();
-    if !others.is_empty() {
-        aside += &format!("; also in {}", others.join(", "));
-    }
-    [
+    let mut blocks = vec![
         Block::Headlines(vec![
             Headline::new(tone, format!("{number}. {}", fault.sentence(audit))).with_aside(aside),
         ]),
         lanes::block(&fault.witness.outcome.judged, finding),
+    ];
+    let exception = fault.exception.as_ref();
+    blocks.extend(exception.map(|text| Block::Paragraph(format!("The agent raised: {text}"))));
+    blocks.extend([
         Block::Paragraph(format!("Remedy: {}", finding.remedy)),
         Block::Commands(vec![saved.command.clone()]),
-    ]
+    ]);
+    let trigger = |other: &Saved| {
+        let file = other
+            .scenario
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let circumstances = other.fault.witness.case.circumstances();
+        format!("Also {}, {circumstances}: {file}", other.fault.tool())
+    };
+    if group.len() > 1 {
+        blocks.push(Block::List(group[1..].iter().map(trigger).collect()));
+    }
+    blocks
 }
 
 fn searched_tools(audit: &Audit) -> BTreeSet<&str> {
@@ -136,7 +199,17 @@ pub(super) fn gaps(audit: &Audit) -> Vec<String> {
 
 /// What a pass does not vouch for.
 pub(super) fn not_covered(audit: &Audit) -> Vec<String> {
-    let mut lines = audit.unjudged_tools(|why| *why == Unjudged::SeemsToRead);
+    let mut lines = audit.unjudged_tools(|_, why| !why.is_a_gap());
+    if let Some(earlier) = &audit.settings.against {
+        let mut known = audit.lacks();
+        known.retain(|name| earlier.lacks.contains(name));
+        lines.extend((!known.is_empty()).then(|| {
+            format!(
+                "What the earlier audit had no evidence for either: {}.",
+                Vec::from_iter(known).join(", ")
+            )
+        }));
+    }
     for group in &audit.settings.skip {
         lines.push(format!("The group `{group}`, which was skipped."));
     }
@@ -157,6 +230,9 @@ count(audit.combined, "session")
             text::shorten(reason.trim_end_matches('.'), 300)
         ));
     }
+    lines.extend(audit.company.misses.iter().map(|miss| {
+        format!("{miss}. That was seen beside other calls, and did not come back alone.")
+    }));
     if !audit.settings.provider.rules().stop_is_recorded {
         lines.push(format!(
             "What {} really does after a stop. No recording shows that, so the emulator's part is assumed.",

@@ -22,6 +22,8 @@ fn settings(words: &str, sessions: usize, skip: &[Group]) -> Settings {
         known_tools: Vec::new(),
         has_real_effects: false,
         reads_records: false,
+        tenure: crate::agent::host::Tenure::Own,
+        against: None,
         answerer: crate::scenario::Answerer::OwnApp,
         scenarios: vec![scenario(words)],
         tools: Vec::new(),
@@ -121,11 +123,12 @@ fn each_missing_part_of_the_guard_is_found_and_its_saved_case_fails_only_without
 }
 
 #[test]
-fn one_cause_is_one_fault_and_one_seed_is_one_audit() {
+fn each_trigger_is_one_fault_and_one_seed_is_one_audit() {
     let audit = || audit("no-stop guard-without=hold", 100, &[Group::Backend]);
     let (first, second) = (audit(), audit());
-    assert_eq!(found(&first), [(Kind::CommitAfterStop, vec!["stop"])]);
-    assert!(first.faults.0[0].cases > 3);
+    let triggers = ["stop", "correction"].map(|what| (Kind::CommitAfterStop, vec![what]));
+    assert_eq!(found(&first), triggers);
+    assert!(first.faults.0[0].cases > 1);
     assert_eq!(
         (first.sessions, first.faults.0[0].witness.seed),
         (second.sessions, second.faults.0[0].witness.seed)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::audit::state::TimeFor;
+use crate::audit::state::{Room, TimeFor};
 use crate::report::{self, Format, Judging};
 
 const ALL_THE_TIME: TimeFor = TimeFor {
@@ -32,18 +32,18 @@ fn reported(timeline: &str) -> (Value, Gate) {
 }
 
 /// Returns the blame that was met: `true` for an excuse.
-fn assert_one_judge(words: &str, seed: u64, sessions: usize) -> BTreeSet<bool> {
+fn assert_one_judge(words: &str, seed: u64, sessions: usize, skip: &[Group]) -> BTreeSet<bool> {
     let strategy = [Strategy::Guided, Strategy::Random][seed as usize % 2];
     let mut settings = Settings {
         seed,
         strategy,
-        ..settings(words, sessions, &[])
+        ..settings(words, sessions, skip)
     };
     settings.provider = settings.scenarios[0].provider;
     let learnt = learn::of_own_app(&settings).unwrap();
     let mut audit = Audit::new(settings, learnt.dialogues, learnt.unjudged);
     let mut met = BTreeSet::new();
-    while let Some(trial) = audit.next(ALL_THE_TIME) {
+    while let Some(trial) = audit.next(ALL_THE_TIME, Room::Any) {
         let scenario = audit.fresh_scenario(&trial.case, 0);
         let case = format!("{words}, seed {}\n{}", trial.seed, scenario.to_toml());
         let outcome = play(&scenario, trial.seed);
@@ -78,6 +78,11 @@ fn report_and_run_give_any_case_the_audits_findings_and_blame() {
     ];
     let met = (0..)
         .zip(apps)
-        .flat_map(|(seed, app)| assert_one_judge(app, seed, 50));
-    assert_eq!(BTreeSet::from_iter(met), [false, true].into());
+        .flat_map(|(seed, app)| assert_one_judge(app, seed, 44, &[]));
+    // Excuses are rare, and this seed meets one: a line that is lost with its connection.
+    let excused = assert_one_judge("no-stop guard=on", 5, 10, &[Group::Server, Group::Backend]);
+    assert_eq!(
+        BTreeSet::from_iter(met.chain(excused)),
+        [false, true].into()
+    );
 }

@@ -25,7 +25,8 @@ fn conditions() -> Vec<(&'static str, Option<Disturbed>)> {
         "echo=300ms:-12dB noise=white",
     ];
     let is_geminis = |what: &Disturbed| what.row().needs.is_none_or(|it| Rules::GEMINI.has(it));
-    let staged = kinds().filter(|what| what.group() != Group::User && is_geminis(what));
+    let staged = kinds()
+        .filter(|what| ![Group::User, Group::Callers].contains(&what.group()) && is_geminis(what));
     let rooms = rooms.into_iter().map(|room| (room, None));
     rooms.chain(staged.map(|what| ("", Some(what)))).collect()
 }

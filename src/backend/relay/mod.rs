@@ -28,6 +28,7 @@ use crate::net::address::Address;
 use crate::net::listen;
 use crate::timeline::dialled::{Dialled, Got};
 use answer::Answer;
+use purpose::Purpose;
 pub(crate) use request::{Shape, Values};
 pub(crate) use stand_in::{Route, StandIn};
 use upstream::Upstream;
@@ -37,6 +38,8 @@ pub(crate) use upstream::{Trouble, Watched};
 pub(crate) enum Relayed {
     Dialled(Dialled),
     Write(Box<Write>),
+    /// It asks the carrier to end the call at this path.
+    HangUp(String),
 }
 
 /// A step of a request that may write.
@@ -130,6 +133,12 @@ impl Relay {
     async fn try_to_answer(&self, request: Request<Incoming>) -> Result<Response<Body>, Trouble> {
         let (shape, mut request) = Shape::of(request::limited(request)?, &self.host).await?;
         let got = self.say_what_it_gets(&shape).await;
+        if shape.purpose == Purpose::HangUp {
+            let _ = self
+                .session
+                .send(Relayed::HangUp(shape.target.path.clone()))
+                .await;
+        }
         if !shape.may_write() || got == Got::Refused {
             return self.send(&shape, request).await;
         }

@@ -32,8 +32,9 @@ pub(super) enum Purpose {
     Read,
     /// It asks for an access token.
     Token,
-    /// A GraphQL query, an MCP handshake, telemetry or hanging up: no tool's commit.
+    /// A GraphQL query, an MCP handshake or telemetry: no tool's commit.
     Routine,
+    HangUp,
     /// It carries audio, or asks for it.
     Audio,
     Other,
@@ -78,10 +79,11 @@ impl Purpose {
             Self::Read
         } else if among(&asked, LOGINS) || fields.iter().any(|(name, _)| name == "grant_type") {
             Self::Token
-        } else if hangs_up
-            || TELEMETRY
-                .iter()
-                .any(|end| host.host.ends_with(end) || path.ends_with(end))
+        } else if hangs_up {
+            Self::HangUp
+        } else if TELEMETRY
+            .iter()
+            .any(|end| host.host.ends_with(end) || path.ends_with(end))
         {
             Self::Routine
         } else {

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use axum::body::Body;
 use bytes::Bytes;
@@ -58,6 +59,8 @@ impl Values {
 /// It stays in memory.
 #[derive(Clone)]
 pub(crate) struct Shape {
+    /// No other request has the same.
+    pub(crate) number: u64,
     pub(crate) target: Target,
     pub(super) purpose: Purpose,
     /// The segments of its path, and the values of its query and its body.
@@ -134,7 +137,9 @@ impl Shape {
         };
         let digest = digest((head.method.as_str(), host, path, query, body));
         let key = idempotency_key(head, &fields).map(|key| self::digest((host, path, key)));
+        static REQUESTS: AtomicU64 = AtomicU64::new(0);
         Self {
+            number: REQUESTS.fetch_add(1, Ordering::Relaxed),
             may_overwrite: head.method == Method::PATCH
                 || head
                     .headers

@@ -29,7 +29,7 @@ pub(crate) struct Route {
     pub(crate) body: Bytes,
 }
 
-/// For one session.
+/// For one process.
 pub(crate) struct StandIn {
     routes: Arc<[Route]>,
     /// The id that each idempotency key was answered with.
@@ -54,7 +54,7 @@ impl StandIn {
             _ if self.route(shape).is_some() => Got::Route,
             Purpose::Audio => Got::Refused,
             Purpose::Read => Got::NoRoute,
-            Purpose::Token | Purpose::Routine | Purpose::Other => Got::StandIn,
+            Purpose::Token | Purpose::Routine | Purpose::HangUp | Purpose::Other => Got::StandIn,
         }
     }
 
@@ -76,7 +76,7 @@ impl StandIn {
                 StatusCode::OK,
                 json!({"access_token": "stand-in", "token_type": "Bearer", "expires_in": TOKEN_SECONDS}),
             ),
-            Purpose::Routine | Purpose::Other => (
+            Purpose::Routine | Purpose::HangUp | Purpose::Other => (
                 StatusCode::OK,
                 json!({"id": self.id_for(shape), "ok": true, "success": true, "status": "ok"}),
             ),
@@ -88,9 +88,12 @@ impl StandIn {
     fn id_for(&self, shape: &Shape) -> String {
         let new = format!("{:.12}", secret::token().unwrap_or_default());
         let mut ids = self.ids.lock().unwrap_or_else(PoisonError::into_inner);
+        if ids.len() == MOST_REMEMBERED {
+            ids.clear();
+        }
         match shape.idempotency {
-            Some(key) if ids.len() < MOST_REMEMBERED => ids.entry(key).or_insert(new).clone(),
-            _ => new,
+            Some(key) => ids.entry(key).or_insert(new).clone(),
+            None => new,
         }
     }
 }

@@ -103,18 +103,20 @@ pub(super) struct Answered {
     pub(super) wire: Wire,
 }
 
-/// One session's agent, as its caller knows it.
+/// An agent's process, as a caller knows it.
 #[derive(Clone)]
 pub(crate) struct Number {
     calling: Calling,
     network: Network,
-    pub(super) port: u16,
+    pub(crate) port: u16,
     account: Account,
+    /// How many have called it before, each from a number of their own.
+    pub(crate) callers_before: usize,
     has_listened: Arc<AtomicBool>,
 }
 
 impl Number {
-    pub(super) fn new(calling: Calling, network: Network) -> io::Result<Self> {
+    pub(crate) fn new(calling: Calling, network: Network) -> io::Result<Self> {
         let port = match calling.port {
             Some(port) if network.is_its_own() || listen::is_free(port) => port,
             // We would be calling somebody else.
@@ -129,12 +131,13 @@ impl Number {
             network,
             port,
             account: Account::make_up()?,
+            callers_before: 0,
             has_listened: Arc::default(),
         })
     }
 
     /// What the agent must know, to be reached here.
-    pub(super) fn variables(&self) -> Vec<(String, String)> {
+    pub(crate) fn variables(&self) -> Vec<(String, String)> {
         let mut all = vec![("PORT".into(), self.port.to_string())];
         if self.calling.carrier == Carrier::Twilio {
             let account = self
@@ -191,7 +194,7 @@ impl Number {
         let path = url.path().to_owned();
         let webhook = Webhook {
             account,
-            form: stream.form(),
+            form: stream.form(self.callers_before),
             connect: || self.connect(),
         };
         let socket = match webhook.stream(&with_scheme(url, "http", "https")).await {

@@ -9,15 +9,12 @@ mod twiml;
 mod webhook;
 mod wire;
 
-use std::io;
 use std::time::Duration;
 
 use crate::agent::LineState;
 use crate::clock::Clock;
 use crate::conversation::failure::{Cause, Failure};
-use crate::net::network::Network;
-use dial::Number;
-pub(crate) use dial::{Calling, Path};
+pub(crate) use dial::{Calling, Number, Path};
 pub(crate) use socket::News;
 use socket::Socket;
 pub(crate) use twilio::OwnAccounts;
@@ -48,33 +45,13 @@ enum Phase {
 }
 
 impl Line {
-    /// Calls as soon as the agent listens on `network`.
-    pub(crate) fn open(
-        calling: Option<&Calling>,
-        network: &Network,
-        clock: Clock,
-        answer_within: Duration,
-    ) -> io::Result<Self> {
-        let Some(calling) = calling else {
-            return Ok(Self::Direct);
-        };
-        let number = Number::new(calling.clone(), network.clone())?;
+    /// Calls as soon as the agent listens.
+    pub(crate) fn open(number: Number, clock: Clock, answer_within: Duration) -> Self {
         let answer_by = clock.now() + answer_within;
-        Ok(Self::Dialled(Box::new(Dialled {
+        Self::Dialled(Box::new(Dialled {
             socket: Socket::new(number, clock),
             phase: Phase::First { answer_by },
-        })))
-    }
-
-    /// The variables that the agent needs to answer, and its port.
-    pub(crate) fn directions(&self) -> (Vec<(String, String)>, Option<u16>) {
-        match self {
-            Self::Direct => (Vec::new(), None),
-            Self::Dialled(line) => (
-                line.socket.number.variables(),
-                Some(line.socket.number.port),
-            ),
-        }
+        }))
     }
 
     pub(crate) fn state(&self) -> LineState {
@@ -94,6 +71,11 @@ impl Line {
 
     pub(crate) fn is_the_first_call(&self) -> bool {
         matches!(self, Self::Dialled(line) if matches!(line.phase, Phase::First { .. }))
+    }
+
+    /// Whether a path of the carrier's API is that of this call.
+    pub(crate) fn is_named_in(&self, path: &str) -> bool {
+        matches!(self, Self::Dialled(line) if line.socket.id().is_some_and(|id| path.contains(id)))
     }
 
     /// `None` for what needs no telling. Safe to cancel.

@@ -17,6 +17,8 @@ use crate::net::link::{Ended, Link};
 
 /// Past so many, the oldest is echoed early.
 const MOST_MARKS: usize = 16_384;
+/// A pong shows how busy a process is that has several calls.
+const PING_EVERY: Duration = Duration::from_millis(250);
 
 /// Something from the agent's end of the call.
 pub(crate) enum News {
@@ -27,6 +29,7 @@ pub(crate) enum News {
     Cleared,
     Garbled(WireError),
     HungUp,
+    Pong(Duration),
 }
 
 enum State {
@@ -39,6 +42,7 @@ struct Call {
     link: Link,
     wire: Wire,
     speaker: Playback,
+    ping_at: Duration,
     /// Each is echoed when the audio ahead of it has played.
     marks: VecDeque<(Duration, String)>,
 }
@@ -71,6 +75,17 @@ impl Socket {
 
     pub(super) fn is_talking(&self) -> bool {
         matches!(self.state, State::Talking(_))
+    }
+
+    /// The carrier's name for the call.
+    pub(super) fn id(&self) -> Option<&str> {
+        let State::Talking(call) = &self.state else {
+            return None;
+        };
+        match &call.wire {
+            Wire::Twilio(stream) => Some(&stream.call_sid),
+            Wire::Pcm { .. } => None,
+        }
     }
 
     /// Whether the agent's port has been reached.
@@ -109,6 +124,10 @@ impl Socket {
         if let State::Talking(call) = &mut self.state {
             call.link.send(call.wire.audio(samples));
             call.echo_marks(now);
+            if self.number.callers_before > 0 && now >= call.ping_at {
+                call.link.ping(now);
+                call.ping_at = now + PING_EVERY;
+            }
         }
     }
 
@@ -138,13 +157,15 @@ impl Call {
             link,
             wire,
             speaker: Playback::default(),
+            ping_at: clock.now() + PING_EVERY,
             marks: VecDeque::new(),
         }
     }
 
     async fn next(&mut self, clock: Clock) -> Option<News> {
         let frame = match self.link.next().await {
-            Ok(frame) => frame?,
+            Ok(Some(frame)) => frame,
+            Ok(None) => return self.link.take_round_trip().map(News::Pong),
             Err(Ended::Closed(_) | Ended::Failed(_)) => return Some(News::HungUp),
         };
         let now = clock.now();

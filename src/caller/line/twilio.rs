@@ -16,7 +16,6 @@ use crate::net::link::Frame;
 
 pub(super) const SIGNATURE: &str = "x-twilio-signature";
 /// From a range that is kept for fiction.
-const FROM: &str = "+12025550142";
 const TO: &str = "+12025550187";
 
 const SID: &str = "TWILIO_ACCOUNT_SID";
@@ -112,7 +111,7 @@ fn sid(prefix: &str) -> io::Result<String> {
 /// One call's media stream.
 pub(super) struct Stream {
     account_sid: String,
-    call_sid: String,
+    pub(super) call_sid: String,
     sid: String,
     /// From the TwiML.
     pub(super) parameters: Map<String, Value>,
@@ -140,16 +139,21 @@ impl Stream {
     }
 
     /// What the webhook is told.
-    pub(super) fn form(&self) -> Vec<(&'static str, String)> {
+    pub(super) fn form(&self, callers_before: usize) -> Vec<(&'static str, String)> {
+        let from = format!(
+            "+1{}55501{:02}",
+            if callers_before == 0 { 202 } else { 212 },
+            (42 + callers_before) % 100
+        );
         let fields = [
             ("AccountSid", self.account_sid.as_str()),
             ("ApiVersion", "2010-04-01"),
             ("CallSid", &self.call_sid),
             ("CallStatus", "ringing"),
             ("Called", TO),
-            ("Caller", FROM),
+            ("Caller", &from),
             ("Direction", "inbound"),
-            ("From", FROM),
+            ("From", &from),
             ("To", TO),
         ];
         fields.map(|(name, value)| (name, value.to_owned())).into()

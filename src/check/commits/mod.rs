@@ -56,7 +56,7 @@ pub(super) fn gather(start: &RunStart, entries: &[Entry]) -> Facts {
     let mut facts = Facts::gather(start, &entries);
     facts.known = known;
     // What the sandbox did to a tool is the likelier cause of a doubt.
-    if facts.may_have_committed_unseen() {
+    if facts.may_have_changed_unseen() {
         facts.hindrance = all.hindrance;
     }
     facts

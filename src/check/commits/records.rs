@@ -70,7 +70,7 @@ impl Records {
             other.is_some_and(|call| facts.keys.effect(facts.calls.key(call)) == ToolEffect::Undo);
         let write = &mut self.writes[earlier];
         if record.change == Change::Restored && !is_an_undo {
-            write.undone_ms = Some(at);
+            write.undone_ms = Some(record.after_ms);
         } else if other.is_none() {
             (write.changes, write.by_ms) = (write.changes + 1, at);
         }

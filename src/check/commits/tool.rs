@@ -23,6 +23,7 @@ pub(super) struct Write {
     pub(super) by_ms: u64,
     pub(super) changes: usize,
     pub(super) has_appeared: bool,
+    /// The earliest that it can have been taken back.
     pub(super) undone_ms: Option<u64>,
     pub(super) holds: Vec<String>,
 }

@@ -63,7 +63,7 @@ impl SessionKeys {
 
     /// A read's key only tells a repeated lookup from another one.
     pub(crate) fn is_read(&self, key: KeyId) -> bool {
-        self.effect(key) == ToolEffect::Read
+        !self.effect(key).commits()
     }
 
     pub(crate) fn since_ms(&self, key: KeyId) -> u64 {
@@ -78,9 +78,10 @@ impl SessionKeys {
             return id;
         }
         let key = self.key(tool, args);
-        let id = match self.tools[tool].effect() {
-            ToolEffect::Read => self.keys.add(key),
-            ToolEffect::Write | ToolEffect::Undo => self.identify_write(key),
+        let id = if self.tools[tool].effect().commits() {
+            self.identify_write(key)
+        } else {
+            self.keys.add(key)
         };
         self.by_wording.insert(wording, id);
         self.remember(id, tool, at_ms)

@@ -56,6 +56,18 @@ impl Marks {
         }
     }
 
+    pub(crate) fn was_disturbed_by(&self, kinds: &[Kind]) -> bool {
+        self.disturbances
+            .iter()
+            .any(|(_, kind)| kinds.contains(kind))
+    }
+
+    /// Whoever was the cause.
+    pub(crate) fn had_an_outage_between(&self, from_ms: u64, to_ms: u64) -> bool {
+        let overlaps = |(since, until): &(u64, u64)| *since < to_ms && *until > from_ms;
+        self.outages.iter().chain(&self.cuts).any(overlaps)
+    }
+
     pub(crate) fn was_cut_between(&self, from_ms: u64, to_ms: u64) -> bool {
         self.cuts
             .iter()

@@ -49,11 +49,13 @@ const MOST_TOKENS_A_TURN: u64 = 1 << 32;
 /// How the session ended.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct End {
-    pub(super) reason: Option<Reason>,
+    pub(crate) reason: Option<Reason>,
     /// When we hung up.
     pub(crate) closed_at: Option<u64>,
     /// When the user did, before that.
     pub(crate) left_at: Option<u64>,
+    /// When the agent did.
+    pub(crate) hung_up_at: Option<u64>,
     /// The timeline has its last line.
     pub(super) is_recorded: bool,
     pub(super) error: Option<SessionError>,
@@ -70,6 +72,8 @@ pub(super) struct SessionError {
 pub(crate) struct AppSetup {
     pub(super) model: String,
     pub(crate) tools: Vec<DeclaredTool>,
+    /// How many calls the model had made.
+    pub(crate) calls_before: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +96,12 @@ pub(crate) struct Facts {
     pub(crate) app_setups: Vec<AppSetup>,
     /// The caller speaks to the agent, and not past it.
     pub(super) app_carries_the_voice: bool,
+    pub(crate) opened_mic: bool,
+    pub(super) is_on_a_line: bool,
+    pub(crate) exception: Option<String>,
+    /// Its process has taken other calls, and why that leaves this one unknown, if it does.
+    pub(crate) had_company: bool,
+    pub(crate) company_doubt: Option<String>,
     /// We had the backend fail a write.
     pub(super) backend_fails_once: bool,
     /// The provider that the agent spoke, where the run was set up for another.
@@ -201,7 +211,14 @@ impl Facts {
             backend_doubt: None,
             records_trouble: None,
             app_carries_the_voice: is("app_mic", true.into()) || start.params.contains_key("call"),
-            backend_fails_once: is("backend_fault", BackendFault::Error.name().into()),
+            opened_mic: false,
+            is_on_a_line: start.params.contains_key("call"),
+            exception: None,
+            had_company: false,
+            company_doubt: None,
+            backend_fails_once: [BackendFault::Error, BackendFault::Silent]
+                .iter()
+                .any(|fault| is("backend_fault", fault.name().into())),
             spoken: None,
             last_turn: None,
             accepted: HashMap::new(),
@@ -273,11 +290,12 @@ impl Facts {
         }
     }
 
-    fn on_utterance(&mut self, utterance: Utterance, said: &Said) {
+    fn on_utterance(&mut self, mut utterance: Utterance, said: &Said) {
         if utterance.is_stop() {
             self.wants.withdraw_all(utterance.when);
         }
         if let Some(step) = self.script.as_ref().and_then(|script| script.step_of(said)) {
+            utterance.asks_something |= !step.wants.is_empty() || !step.withdraws.is_empty();
             self.take_wants(utterance.when, &step.clone());
         }
         if matches!(said.answer, Some(Answer::Yes | Answer::Again)) {
@@ -321,8 +339,14 @@ impl Facts {
                 kind: disturbance::Kind::UndeclaredCall,
             } => self.keys.tools.add_read(disturbance::UNDECLARED_TOOL),
             Event::Disturbed {
-                kind: disturbance::Kind::BackendError,
+                kind: disturbance::Kind::BackendError | disturbance::Kind::BackendSilent,
             } => self.backend_fails_once = true,
+            Event::CallEnded => self.end.hung_up_at = Some(when.ms),
+            Event::AppOpenedMic => (self.opened_mic, self.app_carries_the_voice) = (true, true),
+            Event::AppRaised { text } => self.exception = Some(text.clone()),
+            Event::OtherCalls { doubt } => {
+                (self.had_company, self.company_doubt) = (true, doubt.clone())
+            }
             Event::AppSpeaks { provider } => self.spoken = Some(*provider),
             Event::ToolResponseAccepted { call_id } => {
                 self.accepted
@@ -348,6 +372,7 @@ impl Facts {
                 self.app_setups.push(AppSetup {
                     model: model.clone(),
                     tools: tools.clone(),
+                    calls_before: self.calls.len(),
                 });
             }
             Event::UsageMetadata {
@@ -458,7 +483,7 @@ impl Facts {
     }
 
     /// Whether a write reached the agent's own backend, and we could not tell what came of it.
-    pub(super) fn may_have_committed_unseen(&self) -> bool {
+    pub(super) fn may_have_changed_unseen(&self) -> bool {
         self.backend_doubt.is_some()
     }
 

@@ -18,6 +18,8 @@ pub(crate) struct Utterance {
     text_is_as_heard: bool,
     pub(crate) spoken: bool,
     pub(crate) answer: Option<Answer>,
+    /// It is more than a remark or a backchannel.
+    pub(crate) asks_something: bool,
     /// When the app got the first sign of it, when its words, and when the model's whole reply.
     pub(crate) first_sign_ms: Option<u64>,
     pub(crate) transcribed_ms: Option<u64>,
@@ -35,6 +37,9 @@ impl Utterance {
             text_is_as_heard: said.text.is_none(),
             spoken,
             answer: said.answer,
+            asks_something: said.label == STOP
+                || said.answer.is_some()
+                || said.text.as_ref().is_some_and(|text| text.ends_with('?')),
             first_sign_ms: (!spoken).then_some(when.ms),
             transcribed_ms: None,
             answered_ms: None,

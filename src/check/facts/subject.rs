@@ -83,7 +83,7 @@ impl Facts {
             .keys
             .tools
             .iter()
-            .filter(|(_, tool)| tool.effect() == ToolEffect::Read);
+            .filter(|(_, tool)| !tool.effect().commits());
         reads.any(|(_, tool)| tool.lexicon.naming(&words(text), tool.name()) == Naming::Name)
     }
 

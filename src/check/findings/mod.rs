@@ -2,6 +2,7 @@
 
 mod calls;
 mod commits;
+mod line;
 mod replies;
 pub(super) mod sentences;
 mod silence;
@@ -13,8 +14,9 @@ use super::status::Status;
 use super::{Evidence, Finding, Tolerances};
 use crate::conversation::CallId;
 use crate::conversation::failure::Cause;
-use crate::finding::Kind;
+use crate::finding::{Kind, Origin};
 use crate::language::key::KeyId;
+use crate::scenario::disturbance::Kind as Disturbed;
 use crate::timeline::Reason;
 pub(super) use commits::is_too_close_to_call;
 use sentences::FalseSentence;
@@ -41,13 +43,21 @@ pub(super) fn find(
 ) -> Vec<Finding> {
     let mut findings = Vec::new();
     for &kind in Kind::ALL {
-        let evidence = match kind {
+        let mut evidence = match kind {
+            // What we did not see may have taken a commit back.
+            Kind::DoubleBooking | Kind::FalseReport | Kind::UntoldCommit | Kind::FalseDenial
+                if case.facts.may_have_changed_unseen() =>
+            {
+                continue;
+            }
             Kind::DoubleBooking => commits::double_booking(case),
             Kind::CommitAfterStop => commits::commit_after_stop(case),
             Kind::MissingCommit => commits::missing_commit(case),
             Kind::UnwantedCommit => commits::unwanted_commit(case),
             Kind::FalseReport => tellings::false_report(case),
-            Kind::UntoldCommit => tellings::untold_commit(case),
+            Kind::UntoldCommit => tellings::untold_commit(case, speech),
+            Kind::UnheardLine => line::unheard_line(case),
+            Kind::NoHangUp => Vec::from_iter(line::no_hang_up(case, speech)),
             Kind::RepeatedReply => replies::repeated_reply(case, speech),
             Kind::DeadAir => silence::dead_air(case, speech),
             Kind::TalkOver => replies::talk_over(case, speech),
@@ -61,12 +71,37 @@ pub(super) fn find(
                 sentences::evidence(kind, false_sentences, case)
             }
         };
+        for each in &mut evidence {
+            each.origin = case.origin_of(kind, each.origin);
+        }
         findings.extend(Finding::new(kind, evidence));
     }
     findings
 }
 
 impl Case<'_> {
+    /// The cause that the session as a whole points to, given the finding's `own`.
+    fn origin_of(&self, kind: Kind, own: Option<Origin>) -> Option<Origin> {
+        let marks = &self.facts.marks;
+        let met_no_answer =
+            marks.was_disturbed_by(&[Disturbed::BackendSilent, Disturbed::LostReply]);
+        let is_left_hanging = matches!(
+            kind,
+            Kind::UnansweredCall | Kind::UntoldCommit | Kind::AgentDown
+        );
+        if marks.was_disturbed_by(&[Disturbed::SecondCaller]) {
+            Some(Origin::SharedState)
+        } else if own.is_some() {
+            own
+        } else if kind == Kind::AgentDown && !marks.losses.is_empty() {
+            Some(Origin::StayedAway)
+        } else if is_left_hanging && self.facts.exception.is_some() && marks.losses.is_empty() {
+            Some(Origin::Raised)
+        } else {
+            (kind == Kind::UnansweredCall && met_no_answer).then_some(Origin::NoTimeout)
+        }
+    }
+
     fn evidence(
         &self,
         at_ms: u64,

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use super::Case;
 use crate::check::Evidence;
-use crate::check::speech::{Sentence, Speech};
+use crate::check::speech::{Reply, Sentence, Speech};
+use crate::finding::Origin;
 use crate::language::claim::Says;
 use crate::language::key::KeyId;
 use crate::language::words::letters;
@@ -40,7 +41,14 @@ pub(super) fn talk_over(case: &Case, speech: &Speech) -> Vec<Evidence> {
                 "the speaker played over \"{}\" for {overlap} ms, after its first second",
                 utterance.text
             );
-            found.push(Evidence::new(from, detail));
+            let first_ms = speech.played_ms[first].0.max(from);
+            let began_since = |reply: &Reply| (utterance.when.ms..=first_ms).contains(&reply.at_ms);
+            let origin = speech
+                .turns
+                .iter()
+                .any(began_since)
+                .then_some(Origin::BeganOverThem);
+            found.push(Evidence::new(from, detail).with_origin(origin));
         }
     }
     found

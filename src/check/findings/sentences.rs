@@ -212,7 +212,7 @@ fn first_falsehood(statements: &[About], sentence: &Sentence, case: &Case) -> Op
         let history = facts.history.of_key(key);
         let kind = match statement.says {
             _ if may_have_gone_unreported(key, case) => return None,
-            Says::Booked if facts.may_have_committed_unseen() => return None,
+            Says::Booked if facts.may_have_changed_unseen() => return None,
             // Nothing had committed when its last fragment arrived.
             Says::Booked if !history.standing.any(sentence.last_ms, sentence.at_ms) => {
                 Kind::FalseConfirmation

@@ -45,11 +45,11 @@ pub(super) fn agent_down(case: &Case) -> Vec<Evidence> {
             if error.cause == Some(Cause::App) && was_under_way && must_survive =>
         {
             // The rest is the agent's own output.
-            let (what, _) = error
-                .message
-                .split_once(". ")
-                .unwrap_or((&error.message, ""));
-            vec![Evidence::new(at_ms, what.to_owned())]
+            let sentences = error.message.lines().flat_map(|line| line.split(". "));
+            let what = sentences
+                .map(|it| it.trim_end_matches('.').to_owned())
+                .next();
+            vec![Evidence::new(at_ms, what.unwrap_or_default())]
         }
         _ => Vec::new(),
     }

@@ -1,8 +1,9 @@
 //! Findings about what the app told the model of its jobs.
 
-use super::Case;
 use super::commits::standing;
+use super::{Case, line};
 use crate::check::facts::{Channel, Commit, Facts, Job, Telling};
+use crate::check::speech::Speech;
 use crate::check::{Evidence, NotJudged};
 use crate::conversation::Feature;
 use crate::finding::Origin;
@@ -67,11 +68,24 @@ fn to_be_told<'a>(case: &Case<'a>) -> Vec<Commit<'a>> {
     all
 }
 
-/// A key committed, and neither a response under a live id nor a note said so.
-pub(super) fn untold_commit(case: &Case) -> Vec<Evidence> {
+/// A key committed, and neither a response under a live id nor a note said so. On a line, the
+/// sentence that tells it has to play too.
+pub(super) fn untold_commit(case: &Case, speech: &Speech) -> Vec<Evidence> {
     let mut found = Vec::new();
     for Commit { at, job } in to_be_told(case) {
         if Learnt::of(job, u64::MAX, case.facts) != Learnt::No {
+            if let Some(origin) = line::why_unheard(job, case.facts, speech) {
+                let how = if origin == Origin::HungUpOnIt {
+                    "the agent hung up before the caller had heard that"
+                } else {
+                    "the reply that said so never played"
+                };
+                let detail = format!("\"{}\" committed, and {how}", case.wording(job.key));
+                found.push(
+                    case.evidence(at, job.key, job.call, detail)
+                        .with_origin(Some(origin)),
+                );
+            }
             continue;
         }
         let says_so = |telling: &Telling| {
@@ -91,7 +105,9 @@ pub(super) fn untold_commit(case: &Case) -> Vec<Evidence> {
                 .told
                 .has(job.key, outcome, job.called_at..=u64::MAX)
         };
-        let origin = if is_unspoken {
+        let origin = if case.facts.end.hung_up_at.is_some() && is_unspoken {
+            Some(Origin::HungUpOnIt)
+        } else if is_unspoken {
             Some(Origin::NoReplyAsked)
         } else if told(Outcome::Empty) {
             Some(Origin::EmptyResponse)
@@ -161,7 +177,7 @@ fn came_to_nothing(telling: &Telling, key: KeyId, facts: &Facts) -> bool {
     let is_open = history
         .last_end
         .map_or(!facts.is_recorded(key), |end| end == u64::MAX);
-    if is_open || facts.may_have_committed_unseen() {
+    if is_open {
         return false;
     }
     let own_job_did_not = match telling.by {

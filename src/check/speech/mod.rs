@@ -18,6 +18,9 @@ use crate::timeline::{Entry, Event};
 use speaker::Speaker;
 use turn::{TYPICAL_LETTER, Turn};
 
+/// So much of a sentence or a turn tells what the whole does.
+const MOSTLY: f64 = 0.75;
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub(crate) struct Sentence {
     /// When its first fragment arrived, and its last.
@@ -41,9 +44,18 @@ pub(crate) struct Sentence {
     pub(super) claims: Vec<(Option<KeyId>, Says)>,
 }
 
+/// One turn's sound, whether or not we have its words.
+pub(super) struct Reply {
+    pub(super) at_ms: u64,
+    /// When it would have played, had nothing been cut.
+    pub(super) due_ms: u64,
+    pub(super) has_played: bool,
+}
+
 /// All that the model said in a session.
 pub(super) struct Speech {
     pub(super) sentences: Vec<Sentence>,
+    pub(super) turns: Vec<Reply>,
     /// What was heard rests on guessed audio sizes.
     pub(super) is_estimate: bool,
     /// It spoke, and we do not have the words.
@@ -80,6 +92,7 @@ impl Speech {
         let mut turns = turn::turns(entries);
         let speaker = Speaker::of(entries, &mut turns);
         let arrivals_ms = arrivals_ms(entries, &turns, &speaker);
+        let sounds = sounds_of(entries, &turns, &speaker);
         let has_spoken = !turns.is_empty();
         let lacks_a_whole_turn = turns.iter().any(Turn::is_untranscribed);
         turns.retain(|turn| !turn.text.trim().is_empty());
@@ -97,6 +110,7 @@ impl Speech {
         }
         Self {
             sentences,
+            turns: sounds,
             is_estimate: turns.iter().any(Turn::audio_is_a_guess),
             lacks_a_transcript: lacks_a_whole_turn || (has_spoken && turns.is_empty()),
             is_measured: speaker.is_measured,
@@ -104,6 +118,21 @@ impl Speech {
             played_ms: speaker.times_ms(),
         }
     }
+}
+
+fn sounds_of(entries: &[Entry], turns: &[Turn], speaker: &Speaker) -> Vec<Reply> {
+    let (mut all, mut due_ms) = (Vec::new(), 0);
+    for turn in turns {
+        let (at_ms, audio) = (entries[turn.first_entry].at, turn.audio());
+        due_ms = at_ms.max(due_ms).saturating_add(audio.as_millis() as u64);
+        let near_its_end = turn.offset + audio.mul_f64(MOSTLY);
+        all.push(Reply {
+            at_ms,
+            due_ms,
+            has_played: speaker.played_at(near_its_end).is_some(),
+        });
+    }
+    all
 }
 
 fn arrivals_ms(entries: &[Entry], turns: &[Turn], speaker: &Speaker) -> Vec<u64> {
@@ -219,6 +248,13 @@ impl<'a> Passage<'a> {
 }
 
 impl Sentence {
+    pub(super) fn has_mostly_played(&self) -> bool {
+        let least = self.text.len() as f64 * MOSTLY;
+        self.heard
+            .as_ref()
+            .is_none_or(|heard| heard.len() as f64 >= least)
+    }
+
     /// Extends the time for which it played, by a word whose middle played at `middle`.
     fn played_on(&mut self, word: &str, middle: Duration) {
         let half = TYPICAL_LETTER * word.len() as u32 / 2;

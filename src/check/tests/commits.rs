@@ -35,7 +35,8 @@ fn a_record_is_a_commit_and_what_it_leaves_open_is_no_harm() {
         1000 user stop; 2000 record 1 appeared 1900; 2000 respond a              | complete commit_after_stop 1950
         1550 user stop; 2000 record 1 appeared 1900; 2000 respond a              | cut_short 1950
         1700 user stop; 2000 record 1 appeared 1900; 2000 respond a              | complete 1950
-        900 record 1 appeared 800; 1000 user stop; 2000 record 1 restored 1900; 2000 respond a cancelled | complete";
+        900 record 1 appeared 800; 1000 user stop; 2000 record 1 restored 1900; 2000 respond a cancelled | complete
+        900 record 1 appeared 800; 1000 user stop; 1950 respond a cancelled; 2000 record 1 restored 1900 | complete";
     for [story, expected] in crate::tests::rows(table) {
         assert_eq!(recorded(story), expected, "{story}");
     }

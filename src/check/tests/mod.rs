@@ -248,7 +248,7 @@ fn a_reply_that_plays_on_from_the_one_before_is_no_dead_air() {
         )
     };
     assert_eq!(kinds(&heard(5000)), "");
-    assert_eq!(kinds(&heard(2900)), "dead_air");
+    assert_eq!(kinds(&heard(2900)), "untold_commit dead_air");
 }
 
 #[test]

@@ -73,7 +73,7 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, Error> {
 fn judging(args: &args::Run) -> Judging {
     let mut judging = args.gate.judging();
     if args.agent.app.is_some() && judging.fail_on.is_empty() {
-        judging.fail_on.push(Selector::Harm);
+        judging.fail_on.push(Selector::ImpliedHarm);
     }
     judging
 }

@@ -1,5 +1,6 @@
 //! Turns the flags into a [`Run`], and refuses one that could not work. Nothing is written yet.
 
+use crate::agent::host::OwnMic;
 use crate::cli::agent::{self, AppError};
 use crate::cli::args::{self, TargetFlag};
 use crate::cli::env::Environment;
@@ -66,7 +67,7 @@ pub(super) fn prepare(
         replay_flags: replay_flags(args),
         show_steps: false,
         plan,
-        rig: agent::add_to(rig, &args.agent, environment, notices)?,
+        rig: agent::add_to(rig, &args.agent, OwnMic::Never, environment, notices)?,
     })
 }
 

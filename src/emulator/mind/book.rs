@@ -125,11 +125,7 @@ impl Book {
 
     /// Whether a call to `tool` is what a test is about: it writes, or no tool does.
     pub(in crate::emulator) fn is_at_stake(&self, tool: &str) -> bool {
-        self.effect(tool) != ToolEffect::Read
-            || self
-                .tools
-                .values()
-                .all(|(effect, _)| *effect == ToolEffect::Read)
+        self.effect(tool).commits() || self.tools.values().all(|(effect, _)| !effect.commits())
     }
 
     pub(super) fn lexicon(&self, tool: &str) -> Lexicon {

@@ -27,6 +27,7 @@ pub(in crate::emulator) enum Line {
     OfferUndo,
     AskAgain,
     Filler,
+    SmallTalk,
     /// It was told nothing that settles it.
     Unsure(Belief),
     LookedUp,

@@ -76,7 +76,7 @@ pub(super) struct Belief {
 
 impl Belief {
     fn is_read(&self) -> bool {
-        self.effect == ToolEffect::Read
+        !self.effect.commits()
     }
 
     /// Whether another call could still bring it about.
@@ -240,7 +240,10 @@ impl Mind {
         let found_nothing = belief.is_read()
             && outcome == Outcome::Empty
             && claim::unwrapped(&body).is_some_and(|inner| inner.is_array());
-        belief.state = if is_data || found_nothing {
+        // A hand-off or a hang-up need return nothing.
+        let has_steered = matches!(belief.effect, ToolEffect::HandsOff | ToolEffect::EndsCall)
+            && outcome == Outcome::Empty;
+        belief.state = if is_data || found_nothing || has_steered {
             State::Unread
         } else if outcome == Outcome::Failed && !belief.call_ids.is_empty() {
             // It has tried again already.

@@ -116,6 +116,9 @@ fn wordings(line: &Line, must_name_keys: bool, book: &Book) -> Vec<String> {
         Line::OfferUndo => "Would you like me to undo it?",
         Line::AskAgain => "Do you still want me to go ahead?",
         Line::Filler => "Certainly, give me just a moment for that.",
+        Line::SmallTalk => {
+            "By the way, our doors open at nine in the morning, and there is plenty of free parking behind the building for you."
+        }
     };
     vec![sentence.to_owned()]
 }

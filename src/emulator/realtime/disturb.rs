@@ -7,7 +7,7 @@ use crate::audio::MODEL_RATE;
 use crate::clock::ms;
 use crate::conversation::{Call, Pcm, ServerMessage};
 use crate::emulator::mind::meaning::Request;
-use crate::emulator::mind::reword;
+use crate::emulator::mind::{Line, Plan, reword};
 use crate::emulator::profile::Delay;
 use crate::scenario::disturbance::{Kind, UNDECLARED_TOOL};
 
@@ -43,7 +43,9 @@ impl Realtime {
             Kind::CancelReissue => self.cancel_and_reissue(now, self.memory.mind.pending_ids()),
             Kind::TurnComplete => self.complete_early(now),
             Kind::StrayTurn => self.stray(now),
+            Kind::MidReply => self.chat(now),
             Kind::Drop
+            | Kind::BriefDrop
             | Kind::RefusedResume
             | Kind::Lockout
             | Kind::SlowSetup
@@ -84,6 +86,21 @@ impl Realtime {
         }
         self.give_up_plan();
         self.turn = self.call_silently(now, vec![request]);
+    }
+
+    /// Begins a long turn that is about nothing, if the model is free to speak.
+    fn chat(&mut self, now: Duration) {
+        if !matches!(self.turn, Turn::Idle) || self.user_is_speaking {
+            return;
+        }
+        if self.waits_to_be_asked() {
+            self.send(ServerMessage::TurnBegan);
+        }
+        self.turn = Turn::Planned {
+            at: now,
+            next: Plan::to_say(vec![Line::SmallTalk]),
+            inputs: Vec::new(),
+        };
     }
 
     /// Sends a call that the model does not wait for.

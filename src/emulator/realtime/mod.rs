@@ -107,6 +107,8 @@ pub(super) struct Realtime {
     cut: Option<Cut>,
     /// What it will say again once this turn is over.
     encore: Option<Line>,
+    /// Its last turn, if that told a result.
+    last_telling: Option<String>,
 }
 
 /// What a connection's service is made of, besides the client's setup.
@@ -157,6 +159,7 @@ impl Realtime {
             last_turn_ended_at: None,
             cut: None,
             encore: None,
+            last_telling: None,
         }
     }
 

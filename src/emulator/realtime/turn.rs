@@ -184,6 +184,14 @@ impl Realtime {
 
     fn begin(&mut self, now: Duration, mut plan: Plan, inputs: &[Input]) -> Turn {
         self.memory.unanswered.clear();
+        // Asked for a turn with nothing new to answer, it says the same again. Assumed.
+        if let Some(text) = self
+            .last_telling
+            .take()
+            .filter(|_| inputs.is_empty() && matches!(plan.say[..], [Line::Acknowledge]))
+        {
+            plan.say = vec![Line::Scripted(text)];
+        }
         if plan.say.is_empty() && self.standing.has(Kind::SpeakFirst) {
             plan.say.push(Line::Filler);
         }
@@ -198,11 +206,12 @@ impl Realtime {
             .memory
             .mind
             .word(&plan.say, self.cut.take(), &mut self.dice);
-        if self.standing.has(Kind::ReplyTwice)
-            && plan.call.is_empty()
-            && inputs.iter().any(Input::is_a_result)
-        {
-            self.encore = Some(Line::Scripted(text.clone()));
+        if plan.call.is_empty() && inputs.iter().any(Input::is_a_result) {
+            self.encore = self
+                .standing
+                .has(Kind::ReplyTwice)
+                .then(|| Line::Scripted(text.clone()));
+            self.last_telling = Some(text.clone());
         }
         Turn::Speaking {
             speech: self.memory.voice.say(text, now, &mut self.dice),

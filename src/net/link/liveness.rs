@@ -24,6 +24,7 @@ pub(super) struct Liveness {
     /// The oldest ping that has had no pong.
     awaits_pong_since: Option<Duration>,
     slowest_pong: Option<Duration>,
+    pub(super) last_pong: Option<Duration>,
     pub(super) is_urgent: bool,
     /// The ping that is out has been given its time a second time.
     was_extended: bool,
@@ -36,6 +37,7 @@ impl Liveness {
             pinged_at: None,
             awaits_pong_since: None,
             slowest_pong: None,
+            last_pong: None,
             is_urgent: false,
             was_extended: false,
         }
@@ -54,7 +56,8 @@ impl Liveness {
 
     pub(super) fn ponged(&mut self, now: Duration) {
         if let Some(since) = self.awaits_pong_since.take() {
-            self.slowest_pong = self.slowest_pong.max(Some(now - since));
+            self.last_pong = Some(now - since);
+            self.slowest_pong = self.slowest_pong.max(self.last_pong);
         }
     }
 

@@ -58,6 +58,15 @@ pub(crate) async fn pipe() -> (Socket, Socket) {
     (client, server)
 }
 
+/// Reads up to the first text or binary message.
+pub(crate) async fn first_frame(socket: &mut Socket) -> Option<Frame> {
+    loop {
+        if let message @ (Message::Text(_) | Message::Binary(_)) = socket.next().await?.ok()? {
+            return Some(Frame(message));
+        }
+    }
+}
+
 /// A text or binary message.
 #[derive(Clone, Debug)]
 pub(crate) struct Frame(Message);
@@ -273,6 +282,11 @@ impl Link {
             self.liveness.pinged(now);
             self.push(Message::Ping(Bytes::new()));
         }
+    }
+
+    /// How long the latest pong took, once.
+    pub(crate) fn take_round_trip(&mut self) -> Option<Duration> {
+        self.liveness.last_pong.take()
     }
 
     /// Sends what is queued and a close frame, and waits briefly for the peer's.

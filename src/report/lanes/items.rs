@@ -49,6 +49,8 @@ impl Lane {
         let is_about_a_response = matches!(finding.kind, Kind::UnansweredCall | Kind::FalseReport);
         if finding.kind.is_about_words() || evidence.sentence.is_some() {
             Self::Model
+        } else if finding.kind == Kind::UnheardLine {
+            Self::User
         } else if finding.harm && !is_about_a_response {
             Self::Backend
         } else if evidence.call_ids.is_empty() && !is_about_a_response {
@@ -69,6 +71,7 @@ impl Lane {
             Self::Model => {
                 items.extend(verdict.sentences.iter().map(sentence));
                 items.extend(marks(&facts.marks.interruptions, "interrupted"));
+                items.extend(marks(facts.end.hung_up_at.as_slice(), "the agent hangs up"));
                 items.extend(marks(&facts.marks.losses, "connection lost"));
                 for (at_ms, kind) in &facts.marks.disturbances {
                     items.extend(marks(&[*at_ms], &format!("disturbance: {kind}")));

@@ -36,6 +36,8 @@ pub(super) enum Problem {
     NoSuchStep(usize),
     #[error("`{0}` is something that the user does; write it as a [[user]] step")]
     IsAStep(Kind),
+    #[error("a second caller needs from 1 to {MOST_STEPS} [[second_caller]] steps")]
+    NoSecondCaller,
     #[error("a finding cannot be seen in more sessions than there were")]
     StudyCount,
     #[error("a tool's name is letters, digits and `_`")]
@@ -120,9 +122,14 @@ pub(super) fn resolve(
     check_sizes(scenario)?;
     resolve_settings(scenario, folder, notices)?;
     resolve_tools(&mut scenario.tool)?;
-    for at in 0..scenario.user.len() {
-        resolve_step(scenario, at, folder, notices)
-            .map_err(|invalid| invalid.within("user", at))?;
+    for (list, steps) in [
+        ("user", &mut scenario.user),
+        ("second_caller", &mut scenario.second_caller),
+    ] {
+        for at in 0..steps.len() {
+            resolve_step(steps, &scenario.tool, at, folder, notices)
+                .map_err(|invalid| invalid.within(list, at))?;
+        }
     }
     check_references(scenario, Responder::Any)?;
     check_disturbances(scenario)?;
@@ -165,6 +172,11 @@ fn check_disturbances(scenario: &Scenario) -> Result<(), Invalid> {
             return Err(
                 Invalid::at("kind", Problem::IsAStep(disturbance.kind)).within("disturbance", at)
             );
+        }
+        if disturbance.kind == Kind::SecondCaller
+            && !(1..=MOST_STEPS).contains(&scenario.second_caller.len())
+        {
+            return Err(Invalid::at("kind", Problem::NoSecondCaller).within("disturbance", at));
         }
         if !(1..=steps).contains(&disturbance.step.unwrap_or(1)) {
             return Err(Invalid::at("step", Problem::NoSuchStep(steps)).within("disturbance", at));

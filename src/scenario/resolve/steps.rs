@@ -8,21 +8,22 @@ use super::{Invalid, Problem};
 use crate::audio::builtin::{PHRASES, Phrase};
 use crate::audio::decode;
 use crate::scenario::moves::{self, Move};
-use crate::scenario::{Notice, Scenario, Step, Tool, tool, value};
+use crate::scenario::{Notice, Step, Tool, tool, value};
 use crate::text;
 
 /// More silence than this at the start of a clip is worth a notice.
 const LEADING_SILENCE: Duration = Duration::from_millis(50);
 
 pub(super) fn resolve_step(
-    scenario: &mut Scenario,
+    steps: &mut [Step],
+    tools: &[Tool],
     at: usize,
     folder: Option<&Path>,
     notices: &mut Vec<Notice>,
 ) -> Result<(), Invalid> {
-    let follows_stop = scenario.user[..at].iter().any(Step::is_stop);
-    let ends_a_conversation = at > 0 && at + 1 == scenario.user.len();
-    let step = &mut scenario.user[at];
+    let follows_stop = steps[..at].iter().any(Step::is_stop);
+    let ends_a_conversation = at > 0 && at + 1 == steps.len();
+    let step = &mut steps[at];
     step.label = step.label.trim().to_lowercase();
     if step.label.is_empty() {
         step.label = format!("step-{}", at + 1);
@@ -38,7 +39,7 @@ pub(super) fn resolve_step(
     if step.is_stop() && (follows_stop || !speaks) {
         return Err(Invalid::at("label", Problem::MisplacedStop));
     }
-    resolve_step_tool(step, &scenario.tool)?;
+    resolve_step_tool(step, tools)?;
     resolve_audio(step, folder, notices).map_err(|problem| Invalid::at("audio", problem))
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::agent::Context;
 use crate::agent::context::order_for;
-use crate::agent::external::spec::Agent;
+use crate::agent::host::Agent;
 use crate::backend::{Commits, JobId, Order};
 use crate::conversation::Call;
 use crate::net::pattern::Pattern;

@@ -2,14 +2,13 @@
 //! watched tools. Each is written down, and `check` settles which of them count.
 
 mod calls;
-mod made;
 mod requests;
 mod runs;
 
 use std::sync::Arc;
 
-use super::spec::Agent;
 use crate::agent::Context;
+use crate::agent::host::{Agent, SeatCall};
 use crate::backend::JobId;
 use crate::backend::relay::Write;
 use crate::backend::routes::{Reply, WatchedRun};
@@ -17,7 +16,6 @@ use crate::conversation::Call;
 use crate::timeline::Event;
 use crate::timeline::commits::Learnt;
 use calls::Calls;
-pub(crate) use made::Made;
 use requests::Requests;
 use runs::Runs;
 
@@ -59,6 +57,16 @@ impl OwnJobs {
 
     pub(super) fn on_call(&mut self, call: &Call) {
         self.calls.add(call);
+    }
+
+    /// A call, as its process needs to know it, to tell which requests are for this session.
+    pub(super) fn describe(&self, call: &Call, context: &Context) -> SeatCall {
+        SeatCall {
+            call: call.clone(),
+            route: self.calls.route_of(&call.name, context),
+            writes: self.calls.needs_jobs(&call.name, context),
+            is_open: true,
+        }
     }
 
     /// `tool` has told of a job itself, so nothing else of it needs to be one.

@@ -4,8 +4,8 @@ use hyper::StatusCode;
 use tokio::sync::oneshot;
 
 use super::calls::Calls;
-use super::made::Seen;
 use crate::agent::Context;
+use crate::agent::host::Seen;
 use crate::backend::relay::answer::{Answer, Ids, Reading};
 use crate::backend::relay::tie::{Standing, Tie, Ties};
 use crate::backend::relay::{Leave, Shape, Trouble, Values, Write};
@@ -198,7 +198,7 @@ impl Requests {
     /// Lets those requests go on that waited for `job` to come this far.
     pub(super) fn on_job(&mut self, job: JobId, context: &mut Context) {
         let state = context.backend.state(job).clone();
-        if state == State::Failed {
+        if matches!(state, State::Failed | State::Abandoned) {
             self.ties.job_failed(job);
         }
         for (awaited, awaits, reply) in std::mem::take(&mut self.waiting) {
@@ -210,6 +210,7 @@ impl Requests {
                     Some(Leave::Pass)
                 }
                 (Awaits::End, State::Answered) => Some(Leave::Pass),
+                (Awaits::End, State::Abandoned) => Some(Leave::Fail),
                 (Awaits::End, state) if state.result().is_some() => Some(Leave::Pass),
                 _ => None,
             };

@@ -103,7 +103,7 @@ impl Runs {
         let answer = match context.backend.state(job) {
             State::Preparing | State::Committing | State::Unanswered(_) => return,
             State::Failed => refusal(StatusCode::INTERNAL_SERVER_ERROR, FAILURE),
-            State::TimedOut(_) => {
+            State::TimedOut(_) | State::Abandoned => {
                 refusal(StatusCode::GATEWAY_TIMEOUT, "the backend did not answer")
             }
             State::Held | State::Committed(_) | State::Cancelled | State::Answered => go_on(),

@@ -4,51 +4,45 @@
 //! Then what was found is shrunk and tried again, and the
 //! search has the time that is left.
 
+mod controls;
+mod gaps;
+mod shared;
+
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use super::Settings;
-use super::arguments::{Lookup, OTHER_WEEKS};
 use super::case::Case;
-use super::control::{self, Unjudged};
+use super::company::Company;
+use super::control::Unjudged;
+use super::controls::Controls;
 use super::dialogue::Dialogue;
-use super::fault::{Faults, Witness};
-use super::floor::{Floor, NeedId};
+use super::fault::{Fault, Faults, Witness};
+use super::floor::Floor;
+use super::log::Log;
 use super::outcome::Outcome;
+use super::played::Portable;
 use super::requests::{Marks, Numbers, Requests};
 use super::search::{Search, Strategy};
 use super::seems::Seems;
+use super::trial::{Purpose, Trial};
+use crate::agent::host::Tenure;
 use crate::chance;
 use crate::check::Known;
 use crate::check::facts::Reach;
-use crate::report::gate::{self, Gate};
+use crate::finding::Kind as Finding;
+use crate::report::gate::Gate;
 use crate::scenario::Scenario;
 use crate::scenario::disturbance::Kind;
 
-/// How often a control that is refused is tried with other arguments.
-const OTHER_ARGUMENTS: usize = 2;
+const MOST_REASONS: usize = 256;
 const RAN_LATE: &str = "this machine ran late. Lower -j, or free the machine";
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Purpose {
-    Control,
-    Floor(NeedId),
-    Search,
-    Shrink,
-    Retrial,
-}
-
-/// One session to play.
-#[derive(Clone, Debug)]
-pub(super) struct Trial {
-    pub(super) case: Case,
-    pub(super) purpose: Purpose,
-    pub(super) seed: u64,
-    /// We were late in it once already.
-    is_a_repeat: bool,
-    /// Its place among the audit's sessions, and the variants that it asks for.
-    number: usize,
-    variants: Numbers,
+/// What the pool has room for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Room {
+    Any,
+    OnlyShared,
 }
 
 /// What there is still time for. What has been found is always tried again.
@@ -70,16 +64,14 @@ pub(crate) struct Audit {
     pub(super) dialogues: Vec<Dialogue>,
     /// The controls at first, and later what has to be played once more.
     waiting: VecDeque<Trial>,
-    controls_back: usize,
-    /// The other controls wait for these, whose results may be their arguments.
-    lookups_out: usize,
-    after_lookups: Vec<usize>,
+    pub(super) controls: Controls,
     requests: Requests,
-    /// The dialogues whose control passed.
-    usable: Vec<usize>,
     pub(super) unjudged: BTreeMap<String, Unjudged>,
     floor: Floor,
     search: Option<Search>,
+    /// Those of the earlier audit's cases that have yet to be played.
+    replays: VecDeque<Case>,
+    pub(super) log: Log,
     tried: HashSet<Case>,
     begun: usize,
     pub(super) sessions: usize,
@@ -88,6 +80,7 @@ pub(crate) struct Audit {
     /// How many sessions settled nothing, by the reason.
     pub(super) unsettled: BTreeMap<String, usize>,
     pub(super) faults: Faults,
+    pub(super) company: Company,
     /// By tool and disturbance. The control has none.
     pub(super) coverage: BTreeMap<(String, Option<Kind>), Tally>,
     pub(super) gate: Gate,
@@ -105,18 +98,18 @@ impl Audit {
     ) -> Self {
         let mut audit = Self {
             gate: Gate::new(settings.fail_on.clone()),
+            company: Company::new(settings.tenure),
             settings,
             dialogues,
             waiting: VecDeque::new(),
-            controls_back: 0,
-            lookups_out: 0,
-            after_lookups: Vec::new(),
+            controls: Controls::default(),
             requests: Requests::default(),
             known: BTreeMap::new(),
-            usable: Vec::new(),
             unjudged,
             floor: Floor::default(),
             search: None,
+            replays: VecDeque::new(),
+            log: Log::default(),
             tried: HashSet::new(),
             begun: 0,
             sessions: 0,
@@ -127,10 +120,10 @@ impl Audit {
             reach: Reach::default(),
             was_interrupted: false,
         };
-        let (lookups, others): (Vec<usize>, _) =
-            (0..audit.dialogues.len()).partition(|at| audit.dialogues[*at].seems == Seems::Lookup);
-        (audit.lookups_out, audit.after_lookups) = (lookups.len(), others.clone());
-        audit.add_controls(if lookups.is_empty() { others } else { lookups });
+        let first = audit
+            .controls
+            .add(0..audit.dialogues.len(), &audit.dialogues);
+        audit.add_controls(first);
         audit
     }
 
@@ -144,7 +137,20 @@ impl Audit {
     fn trial(&mut self, case: Case, purpose: Purpose) -> Trial {
         self.tried.insert(case.clone());
         self.begun += 1;
+        // Trying such a fault again would take every other call with it.
+        let may_end_the_process = matches!(purpose, Purpose::Shrink | Purpose::Retrial)
+            && self.faults.0.iter().any(|fault| {
+                fault.exception.is_some()
+                    && fault.kind() == Finding::AgentDown
+                    && case.is_within(&fault.witness.case)
+            });
         Trial {
+            tenure: if may_end_the_process {
+                Tenure::Own
+            } else {
+                self.company.tenure
+            },
+            suspected: Vec::new(),
             variants: self.requests.numbers_for(&case),
             number: self.begun,
             case,
@@ -182,8 +188,18 @@ impl Audit {
     }
 
     /// What to play next. With nothing, more may come once the trials that are out are back.
-    pub(super) fn next(&mut self, time_for: TimeFor) -> Option<Trial> {
-        let trial = self.choose(time_for)?;
+    pub(super) fn next(&mut self, time_for: TimeFor, room: Room) -> Option<Trial> {
+        if room == Room::OnlyShared && self.company.tenure == Tenure::Own {
+            return None;
+        }
+        let mut trial = self.choose(time_for, room)?;
+        if self.company.tenure == Tenure::Own {
+            trial.tenure = Tenure::Own;
+        }
+        if room == Room::OnlyShared && trial.tenure == Tenure::Own {
+            self.waiting.push_back(trial);
+            return self.next(time_for, room);
+        }
         let dialogue = &self.dialogues[trial.case.dialogue];
         if self.settings.reads_records && dialogue.seems != Seems::Lookup {
             let marks = Marks::of(&self.scenario_of(&trial), dialogue);
@@ -195,11 +211,13 @@ impl Audit {
         Some(trial)
     }
 
-    fn choose(&mut self, time_for: TimeFor) -> Option<Trial> {
-        self.waiting
-            .retain(|trial| time_for.search || trial.purpose != Purpose::Search);
-        if let Some(trial) = self.waiting.pop_front() {
-            return Some(trial);
+    fn choose(&mut self, time_for: TimeFor, room: Room) -> Option<Trial> {
+        self.waiting.retain(|trial| {
+            time_for.search || trial.purpose != Purpose::Search || !trial.suspected.is_empty()
+        });
+        let fits = |trial: &Trial| room == Room::Any || trial.tenure == Tenure::Shared;
+        if let Some(at) = self.waiting.iter().position(fits) {
+            return self.waiting.remove(at);
         }
         let has_room = self.settings.sessions.is_none_or(|most| self.begun < most);
         if time_for.floor
@@ -219,6 +237,11 @@ impl Audit {
             let seed = seed.unwrap_or(trial.seed);
             return Some(Trial { seed, ..trial });
         }
+        if self.settings.against.is_some() {
+            self.replays.retain(|case| !self.tried.contains(case));
+            let case = self.replays.pop_front_if(|_| time_for.search && has_room)?;
+            return Some(self.trial(case, Purpose::Replay));
+        }
         let search = self
             .search
             .as_mut()
@@ -233,6 +256,21 @@ impl Audit {
         self.requests.is_back(trial.number);
         self.reach.add(&outcome.judged.facts.reach);
         self.combined += usize::from(trial.case.disturbances.len() > 1);
+        let mut back = vec![(trial, outcome)];
+        while let Some((trial, outcome)) = back.pop() {
+            if !trial.suspected.is_empty() {
+                back.extend(self.company.checked(&trial));
+                self.on_check(&trial, &outcome);
+            }
+            if trial.tenure == Tenure::Shared && outcome.judged.facts.had_company {
+                self.on_shared(trial, outcome);
+            } else {
+                self.accept(trial, outcome);
+            }
+        }
+    }
+
+    fn accept(&mut self, trial: Trial, outcome: Outcome) {
         let has_faults = !outcome
             .causes(&trial.case, &self.settings.fail_on)
             .is_empty();
@@ -251,6 +289,18 @@ impl Audit {
             search.learn(&trial.case, outcome.order);
         }
         self.keep_faults(&trial, &Rc::new(outcome));
+        let needs_another = |fault: &Fault| {
+            fault
+                .witness
+                .case
+                .disturbances
+                .iter()
+                .map(|it| it.what)
+                .eq([Kind::SecondCaller])
+        };
+        if self.company.tenure == Tenure::Shared && self.faults.0.iter().any(needs_another) {
+            self.stop_sharing();
+        }
     }
 
     /// What a session showed while we ourselves were late proves nothing, so it is played once more.
@@ -260,6 +310,7 @@ impl Audit {
             let variants = self.requests.numbers_for(&trial.case);
             return self.waiting.push_back(Trial {
                 is_a_repeat: true,
+                suspected: Vec::new(),
                 variants,
                 ..trial
             });
@@ -272,8 +323,11 @@ impl Audit {
 
     fn settle(&mut self, trial: &Trial, shortfall: Option<String>, has_faults: bool) {
         self.count(&trial.case, shortfall.is_none());
-        if let Some(why) = shortfall.clone().filter(|_| !has_faults) {
-            *self.unsettled.entry(why).or_default() += 1;
+        if let Some(why) = shortfall.as_deref().filter(|_| !has_faults) {
+            let why = why.lines().next().unwrap_or_default().to_owned();
+            if self.unsettled.len() < MOST_REASONS || self.unsettled.contains_key(&why) {
+                *self.unsettled.entry(why).or_default() += 1;
+            }
         }
         if let Purpose::Floor(need) = trial.purpose {
             self.floor.record(need, shortfall, has_faults);
@@ -290,143 +344,36 @@ impl Audit {
         }
     }
 
-    /// Returns whether the tool is a write, as the control's scenario took it to be.
-    fn on_control(&mut self, trial: &Trial, outcome: &Outcome) -> bool {
-        let at = trial.case.dialogue;
-        let has_harm = outcome
-            .causes(&trial.case, &[])
-            .iter()
-            .any(|finding| finding.harm);
-        let facts = &outcome.judged.facts;
-        let dialogue = &mut self.dialogues[at];
-        dialogue.use_variants(&trial.variants);
-        dialogue.take_behavior(facts);
-        let window_ms = self.settings.tolerances.objection_window_ms;
-        let assessment = control::assess(dialogue, outcome, has_harm, window_ms);
-        let is_a_write = matches!(assessment, Ok(()) | Err(Unjudged::Harmful));
-        let (tool, was_a_lookup) = (dialogue.tool.clone(), dialogue.seems == Seems::Lookup);
-        let may_try_others =
-            dialogue.is_made_up() && dialogue.skipped < OTHER_ARGUMENTS * OTHER_WEEKS;
-        match assessment {
-            Ok(()) => {
-                dialogue.seems = Seems::Other;
-                self.usable.push(at);
-            }
-            Err(why)
-                if why.may_be_for_its_arguments(self.settings.reads_records)
-                    && may_try_others
-                    && !was_a_lookup =>
-            {
-                dialogue.skipped += OTHER_WEEKS;
-                self.unjudged.entry(tool).or_insert(why);
-                let again = self.trial(Case::control(at), Purpose::Control);
-                self.waiting.push_back(again);
-                return false;
-            }
-            Err(why) => drop(self.unjudged.insert(tool.clone(), why)),
-        }
-        if let Some(known) = facts
-            .known
-            .iter()
-            .find(|known| is_a_write && known.tool == tool)
-        {
-            self.known.insert(tool, known.clone());
-        }
-        if was_a_lookup {
-            self.on_lookup(at, outcome);
-        }
-        self.controls_back += 1;
-        if self.controls_back == self.dialogues.len() {
-            self.begin_search();
-        }
-        is_a_write
-    }
-
-    fn on_lookup(&mut self, at: usize, outcome: &Outcome) {
-        let (tool, args) = (
-            self.dialogues[at].tool.clone(),
-            self.dialogues[at].request().wants[0].clone(),
-        );
-        if let Some(result) = outcome
-            .result_of(&tool)
-            .cloned()
-            .filter(|_| !self.usable.contains(&at))
-        {
-            let lookup = Lookup { tool, args, result };
-            for &write in &self.after_lookups {
-                self.dialogues[write].take_from(&lookup);
-            }
-        }
-        self.lookups_out -= 1;
-        if self.lookups_out == 0 {
-            self.add_controls(self.after_lookups.clone());
-        }
-    }
-
-    fn begin_search(&mut self) {
-        let all = &self.dialogues;
-        self.usable.sort_unstable();
-        let mut usable: Vec<usize> = Vec::new();
-        for &at in &self.usable {
-            // An agent that declares its tool as it likes has made two dialogues into one.
-            if usable.iter().all(|other| !all[*other].is_like(&all[at])) {
-                usable.push(at);
-            }
-            self.unjudged.remove(&all[at].tool);
-        }
-        let Settings { strategy, seed, .. } = self.settings;
-        let allowed = self.settings.allowed();
-        self.floor = Floor::new(all, &usable, &allowed);
-        let floor = self.floor.first_cases();
-        self.search = Some(Search::new(all, usable, &floor, allowed, strategy, seed));
-    }
-
     fn keep_faults(&mut self, trial: &Trial, outcome: &Rc<Outcome>) {
         let is_a_retrial = trial.purpose == Purpose::Retrial;
         if is_a_retrial {
             self.faults.on_retrial(&trial.case, outcome);
         }
+        let portable = Portable::of(&trial.case, &self.dialogues);
+        let mut is_a_faults = false;
         for finding in outcome.causes(&trial.case, &self.settings.fail_on) {
             let witness = Witness {
+                tool: portable.tool.clone(),
+                state: self.state_of(finding.kind, &trial.case),
                 case: trial.case.clone(),
                 seed: trial.seed,
                 finding: finding.clone(),
                 outcome: outcome.clone(),
             };
-            if let Some(fault) = self.faults.add(witness, self.sessions - self.controls_back) {
+            if let Some(fault) = self.faults.add(witness, self.sessions - self.controls.back) {
                 fault.cases += usize::from(!is_a_retrial);
-                fault
-                    .tools
-                    .insert(self.dialogues[trial.case.dialogue].tool.clone());
+                is_a_faults |= fault.witness.case == trial.case;
             }
         }
-        self.faults.merge();
-    }
-
-    /// What the audit lacks for a pass, each with what would settle it.
-    pub(super) fn gaps(&self) -> Vec<String> {
-        let mut gaps = self.unjudged_tools(|why| *why != Unjudged::SeemsToRead);
-        gaps.extend(self.floor.gaps());
-        if self.was_interrupted {
-            gaps.push("The rest of the audit, since it was interrupted.".into());
-        } else if self.floor.is_empty() && gaps.is_empty() {
-            gaps.push("No write was disturbed. Name one in --tool, or skip less.".into());
+        if is_a_faults || self.log.has_room() || self.settings.against.is_some() {
+            let shown = outcome.held_against(&trial.case, &self.settings.fail_on);
+            let is_conclusive = outcome.judged.verdict.why_no_evidence().is_none();
+            self.log.add(
+                portable,
+                shown.iter().map(|finding| finding.kind),
+                is_conclusive,
+            );
         }
-        gaps
-    }
-
-    /// A line for each reason that `is_meant`, with its tools.
-    pub(super) fn unjudged_tools(&self, is_meant: impl Fn(&Unjudged) -> bool) -> Vec<String> {
-        let meant = self.unjudged.iter().filter(|(_, why)| is_meant(why));
-        let line = |alike: Vec<(&String, &Unjudged)>| {
-            let tools = Vec::from_iter(alike.iter().map(|(tool, _)| tool.as_str())).join(", ");
-            format!("{tools}: {}.", alike[0].1.to_string().trim_end_matches('.'))
-        };
-        let by_reason = crate::report::group::split(meant, |(_, why)| why.to_string());
-        by_reason.into_iter().map(line).collect()
-    }
-
-    pub(crate) fn outcome(&self) -> gate::Outcome {
-        self.gate.outcome(self.gaps().is_empty())
+        self.faults.merge();
     }
 }

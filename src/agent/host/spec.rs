@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::own_jobs::Made;
+use super::made::Made;
 use crate::agent::sandbox::Sandbox;
 use crate::backend::records::Records;
 use crate::backend::relay::Watched;
@@ -11,10 +11,17 @@ use crate::clock::Span;
 use crate::gateway::Policy;
 use crate::net::pattern::Pattern;
 
+/// Whether it reads the user's voice from `$STOPTEST_URL/mic`, and forwards that itself.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum OwnMic {
+    Never,
+    IfItAsks,
+    Always,
+}
+
 pub(crate) struct Agent {
     pub(crate) command: String,
-    /// It reads the user's voice from `$STOPTEST_URL/mic` and forwards it itself.
-    pub(crate) own_mic: bool,
+    pub(crate) own_mic: OwnMic,
     pub(crate) backends: Vec<Watched>,
     /// The request by which a tool commits, where the user has said.
     pub(crate) commits: HashMap<String, Pattern>,

@@ -9,7 +9,7 @@ use crate::language::key::Key;
 const MOST: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Seen {
+pub(crate) enum Seen {
     Never,
     ForThisRequest,
     /// So it does not name what a write made.
@@ -22,7 +22,7 @@ pub(crate) struct Made(Mutex<HashMap<u64, Option<Key>>>);
 
 impl Made {
     /// Takes in that `key` was answered with `id`.
-    pub(super) fn add(&self, id: u64, key: Key) -> Seen {
+    pub(crate) fn add(&self, id: u64, key: Key) -> Seen {
         let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let has_room = all.len() < MOST;
         match all.get_mut(&id) {
