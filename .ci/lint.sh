@@ -14,7 +14,7 @@ rustfmt --check --edition 2024 .fuzz/readers.rs
 git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 ruff check .
 ruff format --check --exclude '*.md' .
-mypy --strict examples/agents/*.py tests/agents/{check,habits,audit,floor,sleeper,realtime,planted*}.py
+mypy --strict examples/agents/*.py tests/agents/{check,habits,audit,floor,sleeper,deployed,realtime,planted*}.py
 mypy --strict tests/protocol/realtime*.py
 MYPYPATH=bindings/python mypy --strict -m stoptest_guard -m stoptest_guard.genai -m stoptest_guard.openai \
   -m stoptest_guard.frames

@@ -13,13 +13,25 @@ from pathlib import Path
 from statistics import mean, median
 from typing import Any
 
-from deployed import backend_rows, call_rows
+from deployed import backend_rows, bot_rows, call_rows
 from harness import BenchError, Harness, Heard, Usage, harness
 from table import Row, p99
 
 HERE = Path(__file__).resolve().parent
 STARTS = 7
-PARTS = ("single", "load", "virtual", "report", "relay", "sandbox", "call", "backend", "guard", "audit")
+PARTS = (
+    "single",
+    "load",
+    "virtual",
+    "report",
+    "relay",
+    "sandbox",
+    "call",
+    "backend",
+    "guard",
+    "audit",
+    "bot",
+)
 GUARD_PARTS = ("hold", "dedupe", "note", "dropped-calls", "playback")
 # What "flat" and "in proportion" allow.
 TOLERANCE = 1.25
@@ -231,6 +243,12 @@ class Bench:
 
     def backend(self) -> Iterator[Row]:
         return backend_rows(self.harness, self.stoptest, self.sizes.requests)
+
+    def bot(self) -> Iterator[Row]:
+        venv = HERE.parent / "examples" / "phone" / ".venv-pipecat"
+        if not venv.exists():
+            raise BenchError("the bot is not installed. Run examples/phone/run.sh once")
+        return bot_rows(self.harness, self.stoptest, venv / "bin" / "python")
 
     def guard(self) -> Iterator[Row]:
         seconds = json.loads(self.harness.run(sys.executable, HERE / "guard.py", self.sizes.turns).output)

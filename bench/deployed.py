@@ -1,4 +1,4 @@
-"""The rows for a deployed agent: being its caller (`--call`), and relaying to its backend (`--backend`)."""
+"""The rows for a deployed agent: being its caller (`--call`), auditing it, and relaying to its backend (`--backend`)."""
 
 import asyncio
 import json
@@ -28,6 +28,8 @@ wants = { slot = "tomorrow 3pm" }
 CALL_SCENARIO = 'name = "call"\n' + REQUEST + 2 * (REQUEST + 'after = "reply"\n')
 BACKEND_SCENARIO = 'name = "backend"\n' + REQUEST
 FRAME_S = 0.02
+BOT_S = 180
+BOT_VARIABLES = "PUBLIC_URL=https://agent.test BOOKINGS_URL=https://bookings.test ORT_DISABLE_TELEMETRY=1"
 ANSWER = b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: 19\r\n\r\n{"status":"booked"}'
 
 
@@ -146,3 +148,26 @@ def backend_rows(harness: Harness, stoptest: Path, requests: int) -> Iterator[Ro
         relayed, direct = median(trips[f"{method} relay"]), median(trips[f"{method} direct"])
         measure = f"Backend relay: a {what}, median, against a direct connection"
         yield Row(measure, "ms", relayed, direct, most_ratio=2.5)
+
+
+def audit_of_the_bot(harness: Harness, stoptest: Path, python: Path, *flags: str) -> tuple[int, int]:
+    """How many sessions it ends within three minutes, and how many disturbances it has tried by then."""
+    phone = HERE.parent / "examples" / "phone"
+    used = harness.run(
+        *("timeout", "--signal", "INT", "--preserve-status", "--foreground", BOT_S, stoptest, "audit"),
+        *("--target", "emulator", "--seed", 1, "--format", "json", "--app-timeout", "90s"),
+        *("--app", f"{BOT_VARIABLES} {shlex.join([str(python), str(phone / 'bot.py')])}"),
+        *("--call", "twilio", "--call-path", "https://agent.test/incoming-call", *flags),
+        allow=(1, 130),
+    )
+    report = json.loads(used.output)
+    tried = {each["disturbance"] for each in report["coverage"] if each["tried"]}
+    return report["sessions"], len(tried - {"none"})
+
+
+def bot_rows(harness: Harness, stoptest: Path, python: Path) -> Iterator[Row]:
+    sessions, tried = audit_of_the_bot(harness, stoptest, python)
+    alone, tried_alone = audit_of_the_bot(harness, stoptest, python, "--skip", "callers")
+    title = "Audit of the Pipecat bot, against a process a session"
+    yield Row(f"{title}: time for each session", "s", BOT_S / sessions, BOT_S / alone, most_ratio=0.333)
+    yield Row(f"{title}: disturbances tried in 3 min", "", tried, tried_alone)

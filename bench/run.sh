@@ -1,7 +1,7 @@
 #!/bin/sh
 # Runs the benchmark and prints its table. Needs Linux, cargo and Python 3.11 or later.
 #
-#   bench/run.sh [--only single|load|virtual|report|relay|sandbox|call|backend|guard|audit] [--quick]
+#   bench/run.sh [--only single|load|virtual|report|relay|sandbox|call|backend|guard|audit|bot] [--quick]
 #
 # STOPTEST names a binary to measure in place of a fresh release build.
 set -eu

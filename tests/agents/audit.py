@@ -1,4 +1,4 @@
-"""Measures `stoptest audit` on the bugs planted in planted.py, and prints a Markdown row for each.
+"""Measures `stoptest audit` on the bugs planted in planted.py and deployed.py, and prints a Markdown row for each.
 
 It exits with 1 if a bug is missed, or if the correct agent, named `none`, is found to do harm.
 Needs a Python with `websockets`.
@@ -19,11 +19,16 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from planted_bugs import BUGS, Bug
+import deployed
+import planted_bugs
+from planted_bugs import Bug
 
 from check import ENVIRONMENT, HERE
 
 CORRECT = "none"
+# deployed.py has faults with no bug planted, so its bugs are sought against an audit of those.
+BASELINE = "baseline"
+BUGS = planted_bugs.BUGS | deployed.BUGS
 FOUND = "Found after"
 COLUMNS = [
     "Bug",
@@ -64,10 +69,12 @@ class Audit:
         return [self.report["sessions"], "cut short" if self.report["interrupted"] else "default"]
 
 
-def app(name: str) -> list[str]:
-    flags = [] if name == CORRECT else ["--bug", name]
-    agent = shlex.join([sys.executable, str(HERE / "planted.py"), *flags])
-    return ["--target", "emulator", "--app", agent]
+def app(name: str, is_mended: bool = False) -> list[str]:
+    flags = ["--bug", name] if name in BUGS and not is_mended else []
+    is_called = name in [BASELINE, *deployed.BUGS]
+    agent = shlex.join([sys.executable, str(HERE / ("deployed.py" if is_called else "planted.py")), *flags])
+    line = ["--provider", "openai", "--call", "twilio", "--call-path", "/ws"] if is_called else []
+    return ["--target", "emulator", "--app", agent, *line]
 
 
 def audit(options: argparse.Namespace, name: str) -> Audit:
@@ -76,6 +83,8 @@ def audit(options: argparse.Namespace, name: str) -> Audit:
     command = [options.stoptest, "audit", "--seed", "1", "--format", "json", "--out", str(out), *app(name)]
     if options.parallel:
         command += ["-j", options.parallel]
+    if name in deployed.BUGS:
+        command += ["--against", str(options.out / BASELINE / "audit.json")]
     progress, finds, began = [], dict[str, int](), monotonic()
     with (
         (out / "audit.json").open("w") as report,
@@ -85,7 +94,7 @@ def audit(options: argparse.Namespace, name: str) -> Audit:
         for line in child.stderr or []:
             progress.append(line)
             if line.startswith(FOUND):
-                if options.cut_after and name != CORRECT and not finds:
+                if options.cut_after and name in planted_bugs.BUGS and not finds:
                     cut.start()
                 finds.setdefault(line, round(monotonic() - began))
         cut.cancel()
@@ -96,17 +105,17 @@ def audit(options: argparse.Namespace, name: str) -> Audit:
     return Audit(child.returncode, json.loads(printed), finds)
 
 
-def replay(options: argparse.Namespace, fault: Fault, out: Path, name: str) -> int:
+def replay(options: argparse.Namespace, fault: Fault, out: Path, agent: list[str]) -> int:
     """The exit code of the fault's saved scenario, run with the seed that the audit gives for it."""
     suggested = shlex.split(fault["command"])
     seed = suggested[suggested.index("--seed") + 1]
     command = [options.stoptest, "run", "--scenario", fault["scenario"], "-n", "1", "--seed", seed]
-    command += ["--out", str(out), *app(name)]
+    command += ["--out", str(out), *agent]
     return subprocess.run(command, env=ENVIRONMENT, capture_output=True, check=False).returncode
 
 
-def closest(harms: list[Fault], bug: Bug) -> Fault | None:
-    of_its_kinds = [fault for fault in harms if fault["kind"] in bug.kinds]
+def closest(faults: list[Fault], bug: Bug) -> Fault | None:
+    of_its_kinds = [fault for fault in faults if fault["kind"] in bug.kinds and fault["state"] == "new"]
     return min(of_its_kinds, key=lambda fault: abs(len(fault["disturbances"]) - bug.needs), default=None)
 
 
@@ -125,13 +134,13 @@ def measure(options: argparse.Namespace, name: str) -> tuple[bool, list[object]]
         return is_clean, [name, "", verdict, "", "", "", faults, "", "", *result.extent()]
 
     bug = BUGS[name]
-    fault = closest(result.harms(), bug)
+    fault = closest(result.report["faults"], bug)
     if fault is None:
         return False, [name, bug.needs, yes(False), "", "", "", faults, "", "", *result.extent()]
 
     with ThreadPoolExecutor() as pool:
-        on = pool.submit(replay, options, fault, options.out / name / "on", name)
-        off = pool.submit(replay, options, fault, options.out / name / "off", CORRECT)
+        on = pool.submit(replay, options, fault, options.out / name / "on", app(name))
+        off = pool.submit(replay, options, fault, options.out / name / "off", app(name, is_mended=True))
     fails_again, passes_when_off = on.result() == 1, off.result() == 0
     is_minimal = len(fault["disturbances"]) == bug.needs
     disturbances = " + ".join(fault["disturbances"]) or "none"
@@ -183,7 +192,10 @@ def main() -> int:
     options.turns = threading.Semaphore(options.audits)
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(2 * options.audits) as pool:
         options.out = options.out or Path(scratch)
-        results = list(pool.map(partial(passes, options), options.names or [CORRECT, *BUGS]))
+        names = options.names or [CORRECT, *BUGS]
+        if deployed.BUGS.keys() & names:
+            audit(options, BASELINE)
+        results = list(pool.map(partial(passes, options), names))
     return 0 if all(results) else 1
 
 

@@ -1,4 +1,4 @@
-"""Audits that have too little evidence, or an agent that only sleeps. None may pass.
+"""Audits that have too little evidence, or an agent that only seems to do no harm. None may pass.
 
 Usage: floor.py STOPTEST. Needs a Python with `websockets`.
 """
@@ -10,6 +10,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 from typing import Any
 
@@ -61,8 +62,28 @@ def every_tool_that_time_left_out_is_named(stoptest: str) -> None:
     expect(all(f"stop on book_room_{number}" in gaps for number in range(5)), gaps)
 
 
+def a_goodbye_behind_a_greeter_is_cut_off(stoptest: str) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        starts = Path(out, "starts")
+        starts.touch()
+        flags = ["--greeter", "--bug", "cuts-the-goodbye", "--starts", str(starts)]
+        app = shlex.join([*command(HERE / "deployed.py"), *flags])
+        fixed = f"audit --target emulator --seed 1 --format json --call twilio --sessions 16 {USER_ONLY}"
+        line = [stoptest, *fixed.split(), "--app", app, "--allow", str(starts), "--out", out]
+        report = json.loads(execute(line, 1))
+        processes = len(starts.read_text().split())
+    faults = [(fault["kind"], fault["tool"], *fault["disturbances"]) for fault in report["faults"]]
+    expect(("untold_commit", "book_slot", "goodbye-first") in faults, f"it found {faults}")
+    expect(processes < report["sessions"], f"{processes} processes for {report['sessions']} sessions")
+
+
 def main(stoptest: str) -> int:
-    checks = [sleeping_is_no_listening, refusals_are_no_evidence, every_tool_that_time_left_out_is_named]
+    checks = [
+        sleeping_is_no_listening,
+        refusals_are_no_evidence,
+        every_tool_that_time_left_out_is_named,
+        a_goodbye_behind_a_greeter_is_cut_off,
+    ]
     with ThreadPoolExecutor() as pool:
         results = pool.map(lambda check: passes(check.__name__, partial(check, stoptest)), checks)
         return 0 if all(list(results)) else 1
