@@ -11,11 +11,14 @@ use crate::finding::Kind;
 /// By so many, the sessions that had to be played again may outnumber those that stood.
 const LENIENCY: usize = 24;
 const MOST_MISSES: usize = 3;
+/// A busy process slips now and then, so one more miss is borne for so many sessions that stood.
+const STOOD_PER_MISS: usize = 10;
 
 pub(super) struct Company {
     pub(super) tenure: Tenure,
     stood: usize,
     voided: usize,
+    missed: usize,
     /// The trials that are being played alone, to see whether what they showed comes back.
     checks: Vec<Trial>,
     /// Sessions that showed the like, and wait for those.
@@ -30,6 +33,7 @@ impl Company {
             tenure,
             stood: 0,
             voided: 0,
+            missed: 0,
             checks: Vec::new(),
             held: Vec::new(),
             misses: Vec::new(),
@@ -51,7 +55,8 @@ impl Company {
         if self.misses.len() < MOST_MISSES {
             self.misses.push(sentence);
         }
-        if self.misses.len() == MOST_MISSES {
+        self.missed += 1;
+        if self.missed >= MOST_MISSES + self.stood / STOOD_PER_MISS {
             self.tenure = Tenure::Own;
         }
     }

@@ -20,7 +20,7 @@ const QUEUE: usize = 256;
 /// Of each thing that a session has, and of the calls of those that have left.
 const MOST_KEPT: usize = 256;
 /// A process that takes longer over a ping, in the mean, gets no further call for now.
-const BUSY_FROM: Duration = Duration::from_millis(25);
+const BUSY_FROM: Duration = Duration::from_millis(8);
 const LAGS_KEPT: usize = 32;
 
 /// A call of the model's.

@@ -15,6 +15,8 @@ const SHOWS_WITHIN_MS: u64 = 3000;
 const HANGS_UP_WITHIN_MS: u64 = 8000;
 /// How far an agent's sound may lag behind the model's.
 const LAG_MS: u64 = 300;
+/// The longest pause in the sound of an agent that has fallen behind.
+const STUTTER_MS: u64 = 1000;
 
 /// The caller spoke to the agent on a sound connection, and the model never got it.
 pub(super) fn unheard_line(case: &Case) -> Vec<Evidence> {
@@ -107,14 +109,23 @@ pub(super) fn why_unheard(job: &Job, facts: &Facts, speech: &Speech) -> Option<O
     }
     let reply = replies.rfind(|reply| reply.at_ms <= first_ms.unwrap_or(u64::MAX));
     let due_ms = reply.map_or(told_ms, |Reply { due_ms, .. }| *due_ms) + LAG_MS;
-    let mut lines = facts.steps.utterances.iter();
-    let was_cut_off = lines.any(|line| line.end_ms >= told_ms && line.when.ms <= due_ms)
+    // A busy agent plays slowly, and may have had more to come.
+    let was_playing = |at_ms: u64| {
+        let mut since = speech.played_ms.iter().filter(|(_, end)| *end > told_ms);
+        since.any(|(start, end)| (*start..=end + STUTTER_MS).contains(&at_ms))
+    };
+    let cuts_it = |line: &Utterance| {
+        line.end_ms >= told_ms && (line.when.ms <= due_ms || was_playing(line.when.ms))
+    };
+    let was_cut_off = facts.steps.utterances.iter().any(cuts_it)
         || facts.end.left_at.is_some()
         || facts.marks.was_cut_between(told_ms, due_ms);
     match (facts.end.hung_up_at, facts.end.closed_at) {
         _ if was_cut_off => None,
         (Some(at_ms), _) if reply.is_none() || at_ms <= due_ms => Some(Origin::HungUpOnIt),
-        (_, Some(closed_ms)) if reply.is_some() && closed_ms + LAG_MS >= due_ms => {
+        (_, Some(closed_ms))
+            if reply.is_some() && closed_ms + LAG_MS >= due_ms && !was_playing(closed_ms) =>
+        {
             Some(Origin::NeverPlayed)
         }
         _ => None,

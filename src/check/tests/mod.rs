@@ -249,6 +249,11 @@ fn a_reply_that_plays_on_from_the_one_before_is_no_dead_air() {
     };
     assert_eq!(kinds(&heard(5000)), "");
     assert_eq!(kinds(&heard(2900)), "untold_commit dead_air");
+    let behind = verdict(
+        asking_an_agent(),
+        &format!("{story}; 12000 heard 9000 2900"),
+    );
+    assert!(!behind.has(Kind::UntoldCommit));
 }
 
 #[test]
