@@ -51,7 +51,8 @@ def sleeping_is_no_listening(stoptest: str) -> None:
 
 
 def refusals_are_no_evidence(stoptest: str) -> None:
-    report = audit(stoptest, f"--sessions 4 --fail-on commit_after_stop {USER_ONLY}", 4, has_one_room=True)
+    # The spoken control is refused, and tried twice more. Then comes the stop.
+    report = audit(stoptest, f"--sessions 6 --fail-on commit_after_stop {USER_ONLY}", 4, has_one_room=True)
     expect(
         any("stop on book_room_0" in gap and "refused" in gap for gap in report["gaps"]), str(report["gaps"])
     )

@@ -48,7 +48,10 @@ class Trial:
         return execute([self.stoptest, verb, *fixed, *routes, *places, *options.split()], exit_code)
 
     def run(self, scenarios: str, exit_code: int) -> list[Session]:
-        self.play("run", f"-n 1 --scenario {scenarios}", exit_code)
+        # With no route given, a run may book once more to learn it, and leave a row of no session's.
+        config = self.folder / "stoptest.toml"
+        config.write_text('[[tool]]\nname = "book_slot"\ncommit = "POST /bookings"\n')
+        self.play("run", f"-n 1 --scenario {scenarios} --config {config}", exit_code)
         report = execute([self.stoptest, "report", str(self.folder), "--format", "json"], 0, exit_code)
         sessions: list[Session] = json.loads(report)["sessions"]
         expect(len(sessions) == len(scenarios.split(",")), f"{len(sessions)} sessions for {scenarios}")
