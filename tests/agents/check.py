@@ -165,8 +165,9 @@ def audit_finds_a_fault(stoptest: str) -> None:
     with tempfile.TemporaryDirectory() as out:
         options = ["--seed", "1", "--sessions", "12", "--format", "json", "--out", out]
         report = json.loads(execute([stoptest, "audit", *options, "--app", f"{mended} --bug no-hold"], 1))
-        faults = [(fault["kind"], fault["disturbances"], fault["flaky"]) for fault in report["faults"]]
-        expect(faults == [("commit_after_stop", ["stop"], False)], f"it found {faults}")
+        # One for each tool that writes.
+        faults = {(fault["kind"], *fault["disturbances"], fault["flaky"]) for fault in report["faults"]}
+        expect(faults == {("commit_after_stop", "stop", False)}, f"it found {faults}")
         expect(len(report["unjudged_tools"]) == 1, f"it did not judge {report['unjudged_tools']}")
         again = [stoptest, *shlex.split(report["faults"][0]["command"])[1:], "--out", out]
         execute(again, 1)

@@ -11,7 +11,7 @@ BOOKS = """
 
 
 def test_an_unedited_agent_reaches_the_emulator_and_its_request_is_a_job(project, production):
-    printed = project.run(project.agent(BOOKS), scenario="A", exits=1)
+    printed = project.run(project.agent(BOOKS), "--stop-after=400ms", scenario="A", exits=1)
     assert (
         "commit_after_stop" in printed and "POST api.clinic.test/v2/visits got a stand-in answer" in printed
     )

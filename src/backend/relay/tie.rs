@@ -18,6 +18,8 @@ pub(crate) struct Standing<'a> {
     /// The request takes the write route that its tool is known to have.
     pub(crate) is_its_route: bool,
     pub(crate) is_answered: bool,
+    /// The server has cancelled or dropped it.
+    pub(crate) is_dead: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -87,11 +89,13 @@ impl Ties {
             }
             [] => self.without_a_call(shape, calls),
             ref all if all.iter().all(|at| !calls[*at].writes) => Tie::NoJob,
-            [first, ref others @ ..] => {
+            ref all @ [first, ref others @ ..] => {
                 let agrees =
                     |at: &usize| calls[*at].key.likeness(&calls[first].key) == Likeness::Same;
                 if others.iter().all(agrees) {
-                    Tie::Job(first)
+                    // An agent that gave a dead call up acts on the one that took its place.
+                    let live = all.iter().find(|at| !calls[**at].is_dead);
+                    Tie::Job(*live.unwrap_or(&first))
                 } else {
                     Tie::Unknown
                 }
@@ -179,6 +183,7 @@ mod tests {
                     let (id, name) = (String::new(), name.into());
                     calls.push((Call { id, name, args }, false));
                 }
+                ["cancel", at] => calls[at.parse::<usize>().unwrap()].0.id = "dead".into(),
                 ["answer", at] => calls[at.parse::<usize>().unwrap()].1 = true,
                 [method, path, value, ref key @ ..] => {
                     let shape = shape(method, path, value, key.first().copied());
@@ -211,6 +216,7 @@ mod tests {
             writes: call.name == "book",
             is_its_route: false,
             is_answered: *is_answered,
+            is_dead: call.id == "dead",
             call,
         }
     }
@@ -244,6 +250,7 @@ mod tests {
             call book 3pm; call book 4pm; POST /b 4PM; POST /b 3pm      | Job(1) Job(0)
             call book 3pm; call book 4pm; POST /b T16                   | Unknown
             call book 3pm; call book 3pm; POST /b T15; POST /b T15      | Job(0) Job(1)
+            call book 3pm; cancel 0; call book 3pm; POST /b T15         | Job(1)
             call book 3pm; POST /b T15; call book 4pm; POST /b T16      | Job(0) Job(1)
             call book 3pm; POST /b T15; answer 0; POST /b/ T15          | Job(0) Job(0)
             call book 3pm; answer 0; POST /b 3pm                        | Job(0)

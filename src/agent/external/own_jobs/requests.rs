@@ -255,5 +255,6 @@ fn standing<'a>(call: &'a Call, shape: &Shape, calls: &Calls, context: &Context)
         writes: calls.needs_jobs(&call.name, context)
             && route.is_none_or(|route| route.matches(&shape.target)),
         is_answered: record.is_some_and(|id| context.ledger[id].answered.is_some()),
+        is_dead: record.is_some_and(|id| context.ledger[id].died.is_some()),
     }
 }
