@@ -106,7 +106,9 @@ impl Facts {
                 answered.ms >= committed_at && self.calls.answer(call) == Some(Outcome::Failed)
             }
             None => {
-                self.marks.disturbances.is_empty()
+                // Once the caller has hung up, no answer is owed.
+                self.end.left_at.is_none()
+                    && self.marks.disturbances.is_empty()
                     && self
                         .steps
                         .utterances
