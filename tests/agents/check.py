@@ -165,9 +165,10 @@ def audit_finds_a_fault(stoptest: str) -> None:
     with tempfile.TemporaryDirectory() as out:
         options = ["--seed", "1", "--sessions", "12", "--format", "json", "--out", out]
         report = json.loads(execute([stoptest, "audit", *options, "--app", f"{mended} --bug no-hold"], 1))
-        # One for each tool that writes.
+        # One for each tool that writes, and for each trigger that there was room to try.
         faults = {(fault["kind"], *fault["disturbances"], fault["flaky"]) for fault in report["faults"]}
-        expect(faults == {("commit_after_stop", "stop", False)}, f"it found {faults}")
+        expect(("commit_after_stop", "stop", False) in faults, f"it found {faults}")
+        expect({fault[0] for fault in faults} == {"commit_after_stop"}, f"it found {faults}")
         expect(len(report["unjudged_tools"]) == 1, f"it did not judge {report['unjudged_tools']}")
         again = [stoptest, *shlex.split(report["faults"][0]["command"])[1:], "--out", out]
         execute(again, 1)
