@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
 use super::sandbox::{Cell, WayIn};
@@ -42,6 +42,8 @@ pub(crate) use spec::{Agent, OwnMic};
 
 /// How often a call that waits for a busy process looks at it again.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
+/// The switchboard may itself be waiting for a session whose queue is full.
+const FLUSHED_WITHIN: Duration = Duration::from_secs(1);
 
 /// How long a process lasts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,6 +72,7 @@ pub(crate) struct Host {
     exit: watch::Sender<Option<Exit>>,
     output: Output,
     board: SharedBoard,
+    flush: mpsc::Sender<oneshot::Sender<()>>,
     /// One call rings at a time, so that the connection that follows is known to be its own.
     ringing: Arc<Semaphore>,
     /// Dropping these ends them.
@@ -158,7 +161,9 @@ impl Starting {
             servers.spawn(relay::serve(listener, watched.clone(), to_watch.clone()));
         }
         let board = SharedBoard::default();
+        let (flush, flushes) = mpsc::channel(64);
         let sources = switchboard::Sources {
+            flushes,
             arrivals,
             relayed,
             requests,
@@ -175,6 +180,7 @@ impl Starting {
             exit: watch::Sender::default(),
             output: Output::default(),
             board,
+            flush,
             ringing: Arc::new(Semaphore::new(1)),
             _servers: (entrance, servers, cell),
             agent,
@@ -254,6 +260,14 @@ impl Host {
             other => other,
         };
         Ok(())
+    }
+
+    /// Waits until the sessions have all that the process has done so far.
+    async fn flush(&self) {
+        let (asked, flushed) = oneshot::channel();
+        if self.flush.try_send(asked).is_ok() {
+            let _ = tokio::time::timeout(FLUSHED_WITHIN, flushed).await;
+        }
     }
 
     pub(crate) async fn end(&self) {

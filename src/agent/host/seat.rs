@@ -144,6 +144,7 @@ impl Seat {
         if !is_kept && host.board().seated() == 1 {
             host.end().await;
         }
+        host.flush().await;
     }
 
     /// Why what the process did cannot be tied to this session, if it cannot.

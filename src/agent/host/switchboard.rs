@@ -27,6 +27,8 @@ pub(super) struct Sources {
     pub(super) relayed: mpsc::Receiver<Relayed>,
     pub(super) requests: mpsc::Receiver<Incoming>,
     pub(super) refused_sockets: mpsc::Receiver<PathBuf>,
+    /// Each is answered once all that came before it has been passed on.
+    pub(super) flushes: mpsc::Receiver<oneshot::Sender<()>>,
 }
 
 pub(super) async fn run(mut from: Sources, board: SharedBoard) {
@@ -48,6 +50,7 @@ pub(super) async fn run(mut from: Sources, board: SharedBoard) {
                 incoming => on_request(incoming, &board).await,
             },
             Some(_) = waiting.join_next() => {}
+            Some(flushed) = from.flushes.recv() => drop(flushed.send(())),
             else => return,
         }
     }
