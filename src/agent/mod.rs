@@ -81,6 +81,7 @@ impl LineState {
 /// What an agent that waits for calls has to reckon with.
 #[derive(Clone, Copy)]
 pub(crate) enum LineEvent {
+    Answered,
     /// It has ended the first call.
     HungUp,
     NextCallPlaced,

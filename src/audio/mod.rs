@@ -56,6 +56,11 @@ pub(crate) fn samples_in(time: Duration, rate: u32) -> usize {
     (time.as_nanos() * u128::from(rate) / 1_000_000_000) as usize
 }
 
+/// Whether it is more than the hiss of a line.
+pub(crate) fn is_audible(samples: &[i16]) -> bool {
+    samples.iter().any(|sample| sample.unsigned_abs() > 200)
+}
+
 pub(crate) fn rms(samples: impl IntoIterator<Item = f32>) -> f32 {
     let (sum, n) = samples
         .into_iter()

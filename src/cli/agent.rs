@@ -7,7 +7,7 @@ use super::allow::Allow;
 use super::args::{APP_TIMEOUT, AgentFlags};
 use super::env::Environment;
 use super::notice::Notice;
-use crate::agent::host::{Agent, OwnMic};
+use crate::agent::host::{Agent, OwnMic, Takes};
 use crate::agent::sandbox::{NoSandbox, Sandbox};
 use crate::backend::records::Records;
 use crate::backend::relay::Watched;
@@ -37,8 +37,8 @@ pub(super) enum AppError {
     NoSpeech(&'static str),
     #[error("a call's frames are 20 ms long; leave out --chunk")]
     ChunkOnACall,
-    #[error("--call-rate is for --call pcm; Twilio's audio is always 8 kHz µ-law")]
-    RateOfTwilio,
+    #[error("--call-rate is for --call pcm; on any other line the caller's audio is 8 kHz µ-law")]
+    FixedRate,
     #[error(
         "--backend {0} is not on this machine, and the test makes real commits there. If that is meant, add --backend-remote"
     )]
@@ -68,8 +68,8 @@ pub(super) fn add_to(
     if command.trim().is_empty() {
         return Err(AppError::NoCommand);
     }
-    if flags.call == Some(Carrier::Twilio) && flags.call_rate.is_some() {
-        return Err(AppError::RateOfTwilio);
+    if flags.call != Some(Carrier::Pcm) && flags.call_rate.is_some() {
+        return Err(AppError::FixedRate);
     }
     check_backends(flags)?;
     let places = agents_secrets::places();
@@ -93,8 +93,13 @@ pub(super) fn add_to(
     Ok(Rig {
         calling: flags.call.map(|carrier| Calling {
             carrier,
-            path: flags.call_path.clone().unwrap_or_default(),
-            port: flags.call_port.or(written_port),
+            path: flags
+                .call_path
+                .clone()
+                .unwrap_or_else(|| Path::usual_for(carrier)),
+            port: fixed_port(flags).or(written_port),
+            in_a_room: flags.project.room.clone(),
+            timeout: flags.app_timeout,
             rates: flags.call_rate.unwrap_or_default(),
             own_accounts: OwnAccounts::among(&places),
         }),
@@ -126,6 +131,11 @@ fn agent(command: &str, flags: &AgentFlags, usual_mic: OwnMic) -> Result<Agent, 
     let tools = flags.project.tools.iter();
     Ok(Agent {
         command: command.to_owned(),
+        takes: match flags.call {
+            Some(Carrier::LiveKit) => Takes::Jobs,
+            Some(Carrier::WebRtc) => Takes::WebRtc,
+            _ => Takes::Sockets,
+        },
         own_mic: match flags.call {
             _ if flags.app_mic => OwnMic::Always,
             Some(_) => OwnMic::Never,
@@ -160,7 +170,17 @@ pub(super) fn has_real_effects(flags: &AgentFlags) -> bool {
 
 /// Whether two of its sessions would want the same port.
 pub(super) fn runs_alone(flags: &AgentFlags) -> bool {
-    flags.call_port.is_some() && (flags.no_sandbox || !cfg!(target_os = "linux"))
+    // A worker has one for its health checks.
+    let has_a_fixed_port = fixed_port(flags).is_some() || flags.call == Some(Carrier::LiveKit);
+    has_a_fixed_port && (flags.no_sandbox || !cfg!(target_os = "linux"))
+}
+
+/// Pipecat's runner does not read `$PORT`.
+fn fixed_port(flags: &AgentFlags) -> Option<u16> {
+    const PIPECATS: u16 = 7860;
+    flags
+        .call_port
+        .or((flags.call == Some(Carrier::WebRtc)).then_some(PIPECATS))
 }
 
 pub(super) fn answerer(flags: &AgentFlags) -> Answerer {

@@ -248,13 +248,13 @@ pub(super) struct AgentFlags {
     /// How long the agent may take to connect
     #[arg(long, value_name = "DURATION", default_value = APP_TIMEOUT)]
     pub(super) app_timeout: Span,
-    /// The agent waits for a call: be its caller, over Twilio Media Streams or plain PCM
+    /// The agent waits for a call: be its caller, over Twilio Media Streams, plain PCM, a LiveKit room or Pipecat's WebRTC
     #[arg(long, requires = "app", conflicts_with = "app_mic", ignore_case = true)]
     pub(super) call: Option<Carrier>,
-    /// The agent's socket or Twilio webhook, or the public URL whose signature it checks [default: /ws]
+    /// The agent's socket or Twilio webhook, or the public URL whose signature it checks [default: /ws; for WebRTC, /api/offer]
     #[arg(long, value_name = "PATH", requires = "call")]
     pub(super) call_path: Option<line::Path>,
-    /// The port that it listens on, if it ignores $PORT
+    /// The port that it listens on, if it ignores $PORT [default for WebRTC: 7860]
     #[arg(long, value_name = "N", requires = "call", value_parser = clap::value_parser!(u16).range(1..))]
     pub(super) call_port: Option<u16>,
     /// Samples a second of plain PCM, to the agent and from it [default: 16000:24000]

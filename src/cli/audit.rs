@@ -14,6 +14,7 @@ use crate::audit::report::{Format, Report};
 use crate::audit::{self, Audit, Progress, Settings};
 use crate::check::{OBJECTION_WINDOW, PATIENCE, REACTION};
 use crate::clock::ClockKind;
+use crate::conversation::failure::Cause;
 use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
 use crate::runner::folder::{self, FolderError};
@@ -66,6 +67,9 @@ pub(super) fn audit(args: &args::Audit) -> Result<Exit, Error> {
         Err(error) => {
             // It holds nothing yet.
             let _ = std::fs::remove_dir(&folder);
+            if is_a_worker(&error) {
+                return Err(Error::IsAWorker);
+            }
             let exit = exit_of(&error);
             if exit == Exit::Failed && matches!(args.format, Format::Terminal | Format::Markdown) {
                 output::print("No verdict: nothing could be audited.\n")?;
@@ -94,6 +98,10 @@ pub(super) fn emulated_rig(
     let rig = agent::add_to(rig, flags, OwnMic::IfItAsks, environment, &mut notices)?;
     notices.iter().for_each(Notice::print);
     Ok(rig)
+}
+
+pub(super) fn is_a_worker(error: &audit::Error) -> bool {
+    matches!(error, audit::Error::Session(failure) if failure.cause == Cause::Worker)
 }
 
 fn exit_of(error: &audit::Error) -> Exit {

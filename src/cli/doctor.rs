@@ -88,6 +88,7 @@ fn check_agent(args: &args::Doctor, environment: &Environment) -> Result<Vec<Che
     let provider = agent::implied_provider(&args.agent, environment).unwrap_or(args.provider);
     let declared = match learn::declared(&pool.into(), provider, Tenure::Own) {
         Ok(declared) => declared,
+        Err(error) if audit::is_a_worker(&error) => return Err(Error::IsAWorker),
         Err(error) => {
             let why = error.to_string();
             return Ok(why

@@ -17,6 +17,8 @@ use crate::scenario::value::ValueError;
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Error {
+    #[error("It is a LiveKit worker. Starting again, with --call livekit.")]
+    IsAWorker,
     #[error("{}", .0.to_string().trim_start_matches("error: "))]
     Flag(clap::Error),
     #[error(transparent)]

@@ -87,7 +87,7 @@ pub fn main() -> ExitCode {
     let words = Vec::from_iter(std::env::args_os());
     let ended = match sandbox::as_a_helper(words.get(1..).unwrap_or_default()) {
         Some(ended) => ended.map_err(Error::Runtime),
-        None => dispatch(words).map(|exit| exit.code().into()),
+        None => start(words).map(|exit| exit.code().into()),
     };
     ended.unwrap_or_else(|error| {
         // It may quote a flag or a line of a file.
@@ -96,8 +96,20 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn dispatch(words: Vec<OsString>) -> Result<Exit, Error> {
+/// A worker shows itself only by registering, and a run with one is planned otherwise.
+fn start(mut words: Vec<OsString>) -> Result<Exit, Error> {
     start_logging();
+    match dispatch(words.clone()) {
+        Err(Error::IsAWorker) => {
+            output::status(Error::IsAWorker.to_string());
+            words.push("--call=livekit".into());
+            dispatch(words)
+        }
+        outcome => outcome,
+    }
+}
+
+fn dispatch(words: Vec<OsString>) -> Result<Exit, Error> {
     let command = match args::parse(words)? {
         Ok(command) => command,
         Err(error) if error.kind() == ErrorKind::ValueValidation => return Err(Error::Flag(error)),

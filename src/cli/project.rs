@@ -12,6 +12,7 @@ use toml::Value;
 
 use crate::audit::KnownTool;
 use crate::backend::relay::Route;
+use crate::caller::line::RoomCaller;
 use crate::net::pattern::Pattern;
 use crate::scenario::source::{Mistake, Source};
 use crate::text::{self, ReadError};
@@ -19,6 +20,7 @@ use crate::text::{self, ReadError};
 pub(super) const FILE: &str = "stoptest.toml";
 pub(super) const TEMPLATE: &str = include_str!("project.toml");
 const COMMANDS: [&str; 3] = ["audit", "run", "doctor"];
+const TABLES: [&str; 2] = ["route", "room"];
 const LARGEST_ANSWER: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
@@ -35,6 +37,7 @@ pub(super) struct Project {
     pub(super) file: Option<PathBuf>,
     pub(super) tools: Vec<KnownTool>,
     pub(super) routes: Vec<Route>,
+    pub(super) room: RoomCaller,
 }
 
 #[derive(Deserialize)]
@@ -43,9 +46,19 @@ struct Tools {
 }
 
 #[derive(Deserialize)]
-struct Routes {
+struct Tables {
     #[serde(default)]
     route: Vec<WrittenRoute>,
+    #[serde(default)]
+    room: WrittenRoom,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct WrittenRoom {
+    metadata: Option<Value>,
+    identity: String,
+    attributes: toml::Table,
 }
 
 #[derive(Deserialize)]
@@ -72,9 +85,11 @@ pub(super) fn add_to(words: &mut Vec<OsString>, cli: &Command) -> Result<Project
     };
     let source = Source::new(file.display().to_string(), &text::read(&file)?);
     let mut keys: toml::Table = source.parse()?;
-    keys.remove("route");
+    keys.retain(|key, _| !TABLES.contains(&key));
+    let tables: Tables = source.parse()?;
     let mut project = Project {
-        routes: routes(&source, &file)?,
+        routes: routes(tables.route, &source, &file)?,
+        room: tables.room.into(),
         tools: Vec::new(),
         file: Some(file),
     };
@@ -130,7 +145,7 @@ fn flags_for(
         .filter_map(|flag| flag.get_long());
     let known = Vec::from_iter(known.filter(|name| !["config", "resume"].contains(name)));
     if !known.contains(&long.as_str()) {
-        let hint = text::suggestion(&long, known.into_iter().chain(["route"]));
+        let hint = text::suggestion(&long, known.into_iter().chain(TABLES));
         return Err(format!(
             "unknown key `{key}`, which is no flag of `audit` or `run`{hint}"
         ));
@@ -187,9 +202,9 @@ fn check(cli: &Command, command: &str, word: &str) -> Result<(), String> {
     }
 }
 
-fn routes(source: &Source, file: &Path) -> Result<Vec<Route>, Mistake> {
+fn routes(all: Vec<WrittenRoute>, source: &Source, file: &Path) -> Result<Vec<Route>, Mistake> {
     let mut routes = Vec::new();
-    for (at, written) in source.parse::<Routes>()?.route.into_iter().enumerate() {
+    for (at, written) in all.into_iter().enumerate() {
         let mistake = |key, problem: &dyn std::fmt::Display| {
             source.mistake(&format!("route.{at}.{key}"), problem)
         };
@@ -199,8 +214,7 @@ fn routes(source: &Source, file: &Path) -> Result<Vec<Route>, Mistake> {
             (Some(_), Some(_)) => {
                 return Err(mistake("file", &"give `answer` or `file`, and not both"));
             }
-            (Some(Value::String(text)), None) => text.into_bytes(),
-            (Some(answer), None) => json(answer).to_string().into_bytes(),
+            (Some(answer), None) => as_text(answer).into_bytes(),
             (None, Some(named)) => {
                 let bytes = text::read_bytes(&file.with_file_name("").join(named), LARGEST_ANSWER);
                 let bytes = bytes.map_err(|error| mistake("file", &error))?;
@@ -223,6 +237,38 @@ fn routes(source: &Source, file: &Path) -> Result<Vec<Route>, Mistake> {
         });
     }
     Ok(routes)
+}
+
+impl From<WrittenRoom> for RoomCaller {
+    fn from(room: WrittenRoom) -> Self {
+        let attributes = room
+            .attributes
+            .into_iter()
+            .flat_map(|(key, value)| flat(key, value));
+        Self {
+            metadata: room.metadata.map(as_text).unwrap_or_default(),
+            identity: room.identity,
+            attributes: attributes.collect(),
+        }
+    }
+}
+
+/// With no quotes, TOML takes `sip.phoneNumber` for a key in a table.
+fn flat(key: String, value: Value) -> Vec<(String, String)> {
+    match value {
+        Value::Table(inner) => inner
+            .into_iter()
+            .flat_map(|(own, value)| flat(format!("{key}.{own}"), value))
+            .collect(),
+        value => vec![(key, as_text(value))],
+    }
+}
+
+fn as_text(value: Value) -> String {
+    match json(value) {
+        serde_json::Value::String(text) => text,
+        other => other.to_string(),
+    }
 }
 
 fn is_json(bytes: &[u8]) -> bool {

@@ -18,6 +18,8 @@ named! {
         Protocol = "protocol",
         /// The user's agent failed.
         App = "app",
+        /// It is a LiveKit worker, and the run must start again to call it as one.
+        Worker = "worker",
         /// The agent's own backend is down.
         Backend = "backend",
         Disk = "disk",
@@ -78,7 +80,7 @@ impl Failure {
     pub(crate) fn ends_the_run(&self) -> bool {
         matches!(
             self.cause,
-            Cause::Key | Cause::Quota | Cause::Backend | Cause::Disk
+            Cause::Key | Cause::Quota | Cause::Backend | Cause::Disk | Cause::Worker
         )
     }
 

@@ -2,9 +2,15 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
+use hyper::body::Incoming;
+use hyper::{Request, Response};
+use tokio::sync::oneshot;
+
 use crate::net::link::{Ended, Frame, Socket};
 use crate::provider::Wire;
 use crate::provider::accept::{self, Caller};
+use crate::provider::livekit::Purpose;
 
 /// Something from the agent's side.
 pub(crate) enum Arrival {
@@ -14,4 +20,11 @@ pub(crate) enum Arrival {
     TurnedAway(Arc<accept::Error>),
     Frame(Frame),
     Ended(Ended),
+}
+
+/// A request to a LiveKit server, which is for the caller's side to answer.
+pub(crate) struct ForARoom {
+    pub(crate) purpose: Purpose,
+    pub(crate) request: Request<Incoming>,
+    pub(crate) reply: oneshot::Sender<Response<Body>>,
 }

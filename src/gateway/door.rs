@@ -3,6 +3,7 @@
 //! | It dials | It gets |
 //! |---|---|
 //! | A model that we serve | That, whatever else is allowed |
+//! | A LiveKit server | Rooms of our own |
 //! | What is allowed | That service. HTTP is watched on the way |
 //! | A model or speech service that we do not speak | A refusal |
 //! | Any other host, over HTTP or HTTPS | A stand-in answer |
@@ -14,15 +15,16 @@ use std::time::Duration;
 use std::{future, io};
 
 use axum::body::Body;
+use axum::response::IntoResponse;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode, header};
 use serde_json::json;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use url::Url;
 
-use super::arrival::Arrival;
+use super::arrival::{Arrival, ForARoom};
 use super::policy::Policy;
 use crate::backend::relay::{Relay, Relayed, StandIn};
 use crate::net::address::Address;
@@ -30,6 +32,7 @@ use crate::net::inbound::{self, Opening, is_an_upgrade};
 use crate::net::link::Io;
 use crate::net::{self, connect, listen};
 use crate::provider::accept::{self, Keys};
+use crate::provider::livekit::Purpose;
 use crate::provider::{self, Denial, Service};
 use crate::timeline::dialled::{Dialled, Got};
 
@@ -43,6 +46,7 @@ pub(super) struct Door {
     pub(super) token: String,
     /// The one on which the agent waits for our call.
     pub(super) agents_port: Option<u16>,
+    pub(super) rooms: Option<mpsc::Sender<ForARoom>>,
     pub(super) stand_in: Arc<StandIn>,
     pub(super) arrivals: mpsc::Sender<Arrival>,
     pub(super) session: mpsc::Sender<Relayed>,
@@ -182,6 +186,10 @@ impl Door {
         is_secure: bool,
     ) -> Response<Body> {
         let service = provider::service_of(host.as_ref().map_or("", |it| &it.host), &request);
+        if let Some(Service::Room(purpose)) = service {
+            let host = host.unwrap_or_else(|| Address::new("LIVEKIT_URL", None));
+            return self.pass_to_rooms(purpose, request, &host).await;
+        }
         let real = host.as_ref().and_then(|host| self.policy.real(host));
         let is_for_the_model = match &service {
             Some(service) => *service == Service::Live,
@@ -236,6 +244,36 @@ impl Door {
             arrivals.send(arrival).await.ok()
         });
         response
+    }
+
+    async fn pass_to_rooms(
+        &self,
+        purpose: Purpose,
+        request: Request<Incoming>,
+        host: &Address,
+    ) -> Response<Body> {
+        let (reply, response) = oneshot::channel();
+        match (purpose, &self.rooms) {
+            (Purpose::Optional, _) => drop(reply),
+            (_, Some(rooms)) => drop(
+                rooms
+                    .send(ForARoom {
+                        purpose,
+                        request,
+                        reply,
+                    })
+                    .await,
+            ),
+            (Purpose::Register, None) => return self.refuse(host, Got::NoRoom, "").await,
+            (_, None) => {
+                return self
+                    .refuse(host, Got::Unspoken, "a room that was given to no worker")
+                    .await;
+            }
+        }
+        response
+            .await
+            .unwrap_or_else(|_| StatusCode::NOT_FOUND.into_response())
     }
 
     async fn refuse(&self, host: &Address, got: Got, what: &str) -> Response<Body> {

@@ -19,10 +19,10 @@ use tokio::task::JoinSet;
 use crate::backend::relay::{Relayed, StandIn};
 use crate::clock::Clock;
 use crate::conversation::failure::{Close, Failure};
-use crate::net::link::{Frame, Link, Socket};
+use crate::net::link::{self, Frame, Link, Socket};
 use crate::net::network::Network;
 use crate::secret::{self, Secrets};
-pub(crate) use arrival::Arrival;
+pub(crate) use arrival::{Arrival, ForARoom};
 use door::Door;
 pub(crate) use policy::Policy;
 #[cfg(target_os = "linux")]
@@ -36,6 +36,8 @@ pub(crate) struct Place<'a> {
     pub(crate) network: &'a Network,
     /// The one on which it waits for our call.
     pub(crate) port: Option<u16>,
+    /// Who answers as LiveKit's server, if it is called as a worker.
+    pub(crate) rooms: Option<mpsc::Sender<ForARoom>>,
 }
 
 /// Where all of one process's connections come in. Dropping it ends them.
@@ -59,6 +61,7 @@ impl Entrance {
             policy,
             token: secret::token()?,
             agents_port: place.port,
+            rooms: place.rooms.clone(),
             arrivals,
             session,
         });
@@ -84,6 +87,7 @@ pub(crate) struct Gateway {
     tasks: JoinSet<()>,
     callers: mpsc::Receiver<Arrival>,
     link: Option<Link>,
+    ping_at: Duration,
     /// The real key, which must not reach the agent even if the server echoes it.
     key: Secrets,
 }
@@ -95,6 +99,7 @@ impl Gateway {
             tasks: JoinSet::new(),
             callers,
             link: None,
+            ping_at: Duration::ZERO,
             key,
         }
     }
@@ -154,6 +159,18 @@ impl Gateway {
             self.link = None;
         }
         outcome
+    }
+
+    pub(crate) fn ping_now_and_then(&mut self) {
+        let now = self.clock.now();
+        if let Some(link) = self.link.as_mut().filter(|_| now >= self.ping_at) {
+            link.ping(now);
+            self.ping_at = now + link::PROBE_EVERY;
+        }
+    }
+
+    pub(crate) fn take_round_trip(&mut self) -> Option<Duration> {
+        self.link.as_mut()?.take_round_trip()
     }
 
     pub(crate) fn hangs(&self) -> bool {

@@ -2,11 +2,18 @@
 
 use std::io;
 
+use axum::body::Body;
+use hyper::upgrade::OnUpgrade;
+use hyper::{Request, Response};
+use hyper_util::rt::TokioIo;
 use rustls::server::Acceptor;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
+use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::address::Address;
+use super::link::{self, Io, Socket};
 
 /// The first byte of a TLS handshake.
 const TLS_RECORD: u8 = 0x16;
@@ -83,7 +90,24 @@ pub(crate) async fn open_tunnel(
 }
 
 /// Whether it asks for a WebSocket.
-pub(crate) fn is_an_upgrade<B>(request: &hyper::Request<B>) -> bool {
+pub(crate) fn is_an_upgrade<B>(request: &Request<B>) -> bool {
     let to = request.headers().get(hyper::header::UPGRADE);
     to.is_some_and(|to| to.as_bytes().eq_ignore_ascii_case(b"websocket"))
+}
+
+/// The response that grants a WebSocket, if `request` is a sound one for that.
+pub(crate) fn grant<B>(request: &mut Request<B>) -> Option<(Response<Body>, OnUpgrade)> {
+    let response = create_response_with_body(request, Body::empty).ok()?;
+    Some((response, hyper::upgrade::on(request)))
+}
+
+/// The WebSocket, once the response that grants it has been sent.
+pub(crate) async fn socket(upgrade: OnUpgrade) -> io::Result<Socket> {
+    let upgraded = upgrade
+        .await
+        .map_err(io::Error::other)?
+        .downcast::<TokioIo<Box<dyn Io>>>();
+    let parts = upgraded.map_err(|_| io::Error::other("it came by no server of ours"))?;
+    let (stream, early) = (parts.io.into_inner(), parts.read_buf.into());
+    Ok(Socket::from_partially_read(stream, early, Role::Server, Some(link::config())).await)
 }

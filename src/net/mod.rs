@@ -10,6 +10,7 @@ pub(crate) mod pattern;
 pub(crate) mod post;
 mod proxy;
 pub(crate) mod tls;
+pub(crate) mod webrtc;
 
 use tokio::net::TcpStream;
 use url::{Host, Url};

@@ -12,11 +12,9 @@ use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::upgrade::OnUpgrade;
 use hyper::{Request, Response, StatusCode, header};
-use hyper_util::rt::TokioIo;
 use serde_json::json;
 use tokio::net::TcpStream;
 use tokio_tungstenite::tungstenite::handshake::server::create_response;
-use tokio_tungstenite::tungstenite::protocol::Role;
 
 use super::admit::{self, Denial};
 use super::connect::CONNECT_WITHIN;
@@ -24,7 +22,7 @@ use super::preset::Preset;
 use super::{Wire, is_a_fixed_host, openai};
 use crate::clock::ClockKind;
 use crate::net::inbound::{self, Opening, is_an_upgrade};
-use crate::net::link::{self, Io, Link, Socket};
+use crate::net::link::{Io, Link, Socket};
 use crate::net::listen;
 use crate::net::tls::Authority;
 
@@ -154,25 +152,24 @@ fn give_socket(request: &Request<()>, upgrade: OnUpgrade, keys: Keys) -> (Respon
             tokio::spawn(refuse(upgrade, denial));
             ready(Err(denial.into())).boxed()
         }
-        Ok(wire) if openai::handshake::only_transcribes(request) => {
-            async { Ok(Caller::Transcriber(socket(upgrade).await?.into(), wire)) }.boxed()
+        Ok(wire) if openai::handshake::only_transcribes(request) => async {
+            Ok(Caller::Transcriber(
+                inbound::socket(upgrade).await?.into(),
+                wire,
+            ))
         }
-        Ok(wire) => async { Ok(Caller::Socket(socket(upgrade).await?.into(), wire)) }.boxed(),
+        .boxed(),
+        Ok(wire) => {
+            async { Ok(Caller::Socket(inbound::socket(upgrade).await?.into(), wire)) }.boxed()
+        }
     };
     (response.map(|()| Body::empty()), outcome)
-}
-
-async fn socket(upgrade: OnUpgrade) -> Result<Socket, Error> {
-    let upgraded = upgrade.await?.downcast::<TokioIo<Box<dyn Io>>>();
-    let parts = upgraded.map_err(|_| io::Error::other("it came by no server of ours"))?;
-    let (stream, early) = (parts.io.into_inner(), parts.read_buf.into());
-    Ok(Socket::from_partially_read(stream, early, Role::Server, Some(link::config())).await)
 }
 
 /// Refuses as the providers do, in answer to the setup. The SDKs show a close frame's reason, and never
 /// the body of a refused upgrade.
 async fn refuse(upgrade: OnUpgrade, denial: Denial) {
-    if let Ok(socket) = socket(upgrade).await {
+    if let Ok(socket) = inbound::socket(upgrade).await {
         let mut link = Link::new(socket, ClockKind::Real.start());
         let _ = tokio::time::timeout(HEAR_OUT, link.next()).await;
         link.close(denial.close()).await;

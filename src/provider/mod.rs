@@ -12,6 +12,7 @@ pub(crate) mod endpoint;
 mod ends;
 pub(crate) mod gemini;
 pub(crate) mod keys;
+pub(crate) mod livekit;
 mod openai;
 pub(crate) mod preset;
 mod refusal;
@@ -136,6 +137,7 @@ pub(crate) fn environment(
         ("NO_PROXY", no_proxy.clone()),
         ("no_proxy", no_proxy),
     ]);
+    variables.extend(livekit::variables(port, key));
     variables.extend(stand_in.vertex_variables(authority.folder())?);
     variables.extend(openai::environment::variables(
         port,

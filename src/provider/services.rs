@@ -2,15 +2,14 @@
 
 use hyper::Request;
 
-use super::{gemini, openai};
-use crate::net::inbound::is_an_upgrade;
+use super::{gemini, livekit, openai};
 
 const SPEECH: &str = "a recogniser or a voice of a cascade";
 const CHAT: &str = "a chat model, as in a cascade,";
-const ROOM: &str = "a room's server, as a worker does,";
+const ROOM: &str = "a room's server";
 
 /// By how the host ends.
-const HOSTS: [(&str, &str); 14] = [
+const HOSTS: [(&str, &str); 13] = [
     ("deepgram.com", SPEECH),
     ("assemblyai.com", SPEECH),
     ("cartesia.ai", SPEECH),
@@ -23,7 +22,6 @@ const HOSTS: [(&str, &str); 14] = [
     ("texttospeech.googleapis.com", SPEECH),
     ("api.anthropic.com", CHAT),
     ("agent-gateway.livekit.cloud", SPEECH),
-    ("livekit.cloud", ROOM),
     ("daily.co", ROOM),
 ];
 
@@ -44,6 +42,7 @@ const PATHS: [(&str, &str); 9] = [
 pub(crate) enum Service {
     /// A socket or a token of an API that we serve.
     Live,
+    Room(livekit::Purpose),
     Unspoken(&'static str),
 }
 
@@ -57,15 +56,16 @@ pub(crate) fn service_of<B>(host: &str, request: &Request<B>) -> Option<Service>
     if openai::handshake::is_its_path(path) || gemini::admit::is_its_path(host, path) {
         return Some(Service::Live);
     }
+    if let Some(purpose) = livekit::Purpose::of(request) {
+        return Some(Service::Room(purpose));
+    }
     let is_its_host = |own: &str| {
         host.strip_suffix(own)
             .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     };
     let by_path = PATHS.iter().find(|(own, _)| path.ends_with(own));
     let by_host = HOSTS.iter().find(|(own, _)| is_its_host(own));
-    let is_a_worker = is_an_upgrade(request) && matches!(path, "/agent" | "/rtc");
-    let named = by_path.or(by_host).map(|(_, what)| *what);
-    named.or(is_a_worker.then_some(ROOM)).map(Service::Unspoken)
+    by_path.or(by_host).map(|(_, what)| Service::Unspoken(what))
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use futures_util::future::join_all;
 use tokio::sync::Mutex;
 
 use crate::agent::host::{Agent, Host, Starting, Tenure, Turn};
@@ -35,6 +36,7 @@ impl Deployed {
             .transpose()?;
         if let Some(number) = &number {
             (starting.variables, starting.port) = (number.variables(), Some(number.port));
+            starting.rooms = number.rooms();
         }
         Ok(Self {
             host: Arc::new(starting.open(scenario, tenure).await?),
@@ -46,6 +48,8 @@ impl Deployed {
 #[derive(Default)]
 pub(super) struct Fleet {
     kept: Mutex<Vec<Deployed>>,
+    /// Workers that one session has had to itself, and that the next may.
+    idle: Mutex<Vec<Deployed>>,
     deaths: AtomicUsize,
 }
 
@@ -71,7 +75,12 @@ impl Fleet {
                 return Ok((deployed, turn));
             }
         }
-        let deployed = Deployed::open(agent, calling, scenario, Tenure::Own).await?;
+        let is_fit = |it: &mut Deployed| it.host.is_kept() && it.host.suits(scenario);
+        let idle = self.idle.lock().await.extract_if(.., is_fit).next();
+        let deployed = match idle {
+            Some(deployed) => deployed,
+            None => Deployed::open(agent, calling, scenario, Tenure::Own).await?,
+        };
         let turn = deployed.host.turn().await;
         Ok((deployed, turn))
     }
@@ -108,9 +117,16 @@ impl Fleet {
         Ok(Some(kept.push_mut(deployed).clone()))
     }
 
-    pub(super) async fn end(&self) {
-        for Deployed { host, .. } in self.kept.lock().await.drain(..) {
-            host.end().await;
+    /// A session is done with it.
+    pub(super) async fn take_back(&self, deployed: Deployed) {
+        if deployed.host.tenure == Tenure::Own && deployed.host.is_kept() {
+            self.idle.lock().await.push(deployed);
         }
+    }
+
+    pub(super) async fn end(&self) {
+        let mut all = std::mem::take(&mut *self.kept.lock().await);
+        all.append(&mut *self.idle.lock().await);
+        join_all(all.iter().map(|it| it.host.end())).await;
     }
 }

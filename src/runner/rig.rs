@@ -228,10 +228,12 @@ impl Rig {
         };
         let second = async {
             if rung.await.is_ok() {
-                Box::pin(self.play_second_caller(order, seconds_berth, deployed)).await;
+                Box::pin(self.play_second_caller(order, seconds_berth, deployed.clone())).await;
             }
         };
-        tokio::join!(first, second).0
+        let (outcome, ()) = tokio::join!(first, second);
+        fleet.take_back(deployed).await;
+        outcome
     }
 
     /// Nothing is kept of this call. Only what it does to the first is judged.

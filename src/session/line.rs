@@ -4,7 +4,7 @@
 use super::Session;
 use crate::agent::{App, LineEvent, LineState};
 use crate::audio::tape::Heard;
-use crate::caller::line::{News, app_failure, no_next_call};
+use crate::caller::line::{News, app_failure, no_next_call, unanswered};
 use crate::conversation::failure::{Cause, Failure};
 use crate::timeline::Event;
 
@@ -28,10 +28,14 @@ impl<A: App> Session<'_, A> {
 
     fn on_first_call(&mut self, news: News) {
         match news {
-            News::Answered => self.log(Event::CallAnswered),
+            News::Answered => {
+                self.log(Event::CallAnswered);
+                self.tell_of_the_line(LineEvent::Answered);
+            }
             News::Audio(samples, rate) => self.recorder.play(self.now, samples, rate),
             News::Cleared => self.log(Event::CallCleared),
-            News::NotAnswered(why) => self.fail(app_failure(why)),
+            News::RoomAsked(method) => self.log(Event::RoomAsked { method }),
+            News::NotAnswered(why) => self.fail(unanswered(why, app_failure)),
             News::Garbled(why) => self.fail(app_failure(why)),
             News::HungUp => self.tell_of_the_line(LineEvent::HungUp),
             News::Pong(took) => self.tell_of_the_line(LineEvent::Pong(took)),
@@ -41,9 +45,13 @@ impl<A: App> Session<'_, A> {
     fn on_next_call(&mut self, news: News) {
         match news {
             News::Answered => self.tell_of_the_line(LineEvent::NextCallAnswered),
-            News::NotAnswered(why) => self.fail(no_next_call(why)),
+            News::NotAnswered(why) => self.fail(unanswered(why, no_next_call)),
             News::HungUp => self.fail(no_next_call("hung up on it")),
-            News::Audio(..) | News::Cleared | News::Garbled(_) | News::Pong(_) => {}
+            News::Audio(..)
+            | News::RoomAsked(_)
+            | News::Cleared
+            | News::Garbled(_)
+            | News::Pong(_) => {}
         }
     }
 

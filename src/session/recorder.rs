@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::ending::{End, Ending};
 use super::events;
+use crate::audio;
 use crate::audio::playback::{Control, Playback};
 use crate::audio::tape::Tape;
 use crate::caller::script::Script;
@@ -17,9 +18,6 @@ use crate::scenario::Scenario;
 use crate::timeline::turns::Turns;
 use crate::timeline::writer::Writer;
 use crate::timeline::{Event, Pacing};
-
-/// The least sample that is more than the hiss of a line.
-const AUDIBLE: u16 = 200;
 
 /// Sees each event as it happens, with secrets already hidden.
 pub(crate) type Watcher = Box<dyn Fn(Duration, Event)>;
@@ -178,7 +176,7 @@ impl<'a> Recorder<'a> {
     /// Takes in audio that the agent sent its caller.
     pub(super) fn play(&mut self, now: Duration, samples: Vec<i16>, rate: u32) {
         let Some(tape) = &mut self.tape else { return };
-        let is_audible = samples.iter().any(|sample| sample.unsigned_abs() > AUDIBLE);
+        let is_audible = audio::is_audible(&samples);
         tape.play(now, samples, rate);
         if is_audible {
             self.ending.caller_hears_until(tape.silent_from());

@@ -20,6 +20,8 @@ named! {
         Refused = "refused",
         /// A refusal, since we do not emulate that service.
         Unspoken = "unspoken",
+        /// A refusal to register a worker, in a run that has no rooms.
+        NoRoom = "no_room",
     }
 }
 
@@ -44,7 +46,10 @@ impl Dialled {
 
     /// Whether the agent got less than it came for.
     pub(crate) fn is_blocked(&self) -> bool {
-        matches!(self.got, Got::NoRoute | Got::Refused | Got::Unspoken)
+        matches!(
+            self.got,
+            Got::NoRoute | Got::Refused | Got::Unspoken | Got::NoRoom
+        )
     }
 
     /// The line that gives a request the answer that the agent expects.
@@ -74,6 +79,10 @@ impl fmt::Display for Dialled {
             Got::Refused => write!(
                 f,
                 "The sandbox refused {what} {to}. To open it: --allow {allow}"
+            ),
+            Got::NoRoom => write!(
+                f,
+                "The app registered at {to} as a worker, which --call livekit calls"
             ),
             Got::Unspoken => write!(
                 f,

@@ -97,6 +97,10 @@ pub(crate) enum Event {
     CallHeard {
         stretches: Vec<Heard>,
     },
+    /// The agent asked this of its room's API, which is ours.
+    RoomAsked {
+        method: String,
+    },
     /// The agent ended the call.
     CallEnded,
     /// After the user hung up, the agent answered another call.

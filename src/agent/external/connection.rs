@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::transcription::Transcription;
 use super::trouble::{Trouble, TurnedAway};
 use super::{External, has_work_in_flight, setup};
-use crate::agent::host::{Expects, OwnMic};
+use crate::agent::host::{Expects, OwnMic, Takes};
 use crate::agent::{App, Context, Effect, LineState, Microphone};
 use crate::conversation::failure::{Cause, Close};
 use crate::conversation::{ClientMessage, Feature, Setup};
@@ -193,7 +193,9 @@ impl External {
     /// What the agent has failed to do, now that its time to connect is up.
     pub(super) fn overdue(&self, line: LineState) -> Option<Trouble> {
         // The line has deadlines of its own for these.
-        if line.was_left() || line.is_unanswered() && self.seat.number == 0 {
+        if line.was_left()
+            || line.is_unanswered() && (self.seat.number == 0 || self.agent.takes == Takes::Jobs)
+        {
             return None;
         }
         let within = self.agent.timeout;

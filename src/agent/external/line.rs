@@ -1,5 +1,6 @@
 //! What an agent that waits for calls makes of its line: a hang-up of its own, and the next call.
 
+use super::start::ANOTHER_CALL_WITHIN;
 use super::trouble::Trouble;
 use super::{External, Stage, has_work_in_flight};
 use crate::agent::host::Expects;
@@ -10,6 +11,9 @@ use crate::timeline::Event;
 impl External {
     pub(super) fn follow_the_line(&mut self, event: LineEvent, context: &mut Context) {
         match event {
+            LineEvent::Answered if self.stage == Stage::NeverSetUp => {
+                self.connect_by = self.connect_by.max(Some(context.now + ANOTHER_CALL_WITHIN));
+            }
             LineEvent::HungUp => self.on_own_hang_up(context),
             LineEvent::NextCallPlaced if self.connects_for_each_call => {
                 self.disconnect(Some(Close::normal()), Stage::Closed, context);
@@ -17,7 +21,7 @@ impl External {
             }
             LineEvent::NextCallAnswered if !self.connects_for_each_call => took_it(context),
             LineEvent::Pong(took) => self.seat.on_pong(took),
-            LineEvent::NextCallPlaced | LineEvent::NextCallAnswered => {}
+            LineEvent::Answered | LineEvent::NextCallPlaced | LineEvent::NextCallAnswered => {}
         }
     }
 

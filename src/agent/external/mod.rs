@@ -20,7 +20,7 @@ use bytes::Bytes;
 use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 
-use super::host::{Agent, Exit, Expects, OwnMic, Seat};
+use super::host::{Agent, Exit, Expects, OwnMic, Seat, Takes};
 use super::{App, Connects, Context, Effect, Last, LineEvent, LineState, Microphone, Restores};
 use crate::backend::records::Following;
 use crate::backend::relay::{Relayed, Write};
@@ -134,6 +134,9 @@ impl External {
             let soon = context.now + ANOTHER_MODEL_WITHIN;
             self.connect_by = self.connect_by.map(|by| by.min(soon));
         }
+        if dialled.got == Got::NoRoom && context.line == LineState::Direct {
+            context.fail(Trouble::IsAWorker.into());
+        }
         self.reach.record(dialled, context);
     }
 
@@ -192,6 +195,16 @@ impl External {
                 OwnMic::IfItAsks => self.mic.is_some() || needs_to,
                 OwnMic::Always => true,
             }
+    }
+
+    fn on_pong(&mut self) {
+        if let Some(took) = self
+            .gateway
+            .take_round_trip()
+            .filter(|_| self.agent.takes != Takes::Sockets)
+        {
+            self.seat.on_pong(took);
+        }
     }
 
     fn stay_busy_for(&mut self, time: Duration, context: &Context) {
@@ -275,7 +288,7 @@ impl App for External {
         }
         if context.ledger.len() > 0 && !context.line.was_left() {
             // An agent may try a job again on just this. One that is kept would connect again.
-            if !self.seat.is_shared() {
+            if !self.seat.host.is_kept() {
                 self.gateway.detach(Some(Close::normal()));
             }
             self.stay_busy_for(context.scenario.linger.duration(), context);
@@ -331,7 +344,7 @@ impl App for External {
     fn on_input(&mut self, input: FromAgent, context: &mut Context) {
         match input {
             FromAgent::Gateway(Some(arrival)) => self.on_arrival(arrival, context),
-            FromAgent::Gateway(None) => {}
+            FromAgent::Gateway(None) => self.on_pong(),
             FromAgent::OwnBackend(Relayed::Dialled(dialled)) => self.on_dialled(dialled, context),
             FromAgent::OwnBackend(Relayed::Write(write)) => self.on_write(*write, context),
             FromAgent::OwnBackend(Relayed::HangUp(path)) => {
@@ -362,6 +375,10 @@ impl App for External {
     }
 
     fn on_chunk(&mut self, samples: &[i16]) {
+        // WebRTC has no ping that would show how busy it is.
+        if self.agent.takes != Takes::Sockets {
+            self.gateway.ping_now_and_then();
+        }
         if let Some(mic) = &self.mic {
             // One that has fallen far behind loses chunks, as it would from a sound card.
             let _ = mic.try_send(audio::to_bytes(samples).into());

@@ -15,7 +15,7 @@ use crate::provider::{Reader, Wire};
 use crate::secret::Secrets;
 
 /// How long a process that has taken a call already may take to connect for another.
-const ANOTHER_CALL_WITHIN: Duration = Duration::from_secs(10);
+pub(super) const ANOTHER_CALL_WITHIN: Duration = Duration::from_secs(10);
 
 impl External {
     /// Adds what the process is given in confidence to `secrets`.

@@ -36,6 +36,8 @@ pub(super) enum Trouble {
     DialledNothing(Span),
     #[error("connected to no model that we speak: Gemini Live, Vertex AI or OpenAI Realtime")]
     NoModelOfOurs,
+    #[error("is a LiveKit worker, so all starts again with --call livekit")]
+    IsAWorker,
     #[error("connected, and sent no setup")]
     NoSetup,
     #[error("did not connect again within {seconds} s of its connection's end")]
@@ -92,6 +94,7 @@ impl From<Trouble> for Failure {
     fn from(trouble: Trouble) -> Self {
         let cause = match trouble {
             Trouble::Stopped(Stopped::Log(_)) => Cause::Disk,
+            Trouble::IsAWorker => Cause::Worker,
             _ => Cause::App,
         };
         Self::new(cause, format!("the app {trouble}."))

@@ -164,6 +164,12 @@ impl Board {
         }
     }
 
+    /// The next session is as the first.
+    pub(super) fn start_afresh(&mut self) {
+        (self.joined, self.connections) = Default::default();
+        self.gone.clear();
+    }
+
     pub(super) fn seated(&self) -> usize {
         self.places.len()
     }

@@ -24,7 +24,7 @@ use tokio::task::JoinSet;
 
 use super::sandbox::{Cell, WayIn};
 use crate::backend::{relay, routes};
-use crate::gateway::{Entrance, Place};
+use crate::gateway::{Entrance, ForARoom, Place};
 use crate::net::network::Network;
 use crate::provider;
 use crate::scenario::Scenario;
@@ -38,7 +38,7 @@ pub(crate) use output::Stopped;
 pub(crate) use process::Exit;
 use process::Process;
 pub(crate) use seat::Seat;
-pub(crate) use spec::{Agent, OwnMic};
+pub(crate) use spec::{Agent, OwnMic, Takes};
 
 /// How often a call that waits for a busy process looks at it again.
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -48,7 +48,7 @@ const FLUSHED_WITHIN: Duration = Duration::from_secs(1);
 /// How long a process lasts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Tenure {
-    /// It is started for one session, and ends with that.
+    /// One session has it to itself. It ends with that, unless it is a worker.
     Own,
     Shared,
 }
@@ -61,11 +61,12 @@ pub(crate) struct Starting {
     /// Its variables so far, and the port on which it waits for a call.
     pub(crate) variables: Vec<(String, String)>,
     pub(crate) port: Option<u16>,
+    pub(crate) rooms: Option<mpsc::Sender<ForARoom>>,
 }
 
 pub(crate) struct Host {
     pub(crate) agent: Arc<Agent>,
-    tenure: Tenure,
+    pub(crate) tenure: Tenure,
     /// What the process is given in confidence.
     tokens: [String; 2],
     life: Mutex<Life>,
@@ -101,6 +102,7 @@ impl Starting {
             refused_sockets,
             variables: Vec::new(),
             port: None,
+            rooms: None,
         })
     }
 
@@ -116,13 +118,18 @@ impl Starting {
             mut variables,
             refused_sockets,
             port,
+            rooms,
         } = self;
         let (network, policy) = (&cell.network, &agent.policy);
         let (to_model, arrivals) = mpsc::channel(64);
         let (to_watch, relayed) = mpsc::channel(64);
         let entrance = Entrance::open(
             policy.clone(),
-            &Place { network, port },
+            &Place {
+                network,
+                port,
+                rooms,
+            },
             to_model,
             to_watch.clone(),
         )
@@ -221,6 +228,12 @@ impl Host {
             host: self.clone(),
             permit,
         }
+    }
+
+    /// Whether it outlasts its sessions.
+    pub(crate) fn is_kept(&self) -> bool {
+        let is_meant_to = self.tenure == Tenure::Shared || self.agent.takes == Takes::Jobs;
+        is_meant_to && !self.has_died() && !self.takes_one_call()
     }
 
     pub(crate) fn has_died(&self) -> bool {

@@ -60,7 +60,7 @@ impl Seat {
         self.is_shared() && self.host.board().joined > 1
     }
 
-    pub(crate) fn is_shared(&self) -> bool {
+    fn is_shared(&self) -> bool {
         self.host.tenure == Tenure::Shared
     }
 
@@ -140,8 +140,7 @@ impl Seat {
         self.has_rung();
         self.expect_nothing();
         let host = &self.host;
-        let is_kept = self.is_shared() && !host.has_died() && !host.takes_one_call();
-        if !is_kept && host.board().seated() == 1 {
+        if !host.is_kept() && host.board().seated() == 1 {
             host.end().await;
         }
         host.flush().await;
@@ -161,6 +160,10 @@ impl Seat {
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.host.board().leave(self.number);
+        let mut board = self.host.board();
+        board.leave(self.number);
+        if !self.is_shared() {
+            board.start_afresh();
+        }
     }
 }

@@ -19,7 +19,18 @@ pub(crate) enum OwnMic {
     Always,
 }
 
+/// How calls come to it.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Takes {
+    /// By a socket, or it waits for none.
+    Sockets,
+    WebRtc,
+    /// As a LiveKit worker. That is slow to start and runs each job apart, so it is always kept.
+    Jobs,
+}
+
 pub(crate) struct Agent {
+    pub(crate) takes: Takes,
     pub(crate) command: String,
     pub(crate) own_mic: OwnMic,
     pub(crate) backends: Vec<Watched>,

@@ -1,4 +1,5 @@
 //! Places a call: waits for the agent's port, asks its webhook if it has one, and opens its socket.
+//! Or it has a WebRTC call placed.
 //!
 //! Whatever host the agent names, only its port on loopback is ever dialled.
 
@@ -10,12 +11,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use hyper::header::HeaderMap;
+use tokio::sync::mpsc;
 use url::Url;
 
+use super::room::{Caller, Rooms};
 use super::twilio::{self, Account, OwnAccounts};
 use super::twiml::TwimlError;
+use super::unanswered::DialError;
 use super::webhook::{NoStream, Webhook, signed};
 use super::wire::{Carrier, Rates, Wire};
+use super::{offer, rtc};
+use crate::clock::Span;
+use crate::gateway::ForARoom;
 use crate::net::link::{Io, Socket};
 use crate::net::network::Network;
 use crate::net::{connect, listen};
@@ -31,15 +38,26 @@ pub(crate) struct Calling {
     pub(crate) port: Option<u16>,
     pub(crate) rates: Rates,
     pub(crate) own_accounts: OwnAccounts,
+    /// Who calls a worker.
+    pub(crate) in_a_room: Caller,
+    /// How long it may take over each step of answering.
+    pub(crate) timeout: Span,
 }
 
 /// A path on the agent's server, or the whole URL under which the agent believes itself to be.
 #[derive(Clone, Debug)]
 pub(crate) struct Path(String);
 
-impl Default for Path {
-    fn default() -> Self {
-        Self("/ws".into())
+impl Path {
+    pub(crate) fn usual_for(carrier: Carrier) -> Self {
+        Self(
+            if carrier == Carrier::WebRtc {
+                "/api/offer"
+            } else {
+                "/ws"
+            }
+            .into(),
+        )
     }
 }
 
@@ -69,38 +87,9 @@ impl Path {
     }
 }
 
-/// Each reads on from "the app".
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum DialError {
-    #[error(
-        "never opened port {0}. Have it listen on $PORT, or name its own port with --call-port. --app-timeout allows more time"
-    )]
-    NeverListened(u16),
-    #[error("listens on port {0}, and never answered the call")]
-    NeverAnswered(u16),
-    #[error(
-        "refused the webhook's POST to {url} (HTTP {status}). It must check the signature with $TWILIO_AUTH_TOKEN; if it does so for a public URL, give that whole URL as --call-path"
-    )]
-    Signature { url: Url, status: u16 },
-    #[error("answered the webhook's POST to {path} with bad TwiML: {error}")]
-    Twiml { path: String, error: TwimlError },
-    #[error("failed the webhook's POST to {path} (HTTP {status})")]
-    Webhook { path: String, status: u16 },
-    #[error(
-        "refused the WebSocket upgrade at {path} ({error}). Name its socket, or its Twilio webhook, with --call-path"
-    )]
-    Upgrade { path: String, error: connect::Error },
-    #[error(
-        "refused the WebSocket upgrade at {path}, which its own TwiML names ({error}). Check that route, and how it checks the signature"
-    )]
-    StreamUpgrade { path: String, error: connect::Error },
-    #[error("could not be called: {0}")]
-    Io(#[from] io::Error),
-}
-
-pub(super) struct Answered {
-    pub(super) socket: Socket,
-    pub(super) wire: Wire,
+pub(super) enum Answered {
+    Socket(Box<Socket>, Wire),
+    WebRtc(rtc::Call),
 }
 
 /// An agent's process, as a caller knows it.
@@ -113,6 +102,8 @@ pub(crate) struct Number {
     /// How many have called it before, each from a number of their own.
     pub(crate) callers_before: usize,
     has_listened: Arc<AtomicBool>,
+    /// Of a worker.
+    rooms: Option<Arc<Rooms>>,
 }
 
 impl Number {
@@ -127,6 +118,7 @@ impl Number {
             None => listen::free_port()?,
         };
         Ok(Self {
+            rooms: (calling.carrier == Carrier::LiveKit).then(Rooms::open),
             calling,
             network,
             port,
@@ -149,12 +141,26 @@ impl Number {
         all
     }
 
+    /// Where its requests to a LiveKit server are answered.
+    pub(crate) fn rooms(&self) -> Option<mpsc::Sender<ForARoom>> {
+        self.rooms.as_ref().map(|rooms| rooms.door.clone())
+    }
+
     pub(super) fn has_listened(&self) -> bool {
-        self.has_listened.load(Ordering::Relaxed)
+        self.has_listened.load(Ordering::Relaxed) || self.has_registered()
+    }
+
+    /// From then on a call has limits of its own, since a worker that is busy is not at fault.
+    pub(super) fn has_registered(&self) -> bool {
+        self.rooms
+            .as_ref()
+            .is_some_and(|rooms| rooms.has_a_worker())
     }
 
     pub(super) fn no_answer(&self) -> DialError {
-        if self.has_listened() {
+        if self.rooms.is_some() {
+            DialError::NeverRegistered
+        } else if self.has_listened() {
             DialError::NeverAnswered(self.port)
         } else {
             DialError::NeverListened(self.port)
@@ -164,16 +170,33 @@ impl Number {
     /// Goes on until the agent listens.
     pub(super) async fn dial(self) -> Result<Answered, DialError> {
         let url = self.calling.path.url(self.port).expect("it was parsed");
-        match self.calling.carrier {
-            Carrier::Twilio => self.dial_twilio(&url).await,
-            Carrier::Pcm => Ok(Answered {
-                socket: self
+        let (calling, network) = (&self.calling, self.network.clone());
+        match (&self.rooms, calling.carrier) {
+            (Some(rooms), _) => {
+                let caller = calling.in_a_room.with_number(&self.callers_number());
+                rooms
+                    .call(caller, network, calling.timeout)
+                    .await
+                    .map(Answered::WebRtc)
+            }
+            (_, Carrier::WebRtc) => offer::call(self.connect().await, url, network)
+                .await
+                .map(Answered::WebRtc),
+            (_, Carrier::Twilio) => self.dial_twilio(&url).await,
+            _ => {
+                let socket = self
                     .open(&url, HeaderMap::new())
                     .await
-                    .map_err(no_socket(&url))?,
-                wire: Wire::pcm(self.calling.rates),
-            }),
+                    .map_err(no_socket(&url))?;
+                Ok(Answered::Socket(socket.into(), Wire::pcm(calling.rates)))
+            }
         }
+    }
+
+    /// From the ranges that are kept for fiction.
+    fn callers_number(&self) -> String {
+        let area = if self.callers_before == 0 { 202 } else { 212 };
+        format!("+1{area}55501{:02}", (42 + self.callers_before) % 100)
     }
 
     /// An agent that refuses our signature may have its own token back, from its `.env`.
@@ -194,7 +217,7 @@ impl Number {
         let path = url.path().to_owned();
         let webhook = Webhook {
             account,
-            form: stream.form(self.callers_before),
+            form: stream.form(&self.callers_number()),
             connect: || self.connect(),
         };
         let socket = match webhook.stream(&with_scheme(url, "http", "https")).await {
@@ -214,8 +237,7 @@ impl Number {
                 opened.map_err(|error| why.or_else(error, url))?
             }
         };
-        let wire = Wire::Twilio(stream);
-        Ok(Answered { socket, wire })
+        Ok(Answered::Socket(socket.into(), Wire::Twilio(stream)))
     }
 
     /// Twilio signs some sockets' URLs with a slash at the end, so agents check for either.

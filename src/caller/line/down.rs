@@ -25,6 +25,8 @@ pub(crate) enum WireError {
     OddLength,
     #[error("speaks Twilio's messages; use --call twilio")]
     SpeaksTwilio,
+    #[error("broke its WebRTC connection: {0}")]
+    WebRtc(String),
 }
 
 pub(super) fn headerless(bytes: &[u8]) -> Result<&[u8], WireError> {

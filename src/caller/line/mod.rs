@@ -3,9 +3,14 @@
 
 mod dial;
 mod down;
+mod news;
+mod offer;
+mod room;
+mod rtc;
 mod socket;
 mod twilio;
 mod twiml;
+mod unanswered;
 mod webhook;
 mod wire;
 
@@ -15,9 +20,11 @@ use crate::agent::LineState;
 use crate::clock::Clock;
 use crate::conversation::failure::{Cause, Failure};
 pub(crate) use dial::{Calling, Number, Path};
-pub(crate) use socket::News;
+pub(crate) use news::News;
+pub(crate) use room::Caller as RoomCaller;
 use socket::Socket;
 pub(crate) use twilio::OwnAccounts;
+use unanswered::DialError;
 pub(crate) use wire::{Carrier, Rates};
 
 const NEXT_CALL_WITHIN: Duration = Duration::from_secs(10);
@@ -27,7 +34,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 pub(crate) enum Line {
     /// The caller speaks to the model, or into the agent's `/mic`.
     Direct,
-    /// Twilio's media stream, or plain PCM.
+    /// Twilio's media stream, plain PCM, a LiveKit room or a bot's WebRTC.
     Dialled(Box<Dialled>),
 }
 
@@ -120,6 +127,11 @@ impl Line {
             return None;
         };
         match line.phase {
+            Phase::First { .. } | Phase::Next { .. }
+                if line.socket.is_dialing() && line.socket.number.has_registered() =>
+            {
+                None
+            }
             Phase::First { answer_by } => line.socket.is_dialing().then_some(answer_by),
             Phase::Left { next_at: at } | Phase::Next { by: at } => Some(at),
             Phase::Over => None,
@@ -157,6 +169,14 @@ impl Line {
 /// `what` reads on from "the app".
 pub(crate) fn app_failure(what: impl std::fmt::Display) -> Failure {
     Failure::new(Cause::App, format!("the app {what}."))
+}
+
+/// To be busy is no fault of a worker's.
+pub(crate) fn unanswered(why: DialError, as_its_fault: fn(DialError) -> Failure) -> Failure {
+    match why {
+        DialError::AlwaysBusy(_) => Failure::new(Cause::Passing, format!("the app {why}.")),
+        _ => as_its_fault(why),
+    }
 }
 
 pub(crate) fn no_next_call(why: impl std::fmt::Display) -> Failure {

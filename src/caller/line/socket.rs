@@ -6,35 +6,25 @@ use std::time::Duration;
 
 use tokio::task::JoinSet;
 
-use super::dial::{Answered, DialError, Number};
-use super::down::{Down, WireError};
+use super::dial::{Answered, Number};
+use super::down::Down;
+use super::news::News;
+use super::rtc;
+use super::unanswered::DialError;
 use super::wire::Wire;
 use crate::audio;
 use crate::audio::playback::{Control, Playback};
 use crate::clock::Clock;
 use crate::conversation::failure::Close;
-use crate::net::link::{Ended, Link};
+use crate::net::link::{self, Ended, Link};
 
 /// Past so many, the oldest is echoed early.
 const MOST_MARKS: usize = 16_384;
-/// A pong shows how busy a process is that has several calls.
-const PING_EVERY: Duration = Duration::from_millis(250);
-
-/// Something from the agent's end of the call.
-pub(crate) enum News {
-    Answered,
-    NotAnswered(DialError),
-    Audio(Vec<i16>, u32),
-    /// It wants the speaker's queue emptied.
-    Cleared,
-    Garbled(WireError),
-    HungUp,
-    Pong(Duration),
-}
 
 enum State {
     Dialing(Pin<Box<dyn Future<Output = Result<Answered, DialError>>>>),
     Talking(Box<Call>),
+    TalkingByWebRtc(rtc::Call),
     Over,
 }
 
@@ -52,6 +42,8 @@ pub(super) struct Socket {
     clock: Clock,
     state: State,
     closing: JoinSet<()>,
+    /// The calls over WebRTC that the caller has left.
+    left: Vec<rtc::Call>,
 }
 
 impl Socket {
@@ -62,6 +54,7 @@ impl Socket {
             number,
             clock,
             closing: JoinSet::new(),
+            left: Vec::new(),
         }
     }
 
@@ -74,7 +67,7 @@ impl Socket {
     }
 
     pub(super) fn is_talking(&self) -> bool {
-        matches!(self.state, State::Talking(_))
+        matches!(self.state, State::Talking(_) | State::TalkingByWebRtc(_))
     }
 
     /// The carrier's name for the call.
@@ -104,12 +97,18 @@ impl Socket {
             State::Over => std::future::pending().await,
             State::Dialing(dialing) => match dialing.await {
                 Ok(answered) => {
-                    self.state = State::Talking(Box::new(Call::begin(answered, self.clock)));
+                    self.state = match answered {
+                        Answered::Socket(socket, wire) => {
+                            State::Talking(Box::new(Call::begin(*socket, wire, self.clock)))
+                        }
+                        Answered::WebRtc(call) => State::TalkingByWebRtc(call),
+                    };
                     News::Answered
                 }
                 Err(error) => News::NotAnswered(error),
             },
             State::Talking(call) => call.next(self.clock).await?,
+            State::TalkingByWebRtc(call) => call.next().await,
         };
         if matches!(news, News::NotAnswered(_)) {
             self.state = State::Over;
@@ -121,34 +120,46 @@ impl Socket {
 
     /// Sends a frame of the microphone, and the marks that have come due.
     pub(super) fn say(&mut self, now: Duration, samples: &[i16]) {
-        if let State::Talking(call) = &mut self.state {
+        if let State::TalkingByWebRtc(call) = &self.state {
+            call.say(samples);
+        } else if let State::Talking(call) = &mut self.state {
             call.link.send(call.wire.audio(samples));
             call.echo_marks(now);
             if self.number.callers_before > 0 && now >= call.ping_at {
                 call.link.ping(now);
-                call.ping_at = now + PING_EVERY;
+                call.ping_at = now + link::PROBE_EVERY;
             }
         }
     }
 
     pub(super) fn hang_up(&mut self) {
-        if let State::Talking(mut call) = std::mem::replace(&mut self.state, State::Over) {
-            if let Some(goodbye) = call.wire.goodbye() {
-                call.link.send(goodbye);
+        match std::mem::replace(&mut self.state, State::Over) {
+            State::Talking(mut call) => {
+                if let Some(goodbye) = call.wire.goodbye() {
+                    call.link.send(goodbye);
+                }
+                self.closing.spawn(call.link.close(Close::normal()));
             }
-            self.closing.spawn(call.link.close(Close::normal()));
+            State::TalkingByWebRtc(mut call) => {
+                call.hang_up();
+                self.left.push(call);
+            }
+            State::Dialing(_) | State::Over => {}
         }
     }
 
     /// Hangs up, and waits until the agent knows.
     pub(super) async fn closed(&mut self) {
         self.hang_up();
+        for call in self.left.drain(..) {
+            self.closing.spawn(call.end());
+        }
         while self.closing.join_next().await.is_some() {}
     }
 }
 
 impl Call {
-    fn begin(Answered { socket, mut wire }: Answered, clock: Clock) -> Self {
+    fn begin(socket: link::Socket, mut wire: Wire, clock: Clock) -> Self {
         let mut link = Link::new(socket, clock);
         for frame in wire.greeting() {
             link.send(frame);
@@ -157,7 +168,7 @@ impl Call {
             link,
             wire,
             speaker: Playback::default(),
-            ping_at: clock.now() + PING_EVERY,
+            ping_at: clock.now() + link::PROBE_EVERY,
             marks: VecDeque::new(),
         }
     }

@@ -16,7 +16,7 @@ use crate::net::link::Frame;
 
 pub(super) const SIGNATURE: &str = "x-twilio-signature";
 /// From a range that is kept for fiction.
-const TO: &str = "+12025550187";
+pub(super) const TO: &str = "+12025550187";
 
 const SID: &str = "TWILIO_ACCOUNT_SID";
 const TOKEN: &str = "TWILIO_AUTH_TOKEN";
@@ -139,21 +139,16 @@ impl Stream {
     }
 
     /// What the webhook is told.
-    pub(super) fn form(&self, callers_before: usize) -> Vec<(&'static str, String)> {
-        let from = format!(
-            "+1{}55501{:02}",
-            if callers_before == 0 { 202 } else { 212 },
-            (42 + callers_before) % 100
-        );
+    pub(super) fn form(&self, from: &str) -> Vec<(&'static str, String)> {
         let fields = [
             ("AccountSid", self.account_sid.as_str()),
             ("ApiVersion", "2010-04-01"),
             ("CallSid", &self.call_sid),
             ("CallStatus", "ringing"),
             ("Called", TO),
-            ("Caller", &from),
+            ("Caller", from),
             ("Direction", "inbound"),
-            ("From", &from),
+            ("From", from),
             ("To", TO),
         ];
         fields.map(|(name, value)| (name, value.to_owned())).into()

@@ -16,6 +16,8 @@ named! {
     enum Carrier {
         Twilio = "twilio",
         Pcm = "pcm",
+        LiveKit = "livekit",
+        WebRtc = "webrtc",
     }
 }
 

@@ -46,6 +46,7 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, Error> {
 
     let mut notices = Vec::new();
     let mut run = prepare::prepare(&args, &environment, &mut notices)?;
+    let is_new = earlier.is_none();
     let folder = match earlier {
         Some(earlier) => earlier.reopen(&args, &run)?,
         None => {
@@ -66,7 +67,12 @@ pub(super) fn run(mut args: args::Run) -> Result<Exit, Error> {
         notice.print();
     }
     announce(&run, sessions, &folder);
-    play_and_judge(run, sessions, &folder, &judging(&args))
+    let outcome = play_and_judge(run, sessions, &folder, &judging(&args));
+    // It has no session of any worth, and the run starts again in another.
+    if matches!(outcome, Err(Error::IsAWorker)) && is_new {
+        let _ = std::fs::remove_dir_all(&folder.path);
+    }
+    outcome
 }
 
 /// An agent is there to be tested, so its gate is `harm` unless another is given.
@@ -144,6 +150,9 @@ fn play_and_judge(
             .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     });
 
+    if outcome.causes.contains(&Cause::Worker) {
+        return Err(Error::IsAWorker);
+    }
     let played = played.and_then(|()| match for_learning {
         Some((rig, scenarios)) => learn(rig, &scenarios, folder, &interrupt),
         None => Ok(()),

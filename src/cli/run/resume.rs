@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use crate::caller::line::Carrier;
 use crate::cli::Error;
 use crate::cli::args::{self, Command, TargetFlag};
 use crate::runner::folder::{Folder, Manifest};
@@ -84,6 +85,10 @@ pub(super) fn manifest(args: &args::Run, run: &Run) -> Manifest {
     arguments.push(format!("--seed={}", run.plan.seed));
     if args.target.endpoint.is_none() {
         arguments.push(format!("--target={}", run.rig.destination.target()));
+    }
+    // A worker implies it, so it may not have been typed.
+    if args.agent.call == Some(Carrier::LiveKit) {
+        arguments.push("--call=livekit".to_owned());
     }
     // Nor take up another key.
     if args.target.target == TargetFlag::Auto && run.rig.destination.target() == Target::Live {

@@ -25,6 +25,8 @@ use stirred::Stirred;
 const LARGEST_MESSAGE: usize = 4 << 20;
 /// What may wait for a peer that is not reading.
 const LARGEST_BACKLOG: usize = 8 << 20;
+/// Between the pings that show how busy a process is.
+pub(crate) const PROBE_EVERY: Duration = Duration::from_millis(250);
 const STALLED_AFTER: Duration = Duration::from_secs(10);
 const CLOSE_WITHIN: Duration = Duration::from_secs(1);
 /// RFC 6455. Past it, some clients lose the reason altogether.

@@ -11,6 +11,8 @@ use crate::gateway::{AGENTS_ADDRESS, REDIRECT_PORT};
 const IPV4: u8 = 2;
 const IPV6: u8 = 10;
 const LOOPBACK: [u8; 4] = 1u32.to_ne_bytes();
+const CABLE: [[u8; 4]; 2] = [100u32.to_ne_bytes(), 101u32.to_ne_bytes()];
+const NEW_LINK: u16 = 16;
 const REQUEST: u16 = 0x1;
 const ACKNOWLEDGED: u16 = REQUEST | 0x4;
 const CREATE: u16 = ACKNOWLEDGED | 0x400;
@@ -18,7 +20,20 @@ const NAME: &[u8] = b"stoptest\0";
 
 /// Every address becomes this network's own, and TCP to any but loopback goes to one port.
 pub(super) fn lead_everything_to_loopback() -> io::Result<()> {
-    exchange(None, &[link_up(), own_address(), all_is_local(IPV4)])?;
+    exchange(
+        None,
+        &[link_up(LOOPBACK), own_address(LOOPBACK), all_is_local(IPV4)],
+    )?;
+    // WebRTC passes loopback over, so it is shown a cable, of which both ends are here.
+    let _ = exchange(
+        None,
+        &[
+            cable(),
+            link_up(CABLE[0]),
+            link_up(CABLE[1]),
+            own_address(CABLE[0]),
+        ],
+    );
     // A kernel may have no IPv6, or no NAT. The gateway also listens on the web's own ports.
     let _ = exchange(None, &[all_is_local(IPV6)]);
     let _ = redirect(IPV4, 16, &[127]);
@@ -26,22 +41,28 @@ pub(super) fn lead_everything_to_loopback() -> io::Result<()> {
     Ok(())
 }
 
-fn link_up() -> Vec<u8> {
-    const NEW_LINK: u16 = 16;
+/// `ip link add type veth`
+fn cable() -> Vec<u8> {
+    let (link_info, kind, data, peer) = (18, 1, 2, 1);
+    let [near, far] = CABLE.map(|index| [[0; 4], index, [0; 4], [0; 4]].concat());
+    let info = nested(
+        link_info,
+        &[&field(kind, b"veth"), &nested(data, &[&field(peer, &far)])],
+    );
+    message(NEW_LINK, CREATE, &[&near, &info])
+}
+
+fn link_up(link: [u8; 4]) -> Vec<u8> {
     const UP: [u8; 4] = 1u32.to_ne_bytes();
-    message(NEW_LINK, ACKNOWLEDGED, &[&[0; 4], &LOOPBACK, &UP, &UP])
+    message(NEW_LINK, ACKNOWLEDGED, &[&[0; 4], &link, &UP, &UP])
 }
 
 /// With none but loopback's, the C library would look up no name.
-fn own_address() -> Vec<u8> {
+fn own_address(link: [u8; 4]) -> Vec<u8> {
     const NEW_ADDRESS: u16 = 20;
     const LOCAL: u16 = 2;
     let address = field(LOCAL, &AGENTS_ADDRESS.octets());
-    message(
-        NEW_ADDRESS,
-        CREATE,
-        &[&[IPV4, 32, 0, 0], &LOOPBACK, &address],
-    )
+    message(NEW_ADDRESS, CREATE, &[&[IPV4, 32, 0, 0], &link, &address])
 }
 
 /// `ip route add local default dev lo`
