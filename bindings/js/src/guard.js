@@ -127,8 +127,7 @@ export class Guard {
     if (typeof link?.sendNote !== "function") {
       throw new TypeError('attach() takes a link with sendNote. For a socket, import "stoptest-guard/frames"');
     }
-    this.#link = link;
-    this._send({ type: "link" });
+    this._attach(link, { type: "link" });
   }
 
   /** Waits for the jobs that are under way. A caller who hangs up has withdrawn nothing. */
@@ -216,8 +215,17 @@ export class Guard {
    * @param {Record<string, unknown>} options
    */
   _open(link, options) {
+    this._attach(link, { type: "open", options: { ...options, marked: [...this.#tools.keys()] } });
+  }
+
+  /**
+   * @internal
+   * @param {Link} link
+   * @param {Record<string, unknown>} event Says what kind it is.
+   */
+  _attach(link, event) {
     this.#link = link;
-    this._send({ type: "open", options: { ...options, marked: [...this.#tools.keys()] } });
+    this._send(event);
   }
 
   /** @param {Link} link */

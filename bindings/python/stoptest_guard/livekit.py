@@ -1,13 +1,14 @@
-"""The guard on LiveKit Agents, with its Gemini Live or OpenAI Realtime model.
+"""The guard on LiveKit Agents, in a cascade or with its Gemini Live or OpenAI Realtime model.
 
-LiveKit still runs each tool. The guard answers the marked ones, because LiveKit holds a result back until
-its speech has played, and asks for no reply to one whose turn was interrupted.
+LiveKit still runs each tool. On those two the guard answers the marked ones, because LiveKit holds a result
+back until its speech has played, and asks for no reply to one whose turn was interrupted.
 """
 
 import asyncio
+import contextlib
 import functools
 from collections import deque
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -15,7 +16,8 @@ from livekit import agents
 from livekit.agents import Agent, AgentSession, llm
 from livekit.agents.voice import agent as activity
 
-from stoptest_guard._call import Call
+from stoptest_guard._call import Call, Link
+from stoptest_guard._cascade import CascadeLink
 from stoptest_guard._guard import MOST_JOBS, Guard
 from stoptest_guard._support import is_a, require
 from stoptest_guard.frames import GuardedSocket
@@ -25,9 +27,11 @@ __all__ = ["attach"]
 PACKAGE = "livekit-agents"
 # Begins the id of each item that the guard makes.
 GUARDS_ID = "stoptest_"
+# The seconds that LiveKit is given to start a tool, before it gets the model's next message.
+STARTS_WITHIN = 0.5
 
 
-def attach(guard: Guard, session: AgentSession[Any], model: llm.RealtimeModel | None = None) -> None:
+def attach(guard: Guard, session: AgentSession[Any], model: llm.RealtimeModel | llm.LLM[Any] | None = None) -> None:
     """Guards the marked tools of `session`, over its hand-offs too. Call it before `session.start`.
 
     An agent's own `model` is guarded once that agent starts. If LiveKit gives a session up, attach the same
@@ -43,6 +47,9 @@ def attach(guard: Guard, session: AgentSession[Any], model: llm.RealtimeModel | 
     vars(session)["_update_activity"] = functools.partial(adapter.start_agent, session._update_activity)
     session.on("close", adapter.on_close)
     session.on("user_state_changed", adapter.on_user_state)
+    session.on("user_input_transcribed", adapter.on_transcript)
+    session.on("agent_state_changed", adapter.on_agent_state)
+    session.on("error", adapter.on_session_error)
     session.on("conversation_item_added", adapter.on_item)
     session.on("function_tools_executed", adapter.on_tools_executed)
     guard._make_current()
@@ -65,6 +72,8 @@ class _Adapter:
         await start(agent, **options)
 
     def hook(self, model: Any) -> None:
+        if isinstance(model, llm.LLM):
+            return self.hook_chat(model)
         if model in self.models:
             return
         if is_a(model, "livekit.plugins.google.realtime", "RealtimeModel"):
@@ -73,7 +82,7 @@ class _Adapter:
             hook_session = self.hook_openai
         else:
             raise TypeError(
-                f"the guard needs a RealtimeModel of livekit.plugins.google or .openai: {model!r}"
+                f"the guard needs an LLM, or a RealtimeModel of livekit.plugins.google or .openai: {model!r}"
             )
         if "session" in vars(model):
             raise RuntimeError("this model has a guard already. Give each session a RealtimeModel of its own")
@@ -88,11 +97,35 @@ class _Adapter:
         model.session = open_session
         self.models.append(model)
 
+    def hook_chat(self, model: Any) -> None:
+        if not self.cascade:
+            _Cascade(self)
+        if model in self.models:
+            return
+        if "chat" in vars(model):
+            raise RuntimeError("this model has a guard already. Give each session an LLM of its own")
+        chat_unguarded = model.chat
+
+        def chat(**options: Any) -> Any:
+            stream = chat_unguarded(**options)
+            require(PACKAGE, stream, "_event_aiter")
+            if self.cascade:
+                stream._event_aiter = _noting_calls(stream._event_aiter, self.cascade.model_is_asked())
+            return stream
+
+        model.chat = chat
+        self.models.append(model)
+
+    @property
+    def cascade(self) -> "_Cascade | None":
+        link = self.guard._link
+        return link if isinstance(link, _Cascade) and link.adapter is self else None
+
     def hook_gemini(self, model_session: Any) -> None:
         from stoptest_guard._genai import guard_client
 
         require(PACKAGE, model_session, "_client")
-        guard_client(model_session._client, functools.partial(_Socket, self))
+        guard_client(model_session._client, functools.partial(_GeminiSocket, self))
 
     def hook_openai(self, model_session: Any) -> None:
         require(PACKAGE, model_session, "_create_ws_conn")
@@ -116,7 +149,9 @@ class _Adapter:
 
     def on_close(self, _: object) -> None:
         for model in self.models:
-            vars(model).pop("session", None)
+            vars(model).pop("chat" if isinstance(model, llm.LLM) else "session", None)
+        if self.cascade:
+            self.guard._send({"type": "finish"})
 
     # What only the session knows.
 
@@ -132,10 +167,26 @@ class _Adapter:
         """LiveKit also calls the user "speaking" as they type, and, with no VAD, at each of the model's turns."""
         if self.session._user_turn_claims:
             return False
+        if self.cascade:
+            return True
         agents_own = self.session.current_agent.vad
         if agents_own or agents_own is None:
             return bool(agents_own)
         return self.session.vad is not None and not self.session._using_default_vad
+
+    def on_transcript(self, event: agents.UserInputTranscribedEvent) -> None:
+        if self.cascade and event.is_final:
+            self.guard.transcript(" " + event.transcript)
+
+    def on_agent_state(self, event: agents.AgentStateChangedEvent) -> None:
+        if self.cascade and event.new_state == "speaking":
+            self.guard.model_spoke()
+        elif self.cascade and event.old_state == "speaking":
+            self.guard.turn_complete()
+
+    def on_session_error(self, event: agents.ErrorEvent) -> None:
+        if self.cascade and not getattr(event.error, "recoverable", False):
+            self.cascade.reply_failed()
 
     def on_item(self, event: agents.ConversationItemAddedEvent) -> None:
         item = event.item
@@ -159,6 +210,13 @@ class _Adapter:
                 output.reply_required = False
 
 
+async def _noting_calls(chunks: AsyncIterator[llm.ChatChunk], note: Callable[[str], None]) -> AsyncIterator[llm.ChatChunk]:
+    async for chunk in chunks:
+        for call in chunk.delta.tool_calls if chunk.delta else []:
+            note(call.call_id)
+        yield chunk
+
+
 def _keep_guards_items(items: list[llm.ChatItem], on_server: list[llm.ChatItem]) -> None:
     """LiveKit deletes what its history lacks. The guard's items go only with all that is before them."""
     ids = [item.id for item in items]
@@ -172,12 +230,9 @@ def _keep_guards_items(items: list[llm.ChatItem], on_server: list[llm.ChatItem])
             at += 1
 
 
-class _Socket(GuardedSocket):
-    options: Mapping[str, Any] = {"answers": "guard", "reports_typing": True}
-
-    def __init__(self, adapter: _Adapter, socket: Any) -> None:
-        self.adapter = adapter
-        super().__init__(adapter.guard, socket)
+class _Calls(Link):
+    adapter: _Adapter
+    guard: Guard
 
     async def run_call(
         self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
@@ -192,9 +247,26 @@ class _Socket(GuardedSocket):
         if call.id and not self.guard.observes:
             self.adapter.answered_by_guard.append(call.id)
         response = await start(call)
-        if self.guard.observes and body.asked_for_silence:
+        if body.asked_for_silence and (self.guard.observes or self.adapter.cascade):
             raise llm.StopResponse
         return body.result if body.has_returned else response
+
+
+class _Cascade(_Calls, CascadeLink):
+    def __init__(self, adapter: _Adapter) -> None:
+        self.adapter = adapter
+        super().__init__(adapter.guard)
+
+    def send_note(self, text: str) -> None:
+        self.adapter.session.generate_reply(instructions=text)
+
+
+class _Socket(_Calls, GuardedSocket):
+    options: Mapping[str, Any] = {"answers": "guard", "reports_typing": True}
+
+    def __init__(self, adapter: _Adapter, socket: Any) -> None:
+        self.adapter = adapter
+        super().__init__(adapter.guard, socket)
 
     def hold_playback(self) -> None:
         if (output := self.adapter.session.output.audio) and output.can_pause:
@@ -203,6 +275,26 @@ class _Socket(GuardedSocket):
     def resume_playback(self) -> None:
         if (output := self.adapter.session.output.audio) and output.can_pause:
             output.resume()
+
+
+class _GeminiSocket(_Socket):
+    """LiveKit takes any content after a call for an interruption, and drops a call that it has yet to start."""
+
+    starting: asyncio.Event | None = None
+
+    async def recv(self, decode: bool | None = None) -> Any:
+        if self.starting:
+            with contextlib.suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self.starting.wait(), STARTS_WITHIN)
+        frame = await super().recv(decode)
+        is_a_call = b'"toolCall"' in frame if isinstance(frame, bytes) else '"toolCall"' in frame
+        self.starting = asyncio.Event() if is_a_call and not self.guard.observes else None
+        return frame
+
+    async def run_call(self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]) -> Any:
+        if self.starting:
+            self.starting.set()
+        return await super().run_call(call, given, start)
 
 
 class _Body:

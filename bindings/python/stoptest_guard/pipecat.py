@@ -1,4 +1,4 @@
-"""The guard on Pipecat's `GeminiLiveLLMService` and `OpenAIRealtimeLLMService`."""
+"""The guard on Pipecat: on a cascade, on `GeminiLiveLLMService` and on `OpenAIRealtimeLLMService`."""
 
 import asyncio
 import dataclasses
@@ -7,9 +7,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from pipecat.frames import frames
+from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregator
+from pipecat.processors.frame_processor import FrameDirection
 from pipecat.services.llm_service import FunctionCallParams, LLMService
 
-from stoptest_guard._call import Call
+from stoptest_guard._call import Call, Link
+from stoptest_guard._cascade import CascadeLink
 from stoptest_guard._guard import Guard
 from stoptest_guard._support import is_a, require
 from stoptest_guard.frames import GuardedSocket
@@ -25,8 +28,8 @@ _handlers: set[asyncio.Future[Any]] = set()
 def attach(guard: Guard, llm: LLMService[Any]) -> None:
     """Guards the marked tools of `llm`, over its reconnects too. Call it before the pipeline starts.
 
-    The model's speech leaves `llm` only when it is fit to play, and an `InterruptionFrame` clears what
-    the output transport has queued.
+    A speech-to-speech model's audio leaves `llm` only when it is fit to play, and an `InterruptionFrame`
+    clears what the output transport has queued. In a cascade, an interruption cancels no marked tool.
     """
     if not isinstance(guard, Guard):
         raise TypeError(f"attach() takes a Guard, not {guard!r}")
@@ -37,8 +40,10 @@ def attach(guard: Guard, llm: LLMService[Any]) -> None:
         _hook_gemini(guard, llm)
     elif is_a(llm, "pipecat.services.openai.realtime.llm", "OpenAIRealtimeLLMService"):
         _hook_openai(guard, llm)
+    elif isinstance(llm, LLMService) and not llm.service_metadata_frame().is_realtime_service:
+        _Cascade(guard, llm)
     else:
-        raise TypeError(f"attach() takes a GeminiLiveLLMService or an OpenAIRealtimeLLMService, not {llm!r}")
+        raise TypeError(f"attach() takes the service of a chat model, Gemini Live or OpenAI Realtime: {llm!r}")
 
     def on_frame(_llm: object, frame: frames.Frame) -> None:
         if isinstance(frame, frames.VADUserStartedSpeakingFrame):
@@ -79,7 +84,7 @@ def _hook_openai(guard: Guard, llm: Any) -> None:
     llm.add_event_handler("on_before_process_frame", on_frame)
 
 
-class _Socket(GuardedSocket):
+class _Calls(Link):
     async def run_call(
         self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
     ) -> Any:
@@ -98,6 +103,63 @@ class _Socket(GuardedSocket):
         if isinstance(guard._link, _OpenAISocket) and not guard.observes:
             properties = dataclasses.replace(properties or Properties(), run_llm=False)
         await handler.pipecats_callback(outcome, properties=properties)
+
+
+class _Socket(_Calls, GuardedSocket):
+    pass
+
+
+class _Cascade(_Calls, CascadeLink):
+    def __init__(self, guard: Guard, llm: Any) -> None:
+        require("pipecat-ai", llm, "_cancel_function_call", "_functions")
+        super().__init__(guard)
+        self.llm = llm
+        self.on_requested: Callable[[str], None] = lambda _: None
+        self.tasks: set[asyncio.Task[None]] = set()
+        self.cancel_unguarded, llm._cancel_function_call = llm._cancel_function_call, self.cancel
+        self.run_unguarded, llm.run_function_calls = llm.run_function_calls, self.run_function_calls
+        llm.add_event_handler("on_before_process_frame", self.on_frame)
+        llm.add_event_handler("on_error", lambda *_: self.reply_failed())
+
+    def on_frame(self, _llm: object, frame: frames.Frame) -> None:
+        if isinstance(frame, frames.StartFrame):
+            self.follow_the_recogniser()
+        elif isinstance(frame, frames.LLMContextFrame):
+            self.on_requested = self.model_is_asked()
+        elif isinstance(frame, frames.BotStartedSpeakingFrame):
+            self.guard.model_spoke()
+        elif isinstance(frame, frames.BotStoppedSpeakingFrame):
+            self.guard.turn_complete()
+        elif isinstance(frame, frames.ErrorFrame):
+            self.reply_failed()
+
+    def follow_the_recogniser(self) -> None:
+        """The aggregator keeps the user's words to itself until their turn has ended."""
+        ahead = self.llm.previous
+        while ahead and not isinstance(ahead, LLMUserAggregator):
+            ahead = ahead.previous
+        (ahead or self.llm).add_event_handler("on_before_process_frame", self.on_users_frame)
+
+    def on_users_frame(self, _aggregator: object, frame: frames.Frame) -> None:
+        if isinstance(frame, frames.TranscriptionFrame):
+            self.guard.transcript(" " + frame.text)
+
+    async def run_function_calls(self, function_calls: Any) -> None:
+        for each in function_calls:
+            self.on_requested(each.tool_call_id)
+        await self.run_unguarded(function_calls)
+
+    async def cancel(self, name: str | None) -> None:
+        """Pipecat would tell the model "CANCELLED" at any sound, whatever became of the write."""
+        handler = self.llm._functions[name].handler
+        if self.guard.observes or not hasattr(getattr(handler, "function", handler), "stoptest_tool"):
+            await self.cancel_unguarded(name)
+
+    def send_note(self, text: str) -> None:
+        note = frames.LLMMessagesAppendFrame([{"role": "user", "content": text}], run_llm=True)
+        task = asyncio.ensure_future(self.llm.push_frame(note, FrameDirection.UPSTREAM))
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
 
 
 class _OpenAISocket(_Socket):

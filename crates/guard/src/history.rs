@@ -20,6 +20,8 @@ const LONGEST_TURN: usize = 2048;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Made {
     pub(crate) at: Duration,
+    /// What was said after this had not reached the model. In a cascade, it is when that was asked.
+    pub(crate) heard_until: Duration,
     /// How many utterances had begun.
     pub(crate) after: u64,
     /// Until then, words that nothing announced are those that drew it.
@@ -80,7 +82,7 @@ impl Heard {
     /// Whether it had reached the model when that made a call.
     pub(crate) fn had_reached(&self, made: Made) -> bool {
         let Utterance { spoken_by, .. } = self.utterance;
-        let came_before = self.number <= made.after && spoken_by <= made.at;
+        let came_before = self.number <= made.after && spoken_by <= made.heard_until;
         came_before || self.utterance.was_unannounced && spoken_by < made.words_due_by
     }
 

@@ -40,6 +40,7 @@ impl<T: Clone> Guard<T> {
         };
         Made {
             at: self.now,
+            heard_until: self.now,
             after: self.history.utterances + u64::from(self.listener.is_open()),
             words_due_by: self.now.saturating_add(wait),
         }

@@ -243,6 +243,12 @@ impl<T: Clone> Guard<T> {
         self.calls.drop_those(|_| is_given_up);
     }
 
+    /// In a cascade the app brings each result to the model, which is shown what is pending.
+    #[cfg(feature = "json")]
+    pub(crate) fn leave_telling_to_the_app(&mut self) {
+        (self.config.note, self.config.playback) = (false, false);
+    }
+
     /// The next speech is the reply to the note, however soon it comes.
     #[cfg(feature = "json")]
     pub(crate) fn note_landed(&mut self) {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::answer::{self, End, Receipt};
+use super::cascade::Cascade;
 use super::exchanges::Arrival;
 use super::shadow::Shadow;
 use super::wire::{self, Context, Detector, Frame, Heard, Wire};
@@ -19,6 +20,8 @@ pub struct Conversation {
     guard: Guard<Receipt>,
     context: Context,
     link: Link,
+    /// Only with [`Link::Events`].
+    cascade: Option<Cascade>,
     jobs: Vec<(JobId, Ticket)>,
     /// Those that hear the user now.
     detectors: Vec<Detector>,
@@ -52,6 +55,7 @@ impl Conversation {
             guard: guard(config),
             context: Context::default(),
             link: Link::Events,
+            cascade: None,
             jobs: Vec::new(),
             detectors: Vec::new(),
             playback_is_held: false,
@@ -69,6 +73,7 @@ impl Conversation {
     #[must_use]
     pub fn handle(&mut self, now: Duration, input: Input) -> Vec<Output> {
         self.context.now = self.context.now.max(now);
+        self.follow_the_cascade(&input);
         self.take_in(input);
         // What the wire does may give the guard more to hear, as when it connects.
         loop {
@@ -77,6 +82,13 @@ impl Conversation {
             if self.context.heard.is_empty() {
                 break;
             }
+        }
+        if let Some(text) = self
+            .cascade
+            .as_mut()
+            .and_then(|it| it.reminder(self.context.now))
+        {
+            self.context.outputs.push(Output::Note { text });
         }
         std::mem::take(&mut self.context.outputs)
     }
@@ -91,6 +103,7 @@ impl Conversation {
             self.guard.deadline(),
             self.guard.apps_calls.deadline(),
             wires,
+            self.cascade.as_ref().and_then(Cascade::deadline),
         ];
         all.into_iter().flatten().min()
     }
@@ -109,6 +122,12 @@ impl Conversation {
             Input::ForgetSpeech => return self.with_wire(|wire, it| wire.forget_speech(it)),
             Input::Closed => return self.close(),
             Input::Link => return self.link_by_events(),
+            Input::Cascade => {
+                self.guard.leave_telling_to_the_app();
+                self.cascade.get_or_insert_default();
+                return self.link_by_events();
+            }
+            Input::Request { .. } | Input::Requested { .. } | Input::ReplyFailed => return,
             Input::Finish => return self.give_up(),
 
             Input::Call {
@@ -154,6 +173,23 @@ impl Conversation {
             Input::Tick => Event::Tick,
         };
         self.context.report(event);
+    }
+
+    fn follow_the_cascade(&mut self, input: &Input) {
+        let (Some(cascade), now) = (&mut self.cascade, self.context.now) else {
+            return;
+        };
+        match input {
+            Input::Request { number } => cascade.on_request(*number, self.guard.made_now(now)),
+            Input::Requested { number, id } => cascade.on_requested(*number, id.clone()),
+            Input::ReplyFailed => cascade.on_failure(now),
+            Input::SpeechStarted => cascade.on_users_voice(now, true),
+            Input::SpeechEnded => cascade.on_users_voice(now, false),
+            Input::ModelSpoke { .. } => cascade.on_models_voice(now, true),
+            Input::TurnComplete => cascade.on_models_voice(now, false),
+            Input::Open { .. } | Input::Finish => self.cascade = None,
+            _ => {}
+        }
     }
 
     // Connections and frames.
@@ -325,6 +361,16 @@ impl Conversation {
         model: &str,
     ) {
         let (made, life) = match self.link {
+            Link::Events if let Some(cascade) = &mut self.cascade => {
+                let (subject, made) = (
+                    asked.request().subject(),
+                    self.guard.call_made(self.context.now),
+                );
+                (
+                    cascade.on_call(call, id.as_deref(), subject, made),
+                    Life::Live,
+                )
+            }
             Link::Events => self.enter(call, id, behavior.blocks(model)),
             _ => self.claim(call, id.as_deref(), &mut asked),
         };
@@ -468,6 +514,9 @@ impl Conversation {
     fn answer(&mut self, call: &str, outcome: &Outcome<Receipt>, live: bool) {
         let call = ticket(call);
         let (response, result_of) = answer::response(outcome);
+        if let Some(cascade) = &mut self.cascade {
+            cascade.on_answer(self.context.now, call, &answer::with_words(&response));
+        }
         if let Some(exchange) = self.context.exchanges.claimed_by(call) {
             let may_have_been_lost = exchange.answer.replace(response.clone()).is_some();
             let is_ours = exchange.call.is_taken || self.context.options.answers == Answers::Guard;

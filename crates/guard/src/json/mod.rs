@@ -6,6 +6,7 @@
 
 mod answer;
 mod asked;
+mod cascade;
 mod conversation;
 mod ending;
 mod exchanges;

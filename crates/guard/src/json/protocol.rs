@@ -95,6 +95,19 @@ pub enum Input {
     Closed,
     /// From now on the host reports events, and gives no frames.
     Link,
+    /// The same, for a cascade. There `ModelSpoke` and `TurnComplete` say when the speaker starts and stops.
+    Cascade,
+    /// Its model is being asked.
+    Request {
+        number: u64,
+    },
+    /// The answer to that request has the call with this id.
+    Requested {
+        number: u64,
+        id: String,
+    },
+    /// Its model or its voice has failed, and the framework will not try again.
+    ReplyFailed,
 
     /// A marked tool was called. With no `id`, the model's call is found by its name.
     Call {

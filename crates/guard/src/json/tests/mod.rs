@@ -1,5 +1,6 @@
 //! A host for the tests, whose tools end as soon as they may.
 
+mod cascade;
 mod endings;
 mod gemini;
 mod harmless;
@@ -21,6 +22,7 @@ struct Host {
     sent: Vec<Value>,
     given: Vec<Value>,
     logs: Vec<String>,
+    notes: Vec<String>,
     /// By ticket, each call's tool and arguments.
     calls: Vec<(String, Value)>,
     runs: Vec<Ticket>,
@@ -33,13 +35,14 @@ impl Host {
     }
 
     fn around(conversation: Conversation, mut options: Value) -> Self {
-        let (sent, given, logs, calls, runs, answers) = Default::default();
+        let (sent, given, logs, notes, calls, runs, answers) = Default::default();
         let mut host = Self {
             conversation,
             now: Duration::ZERO,
             sent,
             given,
             logs,
+            notes,
             calls,
             runs,
             answers,
@@ -60,6 +63,7 @@ impl Host {
                 Output::Run { id, name, args } => {
                     next.push(self.call_to(Some(&id), &name, args.into()));
                 }
+                Output::Note { text } => self.notes.push(text),
                 Output::Prepare { call } => next.push(json!({"type": "prepared", "call": call})),
                 Output::Commit { call } => {
                     self.runs.push(call);
