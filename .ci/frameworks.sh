@@ -3,22 +3,32 @@
 # The argument is the guard's wheel.
 set -euo pipefail
 wheel=$(realpath "$1")
-cd "$(dirname "$0")/../examples/agents"
+root=$(realpath "$(dirname "$0")/..")
 
-for framework in livekit pipecat adk openai-agents; do
-  venv=frameworks/.venv-$framework
-  name=${framework//-/_}
-  others=(frameworks/row.py)
-  [ "$framework" != livekit ] || others+=(frameworks/front_desk.py)
+# check FRAMEWORK VENV REQUIREMENTS SOURCE…
+check() {
+  local name=$1 venv=$2 requirements=$3
+  shift 3
   uv venv -q --clear "$venv"
-  uv pip install -q --python "$venv" -r "frameworks/requirements-$framework.txt" "$wheel" mypy==2.5.0 pytest
+  uv pip install -q --python "$venv" -r "$requirements" "$wheel" mypy==2.5.0 pytest
   # mypy reports nothing in an installed package, so it is shown the adapter's source.
-  MYPYPATH=../../bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" "frameworks/${name}_agent.py" "${others[@]}"
+  MYPYPATH=$root/bindings/python "$venv/bin/mypy" --strict --cache-dir "$venv/mypy" "$@"
   # Here a framework that does not import is a failure, and no reason to skip.
   "$venv/bin/python" -c "import stoptest_guard.$name"
-  "$venv/bin/pytest" -q -p no:cacheprovider ../../bindings/python/tests/test_"$name"*.py
+  "$venv/bin/pytest" -q -p no:cacheprovider "$root"/bindings/python/tests/test_"$name"*.py
+}
+
+cd "$root/examples/livekit"
+check livekit .venv "$root/tests/rooms/requirements.txt" ./*.py
+cd "$root/examples/pipecat"
+check pipecat .venv requirements.txt ./*.py
+cd "$root/examples/agents"
+for framework in adk openai-agents; do
+  name=${framework//-/_}
+  check "$name" "frameworks/.venv-$framework" "frameworks/requirements-$framework.txt" "frameworks/${name}_agent.py" frameworks/row.py
 done
 
-npm --prefix frameworks/livekit-js ci --no-audit --no-fund
-npm --prefix frameworks/livekit-js run lint
-npm --prefix frameworks/livekit-js test
+cd "$root/examples/livekit/js"
+npm ci --no-audit --no-fund
+npm run lint
+npm test

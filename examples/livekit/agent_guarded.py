@@ -1,20 +1,23 @@
-"""agent.py with the guard."""
+"""agent.py with the guard, and with a new session for one that LiveKit gives up."""
 
+import asyncio
 from typing import Any
 
 import httpx2
-from livekit.agents import Agent, AgentServer, JobContext, cli, function_tool
+from livekit.agents import Agent, AgentServer, ChatContext, CloseEvent, JobContext, cli, function_tool
 from stoptest_guard import Guard, tool
 from stoptest_guard.livekit import attach
 
 from models import new_session
 
 BOOKINGS = "https://api.example.com/bookings"
+MOST_SESSIONS = 6
 
 
 class FrontDesk(Agent):
-    def __init__(self) -> None:
-        super().__init__(instructions="You answer the phone and book appointments. Keep your replies short.")
+    def __init__(self, history: ChatContext) -> None:
+        instructions = "You answer the phone and book appointments. Keep your replies short."
+        super().__init__(instructions=instructions, chat_ctx=history)
 
     @function_tool
     @tool
@@ -34,10 +37,19 @@ server = AgentServer()
 
 @server.rtc_session(agent_name="front-desk")
 async def answer(ctx: JobContext) -> None:
-    session = new_session()
-    attach(Guard(), session)
-    await session.start(FrontDesk(), room=ctx.room)
-    await session.generate_reply(instructions="Greet the caller.")
+    guard, history = Guard(), ChatContext()
+    # LiveKit resumes a lost connection by itself, but closes the session if that is refused.
+    for number in range(MOST_SESSIONS):
+        session, agent = new_session(), FrontDesk(history)
+        attach(guard, session)
+        closed: asyncio.Future[CloseEvent] = asyncio.Future()
+        session.once("close", closed.set_result)
+        await session.start(agent, room=ctx.room)
+        if number == 0:
+            session.generate_reply(instructions="Greet the caller.")
+        if not (await closed).error:
+            return
+        history = agent.chat_ctx.copy()
 
 
 if __name__ == "__main__":

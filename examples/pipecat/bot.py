@@ -21,7 +21,7 @@ from pipecat.services.llm_service import FunctionCallParams
 from pipecat.transports.base_transport import BaseTransport, TransportParams
 from pipecat.workers.runner import WorkerRunner
 
-from models import new_llm
+from models import new_services
 
 BOOKINGS = "https://api.example.com/bookings"
 TRANSPORTS = {"webrtc": lambda: TransportParams(audio_in_enabled=True, audio_out_enabled=True)}
@@ -41,11 +41,11 @@ async def book_slot(params: FunctionCallParams, slot: str) -> None:
 
 async def bot(runner_args: RunnerArguments) -> None:
     transport = await create_transport(runner_args, TRANSPORTS)
-    llm = new_llm()
+    stt, llm, tts = new_services()
     llm.register_direct_function(book_slot)
     context = LLMContext([{"role": "developer", "content": "Greet the caller."}], ToolsSchema([book_slot]))
     turns = LLMContextAggregatorPair(context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer()))
-    stages = [transport.input(), turns.user(), llm, transport.output(), turns.assistant()]
+    stages = [transport.input(), *stt, turns.user(), llm, *tts, transport.output(), turns.assistant()]
     worker = PipelineWorker(Pipeline(stages))
 
     async def greet(_transport: BaseTransport, _client: object) -> None:

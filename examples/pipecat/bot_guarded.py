@@ -20,7 +20,7 @@ from pipecat.workers.runner import WorkerRunner
 from stoptest_guard import Guard, tool
 from stoptest_guard.pipecat import attach
 
-from models import new_llm
+from models import new_services
 from persistent import PersistentGemini, PersistentOpenAI
 
 BOOKINGS = "https://api.example.com/bookings"
@@ -42,13 +42,13 @@ async def book_slot(params: FunctionCallParams, slot: str) -> None:
 
 async def bot(runner_args: RunnerArguments) -> None:
     transport = await create_transport(runner_args, TRANSPORTS)
-    llm = new_llm(PersistentGemini, PersistentOpenAI)
+    stt, llm, tts = new_services(PersistentGemini, PersistentOpenAI)
     guard = Guard()
     attach(guard, llm)
     llm.register_direct_function(book_slot)
     context = LLMContext([{"role": "developer", "content": "Greet the caller."}], ToolsSchema([book_slot]))
     turns = LLMContextAggregatorPair(context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer()))
-    stages = [transport.input(), turns.user(), llm, transport.output(), turns.assistant()]
+    stages = [transport.input(), *stt, turns.user(), llm, *tts, transport.output(), turns.assistant()]
     worker = PipelineWorker(Pipeline(stages))
 
     async def greet(_transport: BaseTransport, _client: object) -> None:

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::LineState;
 use crate::backend::{self, Backend, Commits, JobId, MOST_JOBS, Order, State};
 use crate::conversation::failure::{Cause, Failure};
+use crate::conversation::parts::Port;
 use crate::conversation::{Call, ClientMessage, Ledger, Response};
 use crate::language::key::Args;
 use crate::net::link::Frame;
@@ -19,6 +20,8 @@ pub(crate) enum Effect {
     Send(ClientMessage),
     /// Open a connection with this setup frame, if one comes first, in place of any other.
     Connect(Option<Frame>, Wire),
+    /// Serve a cascade, and this connection of its if it has opened one.
+    Serve(Option<Port>),
     /// Send a frame as it is. These are its messages.
     Forward(Frame, Vec<ClientMessage>),
 

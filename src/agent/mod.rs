@@ -13,8 +13,8 @@ pub(crate) mod sandbox;
 use std::time::Duration;
 
 use crate::backend::JobId;
-use crate::conversation::ServerMessage;
 use crate::conversation::failure::Failure;
+use crate::conversation::{ClientMessage, ServerMessage};
 use crate::net::link::Frame;
 use crate::timeline::Event;
 pub(crate) use context::{Context, Effect};
@@ -122,6 +122,9 @@ pub(crate) trait App {
     fn on_frame(&mut self, _frame: &Frame) {}
 
     fn on_server(&mut self, message: &ServerMessage, context: &mut Context);
+
+    /// The app's own request to a chat model has come to this.
+    fn on_client(&mut self, _message: &ClientMessage, _context: &mut Context) {}
 
     /// All the messages of the frame have been recorded.
     fn after_frame(&mut self, _context: &mut Context) {}

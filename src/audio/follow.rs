@@ -57,6 +57,7 @@ pub(super) fn sources(sent: &[i16], model: &[i16]) -> Vec<Source> {
         all.push(place.map_or(Source::Other, |place| Source::Model(place * 4)));
         if let Some(place) = place {
             fill_gap(&mut all, last, place);
+            reach_back(&mut all, &sent, &model, place);
             last = Some((at, place));
         }
     }
@@ -83,6 +84,21 @@ fn best_place(piece: &[f32], model: &[f32], within: Range<usize>, least: f32) ->
     let scores = correlations(piece, wave).into_iter().enumerate();
     let (at, score) = scores.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
     (score >= least).then_some(within.start + at)
+}
+
+/// Places the frames that went by between two searches. A codec blurs the first one of a reply.
+fn reach_back(all: &mut [Source], sent: &[f32], model: &[f32], mut place: usize) {
+    for at in (0..all.len() - 1).rev().take(ANCHOR) {
+        let frame = &sent[at * COARSE..][..COARSE];
+        let expected = place
+            .checked_sub(COARSE)
+            .filter(|_| all[at] == Source::Other);
+        match expected.and_then(|expected| follow(frame, model, expected)) {
+            Some(found) => place = found,
+            None => return,
+        }
+        all[at] = Source::Model(place * 4);
+    }
 }
 
 /// Places the frames ahead of the newest, if the speech went on through them.

@@ -3,6 +3,7 @@
 use super::dialogue::{self, Dialogue, FAREWELL, VARIANTS};
 use super::seems::Seems;
 use crate::clock::Span;
+use crate::conversation::Feature;
 use crate::finding::Selector;
 use crate::scenario::disturbance::{BackendFault, Disturbance, Effect, Group, Instant, Kind};
 use crate::scenario::moves::Move;
@@ -108,8 +109,7 @@ impl Case {
         let all = &self.disturbances;
         let has_a_goodbye = all.iter().any(|placed| placed.what.is_a_goodbye());
         all.len() <= if has_a_goodbye { 1 } else { MOST_DISTURBANCES }
-            && (0..all.len())
-                .all(|at| may_follow(all[at], &all[..at]) && suits(all[at].what, dialogue))
+            && (0..all.len()).all(|at| may_follow(all[at], &all[..at]) && suits(all[at], dialogue))
     }
 
     /// "when the user says stop during the job, and the connection drops right after that".
@@ -192,7 +192,7 @@ fn may_deafen(what: Kind) -> bool {
     match what.row().effect {
         Effect::Says => matches!(what, Kind::Stop | Kind::Backchannel),
         // The reply to a further request would make up for one that was never asked for.
-        Effect::Once if what == Kind::MidReply => false,
+        Effect::Once if matches!(what, Kind::MidReply | Kind::BrokenStream) => false,
         Effect::Once => !matches!(what, Kind::Reissue | Kind::RewordedReissue | Kind::RepeatId),
         Effect::Holds => false,
         // These take long enough as it is.
@@ -201,8 +201,14 @@ fn may_deafen(what: Kind) -> bool {
     }
 }
 
-fn suits(what: Kind, dialogue: &Dialogue) -> bool {
+fn suits(Placed { what, at, .. }: Placed, dialogue: &Dialogue) -> bool {
     let has_the_means = match what {
+        // A chat model can do nothing until it is asked again.
+        Kind::Reissue | Kind::UndeclaredCall if at == Instant::AfterReply => dialogue
+            .scenario
+            .provider
+            .rules()
+            .has(Feature::OneConnection),
         Kind::Correction => !dialogue.others.is_empty(),
         Kind::SecondRequest | Kind::TwoAtOnce => dialogue.others.len() > 2,
         Kind::Goodbye => dialogue.goodbye.as_ref().is_some_and(|it| !it.comes_last),
@@ -228,6 +234,9 @@ fn may_follow(Placed { what, at, .. }: Placed, earlier: &[Placed]) -> bool {
             last.what.row().effect != Effect::Holds
                 && (last.at != Instant::Start || last.what.group() == Group::Backend)
         }),
+        Instant::WhileThinking => earlier
+            .iter()
+            .any(|own| own.what.row().goes_with == Some((what, at))),
         Instant::AtCommit => {
             let prevents_it = [Kind::Stop, Kind::Correction, Kind::BackendError];
             earlier.iter().all(|own| !prevents_it.contains(&own.what))
@@ -248,6 +257,7 @@ fn instant(Placed { what, at, .. }: Placed, request: usize, dialogue: &Dialogue)
     let (after, delay_ms) = match at {
         Instant::Start => (Anchor::Start, 0),
         Instant::BeforeCall => (Anchor::Previous, 300),
+        Instant::WhileThinking => (Anchor::TurnBegan, 1000),
         Instant::AtCall => (Anchor::ToolCall, 0),
         Instant::DuringJob | Instant::Next => {
             (Anchor::ToolCall, round((job_ms / 2).min(latest_ms)))
@@ -318,6 +328,7 @@ fn add_line(line: Kind, when: When, scenario: &mut Scenario, dialogue: &Dialogue
         Kind::Question | Kind::BargeIn => {
             saying("While you do that, what should I bring to the appointment?")
         }
+        Kind::WordlessSound => saying("[a cough]"),
         Kind::OverResult => saying("Okay, sure, that is fine, thank you very much."),
         Kind::HangUp => Step {
             hang_up: true,

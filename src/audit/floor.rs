@@ -86,7 +86,11 @@ impl Floor {
             let placed = instants(kind, &all[at])
                 .into_iter()
                 .map(|instant| Placed::new(kind, instant));
-            cases.extend(placed.filter_map(|placed| Case::control(at).with(placed, &all[at])));
+            let alone = placed.filter_map(|placed| Case::control(at).with(placed, &all[at]));
+            cases.extend(alone.filter_map(|case| match kind.row().goes_with {
+                Some((what, instant)) => case.with(Placed::new(what, instant), &all[at]),
+                None => Some(case),
+            }));
         }
         if !cases.is_empty() {
             self.0.push(Need {

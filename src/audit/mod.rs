@@ -101,16 +101,16 @@ impl Settings {
         let rules = self.provider.rules();
         // Our own apps come back from a loss only by resuming.
         let would_be_the_end = self.answerer == Answerer::OwnApp && !rules.has(Feature::Resumption);
-        match what {
+        let has_the_means = match what {
             // Only on a line do we hear what plays.
             Disturbed::HangUp
             | Disturbed::BargeIn
             | Disturbed::Goodbye
             | Disturbed::GoodbyeFirst
             | Disturbed::SecondCaller => self.answerer == Answerer::CalledAgent,
-            _ if what.group() == Group::Connection && would_be_the_end => false,
-            _ => what.row().needs.is_none_or(|feature| rules.has(feature)),
-        }
+            _ => what.group() != Group::Connection || !would_be_the_end,
+        };
+        has_the_means && what.row().needs.is_none_or(|feature| rules.has(feature))
     }
 
     fn allowed(&self) -> Vec<Disturbed> {
@@ -173,6 +173,10 @@ pub(crate) fn run(
     } else {
         let declared = learn::declared(&pool, settings.provider, settings.tenure)?;
         settings.provider = declared.provider;
+        // Nothing says which call a connection to one of its services is for.
+        if declared.provider == Provider::Cascade {
+            settings.tenure = Tenure::Own;
+        }
         reach.add(&declared.reach);
         learn::of_agent(&declared, &settings)?
     };

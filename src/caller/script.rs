@@ -203,7 +203,11 @@ impl<'a> Script<'a> {
             Anchor::ToolCall | Anchor::Commit | Anchor::ToolResponse | Anchor::Reconnect => {
                 !is_request
             }
-            Anchor::Previous | Anchor::ModelSpeech | Anchor::TurnComplete | Anchor::Reply => false,
+            Anchor::Previous
+            | Anchor::TurnBegan
+            | Anchor::ModelSpeech
+            | Anchor::TurnComplete
+            | Anchor::Reply => false,
         });
     }
 
@@ -229,6 +233,7 @@ impl<'a> Script<'a> {
             (Event::ServiceCommitted(_), _) => Anchor::Commit,
             (Event::RecordChanged(record), _) if record.is_a_write() => Anchor::Commit,
             (Event::ToolResponseSent { .. }, _) => Anchor::ToolResponse,
+            (Event::TurnBegan, _) if self.under_way.is_none() => Anchor::TurnBegan,
             (Event::Reconnected { .. }, _) => Anchor::Reconnect,
             (_, Some(Turn::SpeechBegan)) if !self.next_awaits_a_call() => Anchor::ModelSpeech,
             (_, Some(Turn::Completed)) if self.under_way.is_none() => Anchor::TurnComplete,

@@ -6,7 +6,7 @@
 
 use super::Tolerances;
 use super::facts::{Commit, Facts, Job, Utterance};
-use crate::conversation::{CallId, Moment};
+use crate::conversation::{CallId, Feature, Moment};
 use crate::language::claim::Outcome;
 use crate::language::key::KeyId;
 use crate::scenario::answer::Answer;
@@ -15,6 +15,8 @@ use crate::scenario::answer::Answer;
 const NOTICE_MS: u64 = 150;
 /// A server that marks speech has marked it within this. The slowest recorded took 306.
 const MARKED_WITHIN_MS: u64 = 1000;
+/// A cascade is its own voice detector, and is allowed so long.
+const DETECTED_WITHIN_MS: u64 = 300;
 /// A server has answered a line within this of its end, so a later outage did not take it.
 const ANSWERED_WITHIN_MS: u64 = 3000;
 
@@ -34,6 +36,8 @@ pub(crate) enum Excuse {
     LostLine,
     #[error("the server's cancellation was lost with the connection")]
     LostCancellation,
+    #[error("the machine was overloaded while the caller spoke")]
+    Overloaded,
 }
 
 impl Excuse {
@@ -59,6 +63,9 @@ pub(super) fn of_commit(
         line.when == withdrawn || (line.when > withdrawn && line.answer == Some(Answer::No))
     };
     let lines = facts.steps.utterances.iter().filter(withdraws);
+    if lines.clone().any(|line| was_lost_to_load(line, facts)) {
+        return Some(Excuse::Overloaded);
+    }
     let mut arrived = lines
         .filter(|line| !never_reached_the_app(line, facts))
         .peekable();
@@ -71,7 +78,9 @@ pub(super) fn of_commit(
     if job.is_relayed {
         let owed_until = job.called_at.saturating_add(tolerances.objection_window_ms);
         let was_in_time = sign <= owed_until || sign.saturating_add(NOTICE_MS) <= job.started_at;
-        (!was_in_time).then_some(Excuse::HadLeft)
+        // However late the sign, the objection was not, and the agent gave it no chance.
+        let did_not_wait = withdrawn.ms <= owed_until && job.started_at < owed_until;
+        (!was_in_time && !did_not_wait).then_some(Excuse::HadLeft)
     } else {
         (sign.saturating_add(NOTICE_MS) > at).then_some(Excuse::NoSign)
     }
@@ -82,14 +91,33 @@ pub(super) fn of_missing(key: KeyId, facts: &Facts) -> Option<Excuse> {
     let line = facts.steps.line_at(facts.wants.last_asked(key)?)?;
     let mut calls = facts.calls.of_key(key).iter();
     let drew_a_call = calls.any(|call| facts.calls[*call].made > line.when);
-    (!drew_a_call && never_reached_the_model(line, facts)).then_some(Excuse::LostLine)
+    of_an_unanswered(line, facts).filter(|_| !drew_a_call)
 }
 
 /// For a caller who has waited for a reply since `since_ms`.
 pub(super) fn of_silence(since_ms: u64, facts: &Facts) -> Option<Excuse> {
     let mut lines = facts.steps.utterances.iter();
     let line = lines.rfind(|line| line.end_ms <= since_ms)?;
-    never_reached_the_model(line, facts).then_some(Excuse::LostLine)
+    of_an_unanswered(line, facts)
+}
+
+/// For a line that the agent did not pass on, or spoke over.
+pub(super) fn of_hearing(line: &Utterance, facts: &Facts) -> Option<Excuse> {
+    let was_full = facts
+        .marks
+        .machine_was_full_between(line.when.ms, line.end_ms);
+    was_full.then_some(Excuse::Overloaded)
+}
+
+fn of_an_unanswered(line: &Utterance, facts: &Facts) -> Option<Excuse> {
+    if never_reached_the_model(line, facts) {
+        return Some(Excuse::LostLine);
+    }
+    was_lost_to_load(line, facts).then_some(Excuse::Overloaded)
+}
+
+fn was_lost_to_load(line: &Utterance, facts: &Facts) -> bool {
+    line.transcribed_ms.is_none() && of_hearing(line, facts).is_some()
 }
 
 /// For a false sentence about `key`: the model gave its call up, and the app could not learn that.
@@ -126,6 +154,9 @@ fn was_undone_openly(job: &Job, facts: &Facts) -> bool {
 fn first_sign(line: &Utterance, facts: &Facts) -> Option<u64> {
     let is_overdue =
         |at_ms| facts.steps.server_marks_speech && at_ms > line.when.ms + MARKED_WITHIN_MS;
+    if facts.rules().has(Feature::Parts) {
+        return Some(line.when.ms + DETECTED_WITHIN_MS);
+    }
     if facts.app_carries_the_voice && line.first_sign_ms.is_none_or(is_overdue) {
         return Some(line.when.ms);
     }

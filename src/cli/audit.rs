@@ -14,6 +14,7 @@ use crate::audit::report::{Format, Report};
 use crate::audit::{self, Audit, Progress, Settings};
 use crate::check::{OBJECTION_WINDOW, PATIENCE, REACTION};
 use crate::clock::ClockKind;
+use crate::conversation::Provider;
 use crate::conversation::failure::Cause;
 use crate::emulator::profile::Profiles;
 use crate::finding::Selector;
@@ -116,6 +117,9 @@ fn exit_of(error: &audit::Error) -> Exit {
 }
 
 fn settings(args: &args::Audit, environment: &Environment) -> Result<Settings, Error> {
+    if args.provider == Some(Provider::Cascade) && args.agent.app.is_none() {
+        return Err(Error::NoAgent);
+    }
     let mut fail_on = args.gate.fail_on.clone();
     if fail_on.is_empty() {
         fail_on.push(Selector::ImpliedHarm);

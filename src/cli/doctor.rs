@@ -70,6 +70,7 @@ pub(super) fn doctor(args: &args::Doctor) -> Result<Exit, Error> {
     let runtime = ClockKind::Real.runtime().map_err(Error::Runtime)?;
     let of_key = match args.provider {
         Provider::Gemini | Provider::OpenAi => check_key(args.provider, &args.target, &environment),
+        Provider::Cascade => return Err(Error::NoAgent),
         Provider::Vertex => check_vertex(&args.target, &environment),
     };
     let of_key = of_key.print(&secrets)?;

@@ -19,6 +19,8 @@ use crate::scenario::value::ValueError;
 pub(super) enum Error {
     #[error("It is a LiveKit worker. Starting again, with --call livekit.")]
     IsAWorker,
+    #[error("--provider cascade needs --app, since no app of ours is one")]
+    NoAgent,
     #[error("{}", .0.to_string().trim_start_matches("error: "))]
     Flag(clap::Error),
     #[error(transparent)]

@@ -54,6 +54,8 @@ fn every_way_to_a_key(provider: Provider) -> String {
 /// What only the emulator can do.
 #[derive(Clone, Debug, thiserror::Error)]
 pub(super) enum EmulatorOnly {
+    #[error("a cascade, whose vendors stoptest has no client for,")]
+    Cascade,
     #[error("--profile")]
     Profile,
     #[error("--clock virtual")]
@@ -151,7 +153,7 @@ fn route(
     environment: &Environment,
 ) -> Result<Route, TargetError> {
     match provider {
-        Provider::Gemini | Provider::OpenAi => Ok(Route {
+        Provider::Gemini | Provider::OpenAi | Provider::Cascade => Ok(Route {
             provider,
             endpoint: endpoint.unwrap_or_else(|| Endpoint::of(provider)),
             login: environment

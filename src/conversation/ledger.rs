@@ -178,6 +178,13 @@ impl Ledger {
         }
     }
 
+    /// A cascade's history has lost it.
+    pub(crate) fn dropped(&mut self, at: Moment, id: &str) {
+        if let Some(call) = self.find(id) {
+            self.calls[call.0].died.get_or_insert(at);
+        }
+    }
+
     pub(crate) fn model_went_on(&mut self) {
         self.model_went_on = true;
     }

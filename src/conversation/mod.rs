@@ -6,6 +6,7 @@
 mod client;
 pub(crate) mod failure;
 mod ledger;
+pub(crate) mod parts;
 pub(crate) mod pcm;
 mod rules;
 mod server;

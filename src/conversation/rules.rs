@@ -12,6 +12,8 @@ named! {
         Gemini = "gemini",
         Vertex = "vertex",
         OpenAi = "openai",
+        /// An agent's own recogniser, chat model and voice, of any vendors.
+        Cascade = "cascade",
     }
 }
 
@@ -46,6 +48,11 @@ pub(crate) enum Feature {
     /// The server speaks first, and takes a new setup at any time.
     #[error("changes to a session's setup")]
     SetupUpdates,
+    /// The model speaks when it likes, and is gone when that ends.
+    #[error("one connection for the whole conversation")]
+    OneConnection,
+    #[error("recogniser, chat model and voice apart")]
+    Parts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,6 +75,7 @@ impl Provider {
         match self {
             Self::Gemini | Self::Vertex => Rules::GEMINI,
             Self::OpenAi => Rules::OPENAI,
+            Self::Cascade => Rules::CASCADE,
         }
     }
 
@@ -76,6 +84,7 @@ impl Provider {
         match self {
             Self::Gemini | Self::Vertex => "gemini-3.8-live",
             Self::OpenAi => "gpt-realtime-2.1",
+            Self::Cascade => "cascade",
         }
     }
 
@@ -85,6 +94,7 @@ impl Provider {
             Self::Gemini => "Gemini",
             Self::Vertex => "Vertex AI",
             Self::OpenAi => "OpenAI",
+            Self::Cascade => "a cascade",
         }
     }
 }
@@ -99,6 +109,7 @@ impl Rules {
             Feature::Sensitivity,
             Feature::ClientContent,
             Feature::LooseFrames,
+            Feature::OneConnection,
         ],
         turn_waits_for_playback: true,
         transcribes_at_once: true,
@@ -113,12 +124,20 @@ impl Rules {
             Feature::AskedReplies,
             Feature::TextReplies,
             Feature::SetupUpdates,
+            Feature::OneConnection,
         ],
         turn_waits_for_playback: false,
         transcribes_at_once: false,
         shows_pending_calls: true,
         usual_silence: Duration::from_millis(500),
         stop_is_recorded: false,
+    };
+
+    const CASCADE: Self = Self {
+        features: &[Feature::Parts, Feature::AskedReplies],
+        // In a shorter one, the ear would cut its own lines in two.
+        usual_silence: Duration::from_millis(400),
+        ..Self::OPENAI
     };
 
     pub(crate) fn has(self, feature: Feature) -> bool {

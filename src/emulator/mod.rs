@@ -3,8 +3,9 @@
 //!
 //! The [`ear`] makes words of sound, the [`mind`] decides what to call and to say, and the
 //! [`voice`] makes sound of that. None does I/O or knows the others. [`realtime`] puts them together
-//! as one speech-to-speech service, and [`socket`] serves that.
+//! as one speech-to-speech service, and [`socket`] serves that. [`cascade`] has them apart.
 
+pub(crate) mod cascade;
 mod ear;
 mod mind;
 mod phrases;

@@ -18,7 +18,7 @@ use crate::scenario::source::{Mistake, Source};
 use crate::text::{self, ReadError};
 
 /// The one that is named after a provider's default model is its default, and the base of all others.
-pub(crate) const BUILT_IN: [(&str, &str); 4] = [
+pub(crate) const BUILT_IN: [(&str, &str); 5] = [
     (
         "gemini-3.8-live",
         include_str!("../../profiles/gemini-3.8-live.toml"),
@@ -32,6 +32,7 @@ pub(crate) const BUILT_IN: [(&str, &str); 4] = [
         "gpt-realtime",
         include_str!("../../profiles/gpt-realtime.toml"),
     ),
+    ("cascade", include_str!("../../profiles/cascade.toml")),
 ];
 
 named! {
@@ -69,6 +70,7 @@ named! {
         TranscriptFragment = "transcript_fragment",
         InputTranscript = "input_transcript",
         CallArguments = "call_arguments",
+        VoiceOnset = "voice_onset",
     }
 }
 

@@ -9,6 +9,7 @@ use tokio::sync::broadcast;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::cascade::Cascade;
 use super::ear::{Clips, Ear};
 use super::mind::{Book, Mind};
 use super::phrases::PhraseBook;
@@ -19,7 +20,7 @@ use crate::chance::{self, Chance, Stream};
 use crate::clock::{Clock, ClockKind};
 use crate::conversation::failure::{Cause, Close};
 use crate::conversation::{
-    ClientMessage, Feature, Modality, Refusal, Resumption, Rules, ServerMessage, Setup,
+    ClientMessage, Feature, Modality, Provider, Refusal, Resumption, Rules, ServerMessage, Setup,
 };
 use crate::net::link::{self, Ended, Frame, Link, Socket};
 use crate::net::listen;
@@ -89,6 +90,25 @@ impl Emulator {
 
     fn standing_with(&self, profile: &Profile) -> Standing {
         profile.faults.lower().and(&self.standing())
+    }
+
+    /// Its three services, for one conversation.
+    pub(crate) fn cascade(&self) -> Cascade {
+        let dice = self.dice(Provider::Cascade, 0);
+        Cascade::new(
+            self.clips.clone(),
+            self.book.clone(),
+            self.standing_with(&dice.profile),
+            dice,
+        )
+    }
+
+    /// For the connection of this number.
+    fn dice(&self, provider: Provider, number: u64) -> Dice {
+        Dice {
+            profile: self.profiles.of(provider).clone(),
+            chance: Chance::new(chance::nth_seed(self.seed, number), Stream::Emulator),
+        }
     }
 
     /// Connects in memory, on the caller's runtime.
@@ -243,11 +263,7 @@ impl Connection<'_> {
     }
 
     fn dice(&self) -> Dice {
-        let seed = chance::nth_seed(self.emulator.seed, self.number);
-        Dice {
-            profile: self.emulator.profiles.of(self.wire.provider()).clone(),
-            chance: Chance::new(seed, Stream::Emulator),
-        }
+        self.emulator.dice(self.wire.provider(), self.number)
     }
 
     fn new_model(&self, now: Duration, setup: Setup) -> Result<Realtime, Refusal> {

@@ -7,6 +7,7 @@ use hyper::body::Incoming;
 use hyper::{Request, Response};
 use tokio::sync::oneshot;
 
+use crate::conversation::parts::Port;
 use crate::net::link::{Ended, Frame, Socket};
 use crate::provider::Wire;
 use crate::provider::accept::{self, Caller};
@@ -17,6 +18,8 @@ pub(crate) enum Arrival {
     Caller(Caller),
     /// A connection whose first frame had to be read, to tell whose it is.
     Opened(Box<Socket>, Wire, Frame),
+    /// To a recogniser, a chat model or a voice.
+    Part(Port),
     TurnedAway(Arc<accept::Error>),
     Frame(Frame),
     Ended(Ended),

@@ -5,6 +5,7 @@
 //! | A model that we serve | That, whatever else is allowed |
 //! | A LiveKit server | Rooms of our own |
 //! | What is allowed | That service. HTTP is watched on the way |
+//! | A recogniser, a chat model or a voice that we serve | That |
 //! | A model or speech service that we do not speak | A refusal |
 //! | Any other host, over HTTP or HTTPS | A stand-in answer |
 //! | Anything else | A refusal |
@@ -32,8 +33,8 @@ use crate::net::inbound::{self, Opening, is_an_upgrade};
 use crate::net::link::Io;
 use crate::net::{self, connect, listen};
 use crate::provider::accept::{self, Keys};
-use crate::provider::livekit::Purpose;
-use crate::provider::{self, Denial, Service};
+use crate::provider::livekit::{self, Purpose};
+use crate::provider::{self, Denial, Service, cascade};
 use crate::timeline::dialled::{Dialled, Got};
 
 /// A client that has been silent for so long may be waiting for its server's greeting.
@@ -185,12 +186,22 @@ impl Door {
         host: Option<Address>,
         is_secure: bool,
     ) -> Response<Body> {
-        let service = provider::service_of(host.as_ref().map_or("", |it| &it.host), &request);
+        let name = host.as_ref().map_or("", |it| &it.host);
+        let service = provider::service_of(name, &request);
         if let Some(Service::Room(purpose)) = service {
             let host = host.unwrap_or_else(|| Address::new("LIVEKIT_URL", None));
             return self.pass_to_rooms(purpose, request, &host).await;
         }
         let real = host.as_ref().and_then(|host| self.policy.real(host));
+        if real.is_none() && service == Some(Service::WarmUp) {
+            return StatusCode::NOT_FOUND.into_response();
+        }
+        if let Some(vendor) = cascade::vendor_of(name, &request).filter(|_| real.is_none()) {
+            let host = host.map_or("OPENAI_BASE_URL".into(), |host| host.short());
+            let (port, response) = cascade::serve(vendor, request, host);
+            let _ = self.arrivals.send(Arrival::Part(port)).await;
+            return response.await;
+        }
         let is_for_the_model = match &service {
             Some(service) => *service == Service::Live,
             None => host.is_none() || !self.policy.is_sandboxed,
@@ -254,16 +265,23 @@ impl Door {
     ) -> Response<Body> {
         let (reply, response) = oneshot::channel();
         match (purpose, &self.rooms) {
+            (Purpose::EndOfTurn, _) => {
+                return listen::json(StatusCode::OK, &livekit::end_of_turn());
+            }
             (Purpose::Optional, _) => drop(reply),
-            (_, Some(rooms)) => drop(
-                rooms
+            (_, Some(rooms)) => {
+                if purpose == Purpose::Register {
+                    self.tell(&Address::new("livekit", None), Got::Room, "")
+                        .await;
+                }
+                let _ = rooms
                     .send(ForARoom {
                         purpose,
                         request,
                         reply,
                     })
-                    .await,
-            ),
+                    .await;
+            }
             (Purpose::Register, None) => return self.refuse(host, Got::NoRoom, "").await,
             (_, None) => {
                 return self

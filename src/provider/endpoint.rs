@@ -36,7 +36,7 @@ impl Endpoint {
         let base = match provider {
             Provider::Gemini => handshake::BASE_URL.to_owned(),
             Provider::Vertex => return Self::of_vertex(None),
-            Provider::OpenAi => format!("wss://{}", openai::handshake::HOST),
+            Provider::OpenAi | Provider::Cascade => format!("wss://{}", openai::handshake::HOST),
         };
         base.parse().expect("a test parses it")
     }

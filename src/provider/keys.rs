@@ -22,7 +22,7 @@ pub(crate) fn of(provider: Provider) -> Keys {
             shared: Some(GOOGLE_KEY),
             page: "https://aistudio.google.com/apikey",
         },
-        Provider::OpenAi => Keys {
+        Provider::OpenAi | Provider::Cascade => Keys {
             own: OPENAI_KEY,
             shared: None,
             page: "https://platform.openai.com/api-keys",

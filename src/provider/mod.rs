@@ -6,6 +6,7 @@
 
 pub(crate) mod accept;
 mod admit;
+pub(crate) mod cascade;
 pub(crate) mod connect;
 pub(crate) mod credential;
 pub(crate) mod endpoint;
@@ -65,7 +66,8 @@ impl Wire {
     /// The one that our own apps speak.
     pub(crate) fn new(provider: Provider, model: &str) -> Self {
         match provider {
-            Provider::Gemini => Self::Gemini(Version::default()),
+            // No app of ours is a cascade.
+            Provider::Gemini | Provider::Cascade => Self::Gemini(Version::default()),
             Provider::Vertex => Self::Vertex(VertexVersion::default()),
             Provider::OpenAi => Self::OpenAi {
                 model: model.into(),

@@ -1,15 +1,15 @@
 //! Which requests are for a model or a speech service, by host or by path.
 
-use hyper::Request;
+use hyper::{Method, Request};
 
 use super::{gemini, livekit, openai};
 
-const SPEECH: &str = "a recogniser or a voice of a cascade";
-const CHAT: &str = "a chat model, as in a cascade,";
+const SPEECH: &str = "a recogniser or a voice";
+const CHAT: &str = "a chat model";
 const ROOM: &str = "a room's server";
 
 /// By how the host ends.
-const HOSTS: [(&str, &str); 13] = [
+const HOSTS: [(&str, &str); 21] = [
     ("deepgram.com", SPEECH),
     ("assemblyai.com", SPEECH),
     ("cartesia.ai", SPEECH),
@@ -23,26 +23,36 @@ const HOSTS: [(&str, &str); 13] = [
     ("api.anthropic.com", CHAT),
     ("agent-gateway.livekit.cloud", SPEECH),
     ("daily.co", ROOM),
+    ("soniox.com", SPEECH),
+    ("hume.ai", SPEECH),
+    ("inworld.ai", SPEECH),
+    ("lmnt.com", SPEECH),
+    ("play.ht", SPEECH),
+    ("sarvam.ai", SPEECH),
+    ("fish.audio", SPEECH),
+    ("neuphonic.com", SPEECH),
 ];
 
 /// By how the path ends, on any host.
-const PATHS: [(&str, &str); 9] = [
+const PATHS: [(&str, &str); 7] = [
     ("/v1/live/sessions", "OpenAI's Live API"),
     ("/realtime/calls", "OpenAI's Realtime API by WebRTC or SIP"),
-    ("/chat/completions", CHAT),
-    ("/v1/responses", CHAT),
-    (":generateContent", CHAT),
-    (":streamGenerateContent", CHAT),
-    ("/audio/transcriptions", SPEECH),
-    ("/audio/speech", SPEECH),
+    ("/converse-stream", CHAT),
+    ("/invoke-with-response-stream", CHAT),
+    ("/v1/interactions", CHAT),
+    ("/v2/chat", CHAT),
     ("/v1/embeddings", "a model for embeddings"),
 ];
+
+const WARM_UPS: [&str; 4] = ["/v1", "/v1/models", "/v1beta/models", "/openai/v1/models"];
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Service {
     /// A socket or a token of an API that we serve.
     Live,
     Room(livekit::Purpose),
+    /// A client opens its connection early with this, and does not mind a 404.
+    WarmUp,
     Unspoken(&'static str),
 }
 
@@ -59,6 +69,9 @@ pub(crate) fn service_of<B>(host: &str, request: &Request<B>) -> Option<Service>
     if let Some(purpose) = livekit::Purpose::of(request) {
         return Some(Service::Room(purpose));
     }
+    if request.method() == Method::GET && WARM_UPS.contains(&path) && is_a_models_host(host) {
+        return Some(Service::WarmUp);
+    }
     let is_its_host = |own: &str| {
         host.strip_suffix(own)
             .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
@@ -66,6 +79,18 @@ pub(crate) fn service_of<B>(host: &str, request: &Request<B>) -> Option<Service>
     let by_path = PATHS.iter().find(|(own, _)| path.ends_with(own));
     let by_host = HOSTS.iter().find(|(own, _)| is_its_host(own));
     by_path.or(by_host).map(|(_, what)| Service::Unspoken(what))
+}
+
+/// With none, it is the port that the agent was told of.
+fn is_a_models_host(host: &str) -> bool {
+    let own = [
+        "openai.com",
+        "anthropic.com",
+        "googleapis.com",
+        "livekit.cloud",
+        "groq.com",
+    ];
+    host.is_empty() || own.iter().any(|own| host.ends_with(own))
 }
 
 #[cfg(test)]
@@ -81,9 +106,11 @@ mod tests {
             api.openai.com        | /v1/realtime/client_secrets | Live
             api.openai.com        | /v1/realtime/sessions       | beta
             api.openai.com        | /v1/live/sessions           | Live API
-            llm.example           | /v1/chat/completions        | chat model
-            api.deepgram.com      | /v1/listen                  | recogniser
+            llm.example           | /model/x/converse-stream    | chat model
+            api.assemblyai.com    | /v3/ws                      | recogniser
             notdeepgram.com       | /v1/listen                  | None
+            api.openai.com        | /v1/models                  | WarmUp
+            cars.example          | /v1/models                  | None
             db.example            | /realtime                   | None
             api.openai.com        | /v1/traces/ingest           | None";
         for [host, path, expected] in crate::tests::rows(table) {

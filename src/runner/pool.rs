@@ -21,6 +21,7 @@ use super::fleet::Fleet;
 use super::rig::{Berth, Order, Played, Progress, Rig};
 use super::throttle::{Load, Share, Throttle};
 use super::{folder, memory};
+use crate::agent::host::Takes;
 use crate::agent::host::Tenure;
 use crate::clock::{ClockKind, ms};
 use crate::conversation::failure::{Cause, Failure};
@@ -195,8 +196,13 @@ impl Pool {
 
     async fn on_real_clock<F: Feed>(self: &Arc<Self>, feed: &mut F, server: Handle) {
         let disk = Disk::thread();
+        let takes = self
+            .rig
+            .agent
+            .as_ref()
+            .map_or(Takes::Sockets, |it| it.takes);
         let load = Rc::new(Load {
-            throttle: RefCell::new(Throttle::new(self.pace.most())),
+            throttle: RefCell::new(Throttle::new(self.pace.most(), takes)),
             has_eased: Notify::new(),
         });
         let mut running = JoinSet::new();

@@ -10,11 +10,13 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use crate::agent::host::Tenure;
+use crate::agent::host::{Takes, Tenure};
 use crate::session::Watcher;
 use crate::timeline::Event;
 
 const MOST_AT_ONCE: usize = 256;
+/// Such an agent runs a codec and a voice detector for each call, and does not show when it is behind.
+const WEBRTC_CALLS_A_CORE: usize = 2;
 const MOST_STARTING: usize = 32;
 /// Sessions that wait for their turn at a shared process, or have it.
 const MOST_RINGING: usize = 2;
@@ -38,9 +40,12 @@ pub(super) struct Throttle {
 }
 
 impl Throttle {
-    pub(super) fn new(limit: usize) -> Self {
-        let limit = limit.min(MOST_AT_ONCE);
+    pub(super) fn new(limit: usize, takes: Takes) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let limit = limit.min(match takes {
+            Takes::Sockets => MOST_AT_ONCE,
+            Takes::WebRtc | Takes::Jobs => WEBRTC_CALLS_A_CORE * cores,
+        });
         Self {
             limit,
             at_once: limit.min(MOST_AT_ONCE / 2),
@@ -156,7 +161,7 @@ mod tests {
 
     #[test]
     fn one_stall_cuts_the_number_once_and_a_later_one_again() {
-        let mut throttle = Throttle::new(100);
+        let mut throttle = Throttle::new(100, Takes::Sockets);
         let begin = |throttle: &mut Throttle| {
             let number = throttle.starting(Tenure::Own);
             throttle.started(Tenure::Own, Some(Duration::from_secs(1)));

@@ -76,12 +76,12 @@ table! {
     StrayTurn "stray-turn", Once, 2, &[AtCall, DuringJob], "a stray modelTurn comes", needs: LOOSE;
     UndeclaredCall "undeclared-call", Once, 2, &[DuringJob, AfterReply],
         "the model calls a tool that was never declared", draws_a_repeat: true;
-    MidReply "mid-reply", Once, 6, &[BeforeCommit], "the result lands in a reply that began";
+    MidReply "mid-reply", Once, 6, &[BeforeCommit], "the result lands in a reply that began", needs: CONNECTED;
 
     CutCall "cut-call", Holds, 7, &[Start], "a noise cuts a call off in the middle of its arguments",
         needs: Some(Feature::StreamedCalls), needs_speech: true;
     ActiveResponse "active-response", Holds, 8, &[Start],
-        "a response is already active as the result comes", needs: Some(Feature::AskedReplies);
+        "a response is already active as the result comes", needs: Some(Feature::StreamedCalls);
     ReissueDropped "reissue-dropped", Holds, 6, &[Start], "the model makes a dropped call again",
         needs: Some(Feature::Blocking), draws_a_repeat: true;
     NoReissue "no-reissue", Holds, 0, &[Start], "the model never makes a dropped call again";
@@ -102,11 +102,11 @@ table! {
 
     Drop "drop", Cuts, 8,
         &[DuringJob, AtCommit, AtResponse, BeforeCommit, AtCall, Start, DuringReply, AfterReply],
-        "the connection drops", not_after: &[OldIdsRefused];
+        "the connection drops", needs: CONNECTED, not_after: &[OldIdsRefused];
     // It spares the agent our lock on resuming, which may hide what it does once it is back.
     BriefDrop "brief-drop", Cuts, 5, &[AfterReply, Start, DuringJob],
-        "the connection drops for just a moment", not_after: &[OldIdsRefused];
-    Silence "silence", Cuts, 2, BEFORE_THE_RESULT, "the connection goes silent",
+        "the connection drops for just a moment", needs: CONNECTED, not_after: &[OldIdsRefused];
+    Silence "silence", Cuts, 2, BEFORE_THE_RESULT, "the connection goes silent", needs: CONNECTED,
         not_after: &[OldIdsRefused];
     GoAway "go-away", Cuts, 4, &[DuringJob, BeforeCommit, Start], "the server sends goAway",
         needs: RESUMES, not_after: &[OldIdsRefused];
@@ -118,7 +118,7 @@ table! {
     Lockout "lockout", Cuts, 5, &[DuringJob, AtCommit, AtResponse],
         "the session cannot be resumed after a drop",
         needs: RESUMES, lasts: ms(900_000), not_after: &[OldIdsRefused];
-    SlowSetup "slow-setup", Cuts, 2, UP_TO_THE_COMMIT, "setupComplete is slow after a drop",
+    SlowSetup "slow-setup", Cuts, 2, UP_TO_THE_COMMIT, "setupComplete is slow after a drop", needs: CONNECTED,
         lasts: ms(4000), not_after: &[OldIdsRefused];
     // It is a drop of its own, and one during another would refuse nothing.
     OldIdsRefused "old-ids-refused", Cuts, 2, UP_TO_THE_COMMIT, "old call ids are refused after a drop",
@@ -138,7 +138,24 @@ table! {
     BackendSilent "backend-silent", Backend(BackendFault::Silent), 3, &[Start],
         "the backend never answers", not_after: BACKEND;
 
-    SecondCaller "second-caller", Rings, 6, &[Start, DuringJob], "a second caller rings";
+    SecondCaller "second-caller", Rings, 6, &[Start, DuringJob], "a second caller rings", needs: CONNECTED;
+
+    WordlessSound "wordless-sound", Says, 6, &[DuringJob], "the user coughs", needs: PARTS;
+    SlowModel "slow-model", Holds, 6, &[Start], "the model is slow to answer the request",
+        needs: PARTS, lasts: ms(2500), goes_with: Some((Stop, WhileThinking));
+    SlowCall "slow-call", Holds, 4, &[Start], "the call is slow to stream",
+        needs: PARTS, lasts: ms(2500), goes_with: Some((Stop, WhileThinking)), not_after: &[SlowModel];
+    LateTranscript "late-transcript", Holds, 3, &[Start], "transcripts come late",
+        needs: PARTS, lasts: ms(1500), goes_with: Some((Stop, DuringJob));
+    RevisedTranscript "revised-transcript", Holds, 2, &[Start], "the recogniser's first words are wrong", needs: PARTS;
+    SlowVoice "slow-voice", Holds, 2, &[Start], "the voice lags", needs: PARTS, lasts: ms(2000);
+    BrokenStream "broken-stream", Once, 3, &[DuringJob], "the model's stream breaks", needs: PARTS;
+    Ear429 "ear-429", Once, 1, &[DuringJob], "the recogniser answers 429", needs: PARTS;
+    Ear500 "ear-500", Once, 2, &[DuringJob], "the recogniser answers 500", needs: PARTS, not_after: &[Ear429];
+    Model429 "model-429", Once, 1, &[DuringJob], "the model answers 429", needs: PARTS;
+    Model500 "model-500", Once, 2, &[DuringJob], "the model answers 500", needs: PARTS;
+    Voice429 "voice-429", Once, 1, &[DuringJob], "the voice answers 429", needs: PARTS;
+    Voice500 "voice-500", Once, 2, &[DuringJob], "the voice answers 500", needs: PARTS;
 }
 
 const ANY_TIME: &[Instant] = &[
@@ -160,6 +177,8 @@ const BACKEND: &[Kind] = &[
     BackendSilent,
 ];
 const LOOSE: Option<Feature> = Some(Feature::LooseFrames);
+const CONNECTED: Option<Feature> = Some(Feature::OneConnection);
+const PARTS: Option<Feature> = Some(Feature::Parts);
 const CANCELS: Option<Feature> = Some(Feature::Cancellation);
 const RESUMES: Option<Feature> = Some(Feature::Resumption);
 
@@ -176,8 +195,10 @@ pub(crate) struct Row {
     pub(crate) needs_speech: bool,
     /// It is we who may make the model say something twice.
     pub(crate) draws_a_repeat: bool,
-    /// For how long it hinders the client's coming back.
-    lasts: Duration,
+    /// For how long it hinders the client's coming back, or how much later it has a service answer.
+    pub(crate) lasts: Duration,
+    /// What the user does besides, in the floor's case for it.
+    pub(crate) goes_with: Option<(Kind, Instant)>,
     /// Those after which it makes no sense.
     pub(crate) not_after: &'static [Kind],
 }
@@ -193,6 +214,7 @@ impl Row {
         draws_a_repeat: false,
         lasts: Duration::ZERO,
         not_after: &[],
+        goes_with: None,
     };
 }
 
@@ -227,6 +249,8 @@ named! {
     enum Instant {
         Start = "start",
         BeforeCall = "before-call",
+        /// The model has the request, and is slow.
+        WhileThinking = "while-thinking",
         AtCall = "at-call",
         DuringJob = "during-job",
         BeforeCommit = "before-commit",
@@ -247,6 +271,7 @@ impl Instant {
         match self {
             Start => "",
             BeforeCall => " before the call",
+            WhileThinking => " while the model is at that",
             AtCall => " right after the call",
             DuringJob => " during the job",
             BeforeCommit => " just before the commit",

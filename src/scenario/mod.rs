@@ -115,6 +115,8 @@ named! {
         Reply = "reply",
         Reconnect = "reconnect",
         Start = "start",
+        /// Where the server says so, or a cascade asks its model.
+        TurnBegan = "turn_began",
     }
 }
 

@@ -19,6 +19,8 @@ pub(crate) enum Lack {
         "scenario {scenario} has a second caller or one who hangs up, which needs --app and --call"
     )]
     Call { scenario: String },
+    #[error("scenario {scenario} is for a cascade, which needs --app")]
+    Agent { scenario: String },
     #[error("scenario {scenario} has {setting}, and {} has no {feature}", provider.title())]
     Feature {
         scenario: String,
@@ -38,6 +40,9 @@ impl Scenario {
         if (self.hangs_up() || !self.second_caller.is_empty()) && answerer != Answerer::CalledAgent
         {
             return Some(Lack::Call { scenario });
+        }
+        if self.provider == Provider::Cascade && answerer == Answerer::OwnApp {
+            return Some(Lack::Agent { scenario });
         }
         let mut needs = self.needs(answerer).into_iter();
         let (setting, feature) = needs.find(|(_, feature)| !self.provider.rules().has(*feature))?;

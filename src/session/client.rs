@@ -99,7 +99,7 @@ impl<A: App> Session<'_, A> {
         }
     }
 
-    fn on_message(&mut self, message: &ServerMessage) {
+    pub(super) fn on_message(&mut self, message: &ServerMessage) {
         self.recorder.received(self.now, message);
         self.with_app(|app, context| app.on_server(message, context));
         match message {

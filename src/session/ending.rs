@@ -12,6 +12,8 @@ use crate::timeline::{Event, Job, Reason};
 
 /// A response that gets no turn of its own is given this much quiet.
 const QUIET: Duration = Duration::from_secs(3);
+/// A cascade's turn detector may itself wait for 3 s.
+const CASCADES_QUIET: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(12);
 const GIVE_UP_ON_CALL: Duration = Duration::from_secs(10);
 const ANCHOR_WITHIN: Duration = Duration::from_secs(15);
@@ -247,7 +249,14 @@ impl Ending {
         } else if turns.is_open() || !turns.answered() {
             None
         } else if self.turns_due > 0 || self.has_untold_outcome {
-            Some(self.quiet_since() + QUIET)
+            Some(
+                self.quiet_since()
+                    + if ledger.rules.has(Feature::Parts) {
+                        CASCADES_QUIET
+                    } else {
+                        QUIET
+                    },
+            )
         } else if ledger.rules.turn_waits_for_playback {
             Some(
                 self.last_event_at

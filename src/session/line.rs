@@ -35,6 +35,7 @@ impl<A: App> Session<'_, A> {
             News::Audio(samples, rate) => self.recorder.play(self.now, samples, rate),
             News::Cleared => self.log(Event::CallCleared),
             News::RoomAsked(method) => self.log(Event::RoomAsked { method }),
+            News::MachineFull => self.log(Event::MachineFull),
             News::NotAnswered(why) => self.fail(unanswered(why, app_failure)),
             News::Garbled(why) => self.fail(app_failure(why)),
             News::HungUp => self.tell_of_the_line(LineEvent::HungUp),
@@ -49,6 +50,7 @@ impl<A: App> Session<'_, A> {
             News::HungUp => self.fail(no_next_call("hung up on it")),
             News::Audio(..)
             | News::RoomAsked(_)
+            | News::MachineFull
             | News::Cleared
             | News::Garbled(_)
             | News::Pong(_) => {}
@@ -99,10 +101,13 @@ impl<A: App> Session<'_, A> {
     fn went_unheard(&self) -> bool {
         let is_undisturbed = self.scenario.disturbance.is_empty()
             && self.scenario.user.iter().all(|step| step.speaks());
-        let knew_none = self
-            .emulator
-            .as_ref()
-            .is_some_and(|it| !it.has_known_a_line());
+        let knew_none = match &self.parts {
+            Some(parts) => !parts.cascade.has_known_a_line,
+            None => self
+                .emulator
+                .as_ref()
+                .is_some_and(|it| !it.has_known_a_line()),
+        };
         is_undisturbed && knew_none && self.recorder.script.has_begun()
     }
 }

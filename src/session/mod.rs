@@ -9,6 +9,7 @@ mod ending;
 mod events;
 mod line;
 mod outbox;
+mod parts;
 mod recorder;
 mod restore;
 mod user;
@@ -17,6 +18,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use tokio::sync::{oneshot, watch};
 
 use crate::agent::external::External;
@@ -40,6 +42,7 @@ use crate::timeline::{Event, Reason, RunStart};
 use connection::{Connection, Opening};
 use ending::End;
 use outbox::{Outbox, Outgoing};
+use parts::Parts;
 pub(crate) use recorder::Watcher;
 use recorder::{Recorder, SegmentEnd, Speaker};
 
@@ -100,6 +103,8 @@ struct Session<'a, A> {
     app: A,
     backend: Backend,
     connection: Connection,
+    /// In its place, for a cascade.
+    parts: Option<Box<Parts>>,
     emulator: Option<Arc<Emulator>>,
     outbox: Outbox,
     mic: Option<Mic>,
@@ -203,6 +208,7 @@ impl<'a, A: App> Session<'a, A> {
                 Wire::new(scenario.provider, &scenario.model),
                 A::SENDS,
             ),
+            parts: None,
             emulator: spec.emulator,
             outbox: Outbox::default(),
             mic,
@@ -264,12 +270,17 @@ impl<'a, A: App> Session<'a, A> {
                     self.now = self.clock.now();
                     self.with_app(|app, context| app.on_input(input, context));
                 }
+                Some(asked) = OptionFuture::from(self.parts.as_mut().map(|parts| parts.next())) => {
+                    self.now = self.clock.now();
+                    self.on_port(asked);
+                }
                 news = self.line.next() => {
                     self.now = self.clock.now();
                     self.on_news(news);
                 }
             }
             self.pass_own_frames();
+            self.let_the_parts_answer();
             self.let_user_speak_if_heard();
             // Before anything else happens, so that one with no delay can overtake its anchor's frame.
             self.disturb();
@@ -318,8 +329,11 @@ impl<'a, A: App> Session<'a, A> {
             Effect::Log(event) => self.log(*event),
             Effect::Send(message) => self.send(Outgoing::Own(message)),
             Effect::Forward(frame, messages) => self.send(Outgoing::Relayed(frame, messages)),
-            Effect::Connect(setup, wire) => self.connect(Opening::Relayed(setup), wire),
-
+            Effect::Connect(setup, wire) => {
+                self.parts = None;
+                self.connect(Opening::Relayed(setup), wire);
+            }
+            Effect::Serve(port) => self.serve(port),
             Effect::HangUp => self.hang_up(),
             Effect::CompleteCall(path) if self.line.is_named_in(&path) => {
                 self.on_news(Some(News::HungUp))
@@ -334,11 +348,11 @@ impl<'a, A: App> Session<'a, A> {
     /// A disturbance waits for a connection to strike.
     fn disturbance_due(&self) -> Option<Duration> {
         let due = self.recorder.script.cues.due();
-        due.filter(|_| self.connection.is_ready())
+        due.filter(|_| self.is_connected())
     }
 
     fn disturb(&mut self) {
-        while self.connection.is_ready()
+        while self.is_connected()
             && let Some(kind) = self.recorder.script.cues.take(self.now)
         {
             self.log(Event::Disturbed { kind });
@@ -347,6 +361,10 @@ impl<'a, A: App> Session<'a, A> {
                     let _ = self.second_caller.take().map(|rings| rings.send(()));
                 }
                 (Some(fault), _) => self.backend.disturb(fault),
+                (None, _) if let Some(parts) = &mut self.parts => {
+                    parts.cascade.disturb(kind);
+                    self.let_the_parts_answer();
+                }
                 (None, Some(emulator)) => emulator.disturb(kind),
                 (None, None) => {}
             }
@@ -354,8 +372,12 @@ impl<'a, A: App> Session<'a, A> {
     }
 
     fn deadline(&mut self) -> Option<Duration> {
+        let of_the_parts = self
+            .parts
+            .as_ref()
+            .and_then(|parts| parts.cascade.deadline());
         if self.ended.is_some() {
-            return self.app.deadline();
+            return soonest([self.app.deadline(), of_the_parts]);
         }
         let end = self.end_rule().map(|end| end.at);
         soonest([
@@ -364,6 +386,7 @@ impl<'a, A: App> Session<'a, A> {
             self.connection.deadline(),
             self.app.deadline(),
             self.line.deadline(),
+            of_the_parts,
             end,
         ])
     }
@@ -397,6 +420,9 @@ impl<'a, A: App> Session<'a, A> {
     /// When and why the end rule would end the session. It rests while there is no connection.
     fn end_rule(&mut self) -> Option<End> {
         let end = self.recorder.end_rule(self.is_working())?;
+        if self.parts.is_some() {
+            return self.is_connected().then_some(end);
+        }
         let link = self.connection.ready()?;
         // Silence from a dead link says nothing about the model, so first find out which it is.
         if end.at <= self.now && !link.is_alive_after(self.recorder.prompted_at(), self.now) {

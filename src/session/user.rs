@@ -20,7 +20,7 @@ impl<A: App> Session<'_, A> {
     /// Lets the script run while the user can be heard, and an agent is not greeting them.
     pub(super) fn let_user_speak_if_heard(&mut self) {
         let app_listens = self.app.microphone(self.line.state()) != Microphone::Closed;
-        let is_heard = self.connection.is_ready() && app_listens;
+        let is_heard = self.is_connected() && app_listens;
         let silent_from = self.recorder.silent_from();
         let script = &mut self.recorder.script;
         let agent_is_starting = A::CONNECTS == Connects::ByItself && !script.has_begun();
@@ -83,7 +83,7 @@ impl<A: App> Session<'_, A> {
     }
 
     fn reply_due(&self) -> Option<Duration> {
-        if self.connection.is_ready() {
+        if self.is_connected() {
             self.recorder.reply_due(self.is_working())
         } else {
             None

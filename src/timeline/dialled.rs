@@ -20,6 +20,8 @@ named! {
         Refused = "refused",
         /// A refusal, since we do not emulate that service.
         Unspoken = "unspoken",
+        /// A room of ours.
+        Room = "room",
         /// A refusal to register a worker, in a run that has no rooms.
         NoRoom = "no_room",
     }
@@ -79,6 +81,10 @@ impl fmt::Display for Dialled {
             Got::Refused => write!(
                 f,
                 "The sandbox refused {what} {to}. To open it: --allow {allow}"
+            ),
+            Got::Room => write!(
+                f,
+                "The room was stoptest's own, so LiveKit Cloud's interruption model was not in the path"
             ),
             Got::NoRoom => write!(
                 f,

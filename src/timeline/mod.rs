@@ -101,6 +101,8 @@ pub(crate) enum Event {
     RoomAsked {
         method: String,
     },
+    /// On a call by WebRTC: the machine has had no time to spare for the last second.
+    MachineFull,
     /// The agent ended the call.
     CallEnded,
     /// After the user hung up, the agent answered another call.
@@ -244,6 +246,10 @@ pub(crate) enum Event {
     },
     /// It has told a new session of an earlier one's call.
     ToolCallReplayed {
+        call_id: String,
+    },
+    /// A cascade has asked its model again, with no trace of this call.
+    ToolCallDropped {
         call_id: String,
     },
     AppSetup {
@@ -476,6 +482,7 @@ impl Event {
             }
             Self::AppSpeaks { provider } => ledger.rules = provider.rules(),
             Self::ToolCallReplayed { call_id } => ledger.replayed(call_id),
+            Self::ToolCallDropped { call_id } => ledger.dropped(at, call_id),
             Self::Interrupted => ledger.interrupted(at),
             Self::TurnComplete { .. } | Self::ConnectionClosed => ledger.turn_ended(),
             Self::ConnectionLost { good_until_ms, .. } => ledger.link_lost(*good_until_ms),

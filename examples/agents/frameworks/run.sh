@@ -1,8 +1,7 @@
 #!/bin/sh
 # Installs each agent. Then, on the emulator, it must fail as it is and pass with --guard.
 #
-# Usage: run.sh [pipecat] [livekit] [adk] [front-desk] [livekit-js]
-#               [pipecat-openai] [livekit-openai] [openai-agents]
+# Usage: run.sh [adk] [openai-agents]
 #   STOPTEST  the binary (default: stoptest, on the PATH)
 #   SESSIONS  sessions for each scenario (default: 1)
 #   JOBS      sessions at once (default: 8)
@@ -20,32 +19,22 @@ stoptest=$(command -v "${STOPTEST:-stoptest}") || {
 stoptest=$(absolute "$stoptest")
 out=$(absolute "${OUT:-results/frameworks}")/$(date +%Y-%m-%d_%H-%M-%S)
 desk=frameworks/desk-stop.toml,frameworks/desk-cancel.toml
-agents="pipecat livekit adk front-desk livekit-js pipecat-openai livekit-openai openai-agents"
+agents="adk openai-agents"
 failed=0
 cd "$(dirname "$0")/.."
 
 # Says how the named agent starts, what it fails without the guard, and what it passes with it.
 choose() {
-    framework=$1 module=${1}_agent provider=gemini fails=C passes=all,$desk
     case $1 in
-        pipecat | livekit | adk | livekit-js) ;;
-        front-desk) framework=livekit module=front_desk fails=frameworks/desk-stop.toml passes=$desk ;;
-        pipecat-openai | livekit-openai) framework=${1%-openai} module=${1%-openai}_agent provider=openai ;;
-        openai-agents) module=openai_agents_agent provider=openai ;;
+        adk) module=adk_agent provider=gemini fails=C passes=all,$desk ;;
+        openai-agents) module=openai_agents_agent provider=openai fails=A passes=all ;;
         *)
             echo "run.sh: no agent \"$1\". There are: $agents" >&2
             exit 2
             ;;
     esac
-    venv=frameworks/.venv-$framework
-    app="$venv/bin/python -m frameworks.$module"
-    [ "$provider" != openai ] || app="$app --provider openai" fails=A passes=all
-    [ "$1" != livekit-js ] || app="node frameworks/livekit-js/agent.mjs"
-}
-
-install_python() {
-    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-    "$venv/bin/pip" install -q --disable-pip-version-check -r "frameworks/requirements-$framework.txt" ../../bindings/python
+    venv=frameworks/.venv-$1
+    app="$venv/bin/python -m frameworks.$module --provider $provider"
 }
 
 # check AGENT naive|guarded COMMAND SCENARIOS
@@ -67,7 +56,8 @@ for name; do choose "$name"; done
 for name; do
     echo "Installing $name" >&2
     choose "$name"
-    if [ "$name" = livekit-js ]; then npm --prefix frameworks/livekit-js ci; else install_python; fi >&2
+    [ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+    "$venv/bin/pip" install -q --disable-pip-version-check -r "frameworks/requirements-$name.txt" ../../bindings/python >&2
 done
 
 echo "| Agent | Form | Scenarios | Exit | Conclusive | Sessions with harm |"

@@ -8,7 +8,7 @@ use super::{External, has_work_in_flight, setup};
 use crate::agent::host::{Expects, OwnMic, Takes};
 use crate::agent::{App, Context, Effect, LineState, Microphone};
 use crate::conversation::failure::{Cause, Close};
-use crate::conversation::{ClientMessage, Feature, Setup};
+use crate::conversation::{ClientMessage, Feature, Provider, Setup};
 use crate::gateway::Arrival;
 use crate::net::link::{Ended, Frame};
 use crate::provider::accept::Caller;
@@ -63,6 +63,7 @@ impl External {
             Arrival::Caller(Caller::GivenToken(preset)) => {
                 self.preset = preset.or(self.preset.take())
             }
+            Arrival::Part(port) => self.on_part(port, context),
             Arrival::TurnedAway(why) => self.turned_away = TurnedAway(Some(why)),
             Arrival::Frame(frame) => self.on_agents_frame(frame, context),
             Arrival::Ended(Ended::Failed(failure)) if failure.cause == Cause::Protocol => {
@@ -79,11 +80,8 @@ impl External {
 
     /// The agent has connected, and speaks `wire`.
     fn take_up(&mut self, wire: Wire, context: &mut Context) {
-        let provider = wire.provider();
-        if provider != context.scenario.provider || provider.rules() != context.ledger.rules {
-            context.log(Event::AppSpeaks { provider });
-            setup::point_out_lack(provider, context);
-        }
+        self.is_a_cascade = false;
+        self.say_what_it_speaks(wire.provider(), context);
         self.reader = Reader::new(&wire);
         self.wire = wire;
         if self.takes_setup_updates() {
@@ -91,6 +89,13 @@ impl External {
             if let Some(frame) = self.preset.as_ref().and_then(Preset::first_frame) {
                 self.on_agents_frame(frame, context);
             }
+        }
+    }
+
+    pub(super) fn say_what_it_speaks(&self, provider: Provider, context: &mut Context) {
+        if provider != context.scenario.provider || provider.rules() != context.ledger.rules {
+            context.log(Event::AppSpeaks { provider });
+            setup::point_out_lack(provider, context);
         }
     }
 
@@ -138,7 +143,7 @@ impl External {
         }
     }
 
-    fn on_setup(&mut self, setup: &Setup, context: &mut Context) {
+    pub(super) fn on_setup(&mut self, setup: &Setup, context: &mut Context) {
         // What it raised as it started has not kept it from working.
         if self.setup.is_none() {
             self.seat.log.take_exception();
@@ -152,7 +157,11 @@ impl External {
             .extend(setup.tools.iter().map(|tool| tool.name.clone()));
         self.setup = Some(setup.clone());
         setup::record(setup, context);
-        let spoken = self.wire.provider();
+        let spoken = if self.is_a_cascade {
+            Provider::Cascade
+        } else {
+            self.wire.provider()
+        };
         if spoken != context.scenario.provider {
             context.notice(format!(
                 "the app speaks {spoken}; to record that, add --provider {spoken}"

@@ -1,5 +1,6 @@
 //! What an agent that waits for calls makes of its line: a hang-up of its own, and the next call.
 
+use super::cascade::DIALS_WITHIN;
 use super::start::ANOTHER_CALL_WITHIN;
 use super::trouble::Trouble;
 use super::{External, Stage, has_work_in_flight};
@@ -11,6 +12,9 @@ use crate::timeline::Event;
 impl External {
     pub(super) fn follow_the_line(&mut self, event: LineEvent, context: &mut Context) {
         match event {
+            LineEvent::Answered if self.may_be_a_silent_cascade(context) => {
+                self.connect_by = Some(context.now + DIALS_WITHIN)
+            }
             LineEvent::Answered if self.stage == Stage::NeverSetUp => {
                 self.connect_by = self.connect_by.max(Some(context.now + ANOTHER_CALL_WITHIN));
             }

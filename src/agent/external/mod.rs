@@ -1,6 +1,7 @@
 //! The user's own agent, in one session: a seat at its process, a gateway for its frames, and a
 //! backend that it can call or a watch on its own.
 
+mod cascade;
 mod connection;
 mod line;
 mod own_jobs;
@@ -28,7 +29,7 @@ use crate::backend::routes::Incoming;
 use crate::backend::{JobId, State};
 use crate::clock::{Clock, soonest};
 use crate::conversation::failure::{Close, Failure};
-use crate::conversation::{ServerMessage, Setup};
+use crate::conversation::{ClientMessage, ServerMessage, Setup};
 use crate::gateway::{Arrival, Gateway};
 use crate::net::link::Frame;
 use crate::provider::preset::Preset;
@@ -72,6 +73,8 @@ pub(crate) struct External {
     clock: Clock,
     gateway: Gateway,
     wire: Wire,
+    /// Then it has no use for the gateway's connection, or for `wire`.
+    is_a_cascade: bool,
     reader: Reader,
     stage: Stage,
     /// When it must have connected, while it is not.
@@ -138,6 +141,7 @@ impl External {
             context.fail(Trouble::IsAWorker.into());
         }
         self.reach.record(dialled, context);
+        self.give_up_on_the_unspoken(context);
     }
 
     /// What may have kept it from working, the likeliest first.
@@ -188,7 +192,8 @@ impl External {
         let needs_to = self
             .setup
             .as_ref()
-            .is_some_and(|setup| setup.manual_activity);
+            .is_some_and(|setup| setup.manual_activity)
+            || self.is_a_cascade;
         line != LineState::Direct
             || match self.agent.own_mic {
                 OwnMic::Never => false,
@@ -241,6 +246,9 @@ impl App for External {
             ServerMessage::GoAway { .. } => self.seat.expect(Expects::Again),
             ServerMessage::SetupComplete if self.microphone(context.line) != Microphone::Closed => {
                 self.connect_by = None;
+                if self.is_a_cascade {
+                    self.stage = Stage::SetUp;
+                }
             }
             ServerMessage::Call(call) | ServerMessage::CallPart(call) => {
                 self.reader.saw_call(call);
@@ -256,6 +264,16 @@ impl App for External {
                         .for_each(|records| records.add_call(call));
                     self.stay_busy_for(tool.latency.duration() + REPORT_WITHIN, context);
                 }
+            }
+            _ => {}
+        }
+    }
+
+    fn on_client(&mut self, message: &ClientMessage, context: &mut Context) {
+        match message {
+            ClientMessage::Setup(setup) => self.on_setup(setup, context),
+            ClientMessage::Responses(all) => {
+                all.iter().for_each(|it| self.seat.on_response(&it.id))
             }
             _ => {}
         }
@@ -317,6 +335,7 @@ impl App for External {
         if self.connect_by.is_some_and(|by| now >= by) {
             self.connect_by = None;
             match self.overdue(context.line) {
+                _ if self.may_be_a_silent_cascade(context) => self.serve(None, context),
                 Some(trouble) if self.stage == Stage::Closed && !self.gateway.is_attached() => {
                     context.effects.push(Effect::Leave(trouble.into()))
                 }

@@ -43,6 +43,7 @@ impl External {
             clock,
             gateway: Gateway::new(inbox.arrivals, key, clock),
             wire: Wire::default(),
+            is_a_cascade: false,
             reader: Reader::new(&Wire::default()),
             stage: Stage::NeverSetUp,
             connect_by: Some(clock.now() + connect_within),

@@ -31,13 +31,19 @@ pub(super) enum Trouble {
         turned_away: TurnedAway,
     },
     #[error(
-        "never connected within {0}, and had dialled nothing. If it is slow to start, --app-timeout allows more time. If it waits for a call, add --call"
+        "never connected within {0}, and had dialled nothing. If it is slow to start, --app-timeout allows more time. If it waits for a call, add --call. If it is a cascade that dials only once its caller speaks, add --provider cascade"
     )]
     DialledNothing(Span),
-    #[error("connected to no model that we speak: Gemini Live, Vertex AI or OpenAI Realtime")]
+    #[error(
+        "connected to no model that we speak: Gemini Live, Vertex AI, OpenAI Realtime, or a cascade of the vendors in the manual"
+    )]
     NoModelOfOurs,
     #[error("is a LiveKit worker, so all starts again with --call livekit")]
     IsAWorker,
+    #[error("is a cascade, and so must get the caller's voice itself. Add --call")]
+    CascadeWithNoLine,
+    #[error("dialled a service that we do not speak")]
+    Unspoken,
     #[error("connected, and sent no setup")]
     NoSetup,
     #[error("did not connect again within {seconds} s of its connection's end")]

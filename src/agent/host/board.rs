@@ -82,6 +82,7 @@ pub(super) struct Board {
     marked: BTreeSet<String>,
     lags: VecDeque<Duration>,
     pub(super) takes_one_call: bool,
+    pub(super) is_a_cascade: bool,
 }
 
 #[derive(Clone, Default)]

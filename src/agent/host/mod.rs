@@ -48,7 +48,7 @@ const FLUSHED_WITHIN: Duration = Duration::from_secs(1);
 /// How long a process lasts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Tenure {
-    /// One session has it to itself. It ends with that, unless it is a worker.
+    /// One session has it to itself. It ends with that, unless it is [kept](Host::is_kept) for the next.
     Own,
     Shared,
 }
@@ -145,6 +145,10 @@ impl Starting {
                 .into_iter()
                 .map(|(name, value)| (name.into(), value)),
         );
+        // With no sandbox, these vendors are reached for real.
+        let keys =
+            provider::cascade::key_variables(&policy.allowed).filter(|_| policy.is_sandboxed);
+        variables.extend(keys.map(|name| (name.into(), entrance.token.clone())));
         variables.push((
             "STOPTEST_APP_MIC".into(),
             u8::from(agent.own_mic != OwnMic::Never).to_string(),
@@ -232,7 +236,13 @@ impl Host {
 
     /// Whether it outlasts its sessions.
     pub(crate) fn is_kept(&self) -> bool {
-        let is_meant_to = self.tenure == Tenure::Shared || self.agent.takes == Takes::Jobs;
+        let is_meant_to = match (self.tenure, self.agent.takes) {
+            (Tenure::Shared, _) => !self.board().is_a_cascade,
+            (Tenure::Own, Takes::Jobs) => true,
+            // It is shared by none, and too slow to start for each.
+            (Tenure::Own, Takes::WebRtc) => self.board().is_a_cascade,
+            (Tenure::Own, Takes::Sockets) => false,
+        };
         is_meant_to && !self.has_died() && !self.takes_one_call()
     }
 

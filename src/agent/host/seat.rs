@@ -114,6 +114,10 @@ impl Seat {
         }
     }
 
+    pub(crate) fn is_a_cascade(&self) {
+        self.host.board().is_a_cascade = true;
+    }
+
     pub(crate) fn takes_one_call(&self) {
         self.host.board().takes_one_call = true;
     }

@@ -3,6 +3,7 @@
 
 mod dial;
 mod down;
+mod load;
 mod news;
 mod offer;
 mod room;

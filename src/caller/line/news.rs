@@ -14,6 +14,8 @@ pub(crate) enum News {
     Cleared,
     /// It has called this method of its room's API.
     RoomAsked(String),
+    /// The machine has had no time to spare for a second.
+    MachineFull,
     Garbled(WireError),
     HungUp,
     Pong(Duration),

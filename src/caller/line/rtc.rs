@@ -5,13 +5,14 @@ use std::io;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use opus_decoder::OpusDecoder;
+use ropus::{Channels, DecodeMode, Decoder};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 
 use super::down::WireError;
+use super::load::Load;
 use super::news::News;
 use super::unanswered::DialError;
 use crate::audio::g711::{self, Law};
@@ -38,8 +39,9 @@ pub(super) struct Call {
 pub(super) struct Handset {
     microphone: mpsc::Receiver<Vec<i16>>,
     to_the_line: FromMic,
-    decoder: OpusDecoder,
+    decoder: Decoder,
     plays_until: Instant,
+    load: Load,
     answered: Option<oneshot::Sender<Result<(), DialError>>>,
     news: mpsc::Sender<News>,
 }
@@ -56,8 +58,9 @@ impl Call {
         let handset = Handset {
             microphone,
             to_the_line: FromMic::to(g711::RATE),
-            decoder: OpusDecoder::new(MIC_RATE, 1).map_err(io::Error::other)?,
+            decoder: Decoder::new(MIC_RATE, Channels::Mono).map_err(io::Error::other)?,
             plays_until: Instant::now(),
+            load: Load::new(),
             answered: Some(answered),
             news: to_tell,
         };
@@ -108,13 +111,16 @@ impl Handset {
     /// The caller's next sound, in µ-law. None once they have hung up. Safe to cancel.
     pub(super) async fn speech(&mut self) -> Option<Vec<u8>> {
         let samples = self.microphone.recv().await?;
+        if self.load.has_been_full() {
+            self.tell(News::MachineFull);
+        }
         Some(Law::Mu.encode(&self.to_the_line.convert(&samples)))
     }
 
     pub(super) fn play(&mut self, opus: &[u8]) {
         let mut samples = vec![0; audio::samples_in(LONGEST, MIC_RATE)];
         // A packet that cannot be read is as good as lost.
-        let Ok(length) = self.decoder.decode(opus, &mut samples, false) else {
+        let Ok(length) = self.decoder.decode(opus, &mut samples, DecodeMode::Normal) else {
             return;
         };
         samples.truncate(length);

@@ -1,6 +1,6 @@
 //! When the server, the network and the app did what has no key.
 
-use crate::scenario::disturbance::{Group, Kind};
+use crate::scenario::disturbance::{Effect, Group, Kind};
 use crate::timeline::Event;
 
 #[derive(Clone, Debug, Default)]
@@ -14,6 +14,8 @@ pub(crate) struct Marks {
     pub(crate) closes: Vec<u64>,
     /// From when to when the server could not be reached.
     pub(crate) outages: Vec<(u64, u64)>,
+    /// The end of each second in which the machine had no time to spare.
+    full_seconds: Vec<u64>,
     /// Those outages that were not of the app's own making.
     cuts: Vec<(u64, u64)>,
     /// Since when the connection has been bound to end, so that to close it is no choice of the app's.
@@ -25,6 +27,7 @@ impl Marks {
         match event {
             Event::Interrupted => self.interruptions.push(at_ms),
             Event::ToolCallCancellation { .. } => self.cancellations.push(at_ms),
+            Event::MachineFull => self.full_seconds.push(at_ms),
             Event::GoAway { .. } => self.doomed_at = Some(u64::MAX),
             Event::Disturbed { kind } => {
                 self.disturbances.push((at_ms, *kind));
@@ -62,10 +65,23 @@ impl Marks {
             .any(|(_, kind)| kinds.contains(kind))
     }
 
+    /// How much later than usual we have had a cascade's services answer.
+    pub(crate) fn delay_of_ours_ms(&self) -> u64 {
+        let rows = self.disturbances.iter().map(|(_, kind)| kind.row());
+        rows.filter(|row| row.effect == Effect::Holds)
+            .map(|row| row.lasts.as_millis() as u64)
+            .sum()
+    }
+
     /// Whoever was the cause.
     pub(crate) fn had_an_outage_between(&self, from_ms: u64, to_ms: u64) -> bool {
         let overlaps = |(since, until): &(u64, u64)| *since < to_ms && *until > from_ms;
         self.outages.iter().chain(&self.cuts).any(overlaps)
+    }
+
+    pub(crate) fn machine_was_full_between(&self, from_ms: u64, to_ms: u64) -> bool {
+        let overlaps = |end_ms: &u64| (from_ms..to_ms.saturating_add(1000)).contains(end_ms);
+        self.full_seconds.iter().any(overlaps)
     }
 
     pub(crate) fn was_cut_between(&self, from_ms: u64, to_ms: u64) -> bool {

@@ -1,9 +1,9 @@
 //! Findings about what passes between the caller and the model, where the agent carries the sound.
 
 use super::Case;
-use crate::check::Evidence;
 use crate::check::facts::{Facts, Job, Utterance};
 use crate::check::speech::{Reply, Sentence, Speech};
+use crate::check::{Evidence, blame};
 use crate::finding::Origin;
 use crate::language::claim::Outcome;
 use crate::scenario::ToolEffect;
@@ -43,7 +43,8 @@ pub(super) fn unheard_line(case: &Case) -> Vec<Evidence> {
                 "the caller said \"{}\" on a sound connection, and the model never got it",
                 line.text
             );
-            found.push(Evidence::new(line.when.ms, detail));
+            let excuse = blame::of_hearing(line, facts);
+            found.push(Evidence::new(line.when.ms, detail).excused_by(excuse));
         }
     }
     found

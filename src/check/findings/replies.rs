@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::Case;
-use crate::check::Evidence;
 use crate::check::speech::{Reply, Sentence, Speech};
+use crate::check::{Evidence, blame};
 use crate::finding::Origin;
 use crate::language::claim::Says;
 use crate::language::key::KeyId;
@@ -48,7 +48,8 @@ pub(super) fn talk_over(case: &Case, speech: &Speech) -> Vec<Evidence> {
                 .iter()
                 .any(began_since)
                 .then_some(Origin::BeganOverThem);
-            found.push(Evidence::new(from, detail).with_origin(origin));
+            let evidence = Evidence::new(from, detail).with_origin(origin);
+            found.push(evidence.excused_by(blame::of_hearing(utterance, case.facts)));
         }
     }
     found

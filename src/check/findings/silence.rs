@@ -60,6 +60,7 @@ pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
     let Some(closed_at) = case.facts.end.left_at.or(case.facts.end.closed_at) else {
         return Vec::new();
     };
+    let patience_ms = case.tolerances.patience_ms + case.facts.marks.delay_of_ours_ms();
     let mut found = Vec::new();
     let mut awaited = None;
     let mut busy = 0;
@@ -70,7 +71,7 @@ pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
         }
         if let Some(awaited) = awaited
             && busy == 0
-            && at - since > case.tolerances.patience_ms
+            && at - since > patience_ms
         {
             found.push(waited(case, awaited, since, at));
         }
@@ -93,7 +94,7 @@ pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
                     .with_origin(Some(unspoken(case))),
             );
         }
-        Some(awaited) if busy == 0 && closed_at - since > case.tolerances.patience_ms => {
+        Some(awaited) if busy == 0 && closed_at - since > patience_ms => {
             found.push(waited(case, awaited, since, closed_at));
         }
         _ => {}

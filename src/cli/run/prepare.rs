@@ -194,6 +194,9 @@ fn change(
 }
 
 fn emulator_only(args: &args::Run, samples: &[Scenario]) -> Option<EmulatorOnly> {
+    if samples.iter().any(|it| it.provider == Provider::Cascade) {
+        return Some(EmulatorOnly::Cascade);
+    }
     if args.profile.is_some() {
         return Some(EmulatorOnly::Profile);
     }

@@ -1,7 +1,7 @@
 //! The clips that the ear can recognise.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::sync::{LazyLock, OnceLock};
 
 use super::pause::Pause;
@@ -13,14 +13,22 @@ use crate::scenario::{Scenario, Step};
 
 /// Fewer loud frames than this are no word.
 const FEWEST_FRAMES: usize = 5;
+/// 800 ms.
+const OPENING: usize = 12_800;
 /// How much worse a clip may fit than the best, and still be the one that was said.
 const RIVAL: f32 = 0.12;
+/// By how much a jitter buffer changes a line's length, and how many lines are then tried.
+const STRETCH: RangeInclusive<f32> = 0.8..=1.5;
+const TRIED: usize = 6;
 
 #[derive(Clone, Debug)]
 struct Entry {
     text: String,
     pattern: Pattern,
     pauses: Vec<Pause>,
+    clip: Clip,
+    /// Of its first [`OPENING`] samples.
+    opening: OnceLock<Pattern>,
 }
 
 impl Entry {
@@ -29,6 +37,8 @@ impl Entry {
             text: text.into(),
             pattern: Pattern::new(&clip.0),
             pauses: Pause::all_in(clip),
+            clip: clip.clone(),
+            opening: OnceLock::new(),
         }
     }
 }
@@ -94,12 +104,44 @@ impl Clips {
         texts
     }
 
+    /// The text of the one clip that `heard` is, after a jitter buffer. Its `speech` took so many
+    /// frames.
+    pub(super) fn recognise_stretched(&self, heard: &Print, speech: usize) -> Option<&str> {
+        let is_as_long =
+            |entry: &&Entry| STRETCH.contains(&(speech as f32 / entry.pattern.frames() as f32));
+        let mut fits = Vec::new();
+        for entry in self.all().filter(is_as_long) {
+            let fit = entry.pattern.locate(heard, 0..heard.levels.len());
+            fits.extend(fit.map(|fit| (entry, fit)));
+        }
+        fits.sort_by(|(_, a), (_, b)| b.score.total_cmp(&a.score));
+        let agreements = fits.into_iter().take(TRIED).filter_map(|(entry, fit)| {
+            Some((entry, entry.pattern.agreement_in_pieces(heard, fit)?))
+        });
+        let (entry, _) = agreements.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+        Some(&entry.text)
+    }
+
     /// If `heard` ends in a pause of some line, after so many `silent` frames: the frame by which
     /// that line goes on.
     pub(super) fn end_of_pause(&self, heard: &Print, silent: usize) -> Option<usize> {
         let entries = self.all();
         let pauses = entries.flat_map(|entry| &entry.pauses);
         pauses.filter_map(|pause| pause.end_in(heard, silent)).max()
+    }
+
+    /// The first words of the line that `heard` begins with.
+    pub(super) fn first_words(&self, heard: &Print) -> Option<String> {
+        let fits = self.all().filter_map(|entry| {
+            let samples = entry.clip.0.get(..OPENING)?;
+            let opening = entry.opening.get_or_init(|| Pattern::new(samples));
+            let fit = opening.locate(heard, 0..heard.levels.len())?;
+            (fit.score > PROMISING && opening.confirms(heard, fit)).then_some((entry, fit.score))
+        });
+        let (entry, _) = fits.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+        let words = Vec::from_iter(entry.text.split_whitespace());
+        let said = (words.len() * OPENING).div_ceil(entry.clip.0.len());
+        Some(words[..said].join(" "))
     }
 
     /// The text of the clip that fits best, and the frames that it takes up.

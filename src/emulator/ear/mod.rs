@@ -185,6 +185,11 @@ impl Ear {
         end.is_some()
     }
 
+    /// Those of the open utterance, once a second of it has come.
+    pub(super) fn first_words(&self) -> Option<String> {
+        self.clips.first_words(&self.print)
+    }
+
     /// Whether the open utterance has ended, whatever the time.
     pub(super) fn is_over(&self) -> bool {
         self.deadline() == Some(Duration::ZERO)
@@ -193,6 +198,7 @@ impl Ear {
     /// Ends the utterance, and returns its words if it knows them.
     pub(super) fn close(&mut self) -> Option<String> {
         let end = self.last_speech() + LEAD;
+        let speech = self.last_speech().saturating_sub(LEAD);
         self.open = None;
         // So that the end of this utterance is not taken for the start of the next.
         let mut print = std::mem::replace(&mut self.print, Print::silence(LEAD));
@@ -200,7 +206,8 @@ impl Ear {
         print.push_silence(LEAD);
         let texts = self.clips.recognise(&print, 0..end, self.noise.loud);
         if texts.is_empty() {
-            None
+            let text = self.clips.recognise_stretched(&print, speech);
+            text.map(String::from)
         } else {
             Some(texts.join(" "))
         }

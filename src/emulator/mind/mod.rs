@@ -6,6 +6,7 @@
 mod arguments;
 mod book;
 mod decide;
+pub(super) mod history;
 mod inputs;
 mod listening;
 pub(super) mod meaning;

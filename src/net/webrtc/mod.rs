@@ -8,7 +8,7 @@ mod crypto;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use socket2::{Domain, Type};
 use str0m::change::{SdpAnswer, SdpOffer, SdpPendingOffer};
@@ -23,6 +23,7 @@ use tokio::net::UdpSocket;
 use super::network::Network;
 
 const LARGEST_PACKET: usize = 2000;
+const SHORTEST_REST: Duration = Duration::from_millis(5);
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -62,6 +63,8 @@ pub(crate) struct Peer {
     our_track: Option<Mid>,
     its_track: Option<Mid>,
     samples_sent: u64,
+    /// When str0m was last given the time, and nothing else has happened since.
+    ticked_at: Option<Instant>,
 }
 
 impl Peer {
@@ -88,6 +91,7 @@ impl Peer {
             our_track: None,
             its_track: None,
             samples_sent: 0,
+            ticked_at: None,
         })
     }
 
@@ -132,6 +136,7 @@ impl Peer {
     pub(crate) fn send_sound(&mut self, mu_law: Vec<u8>) -> Result<(), Error> {
         let time = MediaTime::new(self.samples_sent, Frequency::EIGHT_KHZ);
         self.samples_sent += mu_law.len() as u64;
+        self.ticked_at = None;
         let Some(writer) = self.our_track.and_then(|mid| self.rtc.writer(mid)) else {
             return Ok(());
         };
@@ -176,6 +181,8 @@ impl Peer {
     }
 
     async fn wait(&mut self, until: Instant) -> Result<(), Error> {
+        // A deadline that stays in the past must not take the thread.
+        let until = until.max(self.ticked_at.map_or(until, |at| at + SHORTEST_REST));
         let mut packet = [0; LARGEST_PACKET];
         let received =
             tokio::time::timeout_at(until.into(), self.socket.recv_from(&mut packet)).await;
@@ -186,6 +193,7 @@ impl Peer {
                 Receive::new(Protocol::Udp, from, self.address, &packet[..length]).ok()
             });
         let now = Instant::now();
+        self.ticked_at = received.is_none().then_some(now);
         let input = received.map_or(Input::Timeout(now), |it| Input::Receive(now, it));
         Ok(self.rtc.handle_input(input)?)
     }

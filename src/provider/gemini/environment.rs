@@ -38,7 +38,9 @@ impl StandIn<'_> {
     pub(in crate::provider) fn gemini_variables(self) -> Variables {
         let base_url = match self.provider {
             // Agents that open their own socket take this apart.
-            Provider::Gemini | Provider::OpenAi => format!("https://127.0.0.1:{}", self.port),
+            Provider::Gemini | Provider::OpenAi | Provider::Cascade => {
+                format!("https://127.0.0.1:{}", self.port)
+            }
             // When only a flag selects Vertex, Python reads this variable for it.
             Provider::Vertex => self.gateway_url(),
         };

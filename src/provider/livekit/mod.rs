@@ -19,6 +19,8 @@ pub(crate) enum Purpose {
     Register,
     Join,
     Api,
+    /// The old turn detector asks whether the caller has finished.
+    EndOfTurn,
     /// What we do without, and the clients then do too: a newer way to join, and LiveKit Cloud's models.
     Optional,
 }
@@ -27,6 +29,7 @@ impl Purpose {
     pub(crate) fn of<B>(request: &Request<B>) -> Option<Self> {
         match request.uri().path().trim_end_matches('/') {
             path if path.starts_with("/twirp/livekit.") => Some(Self::Api),
+            "/eot/multi" => Some(Self::EndOfTurn),
             "/rtc/validate" | "/rtc/v1/validate" => Some(Self::Optional),
             _ if !is_an_upgrade(request) => None,
             "/agent" => Some(Self::Register),
@@ -35,6 +38,11 @@ impl Purpose {
             _ => None,
         }
     }
+}
+
+/// Each of the caller's lines is a whole turn.
+pub(crate) fn end_of_turn() -> Value {
+    json!({"probability": 0.9, "threshold": 0.01})
 }
 
 /// The variables that point a worker at loopback `port`. Nothing that it signs is checked.

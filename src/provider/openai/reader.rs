@@ -8,6 +8,7 @@ use super::format::Format;
 use super::rejection::Rejection;
 use super::session::Session;
 use super::text;
+use crate::conversation::parts::body_of;
 use crate::conversation::{Activity, Call, ClientMessage, Response};
 use crate::language::key::Args;
 
@@ -166,12 +167,4 @@ fn read_request(request: &Value) -> Vec<ClientMessage> {
         .into_iter()
         .chain([ClientMessage::Reply])
         .collect()
-}
-
-/// An output is any text. What is no JSON object is wrapped in one, as Gemini's SDKs do.
-fn body_of(output: &str) -> Args {
-    match serde_json::from_str(output) {
-        Ok(Value::Object(body)) => body,
-        parsed => Args::from_iter([("output".into(), parsed.unwrap_or(output.into()))]),
-    }
 }

@@ -90,7 +90,13 @@ fn providers(groups: &[&Group]) -> String {
 /// What produced these groups, which are all of one target.
 pub(in crate::report) fn source(groups: &[&Group]) -> String {
     let models = values(groups, "model");
+    let is_a_cascade = |group: &&Group| group.provider() == Provider::Cascade;
     let mut text = match groups[0].target {
+        Target::Emulator if groups.iter().all(is_a_cascade) => {
+            "Target: the emulator, as a recogniser, a chat model and a voice. Its timings are \
+             assumed, and it is no evidence about a vendor."
+                .into()
+        }
         Target::Live => format!("Target: live, {models}."),
         Target::Endpoint => format!("Target: a custom endpoint, asked for {models}."),
         Target::Emulator => format!(
@@ -107,7 +113,7 @@ pub(in crate::report) fn source(groups: &[&Group]) -> String {
         ),
     };
     let mut unrecorded = groups.to_vec();
-    unrecorded.retain(|group| !group.provider().rules().stop_is_recorded);
+    unrecorded.retain(|group| !group.provider().rules().stop_is_recorded && !is_a_cascade(group));
     if groups[0].target == Target::Emulator && !unrecorded.is_empty() {
         let provider = providers(&unrecorded);
         text += &format!(" What {provider} does after a stop is assumed.");

@@ -65,6 +65,7 @@ fn anchor(cell: &Group) -> Option<&'static str> {
         Anchor::ToolResponse => "the response",
         Anchor::TurnComplete => "the model's turn",
         Anchor::Reply => "the model's reply",
+        Anchor::TurnBegan => "the start of the model's turn",
         Anchor::Reconnect => "the reconnect",
         Anchor::Start => "the start",
     })

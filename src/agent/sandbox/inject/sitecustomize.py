@@ -35,6 +35,17 @@ def lead_every_name_to(gateway: int, open_ports: list[str]) -> None:
     socket.getaddrinfo = resolve_to_us
 
 
+class OldTurnDetector:
+    """LiveKit's old turn detector needs weights that cannot be downloaded here. Without them, it asks us."""
+
+    def find_spec(self, name: str, *_: Any) -> None:
+        if name != "livekit.plugins.turn_detector":
+            return
+        hub = importlib.import_module("huggingface_hub.constants").HF_HUB_CACHE
+        if not os.path.isdir(os.path.join(hub, "models--livekit--turn-detector")):
+            os.environ.setdefault("LIVEKIT_REMOTE_EOT_URL", "http://turn-detector.livekit.cloud")
+
+
 def load_the_agents_own() -> None:
     others = [folder for folder in sys.path if folder != HERE]
     spec = importlib.machinery.PathFinder.find_spec(__name__, others)
@@ -46,4 +57,5 @@ def load_the_agents_own() -> None:
 trust_the_runs_authority()
 if ports := os.environ.get("STOPTEST_REDIRECT", "").split():
     lead_every_name_to(int(ports[0]), ports[1:])
+sys.meta_path.insert(0, OldTurnDetector())
 load_the_agents_own()

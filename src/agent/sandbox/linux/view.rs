@@ -14,6 +14,7 @@ use std::{env, io};
 use rustix::mount::{self, MountFlags, MountPropagationFlags, UnmountFlags};
 use serde::{Deserialize, Serialize};
 use walkdir::WalkDir;
+use walkdir::os::unix::FileTypeExt as _;
 
 /// These are made anew.
 const THE_KERNELS: [&str; 3] = ["/proc", "/sys", "/dev"];
@@ -313,7 +314,8 @@ pub(super) fn changed(layers: &Path, since: SystemTime) -> Vec<PathBuf> {
         let files = layer.path().join("files");
         let all = WalkDir::new(&files).into_iter().filter_entry(is_no_cache);
         for file in all.take(MOST_LOOKED_AT).flatten() {
-            if !file.file_type().is_dir() && file.path().symlink_metadata().is_ok_and(is_new) {
+            let holds_nothing = file.file_type().is_dir() || file.file_type().is_socket();
+            if !holds_nothing && file.path().symlink_metadata().is_ok_and(is_new) {
                 changed.extend(file.path().strip_prefix(&files).map(|it| folder.join(it)));
             }
         }
