@@ -31,7 +31,9 @@ GUARDS_ID = "stoptest_"
 STARTS_WITHIN = 0.5
 
 
-def attach(guard: Guard, session: AgentSession[Any], model: llm.RealtimeModel | llm.LLM[Any] | None = None) -> None:
+def attach(
+    guard: Guard, session: AgentSession[Any], model: llm.RealtimeModel | llm.LLM[Any] | None = None
+) -> None:
     """Guards the marked tools of `session`, over its hand-offs too. Call it before `session.start`.
 
     An agent's own `model` is guarded once that agent starts. If LiveKit gives a session up, attach the same
@@ -210,7 +212,9 @@ class _Adapter:
                 output.reply_required = False
 
 
-async def _noting_calls(chunks: AsyncIterator[llm.ChatChunk], note: Callable[[str], None]) -> AsyncIterator[llm.ChatChunk]:
+async def _noting_calls(
+    chunks: AsyncIterator[llm.ChatChunk], note: Callable[[str], None]
+) -> AsyncIterator[llm.ChatChunk]:
     async for chunk in chunks:
         for call in chunk.delta.tool_calls if chunk.delta else []:
             note(call.call_id)
@@ -291,7 +295,9 @@ class _GeminiSocket(_Socket):
         self.starting = asyncio.Event() if is_a_call and not self.guard.observes else None
         return frame
 
-    async def run_call(self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]) -> Any:
+    async def run_call(
+        self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
+    ) -> Any:
         if self.starting:
             self.starting.set()
         return await super().run_call(call, given, start)

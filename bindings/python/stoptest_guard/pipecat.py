@@ -43,7 +43,9 @@ def attach(guard: Guard, llm: LLMService[Any]) -> None:
     elif isinstance(llm, LLMService) and not llm.service_metadata_frame().is_realtime_service:
         _Cascade(guard, llm)
     else:
-        raise TypeError(f"attach() takes the service of a chat model, Gemini Live or OpenAI Realtime: {llm!r}")
+        raise TypeError(
+            f"attach() takes the service of a chat model, Gemini Live or OpenAI Realtime: {llm!r}"
+        )
 
     def on_frame(_llm: object, frame: frames.Frame) -> None:
         if isinstance(frame, frames.VADUserStartedSpeakingFrame):

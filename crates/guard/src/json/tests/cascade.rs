@@ -6,18 +6,18 @@ impl Host {
     /// Its model is thinking about the user's request.
     fn cascade() -> Self {
         let mut host = Self::new(json!({}));
-        host.event("cascade").hear(BOOK).ask(1);
+        host.reports("cascade").hear(BOOK).ask(1);
         host
     }
 
-    fn event(&mut self, name: &str) -> &mut Self {
+    fn reports(&mut self, name: &str) -> &mut Self {
         self.feed(json!({"type": name}))
     }
 
     fn hear(&mut self, text: &str) -> &mut Self {
-        self.event("speech_started")
+        self.reports("speech_started")
             .wait(1500)
-            .event("speech_ended");
+            .reports("speech_ended");
         self.feed(json!({"type": "transcript", "text": text}))
             .wait(300)
     }
@@ -74,14 +74,14 @@ fn an_outcome_is_told_once_where_the_user_or_a_failure_got_in_its_way() {
         .call_from(1)
         .wait(2000)
         .ask(2)
-        .event("reply_failed")
+        .reports("reply_failed")
         .wait(3000);
     for mut host in [spoken_over, failed] {
         host.ask(3)
             .wait(9000)
-            .event("model_spoke")
+            .reports("model_spoke")
             .wait(2000)
-            .event("turn_complete")
+            .reports("turn_complete")
             .wait(30_000);
         assert_eq!(host.notes.len(), 1);
         assert!(host.notes[0].contains(r#"{"ok":true}"#));
