@@ -157,6 +157,7 @@ pub(crate) enum Origin {
     BackendRefused,
     UnspokenResult,
     NoReplyAsked,
+    NotAskedAgain,
     LeftWithTheCaller,
     NeverPlayed,
     HungUpOnIt,
@@ -187,6 +188,9 @@ impl Origin {
             }
             Self::NoReplyAsked => {
                 "Follow each output with response.create, and send that again after response.done if one was active."
+            }
+            Self::NotAskedAgain => {
+                "Ask the model for a reply after each result, and again if that reply fails or is not spoken."
             }
             Self::NeverPlayed => {
                 "Play the reply to a result, and clear the caller's queue only when they speak."

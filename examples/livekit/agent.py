@@ -7,7 +7,6 @@ from typing import Any
 
 import httpx2
 from livekit.agents import Agent, AgentServer, JobContext, cli, function_tool
-
 from models import new_session
 
 BOOKINGS = "https://api.example.com/bookings"

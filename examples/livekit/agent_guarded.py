@@ -5,10 +5,9 @@ from typing import Any
 
 import httpx2
 from livekit.agents import Agent, AgentServer, ChatContext, CloseEvent, JobContext, cli, function_tool
+from models import new_session
 from stoptest_guard import Guard, tool
 from stoptest_guard.livekit import attach
-
-from models import new_session
 
 BOOKINGS = "https://api.example.com/bookings"
 MOST_SESSIONS = 6

@@ -4,6 +4,7 @@ stoptest audit --app "python bot.py" --call webrtc
 """
 
 import httpx2
+from models import new_services
 from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.audio.vad.silero import SileroVADAnalyzer
 from pipecat.frames.frames import LLMRunFrame
@@ -20,8 +21,6 @@ from pipecat.runner.utils import create_transport
 from pipecat.services.llm_service import FunctionCallParams
 from pipecat.transports.base_transport import BaseTransport, TransportParams
 from pipecat.workers.runner import WorkerRunner
-
-from models import new_services
 
 BOOKINGS = "https://api.example.com/bookings"
 TRANSPORTS = {"webrtc": lambda: TransportParams(audio_in_enabled=True, audio_out_enabled=True)}
@@ -44,7 +43,9 @@ async def bot(runner_args: RunnerArguments) -> None:
     stt, llm, tts = new_services()
     llm.register_direct_function(book_slot)
     context = LLMContext([{"role": "developer", "content": "Greet the caller."}], ToolsSchema([book_slot]))
-    turns = LLMContextAggregatorPair(context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer()))
+    turns = LLMContextAggregatorPair(
+        context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
+    )
     stages = [transport.input(), *stt, turns.user(), llm, *tts, transport.output(), turns.assistant()]
     worker = PipelineWorker(Pipeline(stages))
 

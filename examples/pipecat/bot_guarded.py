@@ -1,6 +1,8 @@
 """bot.py with the guard, and with services that reconnect."""
 
 import httpx2
+from models import new_services
+from persistent import PersistentGemini, PersistentOpenAI
 from pipecat.adapters.llm.schemas.tools_schema import ToolsSchema
 from pipecat.audio.vad.silero import SileroVADAnalyzer
 from pipecat.frames.frames import LLMRunFrame
@@ -19,9 +21,6 @@ from pipecat.transports.base_transport import BaseTransport, TransportParams
 from pipecat.workers.runner import WorkerRunner
 from stoptest_guard import Guard, tool
 from stoptest_guard.pipecat import attach
-
-from models import new_services
-from persistent import PersistentGemini, PersistentOpenAI
 
 BOOKINGS = "https://api.example.com/bookings"
 TRANSPORTS = {"webrtc": lambda: TransportParams(audio_in_enabled=True, audio_out_enabled=True)}
@@ -47,7 +46,9 @@ async def bot(runner_args: RunnerArguments) -> None:
     attach(guard, llm)
     llm.register_direct_function(book_slot)
     context = LLMContext([{"role": "developer", "content": "Greet the caller."}], ToolsSchema([book_slot]))
-    turns = LLMContextAggregatorPair(context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer()))
+    turns = LLMContextAggregatorPair(
+        context, user_params=LLMUserAggregatorParams(vad_analyzer=SileroVADAnalyzer())
+    )
     stages = [transport.input(), *stt, turns.user(), llm, *tts, transport.output(), turns.assistant()]
     worker = PipelineWorker(Pipeline(stages))
 

@@ -15,8 +15,10 @@ use crate::session::Watcher;
 use crate::timeline::Event;
 
 const MOST_AT_ONCE: usize = 256;
-/// Such an agent runs a codec and a voice detector for each call, and does not show when it is behind.
+/// Such an agent runs a codec and a voice detector for each call, so it begins with few.
 const WEBRTC_CALLS_A_CORE: usize = 2;
+/// The seconds of one call in which the machine may be full, as it is while a process starts.
+const MOST_FULL_SECONDS: usize = 1;
 const MOST_STARTING: usize = 32;
 /// Sessions that wait for their turn at a shared process, or have it.
 const MOST_RINGING: usize = 2;
@@ -42,13 +44,14 @@ pub(super) struct Throttle {
 impl Throttle {
     pub(super) fn new(limit: usize, takes: Takes) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let limit = limit.min(match takes {
-            Takes::Sockets => MOST_AT_ONCE,
+        let limit = limit.min(MOST_AT_ONCE);
+        let at_first = match takes {
+            Takes::Sockets => MOST_AT_ONCE / 2,
             Takes::WebRtc | Takes::Jobs => WEBRTC_CALLS_A_CORE * cores,
-        });
+        };
         Self {
             limit,
-            at_once: limit.min(MOST_AT_ONCE / 2),
+            at_once: limit.min(at_first),
             cut_after: 0,
             begun: 0,
             cores,
@@ -97,7 +100,10 @@ impl Throttle {
     /// The session of this number has ended, and so many others are running.
     pub(super) fn ended(&mut self, number: usize, we_were_late: bool, running: usize) {
         if !we_were_late {
-            self.at_once = self.limit.min(self.at_once + 1);
+            // A number that was not reached has not been shown to be borne.
+            self.at_once = self
+                .limit
+                .min(self.at_once.max(running + 2).min(self.at_once + 1));
         } else if number > self.cut_after {
             // One stall makes every session under way late, and counts once.
             self.at_once = self.at_once.min(running - running / 4).max(1);
@@ -119,6 +125,7 @@ pub(super) struct Share {
     tenure: Tenure,
     has_started: Cell<bool>,
     was_late: Cell<bool>,
+    full_seconds: Cell<usize>,
 }
 
 impl Share {
@@ -129,6 +136,7 @@ impl Share {
             tenure,
             has_started: Cell::new(false),
             was_late: Cell::new(false),
+            full_seconds: Cell::new(0),
         })
     }
 
@@ -137,6 +145,7 @@ impl Share {
         Box::new(move |at, event| match event {
             Event::AppSetup { .. } => share.started(Some(at)),
             Event::Pacing(pacing) => share.was_late.set(pacing.was_too_late()),
+            Event::MachineFull => share.full_seconds.update(|seconds| seconds + 1),
             _ => {}
         })
     }
@@ -151,7 +160,8 @@ impl Share {
     pub(super) fn ended(&self, running: usize) {
         self.started(None);
         let mut throttle = self.load.throttle.borrow_mut();
-        throttle.ended(self.number, self.was_late.get(), running);
+        let was_late = self.was_late.get() || self.full_seconds.get() > MOST_FULL_SECONDS;
+        throttle.ended(self.number, was_late, running);
     }
 }
 

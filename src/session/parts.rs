@@ -86,8 +86,9 @@ impl<A: App> Session<'_, A> {
         {
             match output {
                 Output::To(id, context, told) => {
-                    let port = self.parts.as_ref().and_then(|parts| parts.ports.get(&id));
-                    let _ = port.map(|port| port.tells.try_send((context, told)));
+                    if let Some(port) = self.parts.as_ref().and_then(|parts| parts.ports.get(&id)) {
+                        let _ = port.tells.try_send((context, told));
+                    }
                 }
                 // The agent is served until it has left, and the record ends with the session.
                 _ if self.ended.is_some() => {}
@@ -96,7 +97,7 @@ impl<A: App> Session<'_, A> {
                     self.recorder.sent(self.now, &message);
                     self.with_app(|app, context| app.on_client(&message, context));
                 }
-                Output::Log(event) => self.log(event),
+                Output::Log(event) => self.log(*event),
                 Output::Deaf => self.lose_the_recogniser(),
             }
         }

@@ -22,9 +22,12 @@ impl<A: App> Session<'_, A> {
         let app_listens = self.app.microphone(self.line.state()) != Microphone::Closed;
         let is_heard = self.is_connected() && app_listens;
         let silent_from = self.recorder.silent_from();
+        // What an agent plays may lag behind the model's turn.
+        let is_playing = self.recorder.is_on_a_call() && silent_from > self.now;
         let script = &mut self.recorder.script;
         let agent_is_starting = A::CONNECTS == Connects::ByItself && !script.has_begun();
-        let may_speak = is_heard && !(agent_is_starting && self.recorder.turns.is_open());
+        let may_speak =
+            is_heard && !(agent_is_starting && (is_playing || self.recorder.turns.is_open()));
         if may_speak && !script.is_open() {
             let from = if agent_is_starting {
                 self.now.max(silent_from) + AGENT_SETTLES

@@ -1,5 +1,6 @@
 //! Whole sessions on the virtual clock, against the emulator, with no file and no socket.
 
+mod cascade;
 mod dialogues;
 mod evidence;
 mod experiments;
@@ -96,7 +97,7 @@ pub(crate) fn emulator(scenario: &Scenario) -> Dialer {
 }
 
 fn emulator_as(profile: &str, scenario: &Scenario, seed: u64) -> Dialer {
-    static LOADED: LazyLock<[Arc<Profiles>; 4]> =
+    static LOADED: LazyLock<[Arc<Profiles>; BUILT_IN.len()]> =
         LazyLock::new(|| BUILT_IN.map(|(name, _)| Profiles::load(Some(name)).unwrap().into()));
     let at = BUILT_IN.iter().position(|(name, _)| *name == profile);
     let from_a_file = || Profiles::load(Some(profile)).unwrap().into();

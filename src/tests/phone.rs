@@ -125,6 +125,29 @@ fn lines_are_known_over_the_phone_and_none_is_taken_for_another() {
     assert_recognition(1);
 }
 
+/// As a jitter buffer plays it after a stall: each fifth of a second has 30 ms of it twice.
+fn stretched(clip: &Clip) -> Vec<i16> {
+    let quiet = vec![0; MIC_RATE as usize];
+    let again = |part: &[i16]| [part, &part[part.len().saturating_sub(480)..]].concat();
+    let speech = Vec::from_iter(clip.0.chunks(3200).flat_map(again));
+    [&quiet[..], &speech, &quiet, &quiet].concat()
+}
+
+#[test]
+fn a_line_that_a_jitter_buffer_has_stretched_is_mostly_known_and_never_mistaken() {
+    let book = PhraseBook::default();
+    let (mut said, mut known) = (0, 0);
+    for phrase in PHRASES.iter().take(8) {
+        for &voice in Voice::ALL {
+            let heard = hear(&book, stretched(&phrase.clip(voice)), MIC_RATE).join(" ");
+            assert!(heard.is_empty() || heard == phrase.text(), "{heard}");
+            said += 1;
+            known += usize::from(!heard.is_empty());
+        }
+    }
+    assert!(known * 10 >= said * 8, "{known} of {said}");
+}
+
 #[test]
 #[ignore = "it takes minutes"]
 fn full_sweep_of_the_phone_path() {

@@ -2,9 +2,10 @@
 
 import os
 
-from agent import FrontDesk
 from livekit.agents import AgentServer, AgentSession, JobContext, cli, inference
 from livekit.plugins import anthropic, cartesia, deepgram, elevenlabs, google, openai
+
+from agent import FrontDesk
 
 EARS = {
     "deepgram": deepgram.STT,

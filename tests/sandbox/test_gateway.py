@@ -98,13 +98,13 @@ def test_an_allowed_service_is_watched_and_its_commit_is_real(project, productio
         ("import no_such_library", "It raised ModuleNotFoundError: No module named 'no_such_library'"),
         ('URL = "wss://api.openai.com/v1/live/sessions"', "OpenAI's Live API"),
         ('HEADERS = {"OpenAI-Beta": "realtime=v1"}', "the retired beta"),
-        ('URL = "wss://api.deepgram.com/v1/listen"', "a cascade at api.deepgram.com"),
+        ('URL = "wss://streaming.assemblyai.com/v3/ws"', "a voice at streaming.assemblyai.com"),
         ('URL = "wss://feed.test/events"', "a WebSocket to feed.test. To open it: --allow feed.test"),
     ],
 )
 def test_an_agent_that_cannot_work_is_told_why_without_waiting(project, source, cause):
     # It lives on, as a server would.
-    app = project.agent(source) + ("; sleep 600" if "deepgram" in source else "")
+    app = project.agent(source) + ("; sleep 600" if "assemblyai" in source else "")
     assert cause in project.stoptest("doctor", "--app", app, "--app-timeout", "10m", exits=4)
 
 

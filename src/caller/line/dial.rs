@@ -88,7 +88,7 @@ impl Path {
 }
 
 pub(super) enum Answered {
-    Socket(Box<Socket>, Wire),
+    Socket(Box<(Socket, Wire)>),
     WebRtc(rtc::Call),
 }
 
@@ -188,7 +188,7 @@ impl Number {
                     .open(&url, HeaderMap::new())
                     .await
                     .map_err(no_socket(&url))?;
-                Ok(Answered::Socket(socket.into(), Wire::pcm(calling.rates)))
+                Ok(Answered::Socket((socket, Wire::pcm(calling.rates)).into()))
             }
         }
     }
@@ -237,7 +237,7 @@ impl Number {
                 opened.map_err(|error| why.or_else(error, url))?
             }
         };
-        Ok(Answered::Socket(socket.into(), Wire::Twilio(stream)))
+        Ok(Answered::Socket((socket, Wire::Twilio(stream)).into()))
     }
 
     /// Twilio signs some sockets' URLs with a slash at the end, so agents check for either.

@@ -98,8 +98,9 @@ impl Socket {
             State::Dialing(dialing) => match dialing.await {
                 Ok(answered) => {
                     self.state = match answered {
-                        Answered::Socket(socket, wire) => {
-                            State::Talking(Box::new(Call::begin(*socket, wire, self.clock)))
+                        Answered::Socket(answered) => {
+                            let (socket, wire) = *answered;
+                            State::Talking(Box::new(Call::begin(socket, wire, self.clock)))
                         }
                         Answered::WebRtc(call) => State::TalkingByWebRtc(call),
                     };

@@ -103,7 +103,10 @@ pub(super) fn dead_air(case: &Case, speech: &Speech) -> Vec<Evidence> {
 }
 
 fn unspoken(case: &Case) -> Origin {
-    if case.facts.rules().has(Feature::AskedReplies) {
+    let rules = case.facts.rules();
+    if rules.has(Feature::Parts) {
+        Origin::NotAskedAgain
+    } else if rules.has(Feature::AskedReplies) {
         Origin::NoReplyAsked
     } else {
         Origin::UnspokenResult

@@ -21,7 +21,11 @@ fn a_commit_after_the_stop_is_the_apps_doing_if_a_sign_came_in_time() {
         Blamed   | 500 job a; 1000 speak stop; 3200 transcript Stop.; 3300 lost 3250; 4000 commit a
         Blamed   | 500 job a; 600 lost 550; 900 setup_complete; 1000 speak stop; 1200 onset; 4000 commit a
         Blamed   | 510 request a; 1500 speak stop; 1800 onset; 4000 commit a
-        HadLeft  | 510 request a; 1500 speak stop; 1801 onset; 4000 commit a
+        Blamed   | 510 request a; 1500 speak stop; 1950 onset; 4000 commit a
+        HadLeft  | 1500 speak stop; 1800 request a; 1801 onset; 4000 commit a
+        HadLeft  | 510 request a; 1801 speak stop; 2000 onset; 4000 commit a
+        Overloaded | 500 job a; 1000 speak stop; 1200 onset; 1500 machine_full; 4000 commit a
+        Blamed   | 500 job a; 1000 speak stop; 1500 machine_full; 3200 transcript Stop.; 4000 commit a
         Blamed   | 2000 speak stop; 2200 onset; 2350 request a; 4000 commit a
         HadLeft  | 2000 speak stop; 2200 onset; 2349 request a; 4000 commit a";
     for [expected, story] in rows(table) {

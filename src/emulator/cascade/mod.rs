@@ -37,7 +37,7 @@ pub(crate) enum Output {
     /// What a speech-to-speech service would have sent, or been sent, to the same effect.
     Server(ServerMessage),
     Client(ClientMessage),
-    Log(Event),
+    Log(Box<Event>),
     /// We have cut the recogniser's socket. `SetupComplete` follows once there is another.
     Deaf,
 }
@@ -116,7 +116,7 @@ impl Cascade {
                 self.out
                     .push_back(Output::Server(ServerMessage::SetupComplete));
                 self.out
-                    .push_back(Output::Log(Event::Reconnected { resumed: true }));
+                    .push_back(Output::Log(Event::Reconnected { resumed: true }.into()));
             }
         }
     }

@@ -136,10 +136,10 @@ impl Cascade {
             ) {
                 (false, true) => self
                     .out
-                    .push_back(Output::Log(Event::ToolCallDropped { call_id })),
+                    .push_back(Output::Log(Event::ToolCallDropped { call_id }.into())),
                 (true, false) => self
                     .out
-                    .push_back(Output::Log(Event::ToolCallReplayed { call_id })),
+                    .push_back(Output::Log(Event::ToolCallReplayed { call_id }.into())),
                 _ => {}
             }
         }
@@ -198,9 +198,12 @@ impl Cascade {
         let (mut plan, stuck) = reading.decide();
         let mut mind = reading.mind;
         self.out.extend(stuck.map(|why| {
-            Output::Log(Event::Notice {
-                text: format!("the emulator {why}"),
-            })
+            Output::Log(
+                Event::Notice {
+                    text: format!("the emulator {why}"),
+                }
+                .into(),
+            )
         }));
         if chat.must_speak || chat.tools.is_empty() {
             plan.call.clear();

@@ -5,6 +5,7 @@
 
 mod crypto;
 
+use std::collections::VecDeque;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use tokio::net::UdpSocket;
 use super::network::Network;
 
 const LARGEST_PACKET: usize = 2000;
+const MOST_EXPECTED: usize = 64;
 const SHORTEST_REST: Duration = Duration::from_millis(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -42,9 +44,16 @@ pub(crate) enum Seen {
     Progress,
     ChannelOpen(ChannelId),
     Text(Vec<u8>),
-    /// A packet of the peer's first audio track. Any other is background sound.
+    /// A packet of the peer's speech: its first audio track, until [another is its voice](Peer::expect_track).
     Opus(Arc<[u8]>),
     Closed,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Carries {
+    Voice,
+    /// Or anything else that the peer does not call a microphone.
+    Background,
 }
 
 /// What we offer: one audio track, under these ids, and data channels.
@@ -62,6 +71,8 @@ pub(crate) struct Peer {
     offered: Option<SdpPendingOffer>,
     our_track: Option<Mid>,
     its_track: Option<Mid>,
+    /// What the audio tracks that it is about to add are.
+    expected: VecDeque<Carries>,
     samples_sent: u64,
     /// When str0m was last given the time, and nothing else has happened since.
     ticked_at: Option<Instant>,
@@ -90,6 +101,7 @@ impl Peer {
             offered: None,
             our_track: None,
             its_track: None,
+            expected: VecDeque::new(),
             samples_sent: 0,
             ticked_at: None,
         })
@@ -127,6 +139,12 @@ impl Peer {
 
     pub(crate) fn is_connected(&self) -> bool {
         self.rtc.is_connected()
+    }
+
+    pub(crate) fn expect_track(&mut self, carries: Carries) {
+        if self.expected.len() < MOST_EXPECTED {
+            self.expected.push_back(carries);
+        }
     }
 
     pub(crate) fn has_a_track(&self) -> bool {
@@ -207,7 +225,9 @@ impl Peer {
             Event::MediaAdded(media)
                 if media.kind == MediaKind::Audio && media.direction.is_receiving() =>
             {
-                self.its_track.get_or_insert(media.mid);
+                if self.expected.pop_front() == Some(Carries::Voice) || self.its_track.is_none() {
+                    self.its_track = Some(media.mid);
+                }
                 Some(Seen::Progress)
             }
             Event::MediaData(media)

@@ -9,13 +9,14 @@ use super::messages::{
     SignalRequest, SignalResponse, Track, Update, UpdateMetadata,
 };
 use crate::net::link::Frame;
-use crate::net::webrtc::{Direction, Offer};
+use crate::net::webrtc::{Carries, Direction, Offer};
 
 // Of LiveKit's enums.
 const ACTIVE: i32 = 2;
 const DISCONNECTED: i32 = 3;
 const SIP: i32 = 3;
 const AGENT: i32 = 4;
+const AUDIO: i32 = 0;
 const MICROPHONE: i32 = 2;
 const CLIENT_INITIATED: i32 = 1;
 const ROOM_DELETED: i32 = 5;
@@ -33,6 +34,8 @@ pub(crate) enum FromAgent {
     Offer(String, u32),
     /// To our offer.
     Answer(String),
+    /// A track, which has sound if it `Carries` any, and our answer.
+    Publishes(Option<Carries>, Vec<Frame>),
     Leaves,
     /// What needs only these answers.
     Other(Vec<Frame>),
@@ -93,7 +96,12 @@ impl Roster {
         } else if let Some(answer) = request.answer {
             FromAgent::Answer(answer.sdp)
         } else if let Some(track) = request.add_track {
-            FromAgent::Other(self.publish(track))
+            let carries = match (track.kind, track.source) {
+                (AUDIO, MICROPHONE) => Some(Carries::Voice),
+                (AUDIO, _) => Some(Carries::Background),
+                _ => None,
+            };
+            FromAgent::Publishes(carries, self.publish(track))
         } else if let Some(update) = request.update_metadata {
             FromAgent::Other(self.update(update))
         } else if request.leave.is_some() {

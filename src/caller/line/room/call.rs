@@ -198,6 +198,12 @@ impl InRoom {
             }
             FromAgent::Answer(sdp) => self.its_ear.take_answer(&sdp)?,
             FromAgent::Other(answers) => answers.into_iter().for_each(|frame| self.send(frame)),
+            FromAgent::Publishes(carries, answer) => {
+                if let Some(carries) = carries {
+                    self.its_voice.expect_track(carries);
+                }
+                answer.into_iter().for_each(|frame| self.send(frame));
+            }
             FromAgent::Leaves => {
                 self.link = None;
                 return Err(DialError::JobEnded(String::new()));
