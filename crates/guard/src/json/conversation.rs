@@ -125,7 +125,9 @@ impl Conversation {
             Input::Cascade => {
                 self.guard.leave_telling_to_the_app();
                 self.cascade.get_or_insert_default();
-                return self.link_by_events();
+                self.link_by_events();
+                // It may follow a model whose socket has closed.
+                Event::Connected { resumed: false }
             }
             Input::Request { .. } | Input::Requested { .. } | Input::ReplyFailed => return,
             Input::Finish => return self.give_up(),
