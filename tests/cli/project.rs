@@ -58,7 +58,7 @@ fn the_first_one_loads_with_all_its_comments_taken_up() {
     let place = Place::new();
     place.run("init stoptest.toml", 0);
     let written = std::fs::read_to_string(place.path("stoptest.toml")).unwrap();
-    let is_a_key = |line: &&str| line.contains(" = ") || line.contains("[[");
+    let is_a_key = |line: &&str| line.contains(" = ") || line.starts_with("# [");
     let keys = written
         .lines()
         .filter(is_a_key)

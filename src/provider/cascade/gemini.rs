@@ -124,7 +124,7 @@ impl Wire for Generation {
         };
         for content in required_list(&request, "contents")? {
             chat.items.extend(
-                list(&content["parts"])
+                required_list(content, "parts")?
                     .iter()
                     .filter_map(|part| read_part(part, text(&content["role"]))),
             );
