@@ -192,16 +192,13 @@ impl Pattern {
         let (mut missing, mut sum) = (0, 0.0);
         for part in 0..SAMPLED {
             let part = pieces.len() * part / SAMPLED..pieces.len() * (part + 1) / SAMPLED;
-            let mut loudest = pieces[part].to_vec();
-            loudest.sort_by(|(_, a), (_, b)| norm(b).total_cmp(&norm(a)));
-            // One of them may lie across a join.
-            let scores = loudest.into_iter().take(2).filter_map(|(at, piece)| {
-                let start = fit.at * COARSE + at * PIECE;
-                let end = heard.wave.len().min(start + PIECE + MOVED * COARSE);
-                let near = heard.wave.get(start.saturating_sub(MOVED * COARSE)..end)?;
-                Some(best(correlations(piece, near).into_iter())?.score)
-            });
-            let score = scores.reduce(f32::max)?;
+            let (at, piece) = pieces[part]
+                .iter()
+                .max_by(|(_, a), (_, b)| norm(a).total_cmp(&norm(b)))?;
+            let start = fit.at * COARSE + at * PIECE;
+            let end = heard.wave.len().min(start + PIECE + MOVED * COARSE);
+            let near = heard.wave.get(start.saturating_sub(MOVED * COARSE)..end)?;
+            let score = best(correlations(piece, near).into_iter())?.score;
             missing += usize::from(score < FOUND);
             if missing > MISSING {
                 return None;

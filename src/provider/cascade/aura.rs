@@ -40,6 +40,7 @@ impl Wire for Aura {
         if !self.is_a_socket {
             match parse(frame) {
                 Ok(request) => out.ask_to_say(required_text(&request, "text")?),
+                Err(flaw) if frame.bytes().is_empty() => return Err(flaw),
                 Err(_) => out.ask_to_say(&String::from_utf8_lossy(frame.bytes())),
             }
             return Ok(());

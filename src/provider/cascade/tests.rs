@@ -57,7 +57,8 @@ fn a_bad_request_is_refused_in_the_vendors_own_shape() {
     for line in ALL.lines() {
         let (vendor, head) = route(line).expect(line);
         for body in ["", "{", "[]", "\u{0}é"] {
-            assert!(read(line, body).is_err(), "{line}: {body}");
+            let is_plain_text = line.contains("post api.deepgram.com") && !body.is_empty();
+            assert_eq!(read(line, body).is_ok(), is_plain_text, "{line}: {body}");
         }
         assert!(read(line, odd).is_err() || head.is_a_socket, "{line}");
         assert!(
