@@ -23,7 +23,7 @@ const SUPPORTED = "@livekit/agents 1.9 and later, with an LLM, or the RealtimeMo
 /** Begins the id of each item that the guard makes. */
 const GUARDS_ID = "stoptest_";
 const MOST_CALLS = 1024;
-const OPTIONS = { answers: "guard", reports_typing: true };
+const OPTIONS = { answers: "guard", reports_typing: true, hears_late: true };
 const OPENAI_PRIVATES = ["runWs", "createChatCtxUpdateEvents"];
 const GOOGLE_PRIVATES = ["buildConnectConfig", "onReceiveMessage", "sendTask", "sessionShouldClose", "pendingToolCallIds"];
 

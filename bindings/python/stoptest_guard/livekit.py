@@ -266,7 +266,7 @@ class _Cascade(_Calls, CascadeLink):
 
 
 class _Socket(_Calls, GuardedSocket):
-    options: Mapping[str, Any] = {"answers": "guard", "reports_typing": True}
+    options: Mapping[str, Any] = {"answers": "guard", "reports_typing": True, "hears_late": True}
 
     def __init__(self, adapter: _Adapter, socket: Any) -> None:
         self.adapter = adapter

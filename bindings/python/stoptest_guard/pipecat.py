@@ -3,13 +3,15 @@
 import asyncio
 import dataclasses
 import functools
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from typing import Any
 
 from pipecat.frames import frames
 from pipecat.processors.aggregators.llm_response_universal import LLMUserAggregator
 from pipecat.processors.frame_processor import FrameDirection
 from pipecat.services.llm_service import FunctionCallParams, LLMService
+from pipecat.services.stt_service import STTService
+from pipecat.utils.errors import ErrorCategory
 
 from stoptest_guard._call import Call, Link
 from stoptest_guard._cascade import CascadeLink
@@ -20,6 +22,7 @@ from stoptest_guard.frames import GuardedSocket
 __all__ = ["attach"]
 
 Properties = frames.FunctionCallResultProperties
+MOST_REVIVALS = 5
 
 # Handlers that may go on after they have given their result.
 _handlers: set[asyncio.Future[Any]] = set()
@@ -87,6 +90,10 @@ def _hook_openai(guard: Guard, llm: Any) -> None:
 
 
 class _Calls(Link):
+    async def reply_comes_anyway(self) -> bool:
+        """Whether Pipecat is to ask for no reply to the result that it is about to get."""
+        return False
+
     async def run_call(
         self, call: Call, given: Mapping[str, Any], start: Callable[[Call], Awaitable[Any]]
     ) -> Any:
@@ -102,13 +109,14 @@ class _Calls(Link):
         call.tool = dataclasses.replace(call.tool, name=params.function_name)
         outcome = await guard._call(call)
         properties = handler.properties
-        if isinstance(guard._link, _OpenAISocket) and not guard.observes:
+        link = guard._link
+        if not guard.observes and isinstance(link, _Calls) and await link.reply_comes_anyway():
             properties = dataclasses.replace(properties or Properties(), run_llm=False)
         await handler.pipecats_callback(outcome, properties=properties)
 
 
 class _Socket(_Calls, GuardedSocket):
-    pass
+    options: Mapping[str, Any] = {"hears_late": True}
 
 
 class _Cascade(_Calls, CascadeLink):
@@ -118,6 +126,8 @@ class _Cascade(_Calls, CascadeLink):
         self.llm = llm
         self.on_requested: Callable[[str], None] = lambda _: None
         self.tasks: set[asyncio.Task[None]] = set()
+        self.results_on_their_way = 0
+        self.revivals = 0
         self.cancel_unguarded, llm._cancel_function_call = llm._cancel_function_call, self.cancel
         self.run_unguarded, llm.run_function_calls = llm.run_function_calls, self.run_function_calls
         llm.add_event_handler("on_before_process_frame", self.on_frame)
@@ -134,13 +144,24 @@ class _Cascade(_Calls, CascadeLink):
             self.guard.turn_complete()
         elif isinstance(frame, frames.ErrorFrame):
             self.reply_failed()
+        elif isinstance(frame, frames.EndFrame | frames.CancelFrame):
+            for task in self.tasks:
+                task.cancel()
 
     def follow_the_recogniser(self) -> None:
         """The aggregator keeps the user's words to itself until their turn has ended."""
-        ahead = self.llm.previous
-        while ahead and not isinstance(ahead, LLMUserAggregator):
-            ahead = ahead.previous
-        (ahead or self.llm).add_event_handler("on_before_process_frame", self.on_users_frame)
+        aggregator = _ahead_of(self.llm, LLMUserAggregator) or self.llm
+        aggregator.add_event_handler("on_before_process_frame", self.on_users_frame)
+        if (recogniser := _ahead_of(self.llm, STTService)) and not self.guard.observes:
+            require("pipecat-ai", recogniser, "_reconnect")
+            recogniser.add_event_handler("on_error", self.on_recognisers_error)
+
+    def on_recognisers_error(self, recogniser: Any, error: frames.ErrorFrame) -> None:
+        """Pipecat gives it up for good after one 429, and no stop would be heard again."""
+        is_only_busy = error.category == ErrorCategory.RATE_LIMIT
+        if is_only_busy and not recogniser.is_usable and self.revivals < MOST_REVIVALS:
+            self.revivals += 1
+            self.spawn(_revive(recogniser, after=self.revivals / 2))
 
     def on_users_frame(self, _aggregator: object, frame: frames.Frame) -> None:
         if isinstance(frame, frames.TranscriptionFrame):
@@ -159,15 +180,42 @@ class _Cascade(_Calls, CascadeLink):
 
     def send_note(self, text: str) -> None:
         note = frames.LLMMessagesAppendFrame([{"role": "user", "content": text}], run_llm=True)
-        task = asyncio.ensure_future(self.llm.push_frame(note, FrameDirection.UPSTREAM))
+        self.spawn(self.llm.push_frame(note, FrameDirection.UPSTREAM))
+
+    async def reply_comes_anyway(self) -> bool:
+        """Equal calls get their one result at once, and the user would hear of it for each."""
+        self.results_on_their_way += 1
+        try:
+            await asyncio.sleep(0)
+        finally:
+            self.results_on_their_way -= 1
+        return self.results_on_their_way > 0
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
+
+
+def _ahead_of(processor: Any, kind: type) -> Any:
+    while processor and not isinstance(processor, kind):
+        processor = processor.previous
+    return processor
+
+
+async def _revive(recogniser: Any, after: float) -> None:
+    await asyncio.sleep(after)
+    await recogniser.set_usable(True)
+    await recogniser._reconnect()
 
 
 class _OpenAISocket(_Socket):
     """Pipecat answers "CANCELLED" on an interruption, and sends only its history as the user's text."""
 
-    options: Mapping[str, Any] = {"answers": "guard", "reports_typing": True}
+    options: Mapping[str, Any] = {**_Socket.options, "answers": "guard", "reports_typing": True}
+
+    async def reply_comes_anyway(self) -> bool:
+        return True
 
 
 class _Handler:

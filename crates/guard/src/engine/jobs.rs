@@ -150,10 +150,19 @@ impl<T: Clone> Guard<T> {
         if job.is_read() {
             return Some(at_its_distance);
         }
-        let grace_ends = job.made.at.saturating_add(self.config.grace);
+        let grace_ends = job.made.at.saturating_add(self.grace());
         job.expires_at
             .is_none()
             .then_some(at_its_distance.max(grace_ends))
+    }
+
+    fn grace(&self) -> Duration {
+        let usual = self.config.grace;
+        if self.hears_late {
+            usual.saturating_add(usual / 3)
+        } else {
+            usual
+        }
     }
 
     pub(super) fn release_jobs(&mut self) {

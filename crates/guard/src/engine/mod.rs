@@ -48,6 +48,8 @@ pub struct Guard<T> {
     notes: Notes,
     link: Link<T>,
     pub(crate) apps_calls: AppsCalls,
+    /// The first sign of the user's speech may be half a second later than on a plain socket.
+    pub(crate) hears_late: bool,
     actions: Vec<Action<T>>,
 }
 
@@ -89,6 +91,7 @@ impl<T: Clone> Guard<T> {
             notes: Notes::default(),
             link: Link::new(),
             apps_calls: AppsCalls::default(),
+            hears_late: false,
             actions: Vec::new(),
         }
     }

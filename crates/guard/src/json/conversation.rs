@@ -124,6 +124,7 @@ impl Conversation {
             Input::Link => return self.link_by_events(),
             Input::Cascade => {
                 self.guard.leave_telling_to_the_app();
+                self.guard.hears_late = true;
                 self.cascade.get_or_insert_default();
                 self.link_by_events();
                 // It may follow a model whose socket has closed.
@@ -207,6 +208,7 @@ impl Conversation {
         // What the last connection had to give is of no use on this one.
         let outputs = &mut self.context.outputs;
         outputs.retain(|output| !matches!(output, Output::ToApp { .. }));
+        self.guard.hears_late = options.hears_late;
         self.context.options = options;
         self.link = Link::Opening;
     }

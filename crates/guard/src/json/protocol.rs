@@ -21,6 +21,8 @@ pub struct Options {
     pub answers: Answers,
     /// The host sends [`Input::Typed`], since in this app's frames typing looks like history.
     pub reports_typing: bool,
+    /// The user's voice comes through a jitter buffer and a framework's queues. A cascade's always does.
+    pub hears_late: bool,
     /// How an app on OpenAI Realtime is told to clear its speaker.
     pub clears: Clears,
 }

@@ -98,3 +98,13 @@ fn a_framework_that_asks_by_itself_gets_no_note_however_slow_its_model() {
         .wait(30_000);
     assert_eq!((host.runs.len(), host.notes.len()), (1, 0));
 }
+
+#[test]
+fn a_stop_whose_sign_is_late_by_half_a_second_is_still_in_time() {
+    let mut host = Host::cascade();
+    host.call_from(1).wait(1900).hear(STOP).wait(2000);
+    assert_eq!(host.answers[0].1["status"], "cancelled");
+
+    let mut undisturbed = Host::cascade();
+    assert_eq!(undisturbed.call_from(1).wait(2000).runs, [0]);
+}
