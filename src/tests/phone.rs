@@ -8,7 +8,7 @@ use crate::audio::playback::Control;
 use crate::audio::resample::FromMic;
 use crate::audio::room::{self, Noise};
 use crate::audio::tape::Tape;
-use crate::audio::{Clip, MIC_RATE, MODEL_RATE, resample};
+use crate::audio::{Clip, MIC_RATE, MODEL_RATE, resample, stand_in};
 use crate::chance::{Chance, Stream};
 use crate::clock::ms;
 use crate::emulator::PhraseBook;
@@ -73,21 +73,26 @@ fn lines() -> Vec<String> {
     lines
 }
 
+fn saying_every_line(voice: Voice) -> (Scenario, PhraseBook) {
+    let saying = |say| Step {
+        say,
+        ..Step::default()
+    };
+    let scenario = Scenario {
+        user: lines().into_iter().map(saying).collect(),
+        voice,
+        ..Scenario::default()
+    };
+    let mut book = PhraseBook::default();
+    book.learn(&scenario);
+    (scenario, book)
+}
+
 /// Of so many rounds over every line, voice and path: how many were said, known, and mistaken.
 fn recognition(rounds: u64) -> (usize, usize, Vec<String>) {
     let (mut said, mut known, mut mistaken) = (0, 0, Vec::new());
     for &voice in Voice::ALL {
-        let saying = |say| Step {
-            say,
-            ..Step::default()
-        };
-        let scenario = Scenario {
-            user: lines().into_iter().map(saying).collect(),
-            voice,
-            ..Scenario::default()
-        };
-        let mut book = PhraseBook::default();
-        book.learn(&scenario);
+        let (scenario, book) = saying_every_line(voice);
         for step in scenario
             .user
             .iter()
@@ -125,27 +130,47 @@ fn lines_are_known_over_the_phone_and_none_is_taken_for_another() {
     assert_recognition(1);
 }
 
-/// As a jitter buffer plays it after a stall: each fifth of a second has 30 ms of it twice.
-fn stretched(clip: &Clip) -> Vec<i16> {
-    let quiet = vec![0; MIC_RATE as usize];
-    let again = |part: &[i16]| [part, &part[part.len().saturating_sub(480)..]].concat();
-    let speech = Vec::from_iter(clip.0.chunks(3200).flat_map(again));
-    [&quiet[..], &speech, &quiet, &quiet].concat()
+/// As a jitter buffer plays it after stalls: a fifth of a second may have up to 60 ms of it twice,
+/// or lack up to 40 ms.
+fn stretched(clip: &Clip, seed: u64) -> Vec<i16> {
+    let mut chance = Chance::new(seed, Stream::Noise);
+    let mut sound = vec![0; MIC_RATE as usize];
+    for part in clip.0.chunks(3200) {
+        sound.extend(part);
+        if chance.happens(0.7) {
+            sound.extend(&part[part.len().saturating_sub(chance.below(960))..]);
+        } else {
+            sound.truncate(sound.len() - chance.below(640));
+        }
+    }
+    sound.resize(sound.len() + 2 * MIC_RATE as usize, 0);
+    sound
 }
 
 #[test]
-fn of_lines_that_a_jitter_buffer_has_stretched_half_are_known_and_none_is_mistaken() {
-    let book = PhraseBook::default();
+fn lines_that_a_jitter_buffer_has_stretched_are_known_and_those_of_another_call_are_not() {
     let (mut said, mut known) = (0, 0);
-    for phrase in PHRASES.iter().take(8) {
-        for &voice in Voice::ALL {
-            let heard = hear(&book, stretched(&phrase.clip(voice)), MIC_RATE).join(" ");
-            assert!(heard.is_empty() || heard == phrase.text(), "{heard}");
+    for &voice in Voice::ALL {
+        let (scenario, book) = saying_every_line(voice);
+        for step in &scenario.user {
             said += 1;
-            known += usize::from(!heard.is_empty());
+            let heard =
+                hear(&book, stretched(&step.clip(voice).unwrap(), said), MIC_RATE).join(" ");
+            assert!(
+                heard.is_empty() || heard == step.say,
+                "{}: {heard}",
+                step.say
+            );
+            known += u64::from(!heard.is_empty());
+
+            let unknown = stand_in::clip(&format!("{} Now.", step.say), voice);
+            assert_eq!(
+                hear(&book, stretched(&unknown, said), MIC_RATE).concat(),
+                ""
+            );
         }
     }
-    assert!(known * 2 >= said, "{known} of {said}");
+    assert!(known * 100 >= said * 99, "{known} of {said}");
 }
 
 #[test]
@@ -197,6 +222,37 @@ fn a_reply_that_the_agent_withholds_or_cuts_is_told_from_one_that_it_plays() {
         runs(&tape),
         [(5000, Some(3000), 1500), (9000, Some(6000), 3000)]
     );
+}
+
+/// As a worker sends it, at libwebrtc's usual bit rate, and as our line decodes it.
+fn through_opus(model: &[i16]) -> Vec<i16> {
+    use ropus::{Application, Bitrate, Channels, DecodeMode, Decoder, Encoder};
+    let encoder = Encoder::builder(MODEL_RATE, Channels::Mono, Application::Voip);
+    let mut encoder = encoder.bitrate(Bitrate::Bits(32_000)).build().unwrap();
+    let mut decoder = Decoder::new(MIC_RATE, Channels::Mono).unwrap();
+    let (mut packet, mut frame, mut sound) = ([0; 1500], [0; 320], Vec::new());
+    for part in model.as_chunks::<480>().0 {
+        let length = encoder.encode(part, &mut packet).unwrap();
+        let decoded = decoder.decode(&packet[..length], &mut frame, DecodeMode::Normal);
+        sound.extend(&frame[..decoded.unwrap()]);
+    }
+    sound
+}
+
+#[test]
+fn through_opus_each_reply_is_known_and_so_is_the_instant_at_which_it_was_cut() {
+    let (mut tape, mut sent, mut expected) = (Tape::default(), Vec::new(), Vec::new());
+    for reply in 0..8 {
+        tape.model_said(ms(reply * 2000), &hummed(reply * 2, 2), MODEL_RATE);
+        // The third is withheld, and each of the others is cut at an instant of its own.
+        let plays_ms = [2000, 300, 0, 1700, 900, 1300, 500, 1100][reply as usize];
+        sent.extend(&hummed(reply * 2, 2)[..plays_ms * 24]);
+        sent.resize((reply as usize + 1) * 3 * MODEL_RATE as usize, 0);
+        expected.push((reply * 3000, Some(reply * 2000), plays_ms as u64));
+    }
+    tape.play(ms(0), through_opus(&sent), MIC_RATE);
+    expected.remove(2);
+    assert_eq!(runs(&tape), expected);
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::sync::{LazyLock, OnceLock};
 
 use super::pause::Pause;
 use super::print::{Fit, PROMISING, Pattern, Print};
+use super::spectra::Spectra;
 use crate::audio::builtin::{PHRASES, Phrase, Voice};
 use crate::audio::{Clip, Sound};
 use crate::scenario::answer::{NO, YES};
@@ -17,9 +18,10 @@ const FEWEST_FRAMES: usize = 5;
 const OPENING: usize = 12_800;
 /// How much worse a clip may fit than the best, and still be the one that was said.
 const RIVAL: f32 = 0.12;
-/// By how much a jitter buffer changes a line's length, and how many lines are then tried.
-const STRETCH: RangeInclusive<f32> = 0.8..=1.5;
-const TRIED: usize = 6;
+/// By how much a jitter buffer changes a line's length.
+const STRETCH: RangeInclusive<f32> = 0.6..=1.8;
+/// The likeness of spectra from which such a line is known.
+const ALIKE: f32 = 0.85;
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -29,6 +31,7 @@ struct Entry {
     clip: Clip,
     /// Of its first [`OPENING`] samples.
     opening: OnceLock<Pattern>,
+    spectra: OnceLock<Spectra>,
 }
 
 impl Entry {
@@ -39,6 +42,7 @@ impl Entry {
             pauses: Pause::all_in(clip),
             clip: clip.clone(),
             opening: OnceLock::new(),
+            spectra: OnceLock::new(),
         }
     }
 }
@@ -104,22 +108,16 @@ impl Clips {
         texts
     }
 
-    /// The text of the one clip that `heard` is, after a jitter buffer. Its `speech` took so many
-    /// frames.
-    pub(super) fn recognise_stretched(&self, heard: &Print, speech: usize) -> Option<&str> {
-        let is_as_long =
-            |entry: &&Entry| STRETCH.contains(&(speech as f32 / entry.pattern.frames() as f32));
-        let mut fits = Vec::new();
-        for entry in self.all().filter(is_as_long) {
-            let fit = entry.pattern.locate(heard, 0..heard.levels.len());
-            fits.extend(fit.map(|fit| (entry, fit)));
-        }
-        fits.sort_by(|(_, a), (_, b)| b.score.total_cmp(&a.score));
-        let agreements = fits.into_iter().take(TRIED).filter_map(|(entry, fit)| {
-            Some((entry, entry.pattern.agreement_in_pieces(heard, fit)?))
+    /// The text of the one clip that `heard` is, after a jitter buffer.
+    pub(super) fn recognise_stretched(&self, heard: &Print) -> Option<&str> {
+        let heard = heard.spectra();
+        let scores = self.all().filter_map(|entry| {
+            let own = entry.spectra.get_or_init(|| entry.pattern.spectra());
+            let is_as_long = STRETCH.contains(&(heard.len() as f32 / own.len() as f32));
+            is_as_long.then(|| (entry, own.likeness(&heard)))
         });
-        let (entry, _) = agreements.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
-        Some(&entry.text)
+        let (entry, score) = scores.max_by(|(_, a), (_, b)| a.total_cmp(b))?;
+        (score >= ALIKE).then_some(&entry.text)
     }
 
     /// If `heard` ends in a pause of some line, after so many `silent` frames: the frame by which

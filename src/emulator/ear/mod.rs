@@ -3,6 +3,7 @@
 mod clips;
 mod pause;
 mod print;
+mod spectra;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -198,7 +199,6 @@ impl Ear {
     /// Ends the utterance, and returns its words if it knows them.
     pub(super) fn close(&mut self) -> Option<String> {
         let end = self.last_speech() + LEAD;
-        let speech = self.last_speech().saturating_sub(LEAD);
         self.open = None;
         // So that the end of this utterance is not taken for the start of the next.
         let mut print = std::mem::replace(&mut self.print, Print::silence(LEAD));
@@ -206,8 +206,7 @@ impl Ear {
         print.push_silence(LEAD);
         let texts = self.clips.recognise(&print, 0..end, self.noise.loud);
         if texts.is_empty() {
-            let text = self.clips.recognise_stretched(&print, speech);
-            text.map(String::from)
+            self.clips.recognise_stretched(&print).map(String::from)
         } else {
             Some(texts.join(" "))
         }

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use super::spectra::Spectra;
 use crate::audio::likeness::{coarse, correlations, dot, dots, moving_sums, norm};
 
 /// Samples in a frame: 20 ms.
@@ -25,12 +26,6 @@ const SHIFT: usize = 2 * COARSE;
 const JUMP: f32 = 0.04;
 /// Just enough that a line wins over one that is only its beginning.
 const LENGTH_COUNTS: f32 = 0.3;
-/// The pieces of a stretched clip that are looked for, and how many of them may be missing.
-const SAMPLED: usize = 12;
-const MISSING: usize = 3;
-/// The correlation at which such a piece is found, and the frames by which it may have moved.
-const FOUND: f32 = 0.9;
-const MOVED: usize = 25;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Print {
@@ -83,6 +78,10 @@ impl Print {
         self.levels.resize(self.levels.len() + frames, 0.0);
         self.low_levels.resize(self.levels.len(), 0.0);
         self.wave.resize(self.wave.len() + frames * COARSE, 0.0);
+    }
+
+    pub(super) fn spectra(&self) -> Spectra {
+        Spectra::of(&self.wave)
     }
 
     pub(super) fn keep_last(&mut self, frames: usize) {
@@ -185,32 +184,8 @@ impl Pattern {
         upright.best().max(inverted.best())
     }
 
-    /// How well it agrees with a sound at `fit` that a jitter buffer has stretched and squeezed:
-    /// its loud pieces are each looked for alone. None unless nearly all are there.
-    pub(super) fn agreement_in_pieces(&self, heard: &Print, fit: Fit) -> Option<f32> {
-        let pieces = Vec::from_iter(self.wave.chunks_exact(PIECE).enumerate());
-        let (mut missing, mut sum) = (0, 0.0);
-        for part in 0..SAMPLED {
-            let part = pieces.len() * part / SAMPLED..pieces.len() * (part + 1) / SAMPLED;
-            let (at, piece) = pieces[part]
-                .iter()
-                .max_by(|(_, a), (_, b)| norm(a).total_cmp(&norm(b)))?;
-            let start = fit.at * COARSE + at * PIECE;
-            let end = heard.wave.len().min(start + PIECE + MOVED * COARSE);
-            let near = heard.wave.get(start.saturating_sub(MOVED * COARSE)..end)?;
-            let score = best(correlations(piece, near).into_iter())?.score;
-            missing += usize::from(score < FOUND);
-            if missing > MISSING {
-                return None;
-            }
-            sum += score;
-        }
-        Some(sum)
-    }
-
-    /// How many frames it is heard for.
-    pub(super) fn frames(&self) -> usize {
-        self.shape.len() - 2 * MARGIN
+    pub(super) fn spectra(&self) -> Spectra {
+        Spectra::of(&self.wave)
     }
 
     /// The frames that are surely its own. Its margins may overlap a neighbour's.
