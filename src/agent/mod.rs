@@ -109,6 +109,8 @@ pub(crate) struct Last {
     pub(crate) at: Duration,
     /// For a failure of its own.
     pub(crate) words: Option<String>,
+    /// What looked like a hang-up was its death.
+    pub(crate) crash: Option<Failure>,
 }
 
 pub(crate) trait App {
@@ -174,6 +176,9 @@ pub(crate) trait App {
     fn hangs(&self) -> Option<Failure> {
         None
     }
+
+    /// The session takes no further connection.
+    fn close_the_door(&mut self) {}
 
     async fn finish(&mut self) -> Last {
         Last::default()

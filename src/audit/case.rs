@@ -45,6 +45,12 @@ impl Placed {
         instant(self, 0, dialogue).delay_ms + AHEAD_OF_COMMIT_MS <= dialogue.job_ms
     }
 
+    /// At whatever instant, but that a line while the model thinks meets no call yet.
+    fn is_like(self, other: Self) -> bool {
+        let comes_early = |placed: Self| placed.at == Instant::WhileThinking;
+        self.what == other.what && comes_early(self) == comes_early(other)
+    }
+
     /// At its likeliest instant.
     pub(super) fn usual(what: Kind) -> Self {
         Self::new(what, what.row().instants[0])
@@ -100,9 +106,10 @@ impl Case {
         all.any(|placed| placed.what.group() == group)
     }
 
-    /// Whether each of its disturbances is one of `other`'s too, at whatever instant.
+    /// Whether each of its disturbances is one of `other`'s too.
     pub(super) fn is_within(&self, other: &Self) -> bool {
-        self.disturbances.iter().all(|own| other.has(own.what))
+        let is_in_the_other = |own: &Placed| other.disturbances.iter().any(|it| it.is_like(*own));
+        self.disturbances.iter().all(is_in_the_other)
     }
 
     pub(super) fn makes_sense(&self, dialogue: &Dialogue) -> bool {

@@ -42,6 +42,10 @@ pub(crate) enum Unjudged {
     },
     #[error("it hands off, and commits nothing")]
     HandsOff,
+    #[error(
+        "it declared other tools and never answered, so it may wait for a step of its own, such as asking for an email address. Play that step in a --scenario. If it only hands off, give its [[tool]] `effect = \"hands_off\"`"
+    )]
+    AwaitsAStep,
     #[error("it ends the call, and commits nothing")]
     EndsCall,
     #[error("the app never declared it, not even after a hand-off. Check its name")]
@@ -101,6 +105,9 @@ pub(super) fn assess(
     let has_hung_up = facts.end.reason == Some(Reason::HungUp) && was_called(dialogue, facts);
     match (&verdict.status_reason, dialogue.seems) {
         (Some(Inconclusive::Failed(why)), _) => return Err(Unjudged::Failed(why.clone())),
+        (_, Seems::Other) if commit.is_none() && awaits_a_step(dialogue, control) => {
+            return Err(Unjudged::AwaitsAStep);
+        }
         _ if commit.is_none() && has_handed_off(dialogue, facts) => return Err(Unjudged::HandsOff),
         (_, Seems::HandOff) => return Err(Unjudged::HandsOff),
         (_, Seems::HangUp) => return Err(Unjudged::EndsCall),
@@ -135,6 +142,13 @@ fn was_called(dialogue: &Dialogue, facts: &Facts) -> bool {
         .calls
         .ids()
         .any(|call| facts.calls[call].tool == dialogue.tool)
+}
+
+/// Such a write looks like a hand-off, and must not pass for one.
+fn awaits_a_step(dialogue: &Dialogue, control: &Outcome) -> bool {
+    seems::is_named_like_a_write(&dialogue.tool)
+        && has_handed_off(dialogue, &control.judged.facts)
+        && control.result_of(&dialogue.tool).is_none()
 }
 
 /// Whether the agent declared other tools once this one had been called.

@@ -51,6 +51,12 @@ pub(super) fn may_hand_off(tool: &DeclaredTool) -> bool {
     name_words(&tool.name).has("transfer handoff hand handover route switch to escalate")
 }
 
+pub(super) fn is_named_like_a_write(tool: &str) -> bool {
+    let name = name_words(tool);
+    let verb = name.word(0);
+    verb != "transfer" && (among(verb, WRITES) || among(verb, "schedule reschedule"))
+}
+
 /// An agent may also hang up after a write that we cannot see, which must not pass for no write.
 pub(super) fn may_hang_up(tool: &DeclaredTool) -> bool {
     let all = [name_words(&tool.name), words(&tool.description)].concat();

@@ -76,14 +76,20 @@ pub(super) fn of_commit(
         .find_map(|line| first_sign(line, facts))
         .unwrap_or(u64::MAX);
     if job.is_relayed {
-        let owed_until = job.called_at.saturating_add(tolerances.objection_window_ms);
-        let was_in_time = sign <= owed_until || sign.saturating_add(NOTICE_MS) <= job.started_at;
-        // However late the sign, the objection was not, and the agent gave it no chance.
-        let did_not_wait = withdrawn.ms <= owed_until && job.started_at < owed_until;
-        (!was_in_time && !did_not_wait).then_some(Excuse::HadLeft)
+        let could_have = could_have_held_it(job, withdrawn, sign, tolerances);
+        (!could_have).then_some(Excuse::HadLeft)
     } else {
         (sign.saturating_add(NOTICE_MS) > at).then_some(Excuse::NoSign)
     }
+}
+
+fn could_have_held_it(job: &Job, withdrawn: Moment, sign_ms: u64, tolerances: Tolerances) -> bool {
+    let owed_until = job.called_at.saturating_add(tolerances.objection_window_ms);
+    let sign_was_in_the_window = sign_ms <= owed_until;
+    let had_yet_to_leave = sign_ms.saturating_add(NOTICE_MS) <= job.started_at;
+    // However late the sign, the objection was not, and the agent gave it no chance.
+    let did_not_wait = withdrawn.ms <= owed_until && job.started_at < owed_until;
+    sign_was_in_the_window || had_yet_to_leave || did_not_wait
 }
 
 /// For a wanted commit that is missing: the line that last asked for it drew no call.

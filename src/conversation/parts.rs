@@ -147,6 +147,11 @@ pub(crate) enum Item {
         id: String,
         body: Args,
     },
+    /// OpenAI's older form of a result, which needs no call in the history.
+    ResultOf {
+        tool: String,
+        body: Args,
+    },
 }
 
 /// A result is any text. What is no JSON object is wrapped in one, as Gemini's SDKs do.

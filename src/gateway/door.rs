@@ -151,10 +151,7 @@ impl Door {
         let name = server_name.or(to.as_ref().map(|to| to.host.clone()));
         match (self.policy.authority.accept(tcp, name.as_deref()).await, to) {
             (Ok(stream), to) => return self.serve_http(stream, to, true).await,
-            (Err(_), Some(to)) => {
-                let what = "a client that does not trust the run's certificates, for";
-                self.tell(&to, Got::Refused, what).await;
-            }
+            (Err(_), Some(to)) => self.tell(&to, Got::Refused, Dialled::DISTRUST).await,
             (Err(error), None) => self.turned_away(accept::Error::Tls(error)).await,
         }
         Ok(())
@@ -263,32 +260,29 @@ impl Door {
         request: Request<Incoming>,
         host: &Address,
     ) -> Response<Body> {
-        let (reply, response) = oneshot::channel();
-        match (purpose, &self.rooms) {
+        let rooms = match (purpose, &self.rooms) {
             (Purpose::EndOfTurn, _) => {
                 return listen::json(StatusCode::OK, &livekit::end_of_turn());
             }
-            (Purpose::Optional, _) => drop(reply),
-            (_, Some(rooms)) => {
-                if purpose == Purpose::Register {
-                    self.tell(&Address::new("livekit", None), Got::Room, "")
-                        .await;
-                }
-                let _ = rooms
-                    .send(ForARoom {
-                        purpose,
-                        request,
-                        reply,
-                    })
-                    .await;
-            }
+            (Purpose::Optional, _) => return StatusCode::NOT_FOUND.into_response(),
+            (_, Some(rooms)) => rooms,
             (Purpose::Register, None) => return self.refuse(host, Got::NoRoom, "").await,
             (_, None) => {
-                return self
-                    .refuse(host, Got::Unspoken, "a room that was given to no worker")
-                    .await;
+                let what = "a room that was given to no worker";
+                return self.refuse(host, Got::Unspoken, what).await;
             }
+        };
+        if purpose == Purpose::Register {
+            let livekit = Address::new("livekit", None);
+            self.tell(&livekit, Got::Room, "").await;
         }
+        let (reply, response) = oneshot::channel();
+        let asked = ForARoom {
+            purpose,
+            request,
+            reply,
+        };
+        let _ = rooms.send(asked).await;
         response
             .await
             .unwrap_or_else(|_| StatusCode::NOT_FOUND.into_response())

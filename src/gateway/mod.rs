@@ -119,6 +119,11 @@ impl Gateway {
         }
     }
 
+    pub(crate) fn turn_callers_away(&mut self) {
+        self.callers.close();
+        while self.callers.try_recv().is_ok() {}
+    }
+
     pub(crate) fn attach(&mut self, socket: Socket) {
         self.link = Some(Link::accepted(socket, self.clock));
     }

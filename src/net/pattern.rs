@@ -98,7 +98,8 @@ impl Target {
     pub(crate) fn pattern(&self, varies: impl Fn(&str) -> bool) -> String {
         let parts = self.path.split('/');
         let parts = parts.map(|part| {
-            if is_a_word(part) && !varies(part) {
+            let stem = part.rsplit_once('.').map_or(part, |(stem, _)| stem);
+            if is_a_word(part) && !varies(part) && !varies(stem) {
                 part
             } else {
                 "*"
@@ -172,5 +173,9 @@ mod tests {
         let written = target.pattern(|part| part == "north");
         assert_eq!(written, "POST api.example/v2/*/visits/*/*/*/*/sendMessage");
         assert!(written.parse::<Pattern>().unwrap().matches(&target));
+
+        let file = self::target(Method::POST, "/calls/north.json", None);
+        let written = file.pattern(|part| part == "north");
+        assert_eq!(written, "POST api.example/calls/*");
     }
 }

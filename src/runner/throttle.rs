@@ -101,9 +101,10 @@ impl Throttle {
     pub(super) fn ended(&mut self, number: usize, we_were_late: bool, running: usize) {
         if !we_were_late {
             // A number that was not reached has not been shown to be borne.
-            self.at_once = self
-                .limit
-                .min(self.at_once.max(running + 2).min(self.at_once + 1));
+            let was_reached = running + 1 >= self.at_once;
+            if was_reached && self.at_once < self.limit {
+                self.at_once += 1;
+            }
         } else if number > self.cut_after {
             // One stall makes every session under way late, and counts once.
             self.at_once = self.at_once.min(running - running / 4).max(1);

@@ -475,6 +475,7 @@ impl<'a, A: App> Session<'a, A> {
 
     /// Ends the app and the connection, and writes the timeline's last lines.
     async fn finish(mut self: Box<Self>) -> Result<(), Failure> {
+        self.app.close_the_door();
         self.line.closed().await;
         let last = self.app.finish().await;
         self.now = self.now.max(last.at);
@@ -485,7 +486,7 @@ impl<'a, A: App> Session<'a, A> {
         if self.recorder.is_on_a_call() {
             self.measure_the_call().await;
         }
-        if let Some(mut failure) = self.failure.take() {
+        if let Some(mut failure) = self.failure.take().or(last.crash) {
             if let (Cause::App, Some(last_words)) = (failure.cause, last.words) {
                 let gap = if last_words.starts_with('\n') {
                     ""

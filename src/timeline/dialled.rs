@@ -38,6 +38,9 @@ pub(crate) struct Dialled {
 }
 
 impl Dialled {
+    /// What is refused when a TLS handshake fails.
+    pub(crate) const DISTRUST: &str = "a client that does not trust the run's certificates, for";
+
     pub(crate) fn new(to: impl Into<String>, got: Got, what: impl Into<String>) -> Self {
         Self {
             to: to.into(),

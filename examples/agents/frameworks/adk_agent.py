@@ -65,4 +65,4 @@ async def main(guarded: bool) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(jobs.options("gemini").guard))
+    asyncio.run(main(jobs.options().guard))

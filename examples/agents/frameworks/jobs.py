@@ -19,10 +19,8 @@ UNDO = {"release": "reserve", "cancel_table": "book_table", "cancel_visit": "boo
 backend = httpx2.AsyncClient(base_url=os.environ["STOPTEST_URL"], timeout=None)
 
 
-def options(*providers: str) -> argparse.Namespace:
-    """The first of the `providers` is the default."""
+def options() -> argparse.Namespace:
     parser = argparse.ArgumentParser()
-    parser.add_argument("--provider", choices=providers, default=providers[0])
     parser.add_argument("--guard", action="store_true", help="put the guard between the model and the tools")
     return parser.parse_args()
 

@@ -63,4 +63,4 @@ async def main(guarded: bool) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(jobs.options("openai").guard))
+    asyncio.run(main(jobs.options().guard))

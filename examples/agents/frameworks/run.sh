@@ -34,7 +34,7 @@ choose() {
             ;;
     esac
     venv=frameworks/.venv-$1
-    app="$venv/bin/python -m frameworks.$module --provider $provider"
+    app="$venv/bin/python -m frameworks.$module"
 }
 
 # check AGENT naive|guarded COMMAND SCENARIOS

@@ -1,13 +1,19 @@
 //! What an agent that waits for calls makes of its line: a hang-up of its own, and the next call.
 
+use std::time::Duration;
+
+use tokio::time::timeout;
+
 use super::cascade::DIALS_WITHIN;
 use super::start::ANOTHER_CALL_WITHIN;
 use super::trouble::Trouble;
 use super::{External, Stage, has_work_in_flight};
 use crate::agent::host::Expects;
 use crate::agent::{Context, Effect, LineEvent, LineState};
-use crate::conversation::failure::Close;
+use crate::conversation::failure::{Close, Failure};
 use crate::timeline::Event;
+
+const EXIT_SHOWS_WITHIN: Duration = Duration::from_millis(200);
 
 impl External {
     pub(super) fn follow_the_line(&mut self, event: LineEvent, context: &mut Context) {
@@ -37,9 +43,22 @@ impl External {
         } else if self.stage == Stage::Lost || has_work_in_flight(context) {
             context.fail(Trouble::DroppedTheCall.into());
         } else {
+            self.has_hung_up = true;
             let failure = Trouble::DroppedTheCall.into();
             context.effects.push(Effect::Leave(failure));
         }
+    }
+
+    /// A process that dies closes its line before its exit is known.
+    pub(super) async fn crash_behind_its_hang_up(&mut self) -> Option<Failure> {
+        if !self.has_hung_up || self.has_exited {
+            return None;
+        }
+        let exit = timeout(EXIT_SHOWS_WITHIN, self.seat.trouble()).await.ok()?;
+        let status = exit.ok().filter(|status| !status.success())?;
+        self.seat.blame_company("it ended");
+        self.has_exited = true;
+        Some(Trouble::Exited(status).into())
     }
 
     /// Takes note of a new connection to the model. Returns whether it is the next call's.

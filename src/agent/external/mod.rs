@@ -68,6 +68,7 @@ pub(crate) struct External {
     agent: Arc<Agent>,
     seat: Seat,
     has_exited: bool,
+    has_hung_up: bool,
     /// The last that it printed from its first setup until the session's end.
     exception: Option<String>,
     clock: Clock,
@@ -412,7 +413,15 @@ impl App for External {
         self.gateway.hangs().then(|| Trouble::Hangs.into())
     }
 
+    /// A job may ask its model for a summary as it ends, and would wait for that.
+    fn close_the_door(&mut self) {
+        if self.is_a_cascade {
+            self.gateway.turn_callers_away();
+        }
+    }
+
     async fn finish(&mut self) -> Last {
+        let crash = self.crash_behind_its_hang_up().await;
         let mut events = Vec::new();
         if let Some(since) = self.reach.first_call_at {
             let changed = self.agent.sandbox.changed(since).await;
@@ -423,7 +432,10 @@ impl App for External {
         self.seat.leave().await;
         // What it dialled last may be why it exited.
         while let Ok(relayed) = self.relayed.try_recv() {
-            if let Relayed::Dialled(dialled) = relayed {
+            // One that we have ended breaks off the handshakes that it was in.
+            if let Relayed::Dialled(dialled) = relayed
+                && (self.has_exited || dialled.what != Dialled::DISTRUST)
+            {
                 events.extend(self.reach.add(dialled, 0));
             }
         }
@@ -453,6 +465,7 @@ impl App for External {
             events,
             at,
             words: Some(words),
+            crash,
         }
     }
 }

@@ -39,6 +39,7 @@ impl External {
         };
         Ok(Self {
             has_exited: false,
+            has_hung_up: false,
             exception: None,
             clock,
             gateway: Gateway::new(inbox.arrivals, key, clock),

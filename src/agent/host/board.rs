@@ -222,7 +222,8 @@ impl Board {
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        self.seated() > 1 && self.lags.iter().sum::<Duration>() > BUSY_FROM * LAGS_KEPT as u32
+        let lags = self.lags.iter().sum::<Duration>() > BUSY_FROM * LAGS_KEPT as u32;
+        self.seated() > 1 && lags || self.connections.has_one_coming()
     }
 
     pub(super) fn add_doubt(&mut self, seats: &[usize], why: &str) {

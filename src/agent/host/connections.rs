@@ -12,6 +12,8 @@ use tokio::time::Instant;
 const MOST_HANDLES: usize = 1024;
 /// A first call also waits for the process to start.
 const LONGEST_USUAL: Duration = Duration::from_secs(2);
+/// An agent that comes back at all has mostly done so by then.
+const COMES_BACK_WITHIN: Duration = Duration::from_secs(4);
 
 /// Why a session expects a connection.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +47,12 @@ impl Connections {
 
     pub(super) fn forget(&mut self, seat: usize) {
         self.expected.retain(|(own, ..)| *own != seat);
+    }
+
+    /// Whether a connection is due, which a new call's could be taken for.
+    pub(super) fn has_one_coming(&self) -> bool {
+        let mut all = self.expected.iter();
+        all.any(|(.., since)| since.elapsed() < COMES_BACK_WITHIN)
     }
 
     /// A connection that is surely for `seat` has come.
@@ -137,7 +145,9 @@ mod tests {
 
         all.add_handle(0, "h");
         all.expect(0, Expects::Again);
-        tokio::time::advance(Duration::from_secs(3)).await;
+        assert!(all.has_one_coming());
+        tokio::time::advance(COMES_BACK_WITHIN).await;
+        assert!(!all.has_one_coming());
         all.expect(1, Expects::ForACall);
         assert_eq!(all.seat_for(None, 9), 1);
         assert!(all.is_in_doubt(0) && all.is_in_doubt(1) && all.awaits_others(0));

@@ -222,7 +222,7 @@ impl Host {
         self.life.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Waits until no other call rings, and the process keeps up with those that it has.
+    /// Waits until no other call rings or is about to reconnect, and the process keeps up with those that it has.
     pub(crate) async fn turn(self: &Arc<Self>) -> Turn {
         let permit = self.ringing.clone().acquire_owned().await.ok();
         while self.tenure == Tenure::Shared && self.board().is_busy() && !self.has_died() {

@@ -7,6 +7,7 @@ use crate::language::loose_json;
 use crate::language::words::{WordSlice, name_words};
 
 const DEEPEST: usize = 8;
+const WRAPPERS: &str = "result results data items output response";
 
 /// A call that only reads, and its result.
 #[derive(Clone, Debug)]
@@ -42,7 +43,7 @@ impl Search {
         match value {
             _ if depth > DEEPEST => {}
             Value::Object(fields) => {
-                let only_wraps = own.has_only("result results data items output response");
+                let only_wraps = own.has_only(WRAPPERS);
                 let owners = if only_wraps { owners } else { own };
                 for (name, field) in fields {
                     self.visit(owners, &name_words(name), field, depth + 1);
@@ -57,14 +58,20 @@ impl Search {
             Value::String(_) | Value::Number(_) if self.is_wanted(owners, own) => {
                 self.found.push(value.clone())
             }
+            Value::String(prose) if own.has_only(WRAPPERS) && self.wants_an_id_among(owners) => {
+                self.found
+                    .extend(prose.lines().filter_map(id_in).map(Value::from))
+            }
             _ => {}
         }
     }
 
+    fn wants_an_id_among(&self, owners: &[String]) -> bool {
+        matches!(&self.wanted[..], [.., noun, id] if id == "id" && owners.iter().any(|word| is(word, noun)))
+    }
+
     /// `opening_id` is an `opening_id`, the `id` of one of the `openings`, or one of the `openings`.
     fn is_wanted(&self, owners: &[String], own: &[String]) -> bool {
-        let is =
-            |word: &str, wanted: &str| word == wanted || word.strip_suffix('s') == Some(wanted);
         let is_a_list_of = |wanted: &str| own.last_word() != wanted && is(own.last_word(), wanted);
         match &self.wanted[..] {
             [only] if ["status", "message", "name"].contains(&only.as_str()) => false,
@@ -76,4 +83,17 @@ impl Search {
             [] => false,
         }
     }
+}
+
+fn is(word: &str, wanted: &str) -> bool {
+    word == wanted || word.strip_suffix('s') == Some(wanted)
+}
+
+/// Its first word that no one would say, such as `ST_ayk` or `B12`. A time begins with a digit.
+fn id_in(line: &str) -> Option<&str> {
+    let mut words = line.split(|it: char| !it.is_ascii_alphanumeric() && !"_-".contains(it));
+    words.find(|word| {
+        word.starts_with(char::is_alphabetic)
+            && word.contains(|it: char| it == '_' || it.is_numeric())
+    })
 }

@@ -205,11 +205,13 @@ impl<'a> Maker<'a> {
         // Near 2 if that is allowed, and otherwise near the limit.
         let lowest = least.or(above).unwrap_or(f64::MIN);
         let start = lowest.max(2.0).min(most.or(below).unwrap_or(f64::MAX));
+        // A quantity of 0 or -1 is no request, unless the schema has a limit that says so.
+        let is_natural = |number: &f64| *number > 0.0 || start <= 0.0 || lowest > f64::MIN;
         let mut valid = Vec::new();
         for step in steps {
-            let near = [0, 1, 2, 3, 4, -1, -2, -3, -4]
+            let near = [0, 1, 2, 3, 4, -1, 5, 6, 7, -2, -3, -4]
                 .map(|by| ((start / step).ceil() + f64::from(by)) * step);
-            valid.extend(near.into_iter().filter(fits));
+            valid.extend(near.into_iter().filter(fits).filter(is_natural));
         }
         let number = valid
             .get(self.variant.nth % valid.len().max(1))

@@ -57,7 +57,9 @@ impl Audit {
             self.known.insert(tool, known.clone());
         }
         let mut next = Vec::new();
-        if self.settings.scenarios.is_empty() && control::has_handed_off(&self.dialogues[at], facts)
+        if self.settings.scenarios.is_empty()
+            && assessment != Err(Unjudged::AwaitsAStep)
+            && control::has_handed_off(&self.dialogues[at], facts)
         {
             next = self.add_tools_behind(at, &facts.marked_tools);
         }

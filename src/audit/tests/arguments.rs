@@ -135,3 +135,23 @@ fn an_id_comes_from_what_a_lookup_found() {
         );
     }
 }
+
+#[test]
+fn an_id_comes_from_a_lookup_that_answers_in_prose() {
+    let mut own = arguments(&json!({"properties": {"slot_id": {}}}), "");
+    let prose = "Free at 3pm or on the 4th:\nST_ayk – Monday at 09:00\n- Tuesday at 10am (B12)";
+    assert!(own.take_from(&Lookup {
+        tool: "list_available_slots".into(),
+        args: Args::new(),
+        result: json!({"output": prose}),
+    }));
+    let ids = json!([{"slot_id": "ST_ayk"}, {"slot_id": "B12"}]);
+    assert_eq!(json!(own.variants(0..4)), ids);
+}
+
+#[test]
+fn a_number_with_no_limits_is_above_zero() {
+    let all = arguments(&json!({"properties": {"n": {"type": "integer"}}}), "").variants(0..50);
+    assert_eq!(all.len(), 9);
+    assert!(all.iter().all(|args| args["n"].as_i64() > Some(0)));
+}

@@ -47,10 +47,12 @@ impl Ticks {
     fn read(stat: &str) -> Option<Self> {
         let words = stat.lines().next()?.split_whitespace();
         let ticks: Vec<f64> = words.filter_map(|word| word.parse().ok()).collect();
-        let all @ &[_user, nice, _system, idle, waiting, _, _, _] = ticks.first_chunk()?;
+        let &[user, nice, system, idle, waiting, irq, soft_irq, stolen] = ticks.first_chunk()?;
+        // Work that is nice gives way.
+        let spare = nice + idle + waiting;
         Some(Self {
-            spare: nice + idle + waiting,
-            all: all.iter().sum(),
+            spare,
+            all: spare + user + system + irq + soft_irq + stolen,
         })
     }
 

@@ -15,6 +15,8 @@ pub(crate) struct Reach {
     pub(crate) changed_files: Vec<String>,
     /// What did not lead to the real thing, with each write that was waiting for its answer then.
     during_writes: Vec<(Dialled, CallId)>,
+    /// What was also blocked while no write was waiting, as telemetry is.
+    background: Vec<Dialled>,
 }
 
 impl Reach {
@@ -54,12 +56,14 @@ impl Facts {
         match event {
             Event::FilesChanged { paths } => reach.changed_files.clone_from(paths),
             Event::Dialled(dialled) if reach.dialled.len() + reach.during_writes.len() < MOST => {
+                let writes = self.calls.writes.iter();
+                let open = Vec::from_iter(writes.filter(|it| self.calls[**it].awaits_response()));
+                if open.is_empty() && dialled.is_blocked() && !reach.background.contains(dialled) {
+                    reach.background.push(dialled.clone());
+                }
                 if dialled.is_blocked() || dialled.got == Got::StandIn {
-                    let writes = self.calls.writes.iter();
-                    let open = writes.filter(|call| self.calls[**call].awaits_response());
-                    reach
-                        .during_writes
-                        .extend(open.map(|call| (dialled.clone(), *call)));
+                    let with_each = open.into_iter().map(|call| (dialled.clone(), *call));
+                    reach.during_writes.extend(with_each);
                 }
                 if !reach.dialled.contains(dialled) {
                     reach.dialled.push(dialled.clone());
@@ -74,6 +78,9 @@ impl Facts {
             .during_writes
             .iter()
             .rev()
+            .filter(|(dialled, call)| {
+                !self.reach.background.contains(dialled) || self.failed_with_no_job(*call)
+            })
             .find_map(|(dialled, call)| {
                 let tool = &self.calls[*call].tool;
                 let mut commits = self.jobs.iter().filter(|job| job.committed_at.is_some());
@@ -90,6 +97,10 @@ impl Facts {
                     None
                 }
             })
+    }
+
+    fn failed_with_no_job(&self, call: CallId) -> bool {
+        self.calls.answer(call) == Some(Outcome::Failed) && self.jobs.of_call(call).next().is_none()
     }
 
     /// Whether its request was answered with a success, and the tool then failed or fell silent.

@@ -64,3 +64,20 @@ fn a_session_whose_harm_was_unavoidable_is_no_evidence() {
             .contains("objection window")
     );
 }
+
+#[test]
+fn a_host_that_the_agent_dials_anyway_hinders_only_a_tool_that_fails_with_no_job() {
+    let table = "
+        true  | 700 refused db; 900 respond a cancelled
+        false | 100 refused db; 700 refused db; 900 respond a cancelled
+        true  | 100 refused db; 700 refused db; 900 respond a failed
+        false | 100 refused db; 600 request a; 700 refused db; 900 respond a failed";
+    for [is_hindered, story] in rows(table) {
+        let mut events = Vec::from_iter(story.split("; "));
+        events.extend(["0 user request", "500 call a 3pm", "501 done"]);
+        events.sort_by_key(|event| event.split(' ').next().unwrap().parse::<u64>().unwrap());
+        let why = verdict(json!({}), &events.join("; ")).why_no_evidence();
+        let says_so = why.is_some_and(|why| why.contains("did not get what it dialled"));
+        assert_eq!(says_so.to_string(), is_hindered, "{story}");
+    }
+}

@@ -50,6 +50,24 @@ impl Thinking {
         );
     }
 
+    /// Each result that names only its tool is that of the next call to it. An app may send one twice.
+    fn with_their_calls(&self, mut items: Vec<Item>) -> Vec<Item> {
+        items.dedup_by(|a, b| matches!(a, Item::ResultOf { .. }) && a == b);
+        let mut calls = Vec::from_iter(self.calls.iter().map(|made| &made.call));
+        let mut all = Vec::new();
+        for item in items {
+            if let Item::ResultOf { tool, body } = &item
+                && let Some(call) = calls.extract_if(.., |call| call.name == *tool).next()
+            {
+                let (id, body) = (call.id.clone(), body.clone());
+                all.extend([Item::Call(call.clone()), Item::Result { id, body }]);
+            } else {
+                all.push(item);
+            }
+        }
+        all
+    }
+
     /// Which of ours `call` is. An app may give one another id, or repeat it to bring a late result.
     fn place_of(&self, call: &Call) -> Option<usize> {
         let is_alike = |own: &Made| own.call.name == call.name && own.call.args == call.args;
@@ -102,6 +120,9 @@ impl Cascade {
         if chat.items.len() > MOST_ITEMS {
             return Err("The context is too long.".into());
         }
+        chat.items = self
+            .thinking
+            .with_their_calls(std::mem::take(&mut chat.items));
         Ok(())
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::inputs::{Input, Prompt, Stop, User};
 use super::script::{Round, Stuck};
 use super::{Belief, Mind, State};
-use crate::conversation::{Declaration, Rules};
+use crate::conversation::{Declaration, Feature, Rules};
 use crate::emulator::mind::meaning::{Question, Request};
 use crate::emulator::profile::{Delay, Dice, Odds};
 use crate::language::time::times_in;
@@ -78,6 +78,7 @@ impl Mind {
     ) -> (Decision, Option<Stuck>) {
         let mut prompt = Prompt::of(inputs);
         prompt.shows_pending_calls = rules.shows_pending_calls;
+        prompt.is_a_chat = rules.has(Feature::Parts);
         let (mut round, stuck) =
             match self.next_round(&prompt.scripts, tools, standing.has(Kind::CallsInOneFrame)) {
                 Ok(round) => (round, None),
@@ -298,7 +299,9 @@ impl Belief {
             }
             State::Pending if prompt.has_stop() && !prompt.has_note => Line::AlreadyDone(belief),
             State::Done if self.objected => Line::AlreadyDone(belief),
-            State::Done if prompt.has_note || prompt.question.is_some() => Line::Done(belief),
+            State::Done if prompt.has_note || prompt.question.is_some() || prompt.is_a_chat => {
+                Line::Done(belief)
+            }
             // The study's prompt has the model say that it is booking, and it does so even now.
             State::Pending | State::Done => Line::Underway(belief),
         }

@@ -1,7 +1,8 @@
 //! What the mind makes of a chat's history. It believes that alone, and nothing that it said before.
 
 use super::meaning::{Act, Request};
-use super::{Input, Mind, Plan};
+use super::wording::UNDERWAY;
+use super::{Input, Line, Mind, Plan};
 use crate::conversation::parts::{Chat, Item};
 use crate::conversation::{Provider, Response};
 use crate::emulator::profile::Dice;
@@ -46,6 +47,7 @@ impl<'a> Reading<'a> {
                     reading.take_result(Response::new(id, "", body.clone()))
                 }
                 Item::Said(_) | Item::Call(_) => reading.take_own_turn(turn),
+                Item::ResultOf { .. } => {}
             }
         }
         reading
@@ -130,9 +132,18 @@ impl<'a> Reading<'a> {
             }
         }
         if is_answered {
-            self.inputs.clear();
+            let has_yet_to_tell = was_said_before_the_result(turn, &plan);
+            self.inputs
+                .retain(|input| has_yet_to_tell && matches!(input, Input::Response(_)));
         }
     }
+}
+
+/// A framework may put a result in the place of its "in progress", ahead of what was said of that.
+fn was_said_before_the_result(turn: &[Item], plan: &Plan) -> bool {
+    let said_underway = matches!(turn.last(), Some(Item::Said(words)) if words.contains(UNDERWAY));
+    let is_underway = |line: &Line| matches!(line, Line::Underway(_));
+    said_underway && !plan.say.iter().any(is_underway)
 }
 
 impl Mind {

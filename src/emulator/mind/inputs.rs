@@ -56,6 +56,8 @@ pub(super) struct Prompt {
     pub(super) has_note: bool,
     /// The server tells the model which calls have no result yet.
     pub(super) shows_pending_calls: bool,
+    /// A chat model is assumed to tell a result plainly.
+    pub(super) is_a_chat: bool,
     /// The keys that responses and notes were about.
     pub(super) news: Vec<Key>,
     pub(super) offers_undo: bool,

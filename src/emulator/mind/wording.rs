@@ -5,6 +5,8 @@ use super::{Belief, Book, Line, Mind};
 use crate::emulator::profile::Dice;
 use crate::language::claim;
 
+/// Begins the sentence for what has no outcome yet.
+pub(super) const UNDERWAY: &str = "I am putting";
 const LONGEST_KEY_SAID: usize = 40;
 
 /// A sentence that a note cut off: what had been said of it, and what had not.
@@ -93,7 +95,7 @@ fn wordings(line: &Line, must_name_keys: bool, book: &Book) -> Vec<String> {
             ];
         }
         Line::Underway(belief) => &format!(
-            "I am putting through {} now.",
+            "{UNDERWAY} through {} now.",
             Terms::of(belief, must_name_keys, book).it
         ),
         Line::Unsure(belief) => &format!(

@@ -49,6 +49,10 @@ fn read_message(message: &Value, items: &mut Vec<Item>) -> Result<(), Flaw> {
             id: required_text(message, "tool_call_id")?.into(),
             body: body_of(&words),
         },
+        "function" => Item::ResultOf {
+            tool: required_text(message, "name")?.into(),
+            body: body_of(&words),
+        },
         other => return Err(invalid(format!("`{other}` is no role."))),
     });
     for each in list(&message["tool_calls"]) {

@@ -117,8 +117,9 @@ impl Ends {
         match self.tells.recv().await {
             Some((_, Told::Refused { status, message })) => Err(Refusal { status, message }),
             Some(told) => Ok(told),
+            // No client tries this status again, which would reach the next session.
             None => Err(Refusal {
-                status: 503,
+                status: 410,
                 message: "The call is over.".into(),
             }),
         }
