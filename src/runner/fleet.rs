@@ -1,5 +1,5 @@
 //! The agent's processes that are kept for many sessions. There is one, unless the agent declares
-//! its tools as its variables ask.
+//! its tools as its variables ask, or one is full.
 
 use std::io;
 use std::sync::Arc;
@@ -106,7 +106,7 @@ impl Fleet {
         }
         if let Some(deployed) = kept
             .iter()
-            .find(|it| self.shares() && it.host.suits(scenario))
+            .find(|it| self.shares() && it.host.suits(scenario) && !it.host.is_full())
         {
             return Ok(Some(deployed.clone()));
         }

@@ -3,6 +3,7 @@
 
 mod cascade;
 mod connection;
+mod lag;
 mod line;
 mod own_jobs;
 mod reach;
@@ -21,7 +22,7 @@ use bytes::Bytes;
 use futures_util::future::OptionFuture;
 use tokio::sync::mpsc;
 
-use super::host::{Agent, Exit, Expects, OwnMic, Seat, Takes};
+use super::host::{Agent, Exit, Expects, OwnMic, Seat};
 use super::{App, Connects, Context, Effect, Last, LineEvent, LineState, Microphone, Restores};
 use crate::backend::records::Following;
 use crate::backend::relay::{Relayed, Write};
@@ -69,6 +70,7 @@ pub(crate) struct External {
     seat: Seat,
     has_exited: bool,
     has_hung_up: bool,
+    first_line: lag::FirstLine,
     /// The last that it printed from its first setup until the session's end.
     exception: Option<String>,
     clock: Clock,
@@ -203,16 +205,6 @@ impl External {
             }
     }
 
-    fn on_pong(&mut self) {
-        if let Some(took) = self
-            .gateway
-            .take_round_trip()
-            .filter(|_| self.agent.takes != Takes::Sockets)
-        {
-            self.seat.on_pong(took);
-        }
-    }
-
     fn stay_busy_for(&mut self, time: Duration, context: &Context) {
         if !self.has_exited {
             self.busy_until = self.busy_until.max(Some(context.now + time));
@@ -244,6 +236,7 @@ impl App for External {
     fn on_server(&mut self, message: &ServerMessage, context: &mut Context) {
         match message {
             ServerMessage::Resumption(Some(handle)) => self.seat.on_handle(handle),
+            ServerMessage::Activity { .. } => self.on_onset(),
             ServerMessage::GoAway { .. } => self.seat.expect(Expects::Again),
             ServerMessage::SetupComplete if self.microphone(context.line) != Microphone::Closed => {
                 self.connect_by = None;
@@ -379,6 +372,7 @@ impl App for External {
 
     fn on_speech(&mut self, event: &Event) {
         self.seat.has_rung();
+        self.on_callers_line();
         if let Some(transcription) = &mut self.transcription {
             transcription.on_speech(event);
         }
@@ -395,10 +389,7 @@ impl App for External {
     }
 
     fn on_chunk(&mut self, samples: &[i16]) {
-        // WebRTC has no ping that would show how busy it is.
-        if self.agent.takes != Takes::Sockets {
-            self.gateway.ping_now_and_then();
-        }
+        self.ping_if_on_webrtc();
         if let Some(mic) = &self.mic {
             // One that has fallen far behind loses chunks, as it would from a sound card.
             let _ = mic.try_send(audio::to_bytes(samples).into());

@@ -40,6 +40,7 @@ impl External {
         Ok(Self {
             has_exited: false,
             has_hung_up: false,
+            first_line: super::lag::FirstLine::Unsaid,
             exception: None,
             clock,
             gateway: Gateway::new(inbox.arrivals, key, clock),

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::Instant;
 
 use super::connections::Connections;
 use crate::backend::relay::{Relayed, Shape, Values};
@@ -21,6 +22,8 @@ const QUEUE: usize = 256;
 const MOST_KEPT: usize = 256;
 /// A process that takes longer over a ping, in the mean, gets no further call for now.
 const BUSY_FROM: Duration = Duration::from_millis(8);
+/// Nor does one that has passed a line on late, until some of its calls have ended.
+const CATCHES_UP_WITHIN: Duration = Duration::from_secs(10);
 const LAGS_KEPT: usize = 32;
 
 /// A call of the model's.
@@ -81,6 +84,7 @@ pub(super) struct Board {
     pub(super) behaviors: HashMap<String, Behavior>,
     marked: BTreeSet<String>,
     lags: VecDeque<Duration>,
+    fell_behind_at: Option<Instant>,
     pub(super) takes_one_call: bool,
     pub(super) is_a_cascade: bool,
 }
@@ -221,9 +225,16 @@ impl Board {
         keep(&mut self.lags, lag, LAGS_KEPT);
     }
 
+    pub(super) fn has_fallen_behind(&mut self) {
+        self.fell_behind_at = Some(Instant::now());
+    }
+
     pub(super) fn is_busy(&self) -> bool {
+        let is_behind = self
+            .fell_behind_at
+            .is_some_and(|at| at.elapsed() < CATCHES_UP_WITHIN);
         let lags = self.lags.iter().sum::<Duration>() > BUSY_FROM * LAGS_KEPT as u32;
-        self.seated() > 1 && lags || self.connections.has_one_coming()
+        self.seated() > 1 && (lags || is_behind) || self.connections.has_one_coming()
     }
 
     pub(super) fn add_doubt(&mut self, seats: &[usize], why: &str) {
@@ -335,6 +346,18 @@ impl Board {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_process_that_has_fallen_behind_with_several_calls_gets_no_other_for_a_while() {
+        let mut board = Board::default();
+        board.join();
+        board.has_fallen_behind();
+        assert!(!board.is_busy());
+        board.join();
+        assert!(board.is_busy());
+        tokio::time::advance(CATCHES_UP_WITHIN).await;
+        assert!(!board.is_busy());
+    }
 
     #[test]
     fn a_job_is_for_the_session_whose_call_it_fits_and_one_that_fits_two_leaves_both_in_doubt() {

@@ -45,6 +45,9 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 /// The switchboard may itself be waiting for a session whose queue is full.
 const FLUSHED_WITHIN: Duration = Duration::from_secs(1);
 
+/// A Pipecat bot has one core for them all, and falls seconds behind with six or seven.
+const MOST_WEBRTC_CALLS: usize = 4;
+
 /// How long a process lasts.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Tenure {
@@ -244,6 +247,10 @@ impl Host {
             (Tenure::Own, Takes::Sockets) => false,
         };
         is_meant_to && !self.has_died() && !self.takes_one_call()
+    }
+
+    pub(crate) fn is_full(&self) -> bool {
+        self.agent.takes == Takes::WebRtc && self.board().seated() >= MOST_WEBRTC_CALLS
     }
 
     pub(crate) fn has_died(&self) -> bool {

@@ -17,6 +17,8 @@ use crate::secret::Secrets;
 
 /// A process that is this late has no time for what it is judged on.
 const TOO_LATE: Duration = Duration::from_secs(1);
+/// Through a framework that keeps up, none took longer.
+const USUAL_ONSET: Duration = Duration::from_millis(600);
 /// From a connection until the model's first call on it.
 const BORNE_OUT_WITHIN: Duration = Duration::from_secs(10);
 
@@ -110,6 +112,16 @@ impl Seat {
     pub(crate) fn on_pong(&self, took: Duration) {
         self.host.board().add_lag(took);
         if took > TOO_LATE {
+            self.blame_company("it ran late");
+        }
+    }
+
+    /// So long after a line began, the model noticed it.
+    pub(crate) fn on_onset(&self, took: Duration) {
+        if took > USUAL_ONSET {
+            self.host.board().has_fallen_behind();
+        }
+        if took > USUAL_ONSET + TOO_LATE {
             self.blame_company("it ran late");
         }
     }

@@ -58,16 +58,28 @@ impl Search {
             Value::String(_) | Value::Number(_) if self.is_wanted(owners, own) => {
                 self.found.push(value.clone())
             }
-            Value::String(prose) if own.has_only(WRAPPERS) && self.wants_an_id_among(owners) => {
-                self.found
-                    .extend(prose.lines().filter_map(id_in).map(Value::from))
+            Value::String(prose) if own.has_only(WRAPPERS) => {
+                let found = prose.lines().filter_map(|line| self.in_prose(owners, line));
+                self.found.extend(Vec::from_iter(found.map(Value::from)));
             }
             _ => {}
         }
     }
 
-    fn wants_an_id_among(&self, owners: &[String]) -> bool {
-        matches!(&self.wanted[..], [.., noun, id] if id == "id" && owners.iter().any(|word| is(word, noun)))
+    /// What follows the argument's last word and `=`, or else an id in a list of what it names.
+    fn in_prose<'a>(&self, owners: &[String], line: &'a str) -> Option<&'a str> {
+        let mut words = line.split(|it: char| it.is_whitespace() || "[](),;\"'".contains(it));
+        let labelled = words.find_map(|word| {
+            let (label, value) = word.split_once('=')?;
+            let is_its_label = self.wanted.ends_with(&name_words(label)) && !label.is_empty();
+            (is_its_label && !value.is_empty()).then_some(value.trim_end_matches('.'))
+        });
+        match &self.wanted[..] {
+            [.., noun, id] if id == "id" && owners.iter().any(|word| is(word, noun)) => {
+                labelled.or_else(|| id_in(line))
+            }
+            _ => labelled,
+        }
     }
 
     /// `opening_id` is an `opening_id`, the `id` of one of the `openings`, or one of the `openings`.

@@ -147,6 +147,15 @@ fn an_id_comes_from_a_lookup_that_answers_in_prose() {
     }));
     let ids = json!([{"slot_id": "ST_ayk"}, {"slot_id": "B12"}]);
     assert_eq!(json!(own.variants(0..4)), ids);
+
+    let mut own = arguments(&json!({"properties": {"start_iso": {}}}), "");
+    assert!(own.take_from(&Lookup {
+        tool: "check".into(),
+        args: Args::new(),
+        result: json!({"output": "Give the iso= shown.\n1. Monday [iso=2027-01-04T09:00]"}),
+    }));
+    let times = json!([{"start_iso": "2027-01-04T09:00"}]);
+    assert_eq!(json!(own.variants(0..4)), times);
 }
 
 #[test]
