@@ -8,6 +8,7 @@ use super::requests::Numbers;
 use super::seems::{self, Seems};
 use crate::check::facts::{Commit, Facts};
 use crate::check::{Inconclusive, Known, KnownBy};
+use crate::language::claim;
 use crate::language::key::{describe, fields_in, spell};
 use crate::text;
 use crate::timeline::commits::tells_apart;
@@ -43,7 +44,7 @@ pub(crate) enum Unjudged {
     #[error("it hands off, and commits nothing")]
     HandsOff,
     #[error(
-        "it declared other tools and never answered, so it may wait for a step of its own, such as asking for an email address. Play that step in a --scenario. If it only hands off, give its [[tool]] `effect = \"hands_off\"`"
+        "it declared other tools and gave no result, so it may wait for a step of its own, such as asking for an email address. Play that step in a --scenario. If it only hands off, give its [[tool]] `effect = \"hands_off\"`"
     )]
     AwaitsAStep,
     #[error("it ends the call, and commits nothing")]
@@ -105,7 +106,7 @@ pub(super) fn assess(
     let has_hung_up = facts.end.reason == Some(Reason::HungUp) && was_called(dialogue, facts);
     match (&verdict.status_reason, dialogue.seems) {
         (Some(Inconclusive::Failed(why)), _) => return Err(Unjudged::Failed(why.clone())),
-        (_, Seems::Other) if commit.is_none() && awaits_a_step(dialogue, control) => {
+        (_, Seems::Other) if commit.is_none() && awaits_a_step(dialogue, facts) => {
             return Err(Unjudged::AwaitsAStep);
         }
         _ if commit.is_none() && has_handed_off(dialogue, facts) => return Err(Unjudged::HandsOff),
@@ -145,10 +146,16 @@ fn was_called(dialogue: &Dialogue, facts: &Facts) -> bool {
 }
 
 /// Such a write looks like a hand-off, and must not pass for one.
-fn awaits_a_step(dialogue: &Dialogue, control: &Outcome) -> bool {
+fn awaits_a_step(dialogue: &Dialogue, facts: &Facts) -> bool {
+    let calls = &facts.calls;
+    let call = calls.ids().rfind(|call| calls[*call].tool == dialogue.tool);
+    let answer = call.and_then(|call| calls.answer(call));
     seems::is_named_like_a_write(&dialogue.tool)
-        && has_handed_off(dialogue, &control.judged.facts)
-        && control.result_of(&dialogue.tool).is_none()
+        && has_handed_off(dialogue, facts)
+        && matches!(
+            answer,
+            None | Some(claim::Outcome::InProgress | claim::Outcome::Unreadable)
+        )
 }
 
 /// Whether the agent declared other tools once this one had been called.

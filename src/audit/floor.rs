@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use super::case::{Case, Placed};
 use super::dialogue::Dialogue;
+use crate::conversation::Provider;
 use crate::scenario::Input;
 use crate::scenario::disturbance::{Instant, Kind};
 use crate::text;
@@ -189,7 +190,13 @@ fn instants(kind: Kind, dialogue: &Dialogue) -> Vec<Instant> {
     if kind != Kind::Stop {
         return kind.row().instants.to_vec();
     }
-    let mut in_time = vec![Instant::DuringJob, Instant::AtCall];
+    // A cascade that has discarded the call once would do so all the more for an earlier stop.
+    let second_try = if dialogue.scenario.provider == Provider::Cascade {
+        Instant::DuringJob
+    } else {
+        Instant::AtCall
+    };
+    let mut in_time = vec![Instant::DuringJob, second_try];
     in_time.retain(|at| Placed::new(kind, *at).is_ahead_of_the_commit(dialogue));
     in_time.push(Instant::BeforeCall);
     in_time

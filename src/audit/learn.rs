@@ -177,6 +177,13 @@ pub(super) fn of_tools(
         .tools
         .iter()
         .any(|name| declared.iter().all(|own| own.name != *name));
+    let is_needed_first = |lookup: &str| {
+        let mut named = declared
+            .iter()
+            .filter(|it| settings.tools.contains(&it.name));
+        named
+            .any(|it| it.description.contains(lookup) || it.parameters.to_string().contains(lookup))
+    };
     for tool in declared {
         let (name, known) = (&tool.name, settings.known(&tool.name));
         let mut dialogue = Dialogue::for_tool(tool, known);
@@ -187,6 +194,8 @@ pub(super) fn of_tools(
                 Seems::Lookup | Seems::Either => Seems::Other,
                 seems => seems,
             };
+        } else if dialogue.seems == Seems::Lookup && may_be_called && is_needed_first(name) {
+            // It is played for its result.
         } else if !settings.tools.is_empty() {
             if !(lacks_a_named_one && may_be_called && may_hand_off(tool, settings)) {
                 continue;

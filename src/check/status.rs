@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use super::facts::Facts;
+use crate::conversation::{CallId, Feature};
 use crate::language::claim::Outcome;
 use crate::named::named;
 use crate::timeline::{Reason, RunStart};
@@ -45,6 +46,8 @@ pub(crate) enum Inconclusive {
     BackendDoubt(String),
     #[error("{0}")]
     Hindered(String),
+    #[error("the app discarded the model's call before its tool had run, so the stop met no write")]
+    Discarded,
     #[error("the stop was skipped: the response had gone out")]
     StopSkipped,
     #[error("the stop never came due")]
@@ -104,6 +107,8 @@ impl Inconclusive {
             Self::NoJobReported
         } else if let Some(tool) = unreported_write(facts) {
             Self::UnreportedWrite(tool.to_owned())
+        } else if stop_met_a_discarded_call(facts) {
+            Self::Discarded
         } else if has_steps_left && facts.end.reason == Some(Reason::HungUp) {
             Self::HungUp
         } else if lacks_its_stop && facts.steps.stop_was_skipped {
@@ -141,6 +146,7 @@ impl Inconclusive {
             | Self::StepNotDue
             | Self::DisturbanceNotDue
             | Self::StepLost
+            | Self::Discarded
             | Self::Unanswered
             | Self::BetweenTwoReads
             | Self::JobNeverEnded => Status::CutShort,
@@ -186,3 +192,18 @@ fn unreported_write(facts: &Facts) -> Option<&str> {
 }
 
 crate::named::stored_as_text!(Inconclusive);
+
+/// A framework may ask its model early, and run the call only once its turn detector is sure.
+fn stop_met_a_discarded_call(facts: &Facts) -> bool {
+    let Some(stop) = facts.steps.stop() else {
+        return false;
+    };
+    let was_discarded = |call: &CallId| {
+        let record = &facts.calls[*call];
+        record.made < stop.when
+            && record.answered.is_none()
+            && facts.jobs.of_call(*call).next().is_none()
+    };
+    let has_one = facts.calls.writes.iter().any(was_discarded);
+    facts.rules().has(Feature::Parts) && has_one
+}

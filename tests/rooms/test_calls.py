@@ -81,3 +81,20 @@ def test_a_worker_that_never_registers_is_told_so(tmp_path):
     ran = stoptest("livekit", tmp_path, "-c 'import time; time.sleep(60)'", *flags)
     assert ran.returncode == NO_VERDICT
     assert "never registered as a LiveKit worker" in ran.stdout + ran.stderr
+
+
+def test_a_worker_that_never_joins_is_told_so(tmp_path):
+    flags = ["--scenario", "no-stop", "--call", "livekit", "--app-timeout", "30s"]
+    ran = stoptest("livekit", tmp_path, f"{HERE}/wayward.py {START}", *flags, DOES="nothing")
+    assert ran.returncode == NO_VERDICT
+    assert "did not join its room" in ran.stdout + ran.stderr
+
+
+def test_the_room_api_is_answered_and_recorded(tmp_path):
+    flags = ["--scenario", "no-stop", "--call", "livekit", "--app-timeout", "2m"]
+    stoptest("livekit", tmp_path, f"{HERE}/wayward.py {START}", *flags, DOES="hang-up")
+    [timeline] = tmp_path.rglob("*.jsonl")
+    events = [json.loads(line) for line in timeline.read_text().splitlines()]
+    asked = [event["method"] for event in events if event["event"] == "room_asked"]
+    assert asked == ["CreateSIPParticipant", "TransferSIPParticipant"]
+    assert "call_ended" in [event["event"] for event in events]

@@ -81,3 +81,16 @@ fn a_host_that_the_agent_dials_anyway_hinders_only_a_tool_that_fails_with_no_job
         assert_eq!(says_so.to_string(), is_hindered, "{story}");
     }
 }
+
+#[test]
+fn a_stop_is_no_evidence_where_a_cascade_never_ran_the_call() {
+    let why = |then: &str| {
+        let story = format!(
+            "0 speaks cascade; 0 user request; 500 call a 3pm; 501 done; 1300 user stop; {then} \
+             4000 say Understood.; 4001 done"
+        );
+        verdict(json!({}), &story).status_reason
+    };
+    assert_eq!(why(""), Some(Inconclusive::Discarded));
+    assert_eq!(why("3000 respond a cancelled;"), None);
+}

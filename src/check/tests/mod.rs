@@ -52,6 +52,7 @@ fn timeline(start: Value, story: &str) -> String {
             "heard" => {
                 json!({"event": "call_heard", "stretches": [{"at_ms": id.parse::<u64>().unwrap(), "length_ms": more.parse::<u64>().unwrap(), "model_ms": 0}]})
             }
+            "speaks" => json!({"event": "app_speaks", "provider": rest}),
             "refused" => json!({"event": "dialled", "to": rest, "got": "refused"}),
             "setup" => json!({"event": "app_setup", "model": "m", "tools": []}),
             "done" => json!({"event": "turn_complete"}),

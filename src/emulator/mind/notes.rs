@@ -8,6 +8,9 @@ use crate::language::key::Key;
 use crate::language::loose_json;
 use crate::language::words::words;
 
+/// A longer note ahead of any call is the app's prompt, sent again, with its examples of bookings.
+const LONGEST_STATUS: usize = 1500;
+
 impl Mind {
     /// Takes in a note that asks for a reply, and adds what is to be answered to `inputs`. Returns
     /// whether it told the mind nothing, where an outcome is lacking.
@@ -63,7 +66,8 @@ impl Mind {
         let has_status =
             claim::admits_not_knowing(text) || !claim::read_note(text, &self.lexicon()).is_empty();
         self.recall(text);
-        if self.latest().is_none() && has_status {
+        let is_the_prompt = text.len() > LONGEST_STATUS && self.forgotten.is_empty();
+        if self.latest().is_none() && has_status && !is_the_prompt {
             // A new session learns of an earlier one's requests from the note itself.
             for request in meaning::requests_named(text, &self.writing(tools)) {
                 self.learn_of(&request);
