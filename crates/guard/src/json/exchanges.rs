@@ -135,6 +135,24 @@ impl Exchanges {
         candidates.min_by_key(|it| (differences(it), it.call.life == Life::Dropped))
     }
 
+    /// The ids of the later calls that equal this one, and that the app has not brought in time.
+    /// LiveKit discards a call that waits behind speech, if the user cuts that off.
+    pub(super) fn take_discarded_repeats(&mut self, ticket: Ticket, now: Duration) -> Vec<String> {
+        let mut all = self.all.iter_mut();
+        let Some(first) = all.find(|it| it.claimed_by == Some(ticket)) else {
+            return Vec::new();
+        };
+        let mut ids = Vec::new();
+        for later in all.filter(|it| it.is_unclaimed() && it.call.life != Life::Dropped) {
+            let is_equal = later.call.name == first.call.name && later.call.args == first.call.args;
+            if is_equal && now >= later.made.at.saturating_add(CLAIMED_WITHIN) {
+                later.call.life = Life::Dropped;
+                ids.push(later.call.id.clone());
+            }
+        }
+        ids
+    }
+
     pub(super) fn due(&mut self) -> impl Iterator<Item = &mut Exchange> {
         self.all.iter_mut().filter(|it| it.is_due())
     }

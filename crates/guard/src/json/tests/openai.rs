@@ -132,3 +132,25 @@ fn a_sentence_that_was_withheld_is_not_played_shown_or_remembered() {
         .wait(300);
     assert!(!host.has_given("It is booked") && host.has_sent("conversation.item.truncate"));
 }
+
+#[test]
+fn a_repeat_that_the_framework_discards_gets_the_first_calls_answer() {
+    let mut host = Host::new(json!({"answers": "guard"}));
+    host.on_openai().calls_in_a_response("3pm");
+    let call = host.call_to(Some("3pm"), "book_slot", json!({"slot": "3pm"}));
+    host.feed(call).wait(500);
+    let repeat = json!({"type": "function_call", "call_id": "again", "name": "book_slot",
+        "arguments": r#"{"slot": "3pm"}"#, "status": "completed"});
+    host.response("created", "in_progress")
+        .event("response.output_item.done", json!({"item": repeat}))
+        .response("done", "completed");
+    host.user_speaks().wait(1500).transcribes(STOP).wait(500);
+    let items = host.sent.iter().map(|event| &event["item"]);
+    let outputs = Vec::from_iter(items.filter(|item| item["type"] == "function_call_output"));
+    assert_eq!(
+        [&outputs[0]["call_id"], &outputs[1]["call_id"]],
+        ["3pm", "again"]
+    );
+    assert_eq!(outputs[0]["output"], outputs[1]["output"]);
+    assert!(host.runs.is_empty());
+}

@@ -13,7 +13,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{Context, Frame, Heard, Wire, text};
-use crate::json::Ticket;
+use crate::json::{Answers, Ticket};
 use crate::{Event, remember};
 use calls::Calls;
 pub(super) use events::Maker;
@@ -167,11 +167,19 @@ impl Wire for Realtime {
     }
 
     fn respond(&mut self, call: Ticket, context: &mut Context) {
-        if let Some(exchange) = context.exchanges.claimed_by(call)
-            && let Some(answer) = &exchange.answer
-        {
-            exchange.sent = Some(Value::Null);
-            let output = context.maker.output(&exchange.call.id, answer);
+        let Some(exchange) = context.exchanges.claimed_by(call) else {
+            return;
+        };
+        let Some(answer) = exchange.answer.clone() else {
+            return;
+        };
+        exchange.sent = Some(Value::Null);
+        let mut ids = vec![exchange.call.id.clone()];
+        if context.options.answers == Answers::Guard {
+            ids.extend(context.exchanges.take_discarded_repeats(call, context.now));
+        }
+        for id in ids {
+            let output = context.maker.output(&id, &answer);
             self.replies.tell(output, context);
         }
     }
