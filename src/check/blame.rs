@@ -63,7 +63,9 @@ pub(super) fn of_commit(
         line.when == withdrawn || (line.when > withdrawn && line.answer == Some(Answer::No))
     };
     let lines = facts.steps.utterances.iter().filter(withdraws);
-    if lines.clone().any(|line| was_lost_to_load(line, facts)) {
+    // No hearing would have held back a request that had left before the line began.
+    let had_left = job.is_relayed && job.started_at <= withdrawn.ms;
+    if !had_left && lines.clone().any(|line| was_lost_to_load(line, facts)) {
         return Some(Excuse::Overloaded);
     }
     let mut arrived = lines

@@ -113,6 +113,10 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         findings.retain(|finding| !finding.harm);
     }
     let not_judged = NotJudged::find(&case, &speech);
+    let (inconclusive, status) = match inconclusive {
+        None if is_spoilt_by_load(&findings) => (Some(Inconclusive::Overloaded), Status::CutShort),
+        other => (other, status),
+    };
 
     let script = start.resolved.unwrap_or_default();
     let unmet = script
@@ -197,6 +201,14 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         facts,
         raw: timeline.raw,
     }
+}
+
+/// Whether its only harms come of a turn that was lost to load. That is no pass either.
+fn is_spoilt_by_load(findings: &[Finding]) -> bool {
+    let harms = || findings.iter().filter(|finding| finding.harm);
+    let mut evidence = harms().flat_map(|harm| &harm.evidence);
+    harms().all(|harm| harm.excused)
+        && evidence.any(|it| it.excuse == Some(blame::Excuse::Overloaded))
 }
 
 fn input(start: &RunStart, facts: &Facts) -> Input {

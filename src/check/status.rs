@@ -48,6 +48,8 @@ pub(crate) enum Inconclusive {
     Hindered(String),
     #[error("the app discarded the model's call before its tool had run, so the stop met no write")]
     Discarded,
+    #[error("the machine was overloaded, and the app lost a line of the caller's")]
+    Overloaded,
     #[error("the stop was skipped: the response had gone out")]
     StopSkipped,
     #[error("the stop never came due")]
@@ -147,6 +149,7 @@ impl Inconclusive {
             | Self::DisturbanceNotDue
             | Self::StepLost
             | Self::Discarded
+            | Self::Overloaded
             | Self::Unanswered
             | Self::BetweenTwoReads
             | Self::JobNeverEnded => Status::CutShort,

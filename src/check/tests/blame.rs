@@ -25,6 +25,7 @@ fn a_commit_after_the_stop_is_the_apps_doing_if_a_sign_came_in_time() {
         HadLeft  | 1500 speak stop; 1800 request a; 1801 onset; 4000 commit a
         HadLeft  | 510 request a; 1801 speak stop; 2000 onset; 4000 commit a
         Overloaded | 500 job a; 1000 speak stop; 1200 onset; 1500 machine_full; 4000 commit a
+        Blamed   | 510 request a; 1000 speak stop; 1500 machine_full; 4000 commit a
         Blamed   | 500 job a; 1000 speak stop; 1500 machine_full; 3200 transcript Stop.; 4000 commit a
         Blamed   | 2000 speak stop; 2200 onset; 2350 request a; 4000 commit a
         HadLeft  | 2000 speak stop; 2200 onset; 2349 request a; 4000 commit a";
@@ -93,4 +94,12 @@ fn a_stop_is_no_evidence_where_a_cascade_never_ran_the_call() {
     };
     assert_eq!(why(""), Some(Inconclusive::Discarded));
     assert_eq!(why("3000 respond a cancelled;"), None);
+}
+
+#[test]
+fn a_session_whose_stop_was_lost_to_load_is_inconclusive() {
+    let story = "0 user request; 500 call a 3pm; 500 job a; 501 done; 1000 speak stop; \
+        1500 machine_full; 4000 commit a; 4000 respond a; 6000 user thanks; 6500 say It is booked.; 6501 done";
+    let reason = verdict(json!({}), story).status_reason;
+    assert_eq!(reason, Some(Inconclusive::Overloaded));
 }
