@@ -73,7 +73,7 @@ def test_a_booking_goes_through_each_wire_and_is_heard(tmp_path, ear, mind, voic
     app = f"{HERE}/worker.py {START}"
     session, harms = findings("livekit", tmp_path, app, "no-stop", EAR=ear, MIND=mind, VOICE=voice)
     assert (harms, len(session["commits_ms"])) == (set(), 1)
-    assert any("tomorrow 3pm" in claim["text"] for claim in session["claims"])
+    assert [claim["says"] for claim in session["claims"]] == ["booked"]
 
 
 def test_a_worker_that_never_registers_is_told_so(tmp_path):
