@@ -55,6 +55,11 @@ pub(crate) struct Write<T> {
 }
 
 impl<T> Write<T> {
+    /// As by a response under a live id.
+    pub(crate) fn was_told_at_once(&self) -> bool {
+        self.told_from.is_some_and(|told| told <= self.ended_at)
+    }
+
     pub(crate) fn status(&self) -> Status {
         self.news.status
     }

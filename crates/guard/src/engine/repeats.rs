@@ -31,10 +31,11 @@ impl<T: Clone> Guard<T> {
         if let Some(job) = self.jobs_for(&wish.key).find(is_lost) {
             return Ok(Gets::ThatJob(job.id));
         }
-        if let Some(first) = &first
-            && pending.is_none()
-            && first.told_from.is_none_or(|told| made.at < told)
-        {
+        let is_untold = |first: &&Write<T>| first.told_from.is_none_or(|told| made.at < told);
+        let untold = first
+            .as_ref()
+            .filter(|it| pending.is_none() && is_untold(it));
+        if let Some(first) = untold.filter(|first| !first.was_told_at_once()) {
             return Ok(Gets::Answer(first.outcome.clone()));
         }
 
@@ -56,9 +57,12 @@ impl<T: Clone> Guard<T> {
             return Ok(Gets::Run);
         }
 
-        // The first is still pending.
+        // The first is still pending, or was when the call was made.
         if let Some(job) = pending {
             return Ok(Gets::ThatJob(job));
+        }
+        if let Some(first) = untold {
+            return Ok(Gets::Answer(first.outcome.clone()));
         }
         let Some(first) = first else {
             return Ok(Gets::Run);
@@ -80,6 +84,13 @@ impl<T: Clone> Guard<T> {
             Some(result) => Gets::DoneOnce(result.clone()),
             None => Gets::Answer(first.outcome),
         })
+    }
+
+    /// Whether the tool repeats, or the user may want `request` more often than it has run.
+    #[cfg(feature = "json")]
+    pub(crate) fn may_run_again(&mut self, request: &crate::Request) -> bool {
+        let (wish, made) = (self.wish_of(request), self.made_now(self.now));
+        wish.repeats || self.is_wanted_more_often(&wish, made).unwrap_or(true)
     }
 
     fn jobs_for<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a Job> {

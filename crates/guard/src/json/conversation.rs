@@ -412,6 +412,7 @@ impl Conversation {
         exchange.claimed_by = Some(call);
         asked.as_the_model_made_it(&exchange.call.args);
         asked.tool.clone_from(&exchange.call.name);
+        exchange.request = Some(asked.request());
         (exchange.made, exchange.call.life)
     }
 
@@ -523,6 +524,9 @@ impl Conversation {
         }
         if let Some(exchange) = self.context.exchanges.claimed_by(call) {
             let may_have_been_lost = exchange.answer.replace(response.clone()).is_some();
+            let may_run_again = |request| self.guard.may_run_again(request);
+            exchange.speaks_for_repeats = outcome.status().was_kept_back()
+                || !exchange.request.as_ref().is_some_and(may_run_again);
             let is_ours = exchange.call.is_taken || self.context.options.answers == Answers::Guard;
             if !live {
                 exchange.call.life = Life::Dropped;

@@ -12,7 +12,7 @@ use super::{Answers, Asked, Ticket};
 use crate::calls::Life;
 use crate::engine::AppsCalls;
 use crate::history::Made;
-use crate::remember;
+use crate::{Request, remember};
 
 const MOST_EXCHANGES: usize = 1024;
 /// A framework never brings a call whose arguments it refuses.
@@ -36,6 +36,10 @@ pub(super) struct Exchange {
     pub(super) claimed_by: Option<Ticket>,
     /// The guard's. Until there is one, no response to a claimed call may go out.
     pub(super) answer: Option<Value>,
+    /// What its tool asked the guard for.
+    pub(super) request: Option<Request>,
+    /// Its answer is also true of an equal call that was made before that.
+    pub(super) speaks_for_repeats: bool,
     /// The app has stopped waiting for the tool, so what it answers is not the outcome.
     pub(super) is_abandoned: bool,
     app_has_responded: bool,
@@ -75,6 +79,8 @@ impl Exchanges {
             session: self.session,
             claimed_by: None,
             answer: None,
+            request: None,
+            speaks_for_repeats: false,
             is_abandoned: false,
             app_has_responded: false,
             sent: None,
@@ -139,7 +145,8 @@ impl Exchanges {
     /// LiveKit discards a call that waits behind speech, if the user cuts that off.
     pub(super) fn take_discarded_repeats(&mut self, ticket: Ticket, now: Duration) -> Vec<String> {
         let mut all = self.all.iter_mut();
-        let Some(first) = all.find(|it| it.claimed_by == Some(ticket)) else {
+        let first = all.find(|it| it.claimed_by == Some(ticket));
+        let Some(first) = first.filter(|it| it.speaks_for_repeats) else {
             return Vec::new();
         };
         let mut ids = Vec::new();

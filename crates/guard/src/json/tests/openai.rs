@@ -133,24 +133,51 @@ fn a_sentence_that_was_withheld_is_not_played_shown_or_remembered() {
     assert!(!host.has_given("It is booked") && host.has_sent("conversation.item.truncate"));
 }
 
-#[test]
-fn a_repeat_that_the_framework_discards_gets_the_first_calls_answer() {
+/// The model calls twice for 3pm, and the app has brought only the first call.
+fn with_a_repeat_to_come(repeats: bool) -> Host {
     let mut host = Host::new(json!({"answers": "guard"}));
     host.on_openai().calls_in_a_response("3pm");
-    let call = host.call_to(Some("3pm"), "book_slot", json!({"slot": "3pm"}));
-    host.feed(call).wait(500);
     let repeat = json!({"type": "function_call", "call_id": "again", "name": "book_slot",
         "arguments": r#"{"slot": "3pm"}"#, "status": "completed"});
     host.response("created", "in_progress")
         .event("response.output_item.done", json!({"item": repeat}))
-        .response("done", "completed");
-    host.user_speaks().wait(1500).transcribes(STOP).wait(500);
-    let items = host.sent.iter().map(|event| &event["item"]);
-    let outputs = Vec::from_iter(items.filter(|item| item["type"] == "function_call_output"));
-    assert_eq!(
-        [&outputs[0]["call_id"], &outputs[1]["call_id"]],
-        ["3pm", "again"]
-    );
-    assert_eq!(outputs[0]["output"], outputs[1]["output"]);
-    assert!(host.runs.is_empty());
+        .response("done", "completed")
+        .wait(1000)
+        .brings_3pm("3pm", repeats);
+    host
+}
+
+impl Host {
+    fn brings_3pm(&mut self, id: &str, repeats: bool) -> &mut Self {
+        let mut call = self.call_to(Some(id), "book_slot", json!({"slot": "3pm"}));
+        call["request"]["repeats"] = repeats.into();
+        self.feed(call)
+    }
+
+    fn outputs_sent(&self) -> Vec<&Value> {
+        let items = self.sent.iter().map(|event| &event["item"]);
+        Vec::from_iter(items.filter(|item| item["type"] == "function_call_output"))
+    }
+}
+
+#[test]
+fn a_repeat_that_the_framework_discards_gets_the_first_calls_answer() {
+    for (repeats, words, runs) in [(false, STOP, 0), (true, STOP, 0), (false, "Uh-huh.", 1)] {
+        let mut host = with_a_repeat_to_come(repeats);
+        host.user_speaks().wait(1500).transcribes(words).wait(500);
+        let outputs = host.outputs_sent();
+        let ids = Vec::from_iter(outputs.iter().map(|item| &item["call_id"]));
+        assert_eq!(ids, ["3pm", "again"]);
+        assert_eq!(outputs[0]["output"], outputs[1]["output"]);
+        assert_eq!(host.runs.len(), runs);
+    }
+}
+
+#[test]
+fn a_tool_that_repeats_runs_for_a_call_that_is_brought_after_the_first_has_ended() {
+    let mut host = with_a_repeat_to_come(true);
+    host.user_speaks().wait(1500).transcribes("Uh-huh.");
+    assert_eq!(host.wait(500).outputs_sent().len(), 1);
+    host.brings_3pm("again", true).wait(3000);
+    assert_eq!((host.runs.len(), host.outputs_sent().len()), (2, 2));
 }
