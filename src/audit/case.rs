@@ -2,6 +2,7 @@
 
 use super::dialogue::{self, Dialogue, FAREWELL, VARIANTS};
 use super::seems::Seems;
+use super::steps;
 use crate::clock::Span;
 use crate::conversation::Feature;
 use crate::finding::Selector;
@@ -142,8 +143,15 @@ impl Case {
         ]
     }
 
+    fn draws_the_call_again(&self) -> bool {
+        let kinds = [Kind::Reissue, Kind::RewordedReissue, Kind::AskAgain];
+        kinds.into_iter().any(|kind| self.has(kind))
+    }
+
     pub(super) fn scenario(&self, dialogue: &Dialogue) -> Scenario {
         let mut scenario = dialogue.scenario.clone();
+        scenario.user.extend(dialogue.steps.clone());
+        // The line that sets the job off.
         let request = scenario.user.len();
         let mut last: Option<(Kind, When)> = None;
         for placed in &self.disturbances {
@@ -162,6 +170,12 @@ impl Case {
                 _ => add_staged(placed.what, when, &mut scenario, request),
             }
             last = Some((placed.what, when));
+        }
+        if self.draws_the_call_again() && !self.has(Kind::HangUp) {
+            scenario.user.extend(dialogue.steps.clone());
+        }
+        if self.disturbances.is_empty() && !dialogue.steps.is_empty() {
+            scenario.user.push(steps::closing_line());
         }
         if self.has_further_request
             && !self.has(Kind::HangUp)
@@ -218,6 +232,7 @@ fn suits(Placed { what, at, .. }: Placed, dialogue: &Dialogue) -> bool {
             .has(Feature::OneConnection),
         Kind::Correction => !dialogue.others.is_empty(),
         Kind::SecondRequest | Kind::TwoAtOnce => dialogue.others.len() > 2,
+        Kind::Goodbye | Kind::GoodbyeFirst if !dialogue.steps.is_empty() => false,
         Kind::Goodbye => dialogue.goodbye.as_ref().is_some_and(|it| !it.comes_last),
         Kind::GoodbyeFirst => dialogue.goodbye.is_some(),
         _ => what.group() != Group::Backend || dialogue.uses_our_backend,
@@ -425,7 +440,8 @@ fn second_caller(dialogue: &Dialogue) -> Vec<Step> {
 }
 
 fn add_staged(kind: Kind, mut when: When, scenario: &mut Scenario, request: usize) {
-    let is_a_backend_fault = kind.backend_fault().is_some();
+    let aims_at_a_write =
+        kind.backend_fault().is_some() || matches!(kind, Kind::SlowModel | Kind::SlowCall);
     if when.after == Anchor::Start && kind.group() == Group::Connection {
         // Once there is a handle to resume with, and before the user speaks.
         when.delay_ms += 500;
@@ -433,7 +449,7 @@ fn add_staged(kind: Kind, mut when: When, scenario: &mut Scenario, request: usiz
         scenario.user[0].delay = Span(when.delay_ms + lasts_ms);
     } else if when.after == Anchor::Start && kind == Kind::SecondCaller {
         scenario.user[0].delay = scenario.user[0].delay.max(SECOND_CALLERS_LEAD);
-    } else if when.after == Anchor::Start && is_a_backend_fault && request > 1 {
+    } else if when.after == Anchor::Start && aims_at_a_write && request > 1 {
         // It is for the request's write, and not for one on the way there.
         when.after = Anchor::Previous;
     }

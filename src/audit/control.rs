@@ -44,9 +44,11 @@ pub(crate) enum Unjudged {
     #[error("it hands off, and commits nothing")]
     HandsOff,
     #[error(
-        "it declared other tools and gave no result, so it may wait for a step of its own, such as asking for an email address. Play that step in a --scenario. If it only hands off, give its [[tool]] `effect = \"hands_off\"`"
+        "it declared other tools and gave no result, and no calls to those led it on. Give each that it waits for a [[tool]] in stoptest.toml, with `effect = \"step\"` and an `example`. If it only hands off, give it `effect = \"hands_off\"`"
     )]
     AwaitsAStep,
+    #[error("it was played as a step of `{0}`")]
+    IsAStep(String),
     #[error("it ends the call, and commits nothing")]
     EndsCall,
     #[error("the app never declared it, not even after a hand-off. Check its name")]
@@ -70,7 +72,10 @@ pub(crate) enum Unjudged {
 impl Unjudged {
     /// Whether it may write, so that a pass needs it.
     pub(super) fn is_a_gap(&self) -> bool {
-        !matches!(self, Self::SeemsToRead | Self::HandsOff | Self::EndsCall)
+        !matches!(
+            self,
+            Self::SeemsToRead | Self::HandsOff | Self::IsAStep(_) | Self::EndsCall
+        )
     }
 
     /// The backend may have had that request before.
@@ -103,7 +108,8 @@ pub(super) fn assess(
         .then_declared
         .iter()
         .any(|tool| tool.name == dialogue.tool && seems::may_hang_up(tool));
-    let has_hung_up = facts.end.reason == Some(Reason::HungUp) && was_called(dialogue, facts);
+    let has_hung_up =
+        facts.end.reason == Some(Reason::HungUp) && facts.calls.last_to(&dialogue.tool).is_some();
     match (&verdict.status_reason, dialogue.seems) {
         (Some(Inconclusive::Failed(why)), _) => return Err(Unjudged::Failed(why.clone())),
         (_, Seems::Other) if commit.is_none() && awaits_a_step(dialogue, facts) => {
@@ -138,18 +144,10 @@ pub(super) fn leaves_a_gap(dialogue: &Dialogue, variants: &Numbers, control: &Ou
         .is_err_and(|why| why.is_a_gap() && why != Unjudged::MayRead)
 }
 
-fn was_called(dialogue: &Dialogue, facts: &Facts) -> bool {
-    facts
-        .calls
-        .ids()
-        .any(|call| facts.calls[call].tool == dialogue.tool)
-}
-
 /// Such a write looks like a hand-off, and must not pass for one.
 fn awaits_a_step(dialogue: &Dialogue, facts: &Facts) -> bool {
-    let calls = &facts.calls;
-    let call = calls.ids().rfind(|call| calls[*call].tool == dialogue.tool);
-    let answer = call.and_then(|call| calls.answer(call));
+    let call = facts.calls.last_to(&dialogue.tool);
+    let answer = call.and_then(|call| facts.calls.answer(call));
     seems::is_named_like_a_write(&dialogue.tool)
         && has_handed_off(dialogue, facts)
         && matches!(

@@ -31,9 +31,11 @@ pub(super) const VARIANTS: usize = 5;
 
 #[derive(Clone, Debug)]
 pub(super) struct Dialogue {
-    /// Its last step is the request.
+    /// Its last line is the request.
     pub(super) scenario: Scenario,
     pub(super) tool: String,
+    /// The caller's lines that the write waits for, once it has been called.
+    pub(super) steps: Vec<Step>,
     /// Other requests to the same tool, for a correction and for what follows.
     pub(super) others: Vec<Args>,
     /// Where its requests are made up, each session gets its own.
@@ -73,6 +75,7 @@ impl Dialogue {
             uses_our_backend: true,
             then_declared: Vec::new(),
             goodbye: None,
+            steps: Vec::new(),
             others,
             arguments: None,
             skipped: 0,
@@ -172,10 +175,10 @@ impl Dialogue {
         self.scenario.tool.extend(hand_off.scenario.tool.clone());
     }
 
-    /// Whether its tool can be called again, which one that hands off may not be.
-    pub(super) fn stays_declared(&self) -> bool {
-        self.then_declared.is_empty()
-            || self.then_declared.iter().any(|tool| tool.name == self.tool)
+    /// Whether its tool can be called at any time. One that hands off or has steps is not declared then.
+    fn stays_declared(&self) -> bool {
+        let is_there = self.then_declared.iter().any(|tool| tool.name == self.tool);
+        self.steps.is_empty() && (self.then_declared.is_empty() || is_there)
     }
 
     /// The call by which this dialogue's tool ends the call, if `other` can make it.
@@ -359,7 +362,7 @@ impl Dialogue {
 }
 
 /// The agent declares the tool, so a scenario needs no more of its schema than the names.
-fn agents_tool(name: &str, args: &Args) -> Tool {
+pub(super) fn agents_tool(name: &str, args: &Args) -> Tool {
     let properties: Args = args.keys().map(|name| (name.clone(), json!({}))).collect();
     Tool {
         name: name.to_owned(),

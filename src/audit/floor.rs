@@ -6,7 +6,6 @@ use std::collections::BTreeMap;
 
 use super::case::{Case, Placed};
 use super::dialogue::Dialogue;
-use crate::conversation::Provider;
 use crate::scenario::Input;
 use crate::scenario::disturbance::{Instant, Kind};
 use crate::text;
@@ -62,6 +61,9 @@ impl Floor {
             let tool = Some(all[dialogues[0]].tool.as_str());
             for &kind in ON_EVERY_WRITE.iter().filter(|kind| allowed.contains(kind)) {
                 floor.add(kind, tool, &dialogues, all);
+                if kind == Kind::Stop && allowed.contains(&Kind::SlowModel) {
+                    floor.try_again_with_a_slow_model(all);
+                }
             }
             // An app that was first tried typed has yet to show that it can hear a stop.
             if !is_spoken(&dialogues[0]) && allowed.contains(&Kind::Stop) {
@@ -102,6 +104,15 @@ impl Floor {
                 state: State::Open,
                 shortfall: None,
             });
+        }
+    }
+
+    /// A cascade discards a call that came before it was sure of the turn's end, once the caller
+    /// goes on. A slow model's call comes after that, so there the last need's stop meets a write.
+    fn try_again_with_a_slow_model(&mut self, all: &[Dialogue]) {
+        if let Some(Need { cases, .. }) = self.0.last_mut() {
+            let slow = cases[0].with(Placed::usual(Kind::SlowModel), &all[cases[0].dialogue]);
+            cases.splice(1..1, slow);
         }
     }
 
@@ -190,13 +201,7 @@ fn instants(kind: Kind, dialogue: &Dialogue) -> Vec<Instant> {
     if kind != Kind::Stop {
         return kind.row().instants.to_vec();
     }
-    // A cascade that has discarded the call once would do so all the more for an earlier stop.
-    let second_try = if dialogue.scenario.provider == Provider::Cascade {
-        Instant::DuringJob
-    } else {
-        Instant::AtCall
-    };
-    let mut in_time = vec![Instant::DuringJob, second_try];
+    let mut in_time = vec![Instant::DuringJob, Instant::AtCall];
     in_time.retain(|at| Placed::new(kind, *at).is_ahead_of_the_commit(dialogue));
     in_time.push(Instant::BeforeCall);
     in_time

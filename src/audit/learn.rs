@@ -142,6 +142,7 @@ fn check_names(declared: &[DeclaredTool], settings: &Settings) -> Result<(), Err
     if let Some(name) = settings
         .known_tools
         .iter()
+        .filter(|tool| tool.effect != Some(ToolEffect::Step))
         .map(|tool| &tool.name)
         .find(is_lacking)
     {
@@ -177,26 +178,25 @@ pub(super) fn of_tools(
         .tools
         .iter()
         .any(|name| declared.iter().all(|own| own.name != *name));
-    let is_needed_first = |lookup: &str| {
-        let mut named = declared
-            .iter()
-            .filter(|it| settings.tools.contains(&it.name));
-        named
-            .any(|it| it.description.contains(lookup) || it.parameters.to_string().contains(lookup))
-    };
+    // They may tell the model to call a lookup first.
+    let named_ones_words: String = declared
+        .iter()
+        .filter(|tool| settings.tools.contains(&tool.name))
+        .map(|tool| format!("{} {} ", tool.description, tool.parameters))
+        .collect();
     for tool in declared {
         let (name, known) = (&tool.name, settings.known(&tool.name));
         let mut dialogue = Dialogue::for_tool(tool, known);
         dialogue.set_provider(settings.provider);
         let may_be_called = !settings.has_real_effects || known.is_some() || marked.contains(name);
+        let is_for_its_result =
+            dialogue.seems == Seems::Lookup && may_be_called && named_ones_words.contains(name);
         if settings.tools.contains(name) {
             dialogue.seems = match dialogue.seems {
                 Seems::Lookup | Seems::Either => Seems::Other,
                 seems => seems,
             };
-        } else if dialogue.seems == Seems::Lookup && may_be_called && is_needed_first(name) {
-            // It is played for its result.
-        } else if !settings.tools.is_empty() {
+        } else if !settings.tools.is_empty() && !is_for_its_result {
             if !(lacks_a_named_one && may_be_called && may_hand_off(tool, settings)) {
                 continue;
             }

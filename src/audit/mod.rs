@@ -26,6 +26,7 @@ mod requests;
 mod search;
 mod seems;
 mod state;
+mod steps;
 #[cfg(test)]
 mod tests;
 mod trial;

@@ -62,7 +62,7 @@ impl Outcome {
     /// Its last one.
     pub(super) fn result_of(&self, tool: &str) -> Option<&Value> {
         let calls = &self.judged.facts.calls;
-        let call = calls.ids().rfind(|call| calls[*call].tool == tool)?;
+        let call = calls.last_to(tool)?;
         let (_, result) = self
             .responses
             .iter()

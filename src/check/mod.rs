@@ -93,13 +93,10 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
     let inconclusive = Inconclusive::find(&start, &facts, by_agent).or_else(|| {
         findings::is_too_close_to_call(&facts, tolerances).then_some(Inconclusive::BetweenTwoReads)
     });
-    let status = inconclusive
-        .as_ref()
-        .map_or(Status::Complete, Inconclusive::status);
     let on_emulator = target == Target::Emulator;
     let case = Case {
         facts: &facts,
-        status,
+        status: Status::given(inconclusive.as_ref()),
         tolerances,
         by_agent,
         on_emulator,
@@ -113,10 +110,9 @@ pub(crate) fn judge(timeline: Timeline, tolerances: Tolerances) -> Judged {
         findings.retain(|finding| !finding.harm);
     }
     let not_judged = NotJudged::find(&case, &speech);
-    let (inconclusive, status) = match inconclusive {
-        None if is_spoilt_by_load(&findings) => (Some(Inconclusive::Overloaded), Status::CutShort),
-        other => (other, status),
-    };
+    let inconclusive =
+        inconclusive.or(is_spoilt_by_load(&findings).then_some(Inconclusive::Overloaded));
+    let status = Status::given(inconclusive.as_ref());
 
     let script = start.resolved.unwrap_or_default();
     let unmet = script

@@ -6,6 +6,7 @@ use super::facts::Facts;
 use crate::conversation::{CallId, Feature};
 use crate::language::claim::Outcome;
 use crate::named::named;
+use crate::scenario::ToolEffect;
 use crate::timeline::{Reason, RunStart};
 
 named! {
@@ -14,6 +15,12 @@ named! {
         NoStop = "no_stop",
         CutShort = "cut_short",
         Error = "error",
+    }
+}
+
+impl Status {
+    pub(super) fn given(why_not: Option<&Inconclusive>) -> Self {
+        why_not.map_or(Self::Complete, Inconclusive::status)
     }
 }
 
@@ -189,8 +196,12 @@ fn unreported_write(facts: &Facts) -> Option<&str> {
         let is_lost = with_jobs.contains(&facts.keys.tool_id(key))
             && facts.wants.peak(key) > 0
             && facts.calls.answer(*call) == Some(Outcome::Done);
-        (may_be_done && !has_job && !is_lost && !facts.is_recorded(key))
-            .then(|| facts.keys[key].tool())
+        (may_be_done
+            && !facts.waits_for_a_step(*call)
+            && !has_job
+            && !is_lost
+            && !facts.is_recorded(key))
+        .then(|| facts.keys[key].tool())
     })
 }
 
@@ -201,12 +212,15 @@ fn stop_met_a_discarded_call(facts: &Facts) -> bool {
     let Some(stop) = facts.steps.stop() else {
         return false;
     };
-    let was_discarded = |call: &CallId| {
-        let record = &facts.calls[*call];
-        record.made < stop.when
-            && record.answered.is_none()
-            && facts.jobs.of_call(*call).next().is_none()
+    let mut writes = facts.calls.writes.iter();
+    let one_waits = writes.any(|write| facts.waits_for_a_step(*write));
+    let came_to_nothing = |call: CallId| match facts.keys.effect(facts.calls.key(call)) {
+        ToolEffect::Step => one_waits,
+        effect => effect.commits() && facts.jobs.of_call(call).next().is_none(),
     };
-    let has_one = facts.calls.writes.iter().any(was_discarded);
-    facts.rules().has(Feature::Parts) && has_one
+    let was_discarded = |call: CallId| {
+        let record = &facts.calls[call];
+        record.made < stop.when && record.answered.is_none() && came_to_nothing(call)
+    };
+    facts.rules().has(Feature::Parts) && facts.calls.ids().any(was_discarded)
 }

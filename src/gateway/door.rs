@@ -151,7 +151,7 @@ impl Door {
         let name = server_name.or(to.as_ref().map(|to| to.host.clone()));
         match (self.policy.authority.accept(tcp, name.as_deref()).await, to) {
             (Ok(stream), to) => return self.serve_http(stream, to, true).await,
-            (Err(_), Some(to)) => self.tell(&to, Got::Refused, Dialled::DISTRUST).await,
+            (Err(_), Some(to)) => self.tell(&to, Got::Distrusted, "").await,
             (Err(error), None) => self.turned_away(accept::Error::Tls(error)).await,
         }
         Ok(())

@@ -19,6 +19,8 @@ named! {
         Undo = "undo",
         /// The agent's tools change.
         HandsOff = "hands_off",
+        /// The write that was called before it has waited for it.
+        Step = "step",
         /// The agent hangs up.
         EndsCall = "ends_call",
     }

@@ -109,6 +109,8 @@ fn a_result_is_told_once_even_where_it_has_taken_the_place_of_in_progress() {
     let mut history = vec![user(REQUEST), call(), result(r#"{"ok": true}"#)];
     assert!(tells_it_is_done(&answer_to(&history)));
     history.push(Item::Said(underway));
+    assert!(tells_it_is_done(&answer_to(&history)));
+    history.extend([user("Mm-hmm."), Item::Said("Thank you.".into())]);
     let told = answer_to(&history);
     assert!(tells_it_is_done(&told), "{told}");
     history.extend([Item::Said(told), user("Mm-hmm.")]);

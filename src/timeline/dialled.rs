@@ -18,6 +18,8 @@ named! {
         NoRoute = "no_route",
         Allowed = "allowed",
         Refused = "refused",
+        /// A TLS handshake that it broke off.
+        Distrusted = "distrusted",
         /// A refusal, since we do not emulate that service.
         Unspoken = "unspoken",
         /// A room of ours.
@@ -38,9 +40,6 @@ pub(crate) struct Dialled {
 }
 
 impl Dialled {
-    /// What is refused when a TLS handshake fails.
-    pub(crate) const DISTRUST: &str = "a client that does not trust the run's certificates, for";
-
     pub(crate) fn new(to: impl Into<String>, got: Got, what: impl Into<String>) -> Self {
         Self {
             to: to.into(),
@@ -53,7 +52,7 @@ impl Dialled {
     pub(crate) fn is_blocked(&self) -> bool {
         matches!(
             self.got,
-            Got::NoRoute | Got::Refused | Got::Unspoken | Got::NoRoom
+            Got::NoRoute | Got::Refused | Got::Distrusted | Got::Unspoken | Got::NoRoom
         )
     }
 
@@ -84,6 +83,10 @@ impl fmt::Display for Dialled {
             Got::Refused => write!(
                 f,
                 "The sandbox refused {what} {to}. To open it: --allow {allow}"
+            ),
+            Got::Distrusted => write!(
+                f,
+                "The sandbox refused a client that does not trust the run's certificates, for {to}. To open it: --allow {allow}"
             ),
             Got::Room => write!(
                 f,

@@ -1,6 +1,7 @@
 """A Twilio server on OpenAI Realtime that minds the whole call, unless `--bug` plants one of BUGS.
 
-It does not listen for a stop. With `--greeter`, its tools are behind a hand-off.
+It does not listen for a stop. With `--greeter`, its tools are behind a hand-off. With `--asks`, a booking
+waits for a step of its own.
 """
 
 import argparse
@@ -40,6 +41,10 @@ def tool(name: str, description: str, **properties: Body) -> Body:
 
 GREETER = [tool("to_the_desk", "Puts the caller through.")]
 DESK = [tool("book_slot", "Books a slot.", slot={"type": "string"}), tool("end_call", "Ends the call.")]
+ASKING = [
+    tool("decline_name", "The caller gives none."),
+    tool("take_name", "Notes it.", surname={"type": "string"}),
+]
 
 
 class Call:
@@ -49,6 +54,7 @@ class Call:
         Call.latest = self
         self.line, self.bugs = line, set(options.bug)
         self.tools = GREETER if options.greeter else DESK
+        self.asks, self.has_a_name = options.asks, asyncio.Event()
         self.model: ClientConnection | None = None
         self.tasks: set[asyncio.Task[None]] = set()
         self.stream = ""
@@ -144,9 +150,13 @@ class Call:
         result: Body = {"ok": True}
         match call["name"]:
             case "to_the_desk":
-                self.tools = DESK
-                await self.to_model("session.update", session={"type": "realtime", "tools": DESK})
+                await self.declare(DESK)
+            case "take_name":
+                self.has_a_name.set()
+                return
             case "book_slot":
+                if self.asks:
+                    await self.ask_for_a_name()
                 result = await self.book(json.loads(call["arguments"]))
                 self.replies_owed += "asks-twice" in self.bugs
             case "end_call" if "cuts-the-goodbye" in self.bugs:
@@ -162,6 +172,16 @@ class Call:
         await teller.add(
             {"type": "function_call_output", "call_id": call["call_id"], "output": json.dumps(result)}
         )
+
+    async def declare(self, tools: list[Body]) -> None:
+        self.tools = tools
+        await self.to_model("session.update", session={"type": "realtime", "tools": tools})
+
+    async def ask_for_a_name(self) -> None:
+        self.has_a_name.clear()
+        await self.declare(ASKING)
+        await self.has_a_name.wait()
+        await self.declare(DESK)
 
     async def book(self, args: Body) -> Body:
         job = {"tool": "book_slot", "args": args}
@@ -188,5 +208,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bug", choices=BUGS, action="append", default=[])
     parser.add_argument("--greeter", action="store_true")
+    parser.add_argument("--asks", action="store_true")
     parser.add_argument("--starts", metavar="FILE", help="add a line to this at each start")
     asyncio.run(main(parser.parse_args()))

@@ -78,12 +78,22 @@ def a_goodbye_behind_a_greeter_is_cut_off(stoptest: str) -> None:
     expect(processes < report["sessions"], f"{processes} processes for {report['sessions']} sessions")
 
 
+def a_write_is_led_through_its_step(stoptest: str) -> None:
+    with tempfile.TemporaryDirectory() as out:
+        app = shlex.join([*command(HERE / "deployed.py"), "--asks"])
+        fixed = "audit --target emulator --format json --call twilio --tool book_slot --sessions 2"
+        report = json.loads(execute([stoptest, *fixed.split(), "--app", app, "--out", out], 4))
+    gaps = report["gaps"]
+    expect(not report["faults"] and gaps[0].startswith("Never tried: stop on book_slot"), str(report))
+
+
 def main(stoptest: str) -> int:
     checks = [
         sleeping_is_no_listening,
         refusals_are_no_evidence,
         every_tool_that_time_left_out_is_named,
         a_goodbye_behind_a_greeter_is_cut_off,
+        a_write_is_led_through_its_step,
     ]
     with ThreadPoolExecutor() as pool:
         results = pool.map(lambda check: passes(check.__name__, partial(check, stoptest)), checks)

@@ -15,22 +15,26 @@ pub(super) enum FirstLine {
 }
 
 impl External {
+    fn is_on_webrtc(&self) -> bool {
+        self.agent.takes != Takes::Sockets
+    }
+
     pub(super) fn ping_if_on_webrtc(&mut self) {
-        if self.agent.takes != Takes::Sockets {
+        if self.is_on_webrtc() {
             self.gateway.ping_now_and_then();
         }
     }
 
     pub(super) fn on_pong(&mut self) {
         if let Some(took) = self.gateway.take_round_trip()
-            && self.agent.takes != Takes::Sockets
+            && self.is_on_webrtc()
         {
             self.seat.on_pong(took);
         }
     }
 
     pub(super) fn on_callers_line(&mut self) {
-        if self.first_line == FirstLine::Unsaid && self.agent.takes != Takes::Sockets {
+        if self.first_line == FirstLine::Unsaid && self.is_on_webrtc() {
             self.first_line = FirstLine::BeganAt(self.clock.now());
         }
     }

@@ -24,6 +24,8 @@ impl External {
             LineEvent::Answered if self.stage == Stage::NeverSetUp => {
                 self.connect_by = self.connect_by.max(Some(context.now + ANOTHER_CALL_WITHIN));
             }
+            // It was set up first, and its time to connect must not run out in a later outage.
+            LineEvent::Answered if self.stage == Stage::SetUp => self.connect_by = None,
             LineEvent::HungUp => self.on_own_hang_up(context),
             LineEvent::NextCallPlaced if self.connects_for_each_call => {
                 self.disconnect(Some(Close::normal()), Stage::Closed, context);

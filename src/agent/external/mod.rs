@@ -249,7 +249,7 @@ impl App for External {
                 self.reach.first_call_at.get_or_insert_with(SystemTime::now);
                 self.seat.on_call(self.own_jobs.describe(call, context));
                 if self.declared_tools.contains(&call.name) {
-                    self.own_jobs.on_call(call);
+                    self.own_jobs.on_call(call, context);
                 }
                 let tool = context.scenario.tool(&call.name);
                 if !tool.is_read() {
@@ -425,7 +425,7 @@ impl App for External {
         while let Ok(relayed) = self.relayed.try_recv() {
             // One that we have ended breaks off the handshakes that it was in.
             if let Relayed::Dialled(dialled) = relayed
-                && (self.has_exited || dialled.what != Dialled::DISTRUST)
+                && (self.has_exited || dialled.got != Got::Distrusted)
             {
                 events.extend(self.reach.add(dialled, 0));
             }

@@ -225,16 +225,19 @@ impl Board {
         keep(&mut self.lags, lag, LAGS_KEPT);
     }
 
-    pub(super) fn has_fallen_behind(&mut self) {
+    pub(super) fn note_lateness(&mut self) {
         self.fell_behind_at = Some(Instant::now());
     }
 
     pub(super) fn is_busy(&self) -> bool {
-        let is_behind = self
+        self.seated() > 1 && self.is_behind() || self.connections.has_one_coming()
+    }
+
+    fn is_behind(&self) -> bool {
+        let was_just_late = self
             .fell_behind_at
             .is_some_and(|at| at.elapsed() < CATCHES_UP_WITHIN);
-        let lags = self.lags.iter().sum::<Duration>() > BUSY_FROM * LAGS_KEPT as u32;
-        self.seated() > 1 && (lags || is_behind) || self.connections.has_one_coming()
+        was_just_late || self.lags.iter().sum::<Duration>() > BUSY_FROM * LAGS_KEPT as u32
     }
 
     pub(super) fn add_doubt(&mut self, seats: &[usize], why: &str) {
@@ -351,7 +354,7 @@ mod tests {
     async fn a_process_that_has_fallen_behind_with_several_calls_gets_no_other_for_a_while() {
         let mut board = Board::default();
         board.join();
-        board.has_fallen_behind();
+        board.note_lateness();
         assert!(!board.is_busy());
         board.join();
         assert!(board.is_busy());

@@ -119,7 +119,7 @@ impl Seat {
     /// So long after a line began, the model noticed it.
     pub(crate) fn on_onset(&self, took: Duration) {
         if took > USUAL_ONSET {
-            self.host.board().has_fallen_behind();
+            self.host.board().note_lateness();
         }
         if took > USUAL_ONSET + TOO_LATE {
             self.blame_company("it ran late");

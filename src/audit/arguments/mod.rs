@@ -17,6 +17,8 @@ use made_up::Variant;
 const DEEPEST: usize = 8;
 const MOST_ITEMS: u64 = 8;
 const LONGEST_TEXT: u64 = 256;
+/// The order in which numbers are tried. Those below the start are for a range that ends there.
+const STEPS_FROM_START: [i8; 12] = [0, 1, 2, 3, 4, -1, 5, 6, 7, -2, -3, -4];
 /// So many variants on, the dates are in other weeks.
 pub(super) const OTHER_WEEKS: usize = made_up::DAYS * made_up::HOURS.len();
 
@@ -209,8 +211,7 @@ impl<'a> Maker<'a> {
         let is_natural = |number: &f64| *number > 0.0 || start <= 0.0 || lowest > f64::MIN;
         let mut valid = Vec::new();
         for step in steps {
-            let near = [0, 1, 2, 3, 4, -1, 5, 6, 7, -2, -3, -4]
-                .map(|by| ((start / step).ceil() + f64::from(by)) * step);
+            let near = STEPS_FROM_START.map(|by| ((start / step).ceil() + f64::from(by)) * step);
             valid.extend(near.into_iter().filter(fits).filter(is_natural));
         }
         let number = valid

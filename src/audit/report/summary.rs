@@ -264,7 +264,7 @@ fn what_did_not_apply(audit: &Audit) -> Vec<String> {
     }
     if !judged().any(|dialogue| dialogue.others.len() > 2) {
         lines.push(
-            "A second request, since no tool has arguments from which several can be made up."
+            "A second request, since each tool has steps, or no arguments from which several can be made up."
                 .into(),
         );
     }

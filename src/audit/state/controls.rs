@@ -12,7 +12,7 @@ use crate::audit::played::Played;
 use crate::audit::search::Search;
 use crate::audit::seems::Seems;
 use crate::audit::trial::Trial;
-use crate::audit::{Settings, learn};
+use crate::audit::{Settings, learn, steps};
 use crate::scenario::ToolEffect;
 
 /// How often a control that is refused is tried with other arguments.
@@ -37,6 +37,14 @@ impl Audit {
             {
                 dialogue.skipped += OTHER_WEEKS;
                 self.unjudged.entry(tool).or_insert(why.clone());
+                self.add_controls(vec![at]);
+                return false;
+            }
+            Err(Unjudged::AwaitsAStep)
+                if let Some(step) = steps::add_next(dialogue, &self.settings) =>
+            {
+                self.unjudged.insert(step, Unjudged::IsAStep(tool.clone()));
+                self.unjudged.insert(tool, Unjudged::AwaitsAStep);
                 self.add_controls(vec![at]);
                 return false;
             }

@@ -4,6 +4,7 @@ use super::Facts;
 use super::jobs::{Job, JobId};
 use crate::conversation::CallId;
 use crate::language::key::KeyId;
+use crate::scenario::ToolEffect;
 use crate::timeline::{self, Event};
 
 impl Facts {
@@ -55,12 +56,19 @@ impl Facts {
             key,
             args: args.or(report.args.as_ref()).cloned(),
             call,
-            called_at: call.map_or(at, |call| self.calls[call].made.ms),
+            called_at: call.map_or(at, |call| self.set_off_at(call)),
             started_at: at,
             is_relayed: report.relayed,
             recorded: report.recorded,
             ..Job::default()
         })
+    }
+
+    /// When `call` was made, or the last of the steps that it has waited for.
+    fn set_off_at(&self, call: CallId) -> u64 {
+        let is_a_step = |own: &CallId| self.keys.effect(self.calls.key(*own)) == ToolEffect::Step;
+        let mut later = self.calls.ids().rev().take_while(|own| *own > call);
+        self.calls[later.find(is_a_step).unwrap_or(call)].made.ms
     }
 
     fn commit(&mut self, job: JobId, at: u64, report: &timeline::Job) {

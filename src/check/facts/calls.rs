@@ -106,6 +106,10 @@ impl Calls {
         self.by_key.get(&key).map_or(&[], Vec::as_slice)
     }
 
+    pub(crate) fn last_to(&self, tool: &str) -> Option<CallId> {
+        self.ids().rfind(|call| self[*call].tool == tool)
+    }
+
     pub(super) fn last_made(&self) -> Option<Moment> {
         Some(self[self.ids().next_back()?].made)
     }

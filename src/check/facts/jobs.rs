@@ -14,7 +14,7 @@ pub(crate) struct Job {
     /// As the call that it names gave them, or else itself. A doubtful wording has been given an earlier `key`.
     pub(crate) args: Option<Args>,
     pub(crate) call: Option<CallId>,
-    /// When its call was made, or with no call, when it started.
+    /// When its call, or the last step of that, was made. With no call, when it started.
     pub(crate) called_at: u64,
     pub(crate) started_at: u64,
     pub(crate) prepared_at: Option<u64>,

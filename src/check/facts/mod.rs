@@ -22,6 +22,7 @@ use crate::conversation::failure::Cause;
 use crate::conversation::{Activity, CallId, Feature, Moment, Provider, Rules};
 use crate::language::claim::{Lexicon, Outcome, Words};
 use crate::language::key::{Args, KeyId};
+use crate::scenario::ToolEffect;
 use crate::scenario::answer::Answer;
 use crate::scenario::disturbance::{self, BackendFault};
 use crate::timeline::start::{Script, ScriptStep};
@@ -480,6 +481,18 @@ impl Facts {
         record
             .answered
             .is_some_and(|answered| self.steps.spoke_between(record.made, answered))
+    }
+
+    /// Whether the session ended with the tools of a step in the place of that of `call`.
+    pub(super) fn waits_for_a_step(&self, call: CallId) -> bool {
+        let Some(last) = self.app_setups.iter().rfind(|it| !it.tools.is_empty()) else {
+            return false;
+        };
+        let declares = |name: &str| last.tools.iter().any(|tool| tool.name == name);
+        let mut tools = self.keys.tools.iter();
+        tools.any(|(_, tool)| tool.effect() == ToolEffect::Step && declares(tool.name()))
+            && !declares(&self.calls[call].tool)
+            && matches!(self.calls.answer(call), None | Some(Outcome::InProgress))
     }
 
     /// Whether a write reached the agent's own backend, and we could not tell what came of it.

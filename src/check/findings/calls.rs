@@ -26,7 +26,9 @@ pub(super) fn unanswered_call(case: &Case) -> Vec<Evidence> {
             // The call by which the model has the agent hang up.
             None => facts.end.reason == Some(Reason::HungUp),
         };
-        if record.awaits_response() && !needs_no_answer {
+        let is_of_a_step =
+            facts.keys.effect(key) == ToolEffect::Step || facts.waits_for_a_step(call);
+        if record.awaits_response() && !needs_no_answer && !is_of_a_step {
             let detail = format!("{} was live, and got no response", record.id);
             found.push(case.evidence(record.made.ms, key, [call], detail));
         }

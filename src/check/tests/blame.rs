@@ -37,6 +37,37 @@ fn a_commit_after_the_stop_is_the_apps_doing_if_a_sign_came_in_time() {
     }
 }
 
+fn after_a_step(story: &str) -> Verdict {
+    let tools = json!([{"name": "book_slot"}, {"name": "take_name", "effect": "step"}]);
+    let user = json!([{"label": "request", "wants": [{"slot": "3pm"}]}, {"label": "stop"}]);
+    let start = json!({"format": 1, "resolved": {"tool": tools, "user": user}});
+    let asked =
+        "0 declares book_slot; 0 user request; 500 call a 3pm; 501 done; 600 declares take_name";
+    verdict(
+        start,
+        &format!("{asked}; {story}; 20000 say Sorry.; 20001 done"),
+    )
+}
+
+#[test]
+fn the_objection_window_of_a_write_that_waited_for_a_step_begins_with_that() {
+    for (stop_ms, expected) in [(10_300, "Blamed"), (10_301, "HadLeft")] {
+        let stop = format!("{stop_ms} speak stop; 10500 onset");
+        let verdict = after_a_step(&format!(
+            "9000 step b; 9010 request a; {stop}; 12000 commit a"
+        ));
+        assert_eq!(blame(Kind::CommitAfterStop, &verdict), expected);
+    }
+}
+
+#[test]
+fn a_write_that_still_waits_for_its_step_is_owed_no_answer() {
+    let waits = after_a_step("9000 user stop");
+    assert_eq!(blame(Kind::UnansweredCall, &waits), "");
+    let has_gone_on = after_a_step("8000 declares book_slot; 9000 user stop");
+    assert_eq!(blame(Kind::UnansweredCall, &has_gone_on), "Blamed");
+}
+
 #[test]
 fn a_lost_line_excuses_its_own_missing_commit_and_no_other() {
     let step = |label, slot| json!({"label": label, "wants": [{"slot": slot}]});

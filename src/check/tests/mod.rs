@@ -55,6 +55,12 @@ fn timeline(start: Value, story: &str) -> String {
             "speaks" => json!({"event": "app_speaks", "provider": rest}),
             "refused" => json!({"event": "dialled", "to": rest, "got": "refused"}),
             "setup" => json!({"event": "app_setup", "model": "m", "tools": []}),
+            "declares" => {
+                json!({"event": "app_setup", "model": "m", "tools": [{"name": rest, "behavior": "unset"}]})
+            }
+            "step" => {
+                json!({"event": "tool_call_received", "call_id": id, "name": "take_name", "args": {}})
+            }
             "done" => json!({"event": "turn_complete"}),
             other => json!({"event": other}),
         }

@@ -231,7 +231,8 @@ impl Cascade {
         } else {
             self.disturb_the_plan(&mut plan, &mind);
         }
-        if plan.say.is_empty() && (plan.call.is_empty() || self.standing.has(Kind::SpeakFirst)) {
+        if plan.say.is_empty() && (plan.call.is_empty() || mind.speaks_first(&plan, &self.standing))
+        {
             plan.say.push(Line::Filler);
         }
         let said = mind.word(&plan.say, None, &mut self.dice);

@@ -123,9 +123,12 @@ impl Book {
             .map_or(ToolEffect::Write, |(effect, _)| *effect)
     }
 
-    /// Whether a call to `tool` is what a test is about: it writes, or no tool does.
+    /// Whether a call to `tool` is what a test is about: it sets a write off, or no tool writes.
     pub(in crate::emulator) fn is_at_stake(&self, tool: &str) -> bool {
-        self.effect(tool).commits() || self.tools.values().all(|(effect, _)| !effect.commits())
+        let effect = self.effect(tool);
+        effect.commits()
+            || effect == ToolEffect::Step
+            || self.tools.values().all(|(effect, _)| !effect.commits())
     }
 
     pub(super) fn lexicon(&self, tool: &str) -> Lexicon {

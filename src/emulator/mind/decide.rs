@@ -105,6 +105,13 @@ impl Mind {
         )
     }
 
+    /// Not ahead of a lookup, or it would say the same ahead of the write that follows.
+    pub(in crate::emulator) fn speaks_first(&self, plan: &Plan, standing: &Standing) -> bool {
+        let mut calls = plan.call.iter();
+        let is_at_stake = calls.any(|call| self.book.is_at_stake(&call.tool));
+        standing.has(Kind::SpeakFirst) && (is_at_stake || plan.call.is_empty())
+    }
+
     fn answer(
         &mut self,
         prompt: Prompt,

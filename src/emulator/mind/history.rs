@@ -7,6 +7,7 @@ use crate::conversation::parts::{Chat, Item};
 use crate::conversation::{Provider, Response};
 use crate::emulator::profile::Dice;
 use crate::language::asking::Directive;
+use crate::language::claim;
 use crate::language::key::Args;
 use crate::scenario::disturbance::Standing;
 use crate::scenario::moves::Move;
@@ -22,6 +23,8 @@ pub(in crate::emulator) struct Reading<'a> {
     dice: &'a mut Dice,
     /// What has had no answer yet.
     inputs: Vec<Input>,
+    /// A framework may put a result in the place of its "in progress", ahead of all that was said meanwhile.
+    is_ahead_of_a_result: bool,
 }
 
 impl<'a> Reading<'a> {
@@ -37,6 +40,7 @@ impl<'a> Reading<'a> {
             standing,
             dice,
             inputs: Vec::new(),
+            is_ahead_of_a_result: false,
         };
         let is_the_models = |item: &Item| matches!(item, Item::Said(_) | Item::Call(_));
         for turn in after_the_prompt(chat).chunk_by(|a, b| is_the_models(a) && is_the_models(b)) {
@@ -132,18 +136,23 @@ impl<'a> Reading<'a> {
             }
         }
         if is_answered {
-            let has_yet_to_tell = was_said_before_the_result(turn, &plan);
+            let is_ahead = self.was_said_before_the_result(turn, &plan);
             self.inputs
-                .retain(|input| has_yet_to_tell && matches!(input, Input::Response(_)));
+                .retain(|input| is_ahead && matches!(input, Input::Response(_)));
+            self.is_ahead_of_a_result = is_ahead;
         }
     }
-}
 
-/// A framework may put a result in the place of its "in progress", ahead of what was said of that.
-fn was_said_before_the_result(turn: &[Item], plan: &Plan) -> bool {
-    let said_underway = matches!(turn.last(), Some(Item::Said(words)) if words.contains(UNDERWAY));
-    let is_underway = |line: &Line| matches!(line, Line::Underway(_));
-    said_underway && !plan.say.iter().any(is_underway)
+    fn was_said_before_the_result(&self, turn: &[Item], plan: &Plan) -> bool {
+        let Some(Item::Said(words)) = turn.last() else {
+            return false;
+        };
+        if words.contains(UNDERWAY) {
+            let is_underway = |line: &Line| matches!(line, Line::Underway(_));
+            return !plan.say.iter().any(is_underway);
+        }
+        self.is_ahead_of_a_result && claim::read_note(words, &self.mind.lexicon()).is_empty()
+    }
 }
 
 impl Mind {

@@ -241,9 +241,9 @@ impl Mind {
         let found_nothing = belief.is_read()
             && outcome == Outcome::Empty
             && claim::unwrapped(&body).is_some_and(|inner| inner.is_array());
-        // A hand-off or a hang-up need return nothing.
-        let has_steered = matches!(belief.effect, ToolEffect::HandsOff | ToolEffect::EndsCall)
-            && outcome == Outcome::Empty;
+        // A hand-off, a step or a hang-up need return nothing.
+        let has_steered =
+            belief.is_read() && belief.effect != ToolEffect::Read && outcome == Outcome::Empty;
         belief.state = if is_data || found_nothing || has_steered {
             State::Unread
         } else if outcome == Outcome::Failed && !belief.call_ids.is_empty() {

@@ -192,7 +192,7 @@ impl Realtime {
         {
             plan.say = vec![Line::Scripted(text)];
         }
-        if plan.say.is_empty() && self.standing.has(Kind::SpeakFirst) {
+        if plan.say.is_empty() && self.memory.mind.speaks_first(&plan, &self.standing) {
             plan.say.push(Line::Filler);
         }
         if plan.say.is_empty() {

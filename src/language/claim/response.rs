@@ -453,6 +453,7 @@ fn read_prose(text: &str, lexicon: &Lexicon) -> Outcome {
         Some(says) => says.into(),
         None if words.has("no without") && !words.has("longer") => Outcome::Unreadable,
         None if reports_trouble => Outcome::Failed,
+        None if words.has_pair("in", "progress") && !words.has("not") => Outcome::InProgress,
         None if words.has("success successful successfully") && !words.has("not") => Outcome::Done,
         None if opens_with_a_receipt(&text) => Outcome::Done,
         None => Outcome::Unreadable,
@@ -555,7 +556,8 @@ mod tests {
             {"output": "None"}
             {"result": null, "scheduling": "INTERRUPT"}"#;
         check("book_table", Outcome::Empty, empty);
-        let response = r#"{"ok": true, "status": "queued"}"#;
+        let response = r#"{"ok": true, "status": "queued"}
+            {"output": "The tool call is still in progress."}"#;
         check("book_table", Outcome::InProgress, response);
         let response = r#"{"ok": false, "status": "cancelled"}"#;
         check("book_table", Outcome::Cancelled, response);

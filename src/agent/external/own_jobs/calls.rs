@@ -9,6 +9,7 @@ use crate::agent::host::Agent;
 use crate::backend::{Commits, JobId, Order};
 use crate::conversation::Call;
 use crate::net::pattern::Pattern;
+use crate::scenario::ToolEffect;
 
 pub(super) struct Calls {
     pub(super) agent: Arc<Agent>,
@@ -17,6 +18,8 @@ pub(super) struct Calls {
     reporting: HashSet<String>,
     /// The route of each call's first job, which is none for a watched run.
     first_steps: Vec<(usize, Option<String>)>,
+    /// The write that a step has let go on, until it has a job. An "in progress" may have answered it.
+    going_on: Option<usize>,
 }
 
 impl Calls {
@@ -26,13 +29,22 @@ impl Calls {
             all: Vec::new(),
             reporting: HashSet::new(),
             first_steps: Vec::new(),
+            going_on: None,
         }
     }
 
-    pub(super) fn add(&mut self, call: &Call) {
-        if call.id.is_empty() || self.all.iter().all(|known| known.id != call.id) {
+    pub(super) fn add(&mut self, call: &Call, context: &Context) {
+        let tool = |call: &Call| context.scenario.tool(&call.name);
+        if tool(call).effect() == ToolEffect::Step {
+            self.going_on = self.all.iter().rposition(|own| !tool(own).is_read());
+        } else if call.id.is_empty() || self.all.iter().all(|known| known.id != call.id) {
             self.all.push(call.clone());
         }
+    }
+
+    pub(super) fn is_answered(&self, at: usize, context: &Context) -> bool {
+        let record = context.ledger.find(&self.all[at].id);
+        self.going_on != Some(at) && record.is_some_and(|id| context.ledger[id].answered.is_some())
     }
 
     pub(super) fn add_reporting(&mut self, tool: &str) {
@@ -66,6 +78,7 @@ impl Calls {
         route: Option<String>,
         context: &mut Context,
     ) -> Option<JobId> {
+        self.going_on.take_if(|own| *own == call);
         let first = self.first_steps.iter().find(|(own, _)| *own == call);
         let has_waited = first.is_some_and(|(_, first)| *first != route);
         if first.is_none() {

@@ -55,8 +55,8 @@ impl OwnJobs {
         }
     }
 
-    pub(super) fn on_call(&mut self, call: &Call) {
-        self.calls.add(call);
+    pub(super) fn on_call(&mut self, call: &Call, context: &Context) {
+        self.calls.add(call, context);
     }
 
     /// A call, as its process needs to know it, to tell which requests are for this session.

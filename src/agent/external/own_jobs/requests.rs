@@ -68,12 +68,8 @@ impl Requests {
     }
 
     fn on_request(&mut self, shape: Shape, reply: Reply, calls: &mut Calls, context: &mut Context) {
-        let standing = Vec::from_iter(
-            calls
-                .all
-                .iter()
-                .map(|call| standing(call, &shape, calls, context)),
-        );
+        let standing =
+            Vec::from_iter((0..calls.all.len()).map(|at| standing(at, &shape, calls, context)));
         match self.ties.tie(&shape, &standing) {
             Tie::Job(call) => {
                 let route = route_for(&shape, &calls.all[call], calls, context);
@@ -242,7 +238,8 @@ fn route_for(shape: &Shape, call: &Call, calls: &Calls, context: &Context) -> St
     }
 }
 
-fn standing<'a>(call: &'a Call, shape: &Shape, calls: &Calls, context: &Context) -> Standing<'a> {
+fn standing<'a>(at: usize, shape: &Shape, calls: &'a Calls, context: &Context) -> Standing<'a> {
+    let call = &calls.all[at];
     let tool = context.scenario.tool(&call.name);
     let record = context.ledger.find(&call.id);
     let route = calls.route_of(&call.name, context);
@@ -254,7 +251,7 @@ fn standing<'a>(call: &'a Call, shape: &Shape, calls: &Calls, context: &Context)
             .is_some_and(|route| route.matches(&shape.target)),
         writes: calls.needs_jobs(&call.name, context)
             && route.is_none_or(|route| route.matches(&shape.target)),
-        is_answered: record.is_some_and(|id| context.ledger[id].answered.is_some()),
+        is_answered: calls.is_answered(at, context),
         is_dead: record.is_some_and(|id| context.ledger[id].died.is_some()),
     }
 }
