@@ -15,6 +15,8 @@ mod audit;
 #[cfg(feature = "cli")]
 mod backend;
 #[cfg(feature = "cli")]
+mod bounded;
+#[cfg(feature = "cli")]
 mod caller;
 #[cfg(feature = "cli")]
 mod chance;

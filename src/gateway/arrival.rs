@@ -8,6 +8,7 @@ use hyper::{Request, Response};
 use tokio::sync::oneshot;
 
 use crate::conversation::parts::Port;
+use crate::net::dialler::ProcessId;
 use crate::net::link::{Ended, Frame, Socket};
 use crate::provider::Wire;
 use crate::provider::accept::{self, Caller};
@@ -15,7 +16,8 @@ use crate::provider::livekit::Purpose;
 
 /// Something from the agent's side.
 pub(crate) enum Arrival {
-    Caller(Caller),
+    /// With the process that it came from, if that is a worker's.
+    Caller(Caller, Option<ProcessId>),
     /// A connection whose first frame had to be read, to tell whose it is.
     Opened(Box<Socket>, Wire, Frame),
     /// To a recogniser, a chat model or a voice.

@@ -29,6 +29,7 @@ use super::arrival::{Arrival, ForARoom};
 use super::policy::Policy;
 use crate::backend::relay::{Relay, Relayed, StandIn};
 use crate::net::address::Address;
+use crate::net::dialler::Dialler;
 use crate::net::inbound::{self, Opening, is_an_upgrade};
 use crate::net::link::Io;
 use crate::net::{self, connect, listen};
@@ -69,6 +70,7 @@ impl Door {
     }
 
     async fn take(&self, mut tcp: TcpStream, mut to: Option<Address>) -> io::Result<()> {
+        let dialler = Dialler::of(&tcp);
         loop {
             let opening = tokio::select! {
                 opening = Opening::of(&tcp) => opening?,
@@ -82,7 +84,7 @@ impl Door {
                     to = Some(self.open_tunnel(&mut tcp).await?);
                     continue;
                 }
-                Opening::Http => self.serve_http(Box::new(tcp), to, false).await,
+                Opening::Http => self.serve_http(Box::new(tcp), dialler, to, false).await,
                 Opening::Tls {
                     server_name,
                     offers_http,
@@ -148,9 +150,10 @@ impl Door {
         to: Option<Address>,
         server_name: Option<String>,
     ) -> io::Result<()> {
+        let dialler = Dialler::of(&tcp);
         let name = server_name.or(to.as_ref().map(|to| to.host.clone()));
         match (self.policy.authority.accept(tcp, name.as_deref()).await, to) {
-            (Ok(stream), to) => return self.serve_http(stream, to, true).await,
+            (Ok(stream), to) => return self.serve_http(stream, dialler, to, true).await,
             (Err(_), Some(to)) => self.tell(&to, Got::Distrusted, "").await,
             (Err(error), None) => self.turned_away(accept::Error::Tls(error)).await,
         }
@@ -160,10 +163,12 @@ impl Door {
     async fn serve_http(
         &self,
         stream: Box<dyn Io>,
+        dialler: Option<Dialler>,
         to: Option<Address>,
         is_secure: bool,
     ) -> io::Result<()> {
-        let service = service_fn(|request| {
+        let service = service_fn(|mut request: Request<Incoming>| {
+            request.extensions_mut().insert(dialler);
             let host = host_of(&request, to.as_ref()).map(|host| host.or_usual_port(is_secure));
             async move { Ok::<_, Infallible>(self.answer(request, host, is_secure).await) }
         });
@@ -242,11 +247,16 @@ impl Door {
         } else {
             Keys::Only(&self.token)
         };
+        let process = match request.extensions().get::<Option<Dialler>>() {
+            // A worker has a process for each call.
+            Some(Some(dialler)) if self.rooms.is_some() => dialler.process().await,
+            _ => None,
+        };
         let (response, outcome) = accept::answer(request, keys).await;
         let arrivals = self.arrivals.clone();
         tokio::spawn(async move {
             let arrival = match outcome.await {
-                Ok(caller) => Arrival::Caller(caller),
+                Ok(caller) => Arrival::Caller(caller, process),
                 Err(why) => Arrival::TurnedAway(Arc::new(why)),
             };
             arrivals.send(arrival).await.ok()

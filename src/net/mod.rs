@@ -2,6 +2,7 @@
 
 pub(crate) mod address;
 pub(crate) mod connect;
+pub(crate) mod dialler;
 pub(crate) mod inbound;
 pub(crate) mod link;
 pub(crate) mod listen;

@@ -38,9 +38,9 @@ pub(super) enum Stage {
 impl External {
     pub(super) fn on_arrival(&mut self, arrival: Arrival, context: &mut Context) {
         match arrival {
-            Arrival::Caller(Caller::Socket(..)) | Arrival::Opened(..)
+            Arrival::Caller(Caller::Socket(..), _) | Arrival::Opened(..)
                 if self.is_for_the_next_call(context) => {}
-            Arrival::Caller(Caller::Socket(socket, wire)) => {
+            Arrival::Caller(Caller::Socket(socket, wire), _) => {
                 self.disconnect(
                     Some(Close::new(1001, "The app opened another connection.")),
                     Stage::Dropped,
@@ -51,16 +51,16 @@ impl External {
                 self.take_up(wire, context);
             }
             Arrival::Opened(socket, wire, frame) => {
-                self.on_arrival(Arrival::Caller(Caller::Socket(socket, wire)), context);
+                self.on_arrival(Arrival::Caller(Caller::Socket(socket, wire), None), context);
                 self.on_agents_frame(frame, context);
             }
-            Arrival::Caller(Caller::Transcriber(socket, _)) => {
+            Arrival::Caller(Caller::Transcriber(socket, _), _) => {
                 context.notice(
                     "the app's transcription socket gets the caller's own lines, at assumed times",
                 );
                 self.transcription = Some(Transcription::new(*socket, self.clock));
             }
-            Arrival::Caller(Caller::GivenToken(preset)) => {
+            Arrival::Caller(Caller::GivenToken(preset), _) => {
                 self.preset = preset.or(self.preset.take())
             }
             Arrival::Part(port) => self.on_part(port, context),

@@ -13,6 +13,7 @@ use tokio::time::Instant;
 use super::connections::Connections;
 use crate::backend::relay::{Relayed, Shape, Values};
 use crate::backend::routes::{Change, Incoming, Report, Request};
+use crate::bounded::keep;
 use crate::conversation::{Behavior, Call};
 use crate::gateway::Arrival;
 use crate::net::pattern::Pattern;
@@ -104,13 +105,6 @@ pub(crate) fn job_suffix(seat: usize) -> String {
         0 => String::new(),
         _ => format!("-of-{seat}"),
     }
-}
-
-fn keep<T>(list: &mut VecDeque<T>, item: T, most: usize) {
-    if list.len() == most {
-        list.pop_front();
-    }
-    list.push_back(item);
 }
 
 fn marking(tool: &str) -> Incoming {

@@ -1,15 +1,19 @@
 //! Which session a new connection to the model is for.
 //!
-//! A resume names its session by its handle. Any other is for the one session that expects a
-//! connection. With several, it goes to the likeliest, and each of them is in doubt until the
-//! model has known that session's line on it.
+//! A resume names its session by its handle, and a worker's job by its process. Any other is for the
+//! one session that expects a connection. With several, it goes to the likeliest, and each of them
+//! is in doubt until the model has known that session's line on it.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-const MOST_HANDLES: usize = 1024;
+use crate::bounded::keep;
+use crate::net::dialler::ProcessId;
+
+/// Of handles, and of processes.
+const MOST_KEPT: usize = 1024;
 /// A first call also waits for the process to start.
 const LONGEST_USUAL: Duration = Duration::from_secs(2);
 /// An agent that comes back at all has mostly done so by then.
@@ -36,6 +40,8 @@ pub(super) struct Connections {
     /// How long the last of each kind took, of those that were sure.
     usual: [Duration; 2],
     handles: VecDeque<(String, usize)>,
+    /// Those from which a session has surely had a connection.
+    processes: VecDeque<(ProcessId, usize)>,
     guesses: Vec<Guess>,
 }
 
@@ -49,53 +55,73 @@ impl Connections {
         self.expected.retain(|(own, ..)| *own != seat);
     }
 
+    /// A worker may also run its jobs in threads.
+    fn has_a_process_for_each_call(&self) -> bool {
+        self.processes.len() > 1
+    }
+
     /// Whether a connection is due, which a new call's could be taken for.
     pub(super) fn has_one_coming(&self) -> bool {
-        let mut all = self.expected.iter();
+        let mut all = self.untied();
         all.any(|(.., since)| since.elapsed() < COMES_BACK_WITHIN)
     }
 
+    /// The expected connections that their process will not tell apart.
+    fn untied(&self) -> impl Iterator<Item = &(usize, Expects, Instant)> {
+        self.expected.iter().filter(|(seat, expects, _)| {
+            let has_a_process = self.processes.iter().any(|(_, own)| own == seat);
+            !(*expects == Expects::Again && has_a_process && self.has_a_process_for_each_call())
+        })
+    }
+
+    fn seat_of(&self, process: Option<ProcessId>) -> Option<usize> {
+        let mut all = self.processes.iter();
+        Some(all.find(|(own, _)| Some(*own) == process)?.1)
+    }
+
     /// A connection that is surely for `seat` has come.
-    pub(super) fn arrived(&mut self, seat: usize) {
+    pub(super) fn arrived(&mut self, seat: usize, process: Option<ProcessId>) {
         for (_, expects, since) in self.expected.extract_if(.., |(own, ..)| *own == seat) {
             self.usual[expects as usize] = since.elapsed().min(LONGEST_USUAL);
+        }
+        if let Some(new) = process.filter(|_| self.seat_of(process).is_none()) {
+            keep(&mut self.processes, (new, seat), MOST_KEPT);
         }
     }
 
     pub(super) fn add_handle(&mut self, seat: usize, handle: &str) {
-        if self.handles.len() == MOST_HANDLES {
-            self.handles.pop_front();
-        }
-        self.handles.push_back((handle.to_owned(), seat));
+        keep(&mut self.handles, (handle.to_owned(), seat), MOST_KEPT);
     }
 
     /// With none that expects it, it goes to the session that was `last_active`.
-    pub(super) fn seat_for(&mut self, handle: Option<&str>, last_active: usize) -> usize {
-        if let Some(&(_, seat)) = self
-            .handles
-            .iter()
-            .rfind(|(own, _)| Some(own.as_str()) == handle)
-        {
+    pub(super) fn seat_for(
+        &mut self,
+        handle: Option<&str>,
+        process: Option<ProcessId>,
+        last_active: usize,
+    ) -> usize {
+        let mut handles = self.handles.iter();
+        let by_handle = handles.rfind(|(own, _)| Some(own.as_str()) == handle);
+        let by_process = self
+            .seat_of(process)
+            .filter(|_| self.has_a_process_for_each_call());
+        if let Some(seat) = by_handle.map(|(_, seat)| *seat).or(by_process) {
             self.forget(seat);
             return seat;
         }
-        let off_by = |(_, expects, since): &&(usize, Expects, Instant)| {
-            since.elapsed().abs_diff(self.usual[*expects as usize])
+        let mut likely = match process {
+            Some(_) => Vec::from_iter(self.untied()),
+            None => Vec::from_iter(&self.expected),
         };
-        let receiver = self
-            .expected
-            .iter()
-            .min_by_key(off_by)
-            .map_or(last_active, |(seat, ..)| *seat);
-        if self.expected.len() == 1 {
-            self.arrived(receiver);
+        likely.sort_by_key(|(_, expects, since)| {
+            since.elapsed().abs_diff(self.usual[*expects as usize])
+        });
+        let mut among = Vec::from_iter(likely.iter().map(|(seat, ..)| *seat));
+        let receiver = among.first().copied().unwrap_or(last_active);
+        if among.len() == 1 {
+            self.arrived(receiver, process);
         } else {
-            let among = self
-                .expected
-                .iter()
-                .map(|(seat, ..)| *seat)
-                .chain([receiver])
-                .collect();
+            among.push(receiver);
             self.guesses.push(Guess {
                 receiver,
                 among,
@@ -140,7 +166,7 @@ mod tests {
     async fn a_guess_leaves_each_session_in_doubt_until_it_is_borne_out() {
         let mut all = Connections::default();
         all.expect(0, Expects::ForACall);
-        assert_eq!(all.seat_for(None, 9), 0);
+        assert_eq!(all.seat_for(None, None, 9), 0);
         assert!(!all.is_in_doubt(0));
 
         all.add_handle(0, "h");
@@ -149,18 +175,36 @@ mod tests {
         tokio::time::advance(COMES_BACK_WITHIN).await;
         assert!(!all.has_one_coming());
         all.expect(1, Expects::ForACall);
-        assert_eq!(all.seat_for(None, 9), 1);
+        assert_eq!(all.seat_for(None, None, 9), 1);
         assert!(all.is_in_doubt(0) && all.is_in_doubt(1) && all.awaits_others(0));
         all.bear_out(1);
         assert!(!all.is_in_doubt(0));
 
         all.expect(2, Expects::ForACall);
-        assert_eq!(all.seat_for(Some("h"), 9), 0);
+        assert_eq!(all.seat_for(Some("h"), None, 9), 0);
         assert!(!all.is_in_doubt(2));
 
         all.expect(1, Expects::Again);
-        let receiver = all.seat_for(None, 9);
+        let receiver = all.seat_for(None, None, 9);
         all.leave(receiver);
         assert!(all.is_in_doubt(3 - receiver) && !all.awaits_others(3 - receiver));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_connection_is_known_by_its_process_only_if_each_call_has_its_own() {
+        for (processes, is_known) in [([10, 11, 12], true), ([10, 10, 10], false)] {
+            let [first, second, third] = processes.map(|id| Some(ProcessId(id)));
+            let mut all = Connections::default();
+            for (seat, process) in [(0, first), (1, second)] {
+                all.expect(seat, Expects::ForACall);
+                assert_eq!(all.seat_for(None, process, 9), seat);
+            }
+            all.expect(0, Expects::Again);
+            all.expect(1, Expects::Again);
+            assert_eq!(all.has_one_coming(), !is_known);
+            all.expect(2, Expects::ForACall);
+            let seats = [third, second, first].map(|process| all.seat_for(None, process, 9));
+            assert_eq!(seats == [2, 1, 0] && !all.is_in_doubt(0), is_known);
+        }
     }
 }

@@ -59,18 +59,20 @@ pub(super) async fn run(mut from: Sources, board: SharedBoard) {
 async fn on_arrival(arrival: Arrival, board: SharedBoard) {
     let (seat, arrival) = match arrival {
         _ if board.get().has_one_session() => {
-            if matches!(arrival, Arrival::Caller(Caller::Socket(..))) {
-                board.get().connections.arrived(0);
+            if let Arrival::Caller(Caller::Socket(..), process) = arrival {
+                board.get().connections.arrived(0, process);
             }
             (0, arrival)
         }
-        Arrival::Caller(Caller::Socket(socket, wire)) => {
+        Arrival::Caller(Caller::Socket(socket, wire), process) => {
             let Some((handle, arrival)) = read_handle(socket, wire).await else {
                 return;
             };
             let mut board = board.get();
             let last_active = board.last_active;
-            board.last_active = board.connections.seat_for(handle.as_deref(), last_active);
+            board.last_active = board
+                .connections
+                .seat_for(handle.as_deref(), process, last_active);
             (board.last_active, arrival)
         }
         // A token and a second socket are asked for as a call begins.
@@ -85,7 +87,7 @@ async fn on_arrival(arrival: Arrival, board: SharedBoard) {
 /// Where a session can be resumed, the client speaks first, with its setup.
 async fn read_handle(mut socket: Box<Socket>, wire: Wire) -> Option<(Option<String>, Arrival)> {
     if !wire.provider().rules().has(Feature::Resumption) {
-        return Some((None, Arrival::Caller(Caller::Socket(socket, wire))));
+        return Some((None, Arrival::Caller(Caller::Socket(socket, wire), None)));
     }
     let frame = tokio::time::timeout(SETUP_WITHIN, link::first_frame(&mut socket))
         .await

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use super::{Cascade, Output, Task, To};
+use crate::bounded::keep;
 use crate::clock::ms;
 use crate::conversation::parts::{Chat, Item, Part, Told};
 use crate::conversation::{Call, ClientMessage, Declaration, Response, Setup};
@@ -40,14 +41,12 @@ struct Made {
 
 impl Thinking {
     pub(super) fn made(&mut self, call: &Call) {
-        keep(
-            &mut self.calls,
-            Made {
-                call: call.clone(),
-                result: None,
-                is_dropped: false,
-            },
-        );
+        let made = Made {
+            call: call.clone(),
+            result: None,
+            is_dropped: false,
+        };
+        keep(&mut self.calls, made, MOST_KEPT);
     }
 
     /// Each result that names only its tool is that of the next call to it. An app may send one twice.
@@ -77,13 +76,6 @@ impl Thinking {
             .position(|own| call.id.starts_with(&own.call.id));
         by_id.or_else(|| self.calls.iter().rposition(is_alike))
     }
-}
-
-fn keep<T>(list: &mut VecDeque<T>, item: T) {
-    if list.len() == MOST_KEPT {
-        list.pop_front();
-    }
-    list.push_back(item);
 }
 
 impl Cascade {
@@ -248,7 +240,7 @@ impl Cascade {
         let (id, mut history) = (self.new_id("resp"), chat.items);
         history.push(Item::Said(said.clone()));
         history.extend(calls.iter().cloned().map(Item::Call));
-        keep(&mut self.thinking.answers, (id.clone(), history));
+        keep(&mut self.thinking.answers, (id.clone(), history), MOST_KEPT);
         self.stream(now, &to, id, &said, calls);
     }
 
