@@ -16,7 +16,7 @@ use crate::provider::livekit::Purpose;
 
 /// Something from the agent's side.
 pub(crate) enum Arrival {
-    /// With the process that it came from, if that is a worker's.
+    /// With its process, if it comes from a worker's job that has its own.
     Caller(Caller, Option<ProcessId>),
     /// A connection whose first frame had to be read, to tell whose it is.
     Opened(Box<Socket>, Wire, Frame),

@@ -11,7 +11,7 @@
 //! | Anything else | A refusal |
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use std::{future, io};
 
@@ -29,7 +29,7 @@ use super::arrival::{Arrival, ForARoom};
 use super::policy::Policy;
 use crate::backend::relay::{Relay, Relayed, StandIn};
 use crate::net::address::Address;
-use crate::net::dialler::Dialler;
+use crate::net::dialler::{Dialler, ProcessId};
 use crate::net::inbound::{self, Opening, is_an_upgrade};
 use crate::net::link::Io;
 use crate::net::{self, connect, listen};
@@ -49,6 +49,8 @@ pub(super) struct Door {
     /// The one on which the agent waits for our call.
     pub(super) agents_port: Option<u16>,
     pub(super) rooms: Option<mpsc::Sender<ForARoom>>,
+    /// The process that has registered with them.
+    pub(super) worker: OnceLock<ProcessId>,
     pub(super) stand_in: Arc<StandIn>,
     pub(super) arrivals: mpsc::Sender<Arrival>,
     pub(super) session: mpsc::Sender<Relayed>,
@@ -247,21 +249,23 @@ impl Door {
         } else {
             Keys::Only(&self.token)
         };
-        let process = match request.extensions().get::<Option<Dialler>>() {
-            // A worker has a process for each call.
-            Some(Some(dialler)) if self.rooms.is_some() => dialler.process().await,
-            _ => None,
-        };
+        let job = self.job_behind(dialler_of(&request)).await;
         let (response, outcome) = accept::answer(request, keys).await;
         let arrivals = self.arrivals.clone();
         tokio::spawn(async move {
             let arrival = match outcome.await {
-                Ok(caller) => Arrival::Caller(caller, process),
+                Ok(caller) => Arrival::Caller(caller, job),
                 Err(why) => Arrival::TurnedAway(Arc::new(why)),
             };
             arrivals.send(arrival).await.ok()
         });
         response
+    }
+
+    /// A worker runs each job in a process of its own, unless it is told to use threads.
+    async fn job_behind(&self, dialler: Option<Dialler>) -> Option<ProcessId> {
+        let worker = self.worker.get()?;
+        dialler?.process().await.filter(|own| own != worker)
     }
 
     async fn pass_to_rooms(
@@ -283,6 +287,11 @@ impl Door {
             }
         };
         if purpose == Purpose::Register {
+            if let Some(dialler) = dialler_of(&request)
+                && let Some(process) = dialler.process().await
+            {
+                self.worker.get_or_init(|| process);
+            }
             let livekit = Address::new("livekit", None);
             self.tell(&livekit, Got::Room, "").await;
         }
@@ -321,6 +330,10 @@ impl Door {
     async fn turned_away(&self, why: accept::Error) {
         let _ = self.arrivals.send(Arrival::TurnedAway(Arc::new(why))).await;
     }
+}
+
+fn dialler_of(request: &Request<Incoming>) -> Option<Dialler> {
+    *request.extensions().get()?
 }
 
 /// TLS to a `real` service is opened only if it carries HTTP, and we trust that service ourselves.

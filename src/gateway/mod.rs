@@ -62,6 +62,7 @@ impl Entrance {
             token: secret::token()?,
             agents_port: place.port,
             rooms: place.rooms.clone(),
+            worker: Default::default(),
             arrivals,
             session,
         });

@@ -165,7 +165,8 @@ impl Board {
 
     /// The next session is as the first.
     pub(super) fn start_afresh(&mut self) {
-        (self.joined, self.connections) = Default::default();
+        self.joined = 0;
+        self.connections.start_afresh();
         self.gone.clear();
     }
 

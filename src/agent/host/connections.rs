@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use crate::bounded::keep;
 use crate::net::dialler::ProcessId;
 
-/// Of handles, and of processes.
+/// Of handles, and of jobs.
 const MOST_KEPT: usize = 1024;
 /// A first call also waits for the process to start.
 const LONGEST_USUAL: Duration = Duration::from_secs(2);
@@ -40,8 +40,8 @@ pub(super) struct Connections {
     /// How long the last of each kind took, of those that were sure.
     usual: [Duration; 2],
     handles: VecDeque<(String, usize)>,
-    /// Those from which a session has surely had a connection.
-    processes: VecDeque<(ProcessId, usize)>,
+    /// Each job that has surely connected for a session, with that session while it lasts.
+    jobs: VecDeque<(ProcessId, Option<usize>)>,
     guesses: Vec<Guess>,
 }
 
@@ -55,11 +55,6 @@ impl Connections {
         self.expected.retain(|(own, ..)| *own != seat);
     }
 
-    /// A worker may also run its jobs in threads.
-    fn has_a_process_for_each_call(&self) -> bool {
-        self.processes.len() > 1
-    }
-
     /// Whether a connection is due, which a new call's could be taken for.
     pub(super) fn has_one_coming(&self) -> bool {
         let mut all = self.untied();
@@ -69,23 +64,34 @@ impl Connections {
     /// The expected connections that their process will not tell apart.
     fn untied(&self) -> impl Iterator<Item = &(usize, Expects, Instant)> {
         self.expected.iter().filter(|(seat, expects, _)| {
-            let has_a_process = self.processes.iter().any(|(_, own)| own == seat);
-            !(*expects == Expects::Again && has_a_process && self.has_a_process_for_each_call())
+            *expects == Expects::ForACall || self.jobs.iter().all(|(_, own)| *own != Some(*seat))
         })
     }
 
-    fn seat_of(&self, process: Option<ProcessId>) -> Option<usize> {
-        let mut all = self.processes.iter();
-        Some(all.find(|(own, _)| Some(*own) == process)?.1)
+    fn seat_of(&self, job: Option<ProcessId>) -> Option<usize> {
+        self.jobs.iter().find(|(own, _)| Some(*own) == job)?.1
+    }
+
+    /// Such a job may try to connect again, before it learns that its caller has gone.
+    pub(super) fn is_over(&self, job: ProcessId) -> bool {
+        self.jobs.contains(&(job, None))
+    }
+
+    /// The next session is as the first.
+    pub(super) fn start_afresh(&mut self) {
+        *self = Self {
+            jobs: std::mem::take(&mut self.jobs),
+            ..Self::default()
+        };
     }
 
     /// A connection that is surely for `seat` has come.
-    pub(super) fn arrived(&mut self, seat: usize, process: Option<ProcessId>) {
+    pub(super) fn arrived(&mut self, seat: usize, job: Option<ProcessId>) {
         for (_, expects, since) in self.expected.extract_if(.., |(own, ..)| *own == seat) {
             self.usual[expects as usize] = since.elapsed().min(LONGEST_USUAL);
         }
-        if let Some(new) = process.filter(|_| self.seat_of(process).is_none()) {
-            keep(&mut self.processes, (new, seat), MOST_KEPT);
+        if let Some(new) = job.filter(|_| self.seat_of(job).is_none()) {
+            keep(&mut self.jobs, (new, Some(seat)), MOST_KEPT);
         }
     }
 
@@ -97,19 +103,16 @@ impl Connections {
     pub(super) fn seat_for(
         &mut self,
         handle: Option<&str>,
-        process: Option<ProcessId>,
+        job: Option<ProcessId>,
         last_active: usize,
     ) -> usize {
         let mut handles = self.handles.iter();
         let by_handle = handles.rfind(|(own, _)| Some(own.as_str()) == handle);
-        let by_process = self
-            .seat_of(process)
-            .filter(|_| self.has_a_process_for_each_call());
-        if let Some(seat) = by_handle.map(|(_, seat)| *seat).or(by_process) {
+        if let Some(seat) = by_handle.map(|(_, seat)| *seat).or(self.seat_of(job)) {
             self.forget(seat);
             return seat;
         }
-        let mut likely = match process {
+        let mut likely = match job {
             Some(_) => Vec::from_iter(self.untied()),
             None => Vec::from_iter(&self.expected),
         };
@@ -119,7 +122,7 @@ impl Connections {
         let mut among = Vec::from_iter(likely.iter().map(|(seat, ..)| *seat));
         let receiver = among.first().copied().unwrap_or(last_active);
         if among.len() == 1 {
-            self.arrived(receiver, process);
+            self.arrived(receiver, job);
         } else {
             among.push(receiver);
             self.guesses.push(Guess {
@@ -150,6 +153,9 @@ impl Connections {
 
     pub(super) fn leave(&mut self, seat: usize) {
         self.forget(seat);
+        for (_, own) in &mut self.jobs {
+            own.take_if(|own| *own == seat);
+        }
         for guess in &mut self.guesses {
             guess.has_failed |= guess.receiver == seat;
             guess.among.retain(|own| *own != seat);
@@ -191,20 +197,22 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_connection_is_known_by_its_process_only_if_each_call_has_its_own() {
-        for (processes, is_known) in [([10, 11, 12], true), ([10, 10, 10], false)] {
-            let [first, second, third] = processes.map(|id| Some(ProcessId(id)));
-            let mut all = Connections::default();
-            for (seat, process) in [(0, first), (1, second)] {
-                all.expect(seat, Expects::ForACall);
-                assert_eq!(all.seat_for(None, process, 9), seat);
-            }
-            all.expect(0, Expects::Again);
-            all.expect(1, Expects::Again);
-            assert_eq!(all.has_one_coming(), !is_known);
-            all.expect(2, Expects::ForACall);
-            let seats = [third, second, first].map(|process| all.seat_for(None, process, 9));
-            assert_eq!(seats == [2, 1, 0] && !all.is_in_doubt(0), is_known);
+    async fn a_jobs_connection_is_known_by_its_process_until_its_session_is_over() {
+        let [first, second, third] = [10, 11, 12].map(ProcessId);
+        let mut all = Connections::default();
+        for (seat, job) in [(0, first), (1, second)] {
+            all.expect(seat, Expects::ForACall);
+            assert_eq!(all.seat_for(None, Some(job), 9), seat);
+            all.expect(seat, Expects::Again);
         }
+        assert!(!all.has_one_coming());
+        all.expect(2, Expects::ForACall);
+        let seats = [third, second, first].map(|job| all.seat_for(None, Some(job), 9));
+        assert_eq!(seats, [2, 1, 0]);
+        assert!(!all.is_in_doubt(0));
+
+        all.leave(0);
+        all.start_afresh();
+        assert!(all.is_over(first) && !all.is_over(second));
     }
 }

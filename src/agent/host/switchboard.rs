@@ -58,13 +58,14 @@ pub(super) async fn run(mut from: Sources, board: SharedBoard) {
 
 async fn on_arrival(arrival: Arrival, board: SharedBoard) {
     let (seat, arrival) = match arrival {
+        Arrival::Caller(_, Some(job)) if board.get().connections.is_over(job) => return,
         _ if board.get().has_one_session() => {
-            if let Arrival::Caller(Caller::Socket(..), process) = arrival {
-                board.get().connections.arrived(0, process);
+            if let Arrival::Caller(Caller::Socket(..), job) = arrival {
+                board.get().connections.arrived(0, job);
             }
             (0, arrival)
         }
-        Arrival::Caller(Caller::Socket(socket, wire), process) => {
+        Arrival::Caller(Caller::Socket(socket, wire), job) => {
             let Some((handle, arrival)) = read_handle(socket, wire).await else {
                 return;
             };
@@ -72,7 +73,7 @@ async fn on_arrival(arrival: Arrival, board: SharedBoard) {
             let last_active = board.last_active;
             board.last_active = board
                 .connections
-                .seat_for(handle.as_deref(), process, last_active);
+                .seat_for(handle.as_deref(), job, last_active);
             (board.last_active, arrival)
         }
         // A token and a second socket are asked for as a call begins.
