@@ -17,8 +17,8 @@ use crate::timeline::Event;
 const MOST_AT_ONCE: usize = 256;
 /// Such an agent runs a codec and a voice detector for each call, so it begins with few.
 const WEBRTC_CALLS_A_CORE: usize = 2;
-/// The seconds of one call in which the machine may be full, as it is while a process starts.
-const MOST_FULL_SECONDS: usize = 1;
+/// The seconds of one call in which the machine may be full, as it is while other calls start.
+const MOST_FULL_SECONDS: usize = 3;
 const MOST_STARTING: usize = 32;
 /// Sessions that wait for their turn at a shared process, or have it.
 const MOST_RINGING: usize = 2;
