@@ -231,6 +231,8 @@ fn suits(Placed { what, at, .. }: Placed, dialogue: &Dialogue) -> bool {
             .rules()
             .has(Feature::OneConnection),
         Kind::Correction => !dialogue.others.is_empty(),
+        // The write would share a frame with the lookup that it takes its arguments from.
+        Kind::TwoAtOnce if dialogue.is_made_up() && dialogue.request().model.len() > 1 => false,
         Kind::SecondRequest | Kind::TwoAtOnce => dialogue.others.len() > 2,
         Kind::Goodbye | Kind::GoodbyeFirst if !dialogue.steps.is_empty() => false,
         Kind::Goodbye => dialogue.goodbye.as_ref().is_some_and(|it| !it.comes_last),

@@ -90,6 +90,12 @@ def test_a_worker_that_never_joins_is_told_so(tmp_path):
     assert "did not join its room" in ran.stdout + ran.stderr
 
 
+def test_a_worker_that_is_busy_when_the_next_call_comes_is_not_down(tmp_path):
+    app = f"{HERE}/wayward.py start"
+    _, harms = findings("livekit", tmp_path, app, "hang-up", DOES="rest", MODEL="openai")
+    assert harms == set()
+
+
 def test_the_room_api_is_answered_and_recorded(tmp_path):
     flags = ["--scenario", "no-stop", "--call", "livekit", "--app-timeout", "2m"]
     stoptest("livekit", tmp_path, f"{HERE}/wayward.py {START}", *flags, DOES="hang-up")

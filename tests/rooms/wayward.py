@@ -1,7 +1,8 @@
-"""A worker that takes its job and $DOES nothing, or dials out and then transfers its caller."""
+"""A worker that takes its job and $DOES nothing, or rests after it, or dials out and transfers its caller."""
 
 import asyncio
 import os
+import time
 
 from livekit import api
 from livekit.agents import AgentServer, JobContext, cli
@@ -9,17 +10,33 @@ from models import new_session
 
 from agent import FrontDesk
 
-server = AgentServer(num_idle_processes=1)
+# From its first job. The next call comes in half of that.
+RESTS_FOR = 32
+first_job_at: list[float] = []
+
+
+def load(worker: AgentServer) -> float:
+    if worker.active_jobs and not first_job_at:
+        first_job_at.append(time.monotonic())
+    return float(any(time.monotonic() < at + RESTS_FOR for at in first_job_at))
+
+
+server = AgentServer(num_idle_processes=1, load_fnc=load)
 
 
 @server.rtc_session()
 async def answer(ctx: JobContext) -> None:
     if os.environ["DOES"] == "nothing":
         await asyncio.Future()
+    # So it answers well ahead of its connection to the model.
+    await ctx.connect()
+    await asyncio.sleep(2)
     session = new_session()
     await session.start(FrontDesk(), room=ctx.room)
     caller = await ctx.wait_for_participant()
     await session.generate_reply(instructions="Greet the caller.")
+    if os.environ["DOES"] == "rest":
+        return
     out = api.CreateSIPParticipantRequest(room_name=ctx.room.name, participant_identity="manager")
     dialled = await ctx.api.sip.create_sip_participant(out)
     await ctx.wait_for_participant(identity=dialled.participant_identity)

@@ -88,10 +88,15 @@ impl Line {
 
     /// `None` for what needs no telling. Safe to cancel.
     pub(crate) async fn next(&mut self) -> Option<News> {
-        match self {
-            Self::Dialled(line) => line.socket.next().await,
-            Self::Direct => std::future::pending().await,
+        let Self::Dialled(line) = self else {
+            return std::future::pending().await;
+        };
+        let news = line.socket.next().await;
+        // A worker may have been busy until now.
+        if let (Some(News::Answered), Phase::Next { by }) = (&news, &mut line.phase) {
+            *by = line.socket.clock.now() + NEXT_CALL_WITHIN;
         }
+        news
     }
 
     pub(crate) fn say(&mut self, now: Duration, samples: &[i16]) {

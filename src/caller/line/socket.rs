@@ -39,7 +39,7 @@ struct Call {
 
 pub(super) struct Socket {
     pub(super) number: Number,
-    clock: Clock,
+    pub(super) clock: Clock,
     state: State,
     closing: JoinSet<()>,
     /// The calls over WebRTC that the caller has left.
