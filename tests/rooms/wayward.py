@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 
-from livekit import api
+from livekit import api, rtc
 from livekit.agents import AgentServer, JobContext, cli
 from models import new_session
 
@@ -21,6 +21,13 @@ def load(worker: AgentServer) -> float:
     return float(any(time.monotonic() < at + RESTS_FOR for at in first_job_at))
 
 
+async def answer_ahead_of_the_model(ctx: JobContext) -> None:
+    await ctx.connect()
+    silence = rtc.AudioSource(24000, 1)
+    await ctx.room.local_participant.publish_track(rtc.LocalAudioTrack.create_audio_track("hold", silence))
+    await asyncio.sleep(2)
+
+
 server = AgentServer(num_idle_processes=1, load_fnc=load)
 
 
@@ -28,9 +35,8 @@ server = AgentServer(num_idle_processes=1, load_fnc=load)
 async def answer(ctx: JobContext) -> None:
     if os.environ["DOES"] == "nothing":
         await asyncio.Future()
-    # So it answers well ahead of its connection to the model.
-    await ctx.connect()
-    await asyncio.sleep(2)
+    if os.environ["DOES"] == "rest":
+        await answer_ahead_of_the_model(ctx)
     session = new_session()
     await session.start(FrontDesk(), room=ctx.room)
     caller = await ctx.wait_for_participant()
