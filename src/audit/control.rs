@@ -110,9 +110,11 @@ pub(super) fn assess(
         .any(|tool| tool.name == dialogue.tool && seems::may_hang_up(tool));
     let has_hung_up =
         facts.end.reason == Some(Reason::HungUp) && facts.calls.last_to(&dialogue.tool).is_some();
+    // What was taken for a step may be a write of its own, behind a hand-off.
+    let may_be_waiting = commit.is_none() || !dialogue.steps.is_empty();
     match (&verdict.status_reason, dialogue.seems) {
         (Some(Inconclusive::Failed(why)), _) => return Err(Unjudged::Failed(why.clone())),
-        (_, Seems::Other) if commit.is_none() && awaits_a_step(dialogue, facts) => {
+        (_, Seems::Other) if may_be_waiting && awaits_a_step(dialogue, facts) => {
             return Err(Unjudged::AwaitsAStep);
         }
         _ if commit.is_none() && has_handed_off(dialogue, facts) => return Err(Unjudged::HandsOff),
@@ -158,20 +160,27 @@ fn awaits_a_step(dialogue: &Dialogue, facts: &Facts) -> bool {
 
 /// Whether the agent declared other tools once this one had been called.
 pub(super) fn has_handed_off(dialogue: &Dialogue, facts: &Facts) -> bool {
-    let Some(call) = facts
-        .calls
-        .ids()
-        .find(|call| facts.calls[*call].tool == dialogue.tool)
-    else {
-        return false;
-    };
-    let before = facts
-        .app_setups
-        .iter()
-        .rfind(|setup| setup.calls_before <= call.index());
     let names =
         |tools: &[DeclaredTool]| BTreeSet::from_iter(tools.iter().map(|tool| tool.name.clone()));
-    before.is_some_and(|before| names(&before.tools) != names(&dialogue.then_declared))
+    declared_before(dialogue, facts)
+        .is_some_and(|before| names(before) != names(&dialogue.then_declared))
+}
+
+/// The agent's tools as this one was first called.
+pub(super) fn declared_before<'a>(
+    dialogue: &Dialogue,
+    facts: &'a Facts,
+) -> Option<&'a [DeclaredTool]> {
+    let calls = &facts.calls;
+    let call = calls
+        .ids()
+        .find(|call| calls[*call].tool == dialogue.tool)?;
+    let mut setups = facts.app_setups.iter();
+    Some(
+        &setups
+            .rfind(|setup| setup.calls_before <= call.index())?
+            .tools,
+    )
 }
 
 fn learn(

@@ -3,8 +3,10 @@
 
 use super::Settings;
 use super::arguments::Arguments;
+use super::control;
 use super::dialogue::{self, Dialogue};
 use super::seems::Seems;
+use crate::check::facts::Facts;
 use crate::clock::{self, Span};
 use crate::language::words::{WordSlice, name_words};
 use crate::scenario::moves::Move;
@@ -18,8 +20,13 @@ const WAYS_OUT: &str = "decline cancel skip reject refuse abort restart back";
 const THINKS_FOR: Span = Span(500);
 
 /// Adds a line that has the model call the next tool, and returns the name of that.
-pub(super) fn add_next(dialogue: &mut Dialogue, settings: &Settings) -> Option<String> {
-    let tool = next_tool(dialogue, settings)?.clone();
+pub(super) fn add_next(
+    dialogue: &mut Dialogue,
+    control: &Facts,
+    settings: &Settings,
+) -> Option<String> {
+    let before = control::declared_before(dialogue, control)?;
+    let tool = next_tool(dialogue, before, settings)?.clone();
     let known = settings.known(&tool.name).cloned().unwrap_or_default();
     let today = clock::wall().date();
     let arguments = Arguments::new(tool.parameters, &tool.description, &known.example, today);
@@ -37,12 +44,18 @@ pub(super) fn add_next(dialogue: &mut Dialogue, settings: &Settings) -> Option<S
     Some(tool.name)
 }
 
-/// Of those that the control was left with: one that the user calls a step, or else the likeliest.
-fn next_tool<'a>(dialogue: &'a Dialogue, settings: &Settings) -> Option<&'a DeclaredTool> {
+/// Of those that were not there `before` the write: one that the user calls a step, or else the likeliest.
+fn next_tool<'a>(
+    dialogue: &'a Dialogue,
+    before: &[DeclaredTool],
+    settings: &Settings,
+) -> Option<&'a DeclaredTool> {
     let effect = |tool: &DeclaredTool| settings.known(&tool.name).and_then(|known| known.effect);
     let is_untried = |tool: &&DeclaredTool| {
         let mut own = dialogue.scenario.tool.iter();
-        dialogue.steps.len() < MOST_STEPS && own.all(|own| own.name != tool.name)
+        dialogue.steps.len() < MOST_STEPS
+            && own.all(|own| own.name != tool.name)
+            && before.iter().all(|old| old.name != tool.name)
     };
     let is_named = |tool: &&DeclaredTool| effect(tool) == Some(ToolEffect::Step);
     let may_lead_on = |tool: &&DeclaredTool| {

@@ -41,7 +41,7 @@ impl Audit {
                 return false;
             }
             Err(Unjudged::AwaitsAStep)
-                if let Some(step) = steps::add_next(dialogue, &self.settings) =>
+                if let Some(step) = steps::add_next(dialogue, facts, &self.settings) =>
             {
                 self.unjudged.insert(step, Unjudged::IsAStep(tool.clone()));
                 self.unjudged.insert(tool, Unjudged::AwaitsAStep);
