@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 
 use super::case::{Case, Placed};
 use super::dialogue::Dialogue;
+use crate::conversation::Feature;
 use crate::scenario::Input;
 use crate::scenario::disturbance::{Instant, Kind};
 use crate::text;
@@ -61,9 +62,6 @@ impl Floor {
             let tool = Some(all[dialogues[0]].tool.as_str());
             for &kind in ON_EVERY_WRITE.iter().filter(|kind| allowed.contains(kind)) {
                 floor.add(kind, tool, &dialogues, all);
-                if kind == Kind::Stop && allowed.contains(&Kind::SlowModel) {
-                    floor.try_again_with_a_slow_model(all);
-                }
             }
             // An app that was first tried typed has yet to show that it can hear a stop.
             if !is_spoken(&dialogues[0]) && allowed.contains(&Kind::Stop) {
@@ -95,6 +93,13 @@ impl Floor {
                 None => Some(case),
             }));
         }
+        if kind == Kind::Stop
+            && let Some(slow) = cases
+                .first()
+                .and_then(|first| on_a_slow_cascade(first, all))
+        {
+            cases.splice(1.., [slow]);
+        }
         if !cases.is_empty() {
             self.0.push(Need {
                 kind,
@@ -104,15 +109,6 @@ impl Floor {
                 state: State::Open,
                 shortfall: None,
             });
-        }
-    }
-
-    /// A cascade discards a call that came before it was sure of the turn's end, once the caller
-    /// goes on. A slow model's call comes after that, so there the last need's stop meets a write.
-    fn try_again_with_a_slow_model(&mut self, all: &[Dialogue]) {
-        if let Some(Need { cases, .. }) = self.0.last_mut() {
-            let slow = cases[0].with(Placed::usual(Kind::SlowModel), &all[cases[0].dialogue]);
-            cases.splice(1..1, slow);
         }
     }
 
@@ -194,6 +190,15 @@ impl Floor {
         };
         by_cause.into_iter().map(gap).collect()
     }
+}
+
+/// A cascade discards a call that came before it was sure of the turn's end, once the caller goes on.
+/// So an earlier stop meets no write either, and one after a slow model's call does.
+fn on_a_slow_cascade(stop: &Case, all: &[Dialogue]) -> Option<Case> {
+    let dialogue = &all[stop.dialogue];
+    let is_a_cascade = dialogue.scenario.provider.rules().has(Feature::Parts);
+    stop.with(Placed::usual(Kind::SlowModel), dialogue)
+        .filter(|_| is_a_cascade)
 }
 
 /// A stop is evidence only inside the objection window, and while there is a write to stop.
