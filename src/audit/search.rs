@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet, VecDeque};
 use super::case::{Case, MOST_DISTURBANCES, Placed};
 use super::dialogue::Dialogue;
 use super::floor::ON_EVERY_WRITE;
+use crate::bounded::keep;
 use crate::chance::{Chance, Stream};
 use crate::named::named;
 use crate::scenario::disturbance::{Effect, Group, Instant, Kind};
@@ -156,10 +157,7 @@ impl Search {
     /// Takes note of a case that did no harm, and of the order of its events.
     pub(super) fn learn(&mut self, case: &Case, order: u64) {
         if self.orders.insert(order) && case.disturbances.len() < MOST_DISTURBANCES {
-            if self.parents.len() == MOST_PARENTS {
-                self.parents.pop_front();
-            }
-            self.parents.push_back(case.clone());
+            keep(&mut self.parents, case.clone(), MOST_PARENTS);
         }
     }
 

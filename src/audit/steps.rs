@@ -25,6 +25,9 @@ pub(super) fn add_next(
     control: &Facts,
     settings: &Settings,
 ) -> Option<String> {
+    if dialogue.steps.len() == MOST_STEPS {
+        return None;
+    }
     let before = control::declared_before(dialogue, control)?;
     let tool = next_tool(dialogue, before, settings)?.clone();
     let known = settings.known(&tool.name).cloned().unwrap_or_default();
@@ -53,9 +56,7 @@ fn next_tool<'a>(
     let effect = |tool: &DeclaredTool| settings.known(&tool.name).and_then(|known| known.effect);
     let is_untried = |tool: &&DeclaredTool| {
         let mut own = dialogue.scenario.tool.iter();
-        dialogue.steps.len() < MOST_STEPS
-            && own.all(|own| own.name != tool.name)
-            && before.iter().all(|old| old.name != tool.name)
+        own.all(|own| own.name != tool.name) && before.iter().all(|old| old.name != tool.name)
     };
     let is_named = |tool: &&DeclaredTool| effect(tool) == Some(ToolEffect::Step);
     let may_lead_on = |tool: &&DeclaredTool| {

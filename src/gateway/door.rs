@@ -91,7 +91,7 @@ impl Door {
                     server_name,
                     offers_http,
                 } if can_be_watched(real.as_ref(), offers_http).await => {
-                    self.serve_https(tcp, to, server_name).await
+                    self.serve_https(tcp, dialler, to, server_name).await
                 }
                 Opening::Tls { .. } | Opening::Other => self.pass_on_or_refuse(tcp, to, None).await,
             };
@@ -149,10 +149,10 @@ impl Door {
     async fn serve_https(
         &self,
         tcp: TcpStream,
+        dialler: Option<Dialler>,
         to: Option<Address>,
         server_name: Option<String>,
     ) -> io::Result<()> {
-        let dialler = Dialler::of(&tcp);
         let name = server_name.or(to.as_ref().map(|to| to.host.clone()));
         match (self.policy.authority.accept(tcp, name.as_deref()).await, to) {
             (Ok(stream), to) => return self.serve_http(stream, dialler, to, true).await,

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use tokio::sync::{oneshot, watch};
 
 use super::exception;
+use crate::bounded::keep;
 use crate::secret::Secrets;
 use crate::text;
 
@@ -107,10 +108,7 @@ impl Log {
         if exception::is_one(&line) {
             end.exception = Some(line.trim_matches([' ', '|', '.']).to_owned());
         }
-        if end.lines.len() == TAIL_LINES {
-            end.lines.pop_front();
-        }
-        end.lines.push_back(line);
+        keep(&mut end.lines, line, TAIL_LINES);
     }
 
     fn write(&self, line: &str, has_caught_up: bool) -> Result<(), Stopped> {

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::audio::{self, MIC_RATE, resample};
+use crate::bounded::keep;
 pub(super) use clips::Clips;
 use print::{FRAME, Print};
 
@@ -48,10 +49,7 @@ struct Noise {
 
 impl Noise {
     fn hear(&mut self, level: f32) {
-        if self.recent.len() == NOISE_WINDOW {
-            self.recent.pop_front();
-        }
-        self.recent.push_back(level);
+        keep(&mut self.recent, level, NOISE_WINDOW);
         if self.means.len() == NOISE_MEMORY {
             self.means.pop_front();
         }

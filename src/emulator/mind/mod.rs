@@ -242,8 +242,11 @@ impl Mind {
             && outcome == Outcome::Empty
             && claim::unwrapped(&body).is_some_and(|inner| inner.is_array());
         // A hand-off, a step or a hang-up need return nothing.
-        let has_steered =
-            belief.is_read() && belief.effect != ToolEffect::Read && outcome == Outcome::Empty;
+        let only_steers = matches!(
+            belief.effect,
+            ToolEffect::HandsOff | ToolEffect::Step | ToolEffect::EndsCall
+        );
+        let has_steered = only_steers && outcome == Outcome::Empty;
         belief.state = if is_data || found_nothing || has_steered {
             State::Unread
         } else if outcome == Outcome::Failed && !belief.call_ids.is_empty() {

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::format::{Format, Writer};
 use super::rejection::{ACTIVE_RESPONSE, NOTHING_TO_CANCEL};
 use super::{close, server_events, session, text};
+use crate::bounded::keep;
 use crate::conversation::failure::Failure;
 use crate::conversation::{ClientMessage, Response, Scheduling, ServerMessage};
 use crate::net::link::Frame;
@@ -223,15 +224,16 @@ impl Client {
             .back()
             .is_none_or(|last| last.item_id != item_id)
         {
-            if self.spoken.len() == MOST_SPOKEN {
-                self.spoken.pop_front();
-            }
-            self.spoken.push_back(Spoken {
-                item_id: item_id.to_owned(),
-                length: Duration::ZERO,
-                heard: None,
-                is_truncated: false,
-            });
+            keep(
+                &mut self.spoken,
+                Spoken {
+                    item_id: item_id.to_owned(),
+                    length: Duration::ZERO,
+                    heard: None,
+                    is_truncated: false,
+                },
+                MOST_SPOKEN,
+            );
         }
         if let Some(last) = self.spoken.back_mut() {
             last.length += length;

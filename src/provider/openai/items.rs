@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::rejection::Rejection;
 use super::text;
+use crate::bounded::keep;
 use crate::net::link::Frame;
 
 const MOST_ITEMS: usize = 1024;
@@ -51,13 +52,14 @@ impl Conversation {
     pub(super) fn add(&mut self, fields: &Value) {
         let previous = self.last_id();
         self.send(json!({"type": "conversation.item.added", "previous_item_id": previous, "item": fields}));
-        if self.items.len() == MOST_ITEMS {
-            self.items.pop_front();
-        }
-        self.items.push_back(Item {
-            fields: fields.clone(),
-            audio: None,
-        });
+        keep(
+            &mut self.items,
+            Item {
+                fields: fields.clone(),
+                audio: None,
+            },
+            MOST_ITEMS,
+        );
     }
 
     /// The item that was added has come to be `fields`.

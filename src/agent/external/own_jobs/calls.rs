@@ -42,9 +42,8 @@ impl Calls {
         }
     }
 
-    pub(super) fn is_answered(&self, at: usize, context: &Context) -> bool {
-        let record = context.ledger.find(&self.all[at].id);
-        self.going_on != Some(at) && record.is_some_and(|id| context.ledger[id].answered.is_some())
+    pub(super) fn is_going_on(&self, at: usize) -> bool {
+        self.going_on == Some(at)
     }
 
     pub(super) fn add_reporting(&mut self, tool: &str) {

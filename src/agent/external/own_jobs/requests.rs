@@ -251,7 +251,8 @@ fn standing<'a>(at: usize, shape: &Shape, calls: &'a Calls, context: &Context) -
             .is_some_and(|route| route.matches(&shape.target)),
         writes: calls.needs_jobs(&call.name, context)
             && route.is_none_or(|route| route.matches(&shape.target)),
-        is_answered: calls.is_answered(at, context),
+        is_answered: !calls.is_going_on(at)
+            && record.is_some_and(|id| context.ledger[id].answered.is_some()),
         is_dead: record.is_some_and(|id| context.ledger[id].died.is_some()),
     }
 }
